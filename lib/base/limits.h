@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+
+// The limits that more than one module must agree on.
+namespace covey::limits {
+
+inline constexpr std::size_t message_bytes = std::size_t{128} << 20;
+/// Messages are packed into batches of up to this size; a larger message travels alone.
+inline constexpr std::size_t batch_bytes = 60'000;
+/// No transport carries a larger frame.
+inline constexpr std::size_t frame_bytes = std::size_t{1} << 20;
+inline constexpr std::size_t members = 1024;
+/// Of a member or a cluster.
+inline constexpr std::size_t name_bytes = 255;
+/// Keys and values of one member together.
+inline constexpr std::size_t metadata_bytes = 4096;
+
+}  // namespace covey::limits

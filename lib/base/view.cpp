@@ -1,0 +1,26 @@
+#include "covey/view.h"
+
+#include <algorithm>
+
+namespace covey {
+
+std::string_view to_string(LeaveReason reason) {
+  switch (reason) {
+    case LeaveReason::left:
+      return "left";
+    case LeaveReason::crashed:
+      return "crashed";
+    case LeaveReason::unreachable:
+      return "unreachable";
+    case LeaveReason::separated:
+      break;
+  }
+  return "separated";
+}
+
+const Member* View::find(MemberId member) const {
+  const auto found = std::ranges::find(members, member, &Member::id);
+  return found == members.end() ? nullptr : &*found;
+}
+
+}  // namespace covey

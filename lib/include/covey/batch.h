@@ -1,0 +1,75 @@
+#pragma once
+
+#include <any>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "covey/bytes.h"
+#include "covey/endpoint.h"
+#include "covey/view.h"
+
+// What travels between the layers of a stack: batches and events. All are plain values.
+namespace covey {
+
+/// The unit of the data path: packed messages with one origin, destination and set of flags.
+struct Batch {
+  MemberId origin{};
+  MemberId destination = everyone;
+  bool unreliable = false;   ///< Sent once, outside the send windows.
+  bool no_loopback = false;  ///< A multicast that is not delivered to its sender.
+  /// Going down, if set: the place to send to, whatever the destination. Going up: the source.
+  Endpoint endpoint;
+  /// Across sites. Going down: the addressee. Going up: the sender. Null within one site.
+  std::shared_ptr<const Member> remote;
+  std::string headers;  ///< Used through `Protocol::push_header` and `Protocol::pop_header`.
+  Bytes body;
+};
+
+/// Down: join the group. The first `ViewChange` is the answer.
+struct Connect {};
+
+/// Down: finish sending and leave. A layer may hold it for a bounded time. `Left` is the answer.
+struct Leave {};
+
+/// Up: this member is out of the group.
+struct Left {};
+
+/// Down and up from GMS. Every layer sees the same views in the same order.
+struct ViewChange {
+  std::shared_ptr<const View> view;
+};
+
+/// Up: a member is suspected of having failed, or no longer is.
+struct Suspicion {
+  MemberId member{};
+  bool suspected = true;
+};
+
+/// Up: the window to a destination (`everyone` for multicasts) filled, or has room again.
+/// Batches sent while it is blocked are kept, so the sender must stop for memory to stay bounded.
+struct Flow {
+  MemberId destination{};
+  bool blocked = true;
+};
+
+/// Down: the application has fallen behind, or has caught up. Senders get no credit meanwhile.
+struct Pause {
+  bool paused = true;
+};
+
+/// Either way: a value of any type, for the layer that knows that type.
+struct Signal {
+  std::any value;
+};
+
+using Event = std::variant<Connect, Leave, Left, ViewChange, Suspicion, Flow, Pause, Signal>;
+
+/// The `T` that the event signals, or null.
+template <typename T>
+const T* signal_if(const Event& event) {
+  const auto* signal = std::get_if<Signal>(&event);
+  return signal != nullptr ? std::any_cast<T>(&signal->value) : nullptr;
+}
+
+}  // namespace covey

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace covey {
+
+enum class LogLevel { debug, info, warning, error };
+
+/// Receives the library's log lines; an empty sink discards them. It is called from Covey's
+/// threads, so it must be thread-safe and quick.
+using LogSink = std::function<void(LogLevel, std::string_view)>;
+
+}  // namespace covey

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/endpoint.h"
+#include "covey/export.h"
+
+// Plain values: any number of threads may read one that nobody changes.
+namespace covey {
+
+/// One incarnation of a member: random, and new at every connect.
+enum class MemberId : std::uint64_t {};
+
+/// As a destination, the whole group.
+inline constexpr MemberId everyone{0};
+
+using Metadata = std::map<std::string, std::string, std::less<>>;
+
+struct Member {
+  MemberId id{};
+  std::string name;     ///< Chosen by the application; need not be unique.
+  std::string site;     ///< Set only on a member of another site.
+  Endpoint endpoint;    ///< Where its transport is reached; empty behind a tunnel.
+  Metadata metadata;    ///< Set by its application.
+  Metadata advertised;  ///< Set by its layers.
+};
+
+/// Names one member list, everywhere and for ever. The numbers that a member sees only rise.
+struct ViewId {
+  std::uint64_t number = 0;
+  MemberId creator{};
+
+  auto operator<=>(const ViewId&) const = default;
+};
+
+enum class LeaveReason {
+  left,         ///< It closed its channel.
+  crashed,      ///< Its process is proven dead.
+  unreachable,  ///< No member heard from it in time.
+  separated,    ///< It carried on in another view.
+};
+
+COVEY_API std::string_view to_string(LeaveReason reason);
+
+struct Departure {
+  Member member;
+  LeaveReason reason{};
+};
+
+/// One of the groups that a merge united.
+struct Subgroup {
+  ViewId id;
+  std::vector<MemberId> members;
+};
+
+struct COVEY_API View {
+  ViewId id;
+  std::vector<Member> members;      ///< Oldest first. The first is the coordinator and the creator.
+  std::vector<MemberId> joined;     ///< New since the previous view of the member that holds this.
+  std::vector<Departure> departed;  ///< Gone since that view.
+  std::vector<Subgroup> subgroups;  ///< Empty unless this view follows a merge.
+
+  /// Requires a view with members.
+  const Member& coordinator() const { return members.front(); }
+  /// Null if it is no member. The pointer lives as long as the view.
+  const Member* find(MemberId member) const;
+  bool contains(MemberId member) const { return find(member) != nullptr; }
+};
+
+}  // namespace covey

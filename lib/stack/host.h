@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "covey/protocol.h"
+#include "stack/resolve.h"
+#include "stack/wire.h"
+
+namespace covey {
+
+/// Closes its socket when destroyed, which a callback of that socket may do. None runs afterwards.
+class SideSocket {
+ public:
+  virtual ~SideSocket() = default;
+  /// The local address.
+  virtual Endpoint endpoint() const = 0;
+};
+
+/// A watch reports `connected` and later `closed`, or else one of the other two.
+enum class WatchEvent { connected, closed, refused, unreachable };
+
+/// The machine under a stack: the Asio loop, or the simulator. It is used on its loop thread only,
+/// outlives its stacks, and runs every callback from the loop, never from inside a call to it.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual TimePoint now() const = 0;
+  virtual TimerId start_timer(Duration delay, std::function<void()> action) = 0;
+  virtual void cancel_timer(TimerId timer) = 0;
+  virtual std::uint64_t random() = 0;
+  virtual void resolve(const HostPort& host, std::function<void(std::vector<Endpoint>)> done) = 0;
+  virtual void run_off_loop(std::function<void()> job, std::function<void()> done) = 0;
+
+  /// Binds the transport. `environment` is the transport layer's, for identity, log and counters.
+  /// Throws an error that names the attribute at fault.
+  virtual std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
+                                          WireReceiver& receiver) = 0;
+
+  /// Accepts TCP connections, and holds them open without a byte exchanged, on the first free port
+  /// from `first.port` to `first.port + range` (any if it is 0). Throws `Error` if there is none.
+  virtual std::unique_ptr<SideSocket> listen(const Endpoint& first, int range) = 0;
+  /// Connects to such a listener from `local`'s address and reports what becomes of it.
+  virtual std::unique_ptr<SideSocket> watch(const Endpoint& local, const Endpoint& peer,
+                                            std::function<void(WatchEvent)> report) = 0;
+};
+
+}  // namespace covey

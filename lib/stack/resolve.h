@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stack/registry.h"
+
+namespace covey {
+
+struct ResolvedLayer {
+  std::shared_ptr<const LayerType> type;
+  Attributes attributes;
+};
+
+/// A complete stack in working order, transport first.
+struct ResolvedStack {
+  std::vector<ResolvedLayer> layers;
+  std::vector<std::string> notes;  ///< What was added, moved or ignored, and why.
+};
+
+/// Reads a property string, XML, a preset or the file that holds one, and completes it.
+/// Opens no socket and looks up no host. Throws `ConfigError` with the position and the cause.
+ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
+                            const std::map<std::string, std::string>& variables = {});
+
+}  // namespace covey

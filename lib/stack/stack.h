@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "covey/log.h"
+#include "stack/host.h"
+#include "stack/resolve.h"
+
+namespace covey {
+
+/// What stands on top of a stack. It may send from these calls, but not destroy the stack.
+class Application {
+ public:
+  virtual ~Application() = default;
+  /// A batch, whole and without headers, from a member of the last view or from another site.
+  virtual void deliver(Batch&& batch) = 0;
+  virtual void notify(Event&& event) = 0;
+};
+
+struct StackIdentity {
+  std::string cluster;
+  std::string name;
+  Metadata metadata;
+  LogSink log;
+};
+
+/// The running layers of one member. Used on its host's loop thread only.
+class Stack {
+ public:
+  /// Creates and starts the layers, which binds the transport. Throws if one of them refuses.
+  Stack(Host& host, ResolvedStack resolved, StackIdentity identity, Application& application);
+  ~Stack();
+
+  const Member& self() const;
+  std::map<std::string, std::uint64_t> counters() const;
+
+  /// Sets the batch's origin. Called from outside the stack, both return only when all that
+  /// follows from them has run, a `Flow` event included.
+  void send(Batch&& batch);
+  void send(Event&& event);
+
+ private:
+  class Core;
+  std::unique_ptr<Core> core_;
+};
+
+}  // namespace covey

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+
+#include "covey/bytes.h"
+#include "covey/endpoint.h"
+#include "covey/view.h"
+
+namespace covey {
+
+/// One frame to send: the head and the body follow each other on the wire.
+struct Frame {
+  std::string head;
+  Bytes body;
+
+  std::size_t size() const { return head.size() + body.size(); }
+};
+
+struct WireInfo {
+  Endpoint bound;       ///< Where it listens; empty if members are reached by id, as in a tunnel.
+  Endpoint advertised;  ///< Where others reach it: `bound`, or the address outside a NAT.
+  std::size_t max_frame = 0;
+  bool multicast = false;  ///< `multicast` reaches every member.
+  bool lossy = false;      ///< Datagrams: it may drop and reorder, and has no congestion control.
+};
+
+class WireReceiver {
+ public:
+  virtual ~WireReceiver() = default;
+  /// One whole frame, unchecked. A frame sent to `source` reaches its sender.
+  /// Called from the loop, never from inside a call to the wire.
+  virtual void receive(Bytes frame, const Endpoint& source) = 0;
+};
+
+/// Moves frames between endpoints, and knows nothing of their contents. Any frame may be lost: a
+/// wire drops what it cannot queue. Frames queued in one turn of the loop leave together at its end.
+class Wire {
+ public:
+  virtual ~Wire() = default;
+
+  virtual const WireInfo& info() const = 0;
+  /// `member` is who is expected at `to`; `everyone` if that is unknown.
+  virtual void send(const Endpoint& to, MemberId member, Frame frame) = 0;
+  /// Only if `info().multicast`. The sender may get a copy too.
+  virtual void multicast(Frame frame) = 0;
+  /// The member there has failed: drops the connection to it and whatever is queued.
+  virtual void reset(const Endpoint& /*peer*/) {}
+};
+
+}  // namespace covey
