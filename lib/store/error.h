@@ -1,0 +1,20 @@
+#pragma once
+
+#include "covey/error.h"
+
+namespace covey::store {
+
+/// The database is down, locked, full or too slow. A write may or may not have happened; the same
+/// call may be repeated, and reconnects by itself.
+class Unreachable : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The lease that a write depended on has changed hands. Nothing was written.
+class Fenced : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace covey::store

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "covey/clock.h"
+#include "store/error.h"
+#include "store/instance.h"
+#include "store/lease.h"
+
+namespace covey::store {
+
+class Backend;
+
+struct Options {
+  /// `memory`, `sqlite:FILE` or `postgresql://..`.
+  std::string url = "sqlite:covey.db";
+  /// The identity of a memory store, which has none of its own.
+  std::string cluster = "covey";
+  /// How long a call waits for a connection, a lock or an answer before it is `Unreachable`.
+  Duration timeout = std::chrono::seconds(10);
+  /// Whether a store that does not exist yet is created. If not, it is a `ConfigError`.
+  bool create = true;
+};
+
+/// Everything in a batch is written in one transaction, with one sync. Submissions go first, then
+/// the changes in order; several may follow one instance through successive epochs.
+struct Batch {
+  /// If set, the batch is `Fenced` unless this lease is still held with this token.
+  std::optional<Fence> fence;
+  /// If set, the batch is `Fenced` unless the lease of this name is free.
+  std::optional<std::string> vacant;
+  std::vector<Submission> submissions;
+  std::vector<Change> changes;
+  /// Set by the first `commit`, so that a repeat is recognised. Use a new `Batch` for new work.
+  std::int64_t receipt = 0;
+};
+
+/// One outcome for each item of the batch, in its order.
+struct Outcomes {
+  std::vector<Outcome> submissions;
+  std::vector<Outcome> changes;
+};
+
+/// The cluster's shared record of work. Every call blocks, may come from any thread, and throws
+/// `Unreachable` when the database is. Readers and lease calls do not wait for large writes.
+class Store {
+ public:
+  /// Creates the schema if need be. Throws `ConfigError` for a bad URL or a newer schema.
+  explicit Store(const Options& options);
+  ~Store();
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
+  /// For logs: an absolute path, or the URL without its password.
+  const std::string& location() const;
+  /// False for `memory`, where each node has a store of its own.
+  bool shared() const;
+  /// Nodes form one cluster only if this is the same.
+  std::string identity();
+  /// For a copy of a store: gives it a new identity, which it returns, and frees every lease.
+  std::string renew_identity();
+
+  /// After `Unreachable`, call it again with the same, unchanged batch: it is applied once, and
+  /// the outcomes are those of the attempt that went through. Throws `ConfigError`, and writes
+  /// nothing, if `check` would. Keep a batch to a few thousand items; documents may be any size.
+  Outcomes commit(Batch& batch);
+  /// Throws `ConfigError` if the store cannot keep this, so that one bad submission need not
+  /// fail a whole batch.
+  static void check(const Submission& submission);
+
+  /// In order of id. An index serves `ids`, `process` with `key`, and a node's backlog: `owner`,
+  /// `queue` and the single state `waiting` or `running`. Rows that are handed to a node keep
+  /// their ids, so a reader that has reached the end of its backlog starts again from zero.
+  std::vector<Instance> list(const Filter& filter, const Page& page = {});
+  std::optional<Instance> find(InstanceId id);
+  /// Counts by state and queue, in that order. Takes time in proportion to what it counts.
+  std::vector<Tally> tally(const Filter& filter = {});
+  /// Takes `Instance::document` or `original`. A document that has been replaced or purged is gone.
+  std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids);
+  std::vector<Event> history(InstanceId id);
+  /// Removes up to `limit` instances that finished before `before`, and returns how many.
+  std::size_t purge(WallTime before, std::size_t limit = 1000);
+
+  /// Takes the lease if it is free, or still exactly `expired`. Returns it as it now is: it is
+  /// yours if its holder is `holder`. Safe to repeat.
+  Lease acquire(const std::string& name, const std::string& holder,
+                const std::optional<Lease>& expired = {});
+  /// False if the lease has been lost.
+  bool renew(const Fence& fence);
+  /// Frees one's own lease. Does nothing if it has been lost.
+  void release(const Fence& fence);
+  /// Frees another's lease, if it is still exactly `expired`. From then on its holder is fenced.
+  bool revoke(const Lease& expired);
+  /// The held leases whose names start with `prefix`, by name.
+  std::vector<Lease> leases(const std::string& prefix = "");
+  /// The owners of active instances who hold no `node_lease`; the empty name may be among them.
+  /// Cheap enough to ask at every renewal.
+  std::vector<std::string> absent_owners();
+
+ private:
+  std::unique_ptr<Backend> backend_;
+};
+
+/// The URL without its password. Works on any text, so use it in messages about bad URLs too.
+std::string redact(const std::string& url);
+/// Throws `ConfigError` unless the URL names a kind of store. Opens nothing.
+void check_url(const std::string& url);
+
+}  // namespace covey::store
