@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -7,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "covey/clock.h"
@@ -17,6 +19,7 @@
 
 namespace covey {
 
+/// How a send, request or wait ended.
 enum class Status {
   ok,
   full,            ///< No room now, and the call may not wait. Nothing was sent.
@@ -27,12 +30,26 @@ enum class Status {
   closed,
 };
 
+/// The enumerator's name. Thread-safe; the text lives for ever.
 COVEY_API std::string_view to_string(Status status);
+
+/// Whom a message is for: a member, `everyone`, or someone at another site. A plain value.
+struct Address {
+  Address(MemberId to) : member(to) {}
+  Address(const Member& to) : member(to.id), site(to.site) {}
+  Address(MemberId to, std::string at) : member(to), site(std::move(at)) {}
+  /// Whichever member relays for that site.
+  static Address master_of(std::string site) { return {MemberId{}, std::move(site)}; }
+
+  MemberId member;
+  std::string site;  ///< Empty within this member's own group.
+};
 
 /// Says where a reply goes. A plain value, which may be kept and answered from any thread.
 struct ReplyTo {
   MemberId member{};
   std::uint64_t request = 0;
+  std::string site;
 
   explicit operator bool() const { return request != 0; }
 };
@@ -45,18 +62,71 @@ struct Message {
   ReplyTo reply_to;  ///< Set if the sender waits for a reply.
 };
 
+/// The outcome of a request to one member. A plain value.
 struct Reply {
   Status status = Status::ok;
   MemberId from{};
   std::string data;
 };
 
+/// A plain value.
 struct SendOptions {
   Duration timeout = std::chrono::seconds(30);  ///< How long to wait for room in the window.
   bool unreliable = false;                      ///< Sent once: it may be lost or overtaken.
   bool no_loopback = false;                     ///< A multicast is not delivered to its sender.
 };
 
+/// How many of the members that a group request addressed must answer.
+enum class Await {
+  first,
+  majority,  ///< More than half of them, however many leave meanwhile.
+  all,       ///< All that stay in the view.
+};
+
+/// A plain value.
+struct GroupRequest {
+  Await await = Await::all;
+  Duration timeout = std::chrono::seconds(30);
+  bool no_loopback = false;  ///< The sender is not asked, and does not count.
+};
+
+/// The outcome of a group request. A plain value.
+struct Replies {
+  /// `ok` if enough answered; `not_member` if so many left that enough never can.
+  Status status = Status::ok;
+  std::vector<Reply> replies;      ///< In the order of arrival, whatever the status.
+  std::vector<MemberId> departed;  ///< Left the view without an answer.
+  std::vector<MemberId> silent;    ///< Had not answered when the request ended.
+};
+
+/// Who leads, as far as this member knows: the coordinator of a view that reaches the quorum.
+/// It is no lock: across a partition or a pause two members may both lead for a time.
+/// A plain value.
+struct Leadership {
+  MemberId leader{};       ///< Zero while the view is below the quorum.
+  bool leading = false;    ///< This member is the leader.
+  std::uint64_t term = 0;  ///< While leading: the number of the view in which it took the lead.
+};
+
+/// Gives the next piece of a state at each call, and an empty one at the end. Runs as a callback.
+/// No multicast is delivered between its first call and its last, so it may read live data.
+using StateSource = std::function<std::string()>;
+
+/// Valid only during the callback that receives it.
+struct StatePiece {
+  std::string_view data;  ///< As the source gave it; empty if `last`.
+  bool first = false;     ///< Forget any earlier state, or part of one.
+  bool last = false;      ///< The state is whole. The multicasts after it follow.
+};
+
+/// Where callbacks run.
+enum class Delivery {
+  thread,  ///< On a thread of the channel's own. They may block.
+  polled,  ///< Inside `Channel::poll`.
+  loop,    ///< On the network thread, for the lowest latency. One that blocks stops heartbeats.
+};
+
+/// A plain value, which the channel takes over.
 struct ChannelOptions {
   std::string stack = "udp";  ///< A property string, XML, a preset, or the path of a file.
   std::string cluster;
@@ -66,13 +136,30 @@ struct ChannelOptions {
   std::vector<Endpoint> peers;                   ///< Asked beside those that discovery finds.
   LogSink log;
 
-  // Callbacks run one at a time, in the order of events, on the channel's delivery thread.
+  // Callbacks run one at a time, in the order of events. An exception from one is logged.
   std::function<void(const View&)> on_view;
   std::function<void(const Message&)> on_message;
   std::function<void(const Member&, bool suspected)> on_suspicion;
+  /// With RELAY2: the sites that can be reached, this member's own included.
+  std::function<void(const std::vector<std::string>& sites)> on_sites;
+  /// A `Signal` that a layer of the application's own passed up.
+  std::function<void(const std::any&)> on_signal;
+
+  /// This member took the lead, or lost it. They alternate; closing gives it up without a call.
+  std::function<void(std::uint64_t term)> on_elected;
+  std::function<void()> on_deposed;
+  std::size_t quorum = 1;  ///< The smallest view that has a leader.
+
+  /// With STATE_TRANSFER, both or neither: hand the state to a joiner, and take it as one.
+  std::function<StateSource()> get_state;
+  std::function<void(const StatePiece&)> on_state;
+
+  Delivery delivery = Delivery::thread;
+  Duration linger = std::chrono::seconds(5);  ///< How long `close` waits for slow receivers.
 };
 
 /// One member of one group. Every method may be called from any thread, callbacks included.
+/// The destructor may run in a callback too, but not beside a call on another thread.
 class COVEY_API Channel {
  public:
   /// Builds the stack and binds its sockets. Throws `ConfigError` or `Error`, naming the cause.
@@ -83,31 +170,54 @@ class COVEY_API Channel {
   Channel& operator=(const Channel&) = delete;
 
   /// Joins the group, or founds it, and returns once there is a view. Callbacks may run before it
-  /// returns. Throws `Error` if the timeout passes first, or on a second call.
+  /// returns. Throws `Error` on a second call, or, having closed, if the timeout passes first.
   void connect(Duration timeout = std::chrono::seconds(30));
-  /// Finishes sending, leaves, and wakes all waiting calls. No callback runs after it returns.
+  /// Finishes sending, leaves, and wakes all waiting calls. Undelivered events are dropped.
+  /// No callback runs after it returns, other than the one that called it.
   void close();
 
+  /// This member. The reference lives as long as the channel.
   const Member& self() const;
   /// The latest view, which `on_view` may not have reported yet. Empty before `connect`.
   std::shared_ptr<const View> view() const;
+  /// What follows from the latest view.
+  Leadership leadership() const;
   /// Every layer's counters, as `LAYER.name`.
   std::map<std::string, std::uint64_t> counters() const;
   /// Tells discovery where another member listens. Groups that meet this way merge.
   void introduce(const Endpoint& peer);
+  /// Sends a `Signal` down the stack, to a layer of the application's own.
+  void signal(std::any value);
 
-  /// Queue a copy of `data`, waiting for room up to the timeout. Inside a callback they never wait.
+  /// Queue a copy of `data`, waiting for room up to the timeout. Inside a callback they never wait:
+  /// they may overdraw the window by 8 MiB, and then return `full`.
   Status multicast(std::string_view data, const SendOptions& options = {});
-  Status send(MemberId to, std::string_view data, const SendOptions& options = {});
+  Status send(const Address& to, std::string_view data, const SendOptions& options = {});
   /// Never waits. `to` may be `everyone`.
-  Status try_send(MemberId to, std::string_view data);
+  Status try_send(const Address& to, std::string_view data);
 
   /// Sends and waits for the answer. Inside a callback it fails at once with `would_deadlock`.
-  Reply request(MemberId to, std::string_view data, Duration timeout);
+  Reply request(const Address& to, std::string_view data, Duration timeout);
   /// Never waits. If it returns `ok`, `done` runs once, as a callback, unless the channel closes.
-  Status request(MemberId to, std::string_view data, Duration timeout,
+  Status request(const Address& to, std::string_view data, Duration timeout,
                  std::function<void(Reply)> done);
+  /// The same two, for a multicast to the members of the present view.
+  Replies request_group(std::string_view data, const GroupRequest& options = {});
+  Status request_group(std::string_view data, const GroupRequest& options,
+                       std::function<void(Replies)> done);
+  /// Never waits, and may overdraw the window as a callback may.
   Status reply(const ReplyTo& to, std::string_view data);
+
+  /// Waits until `on_state` has had the last piece, or no other member turned out to have a state.
+  /// Inside a callback it does not wait, and gives `would_deadlock` if it would have to.
+  Status await_state(Duration timeout);
+
+  /// With `Delivery::polled`: runs the callbacks that are due, waiting up to `timeout` for one.
+  /// Gives `ok` if any was due, else `timed_out`. Throws `Error` with another kind of delivery.
+  Status poll(Duration timeout = {});
+  /// With `Delivery::polled`: readable while `poll` has work or the channel is closed; else -1.
+  /// The channel owns it: do not read or close it.
+  int descriptor() const;
 
  private:
   class Impl;
