@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/properties.h"
+#include "config/variables.h"
+#include "covey/attributes.h"
+
+namespace covey::config {
+
+enum class KeyFate { honoured, ignored, wrong };
+
+/// What became of one line of a file, or of one `-D`.
+struct KeyReport {
+  std::string key;    ///< As written, with any prefix.
+  std::string where;  ///< `file:line` or `-D`; `default` for a wrong key that nobody wrote.
+  KeyFate fate = KeyFate::ignored;
+  std::string reason;  ///< Empty for most honoured keys.
+
+  /// `where: key is ignored: reason`.
+  std::string to_string() const;
+};
+
+/// A node's keys, read by type. A key that is read is honoured and the others are ignored. A wrong
+/// value is recorded and gives the fallback, so that one pass finds every fault; end it with `check`.
+/// Keys are asked for without their Sterling file's prefix. Not thread-safe.
+class Settings {
+ public:
+  /// Later paths win, and `defines` beat them all. Throws `ConfigError` for an unreadable file.
+  static Settings load(const std::vector<std::string>& paths, const Variables& defines);
+  /// Later properties win.
+  explicit Settings(std::vector<Property> properties);
+
+  /// Whether it is written with a value. Does not count as reading it.
+  bool has(const std::string& key) const;
+  /// The written keys that begin with `prefix`, sorted. Does not count as reading them.
+  std::vector<std::string> keys(const std::string& prefix) const;
+  /// Every key and value, for the `${name}` variables of a stack.
+  Variables variables() const;
+
+  /// An empty value counts as not written. Text is taken as it stands; any other type may hold
+  /// `${name}` variables, and may be followed by a `# remark`.
+  std::string text(const std::string& key, const std::string& fallback = {});
+  /// One of `choices`, written in any case.
+  std::string choice(const std::string& key, const std::string& fallback,
+                     const std::vector<std::string>& choices);
+  bool boolean(const std::string& key, bool fallback);
+  /// This and `decimal` allow a `%` after the number, which changes nothing.
+  std::int64_t integer(const std::string& key, std::int64_t fallback, std::int64_t min = 0,
+                       std::int64_t max = INT32_MAX);
+  double decimal(const std::string& key, double fallback, double min, double max);
+  /// Bytes; K, M and G are powers of 1000.
+  std::int64_t size(const std::string& key, std::int64_t fallback, std::int64_t min = 0,
+                    std::int64_t max = INT64_MAX);
+  /// A bare number is milliseconds; ms, s, m, h and d are understood.
+  Duration duration(const std::string& key, Duration fallback, Duration min = {},
+                    Duration max = std::chrono::hours(24 * 366));
+
+  /// For faults that only the caller can see. The key need not be written.
+  void reject(const std::string& key, const std::string& reason);
+  /// Gives the reason why a written key has no effect.
+  void ignore(const std::string& key, const std::string& reason);
+  /// Throws a `ConfigError` that lists the wrong keys, each with its file and line.
+  void check() const;
+
+  /// Every written key in the order read, then the wrong keys that nobody wrote.
+  std::vector<KeyReport> report() const;
+  /// Every key that was read, with the value that it gave. Times are milliseconds, and secrets
+  /// are masked.
+  const std::map<std::string, Attributes::Value>& effective() const { return effective_; }
+
+ private:
+  struct Verdict {
+    KeyFate fate;
+    std::string reason;
+  };
+
+  const Property* find(const std::string& key) const;
+  Attributes::Value read(const Attribute& row, Attributes::Value fallback);
+  void choose_dynamic_stacks();
+  Verdict verdict_on_unread(const std::string& key, const std::vector<std::string>& known,
+                            const std::vector<std::string>& variables) const;
+
+  std::vector<Property> properties_;
+  std::map<std::string, std::size_t> winners_;  ///< By key without prefix.
+  std::map<std::string, Verdict> verdicts_;
+  std::map<std::string, Attributes::Value> effective_;
+};
+
+}  // namespace covey::config

@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "config/text.h"
+#include "config/written_stack.h"
+#include "covey/error.h"
+
+namespace covey::config {
+namespace {
+
+constexpr int max_includes = 16;
+
+std::string local_name(const pugi::xml_node& element) {
+  const std::string name = element.name();
+  return name.substr(name.find(':') + 1);
+}
+
+bool is_schema_attribute(std::string_view name) {
+  return name == "xmlns" || name.starts_with("xmlns:") || name.starts_with("xsi:");
+}
+
+class StackXmlReader {
+ public:
+  explicit StackXmlReader(const Variables& variables) : variables_(variables) {}
+
+  std::vector<WrittenLayer> take() { return std::move(layers_); }
+
+  void read(std::string_view text, const std::string& source, const std::filesystem::path& folder) {
+    const Positions positions(text, source);
+    pugi::xml_document document;
+    const auto parsed =
+        document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (!parsed) {
+      fail_at(positions.at(parsed.offset), "malformed XML: " + lower(parsed.description()));
+    }
+    const pugi::xml_node root = document.document_element();
+    const bool wrapped = lower(local_name(root)) == "config";
+    if (!wrapped && includes_ == 0) {
+      fail_at(where(root, positions),
+              fmt::format("the root element is <{}>, but a stack's is <config>, with one element "
+                          "for each protocol",
+                          excerpt(root.name())));
+    }
+    if (const pugi::xml_node second = root.next_sibling(); wrapped && second) {
+      fail_at(where(second, positions), "this stands after the end of <config>");
+    }
+    // An included file may hold protocols with no <config> around them.
+    for (const pugi::xml_node& element : wrapped ? root.children() : document.children()) {
+      if (element.type() == pugi::node_element) read_element(element, positions, folder);
+    }
+  }
+
+ private:
+  static std::string where(const pugi::xml_node& element, const Positions& positions) {
+    return positions.at(std::max<std::ptrdiff_t>(element.offset_debug() - 1, 0));
+  }
+
+  void read_element(const pugi::xml_node& element, const Positions& positions,
+                    const std::filesystem::path& folder) {
+    WrittenLayer layer{local_name(element), where(element, positions)};
+    for (const pugi::xml_attribute& attribute : element.attributes()) {
+      if (is_schema_attribute(attribute.name())) continue;
+      add_attribute(layer, {attribute.name(), std::string(trim(attribute.value())), layer.where},
+                    variables_);
+    }
+    if (layer.name == "include") return include(layer, folder);
+    layer.nested = nested_xml(element, layer.where);
+    WrittenLayer& added = add_layer(layers_, layer.name, layer.where);
+    added = std::move(layer);
+  }
+
+  /// The attributes beside `file` override those of the first protocol that it brings in.
+  void include(WrittenLayer& element, const std::filesystem::path& folder) {
+    if (++includes_ > max_includes) {
+      fail_at(element.where, fmt::format("over {} includes; do they form a loop?", max_includes));
+    }
+    std::string name;
+    std::erase_if(element.attributes, [&](const WrittenAttribute& attribute) {
+      if (attribute.name == "file") name = attribute.value;
+      return attribute.name == "file";
+    });
+    if (name.empty()) fail_at(element.where, "<include> needs a file");
+    std::error_code error;
+    std::filesystem::path path = folder / name;
+    if (!is_regular_file(path, error)) path = name;
+    if (!is_regular_file(path, error)) {
+      fail_at(element.where, fmt::format("the included file {} is neither beside this stack nor in "
+                                         "the working directory",
+                                         excerpt(name)));
+    }
+    const std::size_t first = layers_.size();
+    read(read_text_file(path, max_stack_bytes), path.string(), path.parent_path());
+    if (first == layers_.size()) fail_at(element.where, excerpt(name) + " holds no protocol");
+    auto& attributes = layers_[first].attributes;
+    attributes.insert(attributes.end(), element.attributes.begin(), element.attributes.end());
+  }
+
+  std::string nested_xml(const pugi::xml_node& element, const std::string& position) const {
+    std::size_t budget = max_stack_bytes;
+    // Unlike a recursive walk, find_node is safe at any depth.
+    element.find_node([&](const pugi::xml_node& node) {
+      for (pugi::xml_attribute attribute : node.attributes()) {
+        const Expansion value = expand_variables(attribute.value(), variables_);
+        if (!value.unset.empty()) fail_at(position, value.unset + " is not set");
+        if (value.text.size() > budget) fail_at(position, "its variables make it too large");
+        budget -= value.text.size();
+        attribute.set_value(value.text.c_str());
+      }
+      return false;
+    });
+    std::ostringstream text;
+    for (const pugi::xml_node& child : element.children()) {
+      if (child.type() == pugi::node_element) child.print(text, "", pugi::format_raw);
+    }
+    return text.str();
+  }
+
+  const Variables& variables_;
+  std::vector<WrittenLayer> layers_;
+  int includes_ = 0;
+};
+
+}  // namespace
+
+std::vector<WrittenLayer> parse_stack_xml(std::string_view text, const std::string& source,
+                                          const std::filesystem::path& folder,
+                                          const Variables& variables) {
+  StackXmlReader reader(variables);
+  reader.read(text, source, folder);
+  return reader.take();
+}
+
+}  // namespace covey::config

@@ -1,0 +1,208 @@
+#include "config/text.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "covey/error.h"
+
+namespace covey::config {
+namespace {
+
+/// Insertions, deletions, replacements and swaps of neighbours.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
+  for (std::size_t j = 0; j <= b.size(); ++j) row[j] = j;
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + (a[i - 1] != b[j - 1])});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+/// The length of the UTF-8 character that `text` begins with; 0 if it is malformed.
+std::size_t utf8_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return 1;
+  const std::size_t length = lead < 0xc2 || lead > 0xf4 ? 0 : 2 + (lead >= 0xe0) + (lead >= 0xf0);
+  if (length > text.size()) return 0;
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xc0) != 0x80) return 0;
+  }
+  return length;
+}
+
+std::string from_utf8_or_latin1(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const std::size_t length = utf8_length(bytes);
+    if (length == 0) append_utf8(text, static_cast<unsigned char>(bytes[0]));
+    text += bytes.substr(0, length);
+    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return text;
+}
+
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](std::size_t at) -> char32_t {
+    if (at + 1 >= bytes.size()) return 0;
+    return static_cast<unsigned char>(bytes[at + !big_endian]) << 8 |
+           static_cast<unsigned char>(bytes[at + big_endian]);
+  };
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size(); at += 2) {
+    const char32_t pair = from_surrogates(unit(at), unit(at + 2));
+    append_utf8(text, pair ? pair : unit(at));
+    if (pair) at += 2;
+  }
+  return text;
+}
+
+}  // namespace
+
+bool is_space(char c) {
+  return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string without_spaces(std::string_view text) {
+  std::string result(text);
+  std::erase_if(result, is_space);
+  return result;
+}
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return result;
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> pieces;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+    const std::string_view piece = trim(text.substr(start, end - start));
+    if (!piece.empty()) pieces.emplace_back(piece);
+    start = end + 1;
+  }
+  return pieces;
+}
+
+std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
+  std::string text;
+  for (const std::string& piece : pieces) {
+    if (&piece != pieces.data()) text += separator;
+    text += piece;
+  }
+  return text;
+}
+
+bool matches(const char* pattern, const std::string& text) {
+  return fnmatch(pattern, text.c_str(), 0) == 0;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t most = 80;
+  std::string line = from_utf8_or_latin1(text.substr(0, most));
+  for (char& c : line) {
+    if (static_cast<unsigned char>(c) < ' ') c = ' ';
+  }
+  return text.size() > most ? line + "..." : line;
+}
+
+std::string closest(std::string_view word, const std::vector<std::string>& candidates) {
+  const std::string wanted = lower(word);
+  std::string best;
+  std::size_t bound = word.size() < 3 ? 1 : word.size() < 8 ? 2 : 3;
+  for (const std::string& candidate : candidates) {
+    if (candidate.size() + bound <= word.size() || word.size() + bound <= candidate.size()) continue;
+    const std::size_t distance = edit_distance(wanted, lower(candidate));
+    if (distance < bound) {
+      best = candidate;
+      bound = distance;
+    }
+  }
+  return best;
+}
+
+void append_utf8(std::string& text, char32_t code) {
+  if (code >= 0xd800 && code < 0xe000) code = 0xfffd;
+  const int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  constexpr char32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+  text += static_cast<char>(leads[tail] | code >> (6 * tail));
+  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
+}
+
+char32_t from_surrogates(char32_t high, char32_t low) {
+  if (high >> 10 != 0x36 || low >> 10 != 0x37) return 0;
+  return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+}
+
+std::string decode_text(std::string_view bytes, std::string_view source) {
+  const bool big_endian = bytes.starts_with("\xfe\xff");
+  const std::string decoded = big_endian || bytes.starts_with("\xff\xfe")
+                                  ? from_utf16(bytes, big_endian)
+                                  : from_utf8_or_latin1(bytes);
+  std::string text;
+  for (std::string_view rest = decoded; !rest.empty(); rest.remove_prefix(1)) {
+    if (rest[0] == '\0') {
+      throw ConfigError(fmt::format("{}: holds a zero byte; save it as UTF-8 text", source));
+    }
+    // Files that were joined have byte-order marks in the middle too.
+    if (rest.starts_with("\xef\xbb\xbf")) {
+      rest.remove_prefix(2);
+    } else if (!rest.starts_with("\r\n")) {
+      text += rest[0] == '\r' ? '\n' : rest[0];
+    }
+  }
+  return text;
+}
+
+std::string read_text_file(const std::filesystem::path& path, std::size_t limit) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  char block[16384];
+  while (file && bytes.size() <= limit) {
+    file.read(block, sizeof block);
+    bytes.append(block, static_cast<std::size_t>(file.gcount()));
+  }
+  if (bytes.size() > limit) {
+    throw ConfigError(fmt::format("{}: larger than the limit of {} bytes", path.string(), limit));
+  }
+  if (!file.eof()) {
+    const std::string cause = std::generic_category().message(errno);
+    throw ConfigError(fmt::format("cannot read {}: {}", path.string(), cause));
+  }
+  return decode_text(bytes, path.string());
+}
+
+Positions::Positions(std::string_view text, std::string source) : source_(std::move(source)) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\n') line_starts_.push_back(at + 1);
+  }
+}
+
+std::string Positions::at(std::size_t offset) const {
+  const auto next = std::upper_bound(line_starts_.begin(), line_starts_.end(), offset);
+  return fmt::format("{}:{}:{}", source_, next - line_starts_.begin(), offset - next[-1] + 1);
+}
+
+}  // namespace covey::config

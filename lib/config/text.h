@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Text as people save and type it.
+namespace covey::config {
+
+/// The most that one stack, or one value, may hold.
+inline constexpr std::size_t max_stack_bytes = std::size_t{1} << 20;
+inline constexpr std::size_t max_properties_bytes = std::size_t{8} << 20;
+
+bool is_space(char c);
+std::string_view trim(std::string_view text);
+std::string without_spaces(std::string_view text);
+std::string lower(std::string_view text);
+/// The trimmed pieces between any of `separators`, without the empty ones.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
+/// `*` in the pattern stands for any text.
+bool matches(const char* pattern, const std::string& text);
+/// One short line, for quoting a user's text in a message.
+std::string excerpt(std::string_view text);
+
+/// The candidate that `word` is most likely a slip for, or nothing.
+std::string closest(std::string_view word, const std::vector<std::string>& candidates);
+
+void append_utf8(std::string& text, char32_t code);
+/// The character that a pair of UTF-16 units stands for, or 0 if they are no pair.
+char32_t from_surrogates(char32_t high, char32_t low);
+
+/// UTF-8 with `\n` line ends, from UTF-8, UTF-16 with a byte-order mark, or else Latin-1.
+/// Throws `ConfigError`, naming `source`, for bytes that are not text.
+std::string decode_text(std::string_view bytes, std::string_view source);
+/// Reads and decodes. Throws `ConfigError` if the file cannot be read or is over the limit.
+std::string read_text_file(const std::filesystem::path& path, std::size_t limit);
+
+/// Turns offsets in a text into `source:line:column`.
+class Positions {
+ public:
+  Positions(std::string_view text, std::string source);
+  std::string at(std::size_t offset) const;
+
+ private:
+  std::string source_;
+  std::vector<std::size_t> line_starts_{0};
+};
+
+}  // namespace covey::config

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace covey::config {
+
+using Variables = std::map<std::string, std::string>;
+
+/// From `variables`, or else from the environment.
+std::optional<std::string> find_variable(const std::string& name, const Variables& variables);
+
+struct Expansion {
+  std::string text;
+  std::string unset;  ///< The first variable with neither a value nor a default, if any.
+};
+
+/// Replaces each `${name}`, `${name:default}` and `${first,second:default}`. What is put in is not
+/// scanned again. Throws `ConfigError` for a missing brace or a result over the size limit.
+Expansion expand_variables(std::string_view text, const Variables& variables);
+
+/// The offset just past the variable that begins at `start`; `npos` if it is not closed.
+std::size_t variable_end(std::string_view text, std::size_t start);
+
+}  // namespace covey::config

@@ -1,0 +1,100 @@
+#include "config/written_stack.h"
+
+#include <fmt/core.h>
+
+#include "config/text.h"
+#include "covey/error.h"
+
+namespace covey::config {
+namespace {
+
+constexpr Preset preset_table[] = {
+    {"udp", "One subnet with IP multicast",
+     "UDP:PING:MERGE:FD_SOCK:FD_ALL:VERIFY_SUSPECT:NAKACK:UNICAST:GMS:FRAG"},
+    {"tcp", "A local network without multicast",
+     "TCP(bind_port=${jgroups.bind_port:7800}):"
+     "TCPPING(initial_hosts=${jgroups.tcpping.initial_hosts:localhost[7800]};port_range=4):"
+     "MERGE:FD_SOCK:FD_ALL:VERIFY_SUSPECT:NAKACK:UNICAST:GMS:FRAG"},
+    {"wan", "Long links that lose packets: wide windows, patient timers and compression",
+     "TCP(bind_port=${jgroups.bind_port:7800}):"
+     "TCPPING(initial_hosts=${jgroups.tcpping.initial_hosts:localhost[7800]};port_range=4):"
+     "MERGE(min_interval=2s;max_interval=5s):FD_SOCK:FD_ALL(timeout=12s;interval=2s):"
+     "VERIFY_SUSPECT(timeout=3s):NAKACK(max_credits=32M):UNICAST(max_credits=32M):"
+     "GMS(join_timeout=3s;leave_timeout=5s):FRAG:COMPRESS"},
+};
+
+/// Whether text that names no file was meant to, rather than to be a stack.
+bool resembles_path(const std::string& text) {
+  if (text.find_first_of("(<\n$") != std::string::npos) return false;
+  const std::string name = lower(text);
+  return name.find('/') != std::string::npos || name.ends_with(".xml") ||
+         name.ends_with(".stack") || name.ends_with(".txt") || name.ends_with(".conf");
+}
+
+WrittenStack parse_stack(std::string_view text, const std::string& source,
+                         const std::filesystem::path& folder, const Variables& variables) {
+  for (const Preset& preset : presets()) {
+    if (trim(text) == preset.name) {
+      return {parse_property_string(preset.stack, std::string(preset.name), variables), folder};
+    }
+  }
+  auto layers = trim(text).starts_with('<') ? parse_stack_xml(text, source, folder, variables)
+                                            : parse_property_string(text, source, variables);
+  if (layers.empty()) fail_at(source, "names no protocol; try udp, tcp or wan");
+  return {std::move(layers), folder};
+}
+
+}  // namespace
+
+std::span<const Preset> presets() {
+  return preset_table;
+}
+
+WrittenStack read_stack(std::string_view text, const Variables& variables) {
+  if (text.size() > max_stack_bytes) {
+    fail_at("stack", fmt::format("larger than the limit of {} bytes", max_stack_bytes));
+  }
+  std::string decoded = decode_text(text, "stack");
+  if (trim(decoded).starts_with("${")) {
+    Expansion whole = expand_variables(decoded, variables);
+    if (!whole.unset.empty()) fail_at("stack", whole.unset + " is not set");
+    decoded = std::move(whole.text);
+  }
+  const std::string path(trim(decoded));
+  for (const Preset& preset : presets()) {
+    if (path == preset.name) return parse_stack(path, "stack", {}, variables);
+  }
+  std::error_code error;
+  const auto status = std::filesystem::status(path, error);
+  if ((exists(status) && !is_directory(status)) || resembles_path(path)) {
+    return parse_stack(read_text_file(path, max_stack_bytes), path,
+                       std::filesystem::path(path).parent_path(), variables);
+  }
+  return parse_stack(decoded, "stack", {}, variables);
+}
+
+WrittenLayer& add_layer(std::vector<WrittenLayer>& layers, std::string name, std::string where) {
+  if (layers.size() == max_layers) fail_at(where, fmt::format("over {} protocols", max_layers));
+  layers.push_back({std::move(name), std::move(where)});
+  return layers.back();
+}
+
+void add_attribute(WrittenLayer& layer, WrittenAttribute attribute, const Variables& variables) {
+  if (layer.attributes.size() == max_attributes) {
+    fail_at(attribute.where, fmt::format("over {} attributes on one protocol", max_attributes));
+  }
+  try {
+    Expansion expansion = expand_variables(attribute.value, variables);
+    attribute.value = std::move(expansion.text);
+    attribute.unset = std::move(expansion.unset);
+  } catch (const ConfigError& error) {
+    fail_at(attribute.where, fmt::format("{}: {}", excerpt(attribute.name), error.what()));
+  }
+  layer.attributes.push_back(std::move(attribute));
+}
+
+void fail_at(std::string_view where, std::string_view cause) {
+  throw ConfigError(fmt::format("{}: {}", where, cause));
+}
+
+}  // namespace covey::config
