@@ -1,0 +1,158 @@
+#include "stack/resolve.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "config/values.h"
+#include "covey/error.h"
+#include "stack/resolve/draft.h"
+#include "stack/resolve/jgroups_names.h"
+
+namespace covey {
+namespace {
+
+Rank rank_of(const DraftLayer& layer) {
+  return layer.type->rank;
+}
+
+std::string the_transport(const DraftStack& draft, const config::WrittenStack& written) {
+  std::string name;
+  for (const DraftLayer& layer : draft.layers) {
+    if (rank_of(layer) != Rank::transport) continue;
+    if (!name.empty()) {
+      config::fail_at(layer.where, fmt::format("a stack has one transport, not {} and {}", name,
+                                               layer.type->name));
+    }
+    name = layer.type->name;
+  }
+  if (name.empty()) {
+    config::fail_at(written.layers.front().where,
+                    "a stack begins with a transport: UDP, TCP, TUNNEL or SHARED_LOOPBACK");
+  }
+  return name;
+}
+
+void fit_discovery(DraftStack& draft, const std::string& transport) {
+  if (transport == "TUNNEL" && draft.find("TCPGOSSIP")) {
+    std::erase_if(draft.layers, [](const auto& layer) { return layer.type->name == "TCPGOSSIP"; });
+    draft.notes.list("Provided by other layers", "", "TCPGOSSIP by PING, through TUNNEL's routers");
+  }
+  if (transport == "TCP" && draft.find("PING") &&
+      std::ranges::count(draft.layers, Rank::discovery, rank_of) == 1) {
+    draft.notes.add("Warning: PING needs multicast, so it finds nobody over TCP; use TCPPING or MPING");
+  }
+}
+
+void add_missing_layers(DraftStack& draft, const std::string& transport, const Registry& registry) {
+  std::vector<const char*> needed{"MERGE",   "FD_ALL", "VERIFY_SUSPECT", "NAKACK",
+                                  "UNICAST", "GMS",    "FRAG"};
+  if (transport == "TUNNEL" || !std::ranges::count(draft.layers, Rank::discovery, rank_of)) {
+    needed.insert(needed.begin(), transport == "TCP" ? "TCPPING" : "PING");
+  }
+  for (const char* name : needed) {
+    if (draft.find(name)) continue;
+    auto type = registry.find(name);
+    if (!type) throw ConfigError(fmt::format("every stack needs {}, which is not registered", name));
+    draft.layers.push_back({std::move(type)});
+  }
+}
+
+void put_in_order(DraftStack& draft) {
+  // A user's layer takes the rank of the layer before it, which the stable sort then keeps it next to.
+  std::vector<std::pair<Rank, DraftLayer>> ranked;
+  std::vector<std::string> as_written;
+  Rank rank = Rank::transport;
+  for (DraftLayer& layer : draft.layers) {
+    if (rank_of(layer) != Rank::as_written) rank = rank_of(layer);
+    if (!layer.where.empty()) as_written.push_back(layer.type->name);
+    ranked.emplace_back(rank, std::move(layer));
+  }
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+  draft.layers.clear();
+  for (auto& entry : ranked) draft.layers.push_back(std::move(entry.second));
+  const auto transport = std::ranges::find(draft.layers, Rank::transport, rank_of);
+  std::rotate(draft.layers.begin(), transport, transport + 1);
+
+  std::vector<std::string> as_run;
+  for (const DraftLayer& layer : draft.layers) {
+    if (layer.where.empty()) {
+      draft.notes.list("Added", "", layer.type->name);
+    } else {
+      as_run.push_back(layer.type->name);
+    }
+  }
+  if (as_run != as_written) draft.notes.add("Reordered: the layers run in Covey's one order");
+}
+
+void fill_from_variables(DraftLayer& layer, const config::Variables& variables) {
+  for (const jgroups::VariableRow& row : jgroups::variable_rows()) {
+    if (jgroups::find_in(row.layers, layer.type->name).empty()) continue;
+    if (const auto value = config::find_variable(row.variable, variables); value && !value->empty()) {
+      layer.attributes.try_emplace(
+          row.attribute,
+          config::WrittenAttribute{fmt::format("{}.{}", layer.type->name, row.attribute), *value,
+                                   row.variable});
+    }
+  }
+}
+
+/// JGroups finds a site file on its class path, which is usually the stack's own folder.
+void find_site_file(DraftLayer& relay, const std::filesystem::path& folder) {
+  const auto file = relay.attributes.find("config");
+  if (file == relay.attributes.end() || file->second.value.starts_with('<')) return;
+  std::error_code error;
+  const std::filesystem::path beside = folder / file->second.value;
+  if (exists(beside, error)) file->second.value = beside.string();
+}
+
+ResolvedLayer check_layer(const DraftLayer& draft) {
+  const LayerType& type = *draft.type;
+  const std::string where = draft.where.empty() ? "stack" : draft.where;
+  ResolvedLayer layer{draft.type};
+  for (const Attribute& row : type.attributes) {
+    const auto written = draft.attributes.find(row.name);
+    if (written == draft.attributes.end()) {
+      if (row.required) config::fail_at(where, fmt::format("{} needs {}", type.name, row.name));
+      layer.attributes.set(row.name, config::default_value(row), false);
+      continue;
+    }
+    const config::WrittenAttribute& attribute = written->second;
+    try {
+      layer.attributes.set(row.name, config::parse_value(row, attribute.value), true);
+    } catch (const ConfigError& error) {
+      config::fail_at(attribute.where, fmt::format("{}: {}", attribute.name, error.what()));
+    }
+  }
+  try {
+    if (type.validate) type.validate(layer.attributes);
+  } catch (const ConfigError& error) {
+    const bool named = std::string_view(error.what()).starts_with(type.name);
+    config::fail_at(where, named ? error.what() : fmt::format("{}: {}", type.name, error.what()));
+  }
+  return layer;
+}
+
+}  // namespace
+
+ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
+                            const std::map<std::string, std::string>& variables) {
+  const config::WrittenStack written = config::read_stack(text, variables);
+  DraftStack draft = translate_stack(written, registry);
+  const std::string transport = the_transport(draft, written);
+  fit_discovery(draft, transport);
+  add_missing_layers(draft, transport, registry);
+  put_in_order(draft);
+  if (DraftLayer* relay = draft.find("RELAY2")) find_site_file(*relay, written.folder);
+
+  ResolvedStack stack;
+  for (DraftLayer& layer : draft.layers) {
+    fill_from_variables(layer, variables);
+    stack.layers.push_back(check_layer(layer));
+  }
+  stack.notes = draft.notes.lines();
+  return stack;
+}
+
+}  // namespace covey

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/written_stack.h"
+#include "stack/registry.h"
+#include "stack/resolve/notes.h"
+
+namespace covey {
+
+using WrittenAttributes = std::map<std::string, config::WrittenAttribute>;
+
+/// A layer under Covey's names, with values not yet checked.
+struct DraftLayer {
+  std::shared_ptr<const LayerType> type;
+  std::string where;             ///< Empty if the stack does not name it.
+  WrittenAttributes attributes;  ///< By the table's name; each is named `PROTOCOL.name` as written.
+};
+
+struct DraftStack {
+  std::vector<DraftLayer> layers;  ///< In the order written.
+  StackNotes notes;
+
+  DraftLayer* find(std::string_view name);
+};
+
+/// Gives every written protocol and attribute its fate. Throws `ConfigError` for a refused one.
+DraftStack translate_stack(const config::WrittenStack& written, const Registry& registry);
+
+/// Rewrites the old attributes whose meaning depends on another, such as `end_port`.
+/// `family` is the protocol's name in the attribute rows.
+void modernise_attributes(const std::string& family, WrittenAttributes& attributes);
+
+}  // namespace covey

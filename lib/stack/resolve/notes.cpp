@@ -1,0 +1,42 @@
+#include "stack/resolve/notes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+
+namespace covey {
+
+void StackNotes::add(std::string note) {
+  lines_.push_back({std::move(note)});
+}
+
+void StackNotes::list(const std::string& heading, const std::string& layer,
+                      const std::string& item) {
+  auto line = std::ranges::find(lines_, heading, &Line::heading);
+  if (line == lines_.end()) line = lines_.insert(line, {heading});
+  auto entry = std::ranges::find(line->entries, layer, &Entry::layer);
+  if (entry == line->entries.end()) entry = line->entries.insert(entry, {layer});
+  if (std::ranges::find(entry->items, item) == entry->items.end()) entry->items.push_back(item);
+}
+
+void StackNotes::ignore(const std::string& reason, const std::string& layer,
+                        const std::string& attribute) {
+  list(fmt::format("Ignored ({})", reason), layer, attribute);
+}
+
+std::vector<std::string> StackNotes::lines() const {
+  std::vector<std::string> result;
+  for (const Line& line : lines_) {
+    std::vector<std::string> parts;
+    for (const auto& [layer, items] : line.entries) {
+      const std::string all = config::join(items);
+      parts.push_back(layer.empty() ? all : fmt::format("{}({})", layer, all));
+    }
+    result.push_back(parts.empty() ? line.heading : line.heading + ": " + config::join(parts));
+  }
+  return result;
+}
+
+}  // namespace covey
