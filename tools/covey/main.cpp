@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+
+#include "command.h"
+#include "config/text.h"
+#include "covey/error.h"
+
+namespace covey::tool {
+
+std::vector<CommandEntry>& command_table() {
+  static std::vector<CommandEntry> table;
+  return table;
+}
+
+namespace {
+
+constexpr int exit_failed = 1;
+constexpr int exit_misused = 2;
+
+CLI::Option* add_option(CLI::App& app, const Option& option, bool* flag) {
+  return app.add_flag(option.name, *flag, option.help);
+}
+
+CLI::Option* add_option(CLI::App& app, const Option& option, std::vector<std::string>* values) {
+  // A repeated option takes one value each time, so that it cannot swallow a positional argument.
+  return app.add_option(option.name, *values, option.help)
+      ->allow_extra_args(!option.name.starts_with('-'));
+}
+
+CLI::Option* add_option(CLI::App& app, const Option& option, Defines* defines) {
+  const auto store = [defines, name = option.name](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const std::size_t sign = pair.find('=');
+      if (sign == 0 || sign == std::string::npos) {
+        throw CLI::ValidationError(name, "expected name=value");
+      }
+      (*defines)[std::string(config::trim(pair.substr(0, sign)))] = pair.substr(sign + 1);
+    }
+  };
+  return app.add_option_function<std::vector<std::string>>(option.name, store, option.help)
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE");
+}
+
+template <typename T>
+CLI::Option* add_option(CLI::App& app, const Option& option, T* value) {
+  CLI::Option* added = app.add_option(option.name, *value, option.help);
+  return option.required ? added : added->capture_default_str();
+}
+
+/// The subcommand for `path`. A group on the way to it is summed up by its commands' names.
+CLI::App& subcommand(CLI::App& root, const std::string& path) {
+  CLI::App* app = &root;
+  for (const std::string& word : config::split(path, " ")) {
+    const auto found = app->get_subcommands([&](CLI::App* sub) { return sub->get_name() == word; });
+    if (found.empty() && app != &root) {
+      const std::string& others = app->get_description();
+      app->description(others.empty() ? word : others + " | " + word);
+    }
+    app = found.empty() ? app->add_subcommand(word) : found.front();
+  }
+  return *app;
+}
+
+int run_tool(int argc, char** argv) {
+  CLI::App root("Covey: group communication, and work shared across a cluster", "covey");
+  root.set_version_flag("--version", "covey " COVEY_VERSION);
+  root.require_subcommand(0, 1);
+
+  std::ranges::sort(command_table(), {}, &CommandEntry::path);
+  std::map<const CLI::App*, Command*> commands;
+  for (const CommandEntry& entry : command_table()) {
+    CLI::App& app = subcommand(root, entry.path);
+    app.description(entry.summary);
+    commands[&app] = entry.instance();
+    for (const Option& option : entry.instance()->options()) {
+      std::visit([&](auto* target) { add_option(app, option, target)->required(option.required); },
+                 option.target);
+    }
+  }
+
+  try {
+    root.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return root.exit(error) == 0 ? 0 : exit_misused;
+  }
+  const CLI::App* chosen = &root;
+  while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+  if (commands.contains(chosen)) return commands[chosen]->run();
+  fmt::print(stderr, "{}", root.help());
+  return exit_misused;
+}
+
+}  // namespace
+}  // namespace covey::tool
+
+int main(int argc, char** argv) {
+  try {
+    const int status = covey::tool::run_tool(argc, argv);
+    if (std::fflush(stdout) != 0) throw covey::Error("cannot write to standard output");
+    return status;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "covey: %s\n", error.what());
+    const bool misused = dynamic_cast<const covey::ConfigError*>(&error) != nullptr;
+    return misused ? covey::tool::exit_misused : covey::tool::exit_failed;
+  }
+}
