@@ -15,7 +15,7 @@ namespace covey {
 class Application {
  public:
   virtual ~Application() = default;
-  /// A batch, whole and without headers, from a member of the last view or from another site.
+  /// A batch, whole and without headers. Nothing has checked its body.
   virtual void deliver(Batch&& batch) = 0;
   virtual void notify(Event&& event) = 0;
 };

@@ -33,7 +33,8 @@ class WireReceiver {
 };
 
 /// Moves frames between endpoints, and knows nothing of their contents. Any frame may be lost: a
-/// wire drops what it cannot queue. Frames queued in one turn of the loop leave together at its end.
+/// wire drops what it cannot queue. Frames queued in one turn of the loop leave together at its
+/// end.
 class Wire {
  public:
   virtual ~Wire() = default;

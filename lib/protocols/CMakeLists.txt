@@ -1,0 +1,4 @@
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+covey_module(protocols USES covey_stack LINKS covey_proto_group OpenSSL::Crypto PkgConfig::zstd)

@@ -1,0 +1,113 @@
+#include "protocols/discovery/discovery.h"
+
+#include <algorithm>
+
+#include "group/discovery.pb.h"
+#include "protocols/codec.h"
+#include "stack/signals.h"
+
+namespace covey {
+namespace {
+
+/// Reaching any one member of a group is enough to merge with it.
+constexpr std::size_t max_remembered_peers = 64;
+/// So many members answer a multicast, in case the path from one of them is broken.
+constexpr std::size_t answering_members = 3;
+
+}  // namespace
+
+void Discovery::notify_down(Event&& event) {
+  if (std::holds_alternative<Connect>(event)) connected_ = true;
+  if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
+  if (const auto* introduction = signal_if<Introduce>(event)) {
+    remember(introduction->peer);
+    ask(introduction->peer);
+  }
+  if (const auto* request = signal_if<Find>(event)) {
+    if (request->target.id != everyone) return ask(request->target);
+    find();
+    for (const Endpoint& endpoint : remembered_) ask(endpoint);
+  }
+  env().pass_down(std::move(event));
+}
+
+void Discovery::install(std::shared_ptr<const View> view) {
+  view_ = std::move(view);
+  for (const auto& [member, reason] : view_->departed) {
+    const bool lost = reason == LeaveReason::unreachable || reason == LeaveReason::separated;
+    if (lost && !stack().wire().multicast) remember(member.endpoint);
+    if (!lost) std::erase(remembered_, member.endpoint);
+  }
+  on_view(*view_);
+}
+
+void Discovery::remember(const Endpoint& endpoint) {
+  if (endpoint.empty()) return;
+  std::erase(remembered_, endpoint);
+  if (remembered_.size() == max_remembered_peers) remembered_.pop_front();
+  remembered_.push_back(endpoint);
+}
+
+void Discovery::ask(const Contact& target) {
+  if (!connected_ || target.id == self_id()) return;
+  if (target.endpoint.empty() && target.id == everyone) return;
+  const auto is_target = [&](const Member& member) {
+    return target.id != everyone ? member.id == target.id : member.endpoint == target.endpoint;
+  };
+  if (view_ && std::ranges::any_of(view_->members, is_target)) return;
+  speak(wire::Discovery::ASK_ONE, target);
+}
+
+void Discovery::ask_everyone() {
+  if (connected_ && stack().wire().multicast) speak(wire::Discovery::ASK_ALL, {});
+}
+
+void Discovery::speak(int kind, const Contact& to) {
+  wire::Discovery message;
+  message.set_kind(static_cast<wire::Discovery::Kind>(kind));
+  message.set_endpoint(encode(env().self().endpoint));
+  if (view_) {
+    message.set_coordinator(on_wire(view_->coordinator().id));
+    message.set_coordinator_endpoint(encode(view_->coordinator().endpoint));
+    message.set_view_size(view_->members.size());
+  }
+  send_control(to.id, message, to.endpoint);
+}
+
+void Discovery::handle_up(Batch&& batch) {
+  const auto header = pop_header(batch);
+  if (!header) return env().pass_up(std::move(batch));
+  wire::Discovery message;
+  if (!connected_ || !parse(*header, message) || (view_ && view_->contains(batch.origin))) return;
+
+  const Found found{
+      {batch.origin, decode_endpoint(message.endpoint())},
+      {MemberId{message.coordinator()}, decode_endpoint(message.coordinator_endpoint())},
+      message.view_size()};
+  const bool asked = message.kind() != wire::Discovery::ANSWER;
+  if (asked && should_answer(found, message.kind() == wire::Discovery::ASK_ALL)) {
+    speak(wire::Discovery::ANSWER, found.member);
+  }
+  check_reused_endpoint(found.member);
+  env().pass_up(Signal{found});
+}
+
+bool Discovery::should_answer(const Found& asker, bool asked_all) const {
+  // Joiners need to know only of those who would found the group before them.
+  if (!view_) return !asked_all && asker.joining() && self_id() < asker.member.id;
+  return !asked_all ||
+         view_->find(self_id()) <
+             view_->members.data() + std::min(answering_members, view_->members.size());
+}
+
+/// A new incarnation on a member's port means that the member died, or that the packet is old.
+void Discovery::check_reused_endpoint(const Contact& stranger) {
+  if (!view_ || stranger.endpoint.empty()) return;
+  for (const Member& member : view_->members) {
+    if (member.endpoint == stranger.endpoint && member.id != self_id()) {
+      env().pass_up(Suspicion{member.id});
+    }
+  }
+}
+
+}  // namespace covey

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "protocols/control.h"
+#include "protocols/signals.h"
+
+namespace covey {
+
+/// Asks and answers who is there. Kinds of discovery differ only in where they ask.
+///
+/// Every kind also asks the members that it lost touch with and those it was introduced to.
+/// A kind that overrides `notify_down`, say for `Left`, must call this one's.
+class Discovery : public ControlProtocol {
+ public:
+  using ControlProtocol::ControlProtocol;
+
+  void handle_up(Batch&& batch) override;
+  void notify_down(Event&& event) override;
+
+ protected:
+  /// Calls `ask` or `ask_everyone`, now or after a look-up. It runs up to ten times a second while
+  /// joining, and after that only on the coordinator, at MERGE's interval.
+  virtual void find() = 0;
+  virtual void on_view(const View& /*view*/) {}
+
+  /// Does nothing for this member, or for one in its view.
+  void ask(const Contact& target);
+  void ask(const Endpoint& endpoint) { ask({everyone, endpoint}); }
+  /// By the transport's multicast, if it has one.
+  void ask_everyone();
+  /// Null while joining.
+  const View* view() const { return view_.get(); }
+
+ private:
+  void speak(int kind, const Contact& to);
+  bool should_answer(const Found& asker, bool asked_all) const;
+  void check_reused_endpoint(const Contact& stranger);
+  void install(std::shared_ptr<const View> view);
+  void remember(const Endpoint& endpoint);
+
+  bool connected_ = false;
+  std::shared_ptr<const View> view_;
+  std::deque<Endpoint> remembered_;
+};
+
+}  // namespace covey

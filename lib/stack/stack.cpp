@@ -1,0 +1,112 @@
+#include "stack/stack.h"
+
+#include <fmt/core.h>
+
+#include "base/limits.h"
+#include "covey/error.h"
+#include "stack/rate_limit.h"
+#include "stack/slot.h"
+
+namespace covey {
+namespace {
+
+/// The layer above all others, which hands over to the application.
+class TopLayer final : public Protocol {
+ public:
+  TopLayer(Environment& environment, Application& application)
+      : Protocol(environment), application_(application) {}
+
+  void handle_up(Batch&& batch) override {
+    if (batch.headers.empty()) return application_.deliver(std::move(batch));
+    ++unclaimed_;
+    if (warning_.allow(env().now())) {
+      env().log(
+          LogLevel::warning,
+          "dropped a frame for a layer that this stack lacks; all members need the same layers");
+    }
+  }
+
+  void notify_up(Event&& event) override { application_.notify(std::move(event)); }
+
+ private:
+  Application& application_;
+  std::uint64_t& unclaimed_ = env().counter("unclaimed_frames");
+  RateLimit warning_;
+};
+
+void check_identity(const StackIdentity& identity) {
+  const auto check = [](std::string_view what, std::size_t size, std::size_t limit) {
+    if (size <= limit) return;
+    throw ConfigError(fmt::format("{} takes {} bytes; the limit is {}", what, size, limit));
+  };
+  check("the cluster's name", identity.cluster.size(), limits::name_bytes);
+  check("the member's name", identity.name.size(), limits::name_bytes);
+  std::size_t metadata = 0;
+  for (const auto& [key, value] : identity.metadata) metadata += key.size() + value.size();
+  check("the member's metadata", metadata, limits::metadata_bytes);
+}
+
+}  // namespace
+
+class Stack::Core {
+ public:
+  Core(Host& host, ResolvedStack resolved, StackIdentity identity)
+      : state{host, std::move(resolved), std::move(identity.cluster), std::move(identity.log)} {
+    while (state.self.id == everyone) state.self.id = MemberId{host.random()};
+    state.self.name = std::move(identity.name);
+    state.self.metadata = std::move(identity.metadata);
+  }
+
+  ~Core() {
+    while (!state.slots.empty()) state.slots.pop_back();
+  }
+
+  Slot& add_slot(const std::string& name) {
+    auto slot = std::make_unique<Slot>(state, name);
+    for (const auto& other : state.slots) {
+      if (other->tag() != slot->tag()) continue;
+      throw ConfigError(fmt::format("{} and {} would mark their headers alike; rename one of them",
+                                    other->name(), name));
+    }
+    return *state.slots.emplace_back(std::move(slot));
+  }
+
+  template <typename Item>
+  void send(Item item) {
+    state.dispatcher.pass(state.slots.size() - 1, Dispatcher::Direction::down, std::move(item));
+  }
+
+  StackState state;
+};
+
+Stack::Stack(Host& host, ResolvedStack resolved, StackIdentity identity, Application& application) {
+  check_identity(identity);
+  core_ = std::make_unique<Core>(host, std::move(resolved), std::move(identity));
+  for (const ResolvedLayer& layer : core_->state.resolved.layers) {
+    Slot& slot = core_->add_slot(layer.type->name);
+    slot.hold(layer.type->create(slot, layer.attributes));
+  }
+  Slot& top = core_->add_slot("stack");
+  top.hold(std::make_unique<TopLayer>(top, application));
+  for (const auto& slot : core_->state.slots) slot->layer().start();
+}
+
+Stack::~Stack() = default;
+
+const Member& Stack::self() const {
+  return core_->state.self;
+}
+
+std::map<std::string, std::uint64_t> Stack::counters() const {
+  return core_->state.counters;
+}
+
+void Stack::send(Batch&& batch) {
+  core_->send(std::move(batch));
+}
+
+void Stack::send(Event&& event) {
+  core_->send(std::move(event));
+}
+
+}  // namespace covey
