@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "covey/batch.h"
+
+namespace covey {
+
+using Sequence = std::uint64_t;
+
+/// When a frame was sent, in nanoseconds of the sender's clock, and different for each frame.
+using Stamp = std::uint64_t;
+
+/// What a receiver knows of one sender's stream.
+struct Ack {
+  struct Gap {
+    Sequence first = 0;
+    std::uint64_t count = 0;
+  };
+
+  bool unsynced = false;  ///< It needs to be told where its stream starts.
+  Sequence received = 0;  ///< All up to here have arrived.
+  Sequence consumed = 0;  ///< All up to here are credited.
+  Sequence seen = 0;      ///< The highest that has arrived.
+  std::vector<Gap> gaps;
+  Stamp echo = 0;  ///< Whatever was sent before this stamp and has not arrived is lost.
+};
+
+inline constexpr std::size_t max_gaps_per_ack = 48;
+
+/// How long a receiver may sit on an acknowledgement that nobody asked for.
+inline constexpr auto ack_delay = std::chrono::milliseconds(5);
+
+/// What a frame takes of a window. The fixed part stands for its bookkeeping.
+inline std::size_t window_cost(const Batch& batch) {
+  return batch.headers.size() + batch.body.size() + 256;
+}
+
+}  // namespace covey

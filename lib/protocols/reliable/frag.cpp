@@ -1,0 +1,138 @@
+#include "protocols/reliable/frag.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/limits.h"
+#include "covey/error.h"
+#include "group/fragment.pb.h"
+#include "protocols/control.h"
+#include "stack/registry.h"
+
+namespace covey {
+namespace {
+
+constexpr std::size_t max_fragment_header_bytes = 19;
+constexpr std::size_t min_fragment_bytes = 64;
+/// The largest message, and room for what the layers above wrap it in.
+constexpr std::size_t max_whole_bytes = limits::message_bytes + (std::size_t{1} << 20);
+
+class Frag final : public ControlProtocol {
+ public:
+  Frag(Environment& environment, const Attributes& attributes)
+      : ControlProtocol(environment), frag_size_(attributes.size("frag_size")) {}
+
+  void start() override;
+  void handle_down(Batch&& batch) override;
+  void handle_up(Batch&& batch) override;
+  void notify_up(Event&& event) override;
+
+ private:
+  /// Origin, destination and reliability: within these, fragments arrive in order.
+  using Stream = std::tuple<MemberId, MemberId, bool>;
+  struct Partial {
+    std::uint32_t id = 0;
+    std::size_t total = 0;
+    std::string bytes;
+  };
+
+  void reassemble(const wire::Fragment& fragment, Batch&& batch);
+
+  std::size_t frag_size_;
+  std::size_t max_payload_ = 0;
+  std::uint32_t last_id_ = 0;
+  std::set<MemberId> members_;
+  std::map<Stream, Partial> partials_;
+};
+
+void Frag::start() {
+  max_payload_ = env().max_payload();
+  if (max_payload_ < min_fragment_bytes + max_fragment_header_bytes + header_cost) {
+    throw ConfigError("the layers' headers leave no room for data; raise the transport's mtu");
+  }
+}
+
+void Frag::handle_down(Batch&& batch) {
+  if (batch.body.size() <= frag_size_ && batch.headers.size() + batch.body.size() <= max_payload_) {
+    return env().pass_down(std::move(batch));
+  }
+  wire::Fragment fragment;
+  fragment.set_headers(batch.headers.size());
+  Bytes whole = std::exchange(batch.body, {});
+  if (!batch.headers.empty()) whole = Bytes(std::exchange(batch.headers, {}).append(whole.view()));
+  fragment.set_id(++last_id_);
+  fragment.set_total(whole.size());
+
+  const auto step = std::min(frag_size_, max_payload_ - max_fragment_header_bytes - header_cost);
+  for (std::size_t offset = 0; offset < whole.size(); offset += step) {
+    Batch piece = batch;
+    piece.body = whole.slice(offset, step);
+    fragment.set_offset(offset);
+    push_header(piece, fragment.SerializeAsString());
+    env().pass_down(std::move(piece));
+  }
+}
+
+void Frag::handle_up(Batch&& batch) {
+  // The reliable layers check this too, but unreliable batches pass them by.
+  if (!members_.contains(batch.origin)) return;
+  const auto header = pop_header(batch);
+  if (!header) return env().pass_up(std::move(batch));
+  wire::Fragment fragment;
+  if (!parse(*header, fragment)) return;
+  if (fragment.total() > max_whole_bytes || fragment.headers() > fragment.total()) {
+    return count_malformed();
+  }
+  reassemble(fragment, std::move(batch));
+}
+
+void Frag::reassemble(const wire::Fragment& fragment, Batch&& batch) {
+  Partial& partial = partials_[{batch.origin, batch.destination, batch.unreliable}];
+  if (fragment.offset() == 0) partial = {fragment.id(), fragment.total()};
+  const std::size_t size = partial.bytes.size() + batch.body.size();
+  if (fragment.id() != partial.id || fragment.total() != partial.total ||
+      fragment.offset() != partial.bytes.size() || size > partial.total) {
+    // Its start was lost, or was sent before this member joined.
+    partial = {};
+    return;
+  }
+  // Memory follows what has arrived, not what the header claims.
+  if (size > partial.bytes.capacity()) {
+    partial.bytes.reserve(std::min(partial.total, std::max(8 * size, limits::batch_bytes)));
+  }
+  partial.bytes.append(batch.body.view());
+  if (size < partial.total) return;
+
+  const Bytes whole(std::exchange(partial, {}).bytes);
+  batch.headers = whole.view().substr(0, fragment.headers());
+  batch.body = whole.slice(fragment.headers());
+  env().pass_up(std::move(batch));
+}
+
+void Frag::notify_up(Event&& event) {
+  if (const auto* change = std::get_if<ViewChange>(&event)) {
+    members_.insert(change->view->joined.begin(), change->view->joined.end());
+    for (const auto& [member, reason] : change->view->departed) members_.erase(member.id);
+    std::erase_if(partials_,
+                  [&](const auto& p) { return !members_.contains(std::get<0>(p.first)); });
+  }
+  env().pass_up(std::move(event));
+}
+
+}  // namespace
+
+LayerType frag_layer() {
+  return {.name = "FRAG",
+          .summary = "Cuts batches to fit the transport's frames",
+          .rank = Rank::frag,
+          .attributes = {{.name = "frag_size",
+                          .type = AttributeType::size,
+                          .default_value = "60000",
+                          .help = "The largest fragment; less where the transport needs it",
+                          .min = min_fragment_bytes}},
+          .create = create_layer<Frag>};
+}
+
+}  // namespace covey

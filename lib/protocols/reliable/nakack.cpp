@@ -1,0 +1,60 @@
+#include "protocols/reliable/nakack.h"
+
+#include <optional>
+
+#include "protocols/reliable/reliable_layer.h"
+#include "stack/registry.h"
+
+namespace covey {
+namespace {
+
+class Nakack final : public ReliableLayer {
+ public:
+  using ReliableLayer::ReliableLayer;
+
+  void start() override {
+    window_.emplace(env(), static_cast<Output&>(*this), window_settings(), 0);
+  }
+
+  void handle_down(Batch&& batch) override {
+    if (batch.destination != everyone) return env().pass_down(std::move(batch));
+    if (batch.unreliable) {
+      if (!batch.no_loopback) env().pass_up(Batch(batch));
+      return env().pass_down(std::move(batch));
+    }
+    window_->push(std::move(batch));
+    report_flow(everyone, window_->blocked());
+  }
+
+ private:
+  SendWindow* window_to(MemberId /*member*/) override { return &*window_; }
+  MemberId flow_destination(MemberId /*member*/) const override { return everyone; }
+  bool drained() const override { return window_->drained(); }
+
+  void update_windows(const View& view) override {
+    for (const MemberId member : view.joined) {
+      if (member != self_id()) window_->add_receiver(member);
+    }
+    for (const auto& [member, reason] : view.departed) window_->remove_receiver(member.id);
+    report_flow(everyone, window_->blocked());
+  }
+
+  void hold_loopback(bool held) override {
+    window_->hold(held);
+    report_flow(everyone, window_->blocked());
+  }
+
+  std::optional<SendWindow> window_;
+};
+
+}  // namespace
+
+LayerType nakack_layer() {
+  return {.name = "NAKACK",
+          .summary = "Reliable, ordered, flow-controlled multicast",
+          .rank = Rank::nakack,
+          .attributes = {ReliableLayer::max_credits_attribute()},
+          .create = create_layer<Nakack>};
+}
+
+}  // namespace covey

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "protocols/reliable/ack.h"
+
+namespace covey {
+
+/// Puts one sender's frames in order, and drops those that came before.
+class ReceiveWindow {
+ public:
+  /// `delivered` is how far an earlier window on this sender got. `capacity` bounds what is held.
+  ReceiveWindow(Sequence delivered, std::size_t capacity)
+      : received_(delivered), consumed_(delivered), seen_(delivered), capacity_(capacity) {}
+
+  /// Takes the frame if it is the next one, for the caller to deliver.
+  bool take_if_next(Sequence sequence);
+  /// Holds a frame that is not. Returns whether it shows a loss that the sender should hear of.
+  bool hold(Sequence sequence, Batch&& batch);
+  /// A held frame whose turn has come.
+  std::optional<Batch> take_held();
+  /// The sender owes nothing below `floor`.
+  void start_at(Sequence floor);
+
+  void grant_credit() { consumed_ = received_; }
+  bool owes_credit() const { return consumed_ < received_; }
+  Sequence received() const { return received_; }
+  Ack ack() const;
+
+ private:
+  void advance_to(Sequence sequence);
+
+  bool synced_ = false;
+  Sequence received_;
+  Sequence consumed_;
+  Sequence seen_;
+  std::map<Sequence, Batch> held_;
+  std::size_t held_bytes_ = 0;
+  std::size_t capacity_;
+};
+
+}  // namespace covey

@@ -1,0 +1,221 @@
+#include "protocols/reliable/reliable_layer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/limits.h"
+#include "group/reliable.pb.h"
+#include "stack/signals.h"
+
+namespace covey {
+namespace {
+
+constexpr std::size_t max_early_frames = 32;
+constexpr std::size_t max_former_members = 4 * limits::members;
+/// A sequence and a stamp, each a field number and a varint.
+constexpr std::size_t max_data_header_bytes = 22;
+
+void encode_ack(const Ack& ack, wire::Reliable::Ack& out) {
+  out.set_unsynced(ack.unsynced);
+  out.set_received(ack.received);
+  out.set_consumed(ack.consumed);
+  out.set_seen(ack.seen);
+  out.set_echo(ack.echo);
+  for (const Ack::Gap& gap : ack.gaps) {
+    out.add_gaps(gap.first - ack.received);
+    out.add_gaps(gap.count);
+  }
+}
+
+Ack decode_ack(const wire::Reliable::Ack& in) {
+  Ack ack{in.unsynced(), in.received(), in.consumed(), in.seen(), {}, in.echo()};
+  for (int i = 0; i + 1 < in.gaps_size() && ack.gaps.size() < max_gaps_per_ack; i += 2) {
+    ack.gaps.push_back({in.received() + in.gaps(i), in.gaps(i + 1)});
+  }
+  return ack;
+}
+
+}  // namespace
+
+ReliableLayer::ReliableLayer(Environment& environment, const Attributes& attributes)
+    : ControlProtocol(environment), capacity_(attributes.size("max_credits")) {}
+
+Attribute ReliableLayer::max_credits_attribute() {
+  return {.name = "max_credits",
+          .type = AttributeType::size,
+          .default_value = "2M",
+          .help = "The send window: how much a receiver may have left to consume",
+          .min = 1};
+}
+
+std::size_t ReliableLayer::overhead() const {
+  return max_data_header_bytes + header_cost;
+}
+
+SendWindow::Settings ReliableLayer::window_settings() const {
+  return {capacity_, stack().wire().lossy};
+}
+
+void ReliableLayer::transmit(const Batch& batch, Sequence sequence, Stamp stamp) {
+  const bool to_self = batch.destination == self_id();
+  const bool alone = batch.destination == everyone && inbound_.empty();
+  if (!to_self && !alone) send_data(batch, sequence, stamp);
+  if (to_self || (batch.destination == everyone && !batch.no_loopback)) env().pass_up(Batch(batch));
+}
+
+void ReliableLayer::retransmit(const Batch& batch, MemberId to, Sequence sequence, Stamp stamp) {
+  ++retransmissions_;
+  Batch copy = batch;
+  copy.destination = to;
+  send_data(std::move(copy), sequence, stamp);
+}
+
+void ReliableLayer::send_data(Batch batch, Sequence sequence, Stamp stamp) {
+  wire::Reliable header;
+  header.set_sequence(sequence);
+  header.set_stamp(stamp);
+  push_header(batch, header.SerializeAsString());
+  env().pass_down(std::move(batch));
+}
+
+void ReliableLayer::probe(MemberId to, Sequence floor, Stamp stamp) {
+  ++probes_;
+  wire::Reliable header;
+  header.set_floor(floor);
+  header.set_stamp(stamp);
+  send_control(to, header);
+}
+
+void ReliableLayer::report_stuck(MemberId to, std::size_t size) {
+  ++env().counter("stuck_frames");
+  if (!stack().wire().lossy || !stuck_warning_.allow(env().now())) return;
+  env().log(LogLevel::warning,
+            fmt::format("{} answers small packets, but one with {} bytes of data never reaches it. "
+                        "The path's MTU may be smaller than the transport's mtu; lower that",
+                        view_->find(to)->name, size));
+}
+
+void ReliableLayer::report_flow(MemberId destination, bool blocked) {
+  const bool changed =
+      blocked ? blocked_.insert(destination).second : blocked_.erase(destination) > 0;
+  if (changed) env().pass_up(Flow{destination, blocked});
+}
+
+void ReliableLayer::handle_up(Batch&& batch) {
+  const auto bytes = pop_header(batch);
+  if (!bytes) return env().pass_up(std::move(batch));
+  wire::Reliable header;
+  if (!parse(*bytes, header)) return;
+  const auto sender = inbound_.find(batch.origin);
+  if (sender == inbound_.end()) {
+    if (header.sequence() != 0) keep_early(std::move(batch), *bytes);
+  } else if (header.has_ack()) {
+    receive_ack(batch.origin, header);
+  } else {
+    receive(header, std::move(batch), sender->second);
+  }
+}
+
+void ReliableLayer::keep_early(Batch&& batch, const std::string& header) {
+  if (early_.size() == max_early_frames) early_.pop_front();
+  push_header(batch, header);
+  early_.push_back(std::move(batch));
+}
+
+void ReliableLayer::receive(const wire::Reliable& header, Batch&& batch, ReceiveWindow& window) {
+  const MemberId sender = batch.origin;
+  bool urgent = header.stamp() != 0;
+  if (header.floor() != 0) {
+    window.start_at(header.floor());
+  } else if (window.take_if_next(header.sequence())) {
+    deliver(std::move(batch));
+  } else {
+    urgent |= window.hold(header.sequence(), std::move(batch));
+  }
+  while (auto held = window.take_held()) deliver(std::move(*held));
+
+  if (urgent) return acknowledge(sender, window, header.stamp());
+  unacknowledged_.insert(sender);
+  if (!ack_timer_.running()) ack_timer_.start(ack_delay);
+}
+
+void ReliableLayer::deliver(Batch&& batch) {
+  batch.unreliable = false;
+  // A repaired multicast came addressed to this member alone.
+  batch.destination = flow_destination(self_id());
+  env().pass_up(std::move(batch));
+}
+
+void ReliableLayer::acknowledge(MemberId sender, ReceiveWindow& window, Stamp echo) {
+  if (!paused_) window.grant_credit();
+  unacknowledged_.erase(sender);
+  Ack ack = window.ack();
+  ack.echo = echo;
+  wire::Reliable header;
+  encode_ack(ack, *header.mutable_ack());
+  send_control(sender, header);
+}
+
+void ReliableLayer::send_delayed_acks() {
+  while (!unacknowledged_.empty()) {
+    const MemberId sender = *unacknowledged_.begin();
+    acknowledge(sender, inbound_.at(sender), 0);
+  }
+}
+
+void ReliableLayer::receive_ack(MemberId from, const wire::Reliable& header) {
+  SendWindow* window = window_to(from);
+  if (window == nullptr) return;
+  window->acknowledge(from, decode_ack(header.ack()));
+  report_flow(flow_destination(from), window->blocked());
+  finish_drain();
+}
+
+void ReliableLayer::notify_down(Event&& event) {
+  if (signal_if<Drain>(event) != nullptr) {
+    draining_ = true;
+    hold_loopback(false);
+    return finish_drain();
+  }
+  // The layers below need a view before the frames that it sets off.
+  env().pass_down(Event(event));
+  if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
+  if (const auto* request = std::get_if<Pause>(&event)) pause(request->paused);
+}
+
+void ReliableLayer::install(std::shared_ptr<const View> view) {
+  view_ = std::move(view);
+  for (const auto& [member, reason] : view_->departed) {
+    if (former_.size() == max_former_members) former_.pop_back();
+    former_.emplace_front(member.id, inbound_.at(member.id).received());
+    inbound_.erase(member.id);
+    unacknowledged_.erase(member.id);
+  }
+  for (const MemberId member : view_->joined) {
+    if (member == self_id()) continue;
+    const auto former = std::ranges::find(former_, member, &decltype(former_)::value_type::first);
+    const Sequence delivered = former != former_.end() ? former->second : 0;
+    inbound_.try_emplace(member, delivered, capacity_ + limits::frame_bytes);
+  }
+  update_windows(*view_);
+  for (Batch& batch : std::exchange(early_, {})) handle_up(std::move(batch));
+  finish_drain();
+}
+
+void ReliableLayer::pause(bool paused) {
+  paused_ = paused;
+  hold_loopback(loopback_held());
+  if (paused) return;
+  for (auto& [sender, window] : inbound_) {
+    if (window.owes_credit()) acknowledge(sender, window, 0);
+  }
+}
+
+void ReliableLayer::finish_drain() {
+  if (!draining_ || !drained()) return;
+  draining_ = false;
+  env().pass_down(Signal{Drain{}});
+}
+
+}  // namespace covey

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "protocols/control.h"
+#include "protocols/reliable/receive_window.h"
+#include "protocols/reliable/send_window.h"
+#include "stack/rate_limit.h"
+
+namespace covey {
+
+namespace wire {
+class Reliable;
+}
+
+/// What NAKACK and UNICAST share: the receiving side, and the wire form of a send window's output.
+class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
+ public:
+  ReliableLayer(Environment& environment, const Attributes& attributes);
+
+  static Attribute max_credits_attribute();
+
+  void handle_up(Batch&& batch) override;
+  void notify_down(Event&& event) override;
+  std::size_t overhead() const override;
+
+ protected:
+  /// The send window that this member's acknowledgements are about, if any.
+  virtual SendWindow* window_to(MemberId member) = 0;
+  virtual void update_windows(const View& view) = 0;
+  /// Stops or resumes the windows that deliver to this member itself.
+  virtual void hold_loopback(bool held) = 0;
+  virtual bool drained() const = 0;
+  /// The destination under which the window to that member reports its flow.
+  virtual MemberId flow_destination(MemberId member) const = 0;
+
+  SendWindow::Settings window_settings() const;
+  bool is_member(MemberId member) const { return member == self_id() || inbound_.contains(member); }
+  bool loopback_held() const { return paused_ && !draining_; }
+  /// Tells the layers above, if it is news.
+  void report_flow(MemberId destination, bool blocked);
+
+ private:
+  void transmit(const Batch& batch, Sequence sequence, Stamp stamp) override;
+  void retransmit(const Batch& batch, MemberId to, Sequence sequence, Stamp stamp) override;
+  void probe(MemberId to, Sequence floor, Stamp stamp) override;
+  void report_stuck(MemberId to, std::size_t size) override;
+  void send_data(Batch batch, Sequence sequence, Stamp stamp);
+
+  void receive(const wire::Reliable& header, Batch&& batch, ReceiveWindow& window);
+  void receive_ack(MemberId from, const wire::Reliable& header);
+  void deliver(Batch&& batch);
+  void acknowledge(MemberId sender, ReceiveWindow& window, Stamp echo);
+  void send_delayed_acks();
+  void keep_early(Batch&& batch, const std::string& header);
+  void install(std::shared_ptr<const View> view);
+  void pause(bool paused);
+  void finish_drain();
+
+  std::size_t capacity_;
+  std::shared_ptr<const View> view_;
+  std::map<MemberId, ReceiveWindow> inbound_;
+  /// How far former members were delivered, so that nothing repeats if they are merged back.
+  std::deque<std::pair<MemberId, Sequence>> former_;
+  /// From senders that may have installed the next view before us.
+  std::deque<Batch> early_;
+  std::set<MemberId> unacknowledged_;
+  std::set<MemberId> blocked_;
+  bool paused_ = false;
+  bool draining_ = false;
+  Timer ack_timer_{env(), [this] { send_delayed_acks(); }};
+  RateLimit stuck_warning_;
+  std::uint64_t& retransmissions_ = env().counter("retransmissions");
+  std::uint64_t& probes_ = env().counter("probes");
+};
+
+}  // namespace covey

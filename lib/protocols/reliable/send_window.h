@@ -1,0 +1,97 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "protocols/reliable/ack.h"
+#include "protocols/reliable/congestion.h"
+#include "stack/timer.h"
+
+namespace covey {
+
+/// One stream of numbered frames, to one receiver or to many. A frame is kept until every receiver
+/// has credited it, and only so much is kept: that gives repair and flow control together.
+///
+/// A receiver is owed the frames sent while it is one. Probes tell it where they start.
+class SendWindow {
+ public:
+  /// Where the window's frames go. None of these may call back into the window.
+  class Output {
+   public:
+    virtual ~Output() = default;
+    /// A stamp that is not zero asks for an acknowledgement at once.
+    virtual void transmit(const Batch& batch, Sequence sequence, Stamp stamp) = 0;
+    virtual void retransmit(const Batch& batch, MemberId to, Sequence sequence, Stamp stamp) = 0;
+    virtual void probe(MemberId to, Sequence floor, Stamp stamp) = 0;
+    /// The receiver answers, yet a frame of this size never reaches it.
+    virtual void report_stuck(MemberId to, std::size_t size) = 0;
+  };
+
+  struct Settings {
+    std::size_t capacity = 0;
+    bool lossy = false;  ///< Datagrams, which need congestion control and quick repair.
+  };
+
+  /// Numbers its frames from `last + 1`.
+  SendWindow(Environment& environment, Output& output, Settings settings, Sequence last);
+
+  void add_receiver(MemberId member);
+  void remove_receiver(MemberId member);
+  /// Sends the batch, or keeps it until there is room.
+  void push(Batch&& batch);
+  void acknowledge(MemberId from, const Ack& ack);
+  /// While held, it sends nothing new.
+  void hold(bool held);
+
+  /// Batches wait for room.
+  bool blocked() const { return !backlog_.empty(); }
+  /// Every receiver has every batch.
+  bool drained() const;
+  Sequence last() const { return last_; }
+
+ private:
+  struct Sent {
+    Batch batch;
+    Stamp stamp;
+  };
+  struct Receiver {
+    Sequence start, received, consumed, seen;
+    RoundTrip round_trip;
+    std::map<Sequence, Stamp> resent;
+    TimePoint probe_at = TimePoint::max();
+    int probes = 0;          ///< Since it last made progress.
+    int futile_repairs = 0;  ///< Of the first frame that it lacks.
+    std::size_t lost = 0;    ///< In this round of the congestion window.
+  };
+
+  void send_backlog();
+  bool has_room();
+  void transmit(Batch&& batch);
+  void record(Receiver& receiver, const Ack& ack);
+  void repair(MemberId member, Receiver& receiver, const Ack& ack);
+  std::vector<Sequence> find_lost(const Receiver& receiver, const Ack& ack) const;
+  void slide();
+  void schedule_probe(Receiver& receiver);
+  void probe_overdue();
+  Stamp clock() const;
+  Stamp next_stamp();
+  const Sent& sent(Sequence sequence) const { return sent_[sent_.size() - 1 - (last_ - sequence)]; }
+
+  Environment& environment_;
+  Output& output_;
+  Settings settings_;
+  std::map<MemberId, Receiver> receivers_;
+  std::deque<Batch> backlog_;
+  std::deque<Sent> sent_;  ///< Ends at `last_`.
+  std::size_t sent_bytes_ = 0;
+  Sequence last_;
+  Sequence arrived_;  ///< Every receiver has seen this one or a later one.
+  bool held_ = false;
+  CongestionWindow congestion_;
+  Stamp last_stamp_ = 0;
+  std::size_t unasked_frames_ = 0;  ///< Sent since an acknowledgement was last asked for.
+  std::size_t unasked_bytes_ = 0;
+  Timer probe_timer_{environment_, [this] { probe_overdue(); }};
+};
+
+}  // namespace covey
