@@ -1,0 +1,201 @@
+#include "protocols/failure/verify_suspect.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "group/failure.pb.h"
+#include "protocols/control.h"
+#include "protocols/signals.h"
+#include "stack/registry.h"
+#include "stack/timer.h"
+
+namespace covey {
+namespace {
+
+/// The timeout is counted in rounds, so a member that stalls meanwhile still asks this often.
+constexpr int verification_rounds = 10;
+constexpr std::size_t witnesses_per_round = 3;
+/// Keeps a message within the smallest datagram.
+constexpr std::size_t max_suspects_per_message = 32;
+
+class VerifySuspect final : public ControlProtocol {
+ public:
+  VerifySuspect(Environment& environment, const Attributes& attributes)
+      : ControlProtocol(environment),
+        round_(attributes.duration("timeout") / verification_rounds) {}
+
+  void handle_up(Batch&& batch) override;
+  void notify_up(Event&& event) override;
+  void notify_down(Event&& event) override;
+
+ private:
+  using Kind = wire::Verification::Kind;
+  struct Case {
+    int rounds = 0;
+    bool concurred = false;
+    bool failed = false;
+  };
+
+  void open_case(MemberId suspect);
+  void acquit(MemberId suspect);
+  void run_round();
+  void convict_overdue();
+  std::vector<MemberId> unsuspected() const;
+  void act_as_witness(MemberId asker, const wire::Verification& request);
+  void tell(MemberId to, Kind kind, MemberId asker, const std::vector<MemberId>& suspects = {});
+  bool is_peer(MemberId member) const {
+    return view_ && member != self_id() && view_->contains(member);
+  }
+
+  Duration round_;
+  std::shared_ptr<const View> view_;
+  std::map<MemberId, Case> cases_;
+  Timer timer_{env(), [this] { run_round(); }};
+  std::uint64_t& suspicions_ = env().counter("suspicions");
+};
+
+void VerifySuspect::notify_down(Event&& event) {
+  if (const auto* change = std::get_if<ViewChange>(&event)) {
+    view_ = change->view;
+    for (const auto& [member, reason] : view_->departed) cases_.erase(member.id);
+  }
+  env().pass_down(std::move(event));
+}
+
+void VerifySuspect::notify_up(Event&& event) {
+  if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
+    return suspicion->suspected ? open_case(suspicion->member) : acquit(suspicion->member);
+  }
+  // Proof of death needs no verifying.
+  if (const auto* failed = signal_if<Failed>(event); failed != nullptr && is_peer(failed->member)) {
+    open_case(failed->member);
+    cases_[failed->member].failed = true;
+  }
+  env().pass_up(std::move(event));
+}
+
+void VerifySuspect::open_case(MemberId suspect) {
+  if (!is_peer(suspect) || !cases_.try_emplace(suspect).second) return;
+  ++suspicions_;
+  env().log(LogLevel::info, fmt::format("{} is suspected", view_->find(suspect)->name));
+  env().pass_up(Suspicion{suspect});
+  if (!timer_.running()) timer_.start({});
+}
+
+void VerifySuspect::acquit(MemberId suspect) {
+  if (cases_.erase(suspect) == 0) return;
+  env().log(LogLevel::info, fmt::format("{} is no longer suspected", view_->find(suspect)->name));
+  env().pass_down(Signal{Alive{suspect}});
+  env().pass_up(Suspicion{suspect, false});
+}
+
+std::vector<MemberId> VerifySuspect::unsuspected() const {
+  std::vector<MemberId> members;
+  for (const Member& member : view_->members) {
+    if (member.id != self_id() && !cases_.contains(member.id)) members.push_back(member.id);
+  }
+  return members;
+}
+
+/// One member's word is enough only when there is nobody left to ask.
+void VerifySuspect::convict_overdue() {
+  const bool alone = cases_.size() + 1 == view_->members.size();
+  for (auto& [suspect, verdict] : cases_) {
+    if (verdict.failed || verdict.rounds++ < verification_rounds) continue;
+    if (!verdict.concurred && !alone) continue;
+    verdict.failed = true;
+    env().pass_up(Signal{Failed{suspect, LeaveReason::unreachable}});
+  }
+}
+
+void VerifySuspect::run_round() {
+  convict_overdue();
+  std::vector<MemberId> open;
+  for (const auto& [suspect, verdict] : cases_) {
+    if (!verdict.failed) open.push_back(suspect);
+  }
+  if (open.empty()) return;
+  timer_.start(round_);
+  for (const MemberId suspect : open) tell(suspect, wire::Verification::PING, self_id());
+  const std::vector<MemberId> witnesses = unsuspected();
+  const std::size_t first = env().random() % UINT16_MAX;
+  for (std::size_t i = 0; i < std::min(witnesses_per_round, witnesses.size()); ++i) {
+    tell(witnesses[(first + i) % witnesses.size()], wire::Verification::ASK, self_id(), open);
+  }
+}
+
+void VerifySuspect::tell(MemberId to, Kind kind, MemberId asker,
+                         const std::vector<MemberId>& suspects) {
+  wire::Verification message;
+  message.set_kind(kind);
+  message.set_asker(on_wire(asker));
+  for (const MemberId suspect : suspects) {
+    if (message.suspects_size() == max_suspects_per_message) {
+      send_control(to, message);
+      message.clear_suspects();
+    }
+    message.add_suspects(on_wire(suspect));
+  }
+  send_control(to, message);
+}
+
+void VerifySuspect::handle_up(Batch&& batch) {
+  const auto header = pop_header(batch);
+  if (!header) return env().pass_up(std::move(batch));
+  wire::Verification message;
+  if (!is_peer(batch.origin) || !parse(*header, message)) return;
+  const MemberId asker{message.asker()};
+  switch (message.kind()) {
+    case wire::Verification::PING:
+      return tell(batch.origin, wire::Verification::PONG, asker);
+    case wire::Verification::PONG:
+      if (is_peer(asker)) tell(asker, wire::Verification::VOUCH, asker, {batch.origin});
+      return acquit(batch.origin);
+    case wire::Verification::ASK:
+      return act_as_witness(batch.origin, message);
+    case wire::Verification::VOUCH:
+      for (const auto suspect : message.suspects()) acquit(MemberId{suspect});
+      return;
+    case wire::Verification::CONCUR:
+      for (const auto suspect : message.suspects()) {
+        const auto found = cases_.find(MemberId{suspect});
+        if (found != cases_.end()) found->second.concurred = true;
+      }
+      return;
+    default:
+      return count_malformed();
+  }
+}
+
+void VerifySuspect::act_as_witness(MemberId asker, const wire::Verification& request) {
+  std::vector<MemberId> shared;
+  for (const auto id : request.suspects()) {
+    const MemberId suspect{id};
+    if (suspect == self_id()) continue;
+    // One that is gone from our view is one that we cannot speak for.
+    if (cases_.contains(suspect) || !is_peer(suspect)) {
+      shared.push_back(suspect);
+    } else {
+      tell(suspect, wire::Verification::PING, asker);
+    }
+  }
+  if (!shared.empty()) tell(asker, wire::Verification::CONCUR, asker, shared);
+}
+
+}  // namespace
+
+LayerType verify_suspect_layer() {
+  return {.name = "VERIFY_SUSPECT",
+          .summary = "Asks other members before a suspect is given up",
+          .rank = Rank::verify_suspect,
+          .attributes = {{.name = "timeout",
+                          .type = AttributeType::duration,
+                          .default_value = "1s",
+                          .help = "How long a suspect is sought; proof of death cuts it short",
+                          .min = 10}},
+          .create = create_layer<VerifySuspect>};
+}
+
+}  // namespace covey
