@@ -1,0 +1,24 @@
+#include "protocols/layers.h"
+
+#include "protocols/discovery/ping.h"
+#include "protocols/discovery/tcpping.h"
+#include "protocols/failure/fd_all.h"
+#include "protocols/failure/fd_sock.h"
+#include "protocols/failure/verify_suspect.h"
+#include "protocols/fault/delay.h"
+#include "protocols/fault/discard.h"
+#include "protocols/membership/gms.h"
+#include "protocols/membership/merge.h"
+#include "protocols/reliable/frag.h"
+#include "protocols/reliable/nakack.h"
+#include "protocols/reliable/unicast.h"
+
+namespace covey {
+
+std::vector<LayerType> protocol_layers() {
+  return {discard_layer(), delay_layer(),   ping_layer(),   tcpping_layer(),
+          merge_layer(),   fd_sock_layer(), fd_all_layer(), verify_suspect_layer(),
+          nakack_layer(),  unicast_layer(), gms_layer(),    frag_layer()};
+}
+
+}  // namespace covey

@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include "base/limits.h"
+#include "group/membership.pb.h"
+#include "protocols/codec.h"
+#include "protocols/membership/gms_protocol.h"
+
+namespace covey {
+namespace {
+
+/// How long a request to be merged may take to be answered with a view.
+constexpr Duration merge_patience = std::chrono::milliseconds(400);
+
+}  // namespace
+
+std::vector<Piece> Gms::cut(const wire::Membership& message) const {
+  return cut_into_pieces(message.SerializeAsString(), env().max_payload() - header_cost);
+}
+
+const std::vector<Piece>& Gms::view_pieces() {
+  if (view_pieces_.empty()) {
+    wire::Membership message;
+    encode(*view_, *message.mutable_view());
+    message.set_last_merge(last_merge_);
+    view_pieces_ = cut(message);
+  }
+  return view_pieces_;
+}
+
+void Gms::send(const Contact& to, const std::vector<Piece>& pieces) {
+  for (const Piece& piece : pieces) {
+    Batch batch = control(to.id, piece.header, to.endpoint);
+    batch.body = piece.body;
+    env().pass_down(std::move(batch));
+  }
+}
+
+void Gms::ask_to_join(const Contact& member) {
+  wire::Membership request;
+  encode(env().self(), *request.mutable_join());
+  send(member, cut(request));
+}
+
+void Gms::ask_to_merge(const Found& group) {
+  if (phase_ != Phase::member || !acting()) return;
+  merging_until_ = env().now() + merge_patience;
+  wire::Membership request;
+  encode(pending_.survivors(*view_), *request.mutable_merge());
+  const std::vector<Piece> pieces = cut(request);
+  send(group.coordinator, pieces);
+  if (group.member.id != group.coordinator.id) send(group.member, pieces);
+}
+
+void Gms::handle_up(Batch&& batch) {
+  auto header = pop_header(batch);
+  if (!header) return env().pass_up(std::move(batch));
+  if (phase_ == Phase::idle || phase_ == Phase::left) return;
+  const auto whole = collector_.add(batch.origin, {std::move(*header), std::move(batch.body)});
+  wire::Membership message;
+  if (whole && parse(whole->view(), message)) receive(batch.origin, message);
+}
+
+void Gms::receive(MemberId from, wire::Membership& message) {
+  if (message.has_view()) return on_view(from, message);
+  if (!view_) return;
+  if (message.has_join()) return on_join(message);
+  if (message.has_merge()) return on_merge(message);
+  if (message.has_query()) return send({from, decode_endpoint(message.query())}, view_pieces());
+  if (message.has_installed() && decode(message.installed()) == view_->id) uninformed_.erase(from);
+  if (message.has_leave() && view_->contains(from)) {
+    // A coordinator may leave just after making a view that has yet to reach us.
+    highest_number_ = std::max(highest_number_, decode(message.leave()).value_or(ViewId{}).number);
+    mark_gone(from, LeaveReason::left);
+  }
+}
+
+/// A member that is not the coordinator passes the request on, once.
+bool Gms::admits_now(wire::Membership& request) {
+  if (acting()) return true;
+  const Member* coordinator = pending_.acting_coordinator(*view_);
+  if (coordinator == nullptr || request.forwarded()) return false;
+  request.set_forwarded(true);
+  send({coordinator->id}, cut(request));
+  return false;
+}
+
+void Gms::on_join(wire::Membership& request) {
+  auto joiner = decode(request.join());
+  if (!joiner) return count_malformed();
+  if (view_->contains(joiner->id) || history_.has_ended(joiner->id, env().now())) return;
+  if (view_->members.size() >= limits::members || !admits_now(request)) return;
+  pending_.add_joiner(std::move(*joiner));
+  schedule_change();
+}
+
+void Gms::on_merge(wire::Membership& request) {
+  auto subgroup = decode(request.merge());
+  if (!subgroup) return count_malformed();
+  const TimePoint now = env().now();
+  if (now < merging_until_ || history_.must_wait(subgroup->coordinator().id, now)) return;
+  std::erase_if(subgroup->members, [&](const Member& member) {
+    return member.id == self_id() || history_.has_ended(member.id, now);
+  });
+  const auto newcomers = static_cast<std::size_t>(std::ranges::count_if(
+      subgroup->members, [&](const Member& member) { return !view_->contains(member.id); }));
+  const bool repeated = newcomers == 0 && subgroup->id.number < view_->id.number;
+  if (subgroup->members.empty() || repeated) return;
+  if (view_->members.size() + newcomers > limits::members || !admits_now(request)) return;
+  pending_.add_subgroup(std::move(*subgroup));
+  schedule_change();
+}
+
+void Gms::on_view(MemberId from, const wire::Membership& message) {
+  const bool held = view_ && decode(message.view().id()) == view_->id;
+  if (!held) {
+    auto view = decode(message.view());
+    if (!view || view->coordinator().id != view->id.creator) return count_malformed();
+    if (!view->contains(self_id())) return on_excluding_view(from, *view);
+    if (!should_install(*view, message.last_merge())) {
+      if (view->id.number > view_->id.number) ignore_view(view->id);
+      // Two coordinators used one number. One of them settles it with the next.
+      outnumber_rival_ |= view->id.number == view_->id.number && view->id < view_->id;
+      return schedule_change();
+    }
+    install(std::move(*view), message.last_merge());
+  }
+  if (view_->id.creator == self_id()) return;
+  wire::Membership confirmation;
+  encode(view_->id, *confirmation.mutable_installed());
+  send({view_->id.creator}, cut(confirmation));
+}
+
+/// A coordinator that we removed may wake up and make views. It comes back only by a merge.
+bool Gms::should_install(const View& view, std::uint64_t last_merge) const {
+  if (!view_) return true;
+  if (view.id.number <= view_->id.number) return false;
+  return !history_.is_out(view.id.creator) || last_merge > view_->id.number;
+}
+
+void Gms::ignore_view(const ViewId& id) {
+  if (unrelated_views_.size() < limits::members) unrelated_views_.insert(id);
+}
+
+void Gms::on_excluding_view(MemberId from, const View& view) {
+  if (!view_) return;
+  if (!view_->contains(from) || view.id.number < view_->id.number) return ignore_view(view.id);
+  if (phase_ == Phase::leaving) return finish_leave();
+  for (const Member& member : view.members) {
+    if (view_->contains(member.id)) pending_.mark_gone(member.id, LeaveReason::separated);
+  }
+  // We were removed, most likely for a pause. If they take us back at once, the application is
+  // spared a view in which it seems that all the others have gone.
+  const bool outnumbered = view.members.size() > pending_.survivors(*view_).members.size();
+  if (outnumbered && acting() && env().now() >= merging_until_ && !change_timer_.running()) {
+    const Contact coordinator{view.coordinator().id, view.coordinator().endpoint};
+    ask_to_merge({coordinator, coordinator});
+    change_timer_.start(merge_patience);
+  }
+  schedule_change();
+}
+
+void Gms::on_other_view(const OtherView& other) {
+  if (phase_ == Phase::idle) return;
+  bool worth_fetching =
+      !view_ || (other.id.number > view_->id.number && !unrelated_views_.contains(other.id));
+  if (view_ && view_->contains(other.holder.id)) {
+    if (other.id == view_->id) return;
+    for (const MemberId member : dissent_.note(other, *view_, self_id(), env().now())) {
+      if (phase_ != Phase::left) mark_gone(member, LeaveReason::separated);
+    }
+    worth_fetching = other.id.number >= view_->id.number;
+  }
+  if (!worth_fetching || !queries_.allow(env().now())) return;
+  wire::Membership query;
+  query.set_query(encode(env().self().endpoint));
+  send(other.holder, cut(query));
+}
+
+}  // namespace covey

@@ -1,0 +1,102 @@
+#include "protocols/membership/pending_changes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/limits.h"
+
+namespace covey {
+namespace {
+
+bool is_final(LeaveReason reason) {
+  return reason == LeaveReason::left || reason == LeaveReason::crashed;
+}
+
+Subgroup as_subgroup(const View& view) {
+  Subgroup subgroup{view.id};
+  for (const Member& member : view.members) subgroup.members.push_back(member.id);
+  return subgroup;
+}
+
+}  // namespace
+
+void PendingChanges::mark_gone(MemberId member, LeaveReason reason) {
+  LeaveReason& mark = gone_.try_emplace(member, reason).first->second;
+  if (!is_final(mark) || reason == LeaveReason::left) mark = reason;
+}
+
+void PendingChanges::mark_heard(MemberId member) {
+  if (reason_for(member, LeaveReason::left) == LeaveReason::unreachable) gone_.erase(member);
+}
+
+void PendingChanges::add_joiner(Member member) {
+  if (joiners_.size() >= limits::members) return;
+  if (std::ranges::count(joiners_, member.id, &Member::id) == 0)
+    joiners_.push_back(std::move(member));
+}
+
+void PendingChanges::add_subgroup(View subgroup) {
+  std::size_t waiting = subgroup.members.size();
+  for (const auto& [coordinator, other] : subgroups_) waiting += other.members.size();
+  const MemberId coordinator = subgroup.coordinator().id;
+  if (waiting <= limits::members) subgroups_[coordinator] = std::move(subgroup);
+}
+
+LeaveReason PendingChanges::reason_for(MemberId member, LeaveReason otherwise) const {
+  const auto found = gone_.find(member);
+  return found != gone_.end() ? found->second : otherwise;
+}
+
+const Member* PendingChanges::acting_coordinator(const View& view) const {
+  for (const Member& member : view.members) {
+    if (!gone_.contains(member.id)) return &member;
+  }
+  return nullptr;
+}
+
+View PendingChanges::survivors(const View& view) const {
+  View left{view.id};
+  for (const Member& member : view.members) {
+    if (!gone_.contains(member.id)) left.members.push_back(member);
+  }
+  return left;
+}
+
+View PendingChanges::next_view(const View& view, std::uint64_t highest_number) const {
+  View next = survivors(view);
+  if (!subgroups_.empty()) next.subgroups.push_back(as_subgroup(next));
+  std::set<MemberId> included;
+  for (const Member& member : next.members) included.insert(member.id);
+  const auto include = [&](const Member& member) {
+    const bool ended = is_final(reason_for(member.id, LeaveReason::separated));
+    if (!ended && included.insert(member.id).second) next.members.push_back(member);
+  };
+
+  for (const auto& [coordinator, subgroup] : subgroups_) {
+    if (next.members.size() + subgroup.members.size() > limits::members) continue;
+    highest_number = std::max(highest_number, subgroup.id.number);
+    // A member that both sides list has been with the other side.
+    std::erase_if(next.subgroups.front().members,
+                  [&](MemberId id) { return subgroup.contains(id); });
+    next.subgroups.push_back(as_subgroup(subgroup));
+    std::ranges::for_each(subgroup.members, include);
+  }
+  for (const Member& joiner : joiners_) {
+    if (next.members.size() < limits::members) include(joiner);
+  }
+  for (const auto& [member, reason] : gone_) {
+    if (!included.contains(member)) next.departed.push_back({{.id = member}, reason});
+  }
+  next.id = {std::max(view.id.number, highest_number) + 1, next.coordinator().id};
+  return next;
+}
+
+void PendingChanges::settle(const View& view) {
+  joiners_.clear();
+  subgroups_.clear();
+  std::erase_if(gone_, [&](const auto& mark) {
+    return mark.second == LeaveReason::separated || !view.contains(mark.first);
+  });
+}
+
+}  // namespace covey

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "covey/view.h"
+
+namespace covey {
+
+/// What the next view should change. Every member keeps track of who is gone; the first member
+/// that is not gone acts as coordinator, which is all there is to succession.
+class PendingChanges {
+ public:
+  /// A member that left or crashed keeps that reason.
+  void mark_gone(MemberId member, LeaveReason reason);
+  /// Takes back a mark of `unreachable`.
+  void mark_heard(MemberId member);
+  void add_joiner(Member member);
+  void add_subgroup(View subgroup);
+
+  bool empty() const { return gone_.empty() && joiners_.empty() && subgroups_.empty(); }
+  /// Why we hold the member to be gone, or `otherwise`.
+  LeaveReason reason_for(MemberId member, LeaveReason otherwise) const;
+  /// Null if all are gone.
+  const Member* acting_coordinator(const View& view) const;
+  /// The view with only the members that are not gone, and nothing of its past.
+  View survivors(const View& view) const;
+  /// The view that follows, numbered above `view`, every subgroup and `highest_number`.
+  View next_view(const View& view, std::uint64_t highest_number) const;
+  /// Forgets what the new view has settled, and the requests, which their senders repeat.
+  void settle(const View& view);
+
+ private:
+  std::map<MemberId, LeaveReason> gone_;
+  std::vector<Member> joiners_;
+  std::map<MemberId, View> subgroups_;  ///< By their coordinators.
+};
+
+}  // namespace covey

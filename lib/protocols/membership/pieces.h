@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/bytes.h"
+#include "covey/view.h"
+
+// Membership messages can outgrow a datagram, and go to members that no reliable stream reaches
+// yet. They are cut into pieces named by their content, so each repetition fills holes left by the
+// last.
+namespace covey {
+
+struct Piece {
+  std::string header;
+  Bytes body;
+};
+
+/// `room` is the most that a piece's header and body may take together.
+std::vector<Piece> cut_into_pieces(std::string message, std::size_t room);
+
+class PieceCollector {
+ public:
+  /// The whole message, if this piece completes it. Invalid pieces complete nothing.
+  std::optional<Bytes> add(MemberId sender, const Piece& piece);
+
+ private:
+  struct Partial {
+    MemberId sender;
+    std::uint64_t digest;
+    std::size_t total;
+    std::map<std::size_t, std::string> pieces;  ///< By offset.
+    std::size_t size = 0;
+  };
+
+  std::list<Partial> partials_;  ///< The most recently used first.
+};
+
+}  // namespace covey
