@@ -21,8 +21,8 @@ struct Property {
 /// blanks at the end of a line, after a continuation mark too. Throws `ConfigError` with the line.
 std::vector<Property> parse_properties(std::string_view text, const std::string& file);
 
-/// Reads a file, or a folder's files in the order that Sterling applies them: by name, each followed
-/// by its `_*_ext` files, a `.in` template before the file made from it, and
+/// Reads a file, or a folder's files in the order that Sterling applies them: by name, each
+/// followed by its `_*_ext` files, a `.in` template before the file made from it, and
 /// `customer_overrides.properties` last. `&NAME;` in a template is taken from `sandbox.cfg`.
 std::vector<Property> read_properties(const std::filesystem::path& path);
 

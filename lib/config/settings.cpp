@@ -28,7 +28,8 @@ std::string typed_text(const Attribute& row, const std::string& value, const Set
     if (!expansion.unset.empty()) throw ConfigError(expansion.unset + " is not set");
     text = expansion.text;
   }
-  const bool plain_number = row.type == AttributeType::integer || row.type == AttributeType::decimal;
+  const bool plain_number =
+      row.type == AttributeType::integer || row.type == AttributeType::decimal;
   if (plain_number && text.ends_with('%')) text.pop_back();
   return text;
 }
@@ -220,10 +221,10 @@ std::vector<KeyReport> Settings::report() const {
       key.erase(0, dynamic_prefix.size());
     }
     const auto given = verdicts_.find(key);
-    const Verdict verdict = find(key) != &property
-                                ? Verdict{KeyFate::ignored, "overridden at " + find(key)->where()}
-                            : given != verdicts_.end() ? given->second
-                                                       : verdict_on_unread(key, unwritten, variables);
+    const Verdict verdict =
+        find(key) != &property ? Verdict{KeyFate::ignored, "overridden at " + find(key)->where()}
+        : given != verdicts_.end() ? given->second
+                                   : verdict_on_unread(key, unwritten, variables);
     reports.push_back({property.key, property.where(), verdict.fate, verdict.reason});
   }
   for (const auto& [key, verdict] : verdicts_) {

@@ -26,8 +26,8 @@ struct KeyReport {
 };
 
 /// A node's keys, read by type. A key that is read is honoured and the others are ignored. A wrong
-/// value is recorded and gives the fallback, so that one pass finds every fault; end it with `check`.
-/// Keys are asked for without their Sterling file's prefix. Not thread-safe.
+/// value is recorded and gives the fallback, so that one pass finds every fault; end it with
+/// `check`. Keys are asked for without their Sterling file's prefix. Not thread-safe.
 class Settings {
  public:
   /// Later paths win, and `defines` beat them all. Throws `ConfigError` for an unreadable file.

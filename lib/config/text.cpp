@@ -133,7 +133,8 @@ std::string closest(std::string_view word, const std::vector<std::string>& candi
   std::string best;
   std::size_t bound = word.size() < 3 ? 1 : word.size() < 8 ? 2 : 3;
   for (const std::string& candidate : candidates) {
-    if (candidate.size() + bound <= word.size() || word.size() + bound <= candidate.size()) continue;
+    if (candidate.size() + bound <= word.size() || word.size() + bound <= candidate.size())
+      continue;
     const std::size_t distance = edit_distance(wanted, lower(candidate));
     if (distance < bound) {
       best = candidate;

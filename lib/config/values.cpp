@@ -19,12 +19,12 @@ struct Unit {
 };
 
 // JGroups reads KiB as 1000 too, so a stack that says so means 1000.
-constexpr Unit size_units[] = {{"", 1},     {"b", 1},     {"k", 1e3}, {"kb", 1e3}, {"kib", 1e3},
-                               {"m", 1e6},  {"mb", 1e6},  {"mib", 1e6}, {"g", 1e9}, {"gb", 1e9},
-                               {"gib", 1e9}};
+constexpr Unit size_units[] = {{"", 1},      {"b", 1},    {"k", 1e3},  {"kb", 1e3},
+                               {"kib", 1e3}, {"m", 1e6},  {"mb", 1e6}, {"mib", 1e6},
+                               {"g", 1e9},   {"gb", 1e9}, {"gib", 1e9}};
 // Before JGroups had time units, "10k" was a way to write ten seconds.
-constexpr Unit time_units[] = {{"", 1},      {"ms", 1},   {"s", 1e3},    {"k", 1e3}, {"m", 60e3},
-                               {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+constexpr Unit time_units[] = {{"", 1},     {"ms", 1},     {"s", 1e3},    {"k", 1e3},
+                               {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
 
 [[noreturn]] void reject_value(const Attribute& row, std::string_view text, std::string_view why) {
   throw ConfigError(fmt::format("'{}' {}", row.secret ? std::string(mask) : excerpt(text), why));
@@ -40,7 +40,8 @@ double parse_number(const Attribute& row, std::string_view text) {
   const std::string compact = lower(without_spaces(text));
   const char* const end = compact.data() + compact.size();
   double number = 0;
-  const auto [rest, error] = std::from_chars(compact.data() + compact.starts_with('+'), end, number);
+  const auto [rest, error] =
+      std::from_chars(compact.data() + compact.starts_with('+'), end, number);
   const auto units = row.type == AttributeType::duration ? std::span<const Unit>(time_units)
                                                          : std::span<const Unit>(size_units);
   const auto unit = std::ranges::find(units, std::string_view(rest, end), &Unit::suffix);

@@ -41,26 +41,29 @@ void fit_discovery(DraftStack& draft, const std::string& transport) {
   }
   if (transport == "TCP" && draft.find("PING") &&
       std::ranges::count(draft.layers, Rank::discovery, rank_of) == 1) {
-    draft.notes.add("Warning: PING needs multicast, so it finds nobody over TCP; use TCPPING or MPING");
+    draft.notes.add(
+        "Warning: PING needs multicast, so it finds nobody over TCP; use TCPPING or MPING");
   }
 }
 
 void add_missing_layers(DraftStack& draft, const std::string& transport, const Registry& registry) {
-  std::vector<const char*> needed{"MERGE",   "FD_ALL", "VERIFY_SUSPECT", "NAKACK",
-                                  "UNICAST", "GMS",    "FRAG"};
+  std::vector<const char*> needed{"MERGE", "FD_ALL", "VERIFY_SUSPECT", "NAKACK", "UNICAST",
+                                  "GMS",   "FRAG"};
   if (transport == "TUNNEL" || !std::ranges::count(draft.layers, Rank::discovery, rank_of)) {
     needed.insert(needed.begin(), transport == "TCP" ? "TCPPING" : "PING");
   }
   for (const char* name : needed) {
     if (draft.find(name)) continue;
     auto type = registry.find(name);
-    if (!type) throw ConfigError(fmt::format("every stack needs {}, which is not registered", name));
+    if (!type)
+      throw ConfigError(fmt::format("every stack needs {}, which is not registered", name));
     draft.layers.push_back({std::move(type)});
   }
 }
 
 void put_in_order(DraftStack& draft) {
-  // A user's layer takes the rank of the layer before it, which the stable sort then keeps it next to.
+  // A user's layer takes the rank of the layer before it, which the stable sort then keeps it next
+  // to.
   std::vector<std::pair<Rank, DraftLayer>> ranked;
   std::vector<std::string> as_written;
   Rank rank = Rank::transport;
@@ -89,7 +92,8 @@ void put_in_order(DraftStack& draft) {
 void fill_from_variables(DraftLayer& layer, const config::Variables& variables) {
   for (const jgroups::VariableRow& row : jgroups::variable_rows()) {
     if (jgroups::find_in(row.layers, layer.type->name).empty()) continue;
-    if (const auto value = config::find_variable(row.variable, variables); value && !value->empty()) {
+    if (const auto value = config::find_variable(row.variable, variables);
+        value && !value->empty()) {
       layer.attributes.try_emplace(
           row.attribute,
           config::WrittenAttribute{fmt::format("{}.{}", layer.type->name, row.attribute), *value,

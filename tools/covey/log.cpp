@@ -26,8 +26,7 @@ LogSink stderr_log(LogLevel level) {
   return [logger](LogLevel severity, std::string_view text) {
     // Names come from other members, and must not forge a line or drive the terminal.
     std::string line(text);
-    std::ranges::replace_if(
-        line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+    std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
     logger->log(levels[static_cast<int>(severity)], spdlog::string_view_t(line));
   };
 }

@@ -22,7 +22,7 @@ void on_stop_signal(int /*signal*/) {
 }
 
 void set_signal_handler(int signal, void (*handler)(int), unsigned flags) {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = handler;
   action.sa_flags = static_cast<int>(SA_RESTART | flags);
   sigaction(signal, &action, nullptr);

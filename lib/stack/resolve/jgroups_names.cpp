@@ -57,9 +57,11 @@ constexpr ProtocolRow protocol_table[] = {
     {"AUTOCONF", provided, "FRAG", ""},
 
     {"FLUSH", ignored, "",
-     "Covey gives no virtual synchrony, so survivors may differ on a crashed sender's last messages"},
+     "Covey gives no virtual synchrony, so survivors may differ on a crashed sender's last "
+     "messages"},
     {"RSVP", ignored, "", "a send never waits for its delivery; use a request to learn of it"},
-    {"RED BATCH BATCH2 UNBATCH PIGGYBACK", ignored, "", "the channel packs and paces its own sends"},
+    {"RED BATCH BATCH2 UNBATCH PIGGYBACK", ignored, "",
+     "the channel packs and paces its own sends"},
     {"RATE_LIMITER RATE_LIMITER2", ignored, "", "sends are limited by windows, not by a rate"},
     {"SCOPE PRIO", ignored, "", "messages are delivered in order, on one thread"},
     {"CENTRAL_LOCK CENTRAL_LOCK2 PEER_LOCK COUNTER CENTRAL_EXECUTOR", ignored, "",
@@ -77,7 +79,8 @@ constexpr ProtocolRow protocol_table[] = {
     {"ASYM_ENCRYPT SSL_KEY_EXCHANGE DH_KEY_EXCHANGE ENCRYPT1_4", refused, "", use_key_file},
     {"SASL", refused, "", use_shared_secret},
     {"KUBE_PING", refused, "", "use DNS_PING(dns_query=NAME) with a headless service"},
-    {"S3_PING NATIVE_S3_PING AWS_PING GOOGLE_PING GOOGLE_PING2 AZURE_PING SWIFT_PING RACKSPACE_PING",
+    {"S3_PING NATIVE_S3_PING AWS_PING GOOGLE_PING GOOGLE_PING2 AZURE_PING SWIFT_PING "
+     "RACKSPACE_PING",
      refused, "", "use JDBC_PING, DNS_PING, or FILE_PING on a shared folder"},
     {"BPING", refused, "", "use MPING or TCPPING"},
     {"MULTI_PING", refused, "", "leave it out; every discovery layer in a stack is asked"},
@@ -114,18 +117,22 @@ constexpr AttributeRow attribute_table[] = {
 
     {"ENCRYPT", "key_store_name keystore_* store_password key_password alias asym_* asymInit",
      refused, use_key_file},
-    {"ENCRYPT", "provider sym_* cipher_pool_size key_map_max_size encrypt_entire_message sign_msgs "
-     "use_adler", ignored, "ENCRYPT always seals whole frames with its own authenticated cipher"},
-    {"AUTH", "auth_class token_hash auth_token.token_hash auth_token.hash_type auth_coord "
-     "authenticate_coord block_time", ignored,
-     "AUTH always proves the secret both ways, without sending it"},
+    {"ENCRYPT",
+     "provider sym_* cipher_pool_size key_map_max_size encrypt_entire_message sign_msgs "
+     "use_adler",
+     ignored, "ENCRYPT always seals whole frames with its own authenticated cipher"},
+    {"AUTH",
+     "auth_class token_hash auth_token.token_hash auth_token.hash_type auth_coord "
+     "authenticate_coord block_time",
+     ignored, "AUTH always proves the secret both ways, without sending it"},
     {transports, "tls* ssl* socket_factory*", refused,
      "Covey will not run with less protection than was asked for; 'covey stack help TCP' lists "
      "the TLS attributes"},
     {"JDBC_PING", "datasource_*", refused, "use connection_url=jdbc:postgresql://HOST/DATABASE"},
     {"TCPPING", "initial_hosts_file", refused, "list the hosts in initial_hosts, or use FILE_PING"},
 
-    {"*", "up_thread* down_thread* stats ergonomics level trace id name after_creation_hook policies",
+    {"*",
+     "up_thread* down_thread* stats ergonomics level trace id name after_creation_hook policies",
      ignored, jvm_only},
     {transports,
      "*thread_pool* timer* thread_* *_threads *_vthreads use_fibers processor_* diag* "
@@ -143,7 +150,8 @@ constexpr AttributeRow attribute_table[] = {
      "log_* suppress_time_* linger tcp_nodelay reaper_interval conn_expire_time sock_conn_timeout "
      "peer_addr_read_timeout client_bind_* defer_client_bind_addr tos ip_mcast disable_loopback "
      "*_all_interfaces *_interfaces bind_interface use_local_host persistent_ports* "
-     "prevent_port_reuse num_last_ports null_src_addresses use_ip_addrs use_acks reconnect_interval "
+     "prevent_port_reuse num_last_ports null_src_addresses use_ip_addrs use_acks "
+     "reconnect_interval "
      "heartbeat_* use_nio enable_suspect_events bind_addr bind_port port_range",
      ignored, not_adjustable},
     {discovery,
@@ -163,8 +171,8 @@ constexpr AttributeRow attribute_table[] = {
      "check_interval max_participants_in_merge only_coords_run_merges use_separate_thread "
      "inconsistent_view_threshold merge_fast* force_sending_discovery_rsps discovery_timeout",
      ignored, self_tuning},
-    {"FD*", "shun interval timeout_check_interval msg_counts_as_heartbeat use_time_service", ignored,
-     self_tuning},
+    {"FD*", "shun interval timeout_check_interval msg_counts_as_heartbeat use_time_service",
+     ignored, self_tuning},
     {"FD_HOST", "*", ignored, not_adjustable},
     {"FD_SOCK",
      "*bind_addr bind_interface* client_bind_port num_tries get_cache_* suspect_msg_interval "
@@ -183,7 +191,8 @@ constexpr AttributeRow attribute_table[] = {
     {"MFC UFC FC",
      "min_threshold min_credits max_block_time* ignore_synchronous_response max_queue_size",
      ignored, self_tuning},
-    {"NAKACK UNICAST GMS", "log_* print_* suppress_time_* stats_list_size", ignored, not_adjustable},
+    {"NAKACK UNICAST GMS", "log_* print_* suppress_time_* stats_list_size", ignored,
+     not_adjustable},
     {"GMS",
      "shun join_retry_timeout *_timeout use_flush* merge_leader disable_initial_coord "
      "reject_join_from_existing_member num_prev_* handle_concurrent_startup use_delta_views "

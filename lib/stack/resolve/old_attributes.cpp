@@ -43,7 +43,8 @@ void host_and_port_to_list(WrittenAttributes& attributes, const char* host_name,
                            const char* port_name, const char* list_name) {
   auto host = take_attribute(attributes, host_name);
   const auto port = take_attribute(attributes, port_name);
-  if (!host && port) config::fail_at(port->where, fmt::format("{} needs {}", port->name, host_name));
+  if (!host && port)
+    config::fail_at(port->where, fmt::format("{} needs {}", port->name, host_name));
   if (!host) return;
   host->value += fmt::format("[{}]", port ? port->value : "12001");
   const auto [list, added] = attributes.try_emplace(list_name, *host);

@@ -15,8 +15,8 @@ using jgroups::Fate;
 
 /// A written protocol, once it is known what it is.
 struct Translated {
-  std::string name;    ///< As written, without its package.
-  std::string family;  ///< Its name in the attribute rows.
+  std::string name;                       ///< As written, without its package.
+  std::string family;                     ///< Its name in the attribute rows.
   std::shared_ptr<const LayerType> type;  ///< Null if another layer does its job.
 
   bool guards() const { return type && (type->rank == Rank::encrypt || type->rank == Rank::auth); }
@@ -66,7 +66,8 @@ class Translator {
       case Fate::implemented:
         return adopt(layer, {name, row->target, require(row->target, name, layer.where)});
       case Fate::provided:
-        draft_.notes.list("Provided by other layers", "", fmt::format("{} by {}", name, row->target));
+        draft_.notes.list("Provided by other layers", "",
+                          fmt::format("{} by {}", name, row->target));
         return adopt(layer, {name, config::split(row->names, " ").front(), nullptr});
       case Fate::ignored:
         return draft_.notes.ignore(row->remark, "", name);
@@ -119,7 +120,8 @@ class Translator {
       attribute.name = fmt::format("{}.{}", protocol.name, config::excerpt(name));
       if (!attribute.unset.empty()) {
         if (protocol.guards() || name.starts_with("tls") || name.starts_with("ssl")) {
-          fail_at(attribute.where, fmt::format("{}: {} is not set", attribute.name, attribute.unset));
+          fail_at(attribute.where,
+                  fmt::format("{}: {} is not set", attribute.name, attribute.unset));
         }
         draft_.notes.list("Left out, as a variable is not set", protocol.name,
                           fmt::format("{}={}", config::excerpt(name), attribute.unset));
@@ -150,10 +152,12 @@ class Translator {
       if (row.fate == Fate::provided) {
         moved_.push_back({&row, attribute});
         moved = true;
-      } else if (moved || (row.fate == Fate::implemented && assign(protocol, row.detail, attribute))) {
+      } else if (moved ||
+                 (row.fate == Fate::implemented && assign(protocol, row.detail, attribute))) {
         return;
       } else if (row.fate == Fate::refused) {
-        fail_at(attribute.where, fmt::format("{} is not supported: {}", attribute.name, row.detail));
+        fail_at(attribute.where,
+                fmt::format("{} is not supported: {}", attribute.name, row.detail));
       } else if (row.fate == Fate::ignored) {
         // A wide pattern must not hide a slip.
         if (pattern != name) reject_slip(protocol, name, attribute);
@@ -166,8 +170,8 @@ class Translator {
     if (moved) return;
     reject_slip(protocol, name, attribute);
     if (protocol.guards()) {
-      fail_at(attribute.where, fmt::format("unknown attribute {}; a security layer ignores none",
-                                           attribute.name));
+      fail_at(attribute.where,
+              fmt::format("unknown attribute {}; a security layer ignores none", attribute.name));
     }
     draft_.notes.list("Warning: unknown, and ignored", protocol.name, config::excerpt(name));
   }
@@ -219,7 +223,8 @@ class Translator {
       return draft_.notes.ignore("not adjustable in Covey", "", attribute.name);
     }
     if (layer->attributes.try_emplace(target[1], attribute).second) {
-      draft_.notes.list("Carried over", "", fmt::format("{} to {}", attribute.name, moved.row->detail));
+      draft_.notes.list("Carried over", "",
+                        fmt::format("{} to {}", attribute.name, moved.row->detail));
     } else {
       draft_.notes.ignore("another attribute sets the same", "", attribute.name);
     }
