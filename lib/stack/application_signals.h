@@ -2,10 +2,8 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "covey/bytes.h"
-#include "covey/view.h"
 
 // What the channel and the upper layers signal to each other.
 namespace covey {
@@ -14,15 +12,6 @@ namespace covey {
 struct JoinRefused {
   std::string reason;
 };
-
-/// Up, from RELAY2: the sites that can be reached, this member's own included.
-struct Sites {
-  std::vector<std::string> reachable;
-};
-
-/// The destination of every batch whose `remote` names an addressee, and of the `Flow` for those.
-/// An addressee whose id is zero is its site's master.
-inline constexpr MemberId other_sites{~std::uint64_t{0}};
 
 /// Down, before `Connect`: the application gives and takes state.
 struct KeepState {};

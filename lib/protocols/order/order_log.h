@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+
+#include "covey/batch.h"
+
+namespace covey {
+
+namespace wire {
+class SequencerHeader;
+class SequencerHeader_Place;
+}  // namespace wire
+
+/// A place in the total order. An epoch is the reign of one sequencer, named by the view in which
+/// it took over; its positions count from 1.
+struct OrderPlace {
+  ViewId epoch;
+  std::uint64_t position = 0;
+
+  OrderPlace next() const { return {epoch, position + 1}; }
+  auto operator<=>(const OrderPlace&) const = default;
+};
+
+/// One multicast, with its place once it has one.
+struct OrderEntry {
+  /// What keeping it costs, so that many small ones fill a window too.
+  std::size_t bytes() const { return 256 + batch.headers.size() + batch.body.size(); }
+
+  OrderPlace place;
+  std::uint64_t sequence = 0;  ///< Counts the multicasts of `batch.origin`.
+  bool blank = false;          ///< Nothing to deliver.
+  Batch batch;
+};
+
+/// Entries in order, and their size.
+class OrderLog {
+ public:
+  void push(OrderEntry entry) {
+    bytes_ += entry.bytes();
+    entries_.push_back(std::move(entry));
+  }
+
+  OrderEntry pop() {
+    bytes_ -= entries_.front().bytes();
+    OrderEntry first = std::move(entries_.front());
+    entries_.pop_front();
+    return first;
+  }
+
+  template <typename Predicate>
+  void drop_while(Predicate predicate) {
+    while (!entries_.empty() && predicate(entries_.front())) pop();
+  }
+
+  const std::deque<OrderEntry>& entries() const { return entries_; }
+  bool empty() const { return entries_.empty(); }
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  std::deque<OrderEntry> entries_;
+  std::size_t bytes_ = 0;
+};
+
+void encode(const OrderPlace& place, wire::SequencerHeader_Place& out);
+OrderPlace decode(const wire::SequencerHeader_Place& place);
+
+/// Says in the header all about the entry that its batch does not carry.
+void encode(const OrderEntry& entry, wire::SequencerHeader& out);
+OrderEntry decode(const wire::SequencerHeader& header, Batch&& carrier);
+
+}  // namespace covey

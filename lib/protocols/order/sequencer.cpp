@@ -1,0 +1,336 @@
+#include "protocols/order/sequencer.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "group/sequencer.pb.h"
+#include "protocols/control.h"
+#include "protocols/order/order_log.h"
+#include "protocols/order/sender_progress.h"
+#include "stack/registry.h"
+#include "stack/timer.h"
+
+namespace covey {
+namespace {
+
+/// Senders forward their multicasts to the coordinator, which gives each a place and multicasts it.
+///
+/// When a sequencer dies, survivors may have got different amounts of its stream. So every member
+/// keeps what it has delivered until all have. A new coordinator, or the one after a merge, first
+/// flushes: it collects what the members kept and multicasts it, and each takes what continues its
+/// own order. Then it opens an epoch, and senders forward again what they have not seen delivered.
+class Sequencer final : public ControlProtocol {
+  using Header = wire::SequencerHeader;
+
+ public:
+  Sequencer(Environment& environment, const Attributes& attributes)
+      : ControlProtocol(environment),
+        window_(attributes.size("window_bytes")),
+        leave_timeout_(attributes.duration("leave_timeout")) {}
+
+  std::size_t overhead() const override { return 128; }
+
+  void handle_down(Batch&& batch) override {
+    if (batch.destination != everyone || batch.unreliable) return env().pass_down(std::move(batch));
+    OrderEntry entry{.sequence = ++last_sent_, .batch = std::move(batch)};
+    entry.batch.origin = self_id();
+    own_.push(entry);
+    if (epoch_open_) forward(entry);
+    settle();
+  }
+
+  void handle_up(Batch&& batch) override {
+    const auto bytes = pop_header(batch);
+    if (!bytes) return env().pass_up(std::move(batch));
+    Header header;
+    if (!parse(*bytes, header) || !view_) return;
+    if (header.view() > view_->id.number) {
+      // It may come from a member that the application has yet to hear of.
+      early_.emplace_back(std::move(header), std::move(batch));
+      return;
+    }
+    receive(header, std::move(batch));
+    settle();
+  }
+
+  void notify_up(Event&& event) override {
+    // The limit on the log bounds what this layer has in the multicast window below.
+    const auto* flow = std::get_if<Flow>(&event);
+    if (flow != nullptr && flow->destination == everyone) return;
+    const auto* change = std::get_if<ViewChange>(&event);
+    auto view = change != nullptr ? change->view : nullptr;
+    env().pass_up(std::move(event));
+    if (view) install(std::move(view));
+  }
+
+  void notify_down(Event&& event) override {
+    if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
+    leave_timer_.start(leave_timeout_);
+    settle();
+  }
+
+ private:
+  /// What only a coordinator holds.
+  struct Reign {
+    ViewId epoch;
+    std::set<MemberId> unflushed;  ///< The epoch opens when this is empty.
+    std::map<OrderPlace, OrderEntry> recovered;
+    SenderProgress ordered;  ///< As far as any member knows.
+    OrderLog waiting;        ///< Bounded, as senders get room only when they deliver.
+    std::map<MemberId, OrderPlace> acknowledged;
+    OrderPlace last;
+    OrderPlace stable;
+  };
+
+  static constexpr Duration ack_delay = std::chrono::milliseconds(20);
+  static constexpr std::size_t remembered_epochs = 64;
+
+  void install(std::shared_ptr<const View> view) {
+    if (!view_) sequencer_ = view->coordinator().id;
+    view_ = std::move(view);
+    progress_.trim(*view_);
+    if (view_->coordinator().id != self_id() || left_) {
+      reign_.reset();
+    } else if (reign_ && reign_->unflushed.empty() && view_->subgroups.empty()) {
+      continue_reign();
+    } else {
+      begin_flush();
+    }
+    for (auto& [header, batch] : std::exchange(early_, {})) {
+      if (header.view() <= view_->id.number) {
+        receive(header, std::move(batch));
+      } else if (view_->contains(batch.origin)) {
+        early_.emplace_back(std::move(header), std::move(batch));
+      }
+    }
+    settle();
+  }
+
+  void receive(const Header& header, Batch&& batch) {
+    const MemberId from = batch.origin;
+    const ViewId epoch = decode(header.epoch()).epoch;
+    const bool to_me = reign_ && reign_->epoch == epoch && view_->contains(from);
+    switch (header.kind()) {
+      case Header::ORDERED:
+        if (from == sequencer_) follow(decode(header, std::move(batch)), decode(header.stable()));
+        break;
+      case Header::FLUSH:
+        if (from == view_->coordinator().id) answer_flush(from, epoch);
+        break;
+      case Header::RECOVERED:
+        if (from == sequencer_) recover(decode(header, std::move(batch)));
+        break;
+      case Header::FORWARD:
+        if (to_me) reign_->waiting.push(decode(header, std::move(batch)));
+        break;
+      case Header::ACK:
+        if (to_me) reign_->acknowledged[from] = decode(header.place());
+        break;
+      case Header::KEPT:
+        if (to_me)
+          reign_->recovered.emplace(decode(header.place()), decode(header, std::move(batch)));
+        break;
+      case Header::FLUSHED:
+        if (wire::SequencerProgress progress; to_me && parse(batch.body.view(), progress)) {
+          reign_->ordered.merge(progress.delivered());
+          count_flushed(from);
+        }
+        break;
+      default:
+        count_malformed();
+    }
+  }
+
+  // Every member's part.
+
+  void forward(const OrderEntry& entry) {
+    if (sequencer_ != self_id()) return send(sequencer_, Header::FORWARD, tip_.epoch, entry);
+    if (reign_) reign_->waiting.push(entry);
+  }
+
+  /// The sequencer's own stream has no gaps, so one here means that this member is new to it.
+  void follow(OrderEntry entry, const OrderPlace& stable) {
+    if (entry.place <= tip_) return;
+    if (entry.place.position != 1 && entry.place != tip_.next()) kept_ = {};
+    unacknowledged_ += entry.bytes();
+    const bool opens = !std::exchange(epoch_open_, true);
+    deliver(std::move(entry));
+    kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= stable; });
+    if (opens) std::ranges::for_each(own_.entries(), [&](const auto& own) { forward(own); });
+    if (reign_) return;
+    if (unacknowledged_ >= window_ / 8) return acknowledge();
+    if (!ack_timer_.running()) ack_timer_.start(ack_delay);
+  }
+
+  /// Takes an entry of an earlier epoch if it is the next in this member's own order. Other
+  /// entries are from before, or from the far side of a partition.
+  void recover(OrderEntry entry) {
+    const bool missed_opening = entry.place.position == 1 && entry.place > tip_ &&
+                                std::ranges::count(flushed_for_, entry.place.epoch) > 0;
+    if (entry.place != tip_.next() && !missed_opening) return;
+    ++recovered_;
+    deliver(std::move(entry));
+  }
+
+  void deliver(OrderEntry entry) {
+    tip_ = entry.place;
+    const bool own = entry.batch.origin == self_id();
+    if (own)
+      own_.drop_while([&](const OrderEntry& sent) { return sent.sequence <= entry.sequence; });
+    progress_.advance(entry.batch.origin, entry.sequence);
+    if (!entry.blank && !(own && entry.batch.no_loopback)) env().pass_up(Batch(entry.batch));
+    kept_.push(std::move(entry));
+  }
+
+  void acknowledge() {
+    ack_timer_.stop();
+    unacknowledged_ = 0;
+    if (epoch_open_ && sequencer_ != self_id()) send(sequencer_, Header::ACK, tip_.epoch, {tip_});
+  }
+
+  void await_epoch(MemberId coordinator, const ViewId& epoch) {
+    sequencer_ = coordinator;
+    epoch_open_ = false;
+    flushed_for_.push_back(epoch);
+    if (flushed_for_.size() > remembered_epochs) flushed_for_.pop_front();
+  }
+
+  void answer_flush(MemberId coordinator, const ViewId& epoch) {
+    await_epoch(coordinator, epoch);
+    for (const OrderEntry& entry : kept_.entries()) send(coordinator, Header::KEPT, epoch, entry);
+    wire::SequencerProgress progress;
+    progress_.write(*progress.mutable_delivered());
+    send(coordinator, Header::FLUSHED, epoch,
+         {.batch = {.body = Bytes(progress.SerializeAsString())}});
+  }
+
+  // The coordinator's part.
+
+  void begin_flush() {
+    ++flushes_;
+    await_epoch(self_id(), view_->id);
+    reign_ = Reign{.epoch = view_->id, .ordered = progress_, .last = {view_->id}};
+    for (const Member& member : view_->members) reign_->unflushed.insert(member.id);
+    for (const OrderEntry& entry : kept_.entries()) reign_->recovered.emplace(entry.place, entry);
+    send(everyone, Header::FLUSH, reign_->epoch, {});
+    count_flushed(self_id());
+  }
+
+  void count_flushed(MemberId member) {
+    if (reign_->unflushed.erase(member) == 0 || !reign_->unflushed.empty()) return;
+    for (auto& [place, entry] : std::exchange(reign_->recovered, {})) {
+      send(everyone, Header::RECOVERED, reign_->epoch, entry);
+      recover(std::move(entry));
+    }
+    reign_->ordered.trim(*view_);
+    reign_->acknowledged.clear();
+    for (const Member& other : view_->members) reign_->acknowledged[other.id] = {};
+    order({.blank = true});
+  }
+
+  void continue_reign() {
+    reign_->ordered.trim(*view_);
+    std::erase_if(reign_->acknowledged,
+                  [&](const auto& entry) { return !view_->contains(entry.first); });
+    for (const MemberId joiner : view_->joined) reign_->acknowledged[joiner] = reign_->last;
+    // A joiner forwards nothing until it has seen an entry, lest it miss one of its own.
+    if (!view_->joined.empty()) order({.blank = true});
+  }
+
+  void order(OrderEntry entry) {
+    // A sender that was cut off may repeat what the others have delivered. It still gets a place,
+    // which tells the sender to let go of it.
+    if (!reign_->ordered.advance(entry.batch.origin, entry.sequence)) {
+      entry.blank = true;
+      entry.batch = {.origin = entry.batch.origin};
+    }
+    entry.place = reign_->last = reign_->last.next();
+    send(everyone, Header::ORDERED, reign_->epoch, entry);
+    follow(std::move(entry), reign_->stable);
+  }
+
+  void order_waiting() {
+    for (;;) {
+      reign_->acknowledged[self_id()] = reign_->stable = reign_->last;
+      for (const auto& entry : reign_->acknowledged) {
+        reign_->stable = std::min(reign_->stable, entry.second);
+      }
+      kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= reign_->stable; });
+      if (reign_->waiting.empty() || kept_.bytes() >= window_) return;
+      order(reign_->waiting.pop());
+    }
+  }
+
+  /// Does all that the last input has made possible.
+  void settle() {
+    if (reign_ && reign_->unflushed.empty()) order_waiting();
+    const bool blocked = own_.bytes() >= (blocked_ ? window_ / 4 : window_ / 2);
+    if (blocked != std::exchange(blocked_, blocked)) env().pass_up(Flow{everyone, blocked});
+    if (leave_timer_.running() && own_.empty()) leave();
+  }
+
+  void leave() {
+    leave_timer_.stop();
+    left_ = true;
+    reign_.reset();
+    env().pass_down(Leave{});
+  }
+
+  void send(MemberId to, Header::Kind kind, const ViewId& epoch, const OrderEntry& entry) {
+    Header header;
+    header.set_kind(kind);
+    header.set_view(to == everyone ? view_->id.number : 0);
+    encode(OrderPlace{epoch}, *header.mutable_epoch());
+    encode(entry, header);
+    if (kind == Header::ORDERED) encode(reign_->stable, *header.mutable_stable());
+    Batch batch{.origin = self_id(),
+                .destination = to,
+                .no_loopback = to == everyone,
+                .headers = entry.batch.headers,
+                .body = entry.batch.body};
+    push_header(batch, header.SerializeAsString());
+    env().pass_down(std::move(batch));
+  }
+
+  const std::size_t window_;
+  const Duration leave_timeout_;
+  std::shared_ptr<const View> view_;
+  std::vector<std::pair<Header, Batch>> early_;
+
+  OrderLog own_;  ///< Sent, and not yet delivered here.
+  std::uint64_t last_sent_ = 0;
+  bool blocked_ = false;
+  bool left_ = false;
+
+  MemberId sequencer_{};
+  bool epoch_open_ = false;  ///< An entry has come from `sequencer_` since it took over.
+  std::deque<ViewId> flushed_for_;
+  OrderPlace tip_;  ///< Of the last entry delivered.
+  OrderLog kept_;   ///< Delivered here, but perhaps not everywhere.
+  SenderProgress progress_;
+  std::size_t unacknowledged_ = 0;
+  std::optional<Reign> reign_;
+
+  Timer ack_timer_{env(), [this] { acknowledge(); }};
+  Timer leave_timer_{env(), [this] { leave(); }};
+  std::uint64_t& flushes_ = env().counter("flushes");
+  std::uint64_t& recovered_ = env().counter("recovered_batches");
+};
+
+}  // namespace
+
+LayerType sequencer_layer() {
+  return {
+      "SEQUENCER",
+      "Delivers all reliable multicasts in one order",
+      Rank::sequencer,
+      {{"window_bytes", AttributeType::size, "4M",
+        "The most that is ordered but not yet delivered everywhere; a sender may have half", 1e4},
+       {"leave_timeout", AttributeType::duration, "2s",
+        "How long a member that leaves waits for its last multicasts to be ordered"}},
+      create_layer<Sequencer>};
+}
+
+}  // namespace covey
