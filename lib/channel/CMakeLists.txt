@@ -1,0 +1,1 @@
+covey_module(channel USES covey_stack covey_protocols covey_transports Threads::Threads)

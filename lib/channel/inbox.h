@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "covey/batch.h"
+#include "covey/channel.h"
+
+namespace covey {
+
+/// The one ordered queue from the loop to the application's callbacks. Thread-safe.
+class Inbox {
+ public:
+  /// Above this it is behind, until it has fallen to half.
+  static constexpr std::size_t capacity = std::size_t{4} << 20;
+
+  /// A batch of messages, or else anything that must keep its place among them.
+  struct Item {
+    Batch batch;
+    std::function<void()> action;
+    std::size_t bytes = 0;
+  };
+
+  /// `deliver` runs a batch's callbacks. `caught_up` is called, with no lock held, when the inbox
+  /// ceases to be behind. Neither they nor an item's action may throw.
+  Inbox(Delivery delivery, std::function<void(const Batch&)> deliver,
+        std::function<void()> caught_up);
+  ~Inbox();
+
+  /// From the loop. With `Delivery::loop` the item runs at once.
+  void push(Item&& item);
+  bool behind() const { return behind_; }
+
+  /// Runs the items that are queued, waiting until the deadline for the first.
+  Status run(TimePoint deadline);
+  int descriptor() const { return descriptor_; }
+  /// The caller is inside `run`, or inside an item.
+  bool running_here() const { return runner_.load() == std::this_thread::get_id(); }
+
+  /// Drops what is queued and refuses more.
+  void close();
+  bool closed() const { return closed_; }
+  /// Returns once no other thread runs an item.
+  void await_idle();
+
+ private:
+  void run_item(Item&& item, std::unique_lock<std::mutex>& lock);
+  void show_readiness();
+
+  const Delivery delivery_;
+  const std::function<void(const Batch&)> deliver_;
+  const std::function<void()> caught_up_;
+  int descriptor_ = -1;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Item> items_;
+  std::size_t bytes_ = 0;
+  bool readable_ = false;
+  // Written under the mutex.
+  std::atomic<std::thread::id> runner_;
+  std::atomic<bool> behind_ = false;
+  std::atomic<bool> closed_ = false;
+};
+
+}  // namespace covey

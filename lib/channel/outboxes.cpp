@@ -1,0 +1,195 @@
+#include "channel/outboxes.h"
+
+#include <algorithm>
+#include <iterator>
+#include <unordered_set>
+
+#include "base/buffer.h"
+#include "base/limits.h"
+#include "channel/deadline.h"
+
+namespace covey {
+namespace {
+
+MemberId outbox_key(const Address& to) {
+  return to.site.empty() ? to.member : everyone;
+}
+
+bool same_envelope(const Batch& batch, const Address& to, const SendOptions& options) {
+  const bool same_place = batch.remote
+                              ? batch.remote->id == to.member && batch.remote->site == to.site
+                              : to.site.empty();
+  return same_place && batch.unreliable == options.unreliable &&
+         batch.no_loopback == (options.no_loopback && to.member == everyone && to.site.empty());
+}
+
+void address_envelope(Batch& batch, const Address& to, const SendOptions& options) {
+  batch.unreliable = options.unreliable;
+  batch.no_loopback = options.no_loopback && to.member == everyone && to.site.empty();
+  batch.remote = to.site.empty()
+                     ? nullptr
+                     : std::make_shared<const Member>(Member{.id = to.member, .site = to.site});
+}
+
+Bytes pack_alone(const Record& record) {
+  Buffer buffer(record.size());
+  record.write(buffer.data());
+  return buffer.freeze(record.size());
+}
+
+}  // namespace
+
+void Outboxes::Outbox::append(const Record& record) {
+  if (end + record.size() > chunk.size()) {
+    seal();
+    Buffer buffer(limits::batch_bytes);
+    space = buffer.data();
+    chunk = buffer.freeze(limits::batch_bytes);
+    begin = end = 0;
+  }
+  record.write(space + end);
+  end += record.size();
+}
+
+void Outboxes::Outbox::seal() {
+  if (begin == end) return;
+  sealed.push_back(open);
+  sealed.back().body = chunk.slice(begin, end - begin);
+  bytes += sizeof(Batch);
+  begin = end;
+}
+
+Outboxes::Outbox* Outboxes::find(const Address& to) {
+  if (!to.site.empty() && std::ranges::find(sites_, to.site) == sites_.end()) return nullptr;
+  const auto found = outboxes_.find(outbox_key(to));
+  return found == outboxes_.end() ? nullptr : &found->second;
+}
+
+Status Outboxes::push(const Address& to, const Record& record, const SendOptions& options,
+                      WhenFull full) {
+  if (record.data.size() > limits::message_bytes) return Status::too_large;
+  const std::size_t limit = capacity + (full == WhenFull::overdraw ? overdraft : 0);
+  const bool large = record.size() > limits::batch_bytes;
+  Bytes alone;
+  TimePoint deadline;
+  Outbox* outbox = nullptr;
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    if (closed_) return Status::closed;
+    outbox = find(to);
+    if (outbox == nullptr) return Status::not_member;
+    if (outbox->bytes >= limit) {
+      if (full != WhenFull::wait) return Status::full;
+      if (deadline == TimePoint{}) deadline = deadline_after(options.timeout);
+      if (Clock::now() >= deadline) return Status::timed_out;
+      room_.wait_until(lock, deadline);
+    } else if (large && alone.empty()) {
+      lock.unlock();  // A long copy must not hold up the loop.
+      alone = pack_alone(record);
+      lock.lock();
+    } else {
+      break;
+    }
+  }
+
+  if (!same_envelope(outbox->open, to, options)) {
+    outbox->seal();
+    address_envelope(outbox->open, to, options);
+  }
+  if (large) {
+    outbox->seal();
+    outbox->sealed.push_back(outbox->open);
+    outbox->sealed.back().body = std::move(alone);
+  } else {
+    outbox->append(record);
+  }
+  outbox->bytes += record.size();
+  offer(outbox_key(to), *outbox, lock);
+  return Status::ok;
+}
+
+bool Outboxes::held(MemberId key, const Outbox& outbox) const {
+  return outbox.blocked || (behind_ && (key == everyone || key == self_));
+}
+
+void Outboxes::offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock) {
+  bool first = false;
+  if (!outbox.listed && outbox.bytes > 0 && !held(key, outbox)) {
+    outbox.listed = true;
+    first = ready_.empty();
+    ready_.push_back(key);
+  }
+  lock.unlock();
+  if (first) wake_();
+}
+
+void Outboxes::take(std::vector<Batch>& batches, bool all) {
+  bool freed = false;
+  {
+    const std::lock_guard lock(mutex_);
+    if (all) {
+      for (const auto& entry : outboxes_) ready_.push_back(entry.first);
+    }
+    for (const MemberId key : ready_) {
+      const auto found = outboxes_.find(key);
+      if (found == outboxes_.end()) continue;
+      Outbox& outbox = found->second;
+      outbox.listed = false;
+      if (held(key, outbox) && !all) continue;
+      outbox.seal();
+      std::ranges::move(outbox.sealed, std::back_inserter(batches));
+      outbox.sealed.clear();
+      freed |= std::exchange(outbox.bytes, 0) >= capacity;
+    }
+    ready_.clear();
+  }
+  if (freed) room_.notify_all();
+}
+
+bool Outboxes::settled() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(outboxes_, [](const auto& entry) {
+    return entry.second.bytes == 0 && !entry.second.blocked;
+  });
+}
+
+void Outboxes::close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  room_.notify_all();
+}
+
+void Outboxes::set_members(const View& view, MemberId self) {
+  std::unordered_set<MemberId> keys{everyone};
+  for (const Member& member : view.members) keys.insert(member.id);
+  const std::lock_guard lock(mutex_);
+  self_ = self;
+  std::erase_if(outboxes_, [&](const auto& entry) { return !keys.contains(entry.first); });
+  for (const MemberId key : keys) outboxes_[key].open.destination = key;
+  room_.notify_all();
+}
+
+void Outboxes::set_sites(std::vector<std::string> sites) {
+  const std::lock_guard lock(mutex_);
+  sites_ = std::move(sites);
+  room_.notify_all();
+}
+
+void Outboxes::set_blocked(MemberId destination, bool blocked) {
+  std::unique_lock lock(mutex_);
+  const auto found = outboxes_.find(destination);
+  if (found == outboxes_.end()) return;
+  found->second.blocked = blocked;
+  offer(destination, found->second, lock);
+}
+
+void Outboxes::set_behind(bool behind) {
+  for (const MemberId key : {everyone, self_}) {
+    std::unique_lock lock(mutex_);
+    behind_ = behind;
+    const auto found = outboxes_.find(key);
+    if (found != outboxes_.end()) offer(key, found->second, lock);
+  }
+}
+
+}  // namespace covey

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "channel/record.h"
+#include "covey/batch.h"
+#include "covey/channel.h"
+
+namespace covey {
+
+/// Messages on their way from the application's threads to the loop, packed into batches as they
+/// are sent. Each destination has its own bounded queue. Thread-safe.
+class Outboxes {
+ public:
+  /// A queue takes a message of any size while it holds less than this.
+  static constexpr std::size_t capacity = std::size_t{512} << 10;
+  static constexpr std::size_t overdraft = std::size_t{8} << 20;
+
+  enum class WhenFull { wait, refuse, overdraw };
+
+  /// `wake` asks for one call of `take`; it is called with no lock held.
+  explicit Outboxes(std::function<void()> wake) : wake_(std::move(wake)) {}
+
+  Status push(const Address& to, const Record& record, const SendOptions& options, WhenFull full);
+  /// Refuses all further messages, and wakes those who wait.
+  void close();
+
+  /// Appends the batches of every destination that is not blocked, or with `all` of every one.
+  void take(std::vector<Batch>& batches, bool all = false);
+  /// Nothing is queued, and no window below is full.
+  bool settled() const;
+
+  void set_members(const View& view, MemberId self);
+  void set_sites(std::vector<std::string> sites);
+  void set_blocked(MemberId destination, bool blocked);
+  /// Holds back what would come back to this member.
+  void set_behind(bool behind);
+
+ private:
+  struct Outbox {
+    void append(const Record& record);
+    void seal();
+
+    std::vector<Batch> sealed;
+    Batch open;  ///< The envelope of `chunk[begin, end)`.
+    /// Successive batches are slices of one chunk, so a small one costs no allocation.
+    Bytes chunk;
+    char* space = nullptr;  ///< The chunk, writable from `end` on, where no slice reaches yet.
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    std::size_t bytes = 0;
+    bool blocked = false;
+    bool listed = false;  ///< In `ready_`.
+  };
+
+  /// Null if nobody is there.
+  Outbox* find(const Address& to);
+  bool held(MemberId key, const Outbox& outbox) const;
+  /// Puts the outbox in line if it may send, unlocks, and wakes the loop if need be.
+  void offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock);
+
+  const std::function<void()> wake_;
+  mutable std::mutex mutex_;
+  std::condition_variable room_;
+  /// One for each member, and one under `everyone` for multicasts and other sites.
+  std::unordered_map<MemberId, Outbox> outboxes_;
+  std::vector<MemberId> ready_;
+  std::vector<std::string> sites_;
+  MemberId self_{};
+  bool behind_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace covey

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "covey/channel.h"
+
+namespace covey {
+
+/// The requests that await replies. It has no clock and no thread of its own. Thread-safe.
+class Requests {
+ public:
+  static constexpr std::size_t limit = 1'000'000;
+
+  /// Called once, with no lock held, by whichever call ends the request.
+  using Done = std::function<void(Replies&&)>;
+
+  struct Request {
+    Address to = everyone;
+    Await await = Await::all;
+    MemberId except{};  ///< Not asked by a group request.
+    TimePoint deadline;
+    Done done;
+  };
+
+  /// Sets `number` if it gives `ok`.
+  Status open(Request request, std::uint64_t& number);
+  /// Forgets a request without calling its `done`. False if it has ended already.
+  bool cancel(std::uint64_t number);
+  void time_out(std::uint64_t number);
+
+  /// A reply that nobody awaits is ignored.
+  void answer(std::uint64_t number, MemberId from, std::string_view data);
+  /// Says who can be asked from now on. Ends no request.
+  void admit(std::shared_ptr<const View> view);
+  /// Stops waiting for those whom the last view lacks.
+  void release_departed();
+  void set_sites(const std::vector<std::string>& sites);
+  void expire(TimePoint now);
+  /// Ends every request as `closed`, and refuses more.
+  void close();
+
+  /// None if no request is open.
+  std::optional<TimePoint> next_deadline() const;
+
+ private:
+  struct Open {
+    /// None while it must wait.
+    std::optional<Status> verdict() const;
+
+    Request request;
+    std::size_t needed = 0;  ///< Zero for all that stay.
+    Replies result;          ///< Its `silent` are those still awaited.
+  };
+  using Table = std::map<std::uint64_t, Open>;
+
+  /// Collects ended requests under the lock, and reports them when it goes, after the lock.
+  struct Ended {
+    ~Ended();
+    std::vector<Open> requests;
+  };
+
+  Table::iterator end(Table::iterator entry, Status status, Ended& ended);
+
+  mutable std::mutex mutex_;
+  Table table_;
+  std::set<std::pair<TimePoint, std::uint64_t>> deadlines_;
+  std::shared_ptr<const View> view_;
+  std::uint64_t last_number_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace covey
