@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "covey/clock.h"
+
+// What bare sockets on loopback achieve, between processes, with no protocol on top.
+namespace covey::tool {
+
+struct SocketLoad {
+  std::size_t members = 0;
+  std::size_t senders = 0;
+  Duration duration{};
+};
+
+/// Bytes a second at the slowest member, while each sender writes blocks of 64 KiB to all others.
+/// A member's own bytes count for it, as its own multicasts would.
+double tcp_socket_rate(const SocketLoad& load);
+/// The same for IP multicast, one datagram a call. Lost datagrams do not count.
+double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes);
+
+struct RoundTrips {
+  double median_us = 0;
+  double p99_us = 0;
+};
+
+/// Requires at least one sample.
+RoundTrips summarise_round_trips(std::vector<Duration> samples);
+RoundTrips socket_round_trips(bool udp, std::size_t bytes, Duration duration);
+
+/// Loopback ports that were free a moment ago.
+std::vector<std::uint16_t> free_ports(std::size_t count, bool udp);
+
+inline constexpr const char* bench_multicast_address = "239.255.76.67";
+
+}  // namespace covey::tool

@@ -1,0 +1,130 @@
+#include "member_events.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace covey::tool {
+namespace {
+
+using EventJson = nlohmann::ordered_json;
+
+/// Bytes that are not UTF-8 become U+FFFD.
+std::string dump_event(const EventJson& value) {
+  return value.dump(-1, ' ', false, EventJson::error_handler_t::replace);
+}
+
+/// Without an early exit, so that the compiler can test many bytes at once.
+template <typename Predicate>
+bool holds_any(std::string_view text, Predicate predicate) {
+  constexpr std::size_t block = 16;
+  unsigned char found = 0;
+  for (; text.size() >= block; text.remove_prefix(block)) {
+    for (std::size_t i = 0; i < block; ++i) found |= predicate(static_cast<unsigned char>(text[i]));
+  }
+  for (const char c : text) found |= predicate(static_cast<unsigned char>(c));
+  return found != 0;
+}
+
+void append_quoted(std::string& out, std::string_view text) {
+  if (holds_any(text,
+                [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; })) {
+    out += dump_event(text);
+  } else {
+    out.append(1, '"').append(text).append(1, '"');
+  }
+}
+
+/// Another member's text must not drive the terminal, or pass for a line of its own.
+void append_readable(std::string& out, std::string_view text) {
+  if (holds_any(text, [](unsigned char c) { return c < ' ' && c != '\t'; })) {
+    out += dump_event(text);
+  } else {
+    out += text;
+  }
+}
+
+std::string full_name(const Member& member) {
+  return member.site.empty() ? member.name : member.name + "@" + member.site;
+}
+
+std::vector<std::string> names_in(const View& view, const std::vector<MemberId>& ids) {
+  std::vector<std::string> names;
+  for (const MemberId id : ids) {
+    if (const Member* member = view.find(id)) names.push_back(member->name);
+  }
+  return names;
+}
+
+std::string readable_list(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) append_readable(text += text.empty() ? "" : ", ", name);
+  return text;
+}
+
+}  // namespace
+
+void EventLines::view(const View& view) {
+  std::vector<std::string> members(view.members.size());
+  std::ranges::transform(view.members, members.begin(), &Member::name);
+  const std::vector<std::string> joined = names_in(view, view.joined);
+  if (json_) {
+    EventJson line{{"event", "view"},
+                   {"id", view.id.number},
+                   {"creator", members[0]},
+                   {"members", members},
+                   {"joined", joined},
+                   {"left", EventJson::array()},
+                   {"subgroups", EventJson::array()}};
+    for (const auto& [member, reason] : view.departed) {
+      line["left"].push_back({{"name", member.name}, {"reason", to_string(reason)}});
+    }
+    for (const Subgroup& subgroup : view.subgroups) {
+      line["subgroups"].push_back(names_in(view, subgroup.members));
+    }
+    for (const Member& member : view.members) {
+      if (!member.metadata.empty()) line["metadata"][member.name] = member.metadata;
+    }
+    text_ += dump_event(line);
+  } else {
+    text_ += fmt::format("** view {}: {}", view.id.number, readable_list(members));
+    if (!joined.empty()) text_ += "; joined: " + readable_list(joined);
+    for (const auto& [member, reason] : view.departed) {
+      text_ += fmt::format("; gone: {} ({})", readable_list({member.name}), to_string(reason));
+    }
+    for (const Subgroup& subgroup : view.subgroups) {
+      text_ += fmt::format("; merged: [{}]", readable_list(names_in(view, subgroup.members)));
+    }
+  }
+  text_ += '\n';
+}
+
+void EventLines::message(const Message& message) {
+  if (json_) {
+    append_quoted(text_ += R"({"event":"message","from":)", full_name(message.from));
+    append_quoted(text_ += R"(,"data":)", message.data);
+    text_ += '}';
+  } else {
+    append_readable(text_, full_name(message.from));
+    append_readable(text_ += ": ", message.data);
+  }
+  text_ += '\n';
+}
+
+void EventLines::suspicion(const Member& member, bool suspected) {
+  text_ +=
+      json_
+          ? dump_event({{"event", "suspicion"}, {"member", member.name}, {"suspected", suspected}})
+          : fmt::format("** {} is {}suspected", readable_list({member.name}),
+                        suspected ? "" : "no longer ");
+  text_ += '\n';
+}
+
+void EventLines::sites(const std::vector<std::string>& sites) {
+  text_ += json_ ? dump_event({{"event", "sites"}, {"sites", sites}})
+                 : "** sites: " + readable_list(sites);
+  text_ += '\n';
+}
+
+}  // namespace covey::tool
