@@ -49,6 +49,11 @@ class StackXmlReader {
     // An included file may hold protocols with no <config> around them.
     for (const pugi::xml_node& element : wrapped ? root.children() : document.children()) {
       if (element.type() == pugi::node_element) read_element(element, positions, folder);
+      // A protocol that lost its '<' must not vanish. The tail of a nested comment may.
+      if (const std::string_view stray = trim(element.value());
+          stray.find("/>") != std::string_view::npos && !stray.ends_with("-->")) {
+        fail_at(where(element, positions), "text outside an element; is a '<' missing?");
+      }
     }
   }
 

@@ -37,14 +37,14 @@ std::string_view expected_number(AttributeType type) {
 }
 
 double parse_number(const Attribute& row, std::string_view text) {
-  const std::string compact = lower(without_spaces(text));
+  const std::string compact = lower(trim(text));
   const char* const end = compact.data() + compact.size();
   double number = 0;
   const auto [rest, error] =
       std::from_chars(compact.data() + compact.starts_with('+'), end, number);
   const auto units = row.type == AttributeType::duration ? std::span<const Unit>(time_units)
                                                          : std::span<const Unit>(size_units);
-  const auto unit = std::ranges::find(units, std::string_view(rest, end), &Unit::suffix);
+  const auto unit = std::ranges::find(units, trim(std::string_view(rest, end)), &Unit::suffix);
   if (error != std::errc() || !std::isfinite(number) || unit == units.end()) {
     reject_value(row, text, expected_number(row.type));
   }

@@ -1,0 +1,139 @@
+#include "stack/resolve.h"
+
+#include "config/text.h"
+#include "config/values.h"
+#include "config/variables.h"
+#include "faults.h"
+#include "protocols/layers.h"
+#include "stack/resolve/jgroups_names.h"
+#include "transports/layers.h"
+
+using namespace covey;
+
+namespace {
+
+ResolvedStack resolved(std::string_view text, const config::Variables& variables = {}) {
+  Registry registry;
+  for (const LayerType& type : transport_layers()) registry.add(type);
+  for (const LayerType& type : protocol_layers()) {
+    if (type.rank != Rank::compress) registry.add(type);
+  }
+  registry.add({.name = "MINE", .attributes = {{.name = "mode", .choices = {"Fast", "Safe"}}}});
+  registry.add({.name = "YOURS", .attributes = {{.name = "file", .required = true}}});
+  return resolve_stack(text, registry, variables);
+}
+
+std::string layer_names(std::string_view text) {
+  std::vector<std::string> names;
+  for (const ResolvedLayer& layer : resolved(text).layers) names.push_back(layer.type->name);
+  return config::join(names, " ");
+}
+
+std::string value_of(const ResolvedStack& stack, std::string_view name,
+                     std::string_view attribute) {
+  for (const ResolvedLayer& layer : stack.layers) {
+    if (layer.type->name == name) return config::format_value(layer.attributes.value(attribute));
+  }
+  return "no such layer";
+}
+
+std::string notes_on(std::string_view text) {
+  return config::join(resolved(text).notes, "\n");
+}
+
+}  // namespace
+
+TEST_CASE("what every channel needs is added, in the one order") {
+  const std::string upper = " MERGE FD_ALL VERIFY_SUSPECT NAKACK UNICAST GMS FRAG";
+  CHECK(layer_names("UDP") == "UDP PING" + upper);
+  CHECK(layer_names("TCP_NIO2:FRAG2:org.jgroups.protocols.pbcast.GMS") == "TCP TCPPING" + upper);
+  CHECK(layer_names("UDP:TCPPING:PING") == "UDP TCPPING PING" + upper);
+  CHECK(notes_on("UDP:PING:MERGE3:FRAG:GMS") ==
+        "Added: FD_ALL, VERIFY_SUSPECT, NAKACK, UNICAST\n"
+        "Reordered: the layers run in Covey's one order");
+  CHECK(notes_on("udp").empty());
+}
+
+TEST_CASE("a user's layer stays above the one that it was written after") {
+  CHECK(layer_names("UDP:FRAG:com.example.MINE:GMS:NAKACK:YOURS(file=x)") ==
+        "UDP PING MERGE FD_ALL VERIFY_SUSPECT NAKACK YOURS UNICAST GMS FRAG MINE");
+  CHECK(layer_names("MINE:UDP").starts_with("UDP MINE PING"));
+}
+
+TEST_CASE("a layer's table is enforced") {
+  CHECK(value_of(resolved("UDP:MINE(mode=fast)"), "MINE", "mode") == "Fast");
+  CHECK_REFUSED(resolved("UDP:MINE(mode=slow)"),
+                "stack:1:10: MINE.mode: 'slow' is not one of Fast");
+  CHECK_REFUSED(resolved("UDP:YOURS"), "YOURS needs file");
+  CHECK_REFUSED(resolved("UDP(mcast_addr=198.18.0.1)"),
+                "UDP: mcast_addr=198.18.0.1 is not a multi");
+  CHECK_REFUSED(resolved("TCP(start_port=1;bind_port=2)"), "are one setting, but differ");
+}
+
+TEST_CASE("a stack has one transport and names no protocol twice") {
+  CHECK_REFUSED(resolved("PING:GMS"), "begins with a transport");
+  CHECK_REFUSED(resolved("UDP:TCP"), "not UDP and TCP");
+  CHECK_REFUSED(resolved("UDP:GMS:pbcast.GMS"), "GMS is named twice");
+}
+
+TEST_CASE("old attributes keep their meaning") {
+  const ResolvedStack stack = resolved(
+      "TCP(start_port=7800;end_port=7805):TCPPING(timeout=2s):FD(timeout=1000;max_tries=4):"
+      "pbcast.STABLE(max_bytes=1M):FC(max_credits=3M)");
+  CHECK(value_of(stack, "TCP", "bind_port") == "7800");
+  CHECK(value_of(stack, "TCP", "port_range") == "5");
+  CHECK(value_of(stack, "GMS", "join_timeout") == "2000");
+  CHECK(value_of(stack, "FD_ALL", "timeout") == "4000");
+  CHECK(value_of(stack, "NAKACK", "max_credits") == "3000000");
+  CHECK(value_of(stack, "UNICAST", "max_credits") == "3000000");
+  CHECK(value_of(resolved("TUNNEL(router_host=r;router_port=5)"), "TUNNEL",
+                 "gossip_router_hosts") == "r[5]");
+  CHECK(value_of(resolved("UDP:PING(initial_hosts=a[1])"), "TCPPING", "initial_hosts") == "a[1]");
+}
+
+TEST_CASE("a layer's own attribute beats one that is carried over") {
+  const char* text = "UDP:PING(timeout=2s):GMS(join_timeout=1s)";
+  CHECK(value_of(resolved(text), "GMS", "join_timeout") == "1000");
+  CHECK(notes_on(text).starts_with("Ignored (another attribute sets the same): PING.timeout"));
+}
+
+TEST_CASE("an unknown protocol is an error with a suggestion") {
+  CHECK_REFUSED(resolved("UDP:pbcast.NACKACK2"), "did you mean NAKACK2?");
+  CHECK_REFUSED(resolved("UDP:PING MERGE3"), "a ':' is missing between PING and MERGE3");
+  CHECK_REFUSED(resolved("UDP:org.jgroups.aws.s3.NATIVE_S3_PING"), "use JDBC_PING");
+  CHECK_REFUSED(resolved("UDP:JDBC_PING2"), "it comes with covey::work");
+}
+
+TEST_CASE("an unknown attribute is a warning, unless it looks like a slip") {
+  CHECK(notes_on("UDP(colour=red)").starts_with("Warning: unknown, and ignored: UDP(colour)"));
+  CHECK_REFUSED(resolved("UDP(mcast_prot=1)"), "did you mean mcast_port?");
+  CHECK_REFUSED(resolved("UDP:GMS(jion_timeout=1)"), "did you mean join_timeout?");
+  CHECK_REFUSED(resolved("UDP:MFC(max_credit=1)"), "did you mean max_credits?");
+}
+
+TEST_CASE("ignored attributes share a line") {
+  CHECK(notes_on("UDP(thread_pool.a=1;thread_pool.b=2):PING(up_thread=true)")
+            .starts_with("Ignored (for the JVM only): UDP(thread_pool.*), PING(up_thread)\n"));
+}
+
+TEST_CASE("an unset variable leaves its attribute out, but never TLS") {
+  CHECK(notes_on("TCP(external_addr=${covey.none})").find("TCP(external_addr=${covey.none})") !=
+        std::string::npos);
+  CHECK_REFUSED(resolved("TCP(tls.enabled=${covey.none})"), "${covey.none} is not set");
+  CHECK_REFUSED(resolved("UDP(tls.enabled=true)"), "less protection");
+}
+
+TEST_CASE("JGroups' own variables fill gaps only") {
+  const config::Variables variables{{"jgroups.bind_port", "5"}};
+  CHECK(value_of(resolved("TCP", variables), "TCP", "bind_port") == "5");
+  CHECK(value_of(resolved("TCP(bind_port=6)", variables), "TCP", "bind_port") == "6");
+}
+
+TEST_CASE("every JGroups protocol has one fate") {
+  for (const jgroups::ProtocolRow& row : jgroups::protocol_rows()) {
+    for (const std::string& name : config::split(row.names, " ")) {
+      CAPTURE(name);
+      CHECK(jgroups::find_protocol(name) == &row);
+    }
+  }
+}

@@ -1,0 +1,128 @@
+#include "config/settings.h"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "config/text.h"
+#include "faults.h"
+
+using namespace covey::config;
+
+namespace {
+
+Settings settings_from(std::string_view text) {
+  return Settings(parse_properties(text, "f"));
+}
+
+std::string report_of(const Settings& settings) {
+  std::string lines;
+  for (const KeyReport& key : settings.report()) lines += key.to_string() + "\n";
+  return lines;
+}
+
+struct PropertiesFolder {
+  PropertiesFolder() { REQUIRE(mkdtemp(path.data()) != nullptr); }
+  ~PropertiesFolder() { std::filesystem::remove_all(path); }
+  void write(const std::string& name, const char* text) const {
+    std::ofstream(path + "/" + name) << text;
+  }
+
+  std::string path = std::filesystem::temp_directory_path() / "covey-test-XXXXXX";
+};
+
+}  // namespace
+
+TEST_CASE("Java's properties syntax is read in full") {
+  const auto properties = parse_properties(R"(# one \
+a=1
+  ! two
+b : x\
+    # y\\
+c	  \ 3=\u00e9\ud83d\ude00\t\q
+d\ \=e
+)",
+                                           "f");
+  std::string all;
+  for (const Property& entry : properties) {
+    all += entry.where() + "<" + entry.key + "><" + entry.value + ">";
+  }
+  CHECK(all == "f:2<a><1>f:4<b><x# y\\>f:6<c>< 3=\xc3\xa9\xf0\x9f\x98\x80\tq>f:7<d =e><>");
+  CHECK_REFUSED(parse_properties("\npath=C:\\users", "f"), "f:2: \\u needs four hex digits");
+}
+
+TEST_CASE("a blank after a continuation mark does not cut the value short") {
+  CHECK(settings_from("stack=UDP:\\ \n  ENCRYPT  \n").text("stack") == "UDP:ENCRYPT");
+}
+
+TEST_CASE("a number or a boolean may carry a remark, and text keeps it") {
+  Settings settings =
+      settings_from("a=20   # remark\nb=20% ! remark\nc=TRUE #x\nd=x # y\ne=2s\nf=");
+  CHECK(settings.integer("a", 0) == 20);
+  CHECK(settings.decimal("b", 0, 0, 100) == 20);
+  CHECK(settings.boolean("c", false));
+  CHECK(settings.text("d") == "x # y");
+  CHECK(settings.duration("e", {}) == std::chrono::seconds(2));
+  CHECK(settings.size("f", 7) == 7);
+  CHECK_NOTHROW(settings.check());
+}
+
+TEST_CASE("each key is honoured, ignored or wrong") {
+  Settings settings = settings_from(
+      "MaxThreads=2\nnoapp.MaxThreads=${n}\nn=4\nweight=heavy\nnode.nmae=a\nOther=1\nyfs.yfs.x=1");
+  CHECK(settings.integer("MaxThreads", 1) == 4);
+  CHECK(settings.integer("weight", 3) == 3);
+  CHECK(settings.text("node.name", "me") == "me");
+  CHECK(settings.has("yfs.x"));
+  settings.ignore("yfs.x", "no broker");
+  settings.reject("needed", "it is missing");
+  CHECK(report_of(settings) == R"(f:1: MaxThreads is ignored: overridden at f:2
+f:2: noapp.MaxThreads is honoured
+f:3: n is honoured: as a variable
+f:4: weight is wrong: 'heavy' is not a whole number
+f:5: node.nmae is ignored: Covey has no such setting; did you mean node.name?
+f:6: Other is ignored: Covey has no such setting
+f:7: yfs.yfs.x is ignored: no broker
+default: needed is wrong: it is missing
+)");
+  CHECK_REFUSED(settings.check(), "f:4: weight is wrong");
+}
+
+TEST_CASE("effective settings hide secrets") {
+  Settings settings = settings_from("admin.token=t\nstore.url=postgresql://u:p@h/d");
+  CHECK(settings.text("admin.token") == "t");
+  settings.text("store.url");
+  CHECK(std::get<std::string>(settings.effective().at("admin.token")) == "****");
+  CHECK(std::get<std::string>(settings.effective().at("store.url")) == "postgresql://u:****@h/d");
+}
+
+TEST_CASE("dynamic.cluster.enable chooses the dynamic stacks") {
+  const std::string stacks = "property_string=udp\ndynamic.cluster.property_string=tcp\n";
+  CHECK(settings_from(stacks).text("property_string") == "udp");
+  Settings dynamic = settings_from(stacks + "jgroups_cluster.dynamic.cluster.enable=true");
+  CHECK(dynamic.text("property_string") == "tcp");
+  CHECK(
+      report_of(dynamic).starts_with("f:1: property_string is ignored: overridden at f:2\n"
+                                     "f:2: dynamic.cluster.property_string is honoured\n"));
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "a Sterling folder is applied in Sterling's order") {
+  write("customer_overrides.properties", "noapp.a=override\nnoapp.e=override");
+  write("noapp.properties", "a=base\nb=base\nc=base");
+  write("noapp.properties.in", "c=template");
+  write("noapp.properties_platform_ifcresources_ext.in", "a=ext\nb=ext\nd=&PORT;;&OTHER;");
+  write("noapp.properties.bak", "c=backup");
+  write("sandbox.cfg", "PORT=9000");
+  write("zz.properties", "a=last");
+  Settings settings = Settings::load({path}, {{"e", "define"}});
+  CHECK(settings.text("a") == "override");
+  CHECK(settings.text("b") == "ext");
+  CHECK(settings.text("c") == "base");
+  CHECK(settings.text("d") == "9000;&OTHER;");
+  CHECK(settings.text("e") == "define");
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "a path that gives no settings is refused") {
+  CHECK_REFUSED(Settings::load({path}, {}), "holds no .properties file");
+  CHECK_REFUSED(Settings::load({path + "/absent"}, {}), "No such file");
+  CHECK_REFUSED(Settings::load({"/dev/zero"}, {}), "larger than the limit");
+}
