@@ -21,7 +21,7 @@ find_package(fmt REQUIRED)
 include(tools/cmake/modules.cmake)
 
 add_subdirectory(proto)
-covey_add_folders(lib/base lib/config lib/stack lib/protocols transports lib/channel lib/capi)
+covey_add_folders(lib/base lib/config lib/stack lib/protocols transports lib/discovery lib/channel lib/capi)
 if(COVEY_BUILD_WORK)
   covey_add_folders(lib/cluster lib/store lib/throttling lib/scheduler lib/agents lib/node)
 endif()

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "channel/layers.h"
+#include "command.h"
+#include "covey/error.h"
+#include "simulated/sweep.h"
+
+namespace covey::tool {
+namespace {
+
+class SimulateCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"--seed", &first_seed_, "The first seed"},
+            {"--seeds", &seeds_, "How many seeds to run"},
+            {"--stack", &stack_, "Run this stack, rather than one that the seed chooses"},
+            {"--members", &members_, "Start so many, rather than a number that the seed chooses"},
+            {"--trace", &trace_, "Print what happens"}};
+  }
+
+  int run() override {
+    if (seeds_ < 1) throw ConfigError("--seeds must be at least 1");
+    if (members_ < 0 || members_ > most_members) {
+      throw ConfigError(fmt::format("--members must be between 1 and {}", most_members));
+    }
+    sim::SeedOptions options{stack_, static_cast<std::size_t>(members_)};
+    if (trace_) options.trace = [](std::string_view line) { fmt::print("{}\n", line); };
+    const Registry registry = builtin_registry();
+    std::int64_t failed = 0;
+    for (std::int64_t i = 0; i < seeds_; ++i) {
+      const std::uint64_t seed = static_cast<std::uint64_t>(first_seed_) + i;
+      const sim::SeedResult result = sim::run_seed(registry, seed, options);
+      if (trace_) fmt::print("seed {}: trace digest {:016x}\n", seed, result.trace_digest);
+      if (result.failure.empty()) continue;
+      ++failed;
+      fmt::print("seed {}: {}\n  replay: {}\n", seed, result.failure, replay_command(seed));
+      std::fflush(stdout);
+    }
+    fmt::print("{} of {} seeds kept every promise\n", seeds_ - failed, seeds_);
+    return failed == 0 ? 0 : 1;
+  }
+
+ private:
+  static constexpr std::int64_t most_members = 1000;
+
+  std::string replay_command(std::uint64_t seed) const {
+    std::string command = fmt::format("covey simulate --seed {} --seeds 1 --trace", seed);
+    if (members_ != 0) command += fmt::format(" --members {}", members_);
+    if (!stack_.empty()) command += fmt::format(" --stack '{}'", stack_);
+    return command;
+  }
+
+  std::int64_t first_seed_ = 1;
+  std::int64_t seeds_ = 1000;
+  std::string stack_;
+  std::int64_t members_ = 0;
+  bool trace_ = false;
+};
+
+const Registered<SimulateCommand> simulate_command{
+    "simulate", "Run groups through random faults on a virtual network, and check every promise"};
+
+}  // namespace
+}  // namespace covey::tool

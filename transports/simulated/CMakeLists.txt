@@ -1,0 +1,1 @@
+covey_module(simulated USES covey_stack)

@@ -1,0 +1,145 @@
+#include "simulated/faults.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace covey::sim {
+
+using namespace std::chrono_literals;
+
+Faults::Faults(Group& group, bool mild)
+    : group_(group),
+      dice_(group.timeline()),
+      mild_(mild),
+      machine_limit_(group.machines() + max_added_machines) {
+  note(mild ? "mild faults begin" : "faults begin");
+  for (SimulatedMember* member : group.live())
+    founders_.emplace_back(member, member->views().size());
+}
+
+void Faults::strike() {
+  static constexpr std::array kinds{&Faults::degrade_network,
+                                    &Faults::cut_link,
+                                    &Faults::pause_member,
+                                    &Faults::stall_member,
+                                    &Faults::add_member,
+                                    &Faults::remove_member,
+                                    &Faults::heal,
+                                    &Faults::remove_member,
+                                    &Faults::partition,
+                                    &Faults::partition,
+                                    &Faults::deafen,
+                                    &Faults::heal};
+  constexpr std::size_t mild_kinds = 7;
+  (this->*kinds[dice_.below(mild_ ? mild_kinds : kinds.size())])();
+}
+
+/// The coordinator has most to do, so it is struck most often.
+SimulatedMember& Faults::any_member() {
+  const auto members = group_.live();
+  SimulatedMember& chosen = *members[dice_.below(members.size())];
+  const auto coordinator =
+      std::ranges::find(members, chosen.view().id.creator, &SimulatedMember::id);
+  return coordinator != members.end() && dice_.chance(0.3) ? **coordinator : chosen;
+}
+
+void Faults::degrade_network() {
+  const Conditions conditions{
+      .delay = dice_.up_to(dice_.chance(0.2) ? 40ms : 1ms),
+      .jitter = dice_.up_to(dice_.chance(0.2) ? 20ms : 1ms),
+      .loss = std::array{0.0, 0.01, 0.2, 0.2, 0.5}[dice_.below(mild_ ? 4 : 5)],
+      .duplication = dice_.chance(0.5) ? 0.1 : 0,
+      .multicast = !dice_.chance(0.1)};
+  note(fmt::format("the network loses {}, delays {} us{}", conditions.loss, conditions.delay / 1us,
+                   conditions.multicast ? "" : ", and carries no multicast"));
+  for (Machine machine = 0; machine < machine_limit_; ++machine) {
+    group_.network().conditions(machine) = conditions;
+  }
+}
+
+void Faults::cut_link() {
+  if (mild_ && std::exchange(link_cut_, true)) return;
+  const Machine from = any_member().machine();
+  const Machine to = any_machine();
+  const bool both_ways = dice_.chance(0.5);
+  note(fmt::format("the link m{} {} m{} is cut", from, both_ways ? "<->" : "->", to));
+  group_.network().cut(from, to);
+  if (both_ways) group_.network().cut(to, from);
+}
+
+void Faults::partition() {
+  std::array<std::vector<Machine>, 2> sides;
+  std::string names;
+  for (Machine machine = 0; machine < machine_limit_; ++machine) {
+    const std::size_t side = dice_.below(2);
+    sides[side].push_back(machine);
+    if (side == 0) names += fmt::format(" m{}", machine);
+  }
+  note("a partition sets apart" + names);
+  group_.network().partition(sides[0], sides[1]);
+}
+
+void Faults::deafen() {
+  const Machine machine = any_member().machine();
+  const double loss = dice_.chance(0.5) ? 1 : 0.8;
+  note(fmt::format("m{} loses {} of its inbound traffic", machine, loss));
+  group_.network().conditions(machine).loss = loss;
+}
+
+void Faults::pause_member() {
+  if (!mild_) return any_member().pause(dice_.up_to(12s));
+  if (dice_.now() < next_mild_pause_) return;
+  next_mild_pause_ = dice_.now() + 5s;
+  any_member().pause(dice_.up_to(1s));
+}
+
+void Faults::stall_member() {
+  any_member().stall(true);
+}
+
+void Faults::add_member() {
+  if (group_.machines() < machine_limit_) group_.start();
+}
+
+void Faults::remove_member() {
+  SimulatedMember& member = any_member();
+  const bool founder = std::ranges::count(founders_, &member, [](auto& f) { return f.first; }) > 0;
+  if (group_.live().size() == 1 || (mild_ && founder)) return;
+  if (dice_.chance(0.4)) {
+    leavers_.push_back(&member);
+    return member.leave();
+  }
+  member.kill();
+  if (dice_.chance(0.5)) group_.start(member.machine());
+}
+
+void Faults::heal() {
+  note("the network heals");
+  group_.network().heal();
+  for (SimulatedMember* member : group_.live()) member->stall(false);
+}
+
+void Faults::end() {
+  heal();
+  group_.await("end of pauses and leaves", 20s, [&] {
+    return std::ranges::none_of(group_.live(), &SimulatedMember::paused) &&
+           std::ranges::none_of(leavers_, &SimulatedMember::running);
+  });
+}
+
+void Faults::check_nobody_was_wronged() const {
+  if (!mild_) return;
+  for (const auto& [member, views_before] : founders_) {
+    for (std::size_t i = views_before; i < member->views().size(); ++i) {
+      for (const auto& [other, unused] : founders_) {
+        if (member->views()[i]->contains(other->id())) continue;
+        throw Failure(fmt::format("{} removed {}, which was healthy", member->self().name,
+                                  other->self().name));
+      }
+    }
+  }
+}
+
+}  // namespace covey::sim

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "simulated/group.h"
+
+namespace covey::sim {
+
+/// Joiners get at most so many machines beyond those that the group started on.
+inline constexpr std::size_t max_added_machines = 3;
+
+/// Chooses faults at random and inflicts them on a group.
+///
+/// Mild faults are those that a group must ride out: loss of up to a fifth, short pauses, one
+/// broken link, stalled consumers, and other members coming and going. They may remove no founder.
+class Faults {
+ public:
+  /// The founders are the members that are live now, and must have converged if `mild`.
+  Faults(Group& group, bool mild);
+
+  void strike();
+  /// Heals the network, and waits for pauses and leaves to finish.
+  void end();
+  /// Throws `Failure` if mild faults removed a founder.
+  void check_nobody_was_wronged() const;
+
+ private:
+  void degrade_network();
+  void cut_link();
+  void partition();
+  void deafen();
+  void pause_member();
+  void stall_member();
+  void add_member();
+  void remove_member();
+  void heal();
+
+  Machine any_machine() { return dice_.below(group_.machines()); }
+  SimulatedMember& any_member();
+  void note(std::string_view what) { dice_.note(what); }
+
+  Group& group_;
+  Timeline& dice_;
+  bool mild_;
+  std::size_t machine_limit_;
+  /// With the number of views that each had seen when the faults began.
+  std::vector<std::pair<SimulatedMember*, std::size_t>> founders_;
+  std::vector<SimulatedMember*> leavers_;
+  bool link_cut_ = false;
+  TimePoint next_mild_pause_;
+};
+
+}  // namespace covey::sim

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "covey/error.h"
+#include "simulated/member.h"
+
+namespace covey::sim {
+
+/// A promise was broken, or something did not happen in time.
+class Failure : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Stacks with every layer at its default. TCPPING lists the first `listed` machines.
+std::string udp_stack();
+std::string tcp_stack(std::size_t listed);
+
+/// Members of one cluster on one simulated network. Time passes only in `run_for` and `await`,
+/// which throw `Failure` as soon as a promise is broken.
+class Group {
+ public:
+  Group(const Registry& registry, std::string_view stack, std::uint64_t seed);
+
+  Timeline& timeline() { return timeline_; }
+  Network& network() { return network_; }
+  Promises& promises() { return promises_; }
+
+  /// Starts a member, named after its machine: on a new one, or on the one given.
+  SimulatedMember& start();
+  SimulatedMember& start(Machine machine, StackIdentity identity = {.cluster = "simulated"});
+  /// Starts so many, each once the one before has joined, so that the view lists them in order.
+  void form(std::size_t size);
+  /// In the order started, the dead included.
+  SimulatedMember& operator[](std::size_t index) { return members_[index]; }
+  /// Those that are running and not leaving.
+  std::vector<SimulatedMember*> live();
+  std::size_t machines() const { return machines_; }
+
+  void run_for(Duration duration);
+  /// Returns how long it took for the condition to hold.
+  Duration await(std::string_view what, Duration limit, const std::function<bool()>& condition);
+  /// Waits until those given, or else all live members, hold one view of exactly themselves.
+  Duration converge(Duration limit, const std::vector<SimulatedMember*>& members = {});
+  /// Waits until live members have delivered all that they are owed by each other.
+  Duration drain(Duration limit);
+  /// Has every live member send to the group and to each member, and waits for all to arrive.
+  void exchange(Duration limit);
+
+ private:
+  Timeline timeline_;
+  Network network_{timeline_};
+  Promises promises_;
+  ResolvedStack stack_;
+  std::deque<SimulatedMember> members_;
+  std::size_t machines_ = 0;
+};
+
+}  // namespace covey::sim

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "simulated/timeline.h"
+#include "stack/host.h"
+
+namespace covey::sim {
+
+/// Machines are numbered from 0, and each has one address.
+using Machine = std::size_t;
+
+Endpoint address_of(Machine machine, std::uint16_t port = 0);
+
+/// What happens to traffic on its way into one machine.
+struct Conditions {
+  Duration delay = std::chrono::microseconds(100);
+  Duration jitter = std::chrono::microseconds(20);  ///< Reorders datagrams.
+  double loss = 0;  ///< A stream is slowed by it, and now and then loses frames to a reconnect.
+  double duplication = 0;
+  std::size_t largest_frame = SIZE_MAX;  ///< Larger datagrams vanish.
+  bool multicast = true;
+  double bytes_per_second = 0;  ///< If set, a bottleneck, whose full queue drops datagrams.
+  Duration queue = std::chrono::milliseconds(2);
+};
+
+/// A bound transport. It receives until its owner lets go of it.
+struct Port {
+  Machine machine = 0;
+  std::shared_ptr<Process> process;
+  WireReceiver* receiver = nullptr;
+  MemberId member{};
+  std::string group;  ///< Ports with the same one hear each other's multicasts.
+  WireInfo info;
+  std::map<MemberId, TimePoint> last_arrival;  ///< Keeps each of its streams in order.
+};
+
+/// A side socket's listener, with those who watch it.
+struct Listener {
+  Machine machine = 0;
+  std::vector<std::function<void()>> on_close;
+};
+
+/// Carries frames between simulated machines, as badly as it is told to.
+class Network {
+ public:
+  explicit Network(Timeline& timeline) : timeline_(timeline) {}
+
+  Timeline& timeline() const { return timeline_; }
+  Conditions& conditions(Machine machine) { return inbound_[machine].conditions; }
+  /// One direction. A stream needs both.
+  void cut(Machine from, Machine to) { cuts_.emplace(from, to); }
+  void partition(const std::vector<Machine>& one, const std::vector<Machine>& other);
+  /// Ends every cut and restores every machine's conditions.
+  void heal();
+  bool connects(Machine one, Machine other) const;
+
+  /// Host names, and how long a look-up takes.
+  std::map<std::string, Machine> names;
+  Duration lookup_time = std::chrono::milliseconds(1);
+  /// Sees every frame that is sent, and may return false to lose it.
+  std::function<bool(const Port& from, const Port& to, std::string_view frame)> filter;
+
+  bool is_free(const Endpoint& endpoint) const;
+  void open(const std::shared_ptr<Port>& port);
+  void close(const Port& port);
+  void send(Port& from, const Endpoint& to, MemberId member, const Bytes& frame);
+  void multicast(Port& from, const Bytes& frame);
+  std::map<Endpoint, Listener>& listeners() { return listeners_; }
+
+ private:
+  struct Inbound {
+    Conditions conditions;
+    TimePoint busy_until;
+  };
+
+  void carry_datagram(const Port& from, const std::shared_ptr<Port>& to, const Bytes& frame);
+  void carry_on_stream(Port& from, const std::shared_ptr<Port>& to, const Bytes& frame);
+  Duration pass_bottleneck(Inbound& inbound, std::size_t size);
+  void deliver(const Port& from, const std::shared_ptr<Port>& to, const Bytes& frame,
+               Duration delay);
+
+  Timeline& timeline_;
+  std::map<Machine, Inbound> inbound_;
+  std::set<std::pair<Machine, Machine>> cuts_;
+  std::map<MemberId, std::shared_ptr<Port>> ports_;
+  std::map<Endpoint, std::shared_ptr<Port>> bound_;
+  std::map<Endpoint, Listener> listeners_;
+};
+
+}  // namespace covey::sim

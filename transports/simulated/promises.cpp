@@ -1,0 +1,105 @@
+#include "simulated/promises.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/byte_order.h"
+
+namespace covey::sim {
+namespace {
+
+/// The number, the size, and then marks that would show a misplaced fragment.
+std::string message_text(std::uint64_t number, std::size_t size) {
+  constexpr std::size_t mark_spacing = 61;
+  std::string text(std::max<std::size_t>(size, 8), '.');
+  store_integer(text.data(), static_cast<std::uint32_t>(number));
+  store_integer(text.data() + 4, static_cast<std::uint32_t>(text.size()));
+  for (std::size_t at = 8; at + 4 <= text.size(); at += mark_spacing) {
+    store_integer(text.data() + at, static_cast<std::uint32_t>(at * 31 + number));
+  }
+  return text;
+}
+
+}  // namespace
+
+void Promises::report(std::string what) {
+  if (broken_.empty()) broken_ = std::move(what);
+}
+
+void Promises::check_view(const Member& member, const View& view) {
+  const auto complain = [&](std::string_view what) {
+    report(fmt::format("{} installed view {}, {}", member.name, view.id.number, what));
+  };
+  std::vector<MemberId> list;
+  list.reserve(view.members.size());
+  for (const Member& listed : view.members) list.push_back(listed.id);
+  if (!view.contains(member.id)) complain("which does not list it");
+  if (view.coordinator().id != view.id.creator) complain("whose coordinator did not make it");
+  if (views_.try_emplace(view.id, list).first->second != list)
+    complain("whose id names another list");
+  if (std::exchange(view_numbers_[member.id], view.id.number) >= view.id.number) {
+    complain("whose number did not rise");
+  }
+}
+
+void Promises::on_view(const Member& member, const View& view) {
+  check_view(member, view);
+  for (const auto& [other, reason] : view.departed) {
+    pairs_[{member.id, other.id}].sender_has_receiver = false;
+    pairs_[{other.id, member.id}].receiver_lost_sender = true;
+  }
+  for (const MemberId other : view.joined) {
+    pairs_[{member.id, other}].sender_has_receiver = true;
+    excuse_past(member.id, other);
+    if (std::exchange(pairs_[{other, member.id}].receiver_lost_sender, false)) {
+      excuse_past(other, member.id);
+    }
+  }
+}
+
+void Promises::excuse_past(MemberId sender, MemberId receiver) {
+  Pair& pair = pairs_[{sender, receiver}];
+  pair.multicasts.excused = sent(sender, everyone);
+  pair.unicasts.excused = sent(sender, receiver);
+}
+
+std::uint64_t Promises::sent(MemberId sender, MemberId destination) const {
+  const auto found = sent_.find({sender, destination});
+  return found != sent_.end() ? found->second : 0;
+}
+
+Bytes Promises::make_message(MemberId sender, MemberId destination, std::size_t size) {
+  return Bytes(message_text(++sent_[{sender, destination}], size));
+}
+
+void Promises::on_delivery(const Member& receiver, const Batch& batch) {
+  const std::string_view text = batch.body.view();
+  const std::uint64_t number = text.size() >= 8 ? load_integer<std::uint32_t>(text.data()) : 0;
+  Pair& pair = pairs_[{batch.origin, receiver.id}];
+  Stream& stream = batch.destination == everyone ? pair.multicasts : pair.unicasts;
+  const auto complain = [&](std::string_view what) {
+    report(fmt::format("{} delivered {} {} after {}, {}", receiver.name,
+                       batch.destination == everyone ? "multicast" : "unicast", number,
+                       stream.delivered, what));
+  };
+  if (text != message_text(number, text.size())) complain("and it is damaged");
+  if (number > sent(batch.origin, batch.destination)) complain("which was never sent to it");
+  if (pair.receiver_lost_sender) complain("from a member that it had removed");
+  if (number <= stream.delivered) complain("so twice or out of order");
+  if (pair.sender_has_receiver && number - 1 > std::max(stream.delivered, stream.excused)) {
+    complain("though it had stayed with the sender");
+  }
+  stream.delivered = number;
+}
+
+std::uint64_t Promises::outstanding(MemberId sender, MemberId receiver) const {
+  const auto found = pairs_.find({sender, receiver});
+  if (found == pairs_.end()) return 0;
+  const auto& [together, lost, multicasts, unicasts] = found->second;
+  if (!together || lost) return 0;
+  return sent(sender, everyone) - std::max(multicasts.delivered, multicasts.excused) +
+         sent(sender, receiver) - std::max(unicasts.delivered, unicasts.excused);
+}
+
+}  // namespace covey::sim

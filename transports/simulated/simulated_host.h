@@ -1,0 +1,44 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "simulated/network.h"
+
+namespace covey::sim {
+
+/// One process on a simulated machine. Whatever transport a stack names, it gets a wire with that
+/// transport's manners, on the machine's address.
+class SimulatedHost final : public Host {
+ public:
+  SimulatedHost(Network& network, Machine machine) : network_(network), machine_(machine) {}
+  ~SimulatedHost() override;
+
+  Machine machine() const { return machine_; }
+  bool paused() const { return process_->paused; }
+  void pause() { process_->paused = true; }
+  void resume() { timeline().resume(process_); }
+
+  TimePoint now() const override { return timeline().now(); }
+  TimerId start_timer(Duration delay, std::function<void()> action) override;
+  void cancel_timer(TimerId timer) override { timers_.erase(timer); }
+  std::uint64_t random() override { return timeline().random(); }
+  void resolve(const HostPort& host, std::function<void(std::vector<Endpoint>)> done) override;
+  void run_off_loop(std::function<void()> job, std::function<void()> done) override;
+  std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
+                                  WireReceiver& receiver) override;
+  std::unique_ptr<SideSocket> listen(const Endpoint& first, int range) override;
+  std::unique_ptr<SideSocket> watch(const Endpoint& local, const Endpoint& peer,
+                                    std::function<void(WatchEvent)> report) override;
+
+ private:
+  Timeline& timeline() const { return network_.timeline(); }
+  Endpoint free_endpoint(std::int64_t first, std::int64_t range);
+
+  Network& network_;
+  Machine machine_;
+  std::shared_ptr<Process> process_ = std::make_shared<Process>();
+  std::unordered_set<TimerId> timers_;
+  std::uint64_t last_timer_ = 0;
+};
+
+}  // namespace covey::sim

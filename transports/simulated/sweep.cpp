@@ -1,0 +1,104 @@
+#include "simulated/sweep.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "simulated/faults.h"
+
+namespace covey::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Covers the longest pause that a member which keeps failing must wait.
+constexpr Duration recovery_limit = 60s;
+
+std::size_t choose_size(Timeline& dice) {
+  return dice.chance(0.03) ? 9 + dice.below(12) : 2 + dice.below(6);
+}
+
+std::string choose_stack(Timeline& dice, std::size_t members) {
+  const auto maybe = [&](double share, const std::string& text) {
+    return dice.chance(share) ? text : std::string();
+  };
+  std::string stack = tcp_stack(members + max_added_machines);
+  stack.resize(stack.rfind(':'));
+  if (dice.chance(0.6)) {
+    const char* port = dice.chance(0.5) ? "7800" : "0";
+    const int mtu = std::array{576, 1280, 1400, 9000}[dice.below(4)];
+    stack = fmt::format("UDP(bind_port={};mtu={}):PING", port, mtu);
+  }
+  stack += maybe(0.7, ":FD_SOCK");
+  stack += maybe(0.3, ":NAKACK(max_credits=20K):UNICAST(max_credits=5K)");
+  stack += maybe(0.2, ":GMS(view_bundling=false)");
+  stack += maybe(0.2, ":FRAG(frag_size=1000)");
+  return stack;
+}
+
+void send_some(Group& group) {
+  Timeline& dice = group.timeline();
+  const auto members = group.live();
+  if (members.empty()) return;
+  SimulatedMember& sender = *members[dice.below(members.size())];
+  const MemberId to = dice.chance(0.6) ? everyone : members[dice.below(members.size())]->id();
+  const std::size_t size = dice.chance(0.05) ? dice.below(20'000) : dice.below(300);
+  sender.send(to, size, dice.chance(0.1) ? 1 + dice.below(8) : 1);
+}
+
+void run_under_traffic(Group& group, Duration duration) {
+  const Duration step = std::max<Duration>(duration / 6, 1ms);
+  for (Duration passed{}; passed < duration; passed += step) {
+    send_some(group);
+    group.run_for(step);
+  }
+}
+
+/// Many faults follow each other closely, to land in the middle of a join, change or merge.
+Duration choose_gap(Timeline& dice) {
+  return dice.up_to(std::array<Duration, 5>{2ms, 50ms, 1s, 5s, 7s}[dice.below(5)]);
+}
+
+void run_faults(Group& group, std::size_t members) {
+  Timeline& dice = group.timeline();
+  for (std::size_t i = 0; i < members; ++i) {
+    group.start();
+    if (dice.chance(0.3)) group.run_for(dice.up_to(600ms));
+  }
+  const bool mild = members >= 3 && dice.chance(0.3);
+  if (mild || dice.chance(0.7)) group.converge(10s);
+  Faults faults(group, mild);
+  for (std::size_t left = 2 + dice.below(9); left > 0; --left) {
+    faults.strike();
+    run_under_traffic(group, choose_gap(dice));
+  }
+  faults.end();
+  group.converge(recovery_limit);
+  // Long enough for any mistaken suspicion or stale request to have its effect.
+  run_under_traffic(group, 5s);
+  group.converge(recovery_limit);
+  group.drain(10s);
+  group.exchange(10s);
+  faults.check_nobody_was_wronged();
+}
+
+}  // namespace
+
+SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOptions& options) {
+  Timeline dice(~seed);
+  const std::size_t members = options.members != 0 ? options.members : choose_size(dice);
+  const std::string stack = options.stack.empty() ? choose_stack(dice, members) : options.stack;
+  Group group(registry, stack, seed);
+  group.timeline().set_trace_sink(options.trace);
+  group.timeline().note(fmt::format("{} members on {}", members, stack));
+  SeedResult result;
+  try {
+    run_faults(group, members);
+  } catch (const Failure& failure) {
+    result.failure = failure.what();
+  }
+  result.trace_digest = group.timeline().trace_digest();
+  return result;
+}
+
+}  // namespace covey::sim
