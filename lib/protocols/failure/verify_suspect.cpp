@@ -43,8 +43,9 @@ class VerifySuspect final : public ControlProtocol {
   void run_round();
   void convict_overdue();
   std::vector<MemberId> unsuspected() const;
-  void act_as_witness(MemberId asker, const wire::Verification& request);
-  void tell(MemberId to, Kind kind, MemberId asker, const std::vector<MemberId>& suspects = {});
+  void act_as_witness(const Contact& asker, const wire::Verification& request);
+  void tell(const Contact& to, Kind kind, MemberId asker,
+            const std::vector<MemberId>& suspects = {});
   bool is_peer(MemberId member) const {
     return view_ && member != self_id() && view_->contains(member);
   }
@@ -118,43 +119,49 @@ void VerifySuspect::run_round() {
   }
   if (open.empty()) return;
   timer_.start(round_);
-  for (const MemberId suspect : open) tell(suspect, wire::Verification::PING, self_id());
+  for (const MemberId suspect : open) tell({suspect}, wire::Verification::PING, self_id());
   const std::vector<MemberId> witnesses = unsuspected();
   const std::size_t first = env().random() % UINT16_MAX;
   for (std::size_t i = 0; i < std::min(witnesses_per_round, witnesses.size()); ++i) {
-    tell(witnesses[(first + i) % witnesses.size()], wire::Verification::ASK, self_id(), open);
+    tell({witnesses[(first + i) % witnesses.size()]}, wire::Verification::ASK, self_id(), open);
   }
 }
 
-void VerifySuspect::tell(MemberId to, Kind kind, MemberId asker,
+void VerifySuspect::tell(const Contact& to, Kind kind, MemberId asker,
                          const std::vector<MemberId>& suspects) {
   wire::Verification message;
   message.set_kind(kind);
   message.set_asker(on_wire(asker));
   for (const MemberId suspect : suspects) {
     if (message.suspects_size() == max_suspects_per_message) {
-      send_control(to, message);
+      send_control(to.id, message, to.endpoint);
       message.clear_suspects();
     }
     message.add_suspects(on_wire(suspect));
   }
-  send_control(to, message);
+  send_control(to.id, message, to.endpoint);
 }
 
 void VerifySuspect::handle_up(Batch&& batch) {
   const auto header = pop_header(batch);
   if (!header) return env().pass_up(std::move(batch));
   wire::Verification message;
-  if (!is_peer(batch.origin) || !parse(*header, message)) return;
+  if (!view_ || !parse(*header, message)) return;
+  if (!is_peer(batch.origin)) {
+    // It has yet to learn that we removed it, and we may be the only witness that it has.
+    if (message.kind() == wire::Verification::ASK)
+      act_as_witness({batch.origin, batch.endpoint}, message);
+    return;
+  }
   const MemberId asker{message.asker()};
   switch (message.kind()) {
     case wire::Verification::PING:
-      return tell(batch.origin, wire::Verification::PONG, asker);
+      return tell({batch.origin}, wire::Verification::PONG, asker);
     case wire::Verification::PONG:
-      if (is_peer(asker)) tell(asker, wire::Verification::VOUCH, asker, {batch.origin});
+      if (is_peer(asker)) tell({asker}, wire::Verification::VOUCH, asker, {batch.origin});
       return acquit(batch.origin);
     case wire::Verification::ASK:
-      return act_as_witness(batch.origin, message);
+      return act_as_witness({batch.origin}, message);
     case wire::Verification::VOUCH:
       for (const auto suspect : message.suspects()) acquit(MemberId{suspect});
       return;
@@ -169,7 +176,7 @@ void VerifySuspect::handle_up(Batch&& batch) {
   }
 }
 
-void VerifySuspect::act_as_witness(MemberId asker, const wire::Verification& request) {
+void VerifySuspect::act_as_witness(const Contact& asker, const wire::Verification& request) {
   std::vector<MemberId> shared;
   for (const auto id : request.suspects()) {
     const MemberId suspect{id};
@@ -178,10 +185,10 @@ void VerifySuspect::act_as_witness(MemberId asker, const wire::Verification& req
     if (cases_.contains(suspect) || !is_peer(suspect)) {
       shared.push_back(suspect);
     } else {
-      tell(suspect, wire::Verification::PING, asker);
+      tell({suspect}, wire::Verification::PING, asker.id);
     }
   }
-  if (!shared.empty()) tell(asker, wire::Verification::CONCUR, asker, shared);
+  if (!shared.empty()) tell(asker, wire::Verification::CONCUR, asker.id, shared);
 }
 
 }  // namespace
