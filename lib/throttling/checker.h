@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/extensions.h"
+#include "covey/log.h"
+#include "throttling/settings.h"
+
+namespace covey::throttling {
+
+/// Asks the built-in plug-ins and those of `extensions`, each on a thread of its own, whether the
+/// node takes new work. Thread-safe.
+class Checker {
+ public:
+  /// Receives why the node takes no new work, or nothing if it does. It is called from one thread
+  /// at a time, and must be quick.
+  using Listener = std::function<void(std::optional<std::string> refusal)>;
+
+  /// Waits for each plug-in's first answer, up to the timeout, and tells the listener the verdict
+  /// before it returns. After that the listener hears of each change of verdict or reason.
+  Checker(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener);
+  /// Neither the listener nor the log is called afterwards. Leaves a hanging plug-in behind.
+  ~Checker();
+  Checker(const Checker&) = delete;
+  Checker& operator=(const Checker&) = delete;
+
+  /// One line for each plug-in that hangs, or that threw when last asked.
+  std::vector<std::string> faults() const;
+
+ private:
+  class Panel;
+  std::unique_ptr<Panel> panel_;
+};
+
+}  // namespace covey::throttling
