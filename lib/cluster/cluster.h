@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/channel.h"
+#include "covey/node_status.h"
+
+namespace covey::cluster {
+
+/// The parts of a node that share its two channels. The numbers go on the wire.
+enum class Topic : char { scheduler = 1, steering = 2, agents = 3 };
+
+/// A view, by node name.
+struct Members {
+  std::vector<std::string> names;  ///< Oldest first, this node included. The first coordinates.
+  /// Gone since the last view. One that has restarted is both here and in `names`.
+  std::vector<std::string> departed;
+};
+
+/// Callbacks run on their channel's delivery thread, which all topics share: do not block in them.
+/// `data` is valid only during the call.
+struct Listener {
+  std::function<void(const Members&)> on_load_view;
+  std::function<void(const std::string& from, std::string_view data)> on_announcement;
+  /// The distribution channel's view, and its messages and requests.
+  std::function<void(const Members&)> on_view;
+  std::function<void(const std::string& from, std::string_view data, const ReplyTo&)> on_message;
+};
+
+struct Options {
+  std::string node;
+  std::string name = "covey";
+  std::string identity;  ///< The store's. Only nodes that agree on it and on `name` meet.
+  std::string load_stack;
+  std::string distribution_stack;
+  std::map<std::string, std::string> variables;
+  LogSink log;
+};
+
+/// A node's load channel and distribution channel, addressed by node name. The second finds its
+/// peers through the first. Thread-safe, except where a method says otherwise.
+class Cluster {
+ public:
+  /// Opens no socket. Until `connect`, sends give `closed`.
+  explicit Cluster(Options options);
+  ~Cluster();
+  Cluster(const Cluster&) = delete;
+  Cluster& operator=(const Cluster&) = delete;
+
+  /// Only before `connect`.
+  void listen(Topic topic, Listener listener);
+  /// Binds and joins. Throws `ConfigError` or `Error`, naming the channel.
+  void connect();
+  /// Wakes all waiting calls. No callback runs after it returns.
+  void close();
+
+  const std::string& node() const;
+  /// The distribution channel's members, oldest first. Empty before `connect`.
+  std::vector<std::string> members() const;
+
+  /// To the other nodes, on the load channel. Never waits.
+  Status announce(Topic topic, std::string_view data);
+  /// The rest use the distribution channel, and behave as `Channel`'s methods do. `to` may be this
+  /// node. A timeout of zero never waits for room.
+  Status send(Topic topic, const std::string& to, std::string_view data, Duration timeout = {});
+  /// To the other nodes.
+  Status multicast(Topic topic, std::string_view data, Duration timeout = {});
+  Reply request(Topic topic, const std::string& to, std::string_view data, Duration timeout);
+  Status request(Topic topic, const std::string& to, std::string_view data, Duration timeout,
+                 std::function<void(Reply)> done);
+  Status reply(const ReplyTo& to, std::string_view data);
+
+  /// Adds the views, the channels' counters, and warnings about foreign clusters.
+  void describe(ClusterStatus& status) const;
+  /// Call about once a second. Introduces the peers that the distribution channel lacks, and
+  /// reports a foreign cluster once.
+  void maintain();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace covey::cluster

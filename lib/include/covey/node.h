@@ -1,0 +1,121 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/error.h"
+#include "covey/extensions.h"
+#include "covey/instances.h"
+#include "covey/log.h"
+#include "covey/node_status.h"
+
+namespace covey {
+
+class Agents;
+
+/// The node cannot do this now, and the same call may work later: a queue is full, the store is
+/// unreachable, or the node is starting or stopping. The text says which.
+class COVEY_API Unavailable : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A plain value, which the node takes over.
+struct NodeOptions {
+  std::vector<std::string> config;              ///< Properties files or folders. Later wins.
+  std::map<std::string, std::string> settings;  ///< These beat the files.
+  Extensions extensions;
+  LogSink log;
+  bool serve_http = false;  ///< The HTTP API and the dashboard, on `node.basePort`.
+};
+
+/// As the node to steer: the one that is called, and every one that it sees.
+inline constexpr const char* this_node = "";
+inline constexpr const char* all_nodes = "*";
+
+/// What one node made of being steered. A plain value.
+struct Steered {
+  std::string node;
+  std::string error;  ///< Empty if it made the change.
+};
+
+/// One node of a cluster: its channels, store, scheduler and agents. Every method may be called
+/// from any thread, steps included, except that a step must not stop its node or wait for that.
+/// A wrong argument is a `ConfigError`. Calls that use the store throw `Unavailable` without it.
+class COVEY_API Node {
+ public:
+  /// Reads and checks the settings, loads plug-ins and opens the store. Joins nothing yet.
+  explicit Node(NodeOptions options);
+  /// Calls `stop`.
+  ~Node();
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  /// Claims the node's name, which takes one lease after a crash, recovers its work and joins.
+  /// Throws `Error` if a live node has the name. Returns early if the node is drained or stopped.
+  void start();
+  /// Begins a soft stop: take no more, finish the running steps, hand the rest over.
+  void drain();
+  /// Waits until a drain is over or the node has stopped for another cause; false at the timeout.
+  /// Throws `Error` if it stopped because another process took its name.
+  bool wait_stopped(Duration timeout = Duration::max());
+  /// Cancels the running steps, waits for them to return, and leaves. They are later recovered as
+  /// after a crash, so `drain` and `wait_stopped` first for a soft stop.
+  void stop();
+
+  const std::string& name() const;
+  /// It has started, is not stopping, and reaches its store. A throttled node is ready.
+  bool ready() const;
+  ClusterStatus status() const;
+  /// The processes that this node defines, by name.
+  std::vector<ProcessInfo> processes() const;
+  /// Every setting in force, as text. Times are milliseconds, and secrets are masked.
+  std::map<std::string, std::string> settings() const;
+  /// Lives as long as the node.
+  Agents& agents();
+
+  /// Returns once all are stored, with a receipt for each; at most 10,000 to a call. Waits up to
+  /// `patience` for room in a full queue or for an absent store, then throws `Unavailable`. Nothing
+  /// was stored then, unless the store went away in mid-commit: keys make a repeat safe.
+  std::vector<Receipt> submit(std::vector<Submission> submissions,
+                              Duration patience = std::chrono::seconds(30));
+  InstanceId submit(const std::string& process, std::string document);
+  /// Waits until none of them is waiting or running, or the timeout. Returns them as they then
+  /// are, in the order asked, without those that do not exist.
+  std::vector<Instance> wait(const std::vector<InstanceId>& ids,
+                             Duration timeout = Duration::max());
+
+  /// In order of id. With `memory`, a node knows the instances that were submitted to it.
+  std::vector<Instance> list(const InstanceFilter& filter = {}, const InstancePage& page = {});
+  std::optional<Instance> find(InstanceId id);
+  /// Takes time in proportion to what it counts.
+  std::map<InstanceState, std::int64_t> count(const InstanceFilter& filter = {});
+  std::vector<InstanceEvent> history(InstanceId id);
+  /// Its latest document, which is its result once it has completed.
+  std::optional<Bytes> document(InstanceId id);
+
+  // Each changes the matches whose state allows it, and returns how many those were.
+  /// Halted and interrupted instances run their step again.
+  std::size_t resume(const InstanceFilter& filter);
+  /// Instances that are neither waiting nor running start again from their original document.
+  std::size_t restart(const InstanceFilter& filter);
+  /// Unfinished instances end, and their running steps are cancelled.
+  std::size_t terminate(const InstanceFilter& filter);
+
+  // Changes last until the steered node stops. `node` is a name, `this_node` or `all_nodes`.
+  /// A paused queue starts nothing. What waits in it may move to nodes where it is not paused.
+  std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node);
+  /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings: all, or none.
+  std::vector<Steered> configure(const std::map<std::string, std::string>& settings,
+                                 const std::string& node = this_node);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace covey

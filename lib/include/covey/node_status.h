@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/export.h"
+#include "covey/scheduling.h"
+#include "covey/step.h"
+
+// Plain values that describe a cluster as one node sees it.
+namespace covey {
+
+enum class NodeState {
+  active,
+  throttled,  ///< It takes no new work: a plug-in says so, or its store is unreachable.
+  suspect,    ///< It refused a handoff, did not answer one, or has fallen silent.
+  draining,
+};
+
+COVEY_API std::string_view to_string(NodeState state);
+
+struct QueueStatus {
+  std::int64_t waiting = 0;
+  int running = 0;
+  double load_factor = 0;  ///< The seconds that a new process can expect to wait.
+  int threads = 0;         ///< That it can count on while the other queues stay as busy.
+  bool paused = false;
+};
+
+struct NodeStatus {
+  std::string name;
+  std::string site;
+  NodeState state = NodeState::active;
+  std::string reason;  ///< Why it is not active.
+  bool by_weight = false;
+  int threads = 0;
+  std::int64_t weight = 0;     ///< Of its running and waiting processes.
+  std::int64_t completed = 0;  ///< Instances that it has finished since it started.
+  std::array<QueueStatus, queue_count> queues{};
+  /// The instances that it has handed over since it started, by receiver. May be seconds old.
+  std::map<std::string, std::uint64_t> handed_to;
+};
+
+struct ViewRecord {
+  WallTime time;
+  std::string channel;  ///< `load` or `distribution`.
+  std::uint64_t number = 0;
+  std::vector<std::string> members;  ///< The coordinator first.
+  std::vector<std::string> joined;
+  std::map<std::string, std::string> departed;  ///< With the reason for each.
+};
+
+struct ProcessInfo {
+  std::string name;
+  std::vector<std::string> steps;
+  int queue = 0;
+  int weight = 0;
+  std::string recovery;
+};
+
+struct ClusterStatus {
+  std::string node;               ///< Whose view this is.
+  std::string store;              ///< Without its password.
+  std::vector<NodeStatus> nodes;  ///< By name, this node included.
+  std::vector<std::string> warnings;
+  std::vector<ViewRecord> views;  ///< The last hundred, oldest first.
+  /// This node's own, which only rise: the scheduler's, `load.LAYER.name` and
+  /// `distribution.LAYER.name`.
+  std::map<std::string, std::uint64_t> counters;
+  std::uint64_t stranded = 0;   ///< Instances here that no node in view can run.
+  std::uint64_t in_memory = 0;  ///< Instances here that are held in memory.
+};
+
+}  // namespace covey

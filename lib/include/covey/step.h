@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include "covey/bytes.h"
+#include "covey/clock.h"
+
+namespace covey {
+
+/// Names a process instance throughout its cluster. Positive, and below 2^53.
+using InstanceId = std::int64_t;
+
+/// Shown to people and used for purging, never for ownership.
+using WallTime = std::chrono::sys_time<std::chrono::milliseconds>;
+
+/// What one run of a step works on. Valid only during the call, though `document` may be copied.
+struct StepContext {
+  InstanceId instance = 0;
+  std::string_view node;
+  std::string_view process;
+  std::string_view step;
+  int attempt = 1;         ///< Rises with each retry, and after a node died during the step.
+  std::string_view error;  ///< For an on-fault step, what went wrong.
+  Bytes document;
+  TimePoint deadline = TimePoint::max();
+  const std::atomic<bool>* stop = nullptr;
+
+  /// The step has timed out, its instance was terminated, or its node is stopping at once. Its
+  /// result will be thrown away, so a long step should ask now and then, and return.
+  bool cancelled() const { return (stop != nullptr && stop->load()) || Clock::now() >= deadline; }
+};
+
+/// A step written in C++. Returns the next document, or throws to fail the step. It is called
+/// from several worker threads at once.
+using Service = std::function<Bytes(const StepContext&)>;
+
+}  // namespace covey
