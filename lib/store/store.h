@@ -15,6 +15,7 @@
 namespace covey::store {
 
 class Backend;
+struct Attempts;
 
 struct Options {
   /// `memory`, `sqlite:FILE` or `postgresql://..`.
@@ -37,7 +38,7 @@ struct Batch {
   std::vector<Submission> submissions;
   std::vector<Change> changes;
   /// Set by the first `commit`, so that a repeat is recognised. Use a new `Batch` for new work.
-  std::int64_t receipt = 0;
+  std::shared_ptr<Attempts> attempts;
 };
 
 /// One outcome for each item of the batch, in its order.
@@ -94,7 +95,8 @@ class Store {
   bool renew(const Fence& fence);
   /// Frees one's own lease. Does nothing if it has been lost.
   void release(const Fence& fence);
-  /// Frees another's lease, if it is still exactly `expired`. From then on its holder is fenced.
+  /// Frees another's lease if it is still exactly `expired`, which fences its holder. Returns
+  /// whether it is free now.
   bool revoke(const Lease& expired);
   /// The held leases whose names start with `prefix`, by name.
   std::vector<Lease> leases(const std::string& prefix = "");
@@ -106,6 +108,8 @@ class Store {
   std::unique_ptr<Backend> backend_;
 };
 
+/// 128 random bits in hexadecimal, as for the holder of a lease.
+std::string random_identity();
 /// The URL without its password. Works on any text, so use it in messages about bad URLs too.
 std::string redact(const std::string& url);
 /// Throws `ConfigError` unless the URL names a kind of store. Opens nothing.

@@ -1,0 +1,3 @@
+find_package(SQLite3 REQUIRED)
+pkg_check_modules(libpq REQUIRED IMPORTED_TARGET GLOBAL libpq)
+covey_module(store USES covey_base Threads::Threads LINKS SQLite::SQLite3 PkgConfig::libpq)

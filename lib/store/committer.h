@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "store/plan.h"
+#include "store/sql/database.h"
+
+namespace covey::store {
+
+/// Writes batches to a database, each at most once. Thread-safe.
+///
+/// A batch's transaction leaves a receipt that names the attempt. The batch remembers what each
+/// attempt worked out, so a repeat that finds the receipt returns the same outcomes.
+class Committer {
+ public:
+  explicit Committer(sql::Database& database) : database_(database) {}
+
+  Outcomes commit(Batch& batch);
+  /// Removes the receipts and documents that crashed writers left a week ago or more.
+  static void sweep(sql::Connection& db);
+
+ private:
+  /// Unique in the store, and a multiple of `tables::max_parts`.
+  std::int64_t next_number();
+  void stage_documents(const Batch& batch, Attempts& attempts);
+  std::optional<std::int64_t> find_receipt(const Attempts& attempts);
+  std::int64_t attempt(const Batch& batch, Attempts& attempts);
+
+  sql::Database& database_;
+  std::mutex mutex_;
+  std::int64_t next_number_ = 0;
+  std::int64_t block_end_ = 0;
+  std::vector<std::int64_t> spent_receipts_;  ///< The next transaction removes them.
+};
+
+}  // namespace covey::store

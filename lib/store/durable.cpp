@@ -1,0 +1,223 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "store/backend.h"
+#include "store/committer.h"
+#include "store/tables.h"
+
+namespace covey::store {
+namespace {
+
+/// A filter as SQL. It borrows the filter's strings.
+struct Where {
+  Where(const sql::Connection& db, const Filter& filter) {
+    if (!filter.ids.empty()) text += " AND id" + db.among(bind(filter.ids));
+    // A partial index is used only if its condition is spelt out.
+    if (!filter.states.empty()) {
+      std::string states;
+      for (const State state : filter.states) states += fmt::format(",{}", static_cast<int>(state));
+      text += fmt::format(" AND state IN ({})", states.substr(1));
+      if (filter.ids.empty() && std::ranges::all_of(filter.states, is_active)) {
+        text += " AND state < 2";
+      }
+    }
+    if (filter.key && !filter.key->empty()) text += " AND key <> ''";
+    if (filter.process) add("process =", *filter.process);
+    if (filter.key) add("key =", *filter.key);
+    if (filter.owner) add("owner =", *filter.owner);
+    if (filter.queue) add("queue =", *filter.queue);
+    if (filter.updated_before) add("updated <", *filter.updated_before);
+    if (filter.updated_since) add("updated >=", *filter.updated_since);
+  }
+
+  std::string bind(sql::Value value) {
+    values.push_back(value);
+    return fmt::format("${}", values.size());
+  }
+  void add(std::string_view test, sql::Value value) {
+    text += fmt::format(" AND {} {}", test, bind(value));
+  }
+
+  std::string text = "WHERE true";
+  std::vector<sql::Value> values;
+};
+
+/// SQLite and PostgreSQL.
+class DurableBackend final : public Backend {
+ public:
+  explicit DurableBackend(const Options& options)
+      : database_({.url = options.url, .timeout = options.timeout, .create = options.create}) {
+    database_.install(tables::schema(database_.dialect()));
+  }
+
+  const std::string& location() const override { return database_.location(); }
+  bool shared() const override { return true; }
+
+  std::string identity() override {
+    std::string identity;
+    select("SELECT identity FROM covey_cluster", {},
+           [&](const sql::Row& row) { identity = row.string(0); });
+    return identity;
+  }
+
+  void set_identity(const std::string& identity) override {
+    database_.write([&](sql::Connection& db) {
+      db.run("UPDATE covey_leases SET holder = '', token = token + 1");
+      db.run("UPDATE covey_cluster SET identity = $1", {identity});
+    });
+  }
+
+  Outcomes commit(Batch& batch) override { return committer_.commit(batch); }
+
+  std::vector<Instance> list(const Filter& filter, const Page& page) override {
+    std::vector<Instance> rows;
+    database_.read([&](sql::Connection& db) {
+      Where where(db, filter);
+      const std::string id = selects_backlog(filter) ? "id + 0" : "id";
+      if (page.after != 0) where.add(id + (page.newest_first ? " <" : " >"), page.after);
+      const auto limit = where.bind(static_cast<std::int64_t>(page.limit));
+      rows = tables::select_instances(db,
+                                      fmt::format("{} ORDER BY {}{} LIMIT {}", where.text, id,
+                                                  page.newest_first ? " DESC" : "", limit),
+                                      where.values);
+    });
+    return rows;
+  }
+
+  std::vector<Tally> tally(const Filter& filter) override {
+    std::vector<Tally> tallies;
+    database_.read([&](sql::Connection& db) {
+      const Where where(db, filter);
+      db.query(
+          "SELECT state, queue, count(*), sum(weight) FROM covey_instances " + where.text +
+              " GROUP BY state, queue ORDER BY state, queue",
+          where.values, [&](const sql::Row& row) {
+            tallies.push_back({static_cast<State>(row.integer(0)), static_cast<int>(row.integer(1)),
+                               row.integer(2), row.integer(3)});
+          });
+    });
+    return tallies;
+  }
+
+  std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) override {
+    std::vector<std::optional<Bytes>> found;
+    database_.read([&](sql::Connection& db) { found = tables::read_documents(db, ids); });
+    return found;
+  }
+
+  std::vector<Event> history(InstanceId id) override {
+    std::vector<Event> events;
+    select(R"(SELECT happened, node, step, outcome, microseconds, detail FROM covey_history
+              WHERE instance = $1 ORDER BY epoch, number)",
+           {id}, [&](const sql::Row& row) {
+             events.push_back({row.integer(0), row.string(1), row.string(2), row.string(3),
+                               row.integer(4), row.string(5)});
+           });
+    return events;
+  }
+
+  std::size_t purge(WallTime before, std::size_t limit) override {
+    std::size_t purged = 0;
+    while (purged < limit) {
+      std::size_t some = 0;
+      database_.write([&](sql::Connection& db) { some = purge_some(db, before, limit - purged); });
+      if (some == 0) break;
+      purged += some;
+    }
+    return purged;
+  }
+
+  Lease edit_lease(const std::string& name, bool wait,
+                   const std::function<void(Lease&)>& edit) override {
+    Lease lease;
+    database_.write([&](sql::Connection& db) {
+      db.run("INSERT INTO covey_leases VALUES ($1, '', 0, 0) ON CONFLICT DO NOTHING", {name});
+      const auto locked = db.integer("SELECT token FROM covey_leases WHERE name = $1" +
+                                         db.locking(wait ? "FOR UPDATE" : "FOR UPDATE SKIP LOCKED"),
+                                     {name});
+      const Lease before = lease = tables::read_lease(db, name);
+      if (locked) edit(lease);
+      if (lease == before) return;
+      db.run("UPDATE covey_leases SET holder = $2, token = $3, renewals = $4 WHERE name = $1",
+             {name, lease.holder, lease.token, lease.renewals});
+    });
+    return lease;
+  }
+
+  bool renew(const Fence& fence) override {
+    bool held = false;
+    const auto work = [&](sql::Connection& db) {
+      held = db.integer(R"(UPDATE covey_leases SET renewals = renewals + 1
+                           WHERE name = $1 AND token = $2 AND holder <> '' RETURNING token)",
+                        {fence.name, fence.token})
+                 .has_value();
+    };
+    // On PostgreSQL a lone statement holds its lock for no round trip, in which we might freeze.
+    database_.dialect() == sql::Dialect::postgres ? database_.read(work) : database_.write(work);
+    return held;
+  }
+
+  std::vector<Lease> leases() override {
+    std::vector<Lease> held;
+    select(
+        "SELECT name, holder, token, renewals FROM covey_leases WHERE holder <> '' ORDER BY name",
+        {}, [&](const sql::Row& row) {
+          held.push_back({row.string(0), row.string(1), row.integer(2), row.integer(3)});
+        });
+    return held;
+  }
+
+  /// Hops along the backlog's index from one owner to the next.
+  std::vector<std::string> owners() override {
+    std::vector<std::string> names;
+    select(R"(WITH RECURSIVE hops(owner) AS (
+                SELECT (SELECT owner FROM covey_instances WHERE state < 2 ORDER BY owner LIMIT 1)
+                UNION ALL
+                SELECT (SELECT i.owner FROM covey_instances i
+                        WHERE i.state < 2 AND i.owner > hops.owner ORDER BY i.owner LIMIT 1)
+                FROM hops WHERE hops.owner IS NOT NULL)
+              SELECT owner FROM hops WHERE owner IS NOT NULL)",
+           {}, [&](const sql::Row& row) { names.push_back(row.string(0)); });
+    return names;
+  }
+
+ private:
+  void select(const std::string& statement, std::initializer_list<sql::Value> values,
+              const sql::RowSink& sink) {
+    database_.read([&](sql::Connection& db) { db.run(statement, values, sink); });
+  }
+
+  /// Stops early at large documents, to keep the transaction short.
+  static std::size_t purge_some(sql::Connection& db, WallTime before, std::size_t limit) {
+    constexpr std::int64_t max_bytes = 64 << 20;
+    std::vector<InstanceId> ids;
+    std::vector<DocumentId> documents;
+    std::int64_t bytes = 0;
+    db.run(R"(SELECT id, original, document, original_bytes + document_bytes FROM covey_instances
+              WHERE state >= 4 AND updated < $1 ORDER BY updated LIMIT $2)" +
+               db.locking("FOR UPDATE SKIP LOCKED"),
+           {before, static_cast<std::int64_t>(std::min<std::size_t>(limit, 1000))},
+           [&](const sql::Row& row) {
+             if (bytes > max_bytes) return;
+             ids.push_back(row.integer(0));
+             documents.insert(documents.end(), {row.integer(1), row.integer(2)});
+             bytes += row.integer(3);
+           });
+    tables::erase_instances(db, ids);
+    tables::erase_documents(db, documents);
+    Committer::sweep(db);
+    return ids.size();
+  }
+
+  sql::Database database_;
+  Committer committer_{database_};
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_database(const Options& options) {
+  return std::make_unique<DurableBackend>(options);
+}
+
+}  // namespace covey::store

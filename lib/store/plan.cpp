@@ -1,0 +1,171 @@
+#include "store/plan.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace covey::store {
+namespace {
+
+class Planner {
+ public:
+  Planner(const Batch& batch, const Stored& stored) : stored_(stored) {
+    // Rows point into the outcomes, which therefore must not move.
+    plan_.outcomes.submissions.reserve(batch.submissions.size());
+    plan_.outcomes.changes.reserve(batch.changes.size());
+    plan_.rows.reserve(batch.submissions.size() + batch.changes.size());
+  }
+
+  void submit(const Submission& submission, const Document& document, const Document& original) {
+    auto& outcomes = plan_.outcomes.submissions;
+    if (const Instance* twin = find_twin(submission.instance)) {
+      outcomes.push_back({Verdict::duplicate, *twin});
+      return;
+    }
+    Instance& row = outcomes.emplace_back(Outcome{Verdict::applied, submission.instance}).instance;
+    if (row.id == 0) {
+      row.id = stored_.next_id();
+      row.epoch = 0;
+      row.submitted = 0;
+    }
+    if (row.epoch == 0) row.epoch = 1;
+    if (row.submitted == 0) row.submitted = now_;
+    row.updated = now_;
+    row.original = row.document = add(document);
+    row.original_bytes = row.document_bytes = static_cast<std::int64_t>(document.bytes.size());
+    if (submission.original) {
+      row.original = add(original);
+      row.original_bytes = static_cast<std::int64_t>(original.bytes.size());
+    }
+    if (!row.key.empty()) keys_[{row.process, row.key}] = row.id;
+    plan_.rows[row.id] = {.instance = &row, .created = true};
+    record(row, submission.events);
+  }
+
+  void change(const Change& change, const Document& document) {
+    auto& outcomes = plan_.outcomes.changes;
+    const Instance* old = find(change.instance.id);
+    if (!old) {
+      outcomes.push_back({Verdict::missing, {.id = change.instance.id}});
+      return;
+    }
+    if (old->epoch != change.instance.epoch) {
+      outcomes.push_back({Verdict::conflict, *old});
+      return;
+    }
+    Instance& row = outcomes.emplace_back(Outcome{Verdict::applied, *old}).instance;
+    take_edits(row, change.instance);
+    if (change.erase) {
+      replace_document(row, row.original, 0);
+      if (row.original != 0) plan_.dropped.push_back(row.original);
+    } else if (change.document) {
+      replace_document(row, add(document), static_cast<std::int64_t>(document.bytes.size()));
+    } else if (change.rewind) {
+      replace_document(row, row.original, row.original_bytes);
+    }
+    Plan::Row& planned = plan_.rows[row.id];
+    planned.instance = &row;
+    planned.erased = change.erase;
+    record(row, change.events);
+  }
+
+  Plan finish() { return std::move(plan_); }
+
+ private:
+  const Instance* find(InstanceId id) const {
+    const auto planned = plan_.rows.find(id);
+    if (planned == plan_.rows.end()) return stored_.row(id);
+    return planned->second.erased ? nullptr : planned->second.instance;
+  }
+
+  const Instance* find_twin(const Instance& row) const {
+    if (row.id != 0) {
+      if (const Instance* same = find(row.id)) return same;
+    }
+    if (row.key.empty()) return nullptr;
+    const auto planned = keys_.find({row.process, row.key});
+    return find(planned != keys_.end() ? planned->second : stored_.keyed(row));
+  }
+
+  void take_edits(Instance& row, const Instance& edited) const {
+    ++row.epoch;
+    row.updated = now_;
+    row.state = edited.state;
+    row.owner = edited.owner;
+    row.queue = edited.queue;
+    row.weight = edited.weight;
+    row.recovery = edited.recovery;
+    row.step = edited.step;
+    row.attempts = edited.attempts;
+    row.not_before = edited.not_before;
+    row.error = edited.error;
+    row.context = edited.context;
+  }
+
+  DocumentId add(const Document& document) {
+    if (document.id != 0) plan_.added.push_back(document);
+    return document.id;
+  }
+
+  void replace_document(Instance& row, DocumentId next, std::int64_t bytes) {
+    if (row.document != 0 && row.document != row.original) plan_.dropped.push_back(row.document);
+    row.document = next;
+    row.document_bytes = bytes;
+  }
+
+  void record(const Instance& row, const std::vector<Event>& events) {
+    std::int64_t number = 0;
+    for (const Event& event : events) {
+      plan_.history.push_back({row.id, row.epoch, number++, event});
+      if (event.time == 0) plan_.history.back().event.time = now_;
+    }
+  }
+
+  const Stored& stored_;
+  WallTime now_ = wall_time();
+  Plan plan_;
+  std::map<std::pair<std::string, std::string>, InstanceId> keys_;
+};
+
+}  // namespace
+
+std::vector<Document> number_documents(const Batch& batch,
+                                       const std::function<DocumentId()>& next) {
+  std::vector<Document> documents;
+  documents.reserve(2 * batch.submissions.size() + batch.changes.size());
+  const auto add = [&](Bytes bytes) {
+    const DocumentId id = bytes.empty() ? 0 : next();
+    documents.push_back({id, std::move(bytes)});
+  };
+  for (const Submission& submission : batch.submissions) {
+    add(submission.document);
+    add(submission.original.value_or(Bytes()));
+  }
+  for (const Change& change : batch.changes) add(change.document.value_or(Bytes()));
+  return documents;
+}
+
+Plan plan_batch(const Batch& batch, const std::vector<Document>& documents, const Stored& stored) {
+  Planner planner(batch, stored);
+  auto document = documents.begin();
+  for (const Submission& submission : batch.submissions) {
+    planner.submit(submission, document[0], document[1]);
+    document += 2;
+  }
+  for (const Change& change : batch.changes) planner.change(change, *document++);
+  return planner.finish();
+}
+
+void check_fences(const Batch& batch, const std::function<Lease(const std::string&)>& lease) {
+  if (batch.fence) {
+    const Lease held = lease(batch.fence->name);
+    if (held.holder.empty() || held.token != batch.fence->token) {
+      throw Fenced(fmt::format("the lease {} has been lost", batch.fence->name));
+    }
+  }
+  if (batch.vacant && !lease(*batch.vacant).holder.empty()) {
+    throw Fenced(fmt::format("the lease {} is held", *batch.vacant));
+  }
+}
+
+}  // namespace covey::store

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+#include <vector>
+
+#include "store/store.h"
+
+// What a batch means, worked out once for every kind of store.
+namespace covey::store {
+
+struct Document {
+  DocumentId id = 0;
+  Bytes bytes;
+};
+
+/// A batch's documents: for each submission its document and its original, then one for each
+/// change. Those that are absent or empty have the id zero.
+std::vector<Document> number_documents(const Batch& batch, const std::function<DocumentId()>& next);
+
+/// What the store holds, as far as the batch touches it.
+struct Stored {
+  std::function<const Instance*(InstanceId)> row;
+  /// The instance that has this one's process and key, or zero.
+  std::function<InstanceId(const Instance&)> keyed;
+  std::function<InstanceId()> next_id;
+};
+
+struct Plan {
+  struct Row {
+    const Instance* instance = nullptr;  ///< Points into `outcomes`.
+    bool created = false;
+    bool erased = false;
+  };
+  struct Entry {
+    InstanceId instance = 0;
+    std::int64_t epoch = 0;
+    std::int64_t number = 0;
+    Event event;
+  };
+
+  Outcomes outcomes;
+  std::unordered_map<InstanceId, Row> rows;
+  /// To be carried out in this order, before rows are erased.
+  std::vector<Entry> history;
+  std::vector<Document> added;
+  std::vector<DocumentId> dropped;
+};
+
+Plan plan_batch(const Batch& batch, const std::vector<Document>& documents, const Stored& stored);
+
+/// Throws `Fenced` unless the batch's conditions hold.
+void check_fences(const Batch& batch, const std::function<Lease(const std::string&)>& lease);
+
+}  // namespace covey::store

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "covey/clock.h"
+#include "store/error.h"
+
+// The little that Covey needs of SQL, alike on SQLite and PostgreSQL.
+namespace covey::store::sql {
+
+enum class Dialect { sqlite, postgres };
+
+/// The database refused a statement, and would again.
+class Refused : public Error {
+ public:
+  Refused(const std::string& what, bool duplicate) : Error(what), duplicate_key(duplicate) {}
+  bool duplicate_key;
+};
+
+/// The transaction lost a race for locks and was rolled back.
+class Contended : public Unreachable {
+ public:
+  using Unreachable::Unreachable;
+};
+
+struct Blob {
+  std::string_view bytes;
+};
+/// Text that the database reads as whatever type its place in the statement calls for.
+struct Untyped {
+  std::string_view text;
+};
+using Integers = std::span<const std::int64_t>;
+/// Borrows its bytes.
+using Value = std::variant<std::int64_t, std::string_view, Blob, Untyped, Integers>;
+
+/// One row of a result, valid during the callback that receives it. NULL reads as 0 or empty.
+class Row {
+ public:
+  virtual ~Row() = default;
+  virtual int columns() const = 0;
+  virtual bool null(int column) const = 0;
+  virtual std::string_view name(int column) const = 0;
+  virtual std::int64_t integer(int column) const = 0;
+  virtual std::string_view bytes(int column) const = 0;
+  std::string string(int column) const { return std::string(bytes(column)); }
+};
+using RowSink = std::function<void(const Row&)>;
+
+/// The input of a statement that runs over many rows at once. A column holds one type throughout.
+struct Table {
+  /// `names` is separated by commas.
+  explicit Table(std::string_view names);
+  void add(std::initializer_list<Value> row) { cells.insert(cells.end(), row); }
+  std::size_t rows() const { return cells.size() / columns.size(); }
+
+  std::vector<std::string> columns;
+  std::vector<Value> cells;
+};
+
+/// One session, for one thread at a time. Statements name their parameters `$1`, `$2` and so on,
+/// and are prepared once. Calls throw `Unreachable` or `Refused`.
+class Connection {
+ public:
+  virtual ~Connection() = default;
+  virtual Dialect dialect() const = 0;
+  /// Whether it is still connected, and outside a transaction.
+  virtual bool reusable() = 0;
+  /// Starts a transaction that will write.
+  virtual void begin() = 0;
+  /// Runs statements that have no parameters or results.
+  virtual void script(const std::string& statements) = 0;
+  virtual void query(const std::string& statement, std::span<const Value> values,
+                     const RowSink& sink) = 0;
+  /// `{rows}` in the statement stands for the table, under the name `r`. Does nothing if it is
+  /// empty.
+  virtual void bulk(const std::string& statement, const Table& table, const RowSink& sink) = 0;
+  /// Runs a statement once for each `Untyped` value of `$1`, without waiting in between.
+  virtual void repeat(const std::string& statement, std::span<const std::string_view> values) = 0;
+
+  void run(const std::string& statement, std::initializer_list<Value> values = {},
+           const RowSink& sink = {}) {
+    query(statement, values, sink);
+  }
+  /// The first column of the last row, if there is one.
+  std::optional<std::int64_t> integer(const std::string& statement,
+                                      std::initializer_list<Value> values = {});
+  /// What follows a column's name to test it against an `Integers` parameter such as `$1`.
+  std::string among(std::string_view parameter) const;
+  /// `clause` on PostgreSQL. SQLite has one writer at a time, and so needs no row locks.
+  std::string locking(std::string_view clause) const;
+};
+
+struct ConnectOptions {
+  std::string url;
+  Duration timeout = std::chrono::seconds(10);
+  bool create = true;
+  /// For a user's own SQL: the database's settings are left alone, no file is made beside it, and
+  /// every column of a result is text.
+  bool foreign = false;
+};
+
+std::unique_ptr<Connection> connect_sqlite(const ConnectOptions& options);
+std::unique_ptr<Connection> connect_postgres(const ConnectOptions& options);
+
+}  // namespace covey::store::sql

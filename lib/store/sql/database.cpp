@@ -1,0 +1,130 @@
+#include "store/sql/database.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "store/sql/url.h"
+
+namespace covey::store::sql {
+namespace {
+
+constexpr std::size_t max_idle_connections = 16;
+constexpr int max_contended_tries = 8;
+
+std::string in_dialect(std::string text, Dialect dialect) {
+  constexpr std::array<std::array<std::string_view, 3>, 4> words{{
+      {"{id}", "INTEGER PRIMARY KEY", "bigint PRIMARY KEY"},
+      {"{text}", "TEXT NOT NULL", "text COLLATE \"C\" NOT NULL"},
+      {"{blob}", "BLOB NOT NULL", "bytea NOT NULL"},
+      {"{clustered}", "WITHOUT ROWID", ""},
+  }};
+  for (const auto& [mark, sqlite, postgres] : words) {
+    for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark, at)) {
+      text.replace(at, mark.size(), dialect == Dialect::sqlite ? sqlite : postgres);
+    }
+  }
+  return text;
+}
+
+std::int64_t installed_version(Connection& db, const std::string& name) {
+  const bool exists = db.integer(db.dialect() == Dialect::sqlite
+                                     ? "SELECT 1 FROM sqlite_master WHERE name = 'covey_schema'"
+                                     : "SELECT 1 FROM pg_class WHERE relname = 'covey_schema'"
+                                       " AND pg_table_is_visible(oid)")
+                          .has_value();
+  if (!exists) return 0;
+  return db.integer("SELECT version FROM covey_schema WHERE name = $1", {name}).value_or(0);
+}
+
+}  // namespace
+
+Database::Database(ConnectOptions options)
+    : options_(std::move(options)),
+      dialect_(dialect_of(options_.url)),
+      location_(location_of(options_.url)) {
+  // The working directory may change before the next connection is made.
+  if (dialect_ == Dialect::sqlite) options_.url = "sqlite:" + location_;
+}
+
+void Database::read(const Work& work) {
+  auto connection = borrow();
+  try {
+    work(*connection);
+  } catch (const Unreachable&) {
+    throw;
+  } catch (...) {
+    give_back(std::move(connection));
+    throw;
+  }
+  give_back(std::move(connection));
+}
+
+void Database::write(const Work& work) {
+  for (int tries = 1;; ++tries) {
+    try {
+      return read([&](Connection& db) {
+        db.begin();
+        try {
+          work(db);
+          db.script("COMMIT");
+        } catch (const Unreachable&) {
+          throw;  // Closing the connection rolls back.
+        } catch (...) {
+          if (!db.reusable()) db.script("ROLLBACK");
+          throw;
+        }
+      });
+    } catch (const Contended&) {
+      if (tries == max_contended_tries) throw;
+    }
+  }
+}
+
+void Database::install(const Schema& schema) {
+  const auto latest = static_cast<std::int64_t>(schema.upgrades.size());
+  std::int64_t version = 0;
+  const auto look = [&](Connection& db) {
+    version = installed_version(db, schema.name);
+    if (version > latest) {
+      throw ConfigError(fmt::format(
+          "{} was written by a newer Covey: its {} tables are of version {}, and this release "
+          "knows up to {}; upgrade this node",
+          location_, schema.name, version, latest));
+    }
+  };
+  read(look);
+  if (version == latest) return;
+  if (version == 0 && !options_.create) throw ConfigError(location_ + " holds no Covey store");
+  write([&](Connection& db) {
+    // Nodes that start together take turns. The number spells "covey".
+    if (dialect_ == Dialect::postgres) db.run("SELECT pg_advisory_xact_lock(427071792505)");
+    db.script(in_dialect(
+        "CREATE TABLE IF NOT EXISTS covey_schema(name {text} PRIMARY KEY, version bigint NOT NULL)",
+        dialect_));
+    look(db);
+    for (; version < latest; ++version) db.script(in_dialect(schema.upgrades[version], dialect_));
+    db.run("INSERT INTO covey_schema VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET version = $2",
+           {schema.name, latest});
+  });
+}
+
+std::unique_ptr<Connection> Database::borrow() {
+  {
+    const std::lock_guard lock(mutex_);
+    while (!idle_.empty()) {
+      auto connection = std::move(idle_.back());
+      idle_.pop_back();
+      if (connection->reusable()) return connection;
+    }
+  }
+  return dialect_ == Dialect::sqlite ? connect_sqlite(options_) : connect_postgres(options_);
+}
+
+void Database::give_back(std::unique_ptr<Connection> connection) {
+  if (!connection->reusable()) return;
+  const std::lock_guard lock(mutex_);
+  if (idle_.size() < max_idle_connections) idle_.push_back(std::move(connection));
+}
+
+}  // namespace covey::store::sql

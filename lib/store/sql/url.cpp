@@ -1,0 +1,85 @@
+#include "store/sql/url.h"
+
+#include <fmt/core.h>
+#include <libpq-fe.h>
+
+#include <filesystem>
+
+#include "store/store.h"
+
+namespace covey::store {
+
+std::string redact(const std::string& url) {
+  std::string text = url;
+  // A password may hold an unescaped '&' or '@', so all that could belong to it goes.
+  if (const auto key = text.find("password="); key != std::string::npos) {
+    text.replace(key, std::string::npos, "password=***");
+  }
+  const auto scheme = text.find("://");
+  const auto colon = text.find(':', scheme == std::string::npos ? 0 : scheme + 3);
+  const auto at = text.rfind('@');
+  if (at != std::string::npos && colon < at && !text.starts_with("sqlite:")) {
+    text.replace(colon + 1, at - colon - 1, "***");
+  }
+  return text;
+}
+
+void check_url(const std::string& url) {
+  if (url != "memory") sql::dialect_of(url);
+}
+
+namespace sql {
+namespace {
+
+/// libpq would take part of such a password for the host or database, and quote it in errors.
+bool has_stray_at_sign(std::string_view url) {
+  url.remove_prefix(url.find("://") + 3);
+  const auto at = url.rfind('@');
+  if (at == std::string_view::npos) return false;
+  const auto before = url.substr(0, at);
+  const bool in_query = before.find('=', before.find('?')) != std::string_view::npos;
+  return !in_query && before.find_first_of("@/") != std::string_view::npos;
+}
+
+void check_postgres_url(const std::string& url) {
+  // libpq's own message is not used, since it may quote the password.
+  PQconninfoOption* parsed = PQconninfoParse(url.c_str(), nullptr);
+  const bool valid = parsed != nullptr && !has_stray_at_sign(url);
+  PQconninfoFree(parsed);
+  if (valid) return;
+  throw ConfigError(fmt::format(
+      "'{}' is not a valid PostgreSQL URL; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+      "with %40 for '@', %2F for '/' and %25 for '%' inside a part",
+      redact(url)));
+}
+
+}  // namespace
+
+Dialect dialect_of(const std::string& url) {
+  if (url.starts_with("postgresql://") || url.starts_with("postgres://")) {
+    check_postgres_url(url);
+    return Dialect::postgres;
+  }
+  if (url == "sqlite:" || url == "sqlite://" || url == "sqlite::memory:") {
+    throw ConfigError(fmt::format("'{}' names no file; write sqlite:FILE", url));
+  }
+  if (url.starts_with("sqlite:")) return Dialect::sqlite;
+  throw ConfigError(
+      fmt::format("'{}' names no kind of database; write sqlite:FILE or postgresql://HOST/DATABASE",
+                  redact(url)));
+}
+
+std::string sqlite_path(const std::string& url) {
+  const auto path = url.substr(url.starts_with("sqlite://") ? 9 : 7);
+  std::error_code unreadable;
+  const auto absolute = std::filesystem::absolute(path);
+  const auto canonical = std::filesystem::weakly_canonical(absolute, unreadable);
+  return unreadable ? absolute : canonical;
+}
+
+std::string location_of(const std::string& url) {
+  return dialect_of(url) == Dialect::sqlite ? sqlite_path(url) : redact(url);
+}
+
+}  // namespace sql
+}  // namespace covey::store

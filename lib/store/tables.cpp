@@ -1,0 +1,227 @@
+#include "store/tables.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace covey::store::tables {
+namespace {
+
+constexpr std::size_t bytes_per_transaction = std::size_t{4} << 20;
+
+constexpr const char* instance_columns =
+    "id, epoch, state, owner, queue, weight, recovery, step, attempts, not_before, submitted, "
+    "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
+    "context";
+
+// The backlog's index is on `id + 0` so that no planner can prefer the primary key, along which
+// it would have to pass every finished instance. The token is part of a key so that PostgreSQL
+// makes a change of holder, but not a renewal, wait for the commits that have pinned the lease.
+constexpr const char* version_1 = R"(
+CREATE TABLE covey_cluster(
+  identity {text}, next_instance bigint NOT NULL, next_block bigint NOT NULL);
+CREATE TABLE covey_instances(
+  id {id}, epoch bigint NOT NULL, state integer NOT NULL, owner {text}, queue integer NOT NULL,
+  weight integer NOT NULL, recovery integer NOT NULL, step integer NOT NULL,
+  attempts integer NOT NULL, not_before bigint NOT NULL, submitted bigint NOT NULL,
+  updated bigint NOT NULL, original bigint NOT NULL, document bigint NOT NULL,
+  original_bytes bigint NOT NULL, document_bytes bigint NOT NULL,
+  process {text}, key {text}, label {text}, error {blob}, context {blob});
+CREATE INDEX covey_backlog ON covey_instances(owner, state, queue, (id + 0)) WHERE state < 2;
+CREATE INDEX covey_finished ON covey_instances(updated) WHERE state >= 4;
+CREATE UNIQUE INDEX covey_keys ON covey_instances(process, key) WHERE key <> '';
+CREATE TABLE covey_documents(id {id}, total_bytes bigint NOT NULL, data {blob});
+CREATE TABLE covey_staged(id {id}, written bigint NOT NULL);
+CREATE TABLE covey_history(
+  instance bigint NOT NULL, epoch bigint NOT NULL, number integer NOT NULL,
+  happened bigint NOT NULL, node {text}, step {text}, outcome {text},
+  microseconds bigint NOT NULL, detail {blob}, PRIMARY KEY (instance, epoch, number)) {clustered};
+CREATE TABLE covey_receipts(id {id}, attempt bigint NOT NULL, written bigint NOT NULL);
+CREATE TABLE covey_leases(
+  name {text} PRIMARY KEY, holder {text}, token bigint NOT NULL, renewals bigint NOT NULL,
+  UNIQUE (name, token)) {clustered};
+)";
+
+// A sequence, unlike a counter row, does not make concurrent submissions wait for each other.
+constexpr const char* version_1_postgres = R"(
+CREATE SEQUENCE covey_instance_ids;
+ALTER TABLE covey_documents ALTER data SET STORAGE EXTERNAL;
+INSERT INTO covey_cluster VALUES (replace(gen_random_uuid()::text, '-', ''), 1, 1);
+)";
+constexpr const char* version_1_sqlite =
+    "INSERT INTO covey_cluster VALUES (lower(hex(randomblob(16))), 1, 1);";
+
+void add_instance(sql::Table& table, const Instance& row) {
+  table.add({row.id,
+             row.epoch,
+             static_cast<int>(row.state),
+             row.owner,
+             row.queue,
+             row.weight,
+             static_cast<int>(row.recovery),
+             row.step,
+             row.attempts,
+             row.not_before,
+             row.submitted,
+             row.updated,
+             row.original,
+             row.document,
+             row.original_bytes,
+             row.document_bytes,
+             row.process,
+             row.key,
+             row.label,
+             sql::Blob{row.error},
+             sql::Blob{row.context}});
+}
+
+Instance read_instance(const sql::Row& row) {
+  const auto small = [&](int column) { return static_cast<int>(row.integer(column)); };
+  return {.id = row.integer(0),
+          .epoch = row.integer(1),
+          .process = row.string(16),
+          .key = row.string(17),
+          .label = row.string(18),
+          .state = static_cast<State>(small(2)),
+          .owner = row.string(3),
+          .queue = small(4),
+          .weight = small(5),
+          .recovery = static_cast<Recovery>(small(6)),
+          .step = small(7),
+          .attempts = small(8),
+          .not_before = row.integer(9),
+          .error = row.string(19),
+          .context = row.string(20),
+          .submitted = row.integer(10),
+          .updated = row.integer(11),
+          .original = row.integer(12),
+          .document = row.integer(13),
+          .original_bytes = row.integer(14),
+          .document_bytes = row.integer(15)};
+}
+
+void write_instances(sql::Connection& db, const Plan& plan) {
+  std::vector<std::pair<InstanceId, Plan::Row>> rows(plan.rows.begin(), plan.rows.end());
+  std::ranges::sort(rows, {}, [](const auto& row) { return row.first; });
+  sql::Table created(instance_columns);
+  sql::Table changed(instance_columns);
+  for (const auto& [id, row] : rows) {
+    if (!row.erased) add_instance(row.created ? created : changed, *row.instance);
+  }
+  db.bulk("INSERT INTO covey_instances SELECT * FROM {rows}", created, {});
+  // Every one of these rows exists. SQLite runs this form far faster than UPDATE .. FROM.
+  db.bulk(R"(INSERT INTO covey_instances SELECT * FROM {rows} WHERE true ON CONFLICT (id) DO UPDATE
+             SET epoch = excluded.epoch, state = excluded.state, owner = excluded.owner,
+               queue = excluded.queue, weight = excluded.weight, recovery = excluded.recovery,
+               step = excluded.step, attempts = excluded.attempts, not_before = excluded.not_before,
+               updated = excluded.updated, document = excluded.document, error = excluded.error,
+               document_bytes = excluded.document_bytes, context = excluded.context)",
+          changed, {});
+}
+
+}  // namespace
+
+sql::Schema schema(sql::Dialect dialect) {
+  const bool postgres = dialect == sql::Dialect::postgres;
+  return {"store", {std::string(version_1) + (postgres ? version_1_postgres : version_1_sqlite)}};
+}
+
+std::vector<Instance> select_instances(sql::Connection& db, const std::string& rest,
+                                       std::span<const sql::Value> values) {
+  std::vector<Instance> rows;
+  db.query(fmt::format("SELECT {} FROM covey_instances {}", instance_columns, rest), values,
+           [&](const sql::Row& row) { rows.push_back(read_instance(row)); });
+  return rows;
+}
+
+void write_plan(sql::Connection& db, const Plan& plan) {
+  write_instances(db, plan);
+  sql::Table history("instance, epoch, number, happened, node, step, outcome, micros, detail");
+  for (const auto& [instance, epoch, number, event] : plan.history) {
+    history.add({instance, epoch, number, event.time, event.node, event.step, event.outcome,
+                 event.microseconds, sql::Blob{event.detail}});
+  }
+  db.bulk("INSERT INTO covey_history SELECT * FROM {rows}", history, {});
+  erase_documents(db, plan.dropped);
+  std::vector<InstanceId> erased;
+  for (const auto& [id, row] : plan.rows) {
+    if (row.erased) erased.push_back(id);
+  }
+  erase_instances(db, erased);
+}
+
+void erase_instances(sql::Connection& db, const std::vector<InstanceId>& ids) {
+  if (ids.empty()) return;
+  db.run("DELETE FROM covey_instances WHERE id" + db.among("$1"), {ids});
+  db.run("DELETE FROM covey_history WHERE instance" + db.among("$1"), {ids});
+}
+
+std::vector<sql::Table> cut_documents(const std::vector<Document>& documents) {
+  std::vector<sql::Table> tables;
+  std::size_t filled = bytes_per_transaction;
+  for (const auto& [id, bytes] : documents) {
+    for (std::size_t at = 0; at < bytes.size(); at += part_bytes) {
+      if (filled >= bytes_per_transaction) {
+        tables.emplace_back("id, total_bytes, data");
+        filled = 0;
+      }
+      const auto part = bytes.view().substr(at, part_bytes);
+      tables.back().add({id + static_cast<std::int64_t>(at / part_bytes),
+                         static_cast<std::int64_t>(bytes.size()), sql::Blob{part}});
+      filled += part.size();
+    }
+  }
+  return tables;
+}
+
+void write_parts(sql::Connection& db, const sql::Table& parts) {
+  db.bulk("INSERT INTO covey_documents SELECT * FROM {rows}", parts, {});
+}
+
+std::vector<std::optional<Bytes>> read_documents(sql::Connection& db,
+                                                 std::span<const DocumentId> ids) {
+  std::unordered_map<DocumentId, std::string> whole;
+  sql::Table wanted("id");
+  for (const DocumentId id : ids) {
+    if (id != 0 && whole.try_emplace(id).second) wanted.add({id});
+  }
+  db.bulk(fmt::format("SELECT r.id, d.id, d.total_bytes, d.data FROM {{rows}}"
+                      " JOIN covey_documents d ON d.id >= r.id AND d.id < r.id + {}",
+                      max_parts),
+          wanted, [&](const sql::Row& row) {
+            std::string& bytes = whole[row.integer(0)];
+            bytes.resize(row.integer(2));
+            const std::string_view part = row.bytes(3);
+            bytes.replace((row.integer(1) - row.integer(0)) * part_bytes, part.size(), part);
+          });
+  std::unordered_map<DocumentId, std::optional<Bytes>> shared;
+  for (auto& [id, bytes] : whole) {
+    if (!bytes.empty()) shared[id] = Bytes(std::move(bytes));
+  }
+  std::vector<std::optional<Bytes>> documents;
+  documents.reserve(ids.size());
+  for (const DocumentId id : ids) documents.push_back(shared[id]);
+  return documents;
+}
+
+void erase_documents(sql::Connection& db, const std::vector<DocumentId>& ids) {
+  sql::Table doomed("id");
+  for (const DocumentId id : ids) {
+    if (id != 0) doomed.add({id});
+  }
+  db.bulk(fmt::format("DELETE FROM covey_documents WHERE id IN (SELECT d.id FROM {{rows}}"
+                      " JOIN covey_documents d ON d.id >= r.id AND d.id < r.id + {})",
+                      max_parts),
+          doomed, {});
+}
+
+Lease read_lease(sql::Connection& db, const std::string& name, std::string_view lock) {
+  Lease lease{name};
+  db.run(
+      "SELECT holder, token, renewals FROM covey_leases WHERE name = $1" + db.locking(lock), {name},
+      [&](const sql::Row& row) { lease = {name, row.string(0), row.integer(1), row.integer(2)}; });
+  return lease;
+}
+
+}  // namespace covey::store::tables
