@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "covey/log.h"
+#include "http/options.h"
+#include "http/route.h"
+
+namespace covey::http {
+
+/// Answers HTTP on threads of its own, from construction until it is destroyed.
+class Server {
+ public:
+  /// Throws `ConfigError` for a bad token, certificate or key, and `Error` if it cannot listen.
+  Server(const Options& options, Routes routes, LogSink log);
+  /// Finishes the requests that are under way.
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+ private:
+  class Listener;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace covey::http

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "command.h"
+#include "covey/error.h"
+
+namespace covey::tool {
+
+using Json = nlohmann::json;
+using Query = std::multimap<std::string, std::string>;
+
+/// The node did not answer, or cannot at present. The same request may succeed later.
+class NodeUnavailable : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The queue is full, and nothing of the request was stored.
+class NodeFull : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Calls a node's HTTP API. A request that the node finds wrong throws `ConfigError`, and any other
+/// refusal `Error`, both with the node's own words.
+class NodeClient {
+ public:
+  NodeClient() = default;
+  explicit NodeClient(std::string url) : url_(std::move(url)) {}
+
+  /// `own`, followed by `--node`, `--token-file` and `--ca-file`.
+  std::vector<Option> with_options(std::vector<Option> own);
+
+  /// Paths are relative to `/api/v1/`, and are not yet percent-encoded.
+  Json get(const std::string& path, const Query& query = {}) const;
+  Json post(const std::string& path, const Query& query = {}) const;
+  Json post_json(const std::string& path, const Json& body, const Query& query = {}) const;
+  Json upload(const std::string& path, const Query& query, std::string_view document) const;
+  void download(const std::string& path, const Query& query,
+                const std::function<void(std::string_view)>& receive) const;
+
+  std::string url() const;
+
+ private:
+  class Call;
+
+  std::string url_;
+  std::string token_file_;
+  std::string ca_file_;
+};
+
+}  // namespace covey::tool
