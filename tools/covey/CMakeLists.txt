@@ -8,8 +8,8 @@ add_executable(covey_tool ${sources})
 set_target_properties(covey_tool PROPERTIES OUTPUT_NAME covey)
 target_include_directories(covey_tool PRIVATE .)
 target_compile_definitions(covey_tool PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
-foreach(module node agents scheduler throttling store cluster channel transports simulated
-               protocols stack config base)
+foreach(module node agents scheduler throttling store cluster jdbc_ping channel discovery
+               transports simulated protocols stack config base)
   target_link_libraries(covey_tool PRIVATE $<TARGET_NAME_IF_EXISTS:covey_${module}>)
 endforeach()
 target_link_libraries(covey_tool PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog

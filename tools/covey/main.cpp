@@ -6,6 +6,7 @@
 
 #include "command.h"
 #include "config/text.h"
+#include "covey/directory.h"
 #include "covey/error.h"
 
 namespace covey::tool {
@@ -66,6 +67,7 @@ CLI::App& subcommand(CLI::App& root, const std::string& path) {
 }
 
 int run_tool(int argc, char** argv) {
+  register_jdbc_ping();
   CLI::App root("Covey: group communication, and work shared across a cluster", "covey");
   root.set_version_flag("--version", "covey " COVEY_VERSION);
   root.require_subcommand(0, 1);

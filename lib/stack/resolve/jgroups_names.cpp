@@ -18,7 +18,7 @@ constexpr const char* not_adjustable = "not adjustable in Covey";
 
 constexpr ProtocolRow protocol_table[] = {
     {"UDP UDP1_4 UDP_NIO", implemented, "UDP", ""},
-    {"TCP TCP_NIO TCP_NIO2 SimpleTCP", implemented, "TCP", ""},
+    {"TCP TCP_NIO TCP_NIO2 SimpleTCP TCP1_4", implemented, "TCP", ""},
     {"TUNNEL", implemented, "TUNNEL", ""},
     {"SHARED_LOOPBACK LOOPBACK", implemented, "SHARED_LOOPBACK", ""},
     {"PING SHARED_LOOPBACK_PING LOCAL_PING", implemented, "PING", ""},
@@ -49,7 +49,7 @@ constexpr ProtocolRow protocol_table[] = {
     {"FD_HOST FD_PING FD_ICMP FD_PID FD_PROB", provided, "FD_ALL", ""},
     {"STABLE", provided, "NAKACK", ""},
     {"MFC MFC_NB SFC", provided, "NAKACK", ""},
-    {"FC FLOW_CONTROL", provided, "NAKACK", ""},
+    {"FC FLOW_CONTROL FLOWCONTROL", provided, "NAKACK", ""},
     {"SMACK", provided, "NAKACK", ""},
     {"UFC UFC_NB", provided, "UNICAST", ""},
     {"VIEW_SYNC VIEW_ENFORCER", provided, "GMS", ""},
@@ -60,7 +60,7 @@ constexpr ProtocolRow protocol_table[] = {
      "Covey gives no virtual synchrony, so survivors may differ on a crashed sender's last "
      "messages"},
     {"RSVP", ignored, "", "a send never waits for its delivery; use a request to learn of it"},
-    {"RED BATCH BATCH2 UNBATCH PIGGYBACK", ignored, "",
+    {"RED BATCH BATCH2 UNBATCH UNBATCH_OOB PIGGYBACK", ignored, "",
      "the channel packs and paces its own sends"},
     {"RATE_LIMITER RATE_LIMITER2", ignored, "", "sends are limited by windows, not by a rate"},
     {"SCOPE PRIO", ignored, "", "messages are delivered in order, on one thread"},
@@ -72,7 +72,7 @@ constexpr ProtocolRow protocol_table[] = {
     {"DAISYCHAIN", ignored, "", "a multicast goes straight to each member"},
     {"PDC", ignored, "", "addresses are not cached on disk"},
     {"STATS SIZE TRACE PERF HDRS PRINTOBJS PRINTMETHODS PRINT_BYTES SNIFF MAKE_BATCH SOS "
-     "THREAD_COUNT CLEAR_FLAGS NON_BLOCKING_SENDS",
+     "THREAD_COUNT CLEAR_FLAGS SIZE2 TIME RATE DELIVERY_TIME DETECT_LOOPBACKS SUPERVISOR NAMING",
      ignored, "", "it is a JGroups diagnostic; see the channel's counters"},
     {"SERIALIZE", ignored, "", "ENCRYPT always covers the headers too"},
 
@@ -85,12 +85,13 @@ constexpr ProtocolRow protocol_table[] = {
     {"BPING", refused, "", "use MPING or TCPPING"},
     {"MULTI_PING", refused, "", "leave it out; every discovery layer in a stack is asked"},
     {"RELAY", refused, "", "use RELAY2(site=NAME;config=FILE)"},
-    {"TOTAL TOTAL_OLD TOTAL_TOKEN CAUSAL", refused, "", "use SEQUENCER for total order"},
+    {"TOTAL TOTAL_OLD TOTAL_TOKEN HTOTAL CAUSAL", refused, "", "use SEQUENCER for total order"},
     {"PBCAST", refused, "", "use NAKACK"},
     {"raft.*", refused, "", "Covey has no consensus layer; SEQUENCER gives total order"},
-    {"JMS WANPIPE", refused, "", "use TCP or TUNNEL"},
+    {"JMS WANPIPE WANPING", refused, "", "use TCP or TUNNEL"},
     {"STOMP", refused, "", "Covey serves no STOMP clients"},
-    {"LOSS DROP DISCARD_PAYLOAD SHUFFLE DUPL REVERSE REVERSE2 PARTITION PARTITIONER INJECT_VIEW",
+    {"LOSS DROP DELAY_JOIN_REQ DISCARD_PAYLOAD SHUFFLE DUPL REVERSE REVERSE2 PARTITION PARTITIONER "
+     "INJECT_VIEW",
      refused, "", "use DISCARD or DELAY to try faults"},
 };
 
@@ -138,19 +139,23 @@ constexpr AttributeRow attribute_table[] = {
      "*thread_pool* timer* thread_* *_threads *_vthreads use_fibers processor_* diag* "
      "enable_diagnostics use_*_packet_handler use_packet_handler use_concurrent_stack "
      "use_fork_join_pool use_common_fork_join_pool message_processing_policy* msg_processing_* "
-     "msg_factory_class local_transport_class singleton_name spawn_thread_on_full_pool",
+     "msg_factory_class local_transport_class singleton_name spawn_thread_on_full_pool "
+     "marshaller_pool_size use_direct_memory",
      ignored, jvm_only},
     {transports,
-     "*bundl* *_buf_size buffered_* use_send_queues send_queue_size max_send_* non_blocking_sends "
+     "*bundl* mcast_send_buf_size *_buf_size buffered_* use_send_queues send_queue_size max_send_* "
+     "non_blocking_sends "
      "logical_addr_cache_* who_has_cache_timeout *physical_addr* time_service_interval "
-     "copy_on_partial_write reader_idle_time max_read_batch_size max_length",
+     "copy_on_partial_write reader_idle_time max_read_batch_size max_length drop_when_full "
+     "enable_batching outgoing_queue_max_size use_lock_to_send",
      ignored, self_tuning},
     {transports,
      "loopback* discard_incompatible_packets skip_suspected_members suspect_on_send_failure "
      "log_* suppress_time_* linger tcp_nodelay reaper_interval conn_expire_time sock_conn_timeout "
      "peer_addr_read_timeout client_bind_* defer_client_bind_addr tos ip_mcast disable_loopback "
      "*_all_interfaces *_interfaces bind_interface use_local_host persistent_ports* "
-     "prevent_port_reuse num_last_ports null_src_addresses use_ip_addrs use_acks "
+     "reuse_addr *_expiry_time prevent_port_reuse num_last_ports null_src_addresses use_ip_addrs "
+     "use_acks "
      "reconnect_interval "
      "heartbeat_* use_nio enable_suspect_events bind_addr bind_port port_range",
      ignored, not_adjustable},
@@ -161,14 +166,14 @@ constexpr AttributeRow attribute_table[] = {
      "send_cache_on_join use_disk_cache max_dynamic_hosts gossip_refresh* router_* "
      "sock_*_timeout reconnect_interval use_nio interval info_writer_* write_data_on_find "
      "update_store_on_view_change remove_*_on_view_change clear_table_on_view_change "
-     "register_shutdown_hook",
+     "register_shutdown_hook discovery_timeout max_rank socket_*_timeout num_read_loops read_sleep",
      ignored, self_tuning},
     {"MPING", "*_all_interfaces *_interfaces bind_interface*", ignored, not_adjustable},
     {"DNS_PING", "dns_context_factory", ignored, jvm_only},
     {"JDBC_PING", "connection_driver", ignored, jvm_only},
     {"JDBC_PING", "*_sql *_sp", ignored, "JDBC_PING keeps a table of its own"},
     {"MERGE",
-     "check_interval max_participants_in_merge only_coords_run_merges use_separate_thread "
+     "check_interval max_participants_in_merge only_coords_run_* use_separate_thread "
      "inconsistent_view_threshold merge_fast* force_sending_discovery_rsps discovery_timeout",
      ignored, self_tuning},
     {"FD*", "shun interval timeout_check_interval msg_counts_as_heartbeat use_time_service",
@@ -180,13 +185,15 @@ constexpr AttributeRow attribute_table[] = {
      ignored, not_adjustable},
     {"VERIFY_SUSPECT", "num_msgs use_icmp use_mcast_rsps bind_*", ignored, not_adjustable},
     {"NAKACK UNICAST STABLE SMACK",
-     "*xmit* timeout gc_lag discard_delivered_msgs exponential_backoff max_msg_batch_size "
-     "max_batch_size resend_last_seqno* max_rebroadcast_timeout become_server_queue_size "
+     "*xmit* *retransmit_* timeout gc_lag discard_delivered_msgs exponential_backoff "
+     "max_msg_batch_size "
+     "max_batch_size resend_last_seqno* *rebroadcast_timeout become_server_queue_size "
      "use_stats_for_retransmission use_range_based_retransmitter *stability* desired_avg_gossip "
      "digest_timeout max_gossip_runs max_suspend_time max_bytes max_stable_msgs stable_interval "
      "conn_*_timeout min_wait_time window_size min_threshold ack_* capacity sync_min_interval "
      "send_stable_msgs_to_coord_only cap eager_lock_release loopback use_gms immediate_ack "
-     "sends_can_block reuse_message_batches",
+     "sends_can_block reuse_message_batches dynamic_buffers send_atomically segment_capacity "
+     "max_msgs max_wait_time",
      ignored, self_tuning},
     {"MFC UFC FC",
      "min_threshold min_credits max_block_time* ignore_synchronous_response max_queue_size",
@@ -196,14 +203,15 @@ constexpr AttributeRow attribute_table[] = {
     {"GMS",
      "shun join_retry_timeout *_timeout use_flush* merge_leader disable_initial_coord "
      "reject_join_from_existing_member num_prev_* handle_concurrent_startup use_delta_views "
-     "install_view_locally_first max_leave_attempts flush_invoker_class",
+     "install_view_locally_first max_leave_attempts flush_invoker_class membership_change_policy",
      ignored, not_adjustable},
     {"FRAG", "overhead max_retained_buffer", ignored, self_tuning},
     {"COMPRESS", "pool_size", ignored, jvm_only},
     {"SEQUENCER", "delivery_table_max_size threshold flush_forward_table", ignored, self_tuning},
     {"STATE_TRANSFER",
      "use_flush flush_timeout use_reading_thread use_default_transport *buffer_size max_pool "
-     "pool_thread_keep_alive bind_* start_port external_*",
+     "pool_thread_keep_alive bind_* start_port external_* recv_buf_size buffer_queue_size "
+     "timeout_*",
      ignored, not_adjustable},
     {"RELAY2",
      "max_site_masters site_masters_ratio can_become_site_master async_relay_creation "

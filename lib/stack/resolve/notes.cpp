@@ -36,6 +36,9 @@ std::vector<std::string> StackNotes::lines() const {
     }
     result.push_back(parts.empty() ? line.heading : line.heading + ": " + config::join(parts));
   }
+  std::ranges::stable_sort(result, {}, [](const std::string& line) {
+    return line.starts_with("Warning") ? 0 : line.starts_with("Ignored") ? 2 : 1;
+  });
   return result;
 }
 

@@ -13,6 +13,7 @@ class StackNotes {
   /// Adds `item` to the line that begins with `heading`, in brackets after `layer` if there is one.
   void list(const std::string& heading, const std::string& layer, const std::string& item);
   void ignore(const std::string& reason, const std::string& layer, const std::string& attribute);
+  /// Warnings first, and what was ignored last.
   std::vector<std::string> lines() const;
 
  private:

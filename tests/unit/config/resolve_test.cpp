@@ -94,7 +94,7 @@ TEST_CASE("old attributes keep their meaning") {
 TEST_CASE("a layer's own attribute beats one that is carried over") {
   const char* text = "UDP:PING(timeout=2s):GMS(join_timeout=1s)";
   CHECK(value_of(resolved(text), "GMS", "join_timeout") == "1000");
-  CHECK(notes_on(text).starts_with("Ignored (another attribute sets the same): PING.timeout"));
+  CHECK(notes_on(text).ends_with("Ignored (another attribute sets the same): PING.timeout"));
 }
 
 TEST_CASE("an unknown protocol is an error with a suggestion") {
@@ -113,7 +113,7 @@ TEST_CASE("an unknown attribute is a warning, unless it looks like a slip") {
 
 TEST_CASE("ignored attributes share a line") {
   CHECK(notes_on("UDP(thread_pool.a=1;thread_pool.b=2):PING(up_thread=true)")
-            .starts_with("Ignored (for the JVM only): UDP(thread_pool.*), PING(up_thread)\n"));
+            .ends_with("Ignored (for the JVM only): UDP(thread_pool.*), PING(up_thread)"));
 }
 
 TEST_CASE("an unset variable leaves its attribute out, but never TLS") {

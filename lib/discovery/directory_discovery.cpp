@@ -1,0 +1,181 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "base/limits.h"
+#include "covey/directory.h"
+#include "protocols/discovery/discovery.h"
+#include "stack/rate_limit.h"
+#include "stack/timer.h"
+
+namespace covey {
+namespace {
+
+constexpr std::size_t max_directory_entries = 4 * limits::members;
+
+/// One trip to the directory: what to do there, and what came of it.
+struct Visit {
+  std::optional<Endpoint> add;
+  std::vector<Endpoint> remove;
+  std::optional<std::vector<Endpoint>> entries;  ///< Listed if set.
+  bool last = false;
+  std::optional<std::string> error;
+};
+
+/// Shared with the off-loop jobs, which may outlive the layer and overtake each other.
+class SharedDirectory {
+ public:
+  explicit SharedDirectory(std::unique_ptr<Directory> directory)
+      : directory_(std::move(directory)) {}
+
+  void make(Visit& visit) {
+    const std::lock_guard lock(mutex_);
+    if (closed_) return;
+    closed_ = visit.last;
+    // A member that may not write can still find those that could.
+    attempt(visit, [&] {
+      if (visit.add) directory_->add(*visit.add);
+      for (const Endpoint& endpoint : visit.remove) directory_->remove(endpoint);
+    });
+    if (visit.entries && !attempt(visit, [&] { visit.entries = directory_->list(); })) {
+      visit.entries.reset();
+    }
+  }
+
+ private:
+  template <typename Action>
+  static bool attempt(Visit& visit, Action action) {
+    try {
+      action();
+      return true;
+    } catch (const std::exception& error) {
+      if (!visit.error) visit.error = error.what();
+      return false;
+    }
+  }
+
+  std::mutex mutex_;
+  std::unique_ptr<Directory> directory_;
+  bool closed_ = false;
+};
+
+class DirectoryDiscovery final : public Discovery {
+ public:
+  DirectoryDiscovery(Environment& environment, std::unique_ptr<Directory> directory,
+                     Duration stale_after)
+      : Discovery(environment),
+        directory_(std::make_shared<SharedDirectory>(std::move(directory))),
+        stale_after_(stale_after) {}
+
+  void notify_down(Event&& event) override {
+    if (std::holds_alternative<Left>(event)) sign_off();
+    Discovery::notify_down(std::move(event));
+  }
+
+ private:
+  const Endpoint& own_endpoint() const { return env().self().endpoint; }
+
+  void find() override {
+    for (const auto& [endpoint, since] : outsiders_) ask(endpoint);
+    if (!busy_ && listings_.allow(env().now()))
+      set_out({.remove = stale_entries(), .entries = std::vector<Endpoint>()});
+  }
+
+  /// Repeated, because a coordinator across a partition may have taken the entry for stale.
+  void renew() {
+    listed_ = false;
+    if (!busy_) set_out({});
+  }
+
+  void sign_off() {
+    renewal_.stop();
+    set_out({.remove = {own_endpoint()}, .last = true});
+    left_ = true;
+  }
+
+  void set_out(Visit plan) {
+    // Behind a tunnel nobody has an address, and the router finds the members.
+    if (left_ || own_endpoint().empty()) return;
+    if (!listed_ && !plan.last) plan.add = own_endpoint();
+    busy_ = true;
+    auto visit = std::make_shared<Visit>(std::move(plan));
+    env().run_off_loop([directory = directory_, visit] { directory->make(*visit); },
+                       [this, visit] { come_back(*visit); });
+  }
+
+  void come_back(const Visit& visit) {
+    busy_ = false;
+    if (left_) return;
+    report(visit.error);
+    if (visit.add) listed_ = !visit.error;
+    renewal_.start_within(listed_ ? stale_after_ / 4 : std::min(stale_after_ / 4, retry_pause));
+    if (visit.entries) take_in(*visit.entries);
+  }
+
+  void report(const std::optional<std::string>& error) {
+    if (error) ++env().counter("failures");
+    if (error && !failing_) {
+      env().log(LogLevel::warning, fmt::format("{}; it will be tried again", *error));
+    }
+    if (!error && failing_) env().log(LogLevel::info, "discovery works again");
+    failing_ = error.has_value();
+  }
+
+  void take_in(const std::vector<Endpoint>& entries) {
+    std::set<Endpoint> insiders{own_endpoint()};
+    if (view()) {
+      for (const Member& member : view()->members) insiders.insert(member.endpoint);
+    }
+    std::map<Endpoint, TimePoint> outsiders;
+    for (const Endpoint& entry : entries) {
+      if (outsiders.size() == max_directory_entries) break;
+      if (entry.family != own_endpoint().family || insiders.contains(entry)) continue;
+      const auto known = outsiders_.find(entry);
+      outsiders[entry] = known == outsiders_.end() ? env().now() : known->second;
+      if (known == outsiders_.end()) ask(entry);
+    }
+    outsiders_ = std::move(outsiders);
+  }
+
+  void on_view(const View& view) override {
+    for (const Member& member : view.members) outsiders_.erase(member.endpoint);
+    if (view.coordinator().id != self_id()) outsiders_.clear();
+  }
+
+  /// Judged on this member's own clock, so that the hosts' clocks need not agree.
+  std::vector<Endpoint> stale_entries() {
+    std::vector<Endpoint> stale;
+    for (auto& [endpoint, since] : outsiders_) {
+      if (!view() || env().now() - since < stale_after_) continue;
+      stale.push_back(endpoint);
+      since = env().now();
+    }
+    return stale;
+  }
+
+  static constexpr Duration retry_pause = std::chrono::seconds(1);
+
+  std::shared_ptr<SharedDirectory> directory_;
+  Duration stale_after_;
+  std::map<Endpoint, TimePoint> outsiders_;  ///< Listed but not in the view, and since when.
+  RateLimit listings_{std::chrono::milliseconds(200)};
+  Timer renewal_{env(), [this] { renew(); }};
+  bool listed_ = false;
+  bool busy_ = false;
+  bool failing_ = false;
+  bool left_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Protocol> create_discovery(Environment& environment,
+                                           std::unique_ptr<Directory> directory,
+                                           Duration stale_after) {
+  return std::make_unique<DirectoryDiscovery>(environment, std::move(directory), stale_after);
+}
+
+}  // namespace covey

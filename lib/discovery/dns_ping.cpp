@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "config/values.h"
+#include "covey/directory.h"
+#include "covey/error.h"
+#include "discovery/dns_client.h"
+#include "discovery/layers.h"
+#include "stack/stack_environment.h"
+
+namespace covey {
+namespace {
+
+constexpr std::size_t max_dns_endpoints = 4096;
+
+/// Reads `ADDRESS`, `ADDRESS:PORT`, `[IPV6]:PORT` or `ADDRESS[PORT]`, with or without `dns://`.
+Endpoint dns_server(const Attributes& attributes) {
+  std::string text = attributes.text("dns_address");
+  if (text.empty()) return {};
+  if (text.starts_with("dns://")) text.erase(0, 6);
+  const std::size_t colon = text.rfind(':');
+  if (text.starts_with('[') && text.ends_with(']')) {
+    text = text.substr(1, text.size() - 2);
+  } else if (text.starts_with('[') && colon != std::string::npos && text[colon - 1] == ']') {
+    text = fmt::format("{}[{}]", text.substr(1, colon - 2), text.substr(colon + 1));
+  } else if (std::ranges::count(text, ':') == 1) {
+    text = fmt::format("{}[{}]", text.substr(0, colon), text.substr(colon + 1));
+  }
+  const auto hosts =
+      std::get<std::vector<HostPort>>(config::parse_value({.type = AttributeType::hosts}, text));
+  const auto server = hosts.size() == 1
+                          ? Endpoint::parse(hosts[0].host, hosts[0].port ? hosts[0].port : 53)
+                          : std::nullopt;
+  if (!server) throw ConfigError("dns_address must be one IP address, with or without a port");
+  return *server;
+}
+
+class DnsDirectory final : public Directory {
+ public:
+  DnsDirectory(const Attributes& attributes, const Attributes& transport, bool has_ports)
+      : names_(config::split(attributes.text("dns_query"), ", ")),
+        type_(attributes.text("dns_record_type")),
+        server_(dns_server(attributes)),
+        probe_(attributes.boolean("probe_transport_ports")) {
+    if (!has_ports) return;
+    port_ = static_cast<std::uint16_t>(transport.integer("bind_port"));
+    port_range_ = probe_ ? static_cast<int>(transport.integer("port_range")) : 0;
+    if (port_ == 0 && (type_ != "SRV" || probe_)) {
+      throw ConfigError("DNS_PING asks each address at the transport's bind_port, so set that");
+    }
+  }
+
+  std::vector<Endpoint> list() override {
+    DnsClient client(server_);
+    std::vector<Endpoint> members;
+    for (const Endpoint& first : client.addresses(hosts(client), family())) {
+      const int last = std::min(first.port + port_range_, UINT16_MAX);
+      for (int port = first.port; port <= last && members.size() < max_dns_endpoints; ++port) {
+        members.push_back(first.with_port(port));
+      }
+    }
+    return members;
+  }
+
+ private:
+  Endpoint::Family family() const {
+    if (type_ == "A") return Endpoint::Family::v4;
+    return type_ == "AAAA" ? Endpoint::Family::v6 : Endpoint::Family::none;
+  }
+
+  std::vector<HostPort> hosts(DnsClient& client) const {
+    std::vector<HostPort> found;
+    for (const std::string& name : names_) {
+      if (type_ != "SRV") {
+        found.push_back({name, port_});
+        continue;
+      }
+      try {
+        for (const HostPort& target : client.services(name)) {
+          found.push_back({target.host, probe_ ? port_ : target.port});
+        }
+      } catch (const Error&) {
+        if (found.empty() && &name == &names_.back()) throw;
+      }
+    }
+    return found;
+  }
+
+  std::vector<std::string> names_;
+  std::string type_;
+  Endpoint server_;
+  bool probe_;
+  std::uint16_t port_ = 0;
+  int port_range_ = 0;
+};
+
+std::unique_ptr<Protocol> create_dns_ping(Environment& environment, const Attributes& attributes) {
+  const ResolvedLayer& transport = StackEnvironment::of(environment).resolved().layers.front();
+  const bool has_ports =
+      std::ranges::count(transport.type->attributes, "bind_port", &Attribute::name);
+  return create_discovery(
+      environment, std::make_unique<DnsDirectory>(attributes, transport.attributes, has_ports));
+}
+
+void validate_dns_ping(const Attributes& attributes) {
+  constexpr std::size_t most_names = 16;
+  const std::size_t names = config::split(attributes.text("dns_query"), ", ").size();
+  if (names == 0 || names > most_names) {
+    throw ConfigError(fmt::format("dns_query must hold 1 to {} names", most_names));
+  }
+  dns_server(attributes);
+}
+
+}  // namespace
+
+LayerType dns_ping_layer() {
+  return {"DNS_PING",
+          "Finds members by DNS, as a headless service on Kubernetes lists them",
+          Rank::discovery,
+          {{.name = "dns_query", .help = "The name to look up, or several", .required = true},
+           {.name = "dns_record_type",
+            .help = "By default A or AAAA, to suit bind_addr. Without SRV, the port is bind_port",
+            .choices = {"A", "AAAA", "SRV"}},
+           {.name = "dns_address", .help = "The server, as ADDRESS:PORT; by default the system's"},
+           {"probe_transport_ports", AttributeType::boolean, "false",
+            "Ask every port in the transport's port_range, and ignore the ports of SRV records"}},
+          create_dns_ping,
+          validate_dns_ping};
+}
+
+}  // namespace covey
