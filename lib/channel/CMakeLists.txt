@@ -1,1 +1,1 @@
-covey_module(channel USES covey_stack covey_protocols covey_transports Threads::Threads)
+covey_module(channel USES covey_stack covey_protocols covey_transports covey_discovery Threads::Threads)

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "covey/error.h"
+#include "discovery/layers.h"
 #include "protocols/layers.h"
 #include "protocols/order/sequencer.h"
 #include "protocols/state/state_transfer.h"
@@ -13,7 +14,7 @@ namespace {
 
 struct KnownLayers {
   KnownLayers() {
-    for (auto& family : {transport_layers(), protocol_layers()}) {
+    for (auto& family : {transport_layers(), protocol_layers(), more_discovery_layers()}) {
       for (const LayerType& type : family) registry.add(type);
     }
     registry.add(sequencer_layer());
