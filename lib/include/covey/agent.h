@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/clock.h"
+
+namespace covey {
+
+/// One record to work on. A plain value.
+struct Job {
+  std::string key;   ///< Names the record: UTF-8 without NUL, up to 1,000 bytes.
+  std::string data;  ///< Whatever else the handler needs, up to 1 MiB.
+  int attempt = 1;   ///< Set by the engine. Rises after each failure.
+};
+
+/// Which agent a call is for. Valid only during the call.
+struct Criteria {
+  std::string id;
+  std::string node;
+  std::map<std::string, std::string> parameters;  ///< The `agent.ID.parameter.*` keys.
+  const std::atomic<bool>* stop = nullptr;
+
+  /// Nobody waits for the result any more, so a long call should return or throw.
+  bool cancelled() const { return stop != nullptr && stop->load(); }
+};
+
+/// An agent written in C++. Each function fails by throwing. A node's SQL or command keys take the
+/// place of the function that they stand for.
+struct Agent {
+  /// Up to `limit` records after `last_key`, in order of key. None ends the pass.
+  std::function<std::vector<Job>(const Criteria&, std::string_view last_key, std::size_t limit)>
+      get_jobs;
+  /// Called from several threads on several nodes, at least once for each job.
+  std::function<void(const Criteria&, const Job&)> execute_job;
+  /// In place of `execute_job`: all or nothing. A batch that fails is halved, and each half tried,
+  /// until the bad jobs fail alone.
+  std::function<void(const Criteria&, std::span<const Job>)> execute_jobs;
+};
+
+/// An agent as the whole cluster has run it. The figures are those of the latest pass. A plain
+/// value.
+struct AgentStatus {
+  using WallTime = std::chrono::system_clock::time_point;
+
+  std::string id;
+  std::string queue;   ///< `group`, `store`, or the broker's URL without its password.
+  std::string state;   ///< `idle`, `triggered`, `running`, `replaying` or `paused`.
+  std::string holder;  ///< The node that has the lock, if any.
+  std::string error;   ///< What holds the pass up, or ended it early.
+
+  std::int64_t passes = 0;     ///< Begun so far.
+  std::int64_t triggers = 0;   ///< The latest ticket that a manual trigger was given.
+  std::int64_t served = 0;     ///< The latest ticket whose pass has ended.
+  std::int64_t abandoned = 0;  ///< The latest ticket whose pass ended early.
+
+  std::int64_t done = 0;
+  std::int64_t pending = 0;       ///< Queued, running, or waiting to be tried again.
+  std::int64_t failed = 0;        ///< Became dead letters.
+  std::int64_t dead_letters = 0;  ///< Of all passes.
+  std::int64_t done_here = 0;     ///< By this node since it started.
+  double rate = 0;                ///< Jobs a second.
+
+  std::string last_key;
+  std::optional<WallTime> last_fetch;
+  std::optional<WallTime> next_trigger;
+  /// How the lock holder spent the pass. It counts as executing while it waits for the workers.
+  Duration fetching{}, posting{}, executing{};
+  std::string bottleneck;  ///< The name of the longest of the three; empty before the first pass.
+};
+
+/// A job that failed too often. A plain value.
+struct DeadLetter {
+  Job job;
+  std::string error;
+  std::string node;  ///< Where it last failed.
+  std::chrono::system_clock::time_point time;
+};
+
+}  // namespace covey
