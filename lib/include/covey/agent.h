@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "covey/clock.h"
+#include "covey/export.h"
 
 namespace covey {
 
@@ -84,6 +85,27 @@ struct DeadLetter {
   std::string error;
   std::string node;  ///< Where it last failed.
   std::chrono::system_clock::time_point time;
+};
+
+/// A node's agents. Thread-safe. An id that the node does not run is a `ConfigError`, and a call
+/// that cannot reach the store throws `Error`.
+class COVEY_API Agents {
+ public:
+  virtual ~Agents() = default;
+
+  /// In order of id, and up to a quarter of a second old. Never blocks.
+  virtual std::vector<AgentStatus> status() const = 0;
+  virtual AgentStatus status(const std::string& id) const = 0;
+  /// Asks for a pass that begins after this call, and returns a ticket. That pass has ended once
+  /// `AgentStatus::served` reaches the ticket.
+  virtual std::int64_t trigger(const std::string& id) = 0;
+  /// Holds or frees the agent on every node. Running jobs end, and triggers are kept.
+  virtual void set_paused(const std::string& id, bool paused) = 0;
+  /// In order of key, from the first one after `after`. At most 1,000 to a call.
+  virtual std::vector<DeadLetter> dead_letters(const std::string& id, const std::string& after,
+                                               std::size_t limit) = 0;
+  /// Queues those dead letters again, or all if `keys` is empty. Returns how many there were.
+  virtual std::int64_t replay(const std::string& id, const std::vector<std::string>& keys) = 0;
 };
 
 }  // namespace covey

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "covey/agent.h"
 #include "covey/export.h"
 #include "covey/scheduling.h"
 #include "covey/step.h"
@@ -18,6 +19,8 @@ struct Extensions {
   /// A step that has no command runs the service that `step.NAME.service` names, or else `NAME`.
   std::map<std::string, Service> services;
   std::map<std::string, std::shared_ptr<ThrottlingPlugin>> throttles;
+  /// By id. Each runs on this node, with its `agent.ID.*` keys.
+  std::map<std::string, Agent> agents;
   /// Chosen by `SchedulingPolicyName`.
   std::map<std::string, std::shared_ptr<SchedulingPolicy>> policies;
   /// Asked to free caches while the memory threshold stays exceeded, on the throttle's thread.
