@@ -1,8 +1,13 @@
 #pragma once
 
-#include <optional>
+#include <fmt/core.h>
 
-#include "covey/clock.h"
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "covey/protocol.h"
 
 namespace covey {
 
@@ -20,6 +25,25 @@ class RateLimit {
  private:
   Duration period_;
   std::optional<TimePoint> last_;
+};
+
+/// Counts one kind of trouble that others can cause at will, and warns of it once a minute at most.
+class CappedWarning {
+ public:
+  CappedWarning(Environment& environment, std::string_view counter)
+      : environment_(environment), count_(environment.counter(counter)) {}
+
+  template <typename... Args>
+  void operator()(fmt::format_string<Args...> format, Args&&... args) {
+    ++count_;
+    if (!limit_.allow(environment_.now())) return;
+    environment_.log(LogLevel::warning, fmt::format(format, std::forward<Args>(args)...));
+  }
+
+ private:
+  Environment& environment_;
+  std::uint64_t& count_;
+  RateLimit limit_;
 };
 
 }  // namespace covey

@@ -150,7 +150,8 @@ ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
   put_in_order(draft);
   if (DraftLayer* relay = draft.find("RELAY2")) find_site_file(*relay, written.folder);
 
-  ResolvedStack stack;
+  ResolvedStack stack{
+      .registry = registry, .variables = variables, .folder = written.folder.string()};
   for (DraftLayer& layer : draft.layers) {
     fill_from_variables(layer, variables);
     stack.layers.push_back(check_layer(layer));

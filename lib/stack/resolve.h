@@ -19,6 +19,10 @@ struct ResolvedLayer {
 struct ResolvedStack {
   std::vector<ResolvedLayer> layers;
   std::vector<std::string> notes;  ///< What was added, moved or ignored, and why.
+  // What it was read with, for layers that run stacks of their own.
+  Registry registry;
+  std::map<std::string, std::string> variables;
+  std::string folder;  ///< Of the file that held it, if any.
 };
 
 /// Reads a property string, XML, a preset or the file that holds one, and completes it.

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "base/limits.h"
-#include "stack/capped_log.h"
+#include "stack/rate_limit.h"
 #include "transports/tcp/handshake.h"
 #include "transports/wires.h"
 

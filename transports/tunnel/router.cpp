@@ -106,8 +106,7 @@ void Router::admit(std::unique_ptr<Stream> stream, const Hello& hello) {
 
 void Router::refuse(std::string_view who, std::string_view reason) {
   ++counters_.refused;
-  if (loop_.now() < quiet_until_) return;
-  quiet_until_ = loop_.now() + 5s;
+  if (!refusal_warning_.allow(loop_.now())) return;
   log_(LogLevel::warning, fmt::format("refused {}: {}", who, reason));
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "covey/log.h"
+#include "stack/rate_limit.h"
 #include "transports/tcp/handshake.h"
 
 namespace covey {
@@ -59,7 +60,7 @@ class Router {
   StreamOptions options_;
   RouterCounters counters_;
   std::size_t queued_bytes_ = 0;
-  TimePoint quiet_until_ = TimePoint::min();
+  RateLimit refusal_warning_{std::chrono::seconds(5)};
   std::map<std::string, std::unique_ptr<Group>> groups_;
   Reception reception_;
 };

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "stack/capped_log.h"
+#include "stack/rate_limit.h"
 #include "stack/wire.h"
 #include "transports/sockets.h"
 
