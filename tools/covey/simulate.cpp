@@ -10,6 +10,12 @@
 namespace covey::tool {
 namespace {
 
+std::string quoted_for_shell(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
 class SimulateCommand final : public Command {
  public:
   std::vector<Option> options() override {
@@ -48,7 +54,7 @@ class SimulateCommand final : public Command {
   std::string replay_command(std::uint64_t seed) const {
     std::string command = fmt::format("covey simulate --seed {} --seeds 1 --trace", seed);
     if (members_ != 0) command += fmt::format(" --members {}", members_);
-    if (!stack_.empty()) command += fmt::format(" --stack '{}'", stack_);
+    if (!stack_.empty()) command += " --stack " + quoted_for_shell(stack_);
     return command;
   }
 

@@ -166,8 +166,10 @@ void FdAll::update_detours() {
     if (hops[target] != target) {
       detours_[id] = view_->members[hops[target]].id;
     } else if (const auto old = previous.find(id); old != previous.end()) {
-      // After a view change nobody has reported yet, and the old way is the best guess.
-      if (reports[target] == nullptr && peers_.contains(old->second)) detours_.insert(*old);
+      // After a view change nobody has reported yet, and the old way is the best guess. It lapses,
+      // since members that went on without us never report, and pass nothing on for us.
+      const bool awaited = !reports[target] && peers_.at(id).report_age <= 2 * timing_.timeout;
+      if (awaited && peers_.contains(old->second)) detours_.insert(*old);
     }
   }
 }

@@ -1,0 +1,1 @@
+covey_test(group_simulation USES covey_simulated covey_channel covey_protocols)

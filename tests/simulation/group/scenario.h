@@ -1,0 +1,67 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "channel/layers.h"
+#include "simulated/group.h"
+
+namespace covey::sim {
+
+using namespace std::chrono_literals;
+
+inline const Registry& all_layers() {
+  static const Registry registry = builtin_registry();
+  return registry;
+}
+
+/// Tells the story once for each of the first so many seeds.
+inline void on_stack(const std::string& stack, std::uint64_t seeds,
+                     const std::function<void(Group&)>& story) {
+  for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
+    INFO("seed ", seed, " on ", stack);
+    Group group(all_layers(), stack, seed);
+    REQUIRE_NOTHROW(story(group));
+  }
+}
+
+/// TCPPING lists the first `machines`.
+inline void on_udp_and_tcp(std::size_t machines, std::uint64_t seeds,
+                           const std::function<void(Group&)>& story) {
+  on_stack(udp_stack(), seeds, story);
+  on_stack(tcp_stack(machines), seeds, story);
+}
+
+/// The started members from `first` up to, but without, `end`.
+inline std::vector<SimulatedMember*> members_of(Group& group, std::size_t first, std::size_t end) {
+  std::vector<SimulatedMember*> members;
+  for (std::size_t i = first; i < end; ++i) members.push_back(&group[i]);
+  return members;
+}
+
+inline std::size_t views_installed(Group& group) {
+  std::size_t count = 0;
+  for (const SimulatedMember* member : group.live()) count += member->views().size();
+  return count;
+}
+
+/// Whether a view from the `first` on lacks the member.
+inline bool ever_removed(const SimulatedMember& holder, const SimulatedMember& member,
+                         std::size_t first) {
+  return std::any_of(holder.views().begin() + static_cast<std::ptrdiff_t>(first),
+                     holder.views().end(),
+                     [&](const auto& view) { return !view->contains(member.id()); });
+}
+
+/// Loses the next so many frames that are at least this large.
+inline void lose_frames(Group& group, std::size_t least_bytes, int count) {
+  group.network().filter = [=](const Port&, const Port&, std::string_view frame) mutable {
+    return frame.size() < least_bytes || count-- <= 0;
+  };
+}
+
+}  // namespace covey::sim

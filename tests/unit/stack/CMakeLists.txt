@@ -1,0 +1,1 @@
+covey_test(stack USES covey_stack covey_protocols)
