@@ -11,6 +11,7 @@ namespace covey {
 class RoundTrip {
  public:
   void sample(Duration measured);
+  Duration smoothed() const { return smoothed_; }
   /// After this long an answer is overdue.
   Duration timeout() const { return smoothed_ + 4 * variation_; }
 

@@ -107,20 +107,35 @@ void SendWindow::record(Receiver& receiver, const Ack& ack) {
 
   receiver.received = std::max(receiver.received, ack.received);
   receiver.consumed = std::max(receiver.consumed, consumed);
-  receiver.resent.erase(receiver.resent.begin(), receiver.resent.upper_bound(receiver.received));
+  settle_repairs(receiver, ack);
   receiver.probes = receiver.futile_repairs = 0;
   receiver.probe_at = TimePoint::max();
   if (receiver.consumed < last_) schedule_probe(receiver);
 }
 
-/// A frame is lost once one that was sent after it has arrived. No timeout enters into it.
+/// A frame that had arrived before its repair could have was only overtaken.
+void SendWindow::settle_repairs(Receiver& receiver, const Ack& ack) {
+  auto& resent = receiver.resent;
+  for (; !resent.empty() && resent.begin()->first <= ack.received; resent.erase(resent.begin())) {
+    if (ack.echo == 0 || ack.echo >= resent.begin()->second) continue;
+    receiver.reorders = true;
+    if (receiver.lost > 0) --receiver.lost;
+  }
+}
+
+/// A frame is lost once one that was sent after it has arrived. No timeout enters into it. On a
+/// path that reorders, "after" means by a quarter of a round trip, as in RFC 8985.
 std::vector<Sequence> SendWindow::find_lost(const Receiver& receiver, const Ack& ack) const {
   std::vector<Sequence> lost;
+  const Stamp allowance = receiver.reorders ? (receiver.round_trip.smoothed() / 4).count() : 0;
+  const bool all_received = receiver.seen <= receiver.received;
+  const Stamp latest_seen = all_received ? 0 : sent(receiver.seen).stamp;
   const auto add_if_lost = [&](Sequence sequence, bool later_one_seen) {
     const auto resent = receiver.resent.find(sequence);
     const bool first_try = resent == receiver.resent.end();
     const Stamp stamp = first_try ? sent(sequence).stamp : resent->second;
-    if ((first_try && later_one_seen) || stamp < ack.echo) lost.push_back(sequence);
+    const Stamp arrived = std::max(ack.echo, first_try && later_one_seen ? latest_seen : 0);
+    if (stamp + allowance < arrived) lost.push_back(sequence);
   };
   Sequence next = receiver.received + 1;
   for (const Ack::Gap& gap : ack.gaps) {

@@ -59,7 +59,8 @@ class SendWindow {
     RoundTrip round_trip;
     std::map<Sequence, Stamp> resent;
     TimePoint probe_at = TimePoint::max();
-    int probes = 0;          ///< Since it last made progress.
+    int probes = 0;  ///< Since it last made progress.
+    bool reorders = false;
     int futile_repairs = 0;  ///< Of the first frame that it lacks.
     std::size_t lost = 0;    ///< In this round of the congestion window.
   };
@@ -69,6 +70,7 @@ class SendWindow {
   void transmit(Batch&& batch);
   void record(Receiver& receiver, const Ack& ack);
   void repair(MemberId member, Receiver& receiver, const Ack& ack);
+  static void settle_repairs(Receiver& receiver, const Ack& ack);
   std::vector<Sequence> find_lost(const Receiver& receiver, const Ack& ack) const;
   void slide();
   void schedule_probe(Receiver& receiver);

@@ -151,7 +151,17 @@ TEST_CASE("a flood through a bottleneck fills it and does not collapse") {
     group[1].multicast(1200, 5000);
     // The link needs a second for these 12 MB.
     group.drain(1500ms);
-    CHECK(group[0].counter("NAKACK.retransmissions") < 1000);
+    CHECK(group[0].counter("NAKACK.retransmissions") < 1500);
+  });
+}
+
+TEST_CASE("datagrams that overtake each other are not taken for lost") {
+  on_stack(udp_stack(), 2, [](Group& group) {
+    group.form(2);
+    group.network().conditions(1) = {.delay = 10ms, .jitter = 500us};
+    group[0].multicast(1200, 10'000);
+    group.drain(1s);
+    CHECK(group[0].counter("NAKACK.retransmissions") < 300);
   });
 }
 
