@@ -1,0 +1,3 @@
+if(COVEY_BUILD_WORK)
+  covey_test(store USES covey_store covey_test_databases LABELS threads)
+endif()

@@ -1,0 +1,176 @@
+// What SQLite and PostgreSQL add to the contract: sharing, versions and outages.
+#include "store/sql/database.h"
+
+#include <fstream>
+#include <future>
+
+#include "fixture.h"
+
+namespace covey::store {
+namespace {
+
+using namespace std::chrono_literals;
+
+void run_sql(const std::string& url, const std::string& statements) {
+  sql::Database({.url = url}).write([&](sql::Connection& db) { db.script(statements); });
+}
+
+std::int64_t count_rows(const std::string& url, const std::string& table) {
+  std::int64_t count = 0;
+  sql::Database({.url = url}).read([&](sql::Connection& db) {
+    count = *db.integer("SELECT count(*) FROM " + table);
+  });
+  return count;
+}
+
+/// Whether it returned rather than found the store unreachable.
+template <typename Work>
+bool reaches(const Work& work) {
+  try {
+    work();
+    return true;
+  } catch (const Unreachable&) {
+    return false;
+  }
+}
+
+/// A busy machine may make any call miss the short timeouts that are used here.
+template <typename Work>
+void insist(const Work& work) {
+  for (int tries = 0; tries < 200; ++tries) {
+    if (reaches(work)) return;
+  }
+  FAIL("the store stayed unreachable");
+}
+
+std::unique_ptr<Store> impatient_store(const std::string& url) {
+  std::unique_ptr<Store> store;
+  insist([&] { store = std::make_unique<Store>(Options{.url = url, .timeout = 400ms}); });
+  return store;
+}
+
+}  // namespace
+
+TEST_CASE("nodes that create a store together agree on its identity, and it lasts") {
+  const std::string url = each_database();
+  std::vector<std::future<std::string>> identities(4);
+  for (auto& identity : identities) {
+    identity = std::async(std::launch::async, [&] {
+      TestStore store(url);
+      store.add();
+      return store.identity();
+    });
+  }
+  for (auto& identity : identities) identity.wait();
+  TestStore store(url);
+  for (auto& identity : identities) CHECK(identity.get() == store.identity());
+  CHECK(store.identity().size() == 32);
+  CHECK(store.list({}).size() == 4);
+}
+
+TEST_CASE("a schema from a newer release is refused, and an older one is upgraded") {
+  const std::string url = each_database();
+  CHECK(message_of([&] { Store({.url = url, .create = false}); }) != "no ConfigError");
+  TestStore(url).add();
+  run_sql(url, "UPDATE covey_schema SET version = 99");
+  CHECK(message_of([&] { TestStore{url}; }).find("a newer Covey") != std::string::npos);
+
+  sql::Database database({.url = url});
+  sql::Schema schema{"trial", {"CREATE TABLE trial(id {id})"}};
+  database.install(schema);
+  schema.upgrades.emplace_back("INSERT INTO trial VALUES (1)");
+  database.install(schema);
+  database.install(schema);
+  CHECK(count_rows(url, "trial") == 1);
+}
+
+TEST_CASE("finished work leaves no rows behind") {
+  const std::string url = each_database();
+  TestStore store(url);
+  const std::string large(5 << 20, 'x');
+  const Instance row = store.add(submission(large));
+  store.move(row, State::completed);
+  CHECK(store.apply({row, Bytes(large)}).verdict == Verdict::conflict);
+  store.purge(INT64_MAX);
+  for (const char* table :
+       {"covey_instances", "covey_documents", "covey_staged", "covey_history"}) {
+    CHECK(count_rows(url, table) == 0);
+  }
+  CHECK(count_rows(url, "covey_receipts") == 1);
+}
+
+TEST_CASE("a locked store is unreachable, and the same batch goes through afterwards") {
+  const std::string url = each_database();
+  const auto store = impatient_store(url);
+  Batch batch{.submissions = {submission()}};
+  sql::Database({.url = url}).write([&](sql::Connection& db) {
+    if (db.dialect() == sql::Dialect::postgres) {
+      db.script("SET idle_in_transaction_session_timeout = 0; LOCK covey_instances");
+    }
+    CHECK_THROWS_AS(store->commit(batch), Unreachable);
+  });
+  insist([&] { CHECK(store->commit(batch).submissions.at(0).applied()); });
+  CHECK(count_rows(url, "covey_instances") == 1);
+}
+
+TEST_CASE("a commit whose reply is lost is applied once, with its own outcomes") {
+  const std::string url = test::fresh_store("postgres");
+  TestStore witness(url);
+  const Instance row = witness.add();
+  const Lease lease = witness.acquire("node/a", "one");
+  // Holds each commit at the server until the client has given up on it.
+  run_sql(url, R"(
+      CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+      CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON covey_history INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION hold())");
+  const auto store = impatient_store(url);
+  Batch batch{.fence = lease.fence(),
+              .submissions = {submission()},
+              .changes = {{row, Bytes("out"), {{.outcome = "completed"}}}}};
+  sql::Database({.url = url}).read([&](sql::Connection& db) {
+    db.run("SELECT pg_advisory_lock(1)");
+    do {
+      REQUIRE(!reaches([&] { store->commit(batch); }));
+    } while (!db.integer("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"));
+  });
+  witness.release(lease.fence());
+
+  Outcomes outcomes;
+  insist([&] { outcomes = store->commit(batch); });
+  CHECK(outcomes.changes.at(0).applied());
+  CHECK(witness.list({}) ==
+        std::vector{outcomes.changes.at(0).instance, outcomes.submissions.at(0).instance});
+  CHECK(witness.history(row.id).size() == 1);
+}
+
+TEST_CASE("a store outlasts a crash of PostgreSQL") {
+  const std::string url = test::fresh_store("postgres");
+  TestStore store(url);
+  const Instance row = store.add();
+  Batch batch{.changes = {{row, Bytes("out")}}};
+  test::Postgres::shared().crash();
+  CHECK_THROWS_AS(store.commit(batch), Unreachable);
+  CHECK_THROWS_AS(store.list({}), Unreachable);
+  test::Postgres::shared().start();
+  CHECK(store.commit(batch).changes.at(0).applied());
+  CHECK(store.text(store.find(row.id)->document) == "out");
+}
+
+TEST_CASE("a wrong URL or file is named, and a password never is") {
+  const auto folder = test::scratch_folder();
+  const auto refusal = [](const std::string& url) { return message_of([&] { TestStore{url}; }); };
+  std::ofstream(folder / "notes.txt") << std::string(4096, 'x');
+  CHECK(refusal("sqlite:" + (folder / "notes.txt").string()).ends_with("file is not a database"));
+  CHECK(refusal("sqlite:" + (folder / "no/covey.db").string()).ends_with("such file or directory"));
+  CHECK(refusal("sqlite:").ends_with("write sqlite:FILE"));
+  for (const char* url : {"mysql://u:secret@h/d", "postgresql://u:se@cret@h/d",
+                          "postgresql://u:se/cret@h/d", "postgresql://h/d?x=1&password=secret"}) {
+    const std::string message = message_of([&] { check_url(url); });
+    CHECK(message.find("***") != std::string::npos);
+    CHECK(message.find("cret") == std::string::npos);
+  }
+  CHECK(TestStore(test::fresh_store("postgres")).location().starts_with("postgresql://covey:***@"));
+}
+
+}  // namespace covey::store
