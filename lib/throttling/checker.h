@@ -28,6 +28,9 @@ class Checker {
   Checker(const Checker&) = delete;
   Checker& operator=(const Checker&) = delete;
 
+  /// Replaces the period, the timeout and the built-in plug-ins, and has every plug-in asked again.
+  /// Does not wait for the answers.
+  void reconfigure(const Settings& settings);
   /// One line for each plug-in that hangs, or that threw when last asked.
   std::vector<std::string> faults() const;
 

@@ -36,7 +36,7 @@ struct DiskSettings {
 struct Settings {
   Duration period = std::chrono::seconds(2);
   /// How long a plug-in may take over an answer before it counts as hanging.
-  Duration timeout = std::chrono::seconds(2);
+  Duration timeout = std::chrono::seconds(5);
   std::optional<MemorySettings> memory;
   std::optional<WindowSettings> windows;
   std::optional<double> cpu_threshold;
