@@ -69,7 +69,8 @@ Settings::Settings(std::vector<Property> properties) : properties_(std::move(pro
     winners_[without_file_prefix(properties_[i].key)] = i;
   }
   choose_dynamic_stacks();
-  for (const char* key : {"lock.protocolStack", "dynamic.cluster.lock.protocolStack"}) {
+  for (const char* key : {"lock.protocolStack", "dynamic.cluster.lock.protocolStack",
+                          "lock_protocolStack", "dynamic.cluster.lock_protocolStack"}) {
     ignore(key, "locks are kept in the store and need no channel");
   }
 }

@@ -21,6 +21,41 @@ bool is_schema_attribute(std::string_view name) {
   return name == "xmlns" || name.starts_with("xmlns:") || name.starts_with("xsi:");
 }
 
+/// The offset just past the comment that begins at `start`, which may hold further comments.
+std::size_t comment_end(std::string_view text, std::size_t start, const Positions& positions) {
+  std::size_t depth = 0;
+  for (std::size_t at = start; at < text.size(); ++at) {
+    if (text.substr(at).starts_with("<!--")) {
+      ++depth;
+      at += 3;
+    } else if (text.substr(at).starts_with("-->") && --depth == 0) {
+      return at + 3;
+    }
+  }
+  fail_at(positions.at(start), "malformed XML: this comment is not closed");
+}
+
+/// JGroups' own reader allows comments inside comments and inside tags, and "/ >". This turns them
+/// into plain XML, with every offset kept.
+std::string as_plain_xml(std::string_view original, const Positions& positions) {
+  std::string text(original);
+  bool in_tag = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (text.compare(at, 4, "<!--") == 0) {
+      const std::size_t length = comment_end(text, at, positions) - at;
+      text.replace(at, length, length, ' ');
+    } else if (in_tag && (c == '"' || c == '\'')) {
+      at = std::min(text.find(c, at + 1), text.size());
+    } else if (in_tag && c == '/' && is_space(text[at + 1])) {
+      std::swap(text[at], text[at + 1]);
+    } else if (c == '<' || c == '>') {
+      in_tag = c == '<';
+    }
+  }
+  return text;
+}
+
 class StackXmlReader {
  public:
   explicit StackXmlReader(const Variables& variables) : variables_(variables) {}
@@ -29,9 +64,10 @@ class StackXmlReader {
 
   void read(std::string_view text, const std::string& source, const std::filesystem::path& folder) {
     const Positions positions(text, source);
+    const std::string xml = as_plain_xml(text, positions);
     pugi::xml_document document;
     const auto parsed =
-        document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
+        document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
     if (!parsed) {
       fail_at(positions.at(parsed.offset), "malformed XML: " + lower(parsed.description()));
     }
@@ -49,9 +85,8 @@ class StackXmlReader {
     // An included file may hold protocols with no <config> around them.
     for (const pugi::xml_node& element : wrapped ? root.children() : document.children()) {
       if (element.type() == pugi::node_element) read_element(element, positions, folder);
-      // A protocol that lost its '<' must not vanish. The tail of a nested comment may.
-      if (const std::string_view stray = trim(element.value());
-          stray.find("/>") != std::string_view::npos && !stray.ends_with("-->")) {
+      // A protocol that lost its '<' must not vanish.
+      if (std::string_view(element.value()).find("/>") != std::string_view::npos) {
         fail_at(where(element, positions), "text outside an element; is a '<' missing?");
       }
     }

@@ -88,7 +88,8 @@ class DirectoryDiscovery final : public Discovery {
   /// Repeated, because a coordinator across a partition may have taken the entry for stale.
   void renew() {
     listed_ = false;
-    if (!busy_) set_out({});
+    // Only a listing can show that a failing directory works again.
+    if (!busy_) set_out(failing_ ? Visit{.entries = std::vector<Endpoint>()} : Visit{});
   }
 
   void sign_off() {

@@ -39,14 +39,13 @@ Endpoint dns_server(const Attributes& attributes) {
 
 class DnsDirectory final : public Directory {
  public:
-  DnsDirectory(const Attributes& attributes, const Attributes& transport, bool has_ports)
+  DnsDirectory(const Attributes& attributes, const Attributes& transport)
       : names_(config::split(attributes.text("dns_query"), ", ")),
         type_(attributes.text("dns_record_type")),
         server_(dns_server(attributes)),
-        probe_(attributes.boolean("probe_transport_ports")) {
-    if (!has_ports) return;
-    port_ = static_cast<std::uint16_t>(transport.integer("bind_port"));
-    port_range_ = probe_ ? static_cast<int>(transport.integer("port_range")) : 0;
+        probe_(attributes.boolean("probe_transport_ports")),
+        port_(static_cast<std::uint16_t>(transport.integer("bind_port"))),
+        port_range_(probe_ ? static_cast<int>(transport.integer("port_range")) : 0) {
     if (port_ == 0 && (type_ != "SRV" || probe_)) {
       throw ConfigError("DNS_PING asks each address at the transport's bind_port, so set that");
     }
@@ -92,16 +91,14 @@ class DnsDirectory final : public Directory {
   std::string type_;
   Endpoint server_;
   bool probe_;
-  std::uint16_t port_ = 0;
-  int port_range_ = 0;
+  std::uint16_t port_;
+  int port_range_;
 };
 
 std::unique_ptr<Protocol> create_dns_ping(Environment& environment, const Attributes& attributes) {
   const ResolvedLayer& transport = StackEnvironment::of(environment).resolved().layers.front();
-  const bool has_ports =
-      std::ranges::count(transport.type->attributes, "bind_port", &Attribute::name);
-  return create_discovery(
-      environment, std::make_unique<DnsDirectory>(attributes, transport.attributes, has_ports));
+  return create_discovery(environment,
+                          std::make_unique<DnsDirectory>(attributes, transport.attributes));
 }
 
 void validate_dns_ping(const Attributes& attributes) {

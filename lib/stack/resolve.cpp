@@ -34,10 +34,17 @@ std::string the_transport(const DraftStack& draft, const config::WrittenStack& w
   return name;
 }
 
+/// Without them there is no address for discovery to list or to ask.
+bool has_ports(const std::string& transport) {
+  return transport == "UDP" || transport == "TCP";
+}
+
 void fit_discovery(DraftStack& draft, const std::string& transport) {
-  if (transport == "TUNNEL" && draft.find("TCPGOSSIP")) {
-    std::erase_if(draft.layers, [](const auto& layer) { return layer.type->name == "TCPGOSSIP"; });
-    draft.notes.list("Provided by other layers", "", "TCPGOSSIP by PING, through TUNNEL's routers");
+  for (const char* name : {"TCPPING", "TCPGOSSIP", "MPING", "FILE_PING", "DNS_PING", "JDBC_PING"}) {
+    if (has_ports(transport) || !draft.find(name)) continue;
+    std::erase_if(draft.layers, [&](const auto& layer) { return layer.type->name == name; });
+    draft.notes.list("Provided by other layers", "",
+                     fmt::format("{} by PING, as {} reaches every member", name, transport));
   }
   if (transport == "TCP" && draft.find("PING") &&
       std::ranges::count(draft.layers, Rank::discovery, rank_of) == 1) {
@@ -49,7 +56,7 @@ void fit_discovery(DraftStack& draft, const std::string& transport) {
 void add_missing_layers(DraftStack& draft, const std::string& transport, const Registry& registry) {
   std::vector<const char*> needed{"MERGE", "FD_ALL", "VERIFY_SUSPECT", "NAKACK", "UNICAST",
                                   "GMS",   "FRAG"};
-  if (transport == "TUNNEL" || !std::ranges::count(draft.layers, Rank::discovery, rank_of)) {
+  if (!has_ports(transport) || !std::ranges::count(draft.layers, Rank::discovery, rank_of)) {
     needed.insert(needed.begin(), transport == "TCP" ? "TCPPING" : "PING");
   }
   for (const char* name : needed) {
@@ -62,8 +69,7 @@ void add_missing_layers(DraftStack& draft, const std::string& transport, const R
 }
 
 void put_in_order(DraftStack& draft) {
-  // A user's layer takes the rank of the layer before it, which the stable sort then keeps it next
-  // to.
+  // A user's layer takes the rank of the layer before it, and the stable sort keeps it there.
   std::vector<std::pair<Rank, DraftLayer>> ranked;
   std::vector<std::string> as_written;
   Rank rank = Rank::transport;

@@ -1,5 +1,7 @@
 #include "stack/resolve/jgroups_names.h"
 
+#include <algorithm>
+
 #include "config/text.h"
 
 namespace covey::jgroups {
@@ -102,7 +104,7 @@ constexpr const char* discovery = "*PING TCPGOSSIP";
 constexpr AttributeRow attribute_table[] = {
     {"UDP", "mcast_group_addr", implemented, "mcast_addr"},
     {transports, "start_port", implemented, "bind_port"},
-    {transports, "bind_address bind_addr_str", implemented, "bind_addr"},
+    {transports, "bind_address bind_addr_str bind_addrs", implemented, "bind_addr"},
     {transports, "bind_interface_str", implemented, "bind_interface"},
     {"TCPPING TCPGOSSIP", "initial_hosts_str", implemented, "initial_hosts"},
     {"AUTH", "auth_token.auth_value auth_token.shared_secret shared_secret", implemented,
@@ -155,8 +157,8 @@ constexpr AttributeRow attribute_table[] = {
      "peer_addr_read_timeout client_bind_* defer_client_bind_addr tos ip_mcast disable_loopback "
      "*_all_interfaces *_interfaces bind_interface use_local_host persistent_ports* "
      "reuse_addr *_expiry_time prevent_port_reuse num_last_ports null_src_addresses use_ip_addrs "
-     "use_acks "
-     "reconnect_interval "
+     "use_acks use_addr_translation "
+     "discard_incompatibe_packets reconnect_interval start_port end_port external_* "
      "heartbeat_* use_nio enable_suspect_events bind_addr bind_port port_range",
      ignored, not_adjustable},
     {discovery,
@@ -174,7 +176,8 @@ constexpr AttributeRow attribute_table[] = {
     {"JDBC_PING", "*_sql *_sp", ignored, "JDBC_PING keeps a table of its own"},
     {"MERGE",
      "check_interval max_participants_in_merge only_coords_run_* use_separate_thread "
-     "inconsistent_view_threshold merge_fast* force_sending_discovery_rsps discovery_timeout",
+     "timeout router_* inconsistent_view_threshold merge_fast* force_sending_discovery_rsps "
+     "discovery_timeout",
      ignored, self_tuning},
     {"FD*", "shun interval timeout_check_interval msg_counts_as_heartbeat use_time_service",
      ignored, self_tuning},
@@ -193,17 +196,19 @@ constexpr AttributeRow attribute_table[] = {
      "conn_*_timeout min_wait_time window_size min_threshold ack_* capacity sync_min_interval "
      "send_stable_msgs_to_coord_only cap eager_lock_release loopback use_gms immediate_ack "
      "sends_can_block reuse_message_batches dynamic_buffers send_atomically segment_capacity "
-     "max_msgs max_wait_time",
+     "max_msgs max_wait_time enabled_mbrs_timeout highest_seqnos_timeout subset",
      ignored, self_tuning},
     {"MFC UFC FC",
-     "min_threshold min_credits max_block_time* ignore_synchronous_response max_queue_size",
+     "direct_blocking min_threshold min_credits max_block_time* ignore_synchronous_response "
+     "max_queue_size",
      ignored, self_tuning},
-    {"NAKACK UNICAST GMS", "log_* print_* suppress_time_* stats_list_size", ignored,
+    {"NAKACK UNICAST SMACK GMS", "log_* print_* suppress_time_* stats_list_size", ignored,
      not_adjustable},
     {"GMS",
      "shun join_retry_timeout *_timeout use_flush* merge_leader disable_initial_coord "
      "reject_join_from_existing_member num_prev_* handle_concurrent_startup use_delta_views "
-     "install_view_locally_first max_leave_attempts flush_invoker_class membership_change_policy",
+     "install_view_locally_first max_leave_attempts flush_invoker_class membership_change_policy "
+     "rebroadcast_unstable_msgs",
      ignored, not_adjustable},
     {"FRAG", "overhead max_retained_buffer", ignored, self_tuning},
     {"COMPRESS", "pool_size", ignored, jvm_only},
@@ -253,7 +258,9 @@ std::span<const VariableRow> variable_rows() {
 }
 
 std::string find_in(const char* list, const std::string& name) {
-  for (const std::string& pattern : config::split(list, " ")) {
+  const std::vector<std::string> patterns = config::split(list, " ");
+  if (std::ranges::find(patterns, name) != patterns.end()) return name;
+  for (const std::string& pattern : patterns) {
     if (config::matches(pattern.c_str(), name)) return pattern;
   }
   return {};

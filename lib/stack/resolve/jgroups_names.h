@@ -42,7 +42,7 @@ std::span<const ProtocolRow> protocol_rows();
 std::span<const AttributeRow> attribute_rows();
 std::span<const VariableRow> variable_rows();
 
-/// The entry of `list` that `name` matches, or nothing.
+/// The entry of `list` that `name` matches, or nothing. The name itself beats a pattern.
 std::string find_in(const char* list, const std::string& name);
 const ProtocolRow* find_protocol(const std::string& name);
 /// `name` without a package that JGroups keeps protocols in.

@@ -54,6 +54,29 @@ TEST_CASE("what every channel needs is added, in the one order") {
   CHECK(notes_on("udp").empty());
 }
 
+TEST_CASE("a transport without ports finds members by PING, whatever is written") {
+  CHECK(layer_names("TUNNEL(router_host=r):TCPPING(initial_hosts=a)")
+            .starts_with("TUNNEL PING MERGE"));
+  CHECK(layer_names("SHARED_LOOPBACK:TCPPING").starts_with("SHARED_LOOPBACK PING MERGE"));
+  CHECK(notes_on("LOOPBACK:TCPPING").find("TCPPING by PING") != std::string::npos);
+}
+
+TEST_CASE("a name that JGroups knows is never taken for a slip") {
+  CHECK(notes_on("UDP(mcast_send_buf_size=1)").ends_with("UDP(mcast_send_buf_size)"));
+}
+
+TEST_CASE("XML may be as loose as JGroups' own reader allows") {
+  const ResolvedStack stack = resolved(R"(<config>
+      <UDP ip_ttl="2" <!-- tos="it's off" --> bind_addr="<!-- / >" / >
+      <!-- <!-- why --> <FD_SOCK/> -->
+    </config>)");
+  CHECK(value_of(stack, "UDP", "ip_ttl") == "2");
+  CHECK(value_of(stack, "UDP", "bind_addr") == "<!-- / >");
+  CHECK(value_of(stack, "FD_SOCK", "offset") == "no such layer");
+  CHECK_REFUSED(resolved("<config>\n<UDP/><!-- <!-- --></config>"),
+                "2:7: malformed XML: this comment");
+}
+
 TEST_CASE("a user's layer stays above the one that it was written after") {
   CHECK(layer_names("UDP:FRAG:com.example.MINE:GMS:NAKACK:YOURS(file=x)") ==
         "UDP PING MERGE FD_ALL VERIFY_SUSPECT NAKACK YOURS UNICAST GMS FRAG MINE");

@@ -135,7 +135,7 @@ void print_jgroups_reference() {
 
 void print_reference(const Registry& registry) {
   fmt::print(
-      "# Stack reference\n\nMade by `covey stack help --markdown` from the tables that check "
+      "# Protocols\n\nMade by `covey stack help --markdown` from the tables that check "
       "stacks. [Writing a stack](stacks.md) gives the syntax.\n\n## Presets\n\n"
       "| Name | For | Stack |\n|---|---|---|\n");
   for (const config::Preset& preset : config::presets()) {
