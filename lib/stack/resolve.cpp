@@ -53,6 +53,11 @@ void fit_discovery(DraftStack& draft, const std::string& transport) {
   }
 }
 
+std::shared_ptr<const LayerType> required_layer(const char* name, const Registry& registry) {
+  if (auto type = registry.find(name)) return type;
+  throw ConfigError(fmt::format("the stack needs {}, which is not registered", name));
+}
+
 void add_missing_layers(DraftStack& draft, const std::string& transport, const Registry& registry) {
   std::vector<const char*> needed{"MERGE", "FD_ALL", "VERIFY_SUSPECT", "NAKACK", "UNICAST",
                                   "GMS",   "FRAG"};
@@ -60,12 +65,19 @@ void add_missing_layers(DraftStack& draft, const std::string& transport, const R
     needed.insert(needed.begin(), transport == "TCP" ? "TCPPING" : "PING");
   }
   for (const char* name : needed) {
-    if (draft.find(name)) continue;
-    auto type = registry.find(name);
-    if (!type)
-      throw ConfigError(fmt::format("every stack needs {}, which is not registered", name));
-    draft.layers.push_back({std::move(type)});
+    if (!draft.find(name)) draft.layers.push_back({required_layer(name, registry)});
   }
+}
+
+/// One setting then secures every channel of a node, whatever form its stacks have. The environment
+/// is not consulted, so that nothing unseen can part a member from its group.
+void add_shared_key(DraftStack& draft, const config::Variables& variables,
+                    const Registry& registry) {
+  const auto key = variables.find("security.keyFile");
+  if (key == variables.end() || key->second.empty()) return;
+  if (!draft.find("ENCRYPT")) draft.layers.push_back({required_layer("ENCRYPT", registry)});
+  draft.find("ENCRYPT")->attributes.try_emplace(
+      "key_file", config::WrittenAttribute{"ENCRYPT.key_file", key->second, key->first});
 }
 
 void put_in_order(DraftStack& draft) {
@@ -153,6 +165,7 @@ ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
   const std::string transport = the_transport(draft, written);
   fit_discovery(draft, transport);
   add_missing_layers(draft, transport, registry);
+  add_shared_key(draft, variables, registry);
   put_in_order(draft);
   if (DraftLayer* relay = draft.find("RELAY2")) find_site_file(*relay, written.folder);
 
