@@ -76,8 +76,13 @@ void add_shared_key(DraftStack& draft, const config::Variables& variables,
   const auto key = variables.find("security.keyFile");
   if (key == variables.end() || key->second.empty()) return;
   if (!draft.find("ENCRYPT")) draft.layers.push_back({required_layer("ENCRYPT", registry)});
-  draft.find("ENCRYPT")->attributes.try_emplace(
-      "key_file", config::WrittenAttribute{"ENCRYPT.key_file", key->second, key->first});
+  for (const auto& [attribute, variable] : {std::pair("key_file", "security.keyFile"),
+                                            std::pair("extra_key_file", "security.extraKeyFile")}) {
+    const auto value = variables.find(variable);
+    if (value == variables.end()) continue;
+    draft.find("ENCRYPT")->attributes.try_emplace(
+        attribute, config::WrittenAttribute{attribute, value->second, variable});
+  }
 }
 
 void put_in_order(DraftStack& draft) {
