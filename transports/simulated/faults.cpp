@@ -122,6 +122,10 @@ void Faults::heal() {
 }
 
 void Faults::end() {
+  if (mild_) {
+    for (SimulatedMember* member : group_.live()) member->stall(false);
+    group_.drain(60s);
+  }
   heal();
   group_.await("end of pauses and leaves", 20s, [&] {
     return std::ranges::none_of(group_.live(), &SimulatedMember::paused) &&

@@ -20,7 +20,8 @@ class Faults {
   Faults(Group& group, bool mild);
 
   void strike();
-  /// Heals the network, and waits for pauses and leaves to finish.
+  /// Heals the network, and waits for pauses and leaves to finish. Mild faults must let all
+  /// messages through before that.
   void end();
   /// Throws `Failure` if mild faults removed a founder.
   void check_nobody_was_wronged() const;
