@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "covey/channel.h"
@@ -39,8 +40,18 @@ struct Options {
   std::string load_stack;
   std::string distribution_stack;
   std::map<std::string, std::string> variables;
+  /// If set, `connect` fails unless an older member of this name leaves within this time.
+  Duration namesake_patience{};
   LogSink log;
 };
+
+/// The names of the two channels' groups.
+std::string load_group(const Options& options);
+std::string distribution_group(const Options& options);
+/// A node's metadata on the load channel. The values are empty behind a tunnel; a member that lacks
+/// the keys is no node, and is ignored.
+inline constexpr const char* distribution_host_key = "distribution.host";
+inline constexpr const char* distribution_port_key = "distribution.port";
 
 /// A node's load channel and distribution channel, addressed by node name. The second finds its
 /// peers through the first. Thread-safe, except where a method says otherwise.
@@ -63,6 +74,9 @@ class Cluster {
   /// The distribution channel's members, oldest first. Empty before `connect`.
   std::vector<std::string> members() const;
 
+  /// Where the load and the distribution channel are reached. Only after `connect`.
+  std::pair<Endpoint, Endpoint> endpoints() const;
+
   /// To the other nodes, on the load channel. Never waits.
   Status announce(Topic topic, std::string_view data);
   /// The rest use the distribution channel, and behave as `Channel`'s methods do. `to` may be this
@@ -77,8 +91,7 @@ class Cluster {
 
   /// Adds the views, the channels' counters, and warnings about foreign clusters.
   void describe(ClusterStatus& status) const;
-  /// Call about once a second. Introduces the peers that the distribution channel lacks, and
-  /// reports a foreign cluster once.
+  /// Call about once a second. Introduces the peers that the distribution channel lacks.
   void maintain();
 
  private:
