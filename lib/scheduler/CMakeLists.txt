@@ -1,0 +1,1 @@
+covey_module(scheduler USES covey_base covey_store Threads::Threads LINKS covey_proto_work)

@@ -1,0 +1,181 @@
+#include "scheduler/command.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <optional>
+#include <utility>
+
+#include "scheduler/spawn.h"
+#include "scheduler/turn.h"
+
+namespace covey::scheduler {
+namespace {
+
+constexpr std::size_t kept_stderr_bytes = 16 << 10;
+constexpr int stop_check_ms = 50;
+
+/// Leads the process group that one thread's commands run in, and kills the whole group once its
+/// standard input closes, which the kernel sees to however this process ends. A parent-death signal
+/// would reach the command but not its children.
+class Warden {
+ public:
+  Warden() : Warden(make_pipe()) {}
+  ~Warden() { process_.kill_group(); }
+
+  pid_t group() const { return process_.id(); }
+  bool alive() { return !process_.exited(); }
+
+ private:
+  explicit Warden(Pipe pipe)
+      : lifeline_(std::move(pipe.write)),
+        process_(
+            {"/bin/sh", "-c", "trap '' HUP INT TERM; read line; kill -s KILL 0", "covey-warden"},
+            {}, {pipe.read.get(), -1, -1}, 0) {}
+
+  Descriptor lifeline_;
+  Child process_;
+};
+
+/// A file rather than a pipe: the command may seek in it or leave it unread, and no write of ours
+/// can block or raise SIGPIPE.
+Descriptor input_file(std::string_view data) {
+  Descriptor file(::memfd_create("covey-document", MFD_CLOEXEC), "memfd_create");
+  for (std::size_t done = 0; done < data.size();) {
+    const ssize_t wrote =
+        ::pwrite(file.get(), data.data() + done, data.size() - done, static_cast<off_t>(done));
+    if (wrote < 0 && errno != EINTR) throw_errno("writing the document");
+    done += std::max<ssize_t>(wrote, 0);
+  }
+  return file;
+}
+
+/// Appends one read's worth. Returns false if there was none, and stops polling at the end.
+bool read_some(pollfd& source, std::string& text) {
+  if (source.fd < 0 || source.revents == 0) return false;
+  std::array<char, 65536> buffer;
+  const ssize_t got = ::read(source.fd, buffer.data(), buffer.size());
+  if (got > 0) text.append(buffer.data(), got);
+  if (got == 0) source.fd = -1;
+  return got > 0;
+}
+
+std::string last_line(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  return std::string(text.substr(text.rfind('\n') + 1).substr(0, 300));
+}
+
+struct Captured {
+  std::string output;
+  std::string errors;
+  std::optional<std::string> cut_short;
+};
+
+Captured capture(const CommandCall& call, int output, int errors, int exit_signal) {
+  Captured captured;
+  std::array<pollfd, 3> sources{{{output, POLLIN}, {errors, POLLIN}, {exit_signal, POLLIN}}};
+  for (bool exited = false; !captured.cut_short;) {
+    const auto left = (call.deadline - Clock::now()) / std::chrono::milliseconds(1) + 1;
+    const int wait =
+        exited ? 0 : static_cast<int>(std::clamp<std::int64_t>(left, 0, stop_check_ms));
+    if (::poll(sources.data(), sources.size(), wait) < 0) continue;
+    const bool more_output = read_some(sources[0], captured.output);
+    const bool more_errors = read_some(sources[1], captured.errors);
+    if (captured.errors.size() > kept_stderr_bytes) {
+      captured.errors.erase(0, captured.errors.size() - kept_stderr_bytes);
+    }
+    // A child left in the background may hold the pipes open, so the exit is what ends the step.
+    if (exited && !more_output && !more_errors) break;
+    exited = sources[2].revents != 0;
+    if (captured.output.size() > call.output_limit) {
+      captured.cut_short = fmt::format("wrote more than {} bytes", call.output_limit);
+    } else if (Clock::now() >= call.deadline) {
+      captured.cut_short = "timed out";
+    } else if (call.stop != nullptr && call.stop->load()) {
+      captured.cut_short = "was cancelled";
+    }
+  }
+  return captured;
+}
+
+}  // namespace
+
+std::vector<std::string> split_command(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && std::string_view(" \t\r\n").find(c) != std::string_view::npos) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const std::string_view escapable = quote == 0 ? "\"' \\" : quote == '"' ? "\"\\" : "";
+    if (c == '\\' && i + 1 < line.size() && escapable.find(line[i + 1]) != std::string_view::npos) {
+      words.back() += line[++i];
+    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) throw ConfigError(fmt::format("a {} is never closed", quote));
+  return words;
+}
+
+std::string run_command(const CommandCall& call) {
+  thread_local std::optional<Warden> warden;
+  if (!warden || !warden->alive()) warden.emplace();
+
+  const Descriptor input = input_file(call.input);
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  Child child(call.arguments, call.environment,
+              {input.get(), output.write.get(), errors.write.get()}, warden->group());
+  output.write = {};
+  errors.write = {};
+
+  Captured captured =
+      capture(call, output.read.get(), errors.read.get(), child.exit_signal().get());
+  std::string what;
+  if (captured.cut_short) {
+    warden.reset();
+    what = *captured.cut_short;
+  } else if (const int status = child.wait(); WIFSIGNALED(status)) {
+    what = fmt::format("was killed by signal {}", WTERMSIG(status));
+  } else if (WEXITSTATUS(status) != 0) {
+    what = fmt::format("exited with {}", WEXITSTATUS(status));
+  } else {
+    return std::move(captured.output);
+  }
+  const std::string hint = last_line(captured.errors);
+  throw StepFailure(
+      fmt::format("{} {}{}{}", call.arguments.front(), what, hint.empty() ? "" : ": ", hint),
+      std::move(captured.errors));
+}
+
+Service command_service(std::vector<std::string> arguments) {
+  return [arguments = std::move(arguments)](const StepContext& step) {
+    CommandCall call{arguments,
+                     {{"COVEY_NODE", std::string(step.node)},
+                      {"COVEY_INSTANCE", std::to_string(step.instance)},
+                      {"COVEY_ATTEMPT", std::to_string(step.attempt)},
+                      {"COVEY_PROCESS", std::string(step.process)},
+                      {"COVEY_STEP", std::string(step.step)}},
+                     step.document.view(),
+                     store::max_document_bytes,
+                     step.deadline,
+                     step.stop};
+    if (!step.error.empty()) call.environment.emplace("COVEY_ERROR", step.error);
+    return Bytes(run_command(call));
+  };
+}
+
+}  // namespace covey::scheduler

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/step.h"
+
+namespace covey::scheduler {
+
+/// Splits a command line at white space. Quotes group, and a backslash outside single quotes keeps
+/// the next quote, space or backslash. Nothing is expanded. Throws `ConfigError` for an open quote.
+std::vector<std::string> split_command(std::string_view line);
+
+struct CommandCall {
+  std::vector<std::string> arguments;  ///< The program first; `PATH` is searched for a bare name.
+  std::map<std::string, std::string> environment;  ///< Beside this process's own.
+  std::string_view input;
+  std::size_t output_limit = 0;
+  TimePoint deadline = TimePoint::max();
+  const std::atomic<bool>* stop = nullptr;
+};
+
+/// Runs a program without a shell and returns its standard output. Throws `StepFailure`, with the
+/// end of its standard error as the detail, unless it exits with 0 in time. It inherits no
+/// descriptors, and neither it nor its children outlive the calling thread or a killed process.
+std::string run_command(const CommandCall& call);
+
+/// A step that runs this program on its document.
+Service command_service(std::vector<std::string> arguments);
+
+}  // namespace covey::scheduler

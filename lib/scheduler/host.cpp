@@ -1,0 +1,16 @@
+#include "scheduler/host.h"
+
+namespace covey::scheduler {
+
+StoreResult attempt(const StoreCall& call, store::Store& store) {
+  try {
+    call(store);
+    return {};
+  } catch (const store::Fenced& error) {
+    return {StoreResult::Kind::fenced, error.what()};
+  } catch (const std::exception& error) {
+    return {StoreResult::Kind::unreachable, error.what()};
+  }
+}
+
+}  // namespace covey::scheduler
