@@ -16,6 +16,12 @@
 namespace covey {
 
 class Agents;
+namespace config {
+class Settings;
+}
+namespace node {
+struct Factory;
+}
 
 /// The node cannot do this now, and the same call may work later: a queue is full, the store is
 /// unreachable, or the node is starting or stopping. The text says which.
@@ -30,7 +36,6 @@ struct NodeOptions {
   std::map<std::string, std::string> settings;  ///< These beat the files.
   Extensions extensions;
   LogSink log;
-  bool serve_http = false;  ///< The HTTP API and the dashboard, on `node.basePort`.
 };
 
 /// As the node to steer: the one that is called, and every one that it sees.
@@ -81,6 +86,7 @@ class COVEY_API Node {
   /// Returns once all are stored, with a receipt for each; at most 10,000 to a call. Waits up to
   /// `patience` for room in a full queue or for an absent store, then throws `Unavailable`. Nothing
   /// was stored then, unless the store went away in mid-commit: keys make a repeat safe.
+  /// More than `QueueDepth` in one call are taken once the queue is empty.
   std::vector<Receipt> submit(std::vector<Submission> submissions,
                               Duration patience = std::chrono::seconds(30));
   InstanceId submit(const std::string& process, std::string document);
@@ -97,6 +103,8 @@ class COVEY_API Node {
   std::vector<InstanceEvent> history(InstanceId id);
   /// Its latest document, which is its result once it has completed.
   std::optional<Bytes> document(InstanceId id);
+  /// The document that was submitted.
+  std::optional<Bytes> original(InstanceId id);
 
   // Each changes the matches whose state allows it, and returns how many those were.
   /// Halted and interrupted instances run their step again.
@@ -114,6 +122,9 @@ class COVEY_API Node {
                                  const std::string& node = this_node);
 
  private:
+  friend node::Factory;
+  Node(NodeOptions options, config::Settings& keys);
+
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

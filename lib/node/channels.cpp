@@ -1,0 +1,165 @@
+#include "node/channels.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "channel/layers.h"
+#include "config/text.h"
+#include "config/values.h"
+#include "stack/resolve.h"
+
+namespace covey::node {
+namespace {
+
+constexpr const char* load_key = "property_string";
+constexpr const char* distribution_key = "distribution_property_string";
+
+const ResolvedLayer* layer_named(const ResolvedStack& stack, std::string_view name) {
+  const auto found = std::ranges::find_if(
+      stack.layers, [&](const ResolvedLayer& layer) { return layer.type->name == name; });
+  return found == stack.layers.end() ? nullptr : &*found;
+}
+
+const std::string& transport_of(const ResolvedStack& stack) {
+  return stack.layers.front().type->name;
+}
+
+std::string default_load_stack(const std::string& host, std::int64_t port) {
+  const bool v6 = host.find(':') != std::string::npos;
+  const std::string group =
+      v6 ? fmt::format("ff15::{:x}", port) : fmt::format("239.255.{}.{}", port >> 8, port & 0xff);
+  return fmt::format("UDP(bind_addr=${{node.host}};mcast_addr={};mcast_port={}):PING:FD_SOCK",
+                     group, port);
+}
+
+/// The written attributes of a load-channel layer that match a pattern. Their values go by way of
+/// variables, which needs no quoting and keeps secrets out of the text.
+std::vector<std::string> inherited(const ResolvedLayer& layer, std::string_view patterns,
+                                   config::Variables& variables) {
+  std::vector<std::string> assignments;
+  const std::vector<std::string> wanted = config::split(patterns, " ");
+  for (const Attribute& row : layer.type->attributes) {
+    const auto fits = [&](const std::string& p) { return config::matches(p.c_str(), row.name); };
+    if (!layer.attributes.written(row.name) || std::ranges::none_of(wanted, fits)) continue;
+    const std::string variable = fmt::format("load.{}.{}", layer.type->name, row.name);
+    variables[variable] = config::format_value(layer.attributes.value(row.name));
+    assignments.push_back(fmt::format("{}=${{{}}}", row.name, variable));
+  }
+  return assignments;
+}
+
+std::string with_attributes(const std::string& layer, const std::vector<std::string>& attributes) {
+  return attributes.empty() ? layer : fmt::format("{}({})", layer, config::join(attributes, ";"));
+}
+
+/// Takes the load channel's address, route, security and patience, so that what makes one channel
+/// work and keeps it safe holds for the other.
+std::string default_distribution_stack(const ResolvedStack& load, int port,
+                                       config::Variables& variables) {
+  const ResolvedLayer& transport = load.layers.front();
+  std::string text;
+  if (transport_of(load) == "TUNNEL" || transport_of(load) == "SHARED_LOOPBACK") {
+    text = with_attributes(transport_of(load), inherited(transport, "*", variables));
+  } else {
+    auto attributes =
+        inherited(transport, "bind_addr bind_interface external_addr tls.* *_timeout", variables);
+    attributes.push_back(fmt::format("bind_port={};port_range=0", port));
+    text = with_attributes("TCP", attributes);
+  }
+  for (const char* name : {"ENCRYPT", "AUTH", "FD_ALL", "VERIFY_SUSPECT", "GMS", "COMPRESS"}) {
+    const ResolvedLayer* layer = layer_named(load, name);
+    if (layer != nullptr) text += ":" + with_attributes(name, inherited(*layer, "*", variables));
+  }
+  if (layer_named(load, "FD_SOCK") != nullptr) text += ":FD_SOCK";
+  return text;
+}
+
+Exposure::Channel exposure_of(const ResolvedStack& stack) {
+  const Attributes& transport = stack.layers.front().attributes;
+  const bool tunnel = transport_of(stack) == "TUNNEL";
+  Exposure::Channel channel{.guarded = layer_named(stack, "ENCRYPT") != nullptr ||
+                                       layer_named(stack, "AUTH") != nullptr};
+  if ((tunnel || transport_of(stack) == "TCP") && !transport.text("tls.keystore_path").empty()) {
+    channel.guarded |= !transport.written("tls.enabled") || transport.boolean("tls.enabled");
+  }
+  if (!tunnel) return channel;
+  for (const HostPort& router : transport.hosts("gossip_router_hosts")) {
+    const auto literal = Endpoint::parse(router.host, router.port);
+    channel.remote_router |= literal ? !literal->is_loopback() : router.host != "localhost";
+  }
+  return channel;
+}
+
+std::optional<ResolvedStack> resolve_key(config::Settings& keys, const char* key,
+                                         const std::string& text,
+                                         const config::Variables& variables,
+                                         std::vector<std::string>& notes) {
+  try {
+    ResolvedStack stack = resolve_stack(text, builtin_registry(), variables);
+    if (keys.has("security.keyFile") && layer_named(stack, "ENCRYPT") == nullptr) {
+      keys.reject("security.keyFile", fmt::format("ENCRYPT could not be added to {}", key));
+    }
+    for (const std::string& note : stack.notes) {
+      if (keys.has(key)) notes.push_back(fmt::format("{}: {}", key, note));
+    }
+    return stack;
+  } catch (const ConfigError& error) {
+    keys.reject(key, error.what());
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Exposure read_channels(config::Settings& keys, int base_port, cluster::Options& options,
+                       std::vector<std::string>& notes) {
+  config::Variables& variables = options.variables = keys.variables();
+  const std::string host = variables["node.host"] = keys.text("node.host", "127.0.0.1");
+  if (keys.has("node.host")) variables.try_emplace("jgroups.bind_addr", host);
+  if (std::string outside = keys.text("node.externalHost"); !outside.empty()) {
+    variables["jgroups.external_addr"] = std::move(outside);
+  }
+  for (const char* key : {"security.keyFile", "security.extraKeyFile"}) {
+    if (keys.text(key).empty()) variables.erase(key);
+  }
+  if (keys.has("security.extraKeyFile") && !keys.has("security.keyFile")) {
+    keys.reject("security.extraKeyFile", "it needs security.keyFile");
+  }
+
+  const std::int64_t group_port = keys.integer("multicastBasePort", 45600, 1, 65535);
+  options.load_stack = keys.text(load_key, default_load_stack(host, group_port));
+  if (keys.has(load_key) && options.load_stack.find("multicastBasePort") == std::string::npos) {
+    keys.ignore("multicastBasePort", "property_string names the load channel's address itself");
+  }
+  const auto load = resolve_key(keys, load_key, options.load_stack, variables, notes);
+
+  options.distribution_stack = keys.text(
+      distribution_key, load ? default_distribution_stack(*load, base_port + 1, variables) : "TCP");
+  const auto distribution =
+      resolve_key(keys, distribution_key, options.distribution_stack, variables, notes);
+  if (distribution && transport_of(*distribution) == "UDP") {
+    keys.reject(distribution_key,
+                "work is never handed over by UDP; use TCP or TUNNEL, or leave "
+                "the key out");
+  }
+  if (!load || !distribution) return {};
+  return {exposure_of(*load), exposure_of(*distribution)};
+}
+
+std::string exposure_warning(const Exposure& exposure, const cluster::Cluster& cluster) {
+  const auto open = [](const Exposure::Channel& channel, const Endpoint& at) {
+    return !channel.guarded && (channel.remote_router || (!at.empty() && !at.is_loopback()));
+  };
+  const auto [load_at, distribution_at] = cluster.endpoints();
+  const bool load = open(exposure.load, load_at);
+  const bool distribution = open(exposure.distribution, distribution_at);
+  if (!load && !distribution) return {};
+  const char* one = load ? "the load channel is" : "the distribution channel is";
+  return fmt::format(
+      "{} open to the network without protection; set security.keyFile alike on every node",
+      load && distribution ? "both channels are" : one);
+}
+
+}  // namespace covey::node

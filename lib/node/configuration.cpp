@@ -1,0 +1,163 @@
+#include "node/configuration.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "node/processes.h"
+#include "scheduler/policies.h"
+#include "throttling/plugins.h"
+
+namespace covey::node {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr int most_threads = 4096;
+constexpr std::size_t longest_name = 128;
+
+std::string default_node_name(int base_port) {
+  std::array<char, 65> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}-{}", host.data(), base_port);
+}
+
+std::string read_name(config::Settings& keys, const std::string& key, const std::string& fallback) {
+  std::string name = keys.text(key, fallback);
+  const auto misfit = [](unsigned char c) { return c <= ' ' || c == 0x7f || c == '*'; };
+  if (name.size() > longest_name || std::ranges::any_of(name, misfit)) {
+    keys.reject(key, fmt::format("a name has at most {} bytes and no blank or *; a remark needs a "
+                                 "line of its own",
+                                 longest_name));
+  }
+  return name;
+}
+
+scheduler::QueueSettings read_queue(config::Settings& keys, int number) {
+  const auto key = [&](const char* name) { return fmt::format("{}.{}", name, number); };
+  const auto small = [&](const char* name, int fallback, int min, int max) {
+    return static_cast<int>(keys.integer(key(name), fallback, min, max));
+  };
+  scheduler::QueueSettings queue;
+  queue.allocation = small("ResourceAllocation", queue.allocation, 0, 100'000);
+  queue.min_threads = small("MinPoolSize", queue.min_threads, 0, most_threads);
+  queue.max_threads = small("MaxPoolSize", queue.max_threads, 0, INT32_MAX);
+  queue.cycle_steps = small("AE_ExecuteCycle", queue.cycle_steps, 1, INT32_MAX);
+  queue.cycle_time = keys.duration(key("AE_ExecuteCycleTime"), queue.cycle_time, milliseconds(1));
+  queue.max_wait = keys.duration(key("MaxWaitTime"), queue.max_wait);
+  queue.depth = keys.integer(key("QueueDepth"), queue.depth, 1);
+  if (queue.min_threads > queue.max_threads) {
+    keys.reject(key("MinPoolSize"), fmt::format("it is above {}", key("MaxPoolSize")));
+  }
+  return queue;
+}
+
+void check_threads(config::Settings& keys, const scheduler::Settings& settings,
+                   const scheduler::Catalog& catalog) {
+  int reserved = 0;
+  for (const auto& queue : settings.queues) reserved += queue.min_threads;
+  if (reserved > settings.threads) {
+    keys.reject("MaxThreads", fmt::format("the MinPoolSize keys reserve {} threads", reserved));
+  }
+  for (const auto& [name, process] : catalog) {
+    const auto& queue = settings.queues.of(process.queue);
+    if (queue.max_threads == 0) {
+      keys.reject(fmt::format("MaxPoolSize.{}", process.queue),
+                  fmt::format("process {} would never run", name));
+    } else if (queue.min_threads == 0 && reserved == settings.threads) {
+      keys.reject("MaxThreads",
+                  fmt::format("the MinPoolSize keys reserve every thread for other queues, so "
+                              "process {} would never run",
+                              name));
+    }
+  }
+}
+
+std::shared_ptr<SchedulingPolicy> read_policy(config::Settings& keys,
+                                              const Extensions& extensions) {
+  const std::string name =
+      keys.text("SchedulingPolicyName", std::string(scheduler::fair_share_policy));
+  if (const auto own = extensions.policies.find(name); own != extensions.policies.end()) {
+    return own->second;
+  }
+  auto policy = scheduler::builtin_policy(name);
+  if (!policy) {
+    keys.reject("SchedulingPolicyName",
+                fmt::format("expected {}, {} or the name of a plug-in's policy",
+                            scheduler::fair_share_policy, scheduler::basic_policy));
+  }
+  return policy;
+}
+
+store::Options read_store(config::Settings& keys, const std::string& cluster) {
+  store::Options options{.cluster = cluster};
+  options.url = keys.text("store.url", options.url);
+  options.timeout = keys.duration("store.timeout", options.timeout, milliseconds(100));
+  try {
+    store::check_url(options.url);
+  } catch (const ConfigError& error) {
+    keys.reject("store.url", error.what());
+  }
+  return options;
+}
+
+}  // namespace
+
+int read_base_port(config::Settings& keys) {
+  return static_cast<int>(keys.integer("node.basePort", 7700, 1, 65534));
+}
+
+scheduler::Settings read_tuning(config::Settings& keys, const scheduler::Catalog& catalog) {
+  scheduler::Settings settings;
+  const auto cores = static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
+  settings.threads = static_cast<int>(keys.integer("MaxThreads", 2L * cores, 1, most_threads));
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    settings.queues.of(queue) = read_queue(keys, queue);
+  }
+  check_threads(keys, settings, catalog);
+
+  settings.by_weight = keys.boolean("DistributionOnWeight", false);
+  settings.threshold = keys.decimal("DistributionThreshold", settings.by_weight ? 20 : 10, 0, 100);
+  settings.site_threshold = keys.decimal("CrossSiteThreshold", settings.site_threshold, 0, 100);
+  settings.announce_interval =
+      keys.duration("MULTICAST_INTERVAL", settings.announce_interval, milliseconds(10));
+  settings.reschedule_interval =
+      keys.duration("ReschedulingInterval", settings.reschedule_interval, milliseconds(10));
+  settings.switch_interval = keys.duration("SWITCH_INTERVAL", settings.switch_interval);
+  return settings;
+}
+
+Configuration read_configuration(config::Settings& keys, Extensions& extensions,
+                                 const LogSink& log) {
+  Configuration result;
+  result.base_port = read_base_port(keys);
+  const std::string name = read_name(keys, "node.name", default_node_name(result.base_port));
+  result.cluster = {.node = name, .name = read_name(keys, "cluster.name", "covey"), .log = log};
+  result.exposure = read_channels(keys, result.base_port, result.cluster, result.notes);
+  result.store = read_store(keys, result.cluster.name);
+
+  result.throttling = throttling::read_settings(keys, name);
+  try {
+    throttling::load_plugins(result.throttling, extensions, log);
+  } catch (const ConfigError& error) {
+    keys.reject("node.plugins", error.what());
+  }
+  result.catalog = read_processes(keys, extensions, result.notes);
+
+  scheduler::Settings& settings = result.scheduler = read_tuning(keys, result.catalog);
+  settings.node = name;
+  settings.site = read_name(keys, "node.site", "");
+  settings.policy = read_policy(keys, extensions);
+  settings.lease = keys.duration("node.lease", settings.lease, milliseconds(500));
+  settings.offer_timeout =
+      keys.duration("node.offerTimeout", settings.offer_timeout, milliseconds(10));
+  settings.keep_finished = keys.duration("store.keepFinished", settings.keep_finished,
+                                         milliseconds(1000), std::chrono::years(100));
+  settings.max_interruptions = static_cast<int>(
+      keys.integer("process.maxInterruptions", settings.max_interruptions, 1, 1000));
+  return result;
+}
+
+}  // namespace covey::node

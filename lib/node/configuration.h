@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cluster/cluster.h"
+#include "config/settings.h"
+#include "covey/node.h"
+#include "node/channels.h"
+#include "scheduler/catalog.h"
+#include "scheduler/settings.h"
+#include "store/store.h"
+#include "throttling/settings.h"
+
+namespace covey::node {
+
+/// What a node's keys come to.
+struct Configuration {
+  int base_port = 0;
+  cluster::Options cluster;  ///< Without the store's identity.
+  Exposure exposure;
+  store::Options store;
+  scheduler::Settings scheduler;
+  scheduler::Catalog catalog;
+  throttling::Settings throttling;
+  std::vector<std::string> notes;
+};
+
+/// Reads every key of a node, and loads its plug-ins into `extensions`. Opens no socket or store.
+/// Faults are recorded in `keys`, so the result is of use only once `keys.check()` has passed.
+Configuration read_configuration(config::Settings& keys, Extensions& extensions,
+                                 const LogSink& log = {});
+
+int read_base_port(config::Settings& keys);
+
+/// Reads the scheduler's keys that may change while a node runs.
+scheduler::Settings read_tuning(config::Settings& keys, const scheduler::Catalog& catalog);
+
+/// For a program that has keys of its own among the node's, and has read them already.
+struct Factory {
+  static Node make(NodeOptions options, config::Settings& keys) {
+    return {std::move(options), keys};
+  }
+};
+
+}  // namespace covey::node

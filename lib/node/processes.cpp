@@ -1,0 +1,161 @@
+#include "node/processes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "config/text.h"
+#include "covey/error.h"
+#include "scheduler/command.h"
+
+namespace covey::node {
+namespace {
+
+constexpr std::size_t most_steps = 1000;
+constexpr std::string_view steps_suffix = ".steps";
+
+class ProcessReader {
+ public:
+  ProcessReader(config::Settings& keys, const Extensions& extensions,
+                std::vector<std::string>& notes)
+      : keys_(keys), extensions_(extensions), notes_(notes) {}
+
+  scheduler::ProcessDefinition process(const std::string& name) {
+    const std::string prefix = "process." + name + ".";
+    scheduler::ProcessDefinition process{name};
+    process.queue =
+        static_cast<int>(keys_.integer(prefix + "queue", process.queue, 1, queue_count));
+    process.weight = static_cast<int>(keys_.integer(prefix + "weight", process.weight, 1, 9));
+    const auto& levels = recovery_levels();
+    const std::string level = keys_.choice(prefix + "recovery", levels.front(), levels);
+    process.recovery =
+        static_cast<store::Recovery>(std::ranges::find(levels, level) - levels.begin());
+    process.save_each_step =
+        keys_.choice(prefix + "persistence", "step", {"step", "ends"}) == "step";
+
+    const std::string mandatory = keys_.text(prefix + "mandatoryNode");
+    const std::string preferred = keys_.text(prefix + "preferredNode");
+    for (const std::string& step_name : step_names(prefix + "steps")) {
+      scheduler::StepDefinition& step = process.steps.emplace_back(step_with_fault(step_name));
+      if (step.mandatory_node.empty()) step.mandatory_node = mandatory;
+      if (step.preferred_node.empty()) step.preferred_node = preferred;
+      if (!step.mandatory_node.empty()) step.preferred_node.clear();
+    }
+    return process;
+  }
+
+  void explain_unused(const scheduler::Catalog& catalog) {
+    for (const std::string& key : keys_.keys("step.")) {
+      const std::string name = subject(key);
+      if (!name.empty() && !used_.contains(name)) keys_.ignore(key, "no process has this step");
+    }
+    for (const std::string& key : keys_.keys("process.")) {
+      const std::string name = subject(key);
+      if (name.empty() || catalog.contains(name)) continue;
+      keys_.ignore(key, fmt::format("process.{}.steps is not set", config::excerpt(name)));
+    }
+  }
+
+  /// The `NAME` of `kind.NAME.field`, or nothing.
+  static std::string subject(const std::string& key) {
+    const std::size_t first = key.find('.');
+    const std::size_t last = key.rfind('.');
+    return first == last ? std::string() : key.substr(first + 1, last - first - 1);
+  }
+
+ private:
+  std::vector<std::string> step_names(const std::string& key) {
+    std::vector<std::string> names = config::split(keys_.text(key), ",");
+    if (names.empty() || names.size() > most_steps) {
+      keys_.reject(key, fmt::format("expected 1 to {} step names", most_steps));
+      return {};
+    }
+    for (const std::string& name : names) {
+      if (name.size() <= store::max_name_bytes && std::ranges::none_of(name, config::is_space))
+        continue;
+      keys_.reject(key, fmt::format("'{}' is no step name; separate names with commas, and give a "
+                                    "remark a line of its own",
+                                    config::excerpt(name)));
+    }
+    return names;
+  }
+
+  scheduler::StepDefinition step_with_fault(const std::string& name) {
+    const std::string prefix = "step." + name + ".";
+    scheduler::StepDefinition step = plain_step(name);
+    if (const std::string handler = keys_.text(prefix + "onFault"); !handler.empty()) {
+      step.on_fault = std::make_shared<const scheduler::StepDefinition>(plain_step(handler));
+    }
+    step.continue_after_fault = keys_.boolean(prefix + "continueAfterFault", false);
+    if (step.continue_after_fault && !step.on_fault) {
+      keys_.reject(prefix + "continueAfterFault", fmt::format("it needs {}onFault", prefix));
+    }
+    step.mandatory_node = keys_.text(prefix + "mandatoryNode");
+    step.preferred_node = keys_.text(prefix + "preferredNode");
+    return step;
+  }
+
+  scheduler::StepDefinition plain_step(const std::string& name) {
+    const std::string prefix = "step." + name + ".";
+    scheduler::StepDefinition step{name};
+    step.timeout = keys_.duration(prefix + "timeout", step.timeout);
+    step.retries = static_cast<int>(keys_.integer(prefix + "retries", step.retries, 0, 1'000'000));
+    step.retry_delay =
+        keys_.duration(prefix + "retryDelay", step.retry_delay, {}, std::chrono::hours(24));
+    const std::string command = keys_.text(prefix + "command");
+    const std::string service = keys_.text(prefix + "service", command.empty() ? name : "");
+    const bool first_use = used_.insert(name).second;
+    if (!command.empty()) {
+      if (!service.empty()) keys_.reject(prefix + "service", "a step has a command or a service");
+      step.in_process = false;
+      step.service = command_step(prefix + "command", command);
+    } else if (extensions_.services.contains(service)) {
+      step.service = extensions_.services.at(service);
+    } else if (first_use) {
+      notes_.push_back(
+          fmt::format("step {} has no {}command and no service here, so only other "
+                      "nodes can run it",
+                      name, prefix));
+    }
+    return step;
+  }
+
+  Service command_step(const std::string& key, const std::string& line) {
+    try {
+      std::vector<std::string> words = scheduler::split_command(line);
+      if (words.empty() || words.front().empty()) throw ConfigError("it names no program");
+      return scheduler::command_service(std::move(words));
+    } catch (const ConfigError& error) {
+      keys_.reject(key, error.what());
+      return {};
+    }
+  }
+
+  config::Settings& keys_;
+  const Extensions& extensions_;
+  std::vector<std::string>& notes_;
+  std::set<std::string> used_;
+};
+
+}  // namespace
+
+const std::vector<std::string>& recovery_levels() {
+  static const std::vector<std::string> levels{"manual", "resume", "restart", "terminate"};
+  return levels;
+}
+
+scheduler::Catalog read_processes(config::Settings& keys, const Extensions& extensions,
+                                  std::vector<std::string>& notes) {
+  ProcessReader reader(keys, extensions, notes);
+  scheduler::Catalog catalog;
+  for (const std::string& key : keys.keys("process.")) {
+    const std::string name = ProcessReader::subject(key);
+    if (name.empty() || !key.ends_with(steps_suffix) || !keys.has(key)) continue;
+    catalog.emplace(name, reader.process(name));
+  }
+  reader.explain_unused(catalog);
+  return catalog;
+}
+
+}  // namespace covey::node

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "covey/extensions.h"
+#include "scheduler/catalog.h"
+
+namespace covey::node {
+
+/// The values of `process.NAME.recovery`, in the order of `store::Recovery`.
+const std::vector<std::string>& recovery_levels();
+
+/// Reads `process.*` and `step.*`. Faults are recorded in `keys`; a step that this node lacks is
+/// only noted, since another node may have it.
+scheduler::Catalog read_processes(config::Settings& keys, const Extensions& extensions,
+                                  std::vector<std::string>& notes);
+
+}  // namespace covey::node
