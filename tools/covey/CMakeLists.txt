@@ -8,7 +8,7 @@ add_executable(covey_tool ${sources})
 set_target_properties(covey_tool PROPERTIES OUTPUT_NAME covey)
 target_include_directories(covey_tool PRIVATE .)
 target_compile_definitions(covey_tool PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
-foreach(module node agents scheduler throttling store cluster jdbc_ping channel discovery
+foreach(module http node agents scheduler throttling store cluster jdbc_ping channel discovery
                transports simulated protocols stack config base)
   target_link_libraries(covey_tool PRIVATE $<TARGET_NAME_IF_EXISTS:covey_${module}>)
 endforeach()
@@ -18,3 +18,6 @@ covey_warnings(covey_tool)
 
 # Optimising CLI11 takes a minute and gains nothing.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+
+file(GLOB clients client/*.cpp)
+set_source_files_properties(${clients} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

@@ -5,12 +5,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 
 #include "covey/error.h"
 
 namespace covey::tool {
 
-LogSink stderr_log(LogLevel level) {
+LogSink stderr_log(LogLevel level, std::string format) {
   static constexpr std::string_view names[] = {"debug", "info", "warning", "error"};
   static constexpr spdlog::level::level_enum levels[] = {spdlog::level::debug, spdlog::level::info,
                                                          spdlog::level::warn, spdlog::level::err};
@@ -19,10 +20,24 @@ LogSink stderr_log(LogLevel level) {
     if (name == std::end(names)) throw ConfigError("COVEY_LOG is debug, info, warning or error");
     level = static_cast<LogLevel>(name - names);
   }
+  if (const char* wanted = std::getenv("COVEY_LOG_FORMAT"); wanted && format.empty())
+    format = wanted;
+  if (!format.empty() && format != "text" && format != "json") {
+    throw ConfigError("the log format (--log-format, COVEY_LOG_FORMAT) is text or json");
+  }
   auto logger = std::make_shared<spdlog::logger>(
       "covey", std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
   logger->set_pattern("%Y-%m-%d %T.%e %^%l%$ %v");
   logger->set_level(levels[static_cast<int>(level)]);
+  if (format == "json") {
+    logger->set_pattern(R"({"time":"%Y-%m-%dT%T.%eZ","level":"%l","message":%v})",
+                        spdlog::pattern_time_type::utc);
+    return [logger](LogLevel severity, std::string_view text) {
+      const std::string quoted =
+          nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+      logger->log(levels[static_cast<int>(severity)], spdlog::string_view_t(quoted));
+    };
+  }
   return [logger](LogLevel severity, std::string_view text) {
     // Names come from other members, and must not forge a line or drive the terminal.
     std::string line(text);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <string>
+
 #include "covey/log.h"
 
 namespace covey::tool {
 
 /// Writes timed lines to standard error, from the level that `COVEY_LOG` names (debug, info,
-/// warning or error), or else from `level`. Throws `ConfigError` for any other name.
-LogSink stderr_log(LogLevel level = LogLevel::info);
+/// warning or error), or else from `level`. The format is `text` or `json`; if none is given,
+/// `COVEY_LOG_FORMAT` names it. Throws `ConfigError` for any other name.
+LogSink stderr_log(LogLevel level = LogLevel::info, std::string format = {});
 
 }  // namespace covey::tool

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <nlohmann/json_fwd.hpp>
@@ -22,11 +22,14 @@ class NodeUnavailable : public Error {
   using Error::Error;
 };
 
-/// The queue is full, and nothing of the request was stored.
-class NodeFull : public Error {
+/// What was asked for does not exist, or its state does not allow the request.
+class NodeRefused : public Error {
  public:
   using Error::Error;
 };
+
+/// Reads the time that `option` gives, such as `30s` or `2h`, as milliseconds.
+std::int64_t option_milliseconds(const std::string& option, const std::string& text);
 
 /// Calls a node's HTTP API. A request that the node finds wrong throws `ConfigError`, and any other
 /// refusal `Error`, both with the node's own words.

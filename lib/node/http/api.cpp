@@ -1,0 +1,36 @@
+#include "http/api.h"
+
+#include "http/load_history.h"
+#include "http/routes.h"
+#include "http/server.h"
+
+namespace covey::http {
+
+struct Api::Parts {
+  explicit Parts(Node& node) : history(node) {}
+
+  LoadHistory history;
+  std::optional<Server> server;
+};
+
+Api::Api(Node& node, const Options& options, std::function<void()> drain, const LogSink& log)
+    : parts_(std::make_unique<Parts>(node)) {
+  Routes routes;
+  add_cluster_routes(routes, node, parts_->history);
+  add_steering_routes(routes, node, std::move(drain));
+  add_instance_routes(routes, node);
+  add_submission_routes(routes, node, options.max_document_bytes);
+  add_monitoring_routes(routes, node);
+  add_dashboard_routes(routes);
+  parts_->server.emplace(options, std::move(routes), log);
+
+  if (!log) return;
+  log(LogLevel::info, "the dashboard and API are at " + options.url());
+  if (!options.tls() && !is_loopback_name(options.host)) {
+    log(LogLevel::warning, "the token crosses the network unencrypted; see admin.tls.keyFile");
+  }
+}
+
+Api::~Api() = default;
+
+}  // namespace covey::http

@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "config/text.h"
+#include "http/load_history.h"
+#include "http/routes.h"
+
+namespace covey::http {
+namespace {
+
+Json node_json(const NodeStatus& node) {
+  Json queues = Json::array();
+  for (const QueueStatus& queue : node.queues) {
+    queues.push_back({{"queue", queues.size() + 1},
+                      {"waiting", queue.waiting},
+                      {"running", queue.running},
+                      {"threads", queue.threads},
+                      {"load_factor", queue.load_factor},
+                      {"paused", queue.paused}});
+  }
+  const NodeLoad load(node);
+  return {{"name", node.name},
+          {"site", node.site},
+          {"state", to_string(node.state)},
+          {"reason", node.reason},
+          {"method", node.by_weight ? "weight" : "depth"},
+          {"threads", node.threads},
+          {"waiting", load.waiting},
+          {"running", load.running},
+          {"completed", node.completed},
+          {"weight", node.weight},
+          {"handed_to", node.handed_to},
+          {"queues", std::move(queues)}};
+}
+
+Json view_json(const ViewRecord& view) {
+  return {{"time", milliseconds_of(view.time)},
+          {"channel", view.channel},
+          {"number", view.number},
+          {"members", view.members},
+          {"joined", view.joined},
+          {"departed", view.departed}};
+}
+
+Response show_status(const Node& node) {
+  const ClusterStatus status = node.status();
+  Json nodes = Json::array();
+  for (const NodeStatus& each : status.nodes) nodes.push_back(node_json(each));
+  Json views = Json::array();
+  for (const ViewRecord& view : status.views) views.push_back(view_json(view));
+  return json_response({{"node", node.name()},
+                        {"ready", node.ready()},
+                        {"store", status.store},
+                        {"nodes", std::move(nodes)},
+                        {"warnings", status.warnings},
+                        {"stranded", status.stranded},
+                        {"in_memory", status.in_memory},
+                        {"views", std::move(views)},
+                        {"counters", status.counters}});
+}
+
+Response show_load(const LoadHistory& history, const Request& request) {
+  constexpr auto most = static_cast<std::int64_t>(LoadHistory::capacity);
+  Json samples = Json::array();
+  for (const auto& sample : history.latest(request.integer("seconds", 1, most).value_or(most))) {
+    Json nodes = Json::array();
+    for (const NodeLoad& load : sample.nodes) {
+      nodes.push_back({{"name", load.name},
+                       {"waiting", load.waiting},
+                       {"running", load.running},
+                       {"completed", load.completed}});
+    }
+    samples.push_back({{"time", milliseconds_of(sample.time)}, {"nodes", std::move(nodes)}});
+  }
+  return json_response(Json::object({{"samples", std::move(samples)}}));
+}
+
+/// The node that the `on` parameter names.
+std::string steered_node(const Request& request) {
+  return request.text("on").value_or(this_node);
+}
+
+Response report_steering(const std::vector<Steered>& outcomes) {
+  Json nodes = Json::array();
+  for (const Steered& each : outcomes)
+    nodes.push_back({{"name", each.node}, {"error", each.error}});
+  return json_response(Json::object({{"nodes", std::move(nodes)}}));
+}
+
+Response change_settings(Node& node, const Request& request) {
+  const Json body = request.object({"settings"});
+  const auto given = body.find("settings");
+  if (given == body.end() || !given->is_object() || given->empty()) {
+    throw ConfigError("settings is an object of keys and their new values");
+  }
+  std::map<std::string, std::string> settings;
+  for (const auto& [key, value] : given->items()) {
+    if (value.is_structured() || value.is_null()) {
+      throw ConfigError(config::excerpt(key) + " needs a string, a number or a boolean");
+    }
+    settings[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  return report_steering(node.configure(settings, steered_node(request)));
+}
+
+}  // namespace
+
+void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history) {
+  routes.push_back({"GET", "/api/v1/status", [&](const Request&) { return show_status(node); }});
+  routes.push_back({"GET",
+                    "/api/v1/load",
+                    [&](const Request& request) { return show_load(history, request); },
+                    {"seconds"}});
+}
+
+void add_steering_routes(Routes& routes, Node& node, std::function<void()> drain) {
+  routes.push_back({"GET", "/api/v1/settings", [&](const Request&) {
+                      return json_response({{"node", node.name()}, {"settings", node.settings()}});
+                    }});
+  const auto change = [&](const Request& request) { return change_settings(node, request); };
+  routes.push_back({"POST", "/api/v1/settings", change, {"on"}});
+  for (const bool paused : {true, false}) {
+    const auto pause = [&node, paused](const Request& request) {
+      const auto queue = static_cast<int>(whole_number(request.subject, "a queue", 1, queue_count));
+      return report_steering(node.pause_queue(queue, paused, steered_node(request)));
+    };
+    routes.push_back(
+        {"POST", paused ? "/api/v1/queues/*/pause" : "/api/v1/queues/*/resume", pause, {"on"}});
+  }
+  routes.push_back({"POST", "/api/v1/drain", [&node, begin = std::move(drain)](const Request&) {
+                      node.drain();
+                      begin();
+                      return json_response({{"node", node.name()}, {"state", "draining"}}, 202);
+                    }});
+}
+
+}  // namespace covey::http

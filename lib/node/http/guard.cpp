@@ -1,0 +1,67 @@
+#include "http/guard.h"
+
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <unistd.h>
+
+#include "config/text.h"
+#include "covey/endpoint.h"
+#include "http/route.h"
+
+namespace covey::http {
+namespace {
+
+/// The name or literal in `host`, `host:port` or `[literal]:port`.
+std::string host_name(std::string_view host) {
+  std::string name = config::lower(host.starts_with('[') ? host.substr(1, host.find(']') - 1)
+                                                         : host.substr(0, host.find(':')));
+  if (name.ends_with('.')) name.pop_back();
+  return name;
+}
+
+bool is_same_origin(const Caller& caller) {
+  const std::string origin = config::lower(*caller.origin);
+  const std::string host = config::lower(caller.host);
+  // Either scheme, since a proxy in front may end TLS.
+  return origin == "http://" + host || origin == "https://" + host;
+}
+
+}  // namespace
+
+Guard::Guard(const Options& options)
+    : token_(load_token(options)), names_{"localhost", config::lower(options.host)} {
+  char own[256] = {};
+  if (gethostname(own, sizeof own - 1) == 0) names_.insert(host_name(own));
+  for (const std::string& name : options.allowed_hosts) names_.insert(host_name(name));
+}
+
+void Guard::admit(const Caller& caller, bool open) const {
+  check_host(caller.host);
+  const bool foreign = caller.fetch_site == "cross-site" || caller.fetch_site == "same-site";
+  if ((caller.origin && !is_same_origin(caller)) || (foreign && !open)) {
+    throw Refusal(403, "the request comes from a page of another origin");
+  }
+  if (!open) check_token(caller.authorization);
+}
+
+// A foreign page can point a name of its own at this address, but it cannot do so with a literal.
+void Guard::check_host(const std::string& header) const {
+  const std::string name = host_name(header);
+  if (names_.contains(name) || Endpoint::parse(name, 0)) return;
+  throw Refusal(403, fmt::format("this node is not known as '{}'; add the name to "
+                                 "admin.allowedHosts if it is the node's",
+                                 config::excerpt(name)));
+}
+
+void Guard::check_token(const std::string& header) const {
+  if (token_.empty()) return;
+  constexpr std::string_view scheme = "bearer ";
+  if (!config::lower(header).starts_with(scheme)) throw Refusal(401, "this node needs a token");
+  const std::string_view given = config::trim(std::string_view(header).substr(scheme.size()));
+  if (given.size() != token_.size() ||
+      CRYPTO_memcmp(given.data(), token_.data(), token_.size()) != 0) {
+    throw Refusal(401, "the token is wrong");
+  }
+}
+
+}  // namespace covey::http

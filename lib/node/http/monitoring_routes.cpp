@@ -1,0 +1,128 @@
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "http/routes.h"
+
+namespace covey::http {
+namespace {
+
+/// The figures of one scrape.
+class Scrape {
+ public:
+  using Labels = std::map<std::string, std::string>;
+
+  void gauge(const std::string& name, const char* help, double value, const Labels& labels = {}) {
+    auto& family = prometheus::BuildGauge().Name("covey_" + name).Help(help).Register(registry_);
+    family.Add(labels).Set(value);
+  }
+
+  void counter(const std::string& name, const char* help, double value, const Labels& labels = {}) {
+    auto& family =
+        prometheus::BuildCounter().Name("covey_" + name + "_total").Help(help).Register(registry_);
+    family.Add(labels).Increment(value);
+  }
+
+  Response response() const {
+    return {200, "text/plain; version=0.0.4; charset=utf-8",
+            Bytes(prometheus::TextSerializer().Serialize(registry_.Collect()))};
+  }
+
+ private:
+  prometheus::Registry registry_;
+};
+
+constexpr NodeState node_states[] = {NodeState::active, NodeState::throttled, NodeState::suspect,
+                                     NodeState::draining};
+
+void measure_own_node(Scrape& scrape, const NodeStatus& node) {
+  scrape.gauge("node_info", "This node's name and site.", 1,
+               {{"node", node.name}, {"site", node.site}});
+  for (const NodeState state : node_states) {
+    scrape.gauge("node_state", "1 for the state that this node is in.", node.state == state,
+                 {{"state", std::string(to_string(state))}});
+  }
+  scrape.gauge("threads", "Worker threads over all queues.", node.threads);
+  scrape.gauge("weight", "Weight of the running and waiting instances.", node.weight);
+  int number = 0;
+  for (const QueueStatus& queue : node.queues) {
+    const Scrape::Labels labels{{"queue", std::to_string(++number)}};
+    scrape.gauge("queue_waiting", "Instances waiting for a thread.", queue.waiting, labels);
+    scrape.gauge("queue_running", "Instances running.", queue.running, labels);
+    scrape.gauge("queue_expected_wait_seconds", "The load factor.", queue.load_factor, labels);
+    scrape.gauge("queue_paused", "1 while the queue is paused.", queue.paused, labels);
+  }
+  for (const auto& [peer, count] : node.handed_to) {
+    scrape.counter("handoffs", "Instances handed to a peer.", count, {{"to", peer}});
+  }
+}
+
+void measure_cluster(Scrape& scrape, const ClusterStatus& status) {
+  for (const NodeState state : node_states) {
+    scrape.gauge("cluster_nodes", "Nodes that this one sees, itself included.",
+                 std::ranges::count(status.nodes, state, &NodeStatus::state),
+                 {{"state", std::string(to_string(state))}});
+  }
+  scrape.gauge("warnings", "Warnings that covey status shows.", status.warnings.size());
+  scrape.gauge("instances_stranded", "Instances that no node in view can run.", status.stranded);
+  scrape.gauge("instances_in_memory", "Instances held in memory.", status.in_memory);
+  for (const auto& [name, count] : status.counters) {
+    const std::vector<std::string> parts = config::split(name, ".");
+    if (parts.size() < 3) {
+      scrape.counter("scheduler_events", "The scheduler's counters.", count, {{"event", name}});
+    } else {
+      scrape.counter("layer_events", "The counters of each channel's layers.", count,
+                     {{"channel", parts[0]},
+                      {"layer", parts[1]},
+                      {"event", config::join({parts.begin() + 2, parts.end()}, ".")}});
+    }
+  }
+}
+
+void measure_parked(Scrape& scrape, Node& node) {
+  const InstanceFilter parked{.states = {InstanceState::halted, InstanceState::interrupted}};
+  auto counts = node.count(parked);
+  for (const InstanceState state : parked.states) {
+    scrape.gauge("instances_parked", "Instances in the store that wait for an operator.",
+                 counts[state], {{"state", std::string(to_string(state))}});
+  }
+}
+
+Response show_metrics(Node& node) {
+  Scrape scrape;
+  const ClusterStatus status = node.status();
+  bool ready = node.ready();
+  try {
+    if (ready) measure_parked(scrape, node);
+  } catch (const Unavailable&) {
+    ready = false;
+  }
+  scrape.gauge("ready", "1 while /readyz succeeds.", ready);
+  for (const NodeStatus& each : status.nodes) {
+    if (each.name == node.name()) measure_own_node(scrape, each);
+  }
+  measure_cluster(scrape, status);
+  return scrape.response();
+}
+
+Response probe_answer(int status, const char* text) {
+  return {status, "text/plain", Bytes(text)};
+}
+
+}  // namespace
+
+void add_monitoring_routes(Routes& routes, Node& node) {
+  const auto alive = [](const Request&) { return probe_answer(200, "ok\n"); };
+  const auto ready = [&](const Request&) {
+    return node.ready() ? probe_answer(200, "ready\n") : probe_answer(503, "not ready\n");
+  };
+  routes.push_back({.method = "GET", .path = "/healthz", .handler = alive, .open = true});
+  routes.push_back({.method = "GET", .path = "/readyz", .handler = ready, .open = true});
+  routes.push_back({"GET", "/metrics", [&](const Request&) { return show_metrics(node); }});
+}
+
+}  // namespace covey::http

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "covey/node.h"
+#include "http/options.h"
+#include "http/route.h"
+
+// The parts of the API, which docs/http-api.md describes. The routes refer to their arguments.
+namespace covey::http {
+
+class LoadHistory;
+
+void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history);
+void add_steering_routes(Routes& routes, Node& node, std::function<void()> drain);
+void add_instance_routes(Routes& routes, Node& node);
+void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes);
+void add_monitoring_routes(Routes& routes, Node& node);
+void add_dashboard_routes(Routes& routes);
+
+inline std::int64_t milliseconds_of(WallTime time) {
+  return time.time_since_epoch().count();
+}
+
+}  // namespace covey::http

@@ -1,0 +1,118 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "config/text.h"
+#include "http/base64.h"
+#include "http/routes.h"
+
+namespace covey::http {
+namespace {
+
+constexpr std::size_t max_batch_bytes = std::size_t{16} << 20;
+constexpr std::size_t max_batch_documents = 10'000;
+
+Response list_processes(const Node& node, std::size_t max_document_bytes) {
+  Json processes = Json::array();
+  for (const ProcessInfo& process : node.processes()) {
+    processes.push_back({{"name", process.name},
+                         {"steps", process.steps},
+                         {"queue", process.queue},
+                         {"weight", process.weight},
+                         {"recovery", process.recovery}});
+  }
+  return json_response(
+      {{"processes", std::move(processes)}, {"max_document_bytes", max_document_bytes}});
+}
+
+std::string named_process(const Request& request) {
+  const auto process = request.text("process");
+  if (!process) throw ConfigError("the parameter 'process' is missing");
+  return *process;
+}
+
+Json store_submissions(Node& node, const Request& request, std::vector<Submission> submissions) {
+  const std::chrono::milliseconds patience(
+      request.integer("patience", 0, 300'000).value_or(30'000));
+  Json receipts = Json::array();
+  for (const Receipt& receipt : node.submit(std::move(submissions), patience)) {
+    receipts.push_back({{"id", receipt.id}, {"duplicate", receipt.duplicate}});
+  }
+  return receipts;
+}
+
+Response submit_one(Node& node, const Request& request) {
+  const Submission submission{named_process(request), request.body,
+                              request.text("key").value_or(""), request.text("label").value_or("")};
+  const Json receipt = store_submissions(node, request, {submission}).at(0);
+  return json_response(receipt, receipt.at("duplicate").get<bool>() ? 200 : 201);
+}
+
+Submission read_submission(const Json& item, std::size_t max_document_bytes) {
+  if (!item.is_object() || item.contains("text") == item.contains("base64")) {
+    throw ConfigError("it must be an object with either text or base64");
+  }
+  Submission submission;
+  for (const auto& [field, value] : item.items()) {
+    if (!value.is_string()) throw ConfigError(config::excerpt(field) + " is not a string");
+    const auto& text = value.get_ref<const std::string&>();
+    if (field == "key") {
+      submission.key = text;
+    } else if (field == "label") {
+      submission.label = text;
+    } else if (field == "text") {
+      submission.document = Bytes(text);
+    } else if (field != "base64") {
+      throw ConfigError(fmt::format("unknown field '{}'", config::excerpt(field)));
+    } else if (auto bytes = from_base64(text)) {
+      submission.document = Bytes(std::move(*bytes));
+    } else {
+      throw ConfigError("its base64 is malformed");
+    }
+  }
+  if (submission.document.size() > max_document_bytes) {
+    throw Refusal(413, fmt::format("a document is over the limit of {} bytes", max_document_bytes));
+  }
+  return submission;
+}
+
+Response submit_batch(Node& node, std::size_t max_document_bytes, const Request& request) {
+  const std::string process = named_process(request);
+  const Json body = request.object({"documents"});
+  const auto items = body.find("documents");
+  if (items == body.end() || !items->is_array() || items->empty() ||
+      items->size() > max_batch_documents) {
+    throw ConfigError(fmt::format("documents is an array of 1 to {} items", max_batch_documents));
+  }
+  std::vector<Submission> submissions;
+  for (const Json& item : *items) {
+    try {
+      submissions.push_back(read_submission(item, max_document_bytes));
+    } catch (const ConfigError& error) {
+      throw ConfigError(fmt::format("documents[{}]: {}", submissions.size(), error.what()));
+    }
+    submissions.back().process = process;
+  }
+  return json_response(
+      Json::object({{"instances", store_submissions(node, request, std::move(submissions))}}), 201);
+}
+
+}  // namespace
+
+void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes) {
+  routes.push_back({"GET", "/api/v1/processes", [&node, max_document_bytes](const Request&) {
+                      return list_processes(node, max_document_bytes);
+                    }});
+  routes.push_back({"POST",
+                    "/api/v1/instances",
+                    std::bind_front(submit_one, std::ref(node)),
+                    {"process", "key", "label", "patience"},
+                    max_document_bytes});
+  routes.push_back({"POST",
+                    "/api/v1/batches",
+                    std::bind_front(submit_batch, std::ref(node), max_document_bytes),
+                    {"process", "patience"},
+                    max_batch_bytes});
+}
+
+}  // namespace covey::http

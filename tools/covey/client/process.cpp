@@ -1,0 +1,275 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "client/display.h"
+#include "client/node_client.h"
+#include "config/text.h"
+
+namespace covey::tool {
+namespace {
+
+/// The options that select instances.
+class Selection {
+ public:
+  std::vector<Option> with_options(std::vector<Option> own) {
+    own.insert(own.begin(),
+               {{"ID", &values_["id"], "Instances, by id"},
+                {"--state", &values_["state"],
+                 "waiting, running, halted, interrupted, completed or terminated; may be a list"},
+                {"--process", &values_["process"], "Of this process"},
+                {"--key", &values_["key"], "With this key"},
+                {"--owner", &values_["node"], "On this node"},
+                {"--queue", &values_["queue"], "In this queue"},
+                {"--older-than", &values_["older_than"], "Unchanged for this long, such as 2h"},
+                {"--newer-than", &values_["newer_than"], "Changed within this time"}});
+    return own;
+  }
+
+  /// An option that was given an empty value is passed on, so that it cannot widen the selection.
+  Query query() const {
+    Query query;
+    for (const auto& [name, values] : values_) {
+      const std::string option = name == "older_than" ? "--older-than" : "--newer-than";
+      for (const std::string& value : values) {
+        const bool age = name.ends_with("_than");
+        query.emplace(name, age ? std::to_string(option_milliseconds(option, value)) : value);
+      }
+    }
+    return query;
+  }
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+std::string instance_path(const std::string& id) {
+  if (id.empty() || id.find_first_not_of("0123456789") != std::string::npos) {
+    throw ConfigError(fmt::format("an instance's id is a number, not '{}'", config::excerpt(id)));
+  }
+  return "instances/" + id;
+}
+
+class ListInstances : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options(selection_.with_options({
+        {"--limit", &limit_, "Only the newest so many; 0 is all"},
+        {"--count", &count_, "Count them by state instead"},
+        {"--json", &json_, "Print JSON"},
+    }));
+  }
+
+  int run() override {
+    if (limit_ < 0) throw ConfigError("--limit cannot be negative");
+    count_ ? count() : list();
+    return 0;
+  }
+
+ private:
+  void count() const {
+    const Json answer = node_.get("instances/count", selection_.query());
+    if (json_) return print_json(answer);
+    std::vector<TableRow> rows{{"STATE", "INSTANCES"}};
+    for (const auto& each : answer.at("counts").items()) {
+      rows.push_back({each.key(), each.value().dump()});
+    }
+    fmt::print("{}", format_table(rows));
+  }
+
+  /// Prints page by page, so that a long list takes little memory.
+  void list() const {
+    constexpr std::int64_t page_size = 5000;
+    std::int64_t shown = 0;
+    Json next = 0;
+    while (!next.is_null() && (limit_ == 0 || shown < limit_)) {
+      Query query = selection_.query();
+      const std::int64_t size = limit_ == 0 ? page_size : std::min(page_size, limit_ - shown);
+      query.insert({{"after", next.dump()},
+                    {"limit", std::to_string(size)},
+                    {"newest_first", limit_ == 0 ? "false" : "true"}});
+      const Json page = node_.get("instances", query);
+      json_ ? print_page_json(page.at("instances"), shown)
+            : print_page(page.at("instances"), shown);
+      shown += std::ssize(page.at("instances"));
+      next = page.at("next");
+    }
+    if (json_) fmt::print("]}}\n");
+  }
+
+  static void print_page_json(const Json& instances, std::int64_t before) {
+    if (before == 0) fmt::print("{{\"instances\":[");
+    for (const Json& each : instances) fmt::print("{}{}", before++ == 0 ? "" : ",", each.dump());
+  }
+
+  static void print_page(const Json& instances, std::int64_t before) {
+    std::vector<TableRow> rows{{"ID", "PROCESS", "STATE", "STEP", "NODE", "CHANGED", "LABEL"}};
+    for (const Json& each : instances) {
+      rows.push_back({each.at("id").dump(), each.at("process"), each.at("state"),
+                      each.at("step_name"), each.at("node"), format_time(each.at("updated")),
+                      each.at("label"), config::excerpt(each.at("error").get<std::string>())});
+    }
+    const std::string table = format_table(rows);
+    fmt::print("{}", before == 0 ? table : table.substr(table.find('\n') + 1));
+  }
+
+  NodeClient node_;
+  Selection selection_;
+  std::int64_t limit_ = 0;
+  bool count_ = false;
+  bool json_ = false;
+};
+
+class ShowInstance : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options(
+        {{"ID", &id_, "The instance", true}, {"--json", &json_, "Print JSON"}});
+  }
+
+  int run() override {
+    const Json instance = node_.get(instance_path(id_));
+    if (json_) {
+      print_json(instance);
+    } else {
+      print_fields(instance);
+      print_history(instance.at("history"));
+    }
+    return 0;
+  }
+
+ private:
+  static void print_fields(const Json& instance) {
+    std::vector<TableRow> rows{{"instance", instance.at("id").dump()},
+                               {"process", instance.at("process")},
+                               {"label", instance.at("label")},
+                               {"key", instance.at("key")},
+                               {"state", instance.at("state")},
+                               {"step", instance.at("step_name")},
+                               {"node", instance.at("node")},
+                               {"queue", instance.at("queue").dump()},
+                               {"submitted", format_time(instance.at("submitted"))},
+                               {"changed", format_time(instance.at("updated"))},
+                               {"document", format_bytes(instance.at("document_bytes"))},
+                               {"error", instance.at("error")}};
+    std::erase_if(rows, [](const TableRow& row) { return row[1].empty(); });
+    fmt::print("{}", format_table(rows));
+  }
+
+  static void print_history(const Json& history) {
+    std::vector<TableRow> rows{{"TIME", "NODE", "STEP", "OUTCOME", "TOOK"}};
+    for (const Json& event : history) {
+      const bool ran = event.at("seconds") != 0;
+      rows.push_back({format_time(event.at("time")), event.at("node"), event.at("step"),
+                      event.at("outcome"), ran ? format_seconds(event.at("seconds")) : ""});
+      bool first = true;
+      for (std::string& line : config::split(event.at("detail").get<std::string>(), "\n")) {
+        if (!std::exchange(first, false)) rows.emplace_back(5);
+        rows.back().push_back(std::move(line));
+      }
+    }
+    if (!history.empty()) fmt::print("\n{}", format_table(rows));
+  }
+
+  NodeClient node_;
+  std::string id_;
+  bool json_ = false;
+};
+
+class ShowResult : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options({{"ID", &id_, "The instance", true},
+                               {"--latest", &latest_, "Its latest document, whatever its state"}});
+  }
+
+  int run() override {
+    node_.download(instance_path(id_) + (latest_ ? "/document" : "/result"), {},
+                   [](std::string_view piece) {
+                     if (std::fwrite(piece.data(), 1, piece.size(), stdout) == piece.size()) return;
+                     throw Error("cannot write to standard output");
+                   });
+    return 0;
+  }
+
+ private:
+  NodeClient node_;
+  std::string id_;
+  bool latest_ = false;
+};
+
+class ControlInstances : public Command {
+ public:
+  ControlInstances(std::string action, std::string done)
+      : action_(std::move(action)), done_(std::move(done)) {}
+
+  std::vector<Option> options() override {
+    return node_.with_options(selection_.with_options({
+        {"--all", &all_, "Every instance whose state allows it"},
+        {"--json", &json_, "Print JSON"},
+    }));
+  }
+
+  int run() override {
+    Query query = selection_.query();
+    if (query.empty() && !all_) throw ConfigError("name instances by id or filter, or say --all");
+    if (!query.empty() && query.size() == query.count("id")) {
+      change_each(query);
+    } else {
+      query.emplace("all", "true");
+      changed_ = node_.post("instances/" + action_, query).at("changed");
+    }
+    if (json_) print_json({{"changed", changed_}, {"refused", refused_}});
+    if (!json_) fmt::print("{} {} {}\n", done_, changed_, changed_ == 1 ? "instance" : "instances");
+    return refused_ == 0 ? 0 : 1;
+  }
+
+ private:
+  /// One by one, so that each that is left alone is named with its reason.
+  void change_each(const Query& ids) {
+    std::vector<std::string> paths;
+    for (const auto& id : ids) paths.push_back(instance_path(id.second) + "/" + action_);
+    for (const std::string& path : paths) {
+      try {
+        node_.post(path);
+        ++changed_;
+      } catch (const NodeRefused& error) {
+        fmt::print(stderr, "covey: {}\n", error.what());
+        ++refused_;
+      }
+    }
+  }
+
+  const std::string action_;
+  const std::string done_;
+  NodeClient node_;
+  Selection selection_;
+  bool all_ = false;
+  bool json_ = false;
+  std::int64_t changed_ = 0;
+  std::int64_t refused_ = 0;
+};
+
+struct ResumeInstances : ControlInstances {
+  ResumeInstances() : ControlInstances("resume", "Resumed") {}
+};
+struct RestartInstances : ControlInstances {
+  RestartInstances() : ControlInstances("restart", "Restarted") {}
+};
+struct TerminateInstances : ControlInstances {
+  TerminateInstances() : ControlInstances("terminate", "Terminated") {}
+};
+
+const Registered<ListInstances> list_instances("process list", "List or count instances");
+const Registered<ShowInstance> show_instance("process show", "Show an instance and its history");
+const Registered<ShowResult> show_result("process result", "Print a completed instance's document");
+const Registered<ResumeInstances> resume_instances(
+    "process resume", "Run the step again at which instances halted or were interrupted");
+const Registered<RestartInstances> restart_instances(
+    "process restart", "Start instances again from their original documents");
+const Registered<TerminateInstances> terminate_instances("process terminate",
+                                                         "End unfinished instances");
+
+}  // namespace
+}  // namespace covey::tool

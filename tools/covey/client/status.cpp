@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <bit>
+#include <nlohmann/json.hpp>
+
+#include "client/display.h"
+#include "client/node_client.h"
+#include "stop_signal.h"
+
+namespace covey::tool {
+namespace {
+
+/// Nine characters, one for each queue's backlog.
+std::string sketch_queues(const Json& node) {
+  static constexpr const char* bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string sketch;
+  for (const Json& queue : node.at("queues")) {
+    const auto waiting = queue.at("waiting").get<std::uint64_t>();
+    const bool idle = waiting == 0 && queue.at("running") == 0;
+    const auto height = std::min<std::size_t>((std::bit_width(waiting) + 1) / 2, 7);
+    sketch += queue.at("paused").get<bool>() ? "P" : idle ? "." : bars[height];
+  }
+  return sketch;
+}
+
+TableRow node_row(const Json& node) {
+  double longest_wait = 0;
+  for (const Json& queue : node.at("queues")) {
+    longest_wait = std::max(longest_wait, queue.at("load_factor").get<double>());
+  }
+  return {node.at("name"),
+          node.at("site"),
+          node.at("state"),
+          node.at("running").dump() + "/" + node.at("threads").dump(),
+          node.at("waiting").dump(),
+          longest_wait > 0 ? format_seconds(longest_wait) : "-",
+          node.at("completed").dump(),
+          sketch_queues(node),
+          node.at("reason")};
+}
+
+std::string describe_cluster(const Json& status) {
+  std::vector<TableRow> rows{
+      {"NODE", "SITE", "STATE", "THREADS", "WAITING", "WAIT", "COMPLETED", "123456789"}};
+  for (const Json& node : status.at("nodes")) rows.push_back(node_row(node));
+  if (std::all_of(rows.begin() + 1, rows.end(), [](const auto& row) { return row[1].empty(); })) {
+    for (TableRow& row : rows) row.erase(row.begin() + 1);
+  }
+  std::string text = printable(fmt::format(
+      "As {} sees it{}; the store is {}", status.at("node").get<std::string>(),
+      status.at("ready").get<bool>() ? "" : " (not ready)", status.at("store").get<std::string>()));
+  text += "\n\n" + format_table(rows);
+  for (const Json& warning : status.at("warnings")) {
+    text += "warning: " + printable(warning.get<std::string>()) + "\n";
+  }
+  return text;
+}
+
+class ShowStatus : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options({
+        {"--watch", &watch_, "Show it again and again, until interrupted"},
+        {"--interval", &interval_, "The pause for --watch"},
+        {"--json", &json_, "Print JSON; with --watch, one line each time"},
+    });
+  }
+
+  int run() override {
+    if (!watch_) {
+      show(node_.get("status"), "");
+      return 0;
+    }
+    const std::chrono::milliseconds pause(option_milliseconds("--interval", interval_));
+    if (pause.count() < 10) throw ConfigError("--interval is at least 10ms");
+    const char* fresh_page = isatty(STDOUT_FILENO) ? "\x1b[H\x1b[J" : "\n";
+    const StopSignal stop;
+    do {
+      try {
+        show(node_.get("status"), fresh_page);
+      } catch (const NodeUnavailable& error) {
+        if (json_) print_json(Json::object({{"error", error.what()}}));
+        if (!json_) fmt::print("{}{}\n", fresh_page, error.what());
+      }
+    } while (std::fflush(stdout) == 0 && !std::ferror(stdout) && !stop.wait_for(pause));
+    return 0;
+  }
+
+ private:
+  void show(const Json& status, const char* lead) const {
+    if (json_) return print_json(status);
+    fmt::print("{}{}", lead, describe_cluster(status));
+  }
+
+  NodeClient node_;
+  std::string interval_ = "1s";
+  bool watch_ = false;
+  bool json_ = false;
+};
+
+const Registered<ShowStatus> status_command("status", "Show the cluster as one node sees it");
+
+}  // namespace
+}  // namespace covey::tool

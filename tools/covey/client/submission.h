@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "client/node_client.h"
+#include "covey/clock.h"
+
+namespace covey::tool {
+
+/// A file on its way through a process.
+struct SubmittedFile {
+  std::string path;  ///< `-` is standard input.
+  std::string key;
+  std::int64_t id = 0;  ///< Zero until it is stored.
+  bool duplicate = false;
+
+  // Known once it has ended.
+  std::string state;
+  std::string node;
+  std::string error;
+  std::int64_t result_bytes = 0;
+};
+
+/// Stores one instance for each file, in order; small files travel many to a request. Files that
+/// cannot be read or are too large are refused before any is sent. After an error, the ids tell
+/// which were stored.
+void submit_files(const NodeClient& node, const std::string& process,
+                  std::vector<SubmittedFile>& files, std::int64_t patience_milliseconds = 30'000);
+
+/// Waits until all have ended, or until `go_on`, which is told how many have, returns false.
+/// Outlasts a restart of the node, and throws if it stays away.
+void await_files(const NodeClient& node, std::vector<SubmittedFile>& files,
+                 const std::function<bool(std::size_t ended)>& go_on);
+
+/// The path, as UTF-8 that is short enough for the store.
+std::string label_of(const std::string& path);
+
+}  // namespace covey::tool

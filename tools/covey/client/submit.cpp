@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "client/display.h"
+#include "client/submission.h"
+
+namespace covey::tool {
+namespace {
+
+class Submit : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options({
+        {"PROCESS", &process_, "The process to run", true},
+        {"FILE", &paths_, "A document; - is standard input", true},
+        {"--wait", &wait_, "Return once all have ended; exit with 1 if any did not complete"},
+        {"--key", &key_, "Store nothing if the process has an instance with this key"},
+        {"--key-by-name", &key_by_name_, "Use each file's name, without its folder, as its key"},
+        {"--patience", &patience_, "How long to wait for room in a full queue, up to 5m"},
+        {"--json", &json_, "Print JSON"},
+    });
+  }
+
+  int run() override {
+    choose_keys();
+    try {
+      submit_files(node_, process_, files_, option_milliseconds("--patience", patience_));
+      if (wait_) await();
+    } catch (const Error&) {
+      report_cut_short();
+      throw;
+    }
+    report();
+    const auto completed = [](const SubmittedFile& file) { return file.state == "completed"; };
+    return !wait_ || std::ranges::all_of(files_, completed) ? 0 : 1;
+  }
+
+ private:
+  void choose_keys() {
+    if (!key_.empty() && (paths_.size() > 1 || key_by_name_)) {
+      throw ConfigError("--key names one document; for several, use --key-by-name alone");
+    }
+    if (std::ranges::count(paths_, "-") > (key_by_name_ ? 0 : 1)) {
+      throw ConfigError("standard input can be read once, and has no name for --key-by-name");
+    }
+    std::map<std::string, std::string> named;
+    for (const std::string& path : paths_) {
+      const std::string key = key_by_name_ ? std::filesystem::path(path).filename().string() : key_;
+      if (key_by_name_ && named.emplace(key, path).first->second != path) {
+        throw ConfigError(printable(fmt::format("{} and {} would share a key", named[key], path)));
+      }
+      files_.push_back({path, key});
+    }
+  }
+
+  void await() {
+    const bool watched = isatty(STDERR_FILENO) != 0;
+    await_files(node_, files_, [&](std::size_t ended) {
+      if (watched) fmt::print(stderr, "{} of {} have ended\r", ended, files_.size());
+      return true;
+    });
+    if (watched) fmt::print(stderr, "\x1b[K");
+  }
+
+  /// Tells what was stored before an error, so that only the rest need be sent again.
+  void report_cut_short() {
+    const std::size_t all = files_.size();
+    std::erase_if(files_, [](const SubmittedFile& file) { return file.id == 0; });
+    if (files_.empty()) return;
+    report();
+    fmt::print(stderr, "covey: the first {} of {} files were stored\n", files_.size(), all);
+  }
+
+  void report() const {
+    std::vector<TableRow> rows{wait_ ? TableRow{"ID", "STATE", "NODE", "FILE"}
+                                     : TableRow{"ID", "STATE", "FILE"}};
+    Json instances = Json::array();
+    for (const SubmittedFile& file : files_) {
+      const std::string stored = file.duplicate ? "duplicate" : "stored";
+      const std::string state = file.state.empty() ? stored : file.state;
+      instances.push_back({{"id", file.id},
+                           {"label", label_of(file.path)},
+                           {"duplicate", file.duplicate},
+                           {"state", state},
+                           {"node", file.node},
+                           {"error", file.error}});
+      rows.push_back({std::to_string(file.id), state, file.path});
+      if (wait_) rows.back().insert(rows.back().begin() + 2, file.node);
+      if (file.state.empty() || file.state == "completed") continue;
+      fmt::print(stderr, "covey: {}\n",
+                 printable(fmt::format("instance {} ({}) is {}{}{}", file.id, file.path, file.state,
+                                       file.error.empty() ? "" : ": ", file.error)));
+    }
+    if (json_) return print_json(Json::object({{"instances", std::move(instances)}}));
+    fmt::print("{}", format_table(rows));
+  }
+
+  NodeClient node_;
+  std::string process_;
+  std::vector<std::string> paths_;
+  std::string key_;
+  std::string patience_ = "5m";
+  bool key_by_name_ = false;
+  bool wait_ = false;
+  bool json_ = false;
+  std::vector<SubmittedFile> files_;
+};
+
+const Registered<Submit> submit_command("submit", "Start one instance of a process for each file");
+
+}  // namespace
+}  // namespace covey::tool
