@@ -1,6 +1,8 @@
 #include "protocols/layers.h"
 
+#include "protocols/compress/compress.h"
 #include "protocols/discovery/ping.h"
+#include "protocols/discovery/tcpgossip.h"
 #include "protocols/discovery/tcpping.h"
 #include "protocols/failure/fd_all.h"
 #include "protocols/failure/fd_sock.h"
@@ -12,13 +14,15 @@
 #include "protocols/reliable/frag.h"
 #include "protocols/reliable/nakack.h"
 #include "protocols/reliable/unicast.h"
+#include "protocols/security/guard.h"
 
 namespace covey {
 
 std::vector<LayerType> protocol_layers() {
-  return {discard_layer(), delay_layer(),   ping_layer(),   tcpping_layer(),
-          merge_layer(),   fd_sock_layer(), fd_all_layer(), verify_suspect_layer(),
-          nakack_layer(),  unicast_layer(), gms_layer(),    frag_layer()};
+  return {discard_layer(),   delay_layer(),   ping_layer(),   tcpping_layer(),
+          merge_layer(),     fd_sock_layer(), fd_all_layer(), verify_suspect_layer(),
+          nakack_layer(),    unicast_layer(), gms_layer(),    frag_layer(),
+          tcpgossip_layer(), encrypt_layer(), auth_layer(),   compress_layer()};
 }
 
 }  // namespace covey

@@ -1,0 +1,213 @@
+#include "protocols/security/guard.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "base/limits.h"
+#include "covey/error.h"
+#include "protocols/control.h"
+#include "protocols/security/replay_window.h"
+#include "protocols/security/seal.h"
+#include "stack/application_signals.h"
+#include "stack/rate_limit.h"
+
+namespace covey {
+namespace {
+
+/// The whole header of the one frame without a seal: "I do not have your key".
+constexpr std::string_view unknown_key_notice = "?";
+constexpr std::size_t max_remembered_senders = 4 * limits::members;
+/// Time for a member with our secret to answer too, within GMS's default join_timeout.
+constexpr Duration refusal_patience = std::chrono::milliseconds(250);
+
+std::string source_of(const Batch& batch) {
+  return batch.endpoint.empty() ? "a client of the router" : batch.endpoint.host();
+}
+
+/// Stands below all that speaks to other members, so that only frames which a holder of the key
+/// made for this member or for the group get any further, and each of them once.
+class Guard final : public ControlProtocol {
+ public:
+  Guard(Environment& environment, const Attributes& attributes, Protection protection,
+        const std::string& password)
+      : ControlProtocol(environment),
+        protection_(protection),
+        keys_(environment, attributes, password) {}
+
+  std::size_t overhead() const override { return Seal::bytes + header_cost; }
+  void handle_down(Batch&& batch) override;
+  void handle_up(Batch&& batch) override;
+  void notify_down(Event&& event) override;
+
+ private:
+  struct Sender {
+    SenderKey key;
+    ReplayWindow window;
+    std::uint64_t last_heard = 0;  ///< In frames opened.
+  };
+
+  SenderKey key_for(const GroupKey& group, MemberId sender, const Seal& seal,
+                    crypto::Gcm::Use use) const {
+    return {group, env().cluster(), sender, seal, protection_, use};
+  }
+  bool open(const GroupKey& group, const Seal& seal, Batch& batch);
+  void forget_a_stranger();
+  void turn_away(const Seal& seal, const Batch& batch);
+  void on_turned_away(const Batch& batch);
+  void give_up();
+
+  Protection protection_;
+  KeyRing keys_;
+  std::uint64_t salt_ = crypto::secure_random();
+  std::uint64_t sealed_ = 0;
+  std::uint64_t opened_ = 0;
+  std::optional<SenderKey> own_key_;
+  std::map<std::pair<MemberId, std::uint64_t>, Sender> senders_;  ///< By id and salt.
+  std::shared_ptr<const View> view_;
+
+  RateLimit notices_{std::chrono::milliseconds(20)};
+  Timer refusal_timer_{env(), [this] { give_up(); }};
+  CappedWarning unsealed_{env(), "unsealed_frames"};
+  CappedWarning unknown_key_{env(), "unknown_key_frames"};
+  CappedWarning forged_{env(), "forged_frames"};
+  CappedWarning turned_away_{env(), "refusals_received"};
+  std::uint64_t& replayed_ = env().counter("replayed_frames");
+};
+
+void Guard::handle_down(Batch&& batch) {
+  const GroupKey& group = keys_.current();
+  Seal seal{group.id, salt_, ++sealed_};
+  if (!own_key_ || !own_key_->fits(group, seal)) {
+    own_key_ = key_for(group, self_id(), seal, crypto::Gcm::Use::seal);
+  }
+  own_key_->seal(seal, batch);
+  const auto header = seal.encode();
+  push_header(batch, {header.data(), header.size()});
+  env().pass_down(std::move(batch));
+}
+
+void Guard::handle_up(Batch&& batch) {
+  const auto header = pop_header(batch);
+  if (header == unknown_key_notice) return on_turned_away(batch);
+  const auto seal = header ? Seal::decode(*header) : std::nullopt;
+  if (!seal) {
+    return unsealed_("dropping frames from {}, whose stack lacks this layer", source_of(batch));
+  }
+  const GroupKey* group = keys_.find(seal->key_id);
+  if (group == nullptr) return turn_away(*seal, batch);
+  if (open(*group, *seal, batch)) env().pass_up(std::move(batch));
+}
+
+/// Nothing is remembered of a frame until it has proved genuine.
+bool Guard::open(const GroupKey& group, const Seal& seal, Batch& batch) {
+  auto sender = senders_.find({batch.origin, seal.salt});
+  const bool known = sender != senders_.end();
+  if (known && !sender->second.window.is_new(seal.number)) {
+    ++replayed_;
+    return false;
+  }
+  std::optional<SenderKey> fresh;
+  if (!known || !sender->second.key.fits(group, seal)) {
+    fresh = key_for(group, batch.origin, seal, crypto::Gcm::Use::open);
+  }
+  if (!(fresh ? *fresh : sender->second.key).open(seal, batch)) {
+    forged_("dropping frames from {} that were forged or damaged", source_of(batch));
+    return false;
+  }
+  if (!known) {
+    if (senders_.size() >= max_remembered_senders) forget_a_stranger();
+    sender = senders_
+                 .emplace(std::pair(batch.origin, seal.salt),
+                          Sender{std::move(*fresh), ReplayWindow(seal.number)})
+                 .first;
+  } else if (fresh) {
+    sender->second.key = std::move(*fresh);
+  }
+  sender->second.window.record(seal.number);
+  sender->second.last_heard = ++opened_;
+  return true;
+}
+
+/// Members are kept whatever comes, or a flood of old frames would make theirs look new.
+void Guard::forget_a_stranger() {
+  if (view_) {
+    for (const Member& member : view_->members) {
+      const auto sender = senders_.lower_bound({member.id, 0});
+      if (sender != senders_.end()) sender->second.last_heard = opened_;
+    }
+  }
+  senders_.erase(std::ranges::min_element(
+      senders_, {}, [](const auto& entry) { return entry.second.last_heard; }));
+}
+
+void Guard::turn_away(const Seal& seal, const Batch& batch) {
+  unknown_key_("dropping frames from {}, which has another key: {:08x}, not {:08x}",
+               source_of(batch), seal.key_id, keys_.current().id);
+  // Otherwise it would only find that nobody answers.
+  if (view_ && notices_.allow(env().now())) {
+    env().pass_down(control(batch.origin, unknown_key_notice, batch.endpoint));
+  }
+}
+
+void Guard::on_turned_away(const Batch& batch) {
+  turned_away_("{} says that it does not have this member's key, {:08x}", source_of(batch),
+               keys_.current().id);
+  if (protection_ == Protection::authenticate && !view_) {
+    refusal_timer_.start_within(refusal_patience);
+  }
+}
+
+/// Anyone can send a notice, so it counts only while no holder of our secret has been heard.
+void Guard::give_up() {
+  if (view_ || opened_ > 0) return;
+  env().pass_up(Signal{JoinRefused{"AUTH: the group has another secret than this member"}});
+}
+
+void Guard::notify_down(Event&& event) {
+  if (const auto* change = std::get_if<ViewChange>(&event)) view_ = change->view;
+  env().pass_down(std::move(event));
+}
+
+Attribute extra_key_attribute() {
+  return {.name = "extra_key_file",
+          .help = "A second key that is accepted while the file exists, for rotation"};
+}
+
+void validate_auth(const Attributes& attributes) {
+  if (attributes.text("auth_value").empty() != attributes.text("key_file").empty()) return;
+  throw ConfigError("AUTH needs either auth_value or key_file");
+}
+
+}  // namespace
+
+LayerType encrypt_layer() {
+  return {.name = "ENCRYPT",
+          .summary = "Encrypts and authenticates every frame with a shared key",
+          .rank = Rank::encrypt,
+          .attributes = {{.name = "key_file",
+                          .help = "At least 32 secret bytes, as from: openssl rand -out PATH 32. "
+                                  "It is read again when it changes",
+                          .required = true},
+                         extra_key_attribute()},
+          .create = [](Environment& environment, const Attributes& attributes) {
+            return std::make_unique<Guard>(environment, attributes, Protection::encrypt, "");
+          }};
+}
+
+LayerType auth_layer() {
+  return {.name = "AUTH",
+          .summary = "Admits only frames that prove a shared secret, which is never sent",
+          .rank = Rank::auth,
+          .attributes = {{.name = "auth_value", .help = "The secret, as text", .secret = true},
+                         {.name = "key_file", .help = "Or the secret as a file, like ENCRYPT's"},
+                         extra_key_attribute()},
+          .create =
+              [](Environment& environment, const Attributes& attributes) {
+                return std::make_unique<Guard>(environment, attributes, Protection::authenticate,
+                                               attributes.text("auth_value"));
+              },
+          .validate = validate_auth};
+}
+
+}  // namespace covey

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "covey/protocol.h"
+#include "protocols/security/crypto.h"
+#include "stack/timer.h"
+
+namespace covey {
+
+/// A secret that the members share, from which each sender's keys are derived.
+struct GroupKey {
+  crypto::Key secret{};
+  std::uint32_t id = 0;  ///< Names it in frames and logs.
+
+  bool operator==(const GroupKey&) const = default;
+};
+
+/// The key that a layer seals with, and a second one that it also accepts. Follows their files.
+class KeyRing {
+ public:
+  /// `password` stands in for `key_file` if it is not empty. Throws `ConfigError`.
+  KeyRing(Environment& environment, const Attributes& attributes, const std::string& password);
+
+  const GroupKey& current() const { return keys_.current; }
+  /// Null if no valid key has that id.
+  const GroupKey* find(std::uint32_t id) const;
+
+ private:
+  struct Keys {
+    GroupKey current;
+    std::optional<GroupKey> extra;
+    std::string fault;  ///< Why the files could not be read, if so.
+
+    bool operator==(const Keys&) const = default;
+  };
+  struct Files {
+    std::string key;
+    std::string extra;
+
+    /// Blocks. Without a key file, `keys.current` stays.
+    void read_into(Keys& keys) const;
+  };
+
+  void check_files();
+  void adopt(const Keys& keys);
+
+  Environment& environment_;
+  Files files_;
+  Keys keys_;
+  Timer timer_{environment_, [this] { check_files(); }};
+};
+
+}  // namespace covey
