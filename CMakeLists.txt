@@ -1,11 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
-project(covey VERSION 0.1.0 LANGUAGES C CXX)
+project(covey VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Group communication, and work shared across a cluster")
 
+include(CMakeDependentOption)
 option(COVEY_BUILD_WORK "Build covey::work: the store, scheduler and agents" ${PROJECT_IS_TOP_LEVEL})
-option(COVEY_BUILD_TOOLS "Build the covey tool and the examples" ${PROJECT_IS_TOP_LEVEL})
-option(COVEY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(COVEY_BUILD_TOOLS "Build the covey tool and the examples"
+                       ${PROJECT_IS_TOP_LEVEL} COVEY_BUILD_WORK OFF)
+cmake_dependent_option(COVEY_BUILD_TESTS "Build the tests"
+                       ${PROJECT_IS_TOP_LEVEL} COVEY_BUILD_TOOLS OFF)
+option(COVEY_INSTALL "Add Covey to what is installed" ${PROJECT_IS_TOP_LEVEL})
 option(COVEY_WERROR "Treat warnings as errors" OFF)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -26,8 +34,12 @@ if(COVEY_BUILD_WORK)
   covey_add_folders(lib/cluster lib/store lib/throttling lib/scheduler lib/agents lib/node
                     lib/node/http)
 endif()
+include(tools/cmake/libraries.cmake)
 if(COVEY_BUILD_TOOLS)
   covey_add_folders(tools/covey examples)
+endif()
+if(COVEY_INSTALL)
+  include(tools/cmake/install.cmake)
 endif()
 if(COVEY_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,11 @@
+# find_package(covey [COMPONENTS group work]) gives covey::group and, if it was built, covey::work.
+include("${CMAKE_CURRENT_LIST_DIR}/covey-targets.cmake")
+
+foreach(covey_component IN LISTS covey_FIND_COMPONENTS)
+  if(TARGET covey::${covey_component})
+    set(covey_${covey_component}_FOUND TRUE)
+  elseif(covey_FIND_REQUIRED_${covey_component})
+    set(covey_FOUND FALSE)
+    set(covey_NOT_FOUND_MESSAGE "this copy of Covey has no covey::${covey_component}")
+  endif()
+endforeach()

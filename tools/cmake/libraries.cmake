@@ -1,0 +1,38 @@
+# The two libraries that other programs link: covey::group and covey::work.
+
+# covey_library(NAME MODULES names [USES libraries])
+#
+# Links the objects of the modules into a shared library, so that nothing is compiled twice.
+function(covey_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "MODULES;USES")
+  set(library covey_${name})
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  add_library(${library} SHARED)
+  add_library(covey::${name} ALIAS ${library})
+  # First on the link line, so that what they export is not taken from a module's archive again.
+  target_link_libraries(${library} PUBLIC ${arg_USES})
+  foreach(module IN LISTS arg_MODULES)
+    if(TARGET covey_${module})
+      target_sources(${library} PRIVATE $<TARGET_OBJECTS:covey_${module}>)
+      target_link_libraries(${library} PRIVATE covey_${module})
+    endif()
+  endforeach()
+  target_include_directories(${library} INTERFACE
+                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
+  target_compile_features(${library} INTERFACE cxx_std_20)
+  target_link_options(${library} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  if(NOT COVEY_SANITIZE)
+    target_link_options(${library} PRIVATE LINKER:--no-undefined)
+  endif()
+  # Until 1.0, each minor version may change the binary interface.
+  set_target_properties(${library} PROPERTIES
+    OUTPUT_NAME covey-${name} EXPORT_NAME ${name} LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH $ORIGIN)
+endfunction()
+
+covey_library(group MODULES capi channel discovery transports protocols stack config base proto_group)
+if(TARGET covey_node)
+  covey_library(work MODULES node agents scheduler throttling store cluster proto_work
+                USES covey::group)
+endif()
