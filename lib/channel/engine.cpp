@@ -243,6 +243,10 @@ void Engine::handle_signal(Event&& event) {
     enqueue(
         [this, sites = change->sites] { callbacks_.call("on_sites", options_.on_sites, sites); });
     requests_.set_sites(change->sites);
+  } else if (const auto* loss = signal_if<SiteLoss>(event)) {
+    enqueue([this, site = loss->site] {
+      callbacks_.call("on_site_loss", options_.on_site_loss, site);
+    });
   } else if (const auto* refused = signal_if<JoinRefused>(event)) {
     const std::lock_guard lock(mutex_);
     failure_ = refused->reason;

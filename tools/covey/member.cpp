@@ -165,6 +165,7 @@ class MemberCommand : public Command {
     options_.on_message = std::bind_front(&EventLines::message, &lines);
     options_.on_suspicion = std::bind_front(&EventLines::suspicion, &lines);
     options_.on_sites = std::bind_front(&EventLines::sites, &lines);
+    options_.on_site_loss = std::bind_front(&EventLines::site_loss, &lines);
     return options_;
   }
 

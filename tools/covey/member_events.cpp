@@ -127,4 +127,10 @@ void EventLines::sites(const std::vector<std::string>& sites) {
   text_ += '\n';
 }
 
+void EventLines::site_loss(const std::string& site) {
+  text_ += json_ ? dump_event({{"event", "site_loss"}, {"site", site}})
+                 : "** messages from or to " + readable_list({site}) + " may have been lost";
+  text_ += '\n';
+}
+
 }  // namespace covey::tool

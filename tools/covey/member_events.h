@@ -16,6 +16,7 @@ class EventLines {
   void message(const Message& message);
   void suspicion(const Member& member, bool suspected);
   void sites(const std::vector<std::string>& sites);
+  void site_loss(const std::string& site);
 
   /// The lines so far, for the caller to print and clear.
   std::string& text() { return text_; }

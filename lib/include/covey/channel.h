@@ -142,6 +142,8 @@ struct ChannelOptions {
   std::function<void(const Member&, bool suspected)> on_suspicion;
   /// With RELAY2: the sites that can be reached, this member's own included.
   std::function<void(const std::vector<std::string>& sites)> on_sites;
+  /// With RELAY2: messages from or to that site may have been lost.
+  std::function<void(const std::string& site)> on_site_loss;
   /// A `Signal` that a layer of the application's own passed up.
   std::function<void(const std::any&)> on_signal;
 

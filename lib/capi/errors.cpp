@@ -1,0 +1,64 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "capi/boundary.h"
+
+namespace covey::capi {
+namespace {
+
+/// Of a fixed size, so that reporting an error cannot fail.
+thread_local std::array<char, 1024> last_error{};
+
+covey_status fail(covey_status status, std::string_view why) {
+  last_error[why.copy(last_error.data(), last_error.size() - 1)] = '\0';
+  return status;
+}
+
+}  // namespace
+
+covey_status report(Status status) noexcept {
+  switch (status) {
+    case Status::ok:
+      return COVEY_OK;
+    case Status::full:
+      return fail(COVEY_FULL, "there is no room now, and the call may not wait");
+    case Status::timed_out:
+      return fail(COVEY_TIMED_OUT, "the timeout passed");
+    case Status::not_member:
+      return fail(COVEY_NOT_MEMBER, "the addressee is not in the view");
+    case Status::too_large:
+      return fail(COVEY_TOO_LARGE, "the message is over the size limit");
+    case Status::would_deadlock:
+      return fail(COVEY_WOULD_DEADLOCK, "a callback may not wait for its own thread");
+    case Status::closed:
+      break;
+  }
+  return fail(COVEY_CLOSED, "the channel is closed");
+}
+
+covey_status report_exception() noexcept {
+  try {
+    throw;
+  } catch (const ConfigError& error) {
+    return fail(COVEY_INVALID, error.what());
+  } catch (const std::exception& error) {
+    return fail(COVEY_FAILED, error.what());
+  } catch (...) {
+    return fail(COVEY_FAILED, "an exception of an unknown type");
+  }
+}
+
+void refuse_null(const char* name) {
+  throw ConfigError(fmt::format("{} is null", name));
+}
+
+}  // namespace covey::capi
+
+const char* covey_version() {
+  return COVEY_VERSION;
+}
+
+const char* covey_last_error() {
+  return covey::capi::last_error.data();
+}

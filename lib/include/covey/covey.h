@@ -1,0 +1,179 @@
+/* Covey's C interface. It mirrors covey/channel.h, whose comments give the details.
+ *
+ * No exception leaves a function. Texts end with a zero byte; data has a size. Timeouts are in
+ * milliseconds, and a negative one never passes. A function that returns a status refuses a null
+ * argument with COVEY_INVALID; the others return zero or null for one. */
+#ifndef COVEY_COVEY_H
+#define COVEY_COVEY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "covey/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum covey_status {
+  COVEY_OK = 0,
+  COVEY_FULL = 1,           /* No room now, and the call may not wait. Nothing was sent. */
+  COVEY_TIMED_OUT = 2,      /* A send sent nothing; a request may have arrived. */
+  COVEY_NOT_MEMBER = 3,     /* The addressee is not in the view, or left before it replied. */
+  COVEY_TOO_LARGE = 4,      /* Over the message size limit. */
+  COVEY_WOULD_DEADLOCK = 5, /* A callback asked to wait for its own thread. */
+  COVEY_CLOSED = 6,
+  COVEY_INVALID = 7, /* A stack, setting or argument is wrong, so trying again will not help. */
+  COVEY_FAILED = 8   /* Something failed at run time. */
+} covey_status;
+
+/* Such as "0.1.0". Thread-safe; the text lives for ever. */
+COVEY_API const char* covey_version(void);
+/* Why this thread's last call that did not give COVEY_OK failed. Valid until its next such call. */
+COVEY_API const char* covey_last_error(void);
+
+/* Members, views and messages never change, so any thread may read them. What their functions
+ * return lives as long as they do. */
+typedef struct covey_member covey_member;
+typedef struct covey_view covey_view;
+typedef struct covey_message covey_message;
+
+/* Random, never zero, and new for each channel. */
+COVEY_API uint64_t covey_member_id(const covey_member* member);
+COVEY_API const char* covey_member_name(const covey_member* member);
+/* Empty unless it is a member of another site. */
+COVEY_API const char* covey_member_site(const covey_member* member);
+/* Null if it has no such key. */
+COVEY_API const char* covey_member_metadata(const covey_member* member, const char* key);
+
+/* Rises with each view that a member sees. */
+COVEY_API uint64_t covey_view_number(const covey_view* view);
+COVEY_API size_t covey_view_size(const covey_view* view);
+/* Oldest first; the first is the coordinator. These three give null past the last. */
+COVEY_API const covey_member* covey_view_member(const covey_view* view, size_t index);
+COVEY_API const covey_member* covey_view_joined(const covey_view* view, size_t index);
+/* Sets `reason`, unless null, to "left", "crashed", "unreachable" or "separated". */
+COVEY_API const covey_member* covey_view_departed(const covey_view* view, size_t index,
+                                                  const char** reason);
+
+COVEY_API const covey_member* covey_message_from(const covey_message* message);
+COVEY_API const void* covey_message_data(const covey_message* message);
+COVEY_API size_t covey_message_size(const covey_message* message);
+COVEY_API int covey_message_is_multicast(const covey_message* message);
+/* Its sender waits for `covey_reply`. */
+COVEY_API int covey_message_is_request(const covey_message* message);
+/* A copy that outlives the callback, to be answered later. Null if memory is short. */
+COVEY_API covey_message* covey_message_copy(const covey_message* message);
+/* Only for a copy. */
+COVEY_API void covey_message_free(covey_message* message);
+
+/* How to open a channel. One thread at a time may use it. The setters copy their texts. */
+typedef struct covey_options covey_options;
+
+/* Null if memory is short. Each callback gets `user` as its first argument. */
+COVEY_API covey_options* covey_options_new(void* user);
+COVEY_API void covey_options_free(covey_options* options);
+/* A property string, XML, a preset, or the path of a file. By default "udp". */
+COVEY_API covey_status covey_set_stack(covey_options* options, const char* stack);
+COVEY_API covey_status covey_set_name(covey_options* options, const char* name);
+COVEY_API covey_status covey_set_metadata(covey_options* options, const char* key,
+                                          const char* value);
+/* For ${name} in the stack. */
+COVEY_API covey_status covey_set_variable(covey_options* options, const char* name,
+                                          const char* value);
+/* The smallest view that has a leader. By default 1. */
+COVEY_API covey_status covey_set_quorum(covey_options* options, size_t members);
+/* If not zero, callbacks run inside `covey_poll`, rather than on a thread of the channel's own. */
+COVEY_API covey_status covey_set_polled(covey_options* options, int polled);
+
+/* Callbacks run one at a time, in the order of events, and may call any function. What they are
+ * given is valid until they return. A null callback is not called. */
+typedef void (*covey_view_callback)(void* user, const covey_view* view);
+typedef void (*covey_message_callback)(void* user, const covey_message* message);
+/* This member took the lead in that term or, with zero, lost it. Leadership is no lock. */
+typedef void (*covey_leader_callback)(void* user, uint64_t term);
+/* With RELAY2: messages from or to that site may have been lost. */
+typedef void (*covey_site_callback)(void* user, const char* site);
+/* Points `data` at the piece of state with that index, which Covey copies before the next
+ * callback, and returns its size: zero at the end. A transfer starts at index 0. */
+typedef size_t (*covey_give_state_callback)(void* user, uint64_t index, const void** data);
+/* With `first`, forget any earlier state. With `last`, which brings no data, it is whole. */
+typedef void (*covey_take_state_callback)(void* user, const void* data, size_t size, int first,
+                                          int last);
+/* The exception: it runs on any of Covey's threads, must be quick, and may not use the channel.
+ * Levels run from 0 for debug to 3 for errors. */
+typedef void (*covey_log_callback)(void* user, int level, const char* text);
+
+COVEY_API covey_status covey_on_view(covey_options* options, covey_view_callback callback);
+COVEY_API covey_status covey_on_message(covey_options* options, covey_message_callback callback);
+COVEY_API covey_status covey_on_leader(covey_options* options, covey_leader_callback callback);
+COVEY_API covey_status covey_on_site_loss(covey_options* options, covey_site_callback callback);
+/* Needs STATE_TRANSFER in the stack. */
+COVEY_API covey_status covey_on_state(covey_options* options, covey_give_state_callback give,
+                                      covey_take_state_callback take);
+COVEY_API covey_status covey_on_log(covey_options* options, covey_log_callback callback);
+
+/* One member of one group. Any thread may use it, but none beside or after `covey_free`. */
+typedef struct covey_channel covey_channel;
+
+/* Builds the stack and binds its sockets. The options may be freed or used again afterwards.
+ * On failure `*channel` is null. */
+COVEY_API covey_status covey_open(const char* cluster, const covey_options* options,
+                                  covey_channel** channel);
+/* Joins the group, or founds it. Callbacks may run before it returns. */
+COVEY_API covey_status covey_connect(covey_channel* channel, int64_t timeout);
+/* Finishes sending, leaves, and wakes all waiting calls. No new callback runs after it returns. */
+COVEY_API void covey_close(covey_channel* channel);
+/* Closes, if need be. */
+COVEY_API void covey_free(covey_channel* channel);
+
+/* Lives as long as the channel. */
+COVEY_API const covey_member* covey_self(const covey_channel* channel);
+/* The id of the leader of the latest view; zero below the quorum. */
+COVEY_API uint64_t covey_leader(const covey_channel* channel);
+/* These two call `visit` before they return, on the caller's thread: with the latest view, and
+ * with each layer's counters. */
+COVEY_API covey_status covey_latest_view(const covey_channel* channel, covey_view_callback visit,
+                                         void* user);
+COVEY_API covey_status covey_counters(const covey_channel* channel,
+                                      void (*visit)(void* user, const char* name, uint64_t value),
+                                      void* user);
+
+/* As an addressee, the whole group. */
+#define COVEY_EVERYONE UINT64_C(0)
+enum covey_send_flags {
+  COVEY_UNRELIABLE = 1, /* Sent once: it may be lost or overtaken. */
+  COVEY_NO_LOOPBACK = 2 /* A multicast is not delivered to its sender. */
+};
+
+/* Queues a copy of the data, waiting for room up to the timeout, but never inside a callback. */
+COVEY_API covey_status covey_send(covey_channel* channel, uint64_t to, const void* data,
+                                  size_t size, unsigned flags, int64_t timeout);
+
+/* Whose answers a request to COVEY_EVERYONE waits for. */
+enum covey_request_flags { COVEY_AWAIT_ALL = 0, COVEY_AWAIT_FIRST = 4, COVEY_AWAIT_MAJORITY = 8 };
+typedef void (*covey_reply_callback)(void* user, uint64_t from, const void* data, size_t size);
+
+/* Sends and waits; then, whatever the status, calls `visit` on the caller's thread with each reply
+ * that came. The flags are one COVEY_AWAIT_ value, with or without COVEY_NO_LOOPBACK. */
+COVEY_API covey_status covey_request(covey_channel* channel, uint64_t to, const void* data,
+                                     size_t size, unsigned flags, int64_t timeout,
+                                     covey_reply_callback visit, void* user);
+/* Never waits. */
+COVEY_API covey_status covey_reply(covey_channel* channel, const covey_message* request,
+                                   const void* data, size_t size);
+
+/* Waits until the state has come, or no other member turned out to have one. */
+COVEY_API covey_status covey_await_state(covey_channel* channel, int64_t timeout);
+
+/* For a polled channel: runs the callbacks that are due, waiting up to the timeout for one. */
+COVEY_API covey_status covey_poll(covey_channel* channel, int64_t timeout);
+/* Readable while `covey_poll` has work or the channel is closed; -1 unless it is polled.
+ * Do not read or close it. */
+COVEY_API int covey_descriptor(const covey_channel* channel);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
