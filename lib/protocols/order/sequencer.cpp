@@ -76,6 +76,7 @@ class Sequencer final : public ControlProtocol {
   struct Reign {
     ViewId epoch;
     std::set<MemberId> unflushed;  ///< The epoch opens when this is empty.
+    std::set<MemberId> joiners;    ///< Came after the flush.
     std::map<OrderPlace, OrderEntry> recovered;
     SenderProgress ordered;  ///< As far as any member knows.
     OrderLog waiting;        ///< Bounded, as senders get room only when they deliver.
@@ -93,6 +94,9 @@ class Sequencer final : public ControlProtocol {
     progress_.trim(*view_);
     if (view_->coordinator().id != self_id() || left_) {
       reign_.reset();
+      // The coordinator may take this member for a joiner, if it never saw the view before.
+      const MemberId coordinator = view_->coordinator().id;
+      if (coordinator != sequencer_ && !left_) send(coordinator, Header::STRAYED, {}, {});
     } else if (reign_ && reign_->unflushed.empty() && view_->subgroups.empty()) {
       continue_reign();
     } else {
@@ -138,6 +142,9 @@ class Sequencer final : public ControlProtocol {
           count_flushed(from);
         }
         break;
+      case Header::STRAYED:
+        if (reign_ && reign_->joiners.contains(from)) begin_flush();
+        break;
       default:
         count_malformed();
     }
@@ -179,8 +186,8 @@ class Sequencer final : public ControlProtocol {
     const bool own = entry.batch.origin == self_id();
     if (own)
       own_.drop_while([&](const OrderEntry& sent) { return sent.sequence <= entry.sequence; });
-    progress_.advance(entry.batch.origin, entry.sequence);
-    if (!entry.blank && !(own && entry.batch.no_loopback)) env().pass_up(Batch(entry.batch));
+    const bool wanted = progress_.advance(entry.batch.origin, entry.sequence) && !entry.blank;
+    if (wanted && !(own && entry.batch.no_loopback)) env().pass_up(Batch(entry.batch));
     kept_.push(std::move(entry));
   }
 
@@ -235,6 +242,8 @@ class Sequencer final : public ControlProtocol {
     std::erase_if(reign_->acknowledged,
                   [&](const auto& entry) { return !view_->contains(entry.first); });
     for (const MemberId joiner : view_->joined) reign_->acknowledged[joiner] = reign_->last;
+    std::erase_if(reign_->joiners, [&](MemberId joiner) { return !view_->contains(joiner); });
+    reign_->joiners.insert(view_->joined.begin(), view_->joined.end());
     // A joiner forwards nothing until it has seen an entry, lest it miss one of its own.
     if (!view_->joined.empty()) order({.blank = true});
   }

@@ -17,7 +17,8 @@ namespace covey {
 namespace {
 
 /// After a merge the largest subgroup's state stands; of equal ones, that of the oldest member.
-bool in_primary_subgroup(const View& view, MemberId self) {
+/// A view can list a member with others that it had parted from, so its own record counts too.
+bool state_stands(const View& view, MemberId self) {
   const Subgroup* primary = nullptr;
   for (const Member& member : view.members) {
     for (const Subgroup& subgroup : view.subgroups) {
@@ -25,7 +26,9 @@ bool in_primary_subgroup(const View& view, MemberId self) {
       if (larger && std::ranges::count(subgroup.members, member.id) > 0) primary = &subgroup;
     }
   }
-  return primary == nullptr || std::ranges::count(primary->members, self) > 0;
+  if (primary != nullptr && std::ranges::count(primary->members, self) == 0) return false;
+  const MemberId oldest = primary != nullptr ? primary->members.front() : view.coordinator().id;
+  return std::ranges::count(view.joined, oldest) == 0;
 }
 
 /// Each member numbers its multicasts, so that a state can say which of them it contains.
@@ -130,14 +133,15 @@ class StateTransfer final : public ControlProtocol {
     delivered_.trim(*view_);
     if (!view_->joined.empty() || !view_->subgroups.empty()) heard_by_all_ = last_sent_ == 0;
 
-    if (holding_ == Header::CURRENT && after_merge_ && !in_primary_subgroup(*view_, self_id())) {
+    const bool parted = !state_stands(*view_, self_id());
+    if (holding_ == Header::CURRENT && after_merge_ && parted) {
       holding_ = Header::OUTDATED;
       env().log(LogLevel::info, "after the merge, this member takes over the larger group's state");
       env().pass_up(Signal{StateCurrent{false}});
     }
     if (serving_ && (lacks_state() || gone(serving_->joiner))) abort_serving();
     const bool arriving = attempt_ && attempt_->covered && !gone(attempt_->provider);
-    if (lacks_state() && (!arriving || !view_->subgroups.empty())) probe();
+    if (lacks_state() && (!arriving || !view_->subgroups.empty() || parted)) probe();
     for (auto& [member, asker] : askers_) answer_probe(member, asker);
   }
 

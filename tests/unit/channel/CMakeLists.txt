@@ -1,0 +1,1 @@
+covey_test(channel USES covey_capi LABELS threads)
