@@ -1,14 +1,9 @@
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <cstring>
-#include <ctime>
-#include <map>
-#include <mutex>
+#include <thread>
 
-#include "base/limits.h"
+#include "bench_flood.h"
 #include "bench_group.h"
 #include "bench_process.h"
 #include "bench_sockets.h"
@@ -16,108 +11,27 @@
 namespace covey::tool {
 namespace {
 
-/// Each message starts with its number. This bit marks a sender's last one of a round.
-constexpr std::uint64_t last_of_round = std::uint64_t{1} << 63;
-
-struct FloodResult {
-  std::uint64_t sent = 0;
-  std::uint64_t delivered = 0;
-  std::uint64_t wrong = 0;  ///< Out of order, twice, or of another size.
-  TimePoint finished;
-  double cpu_seconds = 0;
-  std::uint64_t peak_resident_bytes = 0;
-};
-
-/// Checks and counts what one member is delivered.
-class FloodTally {
- public:
-  explicit FloodTally(std::size_t size) : size_(size) {}
-
-  void count(const Message& message) {
-    if (message.from.id != sender_) {
-      sender_ = message.from.id;
-      next_ = &expected_[sender_];
-    }
-    std::uint64_t number = 0;
-    std::memcpy(&number, message.data.data(), std::min(sizeof number, message.data.size()));
-    round_.wrong += (number & ~last_of_round) != (*next_)++ || message.data.size() != size_ ? 1 : 0;
-    ++round_.delivered;
-    if ((number & last_of_round) == 0) return;
-    const std::lock_guard lock(mutex_);
-    round_.finished = Clock::now();
-    ++finished_senders_;
-    changed_.notify_one();
-  }
-
-  /// No sender starts the next round before every member has returned from this.
-  FloodResult await_round(std::size_t senders, TimePoint end) {
-    std::unique_lock lock(mutex_);
-    if (!changed_.wait_until(lock, end + std::chrono::minutes(1),
-                             [&] { return finished_senders_ == senders; })) {
-      throw Error("the last messages did not arrive within a minute");
-    }
-    finished_senders_ = 0;
-    return std::exchange(round_, {});
-  }
-
- private:
-  std::size_t size_;
-  std::map<MemberId, std::uint64_t> expected_;
-  MemberId sender_{};
-  std::uint64_t* next_ = nullptr;
-  FloodResult round_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::size_t finished_senders_ = 0;
-};
-
-void flood(Channel& channel, std::string& message, std::uint64_t& next, TimePoint end) {
-  // Reading the clock costs about as much as sending a small message.
-  const std::uint64_t between_readings = std::max<std::size_t>(1, 65'536 / message.size());
-  std::uint64_t until_reading = 1;
-  for (bool last = false; !last; ++next) {
-    if (--until_reading == 0) {
-      until_reading = between_readings;
-      last = Clock::now() >= end;
-    }
-    const std::uint64_t number = last ? next | last_of_round : next;
-    std::memcpy(message.data(), &number, sizeof number);
-    if (const Status status = channel.multicast(message); status != Status::ok) {
-      throw Error(fmt::format("a multicast failed: {}", to_string(status)));
-    }
-  }
-}
-
-rusage own_usage() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage;
-}
-
 class MulticastBench : public Command {
  public:
   std::vector<Option> options() override {
     std::vector<Option> all = group_.options();
-    all.insert(all.end(), {{"--size", &size_, "Bytes in a message"},
-                           {"--members", &members_, "How many processes"},
-                           {"--senders", &senders_, "How many of them send"},
-                           {"--seconds", &seconds_, "How long to measure, after a warm-up"},
+    std::ranges::copy(plan_.options(), std::back_inserter(all));
+    all.insert(all.end(), {{"--stall", &stall_, "Seconds that a receiver blocks in the warm-up"},
                            {"--json", &json_, "Print the figures as JSON"}});
     return all;
   }
 
   int run() override {
-    check_bench_range("--size", size_, sizeof last_of_round, limits::message_bytes);
-    check_bench_range("--members", members_, 2, 64);
-    check_bench_range("--senders", senders_, 1, members_);
-    check_bench_range("--seconds", seconds_, 0.01, 3600);
-    group_.prepare(members_);
+    plan_.check();
+    check_bench_range("--stall", stall_, 0, 20);
+    group_.prepare(plan_.members);
     const Figures covey = measure();
-    const SocketLoad load{static_cast<std::size_t>(members_), static_cast<std::size_t>(senders_),
-                          from_seconds(seconds_ * 0.6)};
+    const SocketLoad load{static_cast<std::size_t>(plan_.members),
+                          static_cast<std::size_t>(plan_.senders),
+                          from_seconds(plan_.seconds * 0.6)};
     const double bytes_per_second =
         group_.udp() ? udp_socket_rate(load, group_.datagram_bytes()) : tcp_socket_rate(load);
-    report(covey, bytes_per_second / size_);
+    report(covey, bytes_per_second / plan_.size);
     return 0;
   }
 
@@ -130,35 +44,31 @@ class MulticastBench : public Command {
   };
 
   [[noreturn]] void be_member(std::int64_t index, const BenchLink& link) const {
-    FloodTally tally(size_);
+    Flood flood(plan_);
     ChannelOptions options = group_.member(index);
-    options.on_message = [&](const Message& message) { tally.count(message); };
+    options.on_message =
+        [&flood, stall = index + 1 == plan_.members ? stall_ : 0](const Message& message) mutable {
+          if (stall > 0) std::this_thread::sleep_for(from_seconds(std::exchange(stall, 0)));
+          flood.count(message);
+        };
     Channel channel(std::move(options));
-    join_whole_group(channel, members_);
+    join_whole_group(channel, plan_.members);
     link.send(true);
-    std::string message(size_, 'x');
-    for (std::uint64_t next = 0;;) {
+    for (;;) {
       const auto end = link.receive<TimePoint>(std::chrono::minutes(5));
-      const std::uint64_t first = next;
-      const std::clock_t cpu = std::clock();
-      if (index < senders_) flood(channel, message, next, end);
-      FloodResult result = tally.await_round(senders_, end);
-      result.sent = next - first;
-      result.cpu_seconds = static_cast<double>(std::clock() - cpu) / CLOCKS_PER_SEC;
-      result.peak_resident_bytes = own_usage().ru_maxrss * 1024;
-      link.send(result);
+      link.send(flood.run_round(channel, index < plan_.senders, end));
     }
   }
 
   Figures measure() const {
     BenchProcesses members;
-    for (std::int64_t index = 0; index < members_; ++index) {
+    for (std::int64_t index = 0; index < plan_.members; ++index) {
       members.push_back(
           std::make_unique<BenchProcess>([&](const BenchLink& link) { be_member(index, link); }));
     }
     for (const auto& member : members) member->link().receive<bool>();
-    run_round(members, from_seconds(std::min(seconds_ / 4, 1.0)));
-    return run_round(members, from_seconds(seconds_));
+    run_round(members, from_seconds(std::min(plan_.seconds / 4, 1.0)));
+    return run_round(members, from_seconds(plan_.seconds));
   }
 
   static Figures run_round(const BenchProcesses& members, Duration duration) {
@@ -193,12 +103,12 @@ class MulticastBench : public Command {
                  R"("messages_per_second":{:.0f},"socket_limit_per_second":{:.0f},)"
                  R"("cpu_ns_per_delivery":{:.1f},"peak_resident_bytes":{}}})"
                  "\n",
-                 group_.transport(), size_, members_, senders_, covey.messages, covey.per_second,
-                 limit, covey.cpu_ns_per_delivery, covey.peak_resident_bytes);
+                 group_.transport(), plan_.size, plan_.members, plan_.senders, covey.messages,
+                 covey.per_second, limit, covey.cpu_ns_per_delivery, covey.peak_resident_bytes);
       return;
     }
-    fmt::print("{}, {} members, {} sending, {} bytes a message\n", group_.transport(), members_,
-               senders_, size_);
+    fmt::print("{}, {} members, {} sending, {} bytes a message\n", group_.transport(),
+               plan_.members, plan_.senders, plan_.size);
     fmt::print(
         "Covey         {:>11.0f} messages/s at the slowest member, {:.0f}% of bare sockets\n",
         covey.per_second, 100 * covey.per_second / limit);
@@ -210,10 +120,8 @@ class MulticastBench : public Command {
   }
 
   BenchGroup group_;
-  std::int64_t size_ = 100;
-  std::int64_t members_ = 3;
-  std::int64_t senders_ = 1;
-  double seconds_ = 5;
+  FloodPlan plan_;
+  double stall_ = 0;
   bool json_ = false;
 };
 
