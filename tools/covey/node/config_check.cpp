@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "config/values.h"
+#include "key_source.h"
+
+namespace covey::tool {
+namespace {
+
+using config::KeyFate;
+
+void print_settings_json(const config::Settings& keys, std::vector<std::string> notes) {
+  using Json = nlohmann::ordered_json;
+  Json settings = Json::object();
+  for (const auto& entry : keys.effective()) {
+    std::visit(
+        [&]<typename T>(const T& value) {
+          if constexpr (!std::is_same_v<T, std::vector<HostPort>>) settings[entry.first] = value;
+        },
+        entry.second);
+  }
+  constexpr std::array fates{"honoured", "ignored", "wrong"};
+  Json written = Json::array();
+  for (const config::KeyReport& key : keys.report()) {
+    written.push_back({{"key", key.key},
+                       {"where", key.where},
+                       {"fate", fates.at(static_cast<std::size_t>(key.fate))},
+                       {"reason", key.reason}});
+    if (key.fate != KeyFate::honoured) notes.push_back(key.to_string());
+  }
+  const Json result{{"settings", settings}, {"keys", written}, {"notes", notes}};
+  fmt::print("{}\n", result.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+/// The defaults of queues, steps and the like are many, and are shown only on request.
+bool is_headline(const std::string& key) {
+  return key.find('.') == std::string::npos || key == "store.url" || key == "node.name" ||
+         key == "node.host" || key == "node.basePort";
+}
+
+void print_settings(const config::Settings& keys, const std::vector<std::string>& notes, bool all) {
+  fmt::print("Settings\n");
+  for (const auto& [key, value] : keys.effective()) {
+    if (!all && !keys.has(key) && !is_headline(key)) continue;
+    fmt::print("  {} = {}{}\n", key, config::format_value(value),
+               keys.has(key) ? "" : "  (default)");
+  }
+  std::vector<config::KeyReport> report = keys.report();
+  std::ranges::stable_sort(report, {}, &config::KeyReport::fate);
+  if (!report.empty()) fmt::print("\nKeys\n");
+  for (const config::KeyReport& key : report) fmt::print("  {}\n", key.to_string());
+  if (!notes.empty()) fmt::print("\nNotes\n");
+  for (const std::string& note : notes) fmt::print("  {}\n", note);
+}
+
+class ConfigCheck : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> all = source_.options();
+    all.push_back({"--all", &all_, "Show every default value"});
+    all.push_back({"--json", &json_, "Print JSON, default values included"});
+    return all;
+  }
+
+  int run() override {
+    config::Settings keys = source_.load();
+    read_admin(keys);
+    Extensions extensions;
+    const node::Configuration configuration = node::read_configuration(keys, extensions);
+    if (json_) {
+      print_settings_json(keys, configuration.notes);
+    } else {
+      print_settings(keys, configuration.notes, all_);
+    }
+    std::fflush(stdout);
+    keys.check();
+    return 0;
+  }
+
+ private:
+  KeySource source_;
+  bool all_ = false;
+  bool json_ = false;
+};
+
+const Registered<ConfigCheck> config_check("config check",
+                                           "Show a node's settings, and what became of each key");
+
+}  // namespace
+}  // namespace covey::tool

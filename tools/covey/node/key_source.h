@@ -1,0 +1,26 @@
+#pragma once
+
+#include "command.h"
+#include "config/settings.h"
+#include "http/options.h"
+#include "node/configuration.h"
+
+namespace covey::tool {
+
+/// The options by which a command is given a node's settings.
+struct KeySource {
+  std::vector<std::string> paths;
+  Defines defines;
+
+  std::vector<Option> options() {
+    return {{"--config", &paths, "A properties file, or a folder of them; later wins"},
+            {"-D", &defines, "Sets a key, over all files"}};
+  }
+  config::Settings load() const { return config::Settings::load(paths, defines); }
+};
+
+inline http::Options read_admin(config::Settings& keys) {
+  return http::read_options(keys, node::read_base_port(keys));
+}
+
+}  // namespace covey::tool

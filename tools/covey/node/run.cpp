@@ -1,0 +1,65 @@
+#include <atomic>
+#include <thread>
+
+#include "covey/node.h"
+#include "http/api.h"
+#include "key_source.h"
+#include "log.h"
+#include "stop_signal.h"
+
+namespace covey::tool {
+namespace {
+
+/// Drains the node when the signal comes, which may be while it still starts.
+class Drainer {
+ public:
+  Drainer(Node& node, StopSignal& signal)
+      : signal_(signal), thread_([this, &node] {
+          signal_.wait();
+          if (!dismissed_) node.drain();
+        }) {}
+  ~Drainer() {
+    dismissed_ = true;
+    signal_.request();
+    thread_.join();
+  }
+  Drainer(const Drainer&) = delete;
+  Drainer& operator=(const Drainer&) = delete;
+
+ private:
+  StopSignal& signal_;
+  std::atomic<bool> dismissed_{false};
+  std::thread thread_;
+};
+
+class RunNode : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> all = source_.options();
+    all.push_back({"--log-format", &log_format_, "text or json; COVEY_LOG_FORMAT is tried next"});
+    return all;
+  }
+
+  int run() override {
+    StopSignal stop;
+    const LogSink log = stderr_log(LogLevel::info, log_format_);
+    config::Settings keys = source_.load();
+    const http::Options admin = read_admin(keys);
+    Node node = node::Factory::make({.log = log}, keys);
+    const http::Api api(node, admin, [&] { stop.request(); }, log);
+    const Drainer drainer(node, stop);
+    node.start();
+    node.wait_stopped();
+    log(LogLevel::info, "stopped");
+    return 0;
+  }
+
+ private:
+  KeySource source_;
+  std::string log_format_;
+};
+
+const Registered<RunNode> run_node("node", "Run a node; SIGTERM drains it");
+
+}  // namespace
+}  // namespace covey::tool
