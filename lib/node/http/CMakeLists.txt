@@ -3,7 +3,7 @@ find_package(OpenSSL REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
-covey_module(http USES covey_config $<TARGET_NAME_IF_EXISTS:covey_node>
+covey_module(http USES covey_config covey_node
              LINKS nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::httplib
                    PkgConfig::prometheus Threads::Threads)
 # Further optimising of the JSON templates doubles the time to compile, and no request gains.

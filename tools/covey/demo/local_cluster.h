@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "bench_process.h"
+#include "stop_signal.h"
+
+namespace covey::tool {
+
+/// A private temporary folder, which goes with all that it holds.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// Node processes on loopback, with one store in `folder`. They end with this object or with this
+/// process, which must have no other thread.
+class LocalCluster {
+ public:
+  /// Each node takes two ports, from `port` or the next free ones above it.
+  LocalCluster(std::filesystem::path folder, const std::string& properties, int size, int port);
+
+  /// Until each sees all the others; false if stopped first. Throws `Error`, with the node's log,
+  /// if one exits.
+  bool await_formation(const StopSignal& stop) const;
+
+  int size() const { return static_cast<int>(nodes_.size()); }
+  static std::string name(int node) { return "node" + std::to_string(node + 1); }
+  std::string url(int node) const;
+  int process_id(int node) const { return ids_.at(node); }
+
+ private:
+  void start(int node);
+  bool is_formed(int node) const;
+
+  std::filesystem::path folder_;
+  int port_;
+  BenchProcesses nodes_;
+  std::vector<int> ids_;
+};
+
+}  // namespace covey::tool
