@@ -11,6 +11,7 @@
 #include "protocols/fault/discard.h"
 #include "protocols/membership/gms.h"
 #include "protocols/membership/merge.h"
+#include "protocols/relay/relay.h"
 #include "protocols/reliable/frag.h"
 #include "protocols/reliable/nakack.h"
 #include "protocols/reliable/unicast.h"
@@ -22,7 +23,8 @@ std::vector<LayerType> protocol_layers() {
   return {discard_layer(),   delay_layer(),   ping_layer(),   tcpping_layer(),
           merge_layer(),     fd_sock_layer(), fd_all_layer(), verify_suspect_layer(),
           nakack_layer(),    unicast_layer(), gms_layer(),    frag_layer(),
-          tcpgossip_layer(), encrypt_layer(), auth_layer(),   compress_layer()};
+          tcpgossip_layer(), encrypt_layer(), auth_layer(),   compress_layer(),
+          relay_layer()};
 }
 
 }  // namespace covey

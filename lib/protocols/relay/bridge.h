@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "protocols/relay/parcel.h"
+#include "stack/child_stack.h"
+#include "stack/rate_limit.h"
+#include "stack/timer.h"
+
+namespace covey::relay {
+
+/// A site's membership of one bridge, which it has through whichever member is its master.
+class Bridge {
+ public:
+  struct Handlers {
+    std::function<void(MemberId from, Parcel&&)> receive;
+    /// `view` has changed, or `is_open`.
+    std::function<void()> changed;
+  };
+
+  Bridge(StackEnvironment& environment, std::string cluster, ResolvedStack stack,
+         Handlers handlers);
+
+  /// Joins or leaves. A stack that cannot start, say on a port still in use, is tried again.
+  void want(bool member);
+  bool is_open() const { return child_.has_value(); }
+  /// Null unless it is a member and means to stay.
+  const View* view() const { return view_.get(); }
+  void send(MemberId to, Parcel&& parcel);
+  /// As unicasts, which keeps it in order with what else each neighbour is sent.
+  void send_to_each(const Parcel& parcel);
+
+ private:
+  void settle();
+  void open();
+  void deliver(const Batch& batch);
+  void notify(const Event& event);
+
+  StackEnvironment& environment_;
+  std::string cluster_;
+  ResolvedStack stack_;
+  Handlers handlers_;
+  bool wanted_ = false;
+  bool leaving_ = false;
+  bool ended_ = false;
+  std::shared_ptr<const View> view_;
+  std::optional<ChildStack> child_;
+  Timer timer_{environment_, [this] { settle(); }};
+  CappedWarning failed_{environment_, "bridge_failures"};
+  CappedWarning malformed_{environment_, "malformed_frames"};
+};
+
+}  // namespace covey::relay

@@ -1,0 +1,154 @@
+#include "protocols/relay/crossing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "config/text.h"
+#include "covey/error.h"
+#include "protocols/control.h"
+
+namespace covey::relay {
+namespace {
+
+bool has_layer(const ResolvedStack& stack, Rank rank) {
+  return std::ranges::any_of(stack.layers,
+                             [&](const ResolvedLayer& layer) { return layer.type->rank == rank; });
+}
+
+bool is_encrypted(const ResolvedStack& stack) {
+  const ResolvedLayer& transport = stack.layers.front();
+  const bool stream = transport.type->name == "TCP" || transport.type->name == "TUNNEL";
+  return has_layer(stack, Rank::encrypt) ||
+         (stream && transport.attributes.written("tls.keystore_path"));
+}
+
+/// A file is looked for beside the text that names it, and then in the working directory.
+ResolvedStack resolve_bridge(const SiteEntry::Bridge& bridge, const std::filesystem::path& folder,
+                             const ResolvedStack& own) {
+  std::error_code error;
+  const std::filesystem::path beside = folder / bridge.stack;
+  try {
+    ResolvedStack stack =
+        resolve_stack(is_regular_file(beside, error) ? beside.string() : bridge.stack, own.registry,
+                      own.variables);
+    if (has_layer(stack, Rank::relay)) throw ConfigError("a bridge cannot have RELAY2 itself");
+    return stack;
+  } catch (const ConfigError& fault) {
+    throw ConfigError(fmt::format("RELAY2: bridge {}: {}", bridge.cluster, fault.what()));
+  }
+}
+
+}  // namespace
+
+Crossing::Crossing(StackEnvironment& environment, const Attributes& attributes, Handlers handlers)
+    : environment_(environment), handlers_(std::move(handlers)) {
+  own_.set_kind(Label::ROUTES);
+  own_.set_from(on_wire(environment.self().id));
+  own_.set_from_site(attributes.text("site"));
+
+  const ResolvedStack& own = environment.resolved();
+  const std::string& sites = attributes.text("config");
+  const bool nested = sites.starts_with('<');
+  entry_ = read_site_entry(nested ? sites : config::read_text_file(sites, config::max_stack_bytes),
+                           nested ? "RELAY2's sites" : sites, own_.from_site(), own.variables);
+  const std::filesystem::path folder =
+      nested ? std::filesystem::path(own.folder) : std::filesystem::path(sites).parent_path();
+
+  for (const SiteEntry::Bridge& bridge : entry_.bridges) {
+    ResolvedStack stack = resolve_bridge(bridge, folder, own);
+    if (is_encrypted(own) && !is_encrypted(stack)) {
+      environment.log(LogLevel::warning,
+                      fmt::format("this site is encrypted, but bridge {} is not: give its stack "
+                                  "ENCRYPT or TLS too",
+                                  bridge.cluster));
+    }
+    const std::size_t index = bridges_.size();
+    bridges_.emplace_back(environment, bridge.cluster, std::move(stack),
+                          Bridge::Handlers{[this, index](MemberId from, Parcel&& parcel) {
+                                             receive({index, from}, std::move(parcel));
+                                           },
+                                           [this, index] { on_bridge_change(index); }});
+  }
+}
+
+void Crossing::open(std::uint64_t view_number) {
+  own_.set_sequence(view_number);
+  for (Bridge& bridge : bridges_) bridge.want(true);
+  reroute(true);
+}
+
+void Crossing::close() {
+  offers_.clear();
+  routes_.clear();
+  for (Bridge& bridge : bridges_) bridge.want(false);
+}
+
+bool Crossing::is_closed() const {
+  return std::ranges::none_of(bridges_, &Bridge::is_open);
+}
+
+void Crossing::send(const Parcel& parcel) {
+  if (parcel.label.hops() >= max_hops) return;
+  std::map<Neighbour, std::vector<const Label::Target*>> ways;
+  for (const Label::Target& target : parcel.label.targets()) {
+    const auto route = routes_.find(target.site());
+    if (route != routes_.end()) ways[route->second.next].push_back(&target);
+  }
+  for (const auto& [next, targets] : ways) {
+    Parcel copy = parcel;
+    copy.label.set_hops(parcel.label.hops() + 1);
+    copy.label.clear_targets();
+    for (const Label::Target* target : targets) *copy.label.add_targets() = *target;
+    if (copy.label.kind() == Label::DATA) ++crossed_;
+    bridges_[next.bridge].send(next.member, std::move(copy));
+  }
+}
+
+void Crossing::receive(const Neighbour& from, Parcel&& parcel) {
+  Label& label = parcel.label;
+  if (label.kind() == Label::ROUTES) {
+    offers_[from] = std::move(label);
+    return reroute(false);
+  }
+  if (label.from_site() == own_.from_site()) return;
+  send(parcel);
+  const auto here = std::ranges::find(label.targets(), own_.from_site(), &Label::Target::site);
+  if (here == label.targets().end()) return;
+  const Label::Target target = *here;
+  label.clear_targets();
+  *label.add_targets() = target;
+  handlers_.arrive(std::move(parcel));
+}
+
+void Crossing::on_bridge_change(std::size_t bridge) {
+  const View* view = bridges_[bridge].view();
+  std::erase_if(offers_, [&](const auto& offer) {
+    return offer.first.bridge == bridge && (view == nullptr || !view->contains(offer.first.member));
+  });
+  // A neighbour may have dropped this member, and its routes, without this member's noticing.
+  reroute(true);
+}
+
+void Crossing::reroute(bool announce) {
+  Routes routes = choose_routes(own_, offers_, entry_);
+  if (routes == routes_ && !announce) return;
+  routes_ = std::move(routes);
+  const Label label = announcement();
+  for (Bridge& bridge : bridges_) bridge.send_to_each({label});
+  handlers_.changed();
+}
+
+Label Crossing::announcement() const {
+  Label label = own_;
+  for (const auto& [site, route] : routes_) {
+    Label::Route& entry = *label.add_routes();
+    entry.set_site(site);
+    entry.set_master(on_wire(route.master));
+    for (const std::string& between : route.via) entry.add_via(between);
+  }
+  return label;
+}
+
+}  // namespace covey::relay

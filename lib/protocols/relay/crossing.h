@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+
+#include "covey/attributes.h"
+#include "protocols/relay/bridge.h"
+#include "protocols/relay/routes.h"
+
+namespace covey::relay {
+
+/// The bridges of a site and the ways across them. Every member has one; the master's is open.
+class Crossing {
+ public:
+  struct Handlers {
+    /// A parcel whose one target is this site.
+    ParcelSink arrive;
+    /// The routes have changed, or a bridge has closed.
+    std::function<void()> changed;
+  };
+
+  /// Reads the site file and the bridges' stacks, so that a mistake in them shows at once rather
+  /// than when this member takes over. Throws `ConfigError`.
+  Crossing(StackEnvironment& environment, const Attributes& attributes, Handlers handlers);
+
+  /// Called for each view of the site in which this member is the master.
+  void open(std::uint64_t view_number);
+  void close();
+  bool is_closed() const;
+
+  /// Sends one copy to each neighbour that leads to a target.
+  void send(const Parcel& parcel);
+  /// This master's ROUTES.
+  Label announcement() const;
+
+ private:
+  void receive(const Neighbour& from, Parcel&& parcel);
+  void on_bridge_change(std::size_t bridge);
+  void reroute(bool announce);
+
+  StackEnvironment& environment_;
+  Handlers handlers_;
+  SiteEntry entry_;
+  Label own_;
+  Offers offers_;
+  Routes routes_;
+  std::deque<Bridge> bridges_;
+  std::uint64_t& crossed_ = environment_.counter("batches_sent_over_bridges");
+};
+
+}  // namespace covey::relay

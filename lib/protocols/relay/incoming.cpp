@@ -1,0 +1,46 @@
+#include "protocols/relay/incoming.h"
+
+#include <memory>
+
+namespace covey::relay {
+
+Incoming::Incoming(Environment& environment, std::string site, Handlers handlers)
+    : environment_(environment), site_(std::move(site)), handlers_(std::move(handlers)) {}
+
+void Incoming::receive(Parcel&& parcel) {
+  auto& [label, batch] = parcel;
+  const bool admitted =
+      batch.unreliable || (label.to() == 0 ? admit_multicast(label) : admit_unicast(label));
+  if (!admitted || label.kind() != Label::DATA) return;
+  batch.remote = std::make_shared<const Member>(
+      Member{.id = MemberId{label.from()}, .name = label.from_name(), .site = label.from_site()});
+  environment_.pass_up(std::move(batch));
+}
+
+/// Each master passes a stream on without gaps, but a successor may start further back.
+bool Incoming::admit_multicast(const Label& label) {
+  const bool data = label.kind() == Label::DATA;
+  const Sequence position = data ? label.sequence() : label.targets(0).floor();
+  Sequence& next = multicasts_.next(MemberId{label.from()});
+  if (position < next) return false;
+  const bool gap = next != 0 && position > next;
+  next = data ? position + 1 : position;
+  if (gap) handlers_.gap(label.from_site());
+  return true;
+}
+
+bool Incoming::admit_unicast(const Label& label) {
+  const Gate::Verdict verdict = unicasts_.judge(label);
+  if (verdict.missing) handlers_.answer(answer_to(label, Label::RESEND, verdict.next, site_));
+  if (verdict.pass || label.kind() == Label::PROBE) {
+    acks_[MemberId{label.from()}] = answer_to(label, Label::ACK, verdict.next - 1, site_);
+    timer_.start_within(ack_gathering_time);
+  }
+  return verdict.pass;
+}
+
+void Incoming::flush() {
+  for (auto& [sender, ack] : std::exchange(acks_, {})) handlers_.answer(std::move(ack));
+}
+
+}  // namespace covey::relay

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "protocols/relay/progress.h"
+#include "stack/timer.h"
+
+namespace covey::relay {
+
+/// Delivers to one member what other sites sent it: in order, never twice, and naming any gap.
+class Incoming {
+ public:
+  struct Handlers {
+    ParcelSink answer;
+    std::function<void(const std::string& site)> gap;
+  };
+
+  Incoming(Environment& environment, std::string site, Handlers handlers);
+
+  /// Takes DATA or a PROBE from the site master.
+  void receive(Parcel&& parcel);
+  /// Sends the acknowledgements that are due.
+  void flush();
+
+ private:
+  bool admit_multicast(const Label& label);
+  bool admit_unicast(const Label& label);
+
+  Environment& environment_;
+  std::string site_;
+  Handlers handlers_;
+  Progress multicasts_;
+  Gate unicasts_;
+  std::map<MemberId, Parcel> acks_;
+  Timer timer_{environment_, [this] { flush(); }};
+};
+
+}  // namespace covey::relay

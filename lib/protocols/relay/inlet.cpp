@@ -1,0 +1,75 @@
+#include "protocols/relay/inlet.h"
+
+namespace covey::relay {
+namespace {
+
+/// A member that is taking over the group's state skips the multicasts that the state includes.
+constexpr Duration mark_repeat_pause = std::chrono::seconds(1);
+
+}  // namespace
+
+Inlet::Inlet(Environment& environment, std::string site, Handlers handlers)
+    : site_(std::move(site)),
+      handlers_(std::move(handlers)),
+      timer_(environment, [this] { mark(); }) {}
+
+void Inlet::install(std::shared_ptr<const View> view) {
+  // Answers to an earlier term of this member as master must not count.
+  if (!view_) marks_ = view->id.number << 32;
+  view_ = std::move(view);
+  if (std::erase_if(unanswered_, [&](MemberId id) { return !view_->contains(id); }) > 0) settle();
+}
+
+void Inlet::arrive(Parcel&& parcel) {
+  const Label& label = parcel.label;
+  const MemberId to{label.to()};
+  const bool of_stream = label.kind() == Label::DATA || label.kind() == Label::PROBE;
+  if (to == everyone) {
+    if (of_stream) admit_multicast(std::move(parcel));
+  } else if (view_->contains(to)) {
+    handlers_.to_site(to, std::move(parcel));
+  } else if (of_stream && !parcel.batch.unreliable) {
+    handlers_.to_bridges(answer_to(label, Label::GONE, 0, site_));
+  }
+}
+
+void Inlet::admit_multicast(Parcel&& parcel) {
+  if (parcel.batch.unreliable) return handlers_.to_site(everyone, std::move(parcel));
+  const Label& label = parcel.label;
+  const Gate::Verdict verdict = gate_.judge(label);
+  const bool probe = label.kind() == Label::PROBE;
+  if (verdict.missing) handlers_.to_bridges(answer_to(label, Label::RESEND, verdict.next, site_));
+  if (verdict.pass || probe) {
+    unmarked_[MemberId{label.from()}] = answer_to(label, Label::ACK, verdict.next - 1, site_);
+    if (unanswered_.empty()) timer_.start_within(ack_gathering_time);
+  }
+  // From a probe, members learn where the stream goes on.
+  if (verdict.pass || (probe && verdict.skipped)) handlers_.to_site(everyone, std::move(parcel));
+}
+
+void Inlet::mark() {
+  if (unanswered_.empty()) {
+    ++marks_;
+    marked_ = std::exchange(unmarked_, {});
+    for (const Member& member : view_->members) unanswered_.insert(member.id);
+  }
+  Parcel parcel;
+  parcel.label.set_kind(Label::MARK);
+  parcel.label.set_from_site(site_);
+  parcel.label.set_sequence(marks_);
+  handlers_.to_site(everyone, std::move(parcel));
+  timer_.start(mark_repeat_pause);
+}
+
+void Inlet::on_marked(MemberId member, Sequence mark) {
+  if (mark == marks_ && unanswered_.erase(member) > 0) settle();
+}
+
+void Inlet::settle() {
+  if (!unanswered_.empty()) return;
+  for (auto& [sender, ack] : std::exchange(marked_, {})) handlers_.to_bridges(std::move(ack));
+  timer_.stop();
+  if (!unmarked_.empty()) timer_.start(ack_gathering_time);
+}
+
+}  // namespace covey::relay

@@ -1,0 +1,152 @@
+#include "protocols/relay/outgoing.h"
+
+#include <algorithm>
+
+#include "protocols/control.h"
+#include "protocols/reliable/ack.h"
+
+namespace covey::relay {
+namespace {
+
+constexpr Duration probe_tick = std::chrono::milliseconds(250);
+/// Probes queue behind a slow receiver, so after this many ticks only every eighth has one.
+constexpr int eager_ticks = 40;
+
+void add_target(Label& label, const std::string& site, Sequence acknowledged) {
+  Label::Target& target = *label.add_targets();
+  target.set_site(site);
+  target.set_floor(acknowledged + 1);
+}
+
+}  // namespace
+
+Outgoing::Outgoing(Environment& environment, std::string site, ParcelSink send)
+    : environment_(environment), site_(std::move(site)), send_(std::move(send)) {}
+
+void Outgoing::add_site(const std::string& site) {
+  // The greeting lets its members find out what they missed, even if nothing follows.
+  multicasts_.receivers[site] = {multicasts_.last, false, 1};
+  timer_.start_within({});
+}
+
+bool Outgoing::remove_site(const std::string& site) {
+  bool lost = multicasts_.receivers.at(site).acknowledged < multicasts_.last;
+  multicasts_.receivers.erase(site);
+  trim(multicasts_);
+  for (auto& [addressee, stream] : unicasts_) {
+    lost = stream.receivers.erase(site) > 0 || lost;
+    trim(stream);
+  }
+  std::erase_if(unicasts_, [](const auto& entry) { return entry.second.kept.empty(); });
+  return lost;
+}
+
+void Outgoing::multicast(Batch&& batch) {
+  push(multicasts_, std::move(batch));
+}
+
+void Outgoing::unicast(MemberId to, const std::string& site, Batch&& batch) {
+  const auto [entry, opened] = unicasts_.try_emplace({to, site}, Stream{to, highest_unicast_});
+  Stream& stream = entry->second;
+  if (opened) stream.receivers[site] = {stream.last};
+  push(stream, std::move(batch));
+  highest_unicast_ = std::max(highest_unicast_, stream.last);
+  if (stream.kept.empty()) unicasts_.erase(entry);
+}
+
+void Outgoing::push(Stream& stream, Batch&& batch) {
+  Label label = label_for(stream, Label::DATA, batch.unreliable ? 0 : ++stream.last);
+  for (const auto& [site, receiver] : stream.receivers) {
+    add_target(label, site, receiver.acknowledged);
+  }
+  if (!batch.unreliable && !stream.receivers.empty()) {
+    kept_bytes_ += window_cost(batch);
+    stream.kept.push_back(batch);
+    if (!timer_.running()) timer_.start(probe_tick);
+  }
+  send_({std::move(label), std::move(batch)});
+}
+
+Label Outgoing::label_for(const Stream& stream, Label::Kind kind, Sequence sequence) const {
+  Label label;
+  label.set_kind(kind);
+  label.set_from(on_wire(environment_.self().id));
+  label.set_from_name(environment_.self().name);
+  label.set_from_site(site_);
+  label.set_to(on_wire(stream.to));
+  label.set_sequence(sequence);
+  return label;
+}
+
+bool Outgoing::on_answer(const Label& answer) {
+  const std::string& site = answer.from_site();
+  const auto unicast = unicasts_.find({MemberId{answer.from()}, site});
+  Stream& stream = unicast != unicasts_.end() ? unicast->second : multicasts_;
+  const auto found = stream.receivers.find(site);
+  if (stream.to != MemberId{answer.from()} || found == stream.receivers.end()) return false;
+  Receiver& receiver = found->second;
+
+  const bool gone = answer.kind() == Label::GONE && stream.to != everyone;
+  if (gone) {
+    stream.receivers.erase(found);
+  } else if (answer.kind() == Label::RESEND && answer.probe() > receiver.stale) {
+    repair(stream, site, receiver, answer.sequence());
+  } else if (answer.kind() == Label::ACK && answer.sequence() <= stream.last) {
+    receiver.greeted = receiver.greeted || answer.sequence() >= receiver.acknowledged;
+    if (answer.sequence() > receiver.acknowledged) receiver.idle_ticks = 0;
+    receiver.acknowledged = std::max(receiver.acknowledged, answer.sequence());
+  }
+  trim(stream);
+  if (unicast != unicasts_.end() && stream.kept.empty()) unicasts_.erase(unicast);
+  return gone;
+}
+
+void Outgoing::repair(Stream& stream, const std::string& site, Receiver& receiver, Sequence first) {
+  receiver.stale = probes_;
+  const Sequence start = std::max(first, receiver.acknowledged + 1);
+  for (Sequence sequence = start; sequence <= stream.last; ++sequence) {
+    ++repeated_;
+    Parcel parcel{label_for(stream, Label::DATA, sequence),
+                  stream.kept[stream.kept.size() - 1 - (stream.last - sequence)]};
+    parcel.label.set_again(true);
+    add_target(parcel.label, site, receiver.acknowledged);
+    send_(std::move(parcel));
+  }
+}
+
+void Outgoing::trim(Stream& stream) {
+  Sequence acknowledged = stream.last;
+  for (const auto& [site, receiver] : stream.receivers) {
+    acknowledged = std::min(acknowledged, receiver.acknowledged);
+  }
+  while (stream.kept.size() > stream.last - acknowledged) {
+    kept_bytes_ -= window_cost(stream.kept.front());
+    stream.kept.pop_front();
+  }
+}
+
+void Outgoing::tick() {
+  bool owing = probe(multicasts_);
+  for (auto& [addressee, stream] : unicasts_) owing = probe(stream) || owing;
+  if (owing) timer_.start(probe_tick);
+}
+
+/// Returns whether the stream still owes anything.
+bool Outgoing::probe(Stream& stream) {
+  Label label = label_for(stream, Label::PROBE, stream.last);
+  bool owing = false;
+  for (auto& [site, receiver] : stream.receivers) {
+    if (!stream.owes(receiver)) continue;
+    owing = true;
+    const int idle = receiver.idle_ticks++;
+    if (idle > 0 && (idle < eager_ticks || idle % 8 == 0)) {
+      add_target(label, site, receiver.acknowledged);
+    }
+  }
+  if (label.targets().empty()) return owing;
+  label.set_probe(++probes_);
+  send_({std::move(label)});
+  return owing;
+}
+
+}  // namespace covey::relay

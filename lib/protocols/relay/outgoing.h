@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "protocols/relay/parcel.h"
+#include "stack/timer.h"
+
+namespace covey::relay {
+
+/// What one member has sent to other sites, kept until it is acknowledged from there.
+class Outgoing {
+ public:
+  Outgoing(Environment& environment, std::string site, ParcelSink send);
+
+  /// The site gets all multicasts from now on.
+  void add_site(const std::string& site);
+  /// Returns whether anything was still on its way there.
+  bool remove_site(const std::string& site);
+
+  void multicast(Batch&& batch);
+  void unicast(MemberId to, const std::string& site, Batch&& batch);
+  /// Takes ACK, RESEND or GONE. Returns whether batches were given up.
+  bool on_answer(const Label& answer);
+
+  std::size_t kept_bytes() const { return kept_bytes_; }
+
+ private:
+  /// A site's place in a stream.
+  struct Receiver {
+    Sequence acknowledged = 0;
+    bool greeted = true;      ///< It knows where it starts.
+    int idle_ticks = 0;       ///< Since it last acknowledged more.
+    std::uint64_t stale = 0;  ///< Probes up to this one left before the last repair.
+  };
+  struct Stream {
+    MemberId to{};
+    Sequence last = 0;
+    std::deque<Batch> kept;  ///< Ends with `last`.
+    std::map<std::string, Receiver> receivers;
+
+    bool owes(const Receiver& receiver) const {
+      return receiver.acknowledged < last || !receiver.greeted;
+    }
+  };
+  using Addressee = std::pair<MemberId, std::string>;
+
+  void push(Stream& stream, Batch&& batch);
+  Label label_for(const Stream& stream, Label::Kind kind, Sequence sequence) const;
+  void repair(Stream& stream, const std::string& site, Receiver& receiver, Sequence first);
+  void trim(Stream& stream);
+  void tick();
+  bool probe(Stream& stream);
+
+  Environment& environment_;
+  std::string site_;
+  ParcelSink send_;
+  Stream multicasts_;
+  std::map<Addressee, Stream> unicasts_;  ///< Those that are owed something.
+  /// New streams count on from here, so that no addressee sees a number twice.
+  Sequence highest_unicast_ = 0;
+  std::uint64_t probes_ = 0;
+  std::size_t kept_bytes_ = 0;
+  Timer timer_{environment_, [this] { tick(); }};
+  std::uint64_t& repeated_ = environment_.counter("batches_sent_again");
+};
+
+}  // namespace covey::relay

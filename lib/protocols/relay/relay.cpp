@@ -1,0 +1,307 @@
+#include "protocols/relay/relay.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "covey/error.h"
+#include "protocols/control.h"
+#include "protocols/relay/crossing.h"
+#include "protocols/relay/incoming.h"
+#include "protocols/relay/inlet.h"
+#include "protocols/relay/outgoing.h"
+#include "protocols/relay/site_table.h"
+#include "stack/registry.h"
+#include "stack/sites.h"
+
+namespace covey::relay {
+namespace {
+
+/// Advertised by a member that would rather not be the master.
+constexpr const char* reluctant_key = "RELAY2.reluctant";
+
+/// A parcel goes from its sender to the site's master, over bridges to the far master, and on to
+/// the members there. Any of those steps may lose it when a master changes; the two ends repair
+/// that.
+class Relay final : public ControlProtocol {
+ public:
+  Relay(Environment& environment, const Attributes& attributes);
+
+  void start() override;
+  void handle_down(Batch&& batch) override;
+  void handle_up(Batch&& batch) override;
+  void notify_up(Event&& event) override;
+  void notify_down(Event&& event) override;
+
+ private:
+  enum class Phase { member, draining, closing_bridges, leaving };
+
+  void install(const View& view);
+  void send_out(Parcel&& parcel);
+  void send_in_site(MemberId to, Parcel&& parcel);
+  void receive_outbound(Parcel&& parcel);
+  void receive_control(MemberId from, Label& label);
+  void on_crossing_change();
+  void on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down);
+  void report_sites();
+  void report_loss(const std::string& site);
+  void settle();
+  void close_bridges();
+
+  const Attributes& attributes_;
+  const std::string& site_ = attributes_.text("site");
+  const std::size_t window_ = attributes_.size("window_bytes");
+  const bool relay_multicasts_ = attributes_.boolean("relay_multicasts");
+  std::shared_ptr<const View> view_;
+  MemberId master_{};
+  Phase phase_ = Phase::member;
+  bool blocked_below_ = false;
+  bool blocked_ = false;
+
+  SiteTable sites_;
+  Outgoing outgoing_;
+  Incoming incoming_;
+  Crossing crossing_;
+  std::optional<Inlet> inlet_;  ///< While this member is the master.
+  Timer leave_timer_{env(), [this] { close_bridges(); }};
+  CappedWarning losses_{env(), "losses"};
+  CappedWarning misplaced_{env(), "frames_of_another_site"};
+};
+
+Relay::Relay(Environment& environment, const Attributes& attributes)
+    : ControlProtocol(environment),
+      attributes_(attributes),
+      sites_(environment, attributes.duration("site_down_timeout"),
+             std::bind_front(&Relay::on_sites, this)),
+      outgoing_(environment, site_, std::bind_front(&Relay::send_out, this)),
+      incoming_(
+          environment, site_,
+          {std::bind_front(&Relay::send_out, this), std::bind_front(&Relay::report_loss, this)}),
+      crossing_(stack(), attributes,
+                {[this](Parcel&& parcel) {
+                   if (inlet_) inlet_->arrive(std::move(parcel));
+                 },
+                 [this] { on_crossing_change(); }}) {}
+
+void Relay::start() {
+  if (!attributes_.boolean("can_become_site_master")) stack().advertise(reluctant_key, "1");
+}
+
+void Relay::handle_down(Batch&& batch) {
+  const auto remote = std::exchange(batch.remote, nullptr);
+  if (remote && remote->site == site_) {
+    batch.destination = remote->id != everyone ? remote->id : master_;
+    return env().pass_down(std::move(batch));
+  }
+  if (remote) {
+    // Naming the master now keeps its successor from being sent the same again.
+    const MemberId master = sites_.master_of(remote->site);
+    if (master == everyone) return report_loss(remote->site);
+    outgoing_.unicast(remote->id != everyone ? remote->id : master, remote->site, std::move(batch));
+  } else if (batch.destination == everyone && relay_multicasts_) {
+    outgoing_.multicast(std::move(batch));
+  } else {
+    env().pass_down(std::move(batch));
+  }
+  settle();
+}
+
+/// A stream's probes and repairs take the same way as its data, so that they keep their order.
+void Relay::send_out(Parcel&& parcel) {
+  const Label& label = parcel.label;
+  if (label.targets().empty()) return env().pass_down(std::move(parcel.batch));
+  if (inlet_) crossing_.send(parcel);
+  const bool for_own_site = label.to() == 0 && label.kind() == Label::DATA && !label.again();
+  if (!for_own_site && inlet_) return;
+  if (!for_own_site) parcel.batch.no_loopback = true;
+  const MemberId to = label.to() == 0 ? everyone : master_;
+  send_in_site(to, std::move(parcel));
+}
+
+void Relay::send_in_site(MemberId to, Parcel&& parcel) {
+  parcel.batch.destination = to;
+  if (to != everyone) parcel.batch.no_loopback = false;
+  push_header(parcel.batch, parcel.label.SerializeAsString());
+  env().pass_down(std::move(parcel.batch));
+}
+
+void Relay::handle_up(Batch&& batch) {
+  const auto header = pop_header(batch);
+  if (!header) return env().pass_up(std::move(batch));
+  Parcel parcel{.batch = std::move(batch)};
+  Label& label = parcel.label;
+  if (!parse(*header, label)) return;
+  if (!is_sound(label)) return count_malformed();
+
+  if (label.targets().empty()) {
+    receive_control(parcel.batch.origin, label);
+  } else if (label.hops() == 0) {
+    receive_outbound(std::move(parcel));
+  } else if (label.kind() == Label::DATA || label.kind() == Label::PROBE) {
+    incoming_.receive(std::move(parcel));
+  } else if (outgoing_.on_answer(label)) {
+    report_loss(label.from_site());
+  }
+  settle();
+}
+
+void Relay::receive_outbound(Parcel&& parcel) {
+  const Label& label = parcel.label;
+  if (inlet_ && parcel.batch.origin != self_id()) crossing_.send(parcel);
+  if (label.to() == 0 && label.kind() == Label::DATA && !label.again()) {
+    env().pass_up(std::move(parcel.batch));
+  }
+}
+
+void Relay::receive_control(MemberId from, Label& label) {
+  if (label.from_site() != site_) {
+    misplaced_(
+        "this member has site={}, but its group's master has site={}; give each site a "
+        "group of its own",
+        site_, label.from_site());
+    label.clear_routes();
+  }
+  if (label.kind() == Label::ROUTES) sites_.update(label);
+  if (label.kind() == Label::MARKED && inlet_) inlet_->on_marked(from, label.sequence());
+  if (label.kind() != Label::MARK) return;
+  label.set_kind(Label::MARKED);
+  send_in_site(from, {std::move(label)});
+}
+
+void Relay::notify_up(Event&& event) {
+  const auto* flow = std::get_if<Flow>(&event);
+  if (flow != nullptr && flow->destination == everyone) {
+    blocked_below_ = flow->blocked;
+    return settle();
+  }
+  const auto* change = std::get_if<ViewChange>(&event);
+  const auto view = change != nullptr ? change->view : nullptr;
+  env().pass_up(std::move(event));
+  if (!view) return;
+  if (!std::exchange(view_, view)) report_sites();
+  install(*view);
+  settle();
+}
+
+void Relay::install(const View& view) {
+  const auto willing = std::ranges::find_if(view.members, [](const Member& member) {
+    return !member.advertised.contains(reluctant_key);
+  });
+  master_ = willing != view.members.end() ? willing->id : view.coordinator().id;
+  sites_.expect(master_);
+  if (master_ != self_id() || phase_ > Phase::draining) {
+    inlet_.reset();
+    return crossing_.close();
+  }
+  if (!inlet_) {
+    env().log(LogLevel::info, fmt::format("this member is the master of site {}", site_));
+    inlet_.emplace(env(), site_,
+                   Inlet::Handlers{std::bind_front(&Relay::send_in_site, this),
+                                   [this](Parcel&& parcel) { crossing_.send(parcel); }});
+  }
+  inlet_->install(view_);
+  crossing_.open(view.id.number);
+}
+
+void Relay::on_crossing_change() {
+  if (inlet_) {
+    Label routes = crossing_.announcement();
+    for (Label::Route& route : *routes.mutable_routes()) route.clear_via();
+    for (const Member& member : view_->members) {
+      if (member.id != self_id()) send_in_site(member.id, {routes});
+    }
+    sites_.update(routes);
+  }
+  settle();
+}
+
+void Relay::on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down) {
+  report_sites();
+  for (const std::string& site : up) {
+    env().log(LogLevel::info, fmt::format("site {} is up", site));
+    outgoing_.add_site(site);
+  }
+  for (const std::string& site : down) {
+    env().log(LogLevel::warning, fmt::format("site {} is down", site));
+    if (outgoing_.remove_site(site)) report_loss(site);
+  }
+  settle();
+}
+
+void Relay::report_sites() {
+  std::vector<std::string> sites = sites_.sites();
+  sites.insert(std::ranges::lower_bound(sites, site_), site_);
+  env().pass_up(Signal{SitesChanged{std::move(sites)}});
+}
+
+void Relay::report_loss(const std::string& site) {
+  losses_("messages to or from site {} may have been lost", site);
+  env().pass_up(Signal{SiteLoss{site}});
+}
+
+/// Does all that the last input has made possible.
+void Relay::settle() {
+  // A newcomer's first multicasts wait until it knows which sites they are for.
+  const bool blocked =
+      blocked_below_ || outgoing_.kept_bytes() >= window_ || (view_ && !sites_.informed());
+  if (std::exchange(blocked_, blocked) != blocked) env().pass_up(Flow{everyone, blocked});
+  if (phase_ == Phase::draining && outgoing_.kept_bytes() == 0) return close_bridges();
+  if (phase_ != Phase::closing_bridges || !crossing_.is_closed()) return;
+  phase_ = Phase::leaving;
+  env().pass_down(Leave{});
+}
+
+void Relay::notify_down(Event&& event) {
+  if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
+  if (phase_ != Phase::member) return;
+  phase_ = Phase::draining;
+  leave_timer_.start(attributes_.duration("leave_timeout"));
+  settle();
+}
+
+void Relay::close_bridges() {
+  leave_timer_.stop();
+  phase_ = Phase::closing_bridges;
+  incoming_.flush();
+  inlet_.reset();
+  crossing_.close();
+  settle();
+}
+
+void validate_relay(const Attributes& attributes) {
+  const std::string& site = attributes.text("site");
+  if (site.size() > max_site_name_bytes) {
+    throw ConfigError(fmt::format("site has over {} bytes", max_site_name_bytes));
+  }
+  const std::string& sites = attributes.text("config");
+  if (sites.starts_with('<')) read_site_entry(sites, "its sites", site, {});
+}
+
+}  // namespace
+}  // namespace covey::relay
+
+covey::LayerType covey::relay_layer() {
+  using enum AttributeType;
+  return {
+      .name = "RELAY2",
+      .summary = "Joins the groups of several sites through bridges between their masters",
+      .rank = Rank::relay,
+      .attributes =
+          {{.name = "site", .help = "This member's site", .required = true},
+           {.name = "config",
+            .help = "The site file; in XML, the RelayConfiguration may be nested instead",
+            .required = true},
+           {"can_become_site_master", boolean, "true",
+            "If false, this member is the master only where no other is willing"},
+           {"relay_multicasts", boolean, "true",
+            "If false, this member's multicasts stay in its site"},
+           {"site_down_timeout", duration, "3s",
+            "How long a site may be out of reach, as when its master changes, before it is down"},
+           {"window_bytes", size, "16M",
+            "The most that this member has sent and other sites have yet to acknowledge", 1e4},
+           {"leave_timeout", duration, "5s",
+            "How long a member that leaves waits for those acknowledgements"}},
+      .create = create_layer<relay::Relay>,
+      .validate = relay::validate_relay};
+}

@@ -1,0 +1,1 @@
+covey_test(wan_simulation USES covey_simulated covey_channel covey_protocols covey_proto_group)
