@@ -16,10 +16,11 @@ constexpr Preset preset_table[] = {
      "TCPPING(initial_hosts=${jgroups.tcpping.initial_hosts:localhost[7800]};port_range=4):"
      "MERGE:FD_SOCK:FD_ALL:VERIFY_SUSPECT:NAKACK:UNICAST:GMS:FRAG"},
     {"wan", "Long links that lose packets: wide windows, patient timers and compression",
-     "TCP(bind_port=${jgroups.bind_port:7800}):"
+     "TCP(bind_port=${jgroups.bind_port:7800};sock_conn_timeout=5s;handshake_timeout=15s;"
+     "ack_timeout=10s;send_queue_bytes=32M):"
      "TCPPING(initial_hosts=${jgroups.tcpping.initial_hosts:localhost[7800]};port_range=4):"
      "MERGE(min_interval=2s;max_interval=5s):FD_SOCK:FD_ALL(timeout=12s;interval=2s):"
-     "VERIFY_SUSPECT(timeout=3s):NAKACK(max_credits=32M):UNICAST(max_credits=32M):"
+     "VERIFY_SUSPECT(timeout=3s):NAKACK(max_credits=8M):UNICAST(max_credits=8M):"
      "GMS(join_timeout=3s;leave_timeout=5s):FRAG:COMPRESS"},
 };
 
