@@ -72,6 +72,7 @@ constexpr ProtocolRow protocol_table[] = {
     {"TOA", ignored, "", "there is no total order for anycasts; SEQUENCER orders multicasts"},
     {"FORWARD_TO_COORD", ignored, "", "send to the view's coordinator instead"},
     {"DAISYCHAIN", ignored, "", "a multicast goes straight to each member"},
+    {"MULTI_PING", ignored, "", "every discovery layer in a stack is asked anyway"},
     {"PDC", ignored, "", "addresses are not cached on disk"},
     {"STATS SIZE TRACE PERF HDRS PRINTOBJS PRINTMETHODS PRINT_BYTES SNIFF MAKE_BATCH SOS "
      "THREAD_COUNT CLEAR_FLAGS SIZE2 TIME RATE DELIVERY_TIME DETECT_LOOPBACKS SUPERVISOR NAMING",
@@ -85,12 +86,12 @@ constexpr ProtocolRow protocol_table[] = {
      "RACKSPACE_PING",
      refused, "", "use JDBC_PING, DNS_PING, or FILE_PING on a shared folder"},
     {"BPING", refused, "", "use MPING or TCPPING"},
-    {"MULTI_PING", refused, "", "leave it out; every discovery layer in a stack is asked"},
     {"RELAY", refused, "", "use RELAY2(site=NAME;config=FILE)"},
     {"TOTAL TOTAL_OLD TOTAL_TOKEN HTOTAL CAUSAL", refused, "", "use SEQUENCER for total order"},
-    {"PBCAST", refused, "", "use NAKACK"},
+    {"PBCAST ABP", refused, "", "use NAKACK"},
     {"raft.*", refused, "", "Covey has no consensus layer; SEQUENCER gives total order"},
     {"JMS WANPIPE WANPING", refused, "", "use TCP or TUNNEL"},
+    {"BSH", refused, "", "Covey runs no code that it is sent; leave it out"},
     {"STOMP", refused, "", "Covey serves no STOMP clients"},
     {"LOSS DROP DELAY_JOIN_REQ DISCARD_PAYLOAD SHUFFLE DUPL REVERSE REVERSE2 PARTITION PARTITIONER "
      "INJECT_VIEW",
