@@ -125,6 +125,15 @@ void fill_from_variables(DraftLayer& layer, const config::Variables& variables) 
   }
 }
 
+/// JGroups 2.6 took a missing port for 7800, and later releases for any.
+void warn_of_unlisted_port(DraftStack& draft) {
+  const DraftLayer* tcp = draft.find("TCP");
+  const DraftLayer* ping = draft.find("TCPPING");
+  if (!tcp || !ping || tcp->attributes.contains("bind_port")) return;
+  if (!ping->attributes.contains("initial_hosts")) return;
+  draft.notes.add("Warning: TCP has no bind_port, so others cannot find this member by TCPPING");
+}
+
 /// JGroups finds a site file on its class path, which is usually the stack's own folder.
 void find_site_file(DraftLayer& relay, const std::filesystem::path& folder) {
   const auto file = relay.attributes.find("config");
@@ -180,6 +189,7 @@ ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
     fill_from_variables(layer, variables);
     stack.layers.push_back(check_layer(layer));
   }
+  warn_of_unlisted_port(draft);
   stack.notes = draft.notes.lines();
   return stack;
 }

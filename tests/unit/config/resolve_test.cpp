@@ -61,6 +61,11 @@ TEST_CASE("a transport without ports finds members by PING, whatever is written"
   CHECK(notes_on("LOOPBACK:TCPPING").find("TCPPING by PING") != std::string::npos);
 }
 
+TEST_CASE("a member that no list of hosts can name gets a warning") {
+  CHECK(notes_on("TCP:TCPPING(initial_hosts=a[7800])").starts_with("Warning: TCP has no bind_port"));
+  CHECK(notes_on("TCP(start_port=7800):TCPPING(initial_hosts=a)").starts_with("Added"));
+}
+
 TEST_CASE("a name that JGroups knows is never taken for a slip") {
   CHECK(notes_on("UDP(mcast_send_buf_size=1)").ends_with("UDP(mcast_send_buf_size)"));
 }
