@@ -223,7 +223,7 @@ class StateTransfer final : public ControlProtocol {
 
   void probe() {
     retry_timer_.stop();
-    attempt_.emplace();
+    attempt_ = Attempt{};
     Header header = header_of(Header::PROBE, ++attempts_);
     header.set_view(view_->id.number);
     for (const Member& member : view_->members) send(member.id, header);
