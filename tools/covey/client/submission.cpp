@@ -158,11 +158,10 @@ void submit_files(const NodeClient& node, const std::string& process,
   uploader.flush();
 }
 
-void await_files(const NodeClient& node, std::vector<SubmittedFile>& files,
+void await_files(const NodeClient& node, const std::vector<SubmittedFile*>& files,
                  const std::function<bool(std::size_t)>& go_on) {
   using std::chrono::milliseconds;
-  std::deque<SubmittedFile*> pending;
-  for (SubmittedFile& file : files) pending.push_back(&file);
+  std::deque<SubmittedFile*> pending(files.begin(), files.end());
   TimePoint answered = Clock::now();
   for (milliseconds pause(5); !pending.empty(); pause = std::min(pause * 2, milliseconds(100))) {
     const std::size_t before = pending.size();

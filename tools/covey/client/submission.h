@@ -32,7 +32,7 @@ void submit_files(const NodeClient& node, const std::string& process,
 
 /// Waits until all have ended, or until `go_on`, which is told how many have, returns false.
 /// Outlasts a restart of the node, and throws if it stays away.
-void await_files(const NodeClient& node, std::vector<SubmittedFile>& files,
+void await_files(const NodeClient& node, const std::vector<SubmittedFile*>& files,
                  const std::function<bool(std::size_t ended)>& go_on);
 
 /// The path, as UTF-8 that is short enough for the store.

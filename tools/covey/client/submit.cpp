@@ -59,7 +59,9 @@ class Submit : public Command {
 
   void await() {
     const bool watched = isatty(STDERR_FILENO) != 0;
-    await_files(node_, files_, [&](std::size_t ended) {
+    std::vector<SubmittedFile*> pending;
+    for (SubmittedFile& file : files_) pending.push_back(&file);
+    await_files(node_, pending, [&](std::size_t ended) {
       if (watched) fmt::print(stderr, "{} of {} have ended\r", ended, files_.size());
       return true;
     });

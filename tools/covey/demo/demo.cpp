@@ -126,10 +126,8 @@ class Demo : public Command {
     submit_files(node, "checksum", checksums_);
 
     const bool terminal = isatty(STDOUT_FILENO) != 0;
-    std::size_t before = 0;
     std::size_t quarters = 0;
-    const auto show_progress = [&](std::size_t ended) {
-      const std::size_t done = before + ended;
+    const auto show_progress = [&](std::size_t done) {
       if (terminal || std::exchange(quarters, 4 * done / total) < 4 * done / total) {
         fmt::print("  {} {} of {}{}", demo_bar(done, total, "░"), done, total,
                    terminal ? "\r" : "\n");
@@ -137,9 +135,11 @@ class Demo : public Command {
       }
       return !stop.requested();
     };
-    await_files(node, checksums_, show_progress);
-    before = checksums_.size();
-    await_files(node, archives_, show_progress);
+    std::vector<SubmittedFile*> pending;
+    for (std::size_t i = 0; i < archives_.size(); ++i) {
+      pending.insert(pending.end(), {&checksums_[i], &archives_[i]});
+    }
+    await_files(node, pending, show_progress);
     fmt::print("{}", terminal ? "\n\n" : "\n");
     return !stop.requested();
   }
