@@ -51,7 +51,6 @@ async function refreshCluster() {
     showLoad();
     showHandoffs(status);
     showViews(status);
-    showAgents((await get("agents")).agents);
   } catch (error) {
     if (error.status === undefined) throw error;
     showOutage(error);
@@ -65,7 +64,8 @@ async function refreshStore() {
     parked = answer && sum(Object.values(answer.counts), Number);
   };
   const listProcesses = async () => showProcesses((await get("processes")).processes);
-  await Promise.allSettled([showInstances(), refreshOpenInstance(), countParked(), listProcesses()]);
+  const listAgents = async () => showAgents((await get("agents")).agents);
+  await Promise.allSettled([showInstances(), refreshOpenInstance(), countParked(), listProcesses(), listAgents()]);
 }
 
 async function repeat(refresh, pause) {
