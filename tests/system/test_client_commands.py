@@ -41,7 +41,7 @@ class ClientTest(NodeTest):
 
 class SubmitTest(ClientTest):
     def test_any_bytes_under_any_name_come_back_in_order(self):
-        self.use(self.node("one"))
+        self.use(self.lone_node("one"))
         documents = {"empty": b"", "a b&c=d%20+?#.txt": b"1", "größe": b"12", "line\nbreak\x1b[2J": bytes(range(256)),
                      "large &=?#%41+": os.urandom(300_000), os.fsdecode(b"latin-\xe9"): b"last"}
         for name, content in documents.items():
@@ -56,13 +56,13 @@ class SubmitTest(ClientTest):
 
     def test_a_document_of_256_mib_passes(self):
         self.settings |= {"store.url": "memory", "process.sum.steps": "sum", "step.sum.command": "md5sum"}
-        self.use(self.node("one"))
+        self.use(self.lone_node("one"))
         document = os.urandom(1 << 20) * 256
         [number] = self.submit("--wait", "sum", self.write("large", document))
         self.assertEqual(self.result(number).split()[0].decode(), hashlib.md5(document).hexdigest())
 
     def test_many_files_span_batches_and_pages(self):
-        node = self.use(self.node("one"))
+        node = self.use(self.lone_node("one"))
         self.ask("queue", "pause", "4")
         numbers = self.submit("work", *[self.write("file", "x").name] * 5100)
         self.assertEqual(len(set(numbers)), 5100)
@@ -75,7 +75,7 @@ class SubmitTest(ClientTest):
         self.assertEqual([row["state"] for row in waiter.events()[0]["instances"]], ["terminated"] * 900)
 
     def test_a_mistake_is_named_and_nothing_is_stored(self):
-        self.use(self.node("one", {"admin.maxDocumentSize": 10}))
+        self.use(self.lone_node("one", {"admin.maxDocumentSize": 10}))
         good, large = self.write("good", "x"), self.write("large", "x" * 11)
         for arguments, words in ((["wrok", good], "copy, picky, work"), (["work", good, "absent"], "absent: No such"),
                                  (["work", good, self.folder], "folder"), (["work", good, large], "10 bytes"),
@@ -87,7 +87,7 @@ class SubmitTest(ClientTest):
         self.assertEqual(self.listed(), [])
 
     def test_keys_make_a_repeat_harmless(self):
-        self.use(self.node("one"))
+        self.use(self.lone_node("one"))
         files = [self.write(name, name) for name in ("x", "y")]
         [first] = self.submit("--key", "x", "work", "-", input="from standard input")
         again = self.ask_json("submit", "--wait", "--key-by-name", "work", *files)["instances"]
@@ -95,7 +95,7 @@ class SubmitTest(ClientTest):
         self.assertEqual(self.result(first), b"from standard input a b")
 
     def test_a_full_queue_pushes_back_and_the_stored_files_are_told(self):
-        self.use(self.node("one", {"QueueDepth.4": 3}))
+        self.use(self.lone_node("one", {"QueueDepth.4": 3}))
         small, large = self.write("small", "x"), self.write("large", bytes(300_000))
         self.assertEqual(len(self.submit("--wait", "copy", *[small] * 20)), 20)
         self.ask("queue", "pause", "4")
@@ -104,19 +104,19 @@ class SubmitTest(ClientTest):
         self.assertRegex(done.stderr, "(?s)the first 3 of 5 files were stored.*full")
 
     def test_waiting_outlasts_a_restart_of_the_node(self):
-        node = self.use(self.node("one"))
+        node = self.use(self.lone_node("one"))
         self.ask("queue", "pause", "4")
         waiter = self.start("submit", "--wait", "--node", node.url, "work", self.write("file", "x"))
         node.wait_until(node.instances, "the submission")
         self.assertEqual(self.ask("drain", "--wait").stdout, "one has stopped\n")
         self.assertEqual(node.wait(), 0)
-        self.node("one")
+        self.lone_node("one")
         self.assertEqual(waiter.wait(), 0)
 
 
 class ProcessTest(ClientTest):
     def test_a_failure_is_shown_and_can_be_resumed_or_restarted(self):
-        node = self.use(self.node("one"))
+        node = self.use(self.lone_node("one"))
         done = self.ask("submit", "--wait", "picky", self.write("order.txt", "in"), status=1)
         [number] = self.listed("--state", "halted")
         self.assertIn(f"instance {number} ({self.folder}/order.txt) is halted", done.stderr)
@@ -135,7 +135,7 @@ class ProcessTest(ClientTest):
         self.assertEqual((len(self.runs("a")), self.result(number)), (2, b"in a"))
 
     def test_filters_select_and_an_empty_one_selects_nothing(self):
-        node = self.use(self.node("one"))
+        node = self.use(self.lone_node("one"))
         good, bad, keyed = node.submit("work"), node.submit("picky"), node.submit("picky", key="a,b")
         node.wait_for_state("completed", good)
         node.wait_for_state("halted", bad, keyed)
@@ -184,19 +184,19 @@ class SteeringTest(ClientTest):
         one.wait_for_state("completed", number)
 
     def test_watch_goes_on_while_the_node_is_away(self):
-        node = self.node("one")
+        node = self.lone_node("one")
         watcher = self.start("status", "--watch", "--interval", "50ms", "--json", "--node", node.url)
         watcher.wait_until(lambda: len(watcher.events()) > 1, "two reports")
         self.assertEqual(watcher.events()[-1]["nodes"][0]["state"], "active")
         node.stop()
         watcher.wait_until(lambda: "no answer" in watcher.events()[-1].get("error", ""), "the outage")
-        self.node("one")
+        self.lone_node("one")
         watcher.wait_until(lambda: "nodes" in watcher.events()[-1], "the node's return")
         watcher.signal(signal.SIGINT)
         self.assertEqual(watcher.wait(), 0)
 
     def test_the_url_may_be_typed_in_several_ways(self):
-        port = self.node("one").url.rsplit(":", 1)[1]
+        port = self.lone_node("one").url.rsplit(":", 1)[1]
         for url in (f"127.0.0.1:{port}", f"HTTP://localhost:{port}/"):
             self.covey("status", "--node", url)
         for url in ("ftp://127.0.0.1", "127.0.0.1:port", "127.0.0.1:99999999999", f"http://127.0.0.1:{port}/api"):

@@ -64,7 +64,7 @@ class DashboardTest(NodeTest):
         browser = self.browser
         step = self.write("check", f"#!/bin/sh\ntest -e mended && exit\necho '{MARKUP}' >&2\nexit 3\n", 0o700)
         self.settings |= {"process.work.steps": "check", "step.check.command": step}
-        node = self.node("one")
+        node = self.lone_node("one")
         first, second = node.submit("work", key="order-1", label=MARKUP), node.submit("work")
         browser.open(node.url)
         browser.wait_for(".figure.alarm strong", "2")
@@ -106,7 +106,8 @@ class DashboardTest(NodeTest):
 
     def test_it_asks_for_the_token_and_a_foreign_page_changes_nothing(self):
         browser = self.browser
-        guarded, unguarded = self.node("one", {"admin.token": "0123456789abcdef"}), self.node("two")
+        guarded = self.lone_node("one", {"admin.token": "0123456789abcdef"})
+        unguarded = self.lone_node("two")
         browser.open(guarded.url)
         browser.fill("#sign-in input", "a-wrong-one" + ENTER)
         browser.wait_for("#sign-in .fault", "the token is wrong")

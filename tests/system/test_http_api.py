@@ -4,9 +4,11 @@ import concurrent.futures
 import gzip
 import http.client
 import json
+import re
 import socket
 import subprocess
 import urllib.parse
+from pathlib import Path
 
 from support import PATIENCE, free_port
 from support.nodes import NodeTest
@@ -42,7 +44,7 @@ class ApiTest(NodeTest):
         self.assertIn(words, json.loads(reply.body)["error"])
 
     def test_foreign_pages_and_names_are_refused(self):
-        node = self.node("one", {"admin.allowedHosts": "Covey.Example.org, other.example.org"})
+        node = self.lone_node("one", {"admin.allowedHosts": "Covey.Example.org, other.example.org"})
         port = address(node)[1]
         for origin in ("http://foreign.example", "null", f"http://127.0.0.1:{port + 1}", f"{node.url}.example"):
             with self.subTest(origin):
@@ -61,7 +63,7 @@ class ApiTest(NodeTest):
         self.assertIn("frame-ancestors 'none'", linked.headers["Content-Security-Policy"])
 
     def test_a_refused_body_is_not_taken_for_a_request(self):
-        node = self.node("one")
+        node = self.lone_node("one")
         inner = f"POST {SUBMIT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n"
         with socket.create_connection(address(node), PATIENCE) as line:
             line.sendall(f"PUT / HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(inner)}\r\n\r\n".encode())
@@ -76,7 +78,7 @@ class ApiTest(NodeTest):
 
     def test_a_token_guards_all_but_the_probes_and_the_page(self):
         saved_on_windows = self.write("token", b"\xef\xbb\xbf" + TOKEN.encode() + b"\r\n")
-        node = self.node("one", {"admin.tokenFile": saved_on_windows})
+        node = self.lone_node("one", {"admin.tokenFile": saved_on_windows})
         for path in ("/", "/main.js", "/healthz", "/readyz"):
             self.assertEqual(call(node, "GET", path).status, 200)
         for method, path in (("GET", "/metrics"), ("GET", "/api/v1/status"), ("POST", "/api/v1/drain")):
@@ -86,7 +88,7 @@ class ApiTest(NodeTest):
         self.assertIn("--token-file", self.covey("status", "--node", node.url, status=2).stderr)
         self.covey("status", "--node", node.url, "--token-file", saved_on_windows)
 
-        inline = self.node("two", {"admin.token": TOKEN})
+        inline = self.lone_node("two", {"admin.token": TOKEN})
         shown = self.covey("config", "show", env={"COVEY_URL": inline.url, "COVEY_TOKEN": TOKEN}).stdout
         self.assertIn("admin.token=****", shown)
         self.assertNotIn(TOKEN, shown + inline.log() + node.log())
@@ -104,7 +106,7 @@ class ApiTest(NodeTest):
 
     def test_two_nodes_cannot_share_a_port(self):
         port = free_port(2)
-        self.node("one", {"node.basePort": port})
+        self.lone_node("one", {"node.basePort": port})
         second = self.launch("two", {"node.basePort": port})
         self.assertEqual(second.wait(), 1)
         self.assertRegex(second.log(), "already in use.*node.basePort")
@@ -127,7 +129,7 @@ class ApiTest(NodeTest):
         self.assertIn("https://", self.covey("status", "--node", node.url, status=1).stderr)
 
     def test_bodies_are_limited_however_they_come(self):
-        node = self.node("one", {"admin.maxDocumentSize": 1000})
+        node = self.lone_node("one", {"admin.maxDocumentSize": 1000})
         self.assertEqual(call(node, "POST", SUBMIT, bytes(1000)).status, 201)
         self.refused(call(node, "POST", SUBMIT, bytes(1001)), 413, "1000 bytes")
         self.refused(call(node, "POST", SUBMIT, bytes(3_000_000)), 413, "1000 bytes")
@@ -144,7 +146,7 @@ class ApiTest(NodeTest):
         self.assertEqual(len(node.instances()), 1)
 
     def test_wrong_requests_name_their_fault_and_change_nothing(self):
-        node = self.node("one")
+        node = self.lone_node("one")
         for method, path, body, status, words in (
             ("GET", "/api/v1/nothing", None, 404, "nothing"),
             ("POST", "/" + "x" * 8000, None, 404, "nothing"),
@@ -174,7 +176,7 @@ class ApiTest(NodeTest):
         self.assertEqual(node.instances(), [])
 
     def test_a_result_is_whole_bytes_and_never_a_page(self):
-        node = self.node("one")
+        node = self.lone_node("one")
         number = node.submit("work", "<script>")
         node.wait_for_state("completed", number)
         reply = call(node, "GET", f"/api/v1/instances/{number}/result", None, {"Range": "bytes=5-9999"})
@@ -183,15 +185,40 @@ class ApiTest(NodeTest):
         self.assertEqual(reply.headers["X-Content-Type-Options"], "nosniff")
 
     def test_many_callers_at_once_with_one_key_store_one_instance(self):
-        node = self.node("one")
+        node = self.lone_node("one")
         with concurrent.futures.ThreadPoolExecutor(100) as pool:
             replies = list(pool.map(lambda _: call(node, "POST", SUBMIT + "&key=k", b"x"), range(100)))
         self.assertEqual(sorted(reply.status for reply in replies), [200] * 99 + [201])
         self.assertEqual(len({json.loads(reply.body)["id"] for reply in replies}), 1)
 
+    def test_submitters_at_a_full_queue_leave_room_for_the_operator(self):
+        node = self.lone_node("one", {"QueueDepth.4": 1})
+        node.api("queues/4/pause", b"")
+        node.submit("work")
+        with concurrent.futures.ThreadPoolExecutor(70) as pool:
+            calls = [pool.submit(call, node, "POST", SUBMIT + "&patience=300000", b"x") for _ in range(70)]
+            node.wait_until(lambda: sum(each.done() for each in calls) >= 38, "the refusal of the surplus")
+            self.assertTrue(node.ready())
+            node.api("settings", b'{"settings": {"QueueDepth.4": 100}}')
+        self.assertEqual(sorted(each.result().status for each in calls), [201] * 32 + [503] * 38)
+
+    def test_large_bodies_take_turns(self):
+        node = self.lone_node("one", {"store.url": "memory"})
+        node.api("queues/4/pause", b"")
+        with concurrent.futures.ThreadPoolExecutor(6) as pool:
+            statuses = pool.map(lambda _: call(node, "POST", SUBMIT, bytes(17 << 20)).status, range(6))
+        self.assertEqual(list(statuses), [201] * 6)
+
+    def test_the_sample_configuration_holds_with_every_line_in_use(self):
+        sample = (Path(__file__).parents[2] / "tools/service/node.properties").read_text()
+        for text in (sample, re.sub(r"(?m)^#(?=\w|  )", "", sample)):
+            checked = self.covey_json("config", "check", "--config", self.write("node.properties", text))
+            self.assertNotIn("is ignored", str(checked["notes"]))
+        self.assertIn("TCPPING", checked["settings"]["property_string"])
+
     def test_metrics_pass_promtool_and_count_the_work(self):
         self.settings |= {"process.bad.steps": "no", "step.no.command": "false", "node.site": 'a"b'}
-        node = self.node("one")
+        node = self.lone_node("one")
         node.wait_for_state("completed", *node.submit_many("work", 3))
         node.wait_for_state("halted", node.submit("bad"))
         expected = {'covey_scheduler_events_total{event="completed"} 3', 'covey_instances_parked{state="halted"} 1',
@@ -204,7 +231,7 @@ class ApiTest(NodeTest):
         self.assertEqual((checked.returncode, checked.stderr + checked.stdout), (0, b""))
 
     def test_a_draining_node_is_healthy_but_not_ready(self):
-        node = self.node("one")
+        node = self.lone_node("one")
         with self.holding("a"):
             node.submit("work")
             self.wait_for_runs("a", 1)

@@ -14,7 +14,29 @@ namespace {
 constexpr std::size_t server_threads = 64;
 constexpr std::time_t silence_seconds = 10;
 /// A refused body of up to this size is still read, so that its sender gets to see the refusal.
-constexpr std::size_t courtesy_bytes = std::size_t{16} << 20;
+constexpr std::size_t small_body_bytes = std::size_t{16} << 20;
+
+/// Bodies that may be larger than that take turns, which bounds the memory of all together.
+class LargeTurns {
+ public:
+  bool take() {
+    std::unique_lock lock(mutex_);
+    if (!freed_.wait_for(lock, std::chrono::minutes(1), [&] { return free_ > 0; })) return false;
+    --free_;
+    return true;
+  }
+
+  void release() {
+    const std::lock_guard lock(mutex_);
+    ++free_;
+    freed_.notify_one();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable freed_;
+  int free_ = 4;
+};
 
 const httplib::Headers safety_headers = {
     {"Cache-Control", "no-store"},
@@ -77,11 +99,18 @@ void check_parameters(const Route& route, const httplib::Params& query) {
 /// A request's body, which is read only once the request has been admitted.
 class Body {
  public:
-  Body(const httplib::Request& in, const httplib::ContentReader* reader)
+  Body(const httplib::Request& in, const httplib::ContentReader* reader, LargeTurns& turns)
       : reader_(reader),
+        turns_(turns),
         length_(in.get_header_value<std::uint64_t>("Content-Length")),
         multipart_(in.is_multipart_form_data()),
         unread_(reader && !multipart_ && (length_ > 0 || in.has_header("Transfer-Encoding"))) {}
+
+  ~Body() {
+    if (has_turn_) turns_.release();
+  }
+  Body(const Body&) = delete;
+  Body& operator=(const Body&) = delete;
 
   Bytes read(std::size_t limit) {
     if (multipart_) throw Refusal(415, "send the document itself as the body, not in a form");
@@ -92,8 +121,10 @@ class Body {
       bytes.reserve(length_);
       const bool whole = (*reader_)([&](const char* data, std::size_t size) {
         over = bytes.size() + size > limit;
-        if (!over) bytes.append(data, size);
-        return !over;
+        if (over) return false;
+        if (bytes.size() + size > small_body_bytes) await_turn();
+        bytes.append(data, size);
+        return true;
       });
       if (!whole && !over) throw Refusal(400, "the body broke off");
     }
@@ -102,16 +133,23 @@ class Body {
   }
 
   void discard() {
-    if (!std::exchange(unread_, false) || length_ > courtesy_bytes) return;
+    if (!std::exchange(unread_, false) || length_ > small_body_bytes) return;
     std::size_t seen = 0;
-    (*reader_)([&](const char*, std::size_t size) { return (seen += size) <= courtesy_bytes; });
+    (*reader_)([&](const char*, std::size_t size) { return (seen += size) <= small_body_bytes; });
   }
 
  private:
+  void await_turn() {
+    has_turn_ = has_turn_ || turns_.take();
+    if (!has_turn_) throw Refusal(503, "too many large documents are under way");
+  }
+
   const httplib::ContentReader* reader_;
+  LargeTurns& turns_;
   std::uint64_t length_;
   bool multipart_;
   bool unread_;
+  bool has_turn_ = false;
 };
 
 void write_response(const Response& response, httplib::Response& out) {
@@ -191,7 +229,7 @@ class Server::Listener {
   }
 
   Response answer(const httplib::Request& in, const httplib::ContentReader* reader) const {
-    Body body(in, reader);
+    Body body(in, reader, turns_);
     Response response;
     try {
       response = dispatch(in, body);
@@ -229,6 +267,7 @@ class Server::Listener {
   const Routes routes_;
   const LogSink log_;
   const std::unique_ptr<httplib::Server> server_;
+  mutable LargeTurns turns_;
   std::thread thread_;
 };
 

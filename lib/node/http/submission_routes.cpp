@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <atomic>
 #include <nlohmann/json.hpp>
 
 #include "config/text.h"
@@ -31,20 +32,36 @@ std::string named_process(const Request& request) {
   return *process;
 }
 
-Json store_submissions(Node& node, const Request& request, std::vector<Submission> submissions) {
-  const std::chrono::milliseconds patience(
-      request.integer("patience", 0, 300'000).value_or(30'000));
-  Json receipts = Json::array();
-  for (const Receipt& receipt : node.submit(std::move(submissions), patience)) {
-    receipts.push_back({{"id", receipt.id}, {"duplicate", receipt.duplicate}});
-  }
-  return receipts;
-}
+/// Stores submissions. When many wait at once, the rest wait only briefly, so that a full queue
+/// cannot take the server's threads from the probes and from the operator who would empty it.
+class Intake {
+ public:
+  explicit Intake(Node& node) : node_(node) {}
 
-Response submit_one(Node& node, const Request& request) {
+  Json store(const Request& request, std::vector<Submission> submissions) {
+    std::chrono::milliseconds patience(request.integer("patience", 0, 300'000).value_or(30'000));
+    if (++waiting_ > max_patient_submitters) patience = std::min(patience, brief_patience);
+    const std::unique_ptr<Intake, void (*)(Intake*)> leave(this,
+                                                           [](Intake* self) { --self->waiting_; });
+    Json receipts = Json::array();
+    for (const Receipt& receipt : node_.submit(std::move(submissions), patience)) {
+      receipts.push_back({{"id", receipt.id}, {"duplicate", receipt.duplicate}});
+    }
+    return receipts;
+  }
+
+ private:
+  static constexpr int max_patient_submitters = 32;
+  static constexpr std::chrono::milliseconds brief_patience{1000};
+
+  Node& node_;
+  std::atomic<int> waiting_ = 0;
+};
+
+Response submit_one(const std::shared_ptr<Intake>& intake, const Request& request) {
   const Submission submission{named_process(request), request.body,
                               request.text("key").value_or(""), request.text("label").value_or("")};
-  const Json receipt = store_submissions(node, request, {submission}).at(0);
+  const Json receipt = intake->store(request, {submission}).at(0);
   return json_response(receipt, receipt.at("duplicate").get<bool>() ? 200 : 201);
 }
 
@@ -76,7 +93,8 @@ Submission read_submission(const Json& item, std::size_t max_document_bytes) {
   return submission;
 }
 
-Response submit_batch(Node& node, std::size_t max_document_bytes, const Request& request) {
+Response submit_batch(const std::shared_ptr<Intake>& intake, std::size_t max_document_bytes,
+                      const Request& request) {
   const std::string process = named_process(request);
   const Json body = request.object({"documents"});
   const auto items = body.find("documents");
@@ -94,23 +112,24 @@ Response submit_batch(Node& node, std::size_t max_document_bytes, const Request&
     submissions.back().process = process;
   }
   return json_response(
-      Json::object({{"instances", store_submissions(node, request, std::move(submissions))}}), 201);
+      Json::object({{"instances", intake->store(request, std::move(submissions))}}), 201);
 }
 
 }  // namespace
 
 void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes) {
+  const auto intake = std::make_shared<Intake>(node);
   routes.push_back({"GET", "/api/v1/processes", [&node, max_document_bytes](const Request&) {
                       return list_processes(node, max_document_bytes);
                     }});
   routes.push_back({"POST",
                     "/api/v1/instances",
-                    std::bind_front(submit_one, std::ref(node)),
+                    std::bind_front(submit_one, intake),
                     {"process", "key", "label", "patience"},
                     max_document_bytes});
   routes.push_back({"POST",
                     "/api/v1/batches",
-                    std::bind_front(submit_batch, std::ref(node), max_document_bytes),
+                    std::bind_front(submit_batch, intake, max_document_bytes),
                     {"process", "patience"},
                     max_batch_bytes});
 }

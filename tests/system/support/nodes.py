@@ -124,6 +124,10 @@ class NodeTest(SystemTest):
         node.wait_until(node.ready, "readiness")
         return node
 
+    def lone_node(self, name, settings=None):
+        """A node that looks for no other, and so is ready at once."""
+        return self.node(name, {"property_string": "SHARED_LOOPBACK:PING:GMS(join_timeout=20ms)"} | (settings or {}))
+
     def cluster(self, *names):
         nodes = [self.launch(name) for name in names]
         self.wait_for_cluster(*nodes)

@@ -13,7 +13,6 @@ namespace covey::tool {
 namespace {
 
 constexpr std::time_t connect_seconds = 5;
-constexpr std::time_t read_seconds = 30;
 /// A change to many instances, or a large document, keeps the store busy for a while.
 constexpr std::time_t change_seconds = 600;
 
@@ -64,8 +63,8 @@ class NodeClient::Call {
     std::signal(SIGPIPE, SIG_IGN);
     client_.set_tcp_nodelay(true);
     client_.set_connection_timeout(connect_seconds);
-    client_.set_read_timeout(read_seconds);
-    client_.set_write_timeout(read_seconds);
+    client_.set_read_timeout(node.read_seconds_);
+    client_.set_write_timeout(change_seconds);
     client_.set_url_encode(false);
     const std::string authority = or_environment(node.ca_file_, "COVEY_CA_FILE");
     if (!authority.empty()) client_.set_ca_cert_path(authority);
@@ -115,7 +114,9 @@ class NodeClient::Call {
 
   void check_reached(const httplib::Result& result) const {
     if (result) return;
-    throw NodeUnavailable(fmt::format("no answer from {}: {}", url_, explain(result.error())));
+    const std::string text = fmt::format("no answer from {}: {}", url_, explain(result.error()));
+    if (result.error() == httplib::Error::Connection) throw NodeAbsent(text);
+    throw NodeUnavailable(text);
   }
 
   Json read(const httplib::Result& result) const {

@@ -22,6 +22,12 @@ class NodeUnavailable : public Error {
   using Error::Error;
 };
 
+/// Nothing listens at the node's address.
+class NodeAbsent : public NodeUnavailable {
+ public:
+  using NodeUnavailable::NodeUnavailable;
+};
+
 /// What was asked for does not exist, or its state does not allow the request.
 class NodeRefused : public Error {
  public:
@@ -50,6 +56,8 @@ class NodeClient {
                 const std::function<void(std::string_view)>& receive) const;
 
   std::string url() const;
+  /// How long the node may stay silent in answer to a GET.
+  void set_read_seconds(int seconds) { read_seconds_ = seconds; }
 
  private:
   class Call;
@@ -57,6 +65,7 @@ class NodeClient {
   std::string url_;
   std::string token_file_;
   std::string ca_file_;
+  int read_seconds_ = 30;
 };
 
 }  // namespace covey::tool

@@ -75,6 +75,7 @@ class ShowStatus : public Command {
     const std::chrono::milliseconds pause(option_milliseconds("--interval", interval_));
     if (pause.count() < 10) throw ConfigError("--interval is at least 10ms");
     const char* fresh_page = isatty(STDOUT_FILENO) ? "\x1b[H\x1b[J" : "\n";
+    node_.set_read_seconds(4);  // Old figures must not stay on the screen as if they were new.
     const StopSignal stop;
     do {
       try {

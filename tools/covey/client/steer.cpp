@@ -130,8 +130,10 @@ class DrainNode : public Command {
   bool still_draining() const {
     try {
       return !node_.get("status").at("ready").get<bool>();
-    } catch (const NodeUnavailable&) {
+    } catch (const NodeAbsent&) {
       return false;
+    } catch (const NodeUnavailable&) {
+      return true;
     }
   }
 

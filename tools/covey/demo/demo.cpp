@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <fstream>
 #include <random>
 
@@ -91,6 +92,7 @@ class Demo : public Command {
     check_bench_range("--port", port_, 1024, 65530);
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     const StopSignal stop;
+    std::signal(SIGHUP, [](int) { std::raise(SIGTERM); });  // A closed terminal cleans up too.
     const ScratchFolder scratch;
     const fs::path folder = folder_.empty() ? scratch.path() / "orders" : fs::path(folder_);
     if (folder_.empty()) write_sample_orders(folder);

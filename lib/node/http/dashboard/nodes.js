@@ -15,7 +15,7 @@ export function showFigures({ nodes }, rate, parked) {
   const waiting = sum(nodes, (node) => node.waiting);
   const inspect = h("button", { class: "link", "data-action": "show-parked" }, "show them");
   render(byId("figures"),
-    figure("Nodes", count(nodes.length), active === nodes.length ? "all active" : `${active} active`),
+    figure("Active", count(active), `of ${plural(nodes.length, "node")}`),
     figure("Running", count(sum(nodes, (node) => node.running)), `of ${plural(sum(nodes, (node) => node.threads), "thread")}`),
     figure("Waiting", count(waiting), waiting > 0 && wait > 0 ? `up to ${duration(wait)}` : ""),
     figure("Completed", brief(rate), "a second"),
@@ -45,9 +45,9 @@ function nodeCard(node, full) {
         "data-action": "open-tune", "data-node": node.name, "data-threads": node.threads,
       }, "Tune")),
     h("div", { class: "tanks" }, node.queues.map((queue) => tank(node, queue, full))),
-    h("p", { class: "reason" }, node.reason),
-    h("p", {}, fact(`${node.running} of ${node.threads}`, "threads"), fact(count(node.waiting), "waiting"),
-      node.method === "weight" && fact(count(node.weight), "weight"), fact(count(node.completed), "completed")));
+    h("p", { class: "totals" }, fact(`${node.running} of ${node.threads}`, "threads"), fact(count(node.waiting), "waiting"),
+      node.method === "weight" && fact(count(node.weight), "weight"), fact(count(node.completed), "completed")),
+    h("p", { class: "reason" }, node.reason));
 }
 
 // Kept until the queues are empty, so that a tank drains instead of being scaled up again.
