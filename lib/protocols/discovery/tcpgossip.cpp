@@ -2,73 +2,34 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <optional>
-
-#include "base/limits.h"
-#include "config/values.h"
 #include "covey/error.h"
-#include "protocols/codec.h"
-#include "protocols/discovery/discovery.h"
-#include "stack/child_stack.h"
+#include "protocols/discovery/beacon.h"
 #include "stack/registry.h"
 
 namespace covey {
 namespace {
 
 constexpr std::size_t max_gossip_routers = 16;
-/// So many members of a view call an announcer, in case one of them cannot reach it.
-constexpr std::ptrdiff_t gossip_callers = 3;
 
-/// Announces this member's endpoint through a tunnel. Those who hear it call there.
-class TcpGossip final : public Discovery {
+class TcpGossip final : public BeaconDiscovery {
  public:
   TcpGossip(Environment& environment, const Attributes& attributes)
-      : Discovery(environment), routers_(attributes.hosts("initial_hosts")) {}
+      : BeaconDiscovery(environment), routers_(attributes.hosts("initial_hosts")) {}
 
   void start() override {
-    const std::string group = ("gossip:" + env().cluster()).substr(0, limits::name_bytes);
-    tunnel_.emplace(stack(), tunnel_stack(), group, "through the router",
-                    ChildStack::Handlers{[this](Batch&& batch) { call(batch); }, [](Event&&) {}});
+    ResolvedLayer tunnel = default_transport("TUNNEL");
+    tunnel.attributes.set("gossip_router_hosts", routers_, true);
+    const ResolvedLayer& own = stack().resolved().layers.front();
+    for (const Attribute& row : own.type->attributes) {
+      if (row.name.starts_with("tls.") && own.attributes.written(row.name)) {
+        tunnel.attributes.set(row.name, own.attributes.value(row.name), true);
+      }
+    }
+    open(std::move(tunnel), "TCPGOSSIP");
   }
 
  private:
-  void find() override {
-    tunnel_->stack().send(Batch{.body = Bytes(encode(env().self().endpoint))});
-  }
-
-  void call(const Batch& announcement) {
-    if (view() != nullptr && view()->find(self_id()) - view()->members.data() >= gossip_callers) {
-      return;
-    }
-    ask(decode_endpoint(announcement.body.view()));
-  }
-
-  /// It is protected like the member's own stack: by the same TLS, ENCRYPT and AUTH.
-  ResolvedStack tunnel_stack() const {
-    const ResolvedStack& own = stack().resolved();
-    const ResolvedLayer& transport = own.layers.front();
-    ResolvedLayer tunnel{own.registry.find("TUNNEL")};
-    for (const Attribute& row : tunnel.type->attributes) {
-      const bool shared = row.name.starts_with("tls.") && transport.type->name == "TCP" &&
-                          transport.attributes.written(row.name);
-      tunnel.attributes.set(
-          row.name, shared ? transport.attributes.value(row.name) : config::default_value(row),
-          shared);
-    }
-    tunnel.attributes.set("gossip_router_hosts", routers_, true);
-    ResolvedStack resolved;
-    resolved.layers.push_back(std::move(tunnel));
-    for (const ResolvedLayer& layer : own.layers) {
-      if (layer.type->rank == Rank::encrypt || layer.type->rank == Rank::auth) {
-        resolved.layers.push_back(layer);
-      }
-    }
-    return resolved;
-  }
-
   std::vector<HostPort> routers_;
-  std::optional<ChildStack> tunnel_;
 };
 
 void validate_tcpgossip(const Attributes& attributes) {

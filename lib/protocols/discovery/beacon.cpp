@@ -1,0 +1,53 @@
+#include "protocols/discovery/beacon.h"
+
+#include "base/limits.h"
+#include "config/values.h"
+#include "protocols/codec.h"
+
+namespace covey {
+namespace {
+
+/// So many members of a view ask a beacon's sender, in case one of them cannot reach it.
+constexpr std::ptrdiff_t members_that_ask = 3;
+/// Without ENCRYPT or AUTH anyone can send a beacon, so what they set off is bounded.
+constexpr int most_asks_per_second = 200;
+
+}  // namespace
+
+ResolvedLayer BeaconDiscovery::default_transport(std::string_view name) const {
+  ResolvedLayer transport{stack().resolved().registry.find(name)};
+  for (const Attribute& row : transport.type->attributes) {
+    transport.attributes.set(row.name, config::default_value(row), false);
+  }
+  return transport;
+}
+
+void BeaconDiscovery::open(ResolvedLayer transport, const std::string& label) {
+  ResolvedStack resolved;
+  resolved.layers.push_back(std::move(transport));
+  for (const ResolvedLayer& layer : stack().resolved().layers) {
+    const Rank rank = layer.type->rank;
+    if (rank == Rank::encrypt || rank == Rank::auth) resolved.layers.push_back(layer);
+  }
+  beacons_.emplace(stack(), std::move(resolved),
+                   (label + " " + env().cluster()).substr(0, limits::name_bytes), "beacons",
+                   ChildStack::Handlers{[this](Batch&& beacon) { hear(beacon); }, [](Event&&) {}});
+}
+
+void BeaconDiscovery::find() {
+  if (beacons_) beacons_->stack().send(Batch{.body = Bytes(encode(env().self().endpoint))});
+}
+
+void BeaconDiscovery::hear(const Batch& beacon) {
+  const Endpoint sender = decode_endpoint(beacon.body.view());
+  if (sender.family != env().self().endpoint.family) return count_malformed();
+  if (view() != nullptr && view()->find(self_id()) - view()->members.data() >= members_that_ask) {
+    return;
+  }
+  if (second_.allow(env().now())) asks_left_ = most_asks_per_second;
+  if (asks_left_ == 0) return;
+  --asks_left_;
+  ask(sender);
+}
+
+}  // namespace covey
