@@ -17,6 +17,13 @@ class Member(Process):
     def messages(self, sender=None):
         return [event["data"] for event in self._of_kind("message") if sender in (None, event["from"])]
 
+    def sites(self):
+        """The reachable sites, as each event so far gave them."""
+        return [event["sites"] for event in self._of_kind("sites")]
+
+    def wait_for_sites(self, *names):
+        self.wait_until(lambda: self.sites()[-1:] == [sorted(names)], f"the sites {names}")
+
     def send(self, *lines):
         self.write("".join(f"{line}\n" for line in lines))
 

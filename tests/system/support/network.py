@@ -33,8 +33,13 @@ class _Namespace:
     def nft(self, *commands):
         self._feed([_tool("nft"), "-f", "-"], commands)
 
+    def sysctl(self, *switches):
+        """Turns on settings under net., such as "ipv4.ip_forward"."""
+        self._feed(["tee", *(f"/proc/sys/net/{name.replace('.', '/')}" for name in switches)], ["1"])
+
     def _feed(self, words, lines):
-        subprocess.run([*self.prefix, *words], input="\n".join(lines) + "\n", text=True, check=True)
+        subprocess.run([*self.prefix, *words], input="\n".join(lines) + "\n", text=True, check=True,
+                       stdout=subprocess.DEVNULL)
 
     def close(self):
         self._keeper.communicate()
@@ -58,11 +63,11 @@ class Network:
         for name in ("unshare", "nsenter", "ip", "nft"):
             if not shutil.which(name, path=_PATH):
                 raise unittest.SkipTest(f"{name} is not installed")
-        self._switch = _Namespace()
-        self._switch.ip("link add switch type bridge mcast_snooping 0", "link set switch up")
-        self._switch.nft("add table bridge faults",
-                         "add chain bridge faults between { type filter hook forward priority 0; }")
-        self.hosts = [Host(self._switch, number + 1) for number in range(size)]
+        self.switch = _Namespace()
+        self.switch.ip("link add switch type bridge mcast_snooping 0", "link set switch up")
+        self.switch.nft("add table bridge faults",
+                        "add chain bridge faults between { type filter hook forward priority 0; }")
+        self.hosts = [Host(self.switch, number + 1) for number in range(size)]
 
     def drop(self, source=None, target=None, percent=100, match=""):
         """Drops IP packets one way, from or to any host if none is named. `match` is nft's: "tcp dport 7800"."""
@@ -73,7 +78,7 @@ class Network:
             words.append(f"oifname {target.port}")
         if percent < 100:
             words.append(f"numgen random mod 100 < {percent}")
-        self._switch.nft(" ".join([*words, "drop"]))
+        self.switch.nft(" ".join([*words, "drop"]))
 
     def partition(self, *sides):
         """Cuts each list of hosts off from the other lists."""
@@ -82,8 +87,8 @@ class Network:
             self.drop(match=f"iifname {{ {sources} }} oifname {{ {targets} }}")
 
     def heal(self):
-        self._switch.nft("flush chain bridge faults between")
+        self.switch.nft("flush chain bridge faults between")
 
     def close(self):
-        for namespace in (*self.hosts, self._switch):
+        for namespace in (*self.hosts, self.switch):
             namespace.close()

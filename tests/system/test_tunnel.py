@@ -1,0 +1,87 @@
+"""`covey router`, and members that meet through it."""
+
+import os
+
+from support import SystemTest, free_port
+from support.hosted_nodes import HostedNodeTest
+from support.streams import assert_whole, streaming, wait_for_more
+
+
+def routers_at(*ports):
+    return ",".join(f"127.0.0.1[{port}]" for port in ports)
+
+
+class RouterTest(SystemTest):
+    def router(self, port):
+        router = self.start("router", "--bind", f"127.0.0.1:{port}", name="router")
+        router.wait_for_log("listening on")
+        return router
+
+    def test_traffic_moves_over_when_one_of_two_routers_stalls(self):
+        ports = free_port(), free_port()
+        first, _ = map(self.router, ports)
+        stack = f"TUNNEL(gossip_router_hosts={routers_at(*ports)};heartbeat_interval=100):FD_ALL(timeout=30s)"
+        a, b = self.member("a", stack), self.member("b", stack)
+        self.wait_for_group(a, b)
+        views = a.views(), b.views()
+        with streaming([a, b]) as lines:
+            wait_for_more(b, "a")
+            first.freeze()
+            a.wait_for_log(f"[{ports[0]}] has gone quiet")
+            wait_for_more(b, "a", 100)
+            first.thaw()
+            wait_for_more(b, "a")
+        assert_whole(a, "b", lines)
+        assert_whole(b, "a", lines)
+        self.assertEqual((a.views(), b.views()), views)
+
+    def test_views_merge_when_the_only_router_restarts(self):
+        port = free_port()
+        router = self.router(port)
+        stack = f"TUNNEL(gossip_router_hosts={routers_at(port)}):FD_ALL(timeout=600):VERIFY_SUSPECT(timeout=200)"
+        a, b = self.member("a", stack), self.member("b", stack)
+        self.wait_for_group(a, b)
+        self.assertEqual(router.stop(), 0)
+        self.wait_for_group(a)
+        self.wait_for_group(b)
+        self.router(port)
+        self.wait_for_group(a, b)
+        b.wait_until(lambda: a.send("again") or "again" in b.messages("a"), "a message")
+
+    def test_tcpgossip_needs_the_router_only_to_meet(self):
+        port = free_port()
+        router = self.router(port)
+        stack = f"TCP(bind_addr=127.0.0.1):TCPGOSSIP(initial_hosts={routers_at(free_port(), port)})"
+        members = [self.member(name, stack) for name in "abc"]
+        self.wait_for_group(*members)
+        router.kill()
+        members[0].send("direct")
+        members[2].wait_for_message("direct", "a")
+
+    def test_bad_options_are_refused_by_name(self):
+        for words, cause in [(["--bind", "127.0.0.1:70000"], "HOST:PORT"),
+                             (["--client-queue", "ten"], "--client-queue"),
+                             (["--max-clients", "0"], "--max-clients"), (["--tls-keystore", "a"], "--tls-truststore")]:
+            self.assertIn(cause, self.covey("router", *words, status=2).stderr)
+        port = free_port()
+        self.router(port)
+        self.assertIn(str(port), self.covey("router", "--bind", f"127.0.0.1:{port}", status=1).stderr)
+
+
+class TunnelledNodeTest(HostedNodeTest):
+    def test_nodes_that_accept_nothing_share_work_under_one_key(self):
+        network = self.network(4)
+        gateway, *hosts = network.hosts
+        network.drop(match="meta l4proto udp")
+        for host in hosts:
+            network.drop(target=host, match="tcp flags & (syn | ack) == syn")
+        self.start("router", "--bind", gateway.address, host=gateway)
+        self.define("work", "step")
+        self.settings |= {"property_string": f"TUNNEL(gossip_router_hosts={gateway.address})",
+                          "security.keyFile": self.write("key", os.urandom(32))}
+        self.node_on(hosts[0], "a", {})
+        self.node_on(hosts[1], "b", {})
+        self.wait_for_nodes(hosts[0], 2)
+        stranger = self.node_on(hosts[2], "c", {"security.keyFile": self.write("other", os.urandom(32))})
+        stranger.wait_for_log("does not have this member's key")
+        self.assertEqual(set(self.run_spread(hosts[0], 30, nodes=2)), {"a", "b"})
