@@ -31,7 +31,8 @@ void Dispatcher::call(std::size_t layer, Direction direction, Argument& argument
 
 template <typename Argument>
 void Dispatcher::dispatch(std::size_t layer, Direction direction, Argument& argument) {
-  if (layers_[layer].busy || !waiting_.empty()) {
+  if (layers_[layer].busy || layers_[layer].waiting > 0) {
+    ++layers_[layer].waiting;
     waiting_.push_back({layer, direction, std::move(argument)});
     return;
   }
@@ -39,9 +40,10 @@ void Dispatcher::dispatch(std::size_t layer, Direction direction, Argument& argu
   call(layer, direction, argument);
   if (!outermost) return;
   while (!waiting_.empty()) {
-    Call next = std::move(waiting_.front());
-    waiting_.pop_front();
+    Call& next = waiting_.front();  // Adding to a deque moves no element.
+    --layers_[next.layer].waiting;
     std::visit([&](auto& held) { call(next.layer, next.direction, held); }, next.argument);
+    waiting_.pop_front();
   }
   running_ = false;
 }

@@ -10,8 +10,9 @@
 
 namespace covey {
 
-/// Calls the layers of a stack so that none is re-entered and nothing overtakes. A call goes
-/// straight through when it can, and otherwise waits until the outermost call has returned.
+/// Calls the layers of a stack so that none is re-entered and no call to a layer overtakes
+/// another. A call goes straight through when it can, and otherwise waits until the outermost call
+/// has returned.
 class Dispatcher {
  public:
   enum class Direction { up, down };
@@ -28,6 +29,7 @@ class Dispatcher {
   struct Layer {
     Protocol* protocol;
     bool busy = false;
+    std::size_t waiting = 0;
   };
   struct Call {
     std::size_t layer;
