@@ -196,6 +196,7 @@ void Engine::enqueue(std::function<void()> action, std::size_t bytes) {
 
 void Engine::enqueue(Inbox::Item&& item) {
   inbox_.push(std::move(item));
+  if (options_.delivery != Delivery::loop) announcement_.request();
   report_pace();
 }
 

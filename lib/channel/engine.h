@@ -12,7 +12,7 @@
 #include "channel/outboxes.h"
 #include "channel/requests.h"
 #include "stack/stack.h"
-#include "transports/loop.h"
+#include "transports/loop_parts.h"
 
 namespace covey {
 
@@ -92,6 +92,8 @@ class Engine : private Application {
 
   // The loop's own.
   std::unique_ptr<Stack> stack_;
+  /// One wake-up for all that a turn brings, since each may cost the loop its core.
+  TurnEnd announcement_{loop_, [this] { inbox_.announce(); }};
   std::vector<Batch> taken_;
   Phase phase_ = Phase::member;
   TimerId request_timer_{};

@@ -35,11 +35,16 @@ void Inbox::push(Item&& item) {
       run_item(std::move(next), lock);
     }
     runner_ = std::thread::id();
+    changed_.notify_all();
   } else {
     items_.push_back(std::move(item));
     if (bytes_ > capacity) behind_ = true;
-    show_readiness();
   }
+}
+
+void Inbox::announce() {
+  std::unique_lock lock(mutex_);
+  show_readiness();
   lock.unlock();
   changed_.notify_all();
 }

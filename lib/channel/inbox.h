@@ -33,6 +33,8 @@ class Inbox {
 
   /// From the loop. With `Delivery::loop` the item runs at once.
   void push(Item&& item);
+  /// Wakes whoever waits for items.
+  void announce();
   bool behind() const { return behind_; }
 
   /// Runs the items that are queued, waiting until the deadline for the first.

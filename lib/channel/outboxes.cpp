@@ -11,6 +11,9 @@
 namespace covey {
 namespace {
 
+constexpr std::size_t cache_line_bytes = 64;
+constexpr std::size_t prefetch_bytes = 1024;
+
 MemberId outbox_key(const Address& to) {
   return to.site.empty() ? to.member : everyone;
 }
@@ -45,10 +48,15 @@ void Outboxes::Outbox::append(const Record& record) {
     Buffer buffer(limits::batch_bytes);
     space = buffer.data();
     chunk = buffer.freeze(limits::batch_bytes);
-    begin = end = 0;
+    begin = end = fetched = 0;
   }
   record.write(space + end);
   end += record.size();
+  // Unlocking waits for these writes, and another core was the last to use the chunk.
+  const std::size_t ahead = std::min(end + prefetch_bytes, chunk.size());
+  for (fetched = std::max(fetched, end); fetched < ahead; fetched += cache_line_bytes) {
+    __builtin_prefetch(space + fetched, 1);
+  }
 }
 
 void Outboxes::Outbox::seal() {
@@ -61,8 +69,9 @@ void Outboxes::Outbox::seal() {
 
 Outboxes::Outbox* Outboxes::find(const Address& to) {
   if (!to.site.empty() && std::ranges::find(sites_, to.site) == sites_.end()) return nullptr;
+  if (latest_ != nullptr && latest_->open.destination == outbox_key(to)) return latest_;
   const auto found = outboxes_.find(outbox_key(to));
-  return found == outboxes_.end() ? nullptr : &found->second;
+  return latest_ = found == outboxes_.end() ? nullptr : &found->second;
 }
 
 Status Outboxes::push(const Address& to, const Record& record, const SendOptions& options,
@@ -164,6 +173,7 @@ void Outboxes::set_members(const View& view, MemberId self) {
   for (const Member& member : view.members) keys.insert(member.id);
   const std::lock_guard lock(mutex_);
   self_ = self;
+  latest_ = nullptr;
   std::erase_if(outboxes_, [&](const auto& entry) { return !keys.contains(entry.first); });
   for (const MemberId key : keys) outboxes_[key].open.destination = key;
   room_.notify_all();

@@ -54,6 +54,7 @@ class Outboxes {
     char* space = nullptr;  ///< The chunk, writable from `end` on, where no slice reaches yet.
     std::size_t begin = 0;
     std::size_t end = 0;
+    std::size_t fetched = 0;
     std::size_t bytes = 0;
     bool blocked = false;
     bool listed = false;  ///< In `ready_`.
@@ -70,6 +71,7 @@ class Outboxes {
   std::condition_variable room_;
   /// One for each member, and one under `everyone` for multicasts and other sites.
   std::unordered_map<MemberId, Outbox> outboxes_;
+  Outbox* latest_ = nullptr;  ///< Most messages go where the one before went.
   std::vector<MemberId> ready_;
   std::vector<std::string> sites_;
   MemberId self_{};
