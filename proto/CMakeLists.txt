@@ -1,4 +1,8 @@
-find_package(Protobuf REQUIRED)
+# From version 22 on, only Protobuf's own package names all that it links. Debian 12 has none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
 
 # Builds FOLDER/*.proto as covey_proto_FOLDER. The headers are included as "FOLDER/name.pb.h".
 function(covey_formats folder)
