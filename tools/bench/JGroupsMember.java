@@ -117,7 +117,7 @@ public final class JGroupsMember implements Receiver {
   }
 
   private String ping(long end) throws Exception {
-    Address peer = channel.getView().get(1);
+    Address peer = channel.getView().getMembers().get(1);
     byte[] data = new byte[size];
     List<Long> samples = new ArrayList<>();
     for (long sent = System.nanoTime(); sent < end; sent = System.nanoTime()) {
