@@ -116,12 +116,7 @@ void Gms::on_view(MemberId from, const wire::Membership& message) {
     auto view = decode(message.view());
     if (!view || view->coordinator().id != view->id.creator) return count_malformed();
     if (!view->contains(self_id())) return on_excluding_view(from, *view);
-    if (!should_install(*view, message.last_merge())) {
-      if (view->id.number > view_->id.number) ignore_view(view->id);
-      // Two coordinators used one number. One of them settles it with the next.
-      outnumber_rival_ |= view->id.number == view_->id.number && view->id < view_->id;
-      return schedule_change();
-    }
+    if (!should_install(*view, message.last_merge())) return on_rival_view(from, view->id);
     install(std::move(*view), message.last_merge());
   }
   if (view_->id.creator == self_id()) return;
@@ -135,6 +130,17 @@ bool Gms::should_install(const View& view, std::uint64_t last_merge) const {
   if (!view_) return true;
   if (view.id.number <= view_->id.number) return false;
   return !history_.is_out(view.id.creator) || last_merge > view_->id.number;
+}
+
+/// A member of ours whose view has our number, or a higher one, will not take ours. A new view wins
+/// it back; of two live coordinators, only one makes that. Other groups are left to MERGE.
+void Gms::on_rival_view(MemberId from, const ViewId& id) {
+  if (id.number > view_->id.number) ignore_view(id);
+  if (id.number < view_->id.number || !view_->contains(from)) return;
+  if (view_->contains(id.creator) && view_->id < id) return;
+  highest_number_ = std::max(highest_number_, id.number);
+  outnumber_rival_ = true;
+  schedule_change();
 }
 
 void Gms::ignore_view(const ViewId& id) {

@@ -52,6 +52,7 @@ class Gms final : public ControlProtocol {
   void on_merge(wire::Membership& request);
   void on_view(MemberId from, const wire::Membership& message);
   bool should_install(const View& view, std::uint64_t last_merge) const;
+  void on_rival_view(MemberId from, const ViewId& id);
   void ignore_view(const ViewId& id);
   void on_excluding_view(MemberId from, const View& view);
   void on_other_view(const OtherView& other);
@@ -72,7 +73,7 @@ class Gms final : public ControlProtocol {
   std::uint64_t last_merge_ = 0;
   std::uint64_t highest_number_ = 0;  ///< Of any view that a member of ours is known to hold.
   PendingChanges pending_;
-  bool outnumber_rival_ = false;  ///< Another view has our number, so a new one is due anyway.
+  bool outnumber_rival_ = false;  ///< A member holds a rival view, so a new one is due anyway.
   MemberHistory history_;
   Dissent dissent_;
   std::set<ViewId> unrelated_views_;  ///< Fetched, and found to be no concern of ours.

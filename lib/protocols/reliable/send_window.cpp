@@ -128,8 +128,9 @@ void SendWindow::settle_repairs(Receiver& receiver, const Ack& ack) {
 std::vector<Sequence> SendWindow::find_lost(const Receiver& receiver, const Ack& ack) const {
   std::vector<Sequence> lost;
   const Stamp allowance = receiver.reorders ? (receiver.round_trip.smoothed() / 4).count() : 0;
-  const bool all_received = receiver.seen <= receiver.received;
-  const Stamp latest_seen = all_received ? 0 : sent(receiver.seen).stamp;
+  // This ack's word, not the highest so far: a receiver that removes us forgets what it held.
+  const Sequence seen = std::clamp(ack.seen, receiver.received, last_);
+  const Stamp latest_seen = seen > receiver.received ? sent(seen).stamp : 0;
   const auto add_if_lost = [&](Sequence sequence, bool later_one_seen) {
     const auto resent = receiver.resent.find(sequence);
     const bool first_try = resent == receiver.resent.end();
@@ -144,8 +145,8 @@ std::vector<Sequence> SendWindow::find_lost(const Receiver& receiver, const Ack&
       add_if_lost(next, true);
     }
   }
-  const Sequence tail_end = std::min(last_, receiver.seen + max_tail_repairs);
-  for (next = std::max(next, receiver.seen + 1); next <= tail_end; ++next) add_if_lost(next, false);
+  const Sequence tail_end = std::min(last_, seen + max_tail_repairs);
+  for (next = std::max(next, seen + 1); next <= tail_end; ++next) add_if_lost(next, false);
   return lost;
 }
 

@@ -80,6 +80,22 @@ TEST_CASE("a receiver that stops consuming caps the sender, and holds up no othe
   });
 }
 
+TEST_CASE("frames that a receiver held, and forgot when it removed the sender, are sent again") {
+  on_stack(udp_stack(), 3, [](Group& group) {
+    group.form(2);
+    group.exchange(1s);
+    // Only the large first message is lost, so the others wait behind it.
+    lose_frames(group, 1000, 1'000'000);
+    group[0].multicast(1000);
+    group[0].multicast(100, 3);
+    group.run_for(100ms);
+    group[0].pause(6s);
+    group.network().heal();
+    group.run_for(10s);
+    CHECK(group[1].delivered() == 4 + 4);
+  });
+}
+
 TEST_CASE("a message of many fragments arrives whole under loss") {
   on_udp_and_tcp(2, 1, [](Group& group) {
     group.form(2);

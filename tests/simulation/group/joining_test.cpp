@@ -142,14 +142,31 @@ TEST_CASE("a view reaches only some members, and then its sender dies") {
       group.network().filter = [=](const Port& from, const Port& to, std::string_view) {
         return from.machine != 0 || to.machine == informed;
       };
+      const std::size_t before = group[1].views().size();
       group[4].kill();
       group.await("partial view", 1s, [&] { return group[informed].view().members.size() == 4; });
       group[0].kill();
-      group.converge(6s);
+      group.converge(2s);
+      CHECK_FALSE(ever_removed(group[1], group[informed], before));
       CHECK(group[3].view().coordinator().id == group[1].id());
       group.exchange(2s);
     });
   }
+}
+
+TEST_CASE("a removed coordinator that wakes with a rival view starts no race of view numbers") {
+  on_stack(udp_stack(), 20, [](Group& group) {
+    group.form(3);
+    group.network().partition({0, 1}, {2});
+    group[1].pause(12s);
+    group.await("removal", 6s, [&] { return group[2].view().members.size() == 1; });
+    group[0].pause(8s);
+    group.start();
+    group.network().heal();
+    group.run_for(15s);
+    group.converge(5s);
+    CHECK(group[2].views().size() < 10);
+  });
 }
 
 TEST_CASE("a member missing from initial_hosts is learned from the others, with a warning") {
