@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "store/backend.h"
 #include "store/committer.h"
@@ -9,18 +10,33 @@
 namespace covey::store {
 namespace {
 
+bool is_parked(State state) {
+  return !is_active(state) && !is_finished(state);
+}
+
+/// Whether a page comes from the backlog's index. That gives one queue in order, and the running
+/// instances are few enough to sort. Any other filter follows the ids, lest each page sort it all.
+bool pages_by_backlog(const Filter& filter) {
+  return selects_backlog(filter) ||
+         (filter.ids.empty() && filter.states == std::vector{State::running});
+}
+
 /// A filter as SQL. It borrows the filter's strings.
 struct Where {
-  Where(const sql::Connection& db, const Filter& filter) {
+  Where(const sql::Connection& db, const Filter& filter, bool by_backlog) {
     if (!filter.ids.empty()) text += " AND id" + db.among(bind(filter.ids));
-    // A partial index is used only if its condition is spelt out.
     if (!filter.states.empty()) {
       std::string states;
-      for (const State state : filter.states) states += fmt::format(",{}", static_cast<int>(state));
-      text += fmt::format(" AND state IN ({})", states.substr(1));
-      if (filter.ids.empty() && std::ranges::all_of(filter.states, is_active)) {
-        text += " AND state < 2";
+      for (const State state : std::set(filter.states.begin(), filter.states.end())) {
+        states += fmt::format(",{}", static_cast<int>(state));
       }
+      text += fmt::format(" AND state IN ({})", states.substr(1));
+      // SQLite uses a partial index only if its condition is spelt out.
+      const auto only = [&](auto kind) {
+        return filter.ids.empty() && std::ranges::all_of(filter.states, kind);
+      };
+      if (by_backlog && only(is_active)) text += " AND state < 2";
+      if (only(is_parked)) text += " AND state IN (2, 3)";
     }
     if (filter.key && !filter.key->empty()) text += " AND key <> ''";
     if (filter.process) add("process =", *filter.process);
@@ -73,8 +89,9 @@ class DurableBackend final : public Backend {
   std::vector<Instance> list(const Filter& filter, const Page& page) override {
     std::vector<Instance> rows;
     database_.read([&](sql::Connection& db) {
-      Where where(db, filter);
-      const std::string id = selects_backlog(filter) ? "id + 0" : "id";
+      const bool by_backlog = pages_by_backlog(filter);
+      Where where(db, filter, by_backlog);
+      const std::string id = by_backlog ? "id + 0" : "id";
       if (page.after != 0) where.add(id + (page.newest_first ? " <" : " >"), page.after);
       const auto limit = where.bind(static_cast<std::int64_t>(page.limit));
       rows = tables::select_instances(db,
@@ -88,7 +105,7 @@ class DurableBackend final : public Backend {
   std::vector<Tally> tally(const Filter& filter) override {
     std::vector<Tally> tallies;
     database_.read([&](sql::Connection& db) {
-      const Where where(db, filter);
+      const Where where(db, filter, true);
       db.query(
           "SELECT state, queue, count(*), sum(weight) FROM covey_instances " + where.text +
               " GROUP BY state, queue ORDER BY state, queue",

@@ -29,6 +29,7 @@ CREATE TABLE covey_instances(
   original_bytes bigint NOT NULL, document_bytes bigint NOT NULL,
   process {text}, key {text}, label {text}, error {blob}, context {blob});
 CREATE INDEX covey_backlog ON covey_instances(owner, state, queue, (id + 0)) WHERE state < 2;
+CREATE INDEX covey_parked ON covey_instances(id) WHERE state IN (2, 3);
 CREATE INDEX covey_finished ON covey_instances(updated) WHERE state >= 4;
 CREATE UNIQUE INDEX covey_keys ON covey_instances(process, key) WHERE key <> '';
 CREATE TABLE covey_documents(id {id}, total_bytes bigint NOT NULL, data {blob});

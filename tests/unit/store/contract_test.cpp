@@ -1,6 +1,6 @@
 // What every kind of store must do with instances.
 #include <atomic>
-#include <set>
+#include <cstdlib>
 #include <thread>
 
 #include "fixture.h"
@@ -122,6 +122,8 @@ TEST_CASE("filters and pages select in order of id") {
   CHECK(store.ids({}) == Ids{a, b, c, d});
   CHECK(store.ids({.ids = {d, a, d}}) == Ids{a, d});
   CHECK(store.ids({.states = {State::halted, State::running}}) == Ids{c});
+  CHECK(store.ids({.states = {State::halted, State::halted}}) == Ids{c});
+  CHECK(store.ids({.states = {State::running}, .owner = "x"}).empty());
   CHECK(store.ids({.process = "q", .owner = "x"}) == Ids{d});
   CHECK(store.ids({.process = "p", .key = "k"}) == Ids{a});
   CHECK(store.ids({.process = "p", .key = ""}) == Ids{b});
