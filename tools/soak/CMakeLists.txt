@@ -1,0 +1,5 @@
+add_library(soak_steps MODULE steps.cpp)
+target_include_directories(soak_steps PRIVATE ${PROJECT_SOURCE_DIR}/lib/include)
+set_target_properties(soak_steps PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/soak)
+covey_warnings(soak_steps)
+add_dependencies(covey_tool soak_steps)
