@@ -46,7 +46,7 @@ struct AgentSettings {
 };
 
 /// Reads every agent's keys, and records their faults in `settings`. Opens nothing. An agent in
-/// `code` runs even if no key names it.
+/// `code` runs under its own name, unless some `agent.ID.service` names it.
 std::vector<AgentSettings> read_agents(config::Settings& settings, const std::string& store_url,
                                        const std::map<std::string, Agent>& code);
 

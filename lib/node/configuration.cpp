@@ -145,6 +145,7 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
     keys.reject("node.plugins", error.what());
   }
   result.catalog = read_processes(keys, extensions, result.notes);
+  result.agents = agents::read_agents(keys, result.store.url, extensions.agents);
 
   scheduler::Settings& settings = result.scheduler = read_tuning(keys, result.catalog);
   settings.node = name;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "agents/settings.h"
 #include "cluster/cluster.h"
 #include "config/settings.h"
 #include "covey/node.h"
@@ -23,6 +24,7 @@ struct Configuration {
   scheduler::Settings scheduler;
   scheduler::Catalog catalog;
   throttling::Settings throttling;
+  std::vector<agents::AgentSettings> agents;
   std::vector<std::string> notes;
 };
 

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "agents/engine.h"
 #include "node/configuration.h"
 #include "node/instances.h"
 #include "node/live_settings.h"
@@ -66,6 +67,8 @@ class Node::Impl {
                 [this] { set(ended_); }),
         instances(cluster.node(), runtime, store),
         steering(cluster, [this](const node::Order& order) { obey(order); }),
+        agents({configuration.agents, configuration.store.url, configuration.scheduler.lease, log},
+               cluster, store),
         live_(keys, cluster.node()),
         keeper_([this] { keep(); }) {}
 
@@ -104,6 +107,7 @@ class Node::Impl {
     const std::lock_guard lock(stop_mutex_);
     set(stopping_);
     runtime.stop();
+    agents.stop();
     if (keeper_.joinable()) keeper_.join();
   }
 
@@ -130,6 +134,7 @@ class Node::Impl {
   node::Runtime runtime;
   node::Instances instances;
   node::Steering steering;
+  agents::Engine agents;
 
  private:
   cluster::Options cluster_options() {
@@ -159,6 +164,7 @@ class Node::Impl {
     cluster.connect();
     const std::string warning = exposure_warning(configuration.exposure, cluster);
     if (!warning.empty()) log(LogLevel::warning, warning);
+    agents.start();
     runtime.post([](Core& core) { core.open(); });
     runtime.wait([](Core& core) { return core.phase() >= Core::Phase::open; });
     log(LogLevel::info, fmt::format("node {} is ready", cluster.node()));
@@ -169,6 +175,7 @@ class Node::Impl {
     if (is(stopping_)) return;
     checker_.emplace(configuration.throttling, extensions, log,
                      [this](std::optional<std::string> refusal) {
+                       agents.set_throttled(refusal.has_value());
                        runtime.post([refusal](Core& core) { core.set_throttled(refusal); });
                      });
   }
@@ -176,8 +183,10 @@ class Node::Impl {
   /// Looks after the channels, and leaves the cluster once the scheduler has ended.
   void keep() {
     while (!await([&] { return draining_ || ended_; })) cluster.maintain();
+    if (is(draining_)) agents.drain();
     while (!await([&] { return ended_; })) cluster.maintain();
     set(stopping_);
+    agents.stop();
     steering.stop();
     cluster.close();
     {
@@ -293,6 +302,10 @@ std::vector<ProcessInfo> Node::processes() const {
     for (const auto& step : process.steps) result.back().steps.push_back(step.name);
   }
   return result;
+}
+
+Agents& Node::agents() {
+  return impl_->agents;
 }
 
 std::map<std::string, std::string> Node::settings() const {

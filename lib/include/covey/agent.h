@@ -59,10 +59,10 @@ struct AgentStatus {
   std::string holder;  ///< The node that has the lock, if any.
   std::string error;   ///< What holds the pass up, or ended it early.
 
-  std::int64_t passes = 0;     ///< Begun so far.
-  std::int64_t triggers = 0;   ///< The latest ticket that a manual trigger was given.
-  std::int64_t served = 0;     ///< The latest ticket whose pass has ended.
-  std::int64_t abandoned = 0;  ///< The latest ticket whose pass ended early.
+  std::int64_t passes = 0;    ///< Begun so far.
+  std::int64_t triggers = 0;  ///< The latest ticket that a manual trigger was given.
+  std::int64_t served = 0;    ///< The latest ticket whose pass has ended.
+  std::int64_t faulted = 0;   ///< The latest one whose pass ended early or left dead letters.
 
   std::int64_t done = 0;
   std::int64_t pending = 0;       ///< Queued, running, or waiting to be tried again.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "covey/agent.h"
 #include "covey/error.h"
 #include "covey/extensions.h"
 #include "covey/instances.h"
@@ -15,7 +16,6 @@
 
 namespace covey {
 
-class Agents;
 namespace config {
 class Settings;
 }

@@ -20,6 +20,7 @@ Api::Api(Node& node, const Options& options, std::function<void()> drain, const 
   add_steering_routes(routes, node, std::move(drain));
   add_instance_routes(routes, node);
   add_submission_routes(routes, node, options.max_document_bytes);
+  add_agent_routes(routes, node);
   add_monitoring_routes(routes, node);
   add_dashboard_routes(routes);
   parts_->server.emplace(options, std::move(routes), log);

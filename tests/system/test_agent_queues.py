@@ -1,0 +1,204 @@
+"""One contract, kept by each of an agent's queues."""
+
+import collections
+import functools
+import unittest
+
+from support.agents import COUNT_RUN, AgentTest
+from support.postgres import PrivatePostgres, shared_postgres
+from support.waiting import wait_until
+
+from private_broker import PrivateBroker  # support.postgres has put tools/ on the path.
+
+
+@functools.cache
+def shared_broker():
+    broker = PrivateBroker()
+    unittest.addModuleCleanup(broker.close)
+    return broker
+
+
+class Contract:
+    def keys(self):
+        return collections.Counter(job.key for job in self.jobs())
+
+    def test_every_record_runs_once_and_a_bad_one_fails_alone_until_it_is_replayed(self):
+        self.orders(3000)
+        self.sql("UPDATE orders SET allowed = 0 WHERE id IN (7, 1500)")
+        self.agent(executeJob_sql=COUNT_RUN, threads=2, numRecordsToBuffer=400)
+        _, other = self.holder_first(self.cluster("a", "b"))
+
+        self.assertIn("agent failed work", self.command(other, "trigger", "--wait", status=1).stderr)
+        self.assertEqual(self.run_counts(), {0: 2, 1: 2998})
+        status = other.api("agents/work")
+        self.assertEqual([status[field] for field in ("done", "pending", "failed", "dead_letters")], [2998, 0, 2, 2])
+        letters = other.api("agents/work/dead-letters")["dead_letters"]
+        self.assertEqual([(letter["key"], letter["attempts"]) for letter in letters], [("1500", 3), ("7", 3)])
+        self.assertRegex(letters[0]["error"], r"(?i)^agent\.work\.executeJob\.sql: .*check")
+
+        self.sql("UPDATE orders SET allowed = 9")
+        self.command(other, "replay", "7")
+        self.wait_for_status(other, lambda status: status["dead_letters"] == 1, "the replay")
+        self.assertEqual(self.run_counts(), {0: 1, 1: 2999})
+        self.assertEqual(self.run_pass(other)["dead_letters"], 0)
+        self.assertEqual(self.run_counts(), {1: 3000})
+
+    def kill_in_mid_pass(self, victim_index):
+        self.commands(30)
+        self.agent(numRecordsToBuffer=8, maxAttempts=1)
+        nodes = self.holder_first(self.cluster("a", "b"))
+        with self.gate_shut():
+            ticket = self.trigger(nodes[1 - victim_index])
+            self.wait_until_busy(*nodes)
+            nodes.pop(victim_index).kill()
+        status = self.wait_for_pass(nodes[0], ticket)
+        self.assertEqual(set(self.keys()), set(range(1, 31)))
+        self.assertEqual((status["passes"], status["failed"], status["holder"]), (1, 0, nodes[0].name))
+
+    def test_killing_the_fetcher_misses_no_record(self):
+        self.kill_in_mid_pass(0)
+
+    def test_killing_a_worker_misses_no_record(self):
+        self.kill_in_mid_pass(1)
+
+    def test_a_pause_holds_every_node_and_a_drained_worker_repeats_nothing(self):
+        self.commands(20)
+        holder, worker = self.holder_first(self.cluster("a", "b"))
+        with self.gate_shut():
+            ticket = self.trigger(holder)
+            self.wait_until_busy(holder, worker)
+            self.command(worker, "pause")
+            self.wait_for_status(holder, lambda status: status["paused"], "the pause")
+        self.wait_for_status(worker, lambda status: (status["done"], status["pending"]) == (2, 18), "the held pass")
+        self.command(holder, "resume")
+        self.assertEqual(worker.stop(), 0)
+        self.wait_for_pass(holder, ticket)
+        self.assertEqual(self.keys(), collections.Counter(range(1, 21)))
+
+
+class GroupQueue(Contract, AgentTest):
+    def test_a_drained_lock_holder_hands_the_pass_over_and_repeats_nothing(self):
+        self.commands(30)
+        holder, other = self.holder_first(self.cluster("a", "b"))
+        with self.gate_shut():
+            ticket = self.trigger(other)
+            self.wait_until_busy(holder, other)
+            self.command(holder, "pause")
+            self.wait_for_status(other, lambda status: status["paused"], "the pause")
+        self.assertEqual(holder.stop(), 0)
+        self.command(other, "resume")
+        self.assertEqual(self.wait_for_pass(other, ticket)["done"], 30)
+        self.assertEqual(self.keys(), collections.Counter(range(1, 31)))
+
+    def test_a_frozen_lock_holder_is_replaced_and_hands_nothing_out_when_it_wakes(self):
+        self.commands(20)
+        holder, other = self.holder_first(self.cluster("a", "b"))
+        with self.gate_shut():
+            ticket = self.trigger(other)
+            self.wait_until_busy(holder, other)
+            holder.freeze()
+        self.wait_for_pass(other, ticket)
+        holder.thaw()
+        holder.wait_for_log("the lock has passed to another node")
+        self.assertEqual(set(self.keys()), set(range(1, 21)))
+        self.assertLessEqual(len(self.jobs("started")), 22)  # Each node had begun one under the old lock.
+
+
+class GroupQueueOnMemoryStore(Contract, AgentTest):
+    def setUp(self):
+        super().setUp()
+        self.settings["store.url"] = "memory"
+
+
+class StoreContract(Contract):
+    def test_work_and_completion_are_one_transaction_whoever_dies(self):
+        self.orders(20000, "SELECT id FROM orders WHERE id > :last_key ORDER BY id LIMIT :limit")
+        self.agent(executeJob_sql=COUNT_RUN, threads=2, batchSize=50, numRecordsToBuffer=1000)
+        holder, other = self.holder_first(self.cluster("a", "b"))
+        ticket = self.trigger(other)
+        wait_until(lambda: 1 in self.run_counts(), "the first jobs")
+        holder.kill()
+        self.wait_for_pass(other, ticket)
+        self.assertEqual(self.run_counts(), {1: 20000})
+
+
+class StoreQueueOnSqlite(StoreContract, AgentTest):
+    def setUp(self):
+        super().setUp()
+        self.settings["store.url"] = self.database
+        self.agent(queue="store")
+
+    def test_a_job_that_kills_its_node_is_parked_and_its_neighbours_finish(self):
+        self.commands(5)
+        killer = self.write("killer", '#!/bin/sh\n[ "$COVEY_KEY" = 3 ] && kill -9 "$PPID"\nexec ./job\n', 0o700)
+        self.settings["node.lease"] = "500ms"
+        self.agent(executeJob_command=killer, triggerOnStart="true")
+        for _ in range(4):
+            self.assertEqual(self.launch("a").wait(), -9)
+        node = self.node("a")
+        self.wait_for_status(node, lambda status: status["state"] == "idle" and status["failed"] == 1, "the parking")
+        self.assertLessEqual({1, 2, 4, 5}, set(self.keys()))
+        self.assertIn("its node was lost", self.command(node, "failed").stdout)
+
+
+class StoreQueueOnPostgres(StoreContract, AgentTest):
+    def setUp(self):
+        super().setUp()
+        self.settings["store.url"] = self.database = shared_postgres().database()
+        self.agent(queue="store")
+
+    def test_a_crash_of_the_database_in_mid_pass_repeats_and_fails_nothing(self):
+        server = self.enterContext(PrivatePostgres())
+        self.settings["store.url"] = self.database = server.database()
+        self.orders(20000)
+        self.agent(executeJob_sql=COUNT_RUN, threads=2, batchSize=50, maxAttempts=1, retryDelay="200ms")
+        node = self.node("a")
+        ticket = self.trigger(node)
+        wait_until(lambda: 1 in self.run_counts(), "the first jobs")
+        server.crash()
+        self.wait_for_status(node, lambda status: status["error"], "a report of the outage")
+        server.start()
+        self.assertEqual(self.wait_for_pass(node, ticket)["failed"], 0)
+        self.assertEqual(self.run_counts(), {1: 20000})
+
+
+class BrokerQueue(Contract, AgentTest):
+    def setUp(self):
+        super().setUp()
+        self.broker = shared_broker()
+        self.agent(queue=self.broker.url)
+
+    def test_a_restart_of_the_broker_in_mid_pass_misses_no_record_persistent_or_not(self):
+        self.commands(20)
+        kept = {key: value for key, value in self.settings.items() if key.startswith("agent.work.")}
+        self.settings |= {key.replace(".work.", ".fleeting."): value for key, value in kept.items()}
+        self.settings |= {"agent.fleeting.persistent": "false", "agent.fleeting.firstKey": 20,
+                          "agent.work.getJobs.sql": "SELECT id FROM orders WHERE id > :last_key AND id <= 20"}
+        self.sql("INSERT INTO orders(id) SELECT id + 20 FROM orders")
+        node = self.node("a")
+        with self.gate_shut():
+            self.trigger(node)
+            node.api("agents/fleeting/trigger", b"")
+            wait_until(lambda: [agent["pending"] for agent in node.api("agents")["agents"]] == [20, 20], "the posts")
+            wait_until(lambda: len(self.jobs("started")) == 2, "a job of each agent")
+            self.broker.crash()
+        self.wait_for_status(node, lambda status: "broker 127.0.0.1" in status["error"], "a report of the outage")
+        self.broker.start()
+        wait_until(lambda: all(agent["served"] == 1 for agent in node.api("agents")["agents"]), "both passes")
+        self.assertEqual(set(self.keys()), set(range(1, 41)))
+        self.assertLessEqual(sum(job.key <= 20 for job in self.jobs()), 21)  # The broker kept these.
+
+    def test_without_bulk_sending_and_pooling_every_record_still_runs_once(self):
+        self.orders(60)
+        self.agent(executeJob_sql=COUNT_RUN, numRecordsToBuffer=25)
+        self.settings |= {"yfs.yfs.jms.session.disable.pooling": "Y", "yfs.agent.bulk.sender.enabled": "N"}
+        self.command(self.node("a"), "trigger", "--wait")
+        self.assertEqual(self.run_counts(), {1: 60})
+
+    def test_a_wrong_password_is_reported_and_not_shown(self):
+        self.commands(1)
+        self.agent(queue=self.broker.url.replace(self.broker.password, "hunter2"))
+        node = self.node("a")
+        status = self.wait_for_status(node, lambda status: status["error"], "the refusal")
+        self.assertRegex(status["error"], "(?i)authentication failed")
+        self.assertNotIn("hunter2", node.log() + str(status))

@@ -1,0 +1,158 @@
+"""Agents as their users meet them: the commands, triggers, faulty SQL and the examples."""
+
+import json
+import os
+import sqlite3
+from pathlib import Path
+
+from support.agents import COUNT_RUN, AgentTest
+from support.postgres import shared_postgres
+from support.processes import COVEY
+from support.waiting import wait_until
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+class Commands(AgentTest):
+    def test_status_shows_the_pass_and_unknown_names_are_refused(self):
+        self.commands(3)
+        self.write("bad-2", "")
+        node = self.node("a")
+        self.command(node, "trigger", "--wait", status=1)
+        shown = self.covey("agent", "status", "--node", node.url).stdout
+        for line in (r"work +idle", r"lock holder +a", r"pass 1 +2 done, 0 pending, 1 failed", r"bottleneck +\w+ing"):
+            self.assertRegex(shown, line)
+        self.assertRegex(self.command(node, "failed").stdout, r"2 +3 +a .* exited with 3: order 2 is bad")
+        self.assertEqual([job.attempt for job in self.jobs("started") if job.key == 2], [1, 2, 3])
+        self.assertIn("either keys or --all", self.command(node, "replay", status=2).stderr)
+        self.assertIn("no dead letter", self.command(node, "replay", "9", status=1).stderr)
+        self.assertIn("it has work", self.covey("agent", "trigger", "--node", node.url, "wrok", status=2).stderr)
+
+    def test_waiting_shows_progress(self):
+        self.commands(3)
+        node = self.node("a")
+        with self.gate_shut():
+            waiter = self.start("agent", "trigger", "--wait", "--json", "--node", node.url, "work")
+            waiter.wait_for_log("work is running: 0 done, 3 pending")
+        self.assertEqual(waiter.wait(), 0)
+        self.assertEqual(waiter.events()[0]["done"], 3)
+
+    def test_a_command_gets_the_second_column_and_the_parameters_as_text(self):
+        self.orders(1, "SELECT '$(touch oops); x', 'some data' WHERE :last_key = 0")
+        script = self.write("job", '#!/bin/sh\necho "$COVEY_KEY|$(cat)|$COVEY_PARAMETER_shop" > seen\n', 0o700)
+        self.agent(executeJob_command=script, parameter_shop="north 'east'")
+        self.run_pass(self.node("a"))
+        self.assertEqual((self.folder / "seen").read_text(), "$(touch oops); x|some data|north 'east'\n")
+
+    def test_a_throttled_node_takes_no_job(self):
+        self.commands(10)
+        throttled = self.node("a", {"jppf.node.throttling.memory.threshold.active": "true", "node.memoryLimit": "1M"})
+        ticket = self.trigger(throttled)
+        self.assertEqual(throttled.api("agents/work")["state"], "triggered")
+        self.node("b")
+        self.wait_for_pass(throttled, ticket)
+        self.assertEqual([job.node for job in self.jobs()], ["b"] * 10)
+
+    def test_config_check_reports_the_agents_keys(self):
+        self.orders(1)
+        self.agent(executeJob_sql=COUNT_RUN, treads=4, queue="amqp://covey:hunter2@broker.example")
+        self.settings["yfs.yfs.jms.session.disable.pooling"] = "N"
+        words = [word for key, value in self.settings.items() for word in ("-D", f"{key}={value}")]
+        shown = self.covey("config", "check", "--json", *words).stdout
+        self.assertNotIn("hunter2", shown)
+        report = json.loads(shown)
+        self.assertEqual(report["settings"]["agent.work.numRecordsToBuffer"], 5000)
+        self.assertIs(report["settings"]["yfs.jms.session.disable.pooling"], False)
+        self.assertIn("did you mean agent.work.threads", " ".join(report["notes"]))
+
+
+class Triggers(AgentTest):
+    def test_a_cluster_that_starts_triggers_itself_once(self):
+        self.commands(4)
+        self.agent(triggerOnStart="true")
+        nodes = self.cluster("a", "b", "c")
+        self.assertEqual(self.run_pass(nodes[0])["state"], "idle")
+        self.assertIn(len(self.jobs()), (4, 8))  # The manual trigger may have joined the first.
+        self.assertEqual(sum("this node has the lock" in node.log() for node in nodes), 1)
+
+    def test_interval_and_cron_triggers_find_new_records(self):
+        self.orders(1)
+        self.agent(executeJob_sql=COUNT_RUN)
+        for number, (key, value) in enumerate({"triggerInterval": "100ms", "triggerCron": "* * * * * ?"}.items()):
+            node = self.node("a", {f"agent.work.{key}": value})
+            self.sql(f"INSERT INTO orders(id) VALUES ({number + 2})")
+            wait_until(lambda: self.run_counts() == {1: number + 2}, f"a pass by {key}")
+            self.assertEqual(node.stop(), 0)
+
+
+class Sql(AgentTest):
+    def fault(self, node):
+        return self.command(node, "trigger", "--wait", status=1).stderr
+
+    def check_faults_are_named(self):
+        self.orders(5)
+        self.agent(executeJob_sql="UPDATE oders SET runs = 1 WHERE id = :key")
+        node = self.node("a")
+        self.assertRegex(self.fault(node), r"agent\.work\.executeJob\.sql: .*oders")
+        self.assertEqual(node.api("agents/work")["dead_letters"], 0)
+        self.sql("CREATE TABLE oders(id integer, runs integer)")
+        self.sql("ALTER TABLE orders RENAME TO gone")
+        self.assertRegex(self.fault(node), r"agent\.work\.getJobs\.sql: .*orders")
+
+    def test_faulty_sql_is_reported_with_its_key_on_sqlite(self):
+        self.check_faults_are_named()
+
+    def test_faulty_sql_is_reported_with_its_key_on_postgres(self):
+        self.database = shared_postgres().database()
+        self.check_faults_are_named()
+
+    def test_a_missing_database_file_is_reported_and_not_created(self):
+        self.agent(database=self.database, getJobs_sql="SELECT 1", executeJob_sql=COUNT_RUN)
+        self.assertIn("agent.work.database: cannot open", self.fault(self.node("a")))
+        self.assertFalse((self.folder / "orders.db").exists())
+
+    def test_without_a_first_key_sqlite_starts_at_the_beginning(self):
+        self.orders(5)
+        self.agent(executeJob_sql=COUNT_RUN, firstKey="")
+        self.assertEqual(self.run_pass(self.node("a"))["done"], 5)
+
+    def test_without_a_first_key_postgres_asks_for_one(self):
+        self.database = shared_postgres().database()
+        self.orders(5)
+        self.agent(executeJob_sql=COUNT_RUN, firstKey="")
+        self.assertIn("set agent.work.firstKey", self.fault(self.node("a")))
+
+    def test_a_statement_that_times_out_fails_alone(self):
+        self.database = shared_postgres().database()
+        self.orders(3)
+        self.agent(executeJob_sql=f"SELECT pg_sleep(600) WHERE :key = 2; {COUNT_RUN}", executeJob_timeout="1s",
+                   maxAttempts=1)
+        self.assertEqual(self.run_pass(self.node("a"))["failed"], 1)
+        self.assertEqual(self.run_counts(), {0: 1, 1: 2})
+
+
+class Examples(AgentTest):
+    def test_orders_are_scheduled_and_availability_follows(self):
+        shop = sqlite3.connect(self.folder / "shop.db", isolation_level=None, timeout=60)
+        self.addCleanup(shop.close)
+        shop.executescript((EXAMPLES / "agents/shop.sql").read_text())
+        self.start("node", "--config", EXAMPLES / "agents/shop.properties", "-D", f"node.basePort={self._ports['a']}",
+                   "-D", f"multicastBasePort={self.settings['multicastBasePort']}").wait_for_log("is ready")
+        for agent in ("schedule", "availability"):
+            self.covey("agent", "trigger", "--wait", "--node", f"http://127.0.0.1:{self._ports['a']}", agent)
+
+        def one(query):
+            return shop.execute(query).fetchone()[0]
+        self.assertEqual(one("SELECT group_concat(status) FROM (SELECT DISTINCT status FROM orders ORDER BY 1)"),
+                         "backordered,scheduled")
+        self.assertEqual(one("SELECT sum(reserved) FROM inventory"),
+                         one("SELECT sum(quantity) FROM orders WHERE status = 'scheduled'"))
+        self.assertEqual(one("SELECT count(*) FROM inventory JOIN availability USING (item)"
+                             " WHERE available = on_hand - reserved"), 1000)
+        self.assertEqual(one("SELECT count(*) FROM inventory_activity"), 0)
+
+    def test_an_agent_in_cpp_runs_in_its_own_program(self):
+        program = self.start(f"node.basePort={self._ports['a']}", f"multicastBasePort={self._ports['b']}",
+                             program=os.path.join(os.path.dirname(COVEY), "example_prime_agent"))
+        self.assertEqual(program.wait(), 0)
+        self.assertEqual(program.lines(), ["9592 primes among 100000 numbers"])

@@ -1,0 +1,117 @@
+#include "agents/settings.h"
+
+#include <doctest/doctest.h>
+
+#include "agents/queues/broker_url.h"
+#include "agents/statement.h"
+#include "config/settings.h"
+#include "covey/error.h"
+
+namespace covey::agents {
+namespace {
+
+std::vector<AgentSettings> agents_of(config::Variables keys,
+                                     const std::string& store = "sqlite:s.db",
+                                     const std::map<std::string, Agent>& code = {}) {
+  keys.try_emplace("agent.a.getJobs.sql", "SELECT :last_key, :limit");
+  keys.try_emplace("agent.a.executeJob.sql", "SELECT :key");
+  config::Settings settings = config::Settings::load({}, keys);
+  auto agents = read_agents(settings, store, code);
+  settings.check();
+  return agents;
+}
+
+TEST_CASE("an agent's defaults are Sterling's, with bulk sending and pooling on") {
+  const AgentSettings agent = agents_of({}).at(0);
+  CHECK(agent.threads == 1);
+  CHECK(agent.buffer == 5000);
+  CHECK(agent.queue == "group");
+  CHECK(agent.database == "sqlite:s.db");
+  CHECK(agent.post_size >= agent.buffer);
+  CHECK(agent.pooling);
+}
+
+TEST_CASE("the yfs keys switch bulk sending and pooling") {
+  CHECK(agents_of({{"yfs.agent.bulk.sender.enabled", "N"}}).at(0).post_size == 1);
+  CHECK(agents_of({{"yfs.agent.bulk.sender.batch.size", "70"}}).at(0).post_size == 70);
+  CHECK_FALSE(agents_of({{"yfs.yfs.jms.session.disable.pooling", "Y"}}).at(0).pooling);
+}
+
+TEST_CASE("space and remarks after a value change nothing") {
+  const AgentSettings agent = agents_of({{"agent.a.queue", "Store  # safe"},
+                                         {"agent.a.firstKey", "0 # the start"},
+                                         {"agent.a.database", "sqlite:o.db "},
+                                         {"agent.a.triggerCron", "@daily "},
+                                         {"agent.a.timeZone", "Asia/Tokyo\t# head office"}})
+                                  .at(0);
+  CHECK(agent.queue == "store");
+  CHECK(agent.first_key == "0");
+  CHECK(agent.database == "sqlite:o.db");
+  CHECK(agent.time_zone == "Asia/Tokyo");
+}
+
+TEST_CASE("a wrong key is refused by name, with the cause") {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"agent.a.queue", "jms", "write group, store or amqp"},
+      {"agent.a.queue", "amqp://host:port", "not of the form"},
+      {"agent.a.database", "oracle:thin", "no kind of database"},
+      {"agent.a.getJobs.sql", "SELECT :lastkey", "nothing binds :lastkey"},
+      {"agent.a.getJobs.sql", "SELECT 1; SELECT 2", "one query"},
+      {"agent.a.getJobs.sql", "", "is needed"},
+      {"agent.a.executeJob.sql", "SELECT 'open", "never closed"},
+      {"agent.a.executeJob.sql", "BEGIN; SELECT :key", "leave BEGIN out"},
+      {"agent.a.executeJob.sql", "SELECT $1", "by name"},
+      {"agent.a.executeJob.sql", " ; -- later", "no statement"},
+      {"agent.a.executeJob.command", "true", "not both"},
+      {"agent.a.parameter.key", "1", "itself binds"},
+      {"agent.a.triggerInterval", "5", "5m for minutes"},
+      {"agent.a.triggerCron", "0 25 * * *", "no hour"},
+      {"agent.a/b.threads", "1", "letters, digits"}};
+  for (const auto& fault : cases) {
+    CAPTURE(fault[1]);
+    const config::Variables keys{{fault[0], fault[1]}};
+    CHECK_THROWS_WITH(agents_of(keys), doctest::Contains(fault[0].c_str()));
+    CHECK_THROWS_WITH(agents_of(keys), doctest::Contains(fault[2].c_str()));
+  }
+  CHECK_THROWS_WITH(
+      agents_of({{"agent.a.queue", "store"}, {"agent.a.database", "sqlite:o"}}, "memory"),
+      doctest::Contains("store queue needs"));
+  CHECK_THROWS_WITH(agents_of({}, "memory"), doctest::Contains("agent.a.database"));
+}
+
+TEST_CASE("one C++ agent may serve several criteria, and then runs only under their ids") {
+  const Agent code{
+      [](const Criteria&, std::string_view, std::size_t) { return std::vector<Job>(); },
+      [](const Criteria&, const Job&) {}};
+  const auto agents = agents_of({{"agent.east.service", "ship"}, {"agent.west.service", "ship"}},
+                                "sqlite:s.db", {{"ship", code}, {"solo", code}});
+  std::string ids;
+  for (const AgentSettings& agent : agents) ids += agent.id + " ";
+  CHECK(ids == "a east solo west ");
+}
+
+TEST_CASE("parameters are numbered, and quoted text, comments and casts are left alone") {
+  const auto statements = parse_statements(
+      "-- :no\n UPDATE t SET a = ':no;''', \"b;\" = :key::int, c = E'\\':no' WHERE :x = :key;;"
+      " SELECT $f$ :no; $f$, a[1:2] /* ; :no */, :x;");
+  REQUIRE(statements.size() == 2);
+  CHECK(statements[0].text ==
+        "UPDATE t SET a = ':no;''', \"b;\" = $1::int, c = E'\\':no' WHERE $2 = $1");
+  CHECK(statements[0].parameters == std::vector<std::string>{"key", "x"});
+  CHECK(statements[1].text == "SELECT $f$ :no; $f$, a[1:2] /* ; :no */, $1");
+}
+
+TEST_CASE("a broker's URL is taken apart, and a bad one is refused without its password") {
+  const BrokerUrl url = BrokerUrl::parse("amqps://me:p%40ss:w@[::1]:99/orders%2Fnew");
+  CHECK(url.tls);
+  CHECK(url.user + " " + url.password + " " + url.host + " " + url.port + " " + url.queue ==
+        "me p@ss:w ::1 99 orders/new");
+  CHECK(BrokerUrl::parse("amqp://broker").port == "5672");
+  for (const char* bad : {"amqp:", "amqp://", "amqp://me:hunter2%@h", "amqp://me:hunter2@h:0"}) {
+    CHECK_THROWS_WITH_AS(BrokerUrl::parse(bad), doctest::Contains("not of the form"), ConfigError);
+  }
+  CHECK_THROWS_WITH(BrokerUrl::parse("amqp://me:hunter2@h?x"), doctest::Contains("me:***@h"));
+}
+
+}  // namespace
+}  // namespace covey::agents

@@ -1,0 +1,105 @@
+#include <doctest/doctest.h>
+
+#include "agents/timers.h"
+#include "covey/error.h"
+
+namespace covey::agents {
+namespace {
+
+using namespace std::chrono_literals;
+
+WallTime moment(const std::string& text) {
+  WallTime time;
+  REQUIRE(cctz::parse("%Y-%m-%d %H:%M:%S", text, cctz::utc_time_zone(), &time));
+  return time;
+}
+
+/// The next few times, in UTC.
+std::string times(const char* expression, const char* zone, const char* after, int count) {
+  const Cron cron(expression, load_zone(zone));
+  std::string text;
+  for (WallTime time = moment(after); count-- > 0;) {
+    time = cron.next(time);
+    text += cctz::format(text.empty() ? "%m-%d %H:%M:%S" : ", %m-%d %H:%M:%S", time,
+                         cctz::utc_time_zone());
+  }
+  return text;
+}
+
+TEST_CASE("cron expressions are read as cron and Quartz write them") {
+  const char* friday = "2026-01-02 10:07:30";
+  CHECK(times("*/20 * * * *", "UTC", friday, 2) == "01-02 10:20:00, 01-02 10:40:00");
+  CHECK(times("0 9 * * Mon-FRI", "UTC", friday, 2) == "01-05 09:00:00, 01-06 09:00:00");
+  CHECK(times("0 0 * * 7", "UTC", friday, 1) == "01-04 00:00:00");
+  CHECK(times("0 23-1 * * *", "UTC", friday, 3) ==
+        "01-02 23:00:00, 01-03 00:00:00, 01-03 01:00:00");
+  CHECK(times("0 0 3 * mon", "UTC", friday, 2) == "01-03 00:00:00, 01-05 00:00:00");
+  CHECK(times("15/30 * * * * ? *", "UTC", friday, 2) == "01-02 10:07:45, 01-02 10:08:15");
+  CHECK(times("0 0 12 L feb ?", "UTC", friday, 1) == "02-28 12:00:00");
+  CHECK(times(" \"@daily\"  # at night", "Asia/Kolkata", friday, 1) == "01-02 18:30:00");
+}
+
+TEST_CASE("a daily time comes once on the days when summer time begins and ends") {
+  CHECK(times("30 2 * * *", "Europe/Berlin", "2026-03-28 12:00:00", 2) ==
+        "03-29 01:00:00, 03-30 00:30:00");
+  CHECK(times("30 2 * * *", "Europe/Berlin", "2026-10-24 12:00:00", 2) ==
+        "10-25 00:30:00, 10-26 01:30:00");
+}
+
+TEST_CASE("an hourly time keeps its pace through both changes") {
+  CHECK(times("30 * * * *", "Europe/Berlin", "2026-10-24 23:00:00", 4) ==
+        "10-24 23:30:00, 10-25 00:30:00, 10-25 01:30:00, 10-25 02:30:00");
+  CHECK(times("30 * * * *", "Europe/Berlin", "2026-03-29 00:00:00", 3) ==
+        "03-29 00:30:00, 03-29 01:30:00, 03-29 02:30:00");
+}
+
+TEST_CASE("a faulty cron expression is refused with its field") {
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"60 * * * *", "'60' is no minute"}, {"* * * foo *", "'foo' is no month"},
+      {"*/0 * * * *", "'0' is no step"},   {"* * * *", "MINUTE HOUR"},
+      {"0 0 30 2 *", "never comes"},       {", * * * *", "never comes"},
+      {"0 0 9 ? * 2", "weekdays by name"}, {"-1 * * * *", "'' is no minute"}};
+  for (const auto& fault : cases) {
+    CHECK_THROWS_WITH_AS(Cron(fault.first, load_zone("UTC")), doctest::Contains(fault.second),
+                         ConfigError);
+  }
+}
+
+TEST_CASE("a jump of the wall clock fires no trigger twice, under the same holder or the next") {
+  AgentSettings settings;
+  settings.trigger_cron = "0 12 * * *";
+  settings.trigger_interval = 48h;
+  const WallTime noon = moment("2026-05-01 12:00:00");
+  const TimePoint start;
+  Progress progress;
+  Timers timers(settings, progress, start, noon - 1s);
+  const auto fires = [&](Timers& which, Duration elapsed, WallTime wall) {
+    which.tick(progress, start + elapsed, wall);
+    return std::exchange(progress.due, false);
+  };
+  CHECK(progress.next_trigger == noon);
+  CHECK(fires(timers, 1s, noon));
+  CHECK_FALSE(fires(timers, 2s, noon - 1h));
+  CHECK_FALSE(fires(timers, 1h, noon));
+  Timers next(settings, progress, start + 1h, noon - 24h);
+  CHECK_FALSE(fires(next, 2h, noon + 1s));
+  CHECK(fires(next, 3h, noon + 24h * 10));  // Ten missed days are one trigger.
+  CHECK_FALSE(fires(next, 4h, noon + 24h * 10 + 1h));
+  CHECK(fires(next, 49h, noon));  // The interval goes by the monotonic clock.
+}
+
+TEST_CASE("a new lock holder keeps the interval's rhythm") {
+  AgentSettings settings;
+  settings.trigger_interval = 10min;
+  Progress progress;
+  progress.interval_fired = moment("2026-05-01 12:00:00");
+  const WallTime wall = progress.interval_fired + 7min;
+  Timers timers(settings, progress, TimePoint(), wall);
+  timers.tick(progress, TimePoint(2min), wall + 2min);
+  CHECK_FALSE(progress.due);
+  timers.tick(progress, TimePoint(3min), wall + 3min);
+  CHECK(progress.due);
+}
+
+}  // namespace
+}  // namespace covey::agents
