@@ -40,7 +40,9 @@ std::int64_t Core::weight() const {
 
 Prospect Core::own_prospect(int queue) const {
   const QueueLoad load = queue_load(queue);
-  return {load.backlog, load.threads, load.run_seconds, weight()};
+  // What was accepted from peers may never come, and must not drive away the work that is here.
+  return {load.backlog - receiver_.held(queue), load.threads, load.run_seconds,
+          weight() - receiver_.held_weight()};
 }
 
 Load Core::load() const {

@@ -1,0 +1,1 @@
+covey_module(simulated_scheduler USES covey_scheduler covey_simulated)

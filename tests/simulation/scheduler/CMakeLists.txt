@@ -1,0 +1,1 @@
+covey_test(scheduler_simulation USES covey_simulated_scheduler)

@@ -1,0 +1,190 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "bench_process.h"
+#include "command.h"
+#include "covey/node.h"
+#include "store/store.h"
+
+namespace covey::tool {
+namespace {
+
+constexpr int bench_threads = 4;
+constexpr auto waiting_step = std::chrono::milliseconds(20);
+constexpr std::int64_t waits_per_node = 400;
+constexpr std::int64_t submit_batch = 1000;
+constexpr Duration bench_patience = std::chrono::minutes(30);
+
+/// A node in this process, whose channels use real sockets on loopback.
+std::unique_ptr<Node> bench_node(const std::string& store, const std::string& run, int number,
+                                 int port) {
+  NodeOptions options;
+  options.settings = {
+      {"node.name", fmt::format("bench-{}-{}", run, number)},
+      {"cluster.name", run},
+      {"store.url", store},
+      {"property_string",
+       fmt::format("UDP(bind_addr=127.0.0.1;mcast_addr=239.255.7.7;mcast_port={};ip_ttl=0)", port)},
+      {"distribution_property_string", "TCP(bind_addr=127.0.0.1)"},
+      {"MaxThreads", std::to_string(bench_threads)},
+      {"QueueDepth.4", "100000000"},
+      {"process.bench-nothing.steps", "nothing"},
+      {"process.bench-wait.steps", "wait"}};
+  options.extensions.services["nothing"] = [](const StepContext& step) { return step.document; };
+  options.extensions.services["wait"] = [](const StepContext& step) {
+    std::this_thread::sleep_for(waiting_step);
+    return step.document;
+  };
+  return std::make_unique<Node>(std::move(options));
+}
+
+class BenchCluster {
+ public:
+  BenchCluster(const std::string& store, int size) {
+    const std::string run = store::random_identity().substr(0, 8);
+    const int port = 20'000 + getpid() % 10'000;
+    for (int number = 1; number <= size; ++number) {
+      nodes_.push_back(bench_node(store, run, number, port));
+      nodes_.back()->start();
+    }
+    await([&] {
+      const std::vector<NodeStatus> seen = first().status().nodes;
+      return std::ranges::count(seen, NodeState::active, &NodeStatus::state) == size;
+    });
+  }
+
+  Node& first() { return *nodes_.front(); }
+
+  void submit(const std::string& process, std::int64_t count) {
+    const Submission one{process, Bytes(std::string(100, 'x'))};
+    for (std::int64_t left = count; left > 0; left -= submit_batch) {
+      first().submit(std::vector(std::min(left, submit_batch), one));
+    }
+    submitted_ += count;
+  }
+
+  /// Until the completion of all that was submitted has been committed.
+  void finish() {
+    await([&] {
+      std::int64_t completed = 0;
+      for (const auto& node : nodes_) completed += own_status(*node).completed;
+      return completed >= submitted_;
+    });
+  }
+
+ private:
+  static NodeStatus own_status(const Node& node) {
+    const std::vector<NodeStatus> seen = node.status().nodes;
+    return *std::ranges::find(seen, node.name(), &NodeStatus::name);
+  }
+
+  static void await(const std::function<bool()>& condition) {
+    for (const TimePoint deadline = Clock::now() + bench_patience; !condition();) {
+      if (Clock::now() > deadline) throw Error("the benchmark made no progress");
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::int64_t submitted_ = 0;
+};
+
+/// Instances a second, from the first submission to the last commit.
+double bench_rate(const std::string& store, int nodes, const char* process, std::int64_t count) {
+  BenchCluster cluster(store, nodes);
+  const TimePoint began = Clock::now();
+  cluster.submit(process, count);
+  cluster.finish();
+  return static_cast<double>(count) / in_seconds(Clock::now() - began);
+}
+
+/// The time to store a backlog in a paused queue and then to work it off.
+double backlog_seconds(const std::string& store, std::int64_t count) {
+  BenchCluster cluster(store, 1);
+  cluster.first().pause_queue(4, true);
+  const TimePoint began = Clock::now();
+  cluster.submit("bench-nothing", count);
+  cluster.first().pause_queue(4, false);
+  cluster.finish();
+  return in_seconds(Clock::now() - began);
+}
+
+/// In the working directory rather than in /tmp, which may be memory and never sync.
+class BenchFolder {
+ public:
+  BenchFolder() { std::filesystem::create_directory(path_); }
+  ~BenchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+  BenchFolder(const BenchFolder&) = delete;
+  BenchFolder& operator=(const BenchFolder&) = delete;
+
+  std::string new_store() { return fmt::format("sqlite:{}/{}.db", path_, ++stores_); }
+
+ private:
+  const std::string path_ = "covey-bench-" + store::random_identity().substr(0, 8);
+  int stores_ = 0;
+};
+
+class BenchScheduler : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"--store", &store_,
+             "A scratch store for the durable figures, which keeps the instances; by default "
+             "temporary SQLite files in the working directory"},
+            {"--instances", &instances_, "For each rate, and the larger backlog"},
+            {"--nodes", &nodes_, "The largest cluster; sizes double from 1"},
+            {"--json", &json_, "Print JSON"}};
+  }
+
+  int run() override {
+    check_bench_range("--instances", static_cast<double>(instances_), 10, 1e7);
+    check_bench_range("--nodes", static_cast<double>(nodes_), 1, 32);
+    if (!store_.empty()) store::check_url(store_);
+    BenchFolder folder;
+    const auto durable = [&] { return store_.empty() ? folder.new_store() : store_; };
+    report("memory_per_second", "no-op processes a second, memory store",
+           bench_rate("memory", 1, "bench-nothing", instances_));
+    report("durable_per_second", "no-op processes a second, durable store",
+           bench_rate(durable(), 1, "bench-nothing", instances_));
+    const double small = backlog_seconds(durable(), instances_ / 10);
+    report("backlog_time_ratio", "times the time for ten times the backlog",
+           backlog_seconds(durable(), instances_) / small);
+
+    const std::int64_t waits = std::min(waits_per_node, instances_);
+    const double alone = bench_rate(durable(), 1, "bench-wait", waits);
+    report("waiting_per_second", "20 ms steps a second on one node of 4 threads", alone);
+    for (int nodes = 2; nodes <= nodes_; nodes *= 2) {
+      report(fmt::format("percent_of_linear_{}", nodes),
+             fmt::format("percent of linear speed-up on {} nodes, all submitted to one", nodes),
+             100 * bench_rate(durable(), nodes, "bench-wait", waits * nodes) / (alone * nodes));
+    }
+    if (json_) fmt::print("{}\n", figures_.dump());
+    return 0;
+  }
+
+ private:
+  void report(const std::string& key, const std::string& meaning, double value) {
+    figures_[key] = value;
+    if (!json_) fmt::print("{:>10.1f}  {}\n", value, meaning);
+    std::fflush(stdout);
+  }
+
+  std::string store_;
+  std::int64_t instances_ = 100'000;
+  std::int64_t nodes_ = 8;
+  bool json_ = false;
+  nlohmann::ordered_json figures_;
+};
+
+const Registered<BenchScheduler> bench_scheduler(
+    "bench scheduler", "Measure process rates, the cost of a backlog, and speed-up over nodes");
+
+}  // namespace
+}  // namespace covey::tool
