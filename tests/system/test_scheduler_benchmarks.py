@@ -1,0 +1,18 @@
+"""The scheduler's benchmarks run, and report what they promise."""
+
+from support import SystemTest
+
+
+class SchedulerBenchmarksTest(SystemTest):
+    def test_bench_scheduler_leaves_no_files(self):
+        figures = self.covey_json("bench", "scheduler", "--instances", 20, "--nodes", 2, "--step-ms", 5)
+        for name in ("memory_per_second", "durable_per_second", "backlog_time_ratio", "percent_of_linear_2"):
+            self.assertGreater(figures[name], 0)
+        self.assertEqual(list(self.folder.glob("covey-bench-*")), [])
+
+    def test_the_simulation_shows_that_a_threshold_of_100_moves_nothing(self):
+        result = self.covey_json("bench", "tuning", "--nodes", 3, "--max-nodes", 2, "--seconds", 3)
+        depth = {row["threshold"]: row for row in result["thresholds"] if row["method"] == "depth"}
+        self.assertEqual(depth[100]["moves_per_process"], 0)
+        self.assertLess(depth[10]["mean_wait_ms"], depth[100]["mean_wait_ms"])
+        self.assertEqual([row["nodes"] for row in result["sizes"]], [1, 2])

@@ -1,0 +1,1 @@
+covey_test(node USES covey_node covey_test_databases LABELS threads)
