@@ -3,6 +3,54 @@
 #include "scheduler/handoff.h"
 
 namespace covey::scheduler {
+namespace {
+
+struct GuestReport {
+  std::string from;
+  std::string home;
+  Relay relay;
+  Recall ended;
+  std::vector<std::pair<store::Instance, std::optional<Bytes>>> returned;
+};
+
+/// One change for each instance, with the effect of all of its own.
+std::map<store::InstanceId, store::Change> folded(std::vector<store::Change>& changes) {
+  std::map<store::InstanceId, store::Change> result;
+  for (store::Change& change : changes) {
+    store::Change& sum = result[change.instance.id];
+    sum.instance = std::move(change.instance);
+    if (change.document) sum.document = std::move(change.document);
+    std::ranges::move(change.events, std::back_inserter(sum.events));
+  }
+  return result;
+}
+
+/// A peer does not wait for its changes, so its epochs prove nothing: one may happen to match that
+/// of an operator's change. What counts is that the row is still active, and the peer's.
+void record_report(GuestReport& report, store::Store& store) {
+  store::Batch batch;
+  for (auto& [id, change] : folded(report.relay.changes)) {
+    const std::optional<store::Instance> row = store.find(id);
+    if (!row || !store::is_active(row->state) || row->owner != report.from) {
+      report.ended.ids.push_back(id);
+      continue;
+    }
+    change.instance.epoch = row->epoch;
+    batch.changes.push_back(std::move(change));
+  }
+  if (batch.changes.empty()) return;
+  for (store::Outcome& outcome : store.commit(batch).changes) {
+    store::Instance& row = outcome.instance;
+    if (!outcome.applied()) {
+      report.ended.ids.push_back(row.id);
+    } else if (row.owner == report.home && row.state == store::State::waiting) {
+      std::optional<Bytes> document = store.documents({&row.document, 1}).front();
+      report.returned.emplace_back(std::move(row), std::move(document));
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<bool> Receiver::on_offer(const std::string& from, const Offer& offer, Load load) {
   std::vector<bool> accepted;
@@ -36,6 +84,13 @@ void Receiver::on_go(const std::string& from, Go go) {
         (!settings_.shared_store && !context.document)) {
       continue;
     }
+    if (!settings_.shared_store && table_.find(row.id) != nullptr) {
+      // It was terminated and restarted, and its old step has yet to return. No sweep would find
+      // it.
+      context.instance.owner = from;
+      host_.send(from, encode(Relay{{{context.instance}}}));
+      continue;
+    }
     Job* job = table_.admit(std::move(context.instance), std::move(context.document));
     if (job == nullptr) continue;
     ++table_.counters.received;
@@ -47,18 +102,15 @@ void Receiver::on_go(const std::string& from, Go go) {
 
 void Receiver::on_relay(const std::string& from, Relay relay) {
   if (settings_.shared_store) return;
-  for (store::Change& change : relay.changes) {
-    const bool returns =
-        change.instance.owner == settings_.node && change.instance.state == store::State::waiting;
-    table_.journal.add(std::move(change), returns,
-                       [this, from, returns](auto& outcome, auto& document) {
-                         if (outcome.verdict == store::Verdict::conflict) {
-                           host_.send(from, encode(Recall{{outcome.instance.id}}));
-                         } else if (outcome.applied() && returns) {
-                           table_.admit(std::move(outcome.instance), std::move(document));
-                         }
-                       });
-  }
+  const auto report =
+      std::make_shared<GuestReport>(GuestReport{from, settings_.node, std::move(relay)});
+  host_.with_store(
+      Lane::commits, [report](store::Store& store) { record_report(*report, store); },
+      [this, report](const StoreResult&) {
+        if (!report->ended.ids.empty()) host_.send(report->from, encode(std::move(report->ended)));
+        for (auto& [row, document] : report->returned)
+          table_.admit(std::move(row), std::move(document));
+      });
 }
 
 void Receiver::on_recall(const std::string& from, const Recall& recall) {

@@ -45,6 +45,13 @@ void JobTable::for_each(const std::function<void(Job&)>& visit) {
 
 void JobTable::commit(Job& job, store::Change change, bool need_document,
                       std::function<void(Job*)> next) {
+  if (job.guest && job.cancelled) {
+    // Its home has ended it. The refusal comes through the journal, as it would from a store.
+    return journal.then([this, &job, next = std::move(next)] {
+      forget(job);
+      next(nullptr);
+    });
+  }
   if (change.document) job.document = change.document;
   auto done = [this, &job, next = std::move(next)](store::Outcome& outcome,
                                                    std::optional<Bytes>& document) {

@@ -1,4 +1,5 @@
 #include "scene.h"
+#include "store/control.h"
 
 namespace covey::test {
 namespace {
@@ -130,6 +131,22 @@ TEST_CASE("a dead node's waiting work runs elsewhere within 10 s") {
   REQUIRE(scene.run_out());
   CHECK(scene.count(State::interrupted) == 4);
   CHECK(scene.count(State::completed) == 26);
+}
+
+TEST_CASE("without a shared store, a peer's late reports do not undo a termination") {
+  Scene scene;
+  scene.settings.shared_store = false;
+  scene.define("work", 3).steps[0].preferred_node = "n2";
+  scene.start(2);
+  scene.message_delay = 500ms;
+  const InstanceId id = scene.send("n1", 1, 100ms).front();
+  REQUIRE(scene.run_until([&] { return scene.counters("n2").started == 1; }));
+  store::Store& home = *scene["n1"].store;
+  store::Batch batch{.changes = {*store::control(*home.find(id), store::Action::terminate, "n1")}};
+  home.commit(batch);
+  scene.time.run_for(5s);
+  CHECK(home.find(id)->state == State::terminated);
+  CHECK(scene["n2"].core.jobs_in_memory() == 0);
 }
 
 TEST_CASE("malformed messages are counted and change nothing") {
