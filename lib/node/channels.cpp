@@ -68,11 +68,14 @@ std::string default_distribution_stack(const ResolvedStack& load, int port,
     attributes.push_back(fmt::format("bind_port={};port_range=0", port));
     text = with_attributes("TCP", attributes);
   }
-  for (const char* name : {"ENCRYPT", "AUTH", "FD_ALL", "VERIFY_SUSPECT", "GMS", "COMPRESS"}) {
+  for (const char* name :
+       {"ENCRYPT", "AUTH", "FD_ALL", "VERIFY_SUSPECT", "UNICAST", "GMS", "COMPRESS"}) {
     const ResolvedLayer* layer = layer_named(load, name);
     if (layer != nullptr) text += ":" + with_attributes(name, inherited(*layer, "*", variables));
   }
-  if (layer_named(load, "FD_SOCK") != nullptr) text += ":FD_SOCK";
+  if (const ResolvedLayer* layer = layer_named(load, "FD_SOCK")) {
+    text += ":" + with_attributes("FD_SOCK", inherited(*layer, "offset external_addr", variables));
+  }
   return text;
 }
 

@@ -13,6 +13,8 @@ namespace {
 
 /// Jobs share a turn while their steps should take no longer than this together.
 constexpr Duration shared_turn_time = std::chrono::milliseconds(1);
+/// Their documents are all in memory at once.
+constexpr std::int64_t shared_turn_bytes = 4 << 20;
 constexpr Duration stalled_turn_time = std::chrono::milliseconds(50);
 constexpr Duration risky_job_pause = std::chrono::milliseconds(100);
 
@@ -39,9 +41,11 @@ void Runner::dispatch() {
 
 void Runner::fill(ThreadRef thread) {
   Duration planned{};
+  std::int64_t bytes = 0;
   while (Job* job = table_.queues.front(thread->queue)) {
     planned += quick(*job).value_or(2 * shared_turn_time);
-    if (thread->jobs > 0 && (planned > shared_turn_time ||
+    bytes += job->row.document_bytes;
+    if (thread->jobs > 0 && (planned > shared_turn_time || bytes > shared_turn_bytes ||
                              std::cmp_greater_equal(thread->jobs, settings_.start_batch))) {
       return;
     }

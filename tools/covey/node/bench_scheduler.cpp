@@ -15,8 +15,7 @@ namespace covey::tool {
 namespace {
 
 constexpr int bench_threads = 4;
-constexpr auto waiting_step = std::chrono::milliseconds(20);
-constexpr std::int64_t waits_per_node = 400;
+constexpr std::int64_t waiting_run_ms = 4000;
 constexpr std::int64_t submit_batch = 1000;
 constexpr Duration bench_patience = std::chrono::minutes(30);
 
@@ -37,7 +36,8 @@ std::unique_ptr<Node> bench_node(const std::string& store, const std::string& ru
       {"process.bench-wait.steps", "wait"}};
   options.extensions.services["nothing"] = [](const StepContext& step) { return step.document; };
   options.extensions.services["wait"] = [](const StepContext& step) {
-    std::this_thread::sleep_for(waiting_step);
+    std::this_thread::sleep_for(
+        std::chrono::milliseconds(std::stoi(std::string(step.document.view()))));
     return step.document;
   };
   return std::make_unique<Node>(std::move(options));
@@ -60,8 +60,9 @@ class BenchCluster {
 
   Node& first() { return *nodes_.front(); }
 
-  void submit(const std::string& process, std::int64_t count) {
-    const Submission one{process, Bytes(std::string(100, 'x'))};
+  /// The document is 100 bytes, and tells a waiting step its milliseconds.
+  void submit(const std::string& process, std::int64_t count, std::int64_t step_ms = 0) {
+    const Submission one{process, Bytes(fmt::format("{:<100}", step_ms))};
     for (std::int64_t left = count; left > 0; left -= submit_batch) {
       first().submit(std::vector(std::min(left, submit_batch), one));
     }
@@ -95,10 +96,11 @@ class BenchCluster {
 };
 
 /// Instances a second, from the first submission to the last commit.
-double bench_rate(const std::string& store, int nodes, const char* process, std::int64_t count) {
+double bench_rate(const std::string& store, int nodes, std::int64_t count,
+                  std::int64_t step_ms = 0) {
   BenchCluster cluster(store, nodes);
   const TimePoint began = Clock::now();
-  cluster.submit(process, count);
+  cluster.submit(step_ms > 0 ? "bench-wait" : "bench-nothing", count, step_ms);
   cluster.finish();
   return static_cast<double>(count) / in_seconds(Clock::now() - began);
 }
@@ -140,30 +142,35 @@ class BenchScheduler : public Command {
              "temporary SQLite files in the working directory"},
             {"--instances", &instances_, "For each rate, and the larger backlog"},
             {"--nodes", &nodes_, "The largest cluster; sizes double from 1"},
+            {"--step-ms", &step_ms_, "How long a step waits while the speed-up is measured"},
             {"--json", &json_, "Print JSON"}};
   }
 
   int run() override {
     check_bench_range("--instances", static_cast<double>(instances_), 10, 1e7);
     check_bench_range("--nodes", static_cast<double>(nodes_), 1, 32);
+    check_bench_range("--step-ms", static_cast<double>(step_ms_), 1, 1000);
     if (!store_.empty()) store::check_url(store_);
     BenchFolder folder;
     const auto durable = [&] { return store_.empty() ? folder.new_store() : store_; };
     report("memory_per_second", "no-op processes a second, memory store",
-           bench_rate("memory", 1, "bench-nothing", instances_));
+           bench_rate("memory", 1, instances_));
     report("durable_per_second", "no-op processes a second, durable store",
-           bench_rate(durable(), 1, "bench-nothing", instances_));
+           bench_rate(durable(), 1, instances_));
     const double small = backlog_seconds(durable(), instances_ / 10);
     report("backlog_time_ratio", "times the time for ten times the backlog",
            backlog_seconds(durable(), instances_) / small);
 
-    const std::int64_t waits = std::min(waits_per_node, instances_);
-    const double alone = bench_rate(durable(), 1, "bench-wait", waits);
-    report("waiting_per_second", "20 ms steps a second on one node of 4 threads", alone);
+    const std::int64_t waits = std::min(bench_threads * waiting_run_ms / step_ms_, instances_);
+    const double alone = bench_rate(durable(), 1, waits, step_ms_);
+    report(
+        "waiting_per_second",
+        fmt::format("steps of {} ms a second on one node of {} threads", step_ms_, bench_threads),
+        alone);
     for (int nodes = 2; nodes <= nodes_; nodes *= 2) {
       report(fmt::format("percent_of_linear_{}", nodes),
              fmt::format("percent of linear speed-up on {} nodes, all submitted to one", nodes),
-             100 * bench_rate(durable(), nodes, "bench-wait", waits * nodes) / (alone * nodes));
+             100 * bench_rate(durable(), nodes, waits * nodes, step_ms_) / (alone * nodes));
     }
     if (json_) fmt::print("{}\n", figures_.dump());
     return 0;
@@ -179,6 +186,7 @@ class BenchScheduler : public Command {
   std::string store_;
   std::int64_t instances_ = 100'000;
   std::int64_t nodes_ = 8;
+  std::int64_t step_ms_ = 100;
   bool json_ = false;
   nlohmann::ordered_json figures_;
 };
