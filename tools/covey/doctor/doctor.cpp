@@ -7,6 +7,7 @@
 #include "covey/error.h"
 #include "doctor/checks.h"
 #include "doctor/node_checks.h"
+#include "node/key_source.h"
 #include "transports/addresses.h"
 
 namespace covey::tool::doctor {
@@ -15,24 +16,29 @@ namespace {
 class DoctorCommand : public Command {
  public:
   std::vector<Option> options() override {
-    return {{"--config", &paths_, "A node's properties file, or a folder of them"},
-            {"-D", &defines_, "A key, or a value for ${name}"},
-            {"--stack", &stack_, "Examine a group with this stack, rather than a node"},
-            {"--cluster", &cluster_, "With --stack, the group's name"},
-            {"--peer", &peers_, "HOST[PORT] of a member that should be reachable"},
-            {"--wait", &wait_, "How long to search; at least twice MERGE's max_interval"},
-            {"--json", &json_, "Print JSON"}};
+    std::vector<Option> all = keys_.options();
+    all.insert(all.end(),
+               {{"--stack", &stack_, "Examine a group with this stack, rather than a node"},
+                {"--cluster", &cluster_, "With --stack, the group's name"},
+                {"--peer", &peers_, "HOST[PORT] of a member that should be reachable"},
+                {"--wait", &wait_, "How long to search; at least twice MERGE's max_interval"},
+                {"--json", &json_, "Print JSON"}});
+    return all;
   }
 
   int run() override {
-    if (!stack_.empty() && !paths_.empty()) throw ConfigError("give --config or --stack, not both");
-    Target target{.cluster = cluster_, .wait = wait(), .peers = peers()};
+    if (!stack_.empty() && !keys_.paths.empty())
+      throw ConfigError("give --config or --stack, not both");
+    Target target{.cluster = cluster_,
+                  .wait = wait(),
+                  .patience = std::min<Duration>(wait(), std::chrono::seconds(2)),
+                  .peers = peers()};
     Report report;
     if (stack_.empty()) {
-      auto settings = config::Settings::load(paths_, defines_);
+      auto settings = keys_.load();
       examine_node(settings, std::move(target), report);
     } else {
-      target.stack = resolve_stack(stack_, builtin_registry(), defines_);
+      target.stack = resolve_stack(stack_, builtin_registry(), keys_.defines);
       examine_group(target, report);
     }
     json_ ? report.print_json() : report.print();
@@ -74,8 +80,7 @@ class DoctorCommand : public Command {
     return places;
   }
 
-  std::vector<std::string> paths_;
-  Defines defines_;
+  KeySource keys_;
   std::string stack_;
   std::string cluster_ = "covey";
   std::vector<std::string> peers_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "channel/layers.h"
 #include "cluster/cluster.h"
@@ -20,6 +21,7 @@ class NodeExamination {
   NodeExamination(node::Configuration configuration, Report& report)
       : cluster_(std::move(configuration.cluster)),
         store_options_(std::move(configuration.store)),
+        lease_(configuration.scheduler.lease),
         report_(report) {
     store_options_.create = false;
   }
@@ -28,18 +30,19 @@ class NodeExamination {
     report_.begin("Store");
     if (!open_store()) return;
     const std::vector<store::Lease> leases = node_leases();
+    renewals_due_ = Clock::now() + lease_ / 2;
 
     report_.begin("Load channel");
     load.stack = resolve_stack(cluster_.load_stack, builtin_registry(), cluster_.variables);
     load.cluster = cluster::load_group(cluster_);
     const std::optional<Survey> survey = examine(load, wording(), report_);
     if (!survey) return;
-    const std::set<std::string> running = renewed_since(leases);
     const std::vector<Member> nodes = nodes_in_view(load, *survey);
-    check_attendance(running, nodes, remedy_for_silence(load, *survey, wording()));
+    check_attendance(running_elsewhere(leases, nodes), nodes,
+                     remedy_for_silence(load, *survey, wording()));
 
     report_.begin("Distribution channel");
-    check_distribution(nodes);
+    check_distribution(nodes, load.patience);
   }
 
  private:
@@ -73,14 +76,20 @@ class NodeExamination {
     return store_ ? store_->leases(store::node_lease("")) : std::vector<store::Lease>();
   }
 
-  /// Whatever the network does, the store shows which nodes are running.
-  std::set<std::string> renewed_since(const std::vector<store::Lease>& earlier) {
-    std::set<std::string> names;
-    for (const store::Lease& lease : node_leases()) {
-      if (std::ranges::count(earlier, lease) == 0)
-        names.insert(lease.name.substr(store::node_lease("").size()));
+  /// Whatever the network does, a running node renews its lease.
+  std::set<std::string> running_elsewhere(const std::vector<store::Lease>& earlier,
+                                          const std::vector<Member>& nodes) {
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+      std::set<std::string> running;
+      bool in_doubt = false;
+      for (const store::Lease& lease : node_leases()) {
+        const std::string name = lease.name.substr(store::node_lease("").size());
+        if (std::ranges::count(nodes, name, &Member::name) > 0) continue;
+        if (std::ranges::count(earlier, lease) == 0) running.insert(name);
+        in_doubt = in_doubt || !running.contains(name);
+      }
+      if (!in_doubt || Clock::now() > renewals_due_) return running;
     }
-    return names;
   }
 
   std::vector<Member> nodes_in_view(const Target& load, const Survey& survey) {
@@ -98,12 +107,12 @@ class NodeExamination {
     }
   }
 
-  void check_attendance(std::set<std::string> missing, const std::vector<Member>& nodes,
+  void check_attendance(const std::set<std::string>& missing, const std::vector<Member>& nodes,
                         const std::string& remedy) {
     std::vector<std::string> names;
+    names.reserve(nodes.size());
     for (const Member& member : nodes) {
       names.push_back(config::excerpt(member.name));
-      missing.erase(member.name);
     }
     if (!names.empty()) report_.fine("in one view: " + config::join(names));
     for (const std::string& name : missing) {
@@ -121,10 +130,10 @@ class NodeExamination {
             : remedy);
   }
 
-  void check_distribution(const std::vector<Member>& nodes) {
+  void check_distribution(const std::vector<Member>& nodes, Duration patience) {
     Target target{
         resolve_stack(cluster_.distribution_stack, builtin_registry(), cluster_.variables),
-        cluster::distribution_group(cluster_), std::chrono::milliseconds(500)};
+        cluster::distribution_group(cluster_), std::chrono::milliseconds(300), patience};
     for (Member member : nodes) {
       const auto place = Endpoint::parse(
           member.metadata[cluster::distribution_host_key],
@@ -146,6 +155,8 @@ class NodeExamination {
 
   cluster::Options cluster_;
   store::Options store_options_;
+  Duration lease_;
+  TimePoint renewals_due_;
   Report& report_;
   std::optional<store::Store> store_;
 };

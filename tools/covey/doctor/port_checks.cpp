@@ -17,7 +17,7 @@ std::string let_through(const Endpoint& place) {
       place.host());
 }
 
-void check_routers(const std::vector<HostPort>& routers, Report& report) {
+void check_routers(const std::vector<HostPort>& routers, Duration patience, Report& report) {
   for (const HostPort& router : routers) {
     std::set<Endpoint> places;
     for (const Endpoint& address : look_up_host(router.host)) {
@@ -27,7 +27,7 @@ void check_routers(const std::vector<HostPort>& routers, Report& report) {
       report.fail(fmt::format("the router's host {} is unknown", router.host));
       continue;
     }
-    const auto outcomes = knock({}, places);
+    const auto outcomes = knock({}, places, patience);
     const auto [place, error] =
         *std::ranges::min_element(outcomes, {}, [](const auto& entry) { return entry.second; });
     if (error == 0) {
@@ -95,14 +95,15 @@ void judge_port(const Target& target, const Endpoint& place, int error, const Wo
 void check_ports(const Target& target, const Survey& survey, const Wording& wording,
                  Report& report) {
   if (const Attributes* tunnel = attributes_of(target, "TUNNEL")) {
-    check_routers(tunnel->hosts("gossip_router_hosts"), report);
+    check_routers(tunnel->hosts("gossip_router_hosts"), target.patience, report);
   }
   if (const Attributes* gossip = attributes_of(target, "TCPGOSSIP")) {
-    check_routers(gossip->hosts("initial_hosts"), report);
+    check_routers(gossip->hosts("initial_hosts"), target.patience, report);
   }
   const std::set<Endpoint> places = unanswered(target, survey);
   if (attributes_of(target, "TCP") != nullptr) {
-    for (const auto& [place, error] : most_telling(target, knock(survey.wire.bound, places))) {
+    for (const auto& [place, error] :
+         most_telling(target, knock(survey.wire.bound, places, target.patience))) {
       judge_port(target, place, error, wording, report);
     }
     return;

@@ -14,8 +14,6 @@
 namespace covey::tool::doctor {
 namespace {
 
-constexpr Duration answer_time = std::chrono::seconds(2);
-
 enum class Question { search, direct, large };
 
 /// Stands under discovery: notes who answers which question, and pads the large ones.
@@ -117,12 +115,12 @@ Survey take_survey(const Target& target) {
     return false;
   });
   question = Question::direct;
-  host.run(answer_time, [&] {
+  host.run(target.patience, [&] {
     const bool placed = ask_places(stack, survey, target);
     return ask_peers(stack, survey, &Peer::answered) && placed;
   });
   question = Question::large;
-  host.run(answer_time, [&] { return ask_peers(stack, survey, &Peer::answered_large); });
+  host.run(target.patience, [&] { return ask_peers(stack, survey, &Peer::answered_large); });
   stack.send(Left{});
   survey.foreign_beacons = stack.counters()["MPING.foreign_frames"] > 0;
   return survey;
@@ -147,16 +145,18 @@ std::vector<Member> visit_group(const Target& target, const Survey& survey) {
   Stack stack(host, std::move(layers), {target.cluster, "covey doctor"}, application);
   stack.send(Connect{});
   for (const auto& [id, peer] : survey.peers) stack.send(Signal{Introduce{peer.endpoint}});
-  host.run(2 * answer_time, [&] { return (view && view->members.size() > 1) || !refusal.empty(); });
+  host.run(2 * target.patience,
+           [&] { return (view && view->members.size() > 1) || !refusal.empty(); });
   std::vector<Member> members = view ? view->members : std::vector<Member>();
   std::erase_if(members, [&](const Member& member) { return member.id == stack.self().id; });
   stack.send(Leave{});
-  host.run(2 * answer_time, [&] { return left; });
+  host.run(2 * target.patience, [&] { return left; });
   if (!refusal.empty()) throw Error(refusal);
   return members;
 }
 
-std::map<Endpoint, int> knock(const Endpoint& from, const std::set<Endpoint>& places) {
+std::map<Endpoint, int> knock(const Endpoint& from, const std::set<Endpoint>& places,
+                              Duration patience) {
   constexpr std::size_t most_at_once = 256;
   std::map<Endpoint, int> outcomes;
   Loop loop;
@@ -164,7 +164,7 @@ std::map<Endpoint, int> knock(const Endpoint& from, const std::set<Endpoint>& pl
     std::list<Dialer> calls;
     const std::size_t earlier = outcomes.size();
     for (; next != places.end() && calls.size() < most_at_once; ++next) {
-      calls.emplace_back(loop, scoped(from), *next, answer_time,
+      calls.emplace_back(loop, scoped(from), *next, patience,
                          [&, place = *next](std::optional<Descriptor> /*socket*/, int error) {
                            outcomes[place] = error;
                            if (outcomes.size() == earlier + calls.size()) loop.stop();

@@ -16,6 +16,7 @@ struct Target {
   ResolvedStack stack;
   std::string cluster;
   Duration wait{};                        ///< How long to search by the stack's own discovery.
+  Duration patience{};                    ///< How long an answer or a connection may take.
   std::map<Endpoint, std::string> peers;  ///< Also asked, with their names if known.
 };
 
@@ -47,6 +48,7 @@ Survey take_survey(const Target& target);
 std::vector<Member> visit_group(const Target& target, const Survey& survey);
 
 /// Connects to each place by TCP and hangs up. Gives an `errno` value for each; 0 if it worked.
-std::map<Endpoint, int> knock(const Endpoint& from, const std::set<Endpoint>& places);
+std::map<Endpoint, int> knock(const Endpoint& from, const std::set<Endpoint>& places,
+                              Duration patience);
 
 }  // namespace covey::tool::doctor
