@@ -44,6 +44,12 @@ class Multicast(DiscoveryTest):
         self.expect_group(*members)
 
 
+class Lists(DiscoveryTest):
+    def test_localhost_finds_the_members_of_this_host_whatever_address_they_use(self):
+        host, = self.network(1).hosts
+        self.expect_group(*self.pair("tcp", hosts=(host, host)))
+
+
 class Folder(DiscoveryTest):
     def entries(self):
         return sorted(path.name for path in self.folder.glob("shared/*/*"))

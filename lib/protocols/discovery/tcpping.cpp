@@ -39,6 +39,7 @@ class TcpPing final : public Discovery {
   void ask_ports(const InitialHost& host);
   bool listed(const Endpoint& endpoint) const;
   std::uint16_t own_first_port() const;
+  std::vector<Endpoint> with_own_address(std::vector<Endpoint> addresses) const;
   void check_reachable() const;
 
   std::vector<InitialHost> hosts_;
@@ -51,7 +52,7 @@ void TcpPing::start() {
     if (host.written.port == 0) host.written.port = own_first_port();
     const auto literal = Endpoint::parse(host.written.host, host.written.port);
     host.literal = literal.has_value();
-    if (literal) host.addresses = {*literal};
+    if (literal) host.addresses = with_own_address({*literal});
   }
   check_reachable();
 }
@@ -60,6 +61,15 @@ void TcpPing::start() {
 std::uint16_t TcpPing::own_first_port() const {
   const auto written = stack().resolved().layers.front().attributes.integer("bind_port");
   return written != 0 ? static_cast<std::uint16_t>(written) : stack().wire().bound.port;
+}
+
+/// `localhost` means the members on this host, and those listen where this one does.
+std::vector<Endpoint> TcpPing::with_own_address(std::vector<Endpoint> addresses) const {
+  const Endpoint& bound = stack().wire().bound;
+  if (!addresses.empty() && addresses.front().is_loopback() && !bound.is_loopback()) {
+    addresses.push_back(bound.with_port(addresses.front().port));
+  }
+  return addresses;
 }
 
 void TcpPing::check_reachable() const {
@@ -87,6 +97,7 @@ void TcpPing::look_up(InitialHost& host) {
     host.looking_up = false;
     const auto family = stack().wire().bound.family;
     std::erase_if(found, [&](const Endpoint& address) { return address.family != family; });
+    found = with_own_address(std::move(found));
     const bool was_unknown = std::exchange(host.unknown, found.empty());
     if (host.unknown && !was_unknown) {
       env().log(LogLevel::warning,
