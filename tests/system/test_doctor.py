@@ -80,6 +80,12 @@ class Groups(DoctorTest):
         self.switch.drop(match="tcp dport 7800")
         self.diagnose(self.doctor("TCP"), r"problem: the port of 198.18.0.2\[7800\] is blocked")
 
+    def test_another_cluster_at_the_address_of_mping(self):
+        stacks = [f"TCP(bind_addr={host.address}):MPING:{PROMPT}" for host in (self.here, self.there)]
+        self.member("B", stacks[1], host=self.there).wait_for_view("B")
+        self.diagnose(["--stack", stacks[0]], "problem: MPING hears only another cluster")
+        self.diagnose(["--stack", stacks[0], "--cluster", "test"], "ok: found one group, of 1", status=0)
+
     def test_another_key(self):
         for name in "ab":
             self.write(name, name * 16 + "0123456789abcdefghijklmnopqrstuv")

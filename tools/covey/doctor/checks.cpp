@@ -88,10 +88,14 @@ std::string interface_of(const Endpoint& bound) {
   return "lo";
 }
 
-std::string multicast_group_of(const Target& target) {
+std::string multicast_group_of(const Target& target, const Survey& survey) {
   const Attributes* udp = attributes_of(target, "UDP");
   const Attributes* user = udp && udp->boolean("ip_mcast") ? udp : attributes_of(target, "MPING");
-  return user ? fmt::format("{}[{}]", user->text("mcast_addr"), user->integer("mcast_port")) : "";
+  if (!user) return {};
+  const bool v6_default =
+      survey.wire.bound.family == Endpoint::Family::v6 && !user->written("mcast_addr");
+  return fmt::format("{}[{}]", v6_default ? "ff0e::8:8:8" : user->text("mcast_addr"),
+                     user->integer("mcast_port"));
 }
 
 std::string remedy_for_silence(const Target& target, const Survey& survey, const Wording& wording) {
@@ -99,9 +103,8 @@ std::string remedy_for_silence(const Target& target, const Survey& survey, const
     return fmt::format("If it is on another host, the loopback address is the cause: set {}",
                        wording.address_setting);
   }
-  const std::string group = multicast_group_of(target);
-  if (group.empty())
-    return "Check that its stack names the same hosts, routers or directory as this one";
+  const std::string group = multicast_group_of(target, survey);
+  if (group.empty()) return "Its stack must name the same hosts, routers or directory as this one";
   return fmt::format(
       "Most likely multicast to {} is blocked between the hosts: let it through, or use TCP with "
       "TCPPING. Otherwise the hosts differ in {}, or {} is not on their common network",

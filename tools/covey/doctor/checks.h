@@ -34,6 +34,6 @@ const Attributes* attributes_of(const Target& target, std::string_view layer);
 /// The interface that has this address.
 std::string interface_of(const Endpoint& bound);
 /// `ADDRESS[PORT]`; empty if the stack does not use multicast.
-std::string multicast_group_of(const Target& target);
+std::string multicast_group_of(const Target& target, const Survey& survey);
 
 }  // namespace covey::tool::doctor

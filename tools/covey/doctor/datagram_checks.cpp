@@ -32,8 +32,9 @@ Duration multicast_pause(const Target& target, const Peer& peer) {
   return std::max(least, merge.duration("max_interval"));
 }
 
-void check_multicast(const Target& target, MemberId id, const Peer& peer, Report& report) {
-  const std::string who = peer.endpoint.to_string(), group = multicast_group_of(target);
+void check_multicast(const Target& target, const Survey& survey, MemberId id, Report& report) {
+  const Peer& peer = survey.peers.at(id);
+  const std::string who = peer.endpoint.to_string(), group = multicast_group_of(target, survey);
   // Only a view's first three members answer a multicast.
   const bool should_answer = peer.coordinator == id || peer.view_size <= 3;
   const bool should_be_heard = 2 * multicast_pause(target, peer) <= target.wait;
@@ -95,7 +96,7 @@ void check_datagram_paths(const Target& target, const Survey& survey, Report& re
           "Lower UDP's mtu on every member; 1280 passes most tunnels");
     }
     const bool local = peer.endpoint.address == survey.wire.bound.address;
-    if (survey.wire.multicast && !local) check_multicast(target, id, peer, report);
+    if (survey.wire.multicast && !local) check_multicast(target, survey, id, report);
   }
 }
 

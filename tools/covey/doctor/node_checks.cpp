@@ -47,7 +47,7 @@ class NodeExamination {
 
  private:
   Wording wording() const {
-    return {"node.host, or bind_addr in the stack,", "multicastBasePort or property_string",
+    return {"node.host (or the stack's bind_addr)", "multicastBasePort or property_string",
             fmt::format("it has a different store than {}, or another cluster.name",
                         store_ ? store_->location() : store::redact(store_options_.url)),
             "Give all nodes of a cluster the same store.url (across hosts, PostgreSQL) and "
@@ -121,7 +121,7 @@ class NodeExamination {
                    remedy);
     }
     const bool alone = names.empty() || names == std::vector{cluster_.node};
-    if (!alone || !missing.empty()) return;
+    if (!alone || report_.has_problems()) return;
     const bool shared = store_ && store_->shared();
     report_.warn(
         shared ? "no other node is running on this store" : "no other node was found",

@@ -102,9 +102,12 @@ Survey take_survey(const Target& target) {
     }
   });
   const auto log = [&](LogLevel level, std::string_view text) {
+    // The host keeps strangers from the transport, so only discovery's own wire can report one.
+    const bool foreign = text.find("another cluster") != std::string_view::npos;
+    survey.foreign_beacons |= foreign;
     // Members' other layers speak too, and this stack lacks them.
-    if (level >= LogLevel::warning && !text.starts_with("stack:"))
-      survey.warnings.emplace_back(text);
+    if (level < LogLevel::warning || foreign || text.starts_with("stack:")) return;
+    survey.warnings.emplace_back(text);
   };
   WatchingHost host(survey, target.cluster);
   Stack stack(host, tapped_discovery(target.stack, survey, question),
@@ -122,7 +125,6 @@ Survey take_survey(const Target& target) {
   question = Question::large;
   host.run(target.patience, [&] { return ask_peers(stack, survey, &Peer::answered_large); });
   stack.send(Left{});
-  survey.foreign_beacons = stack.counters()["MPING.foreign_frames"] > 0;
   return survey;
 }
 

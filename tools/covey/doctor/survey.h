@@ -37,7 +37,7 @@ struct Survey {
   std::map<MemberId, Peer> peers;
   std::set<Endpoint> asked;
   std::map<FrameFault, std::set<Endpoint>> strangers;
-  bool foreign_beacons = false;       ///< MPING heard something that is not this cluster's.
+  bool foreign_beacons = false;       ///< MPING heard another cluster.
   std::vector<std::string> warnings;  ///< From the layers.
 };
 
