@@ -15,6 +15,11 @@ def tank(node, queue):
     return f'.tank[data-node="{node}"][data-queue="{queue}"]'
 
 
+class QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
 class DashboardTest(NodeTest):
     def setUp(self):
         super().setUp()
@@ -64,6 +69,7 @@ class DashboardTest(NodeTest):
         browser = self.browser
         step = self.write("check", f"#!/bin/sh\ntest -e mended && exit\necho '{MARKUP}' >&2\nexit 3\n", 0o700)
         self.settings |= {"process.work.steps": "check", "step.check.command": step}
+        self.define_agent("sweep", 12)
         node = self.lone_node("one")
         first, second = node.submit("work", key="order-1", label=MARKUP), node.submit("work")
         browser.open(node.url)
@@ -95,6 +101,13 @@ class DashboardTest(NodeTest):
         self.assertTrue(browser.focus_matches(tank("one", 2)), "an update took the focus away")
         self.assertTrue(node.api("status")["nodes"][0]["queues"][1]["paused"])
 
+        browser.click('[aria-label="Trigger sweep"]')
+        node.wait_until(lambda: node.api("agents/sweep")["served"] == 1, "the triggered pass")
+        browser.wait_for("#agents td:nth-child(5)", "12")
+        browser.wait_for("#agents .split .longest")
+        browser.click('[aria-label="Pause sweep"]')
+        browser.wait_for("#agents .badge", "paused")
+
         background = "return getComputedStyle(document.body).backgroundColor"
         light = browser.run(background)
         browser.click("#theme")
@@ -116,7 +129,7 @@ class DashboardTest(NodeTest):
         browser.wait_for(".node h3", "one")
 
         page = self.write("foreign/index.html", "<title>Another site</title>")
-        handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=page.parent)
+        handler = functools.partial(QuietHandler, directory=page.parent)
         site = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
         threading.Thread(target=site.serve_forever, daemon=True).start()
         self.addCleanup(site.shutdown)

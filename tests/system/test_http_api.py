@@ -166,7 +166,7 @@ class ApiTest(NodeTest):
             ("POST", "/api/v1/settings", '{"settings": {"step.a.command": "true"}}', 400, "step.a.command"),
             ("POST", "/api/v1/settings", '{"settings": {"MaxThreads": []}}', 400, "MaxThreads"),
             ("POST", BATCH, "{", 400, "JSON"),
-            ("POST", BATCH, '{"documents": ' + "[" * 50000 + "]" * 50000 + "}", 400, "documents[0]"),
+            ("POST", BATCH, '{"documents": ' + "[" * 50000 + "]" * 50000 + "}", 400, "nested"),
             ("POST", BATCH, '{"documents": [{"text": "a"}, {"text": 1}]}', 400, "documents[1]"),
             *(("POST", BATCH, json.dumps({"documents": [{"base64": text}]}), 400, "base64")
               for text in ("a", "=", "====", "a=bc", "ab!d", "abcd-")),
@@ -218,12 +218,13 @@ class ApiTest(NodeTest):
 
     def test_metrics_pass_promtool_and_count_the_work(self):
         self.settings |= {"process.bad.steps": "no", "step.no.command": "false", "node.site": 'a"b'}
+        self.define_agent("sweep", 5)
         node = self.lone_node("one")
         node.wait_for_state("completed", *node.submit_many("work", 3))
         node.wait_for_state("halted", node.submit("bad"))
         expected = {'covey_scheduler_events_total{event="completed"} 3', 'covey_instances_parked{state="halted"} 1',
                     'covey_cluster_nodes{state="active"} 1', 'covey_queue_waiting{queue="9"} 0', "covey_ready 1",
-                    r'covey_node_info{node="one",site="a\"b"} 1'}
+                    r'covey_node_info{node="one",site="a\"b"} 1', 'covey_agent_jobs_total{agent="sweep"} 5'}
         node.wait_until(lambda: expected <= set(node.request("/metrics").decode().splitlines()), "the figures")
         metrics = node.request("/metrics")
         self.assertIn(b'covey_layer_events_total{channel="load"', metrics)

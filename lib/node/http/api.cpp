@@ -13,11 +13,11 @@ struct Api::Parts {
   std::optional<Server> server;
 };
 
-Api::Api(Node& node, const Options& options, std::function<void()> drain, const LogSink& log)
+Api::Api(Node& node, const Options& options, const LogSink& log)
     : parts_(std::make_unique<Parts>(node)) {
   Routes routes;
   add_cluster_routes(routes, node, parts_->history);
-  add_steering_routes(routes, node, std::move(drain));
+  add_steering_routes(routes, node);
   add_instance_routes(routes, node);
   add_submission_routes(routes, node, options.max_document_bytes);
   add_agent_routes(routes, node);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "covey/log.h"
@@ -15,9 +14,8 @@ namespace covey::http {
 /// A node's HTTP API, dashboard and metrics. Destroy it before the node.
 class Api {
  public:
-  /// Listens at once, and logs where. `drain` is called when an operator asks for a soft stop, and
-  /// must not block. Throws as `Server` does.
-  Api(Node& node, const Options& options, std::function<void()> drain, const LogSink& log);
+  /// Listens at once, and logs where. Throws as `Server` does.
+  Api(Node& node, const Options& options, const LogSink& log);
   ~Api();
   Api(const Api&) = delete;
   Api& operator=(const Api&) = delete;

@@ -114,7 +114,7 @@ void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history) 
                     {"seconds"}});
 }
 
-void add_steering_routes(Routes& routes, Node& node, std::function<void()> drain) {
+void add_steering_routes(Routes& routes, Node& node) {
   routes.push_back({"GET", "/api/v1/settings", [&](const Request&) {
                       return json_response({{"node", node.name()}, {"settings", node.settings()}});
                     }});
@@ -128,9 +128,8 @@ void add_steering_routes(Routes& routes, Node& node, std::function<void()> drain
     routes.push_back(
         {"POST", paused ? "/api/v1/queues/*/pause" : "/api/v1/queues/*/resume", pause, {"on"}});
   }
-  routes.push_back({"POST", "/api/v1/drain", [&node, begin = std::move(drain)](const Request&) {
+  routes.push_back({"POST", "/api/v1/drain", [&](const Request&) {
                       node.drain();
-                      begin();
                       return json_response({{"node", node.name()}, {"state", "draining"}}, 202);
                     }});
 }

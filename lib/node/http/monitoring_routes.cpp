@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "covey/agent.h"
 #include "http/routes.h"
 
 namespace covey::http {
@@ -83,6 +84,15 @@ void measure_cluster(Scrape& scrape, const ClusterStatus& status) {
   }
 }
 
+void measure_agent(Scrape& scrape, const AgentStatus& agent) {
+  const Scrape::Labels labels{{"agent", agent.id}};
+  scrape.counter("agent_jobs", "Jobs that this node has done.", agent.done_here, labels);
+  scrape.gauge("agent_pending_jobs", "Jobs of the pass that are not done.", agent.pending, labels);
+  scrape.gauge("agent_dead_letters", "Jobs that failed too often.", agent.dead_letters, labels);
+  scrape.gauge("agent_paused", "1 while the agent is paused.", agent.state == "paused", labels);
+  scrape.gauge("agent_failing", "1 while its status has an error.", !agent.error.empty(), labels);
+}
+
 void measure_parked(Scrape& scrape, Node& node) {
   const InstanceFilter parked{.states = {InstanceState::halted, InstanceState::interrupted}};
   auto counts = node.count(parked);
@@ -106,6 +116,7 @@ Response show_metrics(Node& node) {
     if (each.name == node.name()) measure_own_node(scrape, each);
   }
   measure_cluster(scrape, status);
+  for (const AgentStatus& agent : node.agents().status()) measure_agent(scrape, agent);
   return scrape.response();
 }
 

@@ -9,13 +9,25 @@
 #include "config/text.h"
 
 namespace covey::http {
+namespace {
+
+/// Copying and printing JSON recurse, so a handler is given nothing deeper.
+constexpr int max_json_depth = 16;
+
+bool is_shallow(const Json& value, int levels) {
+  if (!value.is_structured()) return true;
+  const auto fits = [levels](const Json& part) { return is_shallow(part, levels - 1); };
+  return levels > 0 && std::all_of(value.begin(), value.end(), fits);
+}
+
+}  // namespace
 
 std::int64_t whole_number(std::string_view text, std::string_view what, std::int64_t min,
                           std::int64_t max) {
   std::int64_t value = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, fault] = std::from_chars(text.data(), last, value);
-  if (fault == std::errc{} && end == last && value >= min && value <= max) return value;
+  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool whole = fault == std::errc{} && end == text.data() + text.size();
+  if (whole && value >= min && value <= max) return value;
   const auto range =
       max == INT64_MAX ? fmt::format("{} up", min) : fmt::format("{} to {}", min, max);
   throw ConfigError(
@@ -54,6 +66,9 @@ std::vector<std::string> Request::list(const std::string& name) const {
 Json Request::object(std::initializer_list<std::string_view> fields) const {
   Json value = Json::parse(body.view(), nullptr, false);
   if (!value.is_object()) throw ConfigError("the body is not a JSON object");
+  if (!is_shallow(value, max_json_depth)) {
+    throw ConfigError(fmt::format("the body is nested more than {} deep", max_json_depth));
+  }
   for (const auto& field : value.items()) {
     if (std::ranges::find(fields, field.key()) != fields.end()) continue;
     throw ConfigError(fmt::format("unknown field '{}'; the fields are {}",

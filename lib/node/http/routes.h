@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "covey/node.h"
 #include "http/options.h"
 #include "http/route.h"
@@ -12,7 +10,7 @@ namespace covey::http {
 class LoadHistory;
 
 void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history);
-void add_steering_routes(Routes& routes, Node& node, std::function<void()> drain);
+void add_steering_routes(Routes& routes, Node& node);
 void add_instance_routes(Routes& routes, Node& node);
 void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes);
 void add_agent_routes(Routes& routes, Node& node);

@@ -94,6 +94,13 @@ class NodeTest(SystemTest):
         self.settings |= {f"process.{process}.{key}": value for key, value in keys.items()}
         self.settings[f"process.{process}.steps"] = ",".join(steps)
 
+    def define_agent(self, name, jobs):
+        """Defines an agent whose every pass has this many jobs, which do nothing."""
+        numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {jobs})"
+        keys = {"getJobs.sql": f"{numbers} SELECT i FROM n WHERE i > :last_key LIMIT :limit", "firstKey": 0,
+                "executeJob.command": "true"}
+        self.settings |= {f"agent.{name}.{key}": value for key, value in keys.items()}
+
     def runs(self, step=None, instance=None):
         """Every start of a step so far."""
         lines = (line.split() for line in self._runs.read_text().split("\n")[:-1])

@@ -60,6 +60,7 @@ class Submit : public Command {
   void await() {
     const bool watched = isatty(STDERR_FILENO) != 0;
     std::vector<SubmittedFile*> pending;
+    pending.reserve(files_.size());
     for (SubmittedFile& file : files_) pending.push_back(&file);
     await_files(node_, pending, [&](std::size_t ended) {
       if (watched) fmt::print(stderr, "{} of {} have ended\r", ended, files_.size());

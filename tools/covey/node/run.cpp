@@ -46,7 +46,7 @@ class RunNode : public Command {
     config::Settings keys = source_.load();
     const http::Options admin = read_admin(keys);
     Node node = node::Factory::make({.log = log}, keys);
-    const http::Api api(node, admin, [&] { stop.request(); }, log);
+    const http::Api api(node, admin, log);
     const Drainer drainer(node, stop);
     node.start();
     node.wait_stopped();

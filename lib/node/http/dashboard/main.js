@@ -40,7 +40,7 @@ function showOutage(error) {
 
 async function refreshCluster() {
   try {
-    const [status] = await Promise.all([get("status"), fetchLoad()]);
+    const [status, { agents }] = await Promise.all([get("status"), get("agents"), fetchLoad()]);
     lastAnswer = { node: status.node, time: Date.now() };
     document.title = `${status.node} · Covey`;
     setText("viewpoint", `The cluster as ${status.node} sees it`);
@@ -51,6 +51,7 @@ async function refreshCluster() {
     showLoad();
     showHandoffs(status);
     showViews(status);
+    showAgents(agents);
   } catch (error) {
     if (error.status === undefined) throw error;
     showOutage(error);
@@ -64,15 +65,17 @@ async function refreshStore() {
     parked = answer && sum(Object.values(answer.counts), Number);
   };
   const listProcesses = async () => showProcesses((await get("processes")).processes);
-  const listAgents = async () => showAgents((await get("agents")).agents);
-  await Promise.allSettled([showInstances(), refreshOpenInstance(), countParked(), listProcesses(), listAgents()]);
+  await Promise.allSettled([showInstances(), refreshOpenInstance(), countParked(), listProcesses()]);
 }
 
-async function repeat(refresh, pause) {
+/** The pause grows with the time that `refresh` took, by `restraint`, to spare a slow store. */
+async function repeat(refresh, pause, restraint = 0) {
+  const start = performance.now();
   try {
     if (!document.hidden && !byId("sign-in").open) await refresh();
   } finally {
-    setTimeout(repeat, pause, refresh, pause);
+    const wait = Math.max(pause, Math.min(30000, restraint * (performance.now() - start)));
+    setTimeout(repeat, wait, refresh, pause, restraint);
   }
 }
 
@@ -141,4 +144,4 @@ byId("search").addEventListener("input", searchAgain);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", applyTheme);
 applyTheme();
 repeat(refreshCluster, 1000);
-repeat(refreshStore, 2000);
+repeat(refreshStore, 2000, 5);
