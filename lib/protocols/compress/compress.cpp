@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <variant>
@@ -23,6 +24,8 @@ constexpr std::size_t max_unpacked_bytes = limits::message_bytes + (std::size_t{
 /// Send windows count packed bytes, so a full one may unpack to gigabytes. Past this much, what
 /// arrives for an application that has fallen behind waits here, still packed.
 constexpr std::size_t unpacked_allowance = std::size_t{8} << 20;
+/// Larger batches get the fastest level, or they would hold up the heartbeats.
+constexpr std::size_t max_slowly_packed_bytes = std::size_t{1} << 20;
 
 class Compress final : public Protocol {
  public:
@@ -65,8 +68,9 @@ void Compress::handle_down(Batch&& batch) {
   if (size >= min_size_ && level_ != 0 && batch.destination != env().self().id) {
     // zstd gives up if the result would not fit, and so would not be worth unpacking.
     Buffer packed(size - size / 16);
+    const int level = size <= max_slowly_packed_bytes ? level_ : std::min(level_, 1);
     const std::size_t packed_size = ZSTD_compressCCtx(packer_.get(), packed.data(), packed.size(),
-                                                      batch.body.data(), size, level_);
+                                                      batch.body.data(), size, level);
     if (ZSTD_isError(packed_size) == 0) {
       // A copy, as the window would otherwise keep the whole buffer for a few bytes.
       batch.body = Buffer::copy({packed.data(), packed_size});
@@ -160,7 +164,7 @@ LayerType compress_layer() {
       .attributes = {{"min_size", AttributeType::size, "500",
                       "Smaller batches are sent as they are"},
                      {"compression_level", AttributeType::integer, "1",
-                      "zstd's level: higher is smaller and slower; 0 sends all unpacked", -1, 19}},
+                      "zstd's level: higher is smaller and slower; 0 sends all unpacked", -1, 9}},
       .create = create_layer<Compress>};
 }
 

@@ -189,7 +189,7 @@ void Relay::install(const View& view) {
     return !member.advertised.contains(reluctant_key);
   });
   master_ = willing != view.members.end() ? willing->id : view.coordinator().id;
-  sites_.expect(master_);
+  sites_.install(view, master_);
   if (master_ != self_id() || phase_ > Phase::draining) {
     inlet_.reset();
     return crossing_.close();

@@ -29,6 +29,12 @@ void SiteTable::update(const Label& routes) {
   if (!up.empty()) changed_(up, {});
 }
 
+void SiteTable::install(const View& view, MemberId master) {
+  // It may have named a view that its successor never saw.
+  if (!view.contains(source_)) view_number_ = 0;
+  expect(master);
+}
+
 void SiteTable::expect(MemberId master) {
   if (master == source_) return;
   for (auto& [name, site] : sites_) doubt(site, takeover_patience_factor * patience_);

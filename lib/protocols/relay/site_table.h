@@ -21,8 +21,8 @@ class SiteTable {
 
   /// Takes the master's ROUTES.
   void update(const Label& routes);
-  /// The site has this master, who may not have sent its routes yet.
-  void expect(MemberId master);
+  /// The site has this view and master, who may not have sent its routes yet.
+  void install(const View& view, MemberId master);
 
   /// Whether any master has sent routes.
   bool informed() const { return source_ != everyone; }
@@ -36,6 +36,7 @@ class SiteTable {
     TimePoint down_at = TimePoint::max();
   };
 
+  void expect(MemberId master);
   void doubt(Site& site, Duration patience);
   void expire();
 
