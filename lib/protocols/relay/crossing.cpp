@@ -116,9 +116,8 @@ void Crossing::receive(const Neighbour& from, Parcel&& parcel) {
   send(parcel);
   const auto here = std::ranges::find(label.targets(), own_.from_site(), &Label::Target::site);
   if (here == label.targets().end()) return;
-  const Label::Target target = *here;
-  label.clear_targets();
-  *label.add_targets() = target;
+  label.mutable_targets()->SwapElements(0, static_cast<int>(here - label.targets().begin()));
+  label.mutable_targets()->DeleteSubrange(1, label.targets_size() - 1);
   handlers_.arrive(std::move(parcel));
 }
 

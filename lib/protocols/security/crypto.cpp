@@ -43,9 +43,9 @@ Key derive_key(std::string_view secret, std::string_view purpose) {
   return key;
 }
 
-Key stretch_password(std::string_view password, std::string_view salt) {
+Key stretch_password(const std::string& password, std::string_view salt) {
   Key key;
-  require(PKCS5_PBKDF2_HMAC(password.data(), length(password), octets(salt), length(salt),
+  require(PKCS5_PBKDF2_HMAC(password.c_str(), length(password), octets(salt), length(salt),
                             password_rounds, EVP_sha256(), static_cast<int>(key.size()),
                             key.data()) > 0);
   return key;
@@ -57,42 +57,53 @@ std::uint64_t secure_random() {
   return value;
 }
 
-Gcm::Gcm(const Key& key, Use use) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
-  require(context_ && EVP_CipherInit_ex(context_.get(), EVP_aes_256_gcm(), nullptr, key.data(),
-                                        nullptr, use == Use::seal ? 1 : 0) > 0);
+Cipher::Cipher(const Key& key, Mode mode, Use use)
+    : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
+  const EVP_CIPHER* cipher = mode == Mode::ocb ? EVP_aes_256_ocb() : EVP_aes_256_gcm();
+  require(context_ && EVP_CipherInit_ex(context_.get(), cipher, nullptr, key.data(), nullptr,
+                                        use == Use::seal ? 1 : 0) > 0);
 }
 
-void Gcm::begin(std::uint64_t nonce) {
+void Cipher::begin(std::uint64_t nonce, char* out) {
   char vector[12] = {};
   store_integer(vector + 4, nonce);
+  out_ = reinterpret_cast<unsigned char*>(out);
   require(EVP_CipherInit_ex(context_.get(), nullptr, nullptr, nullptr,
                             octets({vector, sizeof vector}), -1) > 0);
 }
 
-void Gcm::cover(std::string_view bytes) {
-  transform(bytes, nullptr);
-}
-
-void Gcm::transform(std::string_view bytes, char* out) {
-  if (bytes.empty()) return;
+int Cipher::update(std::string_view bytes, unsigned char* out) {
   int written = 0;
-  require(EVP_CipherUpdate(context_.get(), reinterpret_cast<unsigned char*>(out), &written,
-                           octets(bytes), length(bytes)) > 0);
+  require(bytes.empty() ||
+          EVP_CipherUpdate(context_.get(), out, &written, octets(bytes), length(bytes)) > 0);
+  return written;
 }
 
-void Gcm::write_tag(char* out) {
+void Cipher::cover(std::string_view bytes) {
+  update(bytes, nullptr);
+}
+
+void Cipher::transform(std::string_view bytes) {
+  out_ += update(bytes, out_);
+}
+
+bool Cipher::finish() {
   unsigned char none = 0;
   int written = 0;
-  require(EVP_CipherFinal_ex(context_.get(), &none, &written) > 0 &&
+  return EVP_CipherFinal_ex(context_.get(), out_ != nullptr ? out_ : &none, &written) > 0;
+}
+
+void Cipher::write_tag(char* out) {
+  require(finish() &&
           EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_AEAD_GET_TAG, tag_bytes, out) > 0);
 }
 
-bool Gcm::check_tag(const char* tag) {
-  unsigned char none = 0;
-  int written = 0;
+bool Cipher::check_tag(const char* tag) {
   require(EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_AEAD_SET_TAG, tag_bytes,
                               const_cast<char*>(tag)) > 0);
-  return EVP_CipherFinal_ex(context_.get(), &none, &written) > 0;
+  if (finish()) return true;
+  ERR_clear_error();  // TLS on this thread would take the error for its own.
+  return false;
 }
 
 }  // namespace covey::crypto

@@ -21,28 +21,36 @@ inline std::string_view bytes_of(const Key& key) {
 /// HKDF with SHA-256. Different purposes give unrelated keys.
 Key derive_key(std::string_view secret, std::string_view purpose);
 /// PBKDF2, which makes each guess at a typed secret costly.
-Key stretch_password(std::string_view password, std::string_view salt);
+Key stretch_password(const std::string& password, std::string_view salt);
 std::uint64_t secure_random();
 
-/// AES-256-GCM under one key. A message is `begin`, any `cover`, any `transform`, and then its tag.
-class Gcm {
+/// Authenticated AES-256 under one key. A message is `begin`, any `cover`, any `transform`, and
+/// then its tag.
+class Cipher {
  public:
+  /// OCB is the faster at encrypting, and GCM at covering.
+  enum class Mode { ocb, gcm };
   enum class Use { seal, open };
   static constexpr std::size_t tag_bytes = 16;
 
-  Gcm(const Key& key, Use use);
+  Cipher(const Key& key, Mode mode, Use use);
 
   /// When sealing, a nonce must never repeat under one key.
-  void begin(std::uint64_t nonce);
+  /// `out` gets as many bytes as are transformed, the last of them only with the tag.
+  void begin(std::uint64_t nonce, char* out);
   /// Authenticates bytes that travel in clear.
   void cover(std::string_view bytes);
-  /// Encrypts or decrypts into as many bytes at `out`.
-  void transform(std::string_view bytes, char* out);
+  /// Encrypts or decrypts.
+  void transform(std::string_view bytes);
   void write_tag(char* out);
   bool check_tag(const char* tag);
 
  private:
+  int update(std::string_view bytes, unsigned char* out);
+  bool finish();
+
   std::unique_ptr<evp_cipher_ctx_st, void (*)(evp_cipher_ctx_st*)> context_;
+  unsigned char* out_ = nullptr;
 };
 
 }  // namespace covey::crypto

@@ -48,7 +48,7 @@ class Guard final : public ControlProtocol {
   };
 
   SenderKey key_for(const GroupKey& group, MemberId sender, const Seal& seal,
-                    crypto::Gcm::Use use) const {
+                    crypto::Cipher::Use use) const {
     return {group, env().cluster(), sender, seal, protection_, use};
   }
   bool open(const GroupKey& group, const Seal& seal, Batch& batch);
@@ -79,7 +79,7 @@ void Guard::handle_down(Batch&& batch) {
   const GroupKey& group = keys_.current();
   Seal seal{group.id, salt_, ++sealed_};
   if (!own_key_ || !own_key_->fits(group, seal)) {
-    own_key_ = key_for(group, self_id(), seal, crypto::Gcm::Use::seal);
+    own_key_ = key_for(group, self_id(), seal, crypto::Cipher::Use::seal);
   }
   own_key_->seal(seal, batch);
   const auto header = seal.encode();
@@ -109,7 +109,7 @@ bool Guard::open(const GroupKey& group, const Seal& seal, Batch& batch) {
   }
   std::optional<SenderKey> fresh;
   if (!known || !sender->second.key.fits(group, seal)) {
-    fresh = key_for(group, batch.origin, seal, crypto::Gcm::Use::open);
+    fresh = key_for(group, batch.origin, seal, crypto::Cipher::Use::open);
   }
   if (!(fresh ? *fresh : sender->second.key).open(seal, batch)) {
     forged_("dropping frames from {} that were forged or damaged", source_of(batch));

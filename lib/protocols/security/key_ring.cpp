@@ -20,7 +20,7 @@ constexpr Duration key_check_interval = std::chrono::seconds(1);
 GroupKey make_group_key(std::string_view secret) {
   const crypto::Key key = crypto::derive_key(secret, "covey group key");
   const crypto::Key name = crypto::derive_key(secret, "covey group key id");
-  return {key, load_integer<std::uint32_t>(crypto::bytes_of(name).data())};
+  return {key, load_integer<std::uint32_t>(reinterpret_cast<const char*>(name.data()))};
 }
 
 /// A key in text is the same key whatever an editor did to its line ends or put before it.

@@ -48,20 +48,22 @@ std::optional<Seal> Seal::decode(std::string_view header) {
 }
 
 SenderKey::SenderKey(const GroupKey& group, std::string_view cluster, MemberId sender,
-                     const Seal& seal, Protection protection, crypto::Gcm::Use use)
+                     const Seal& seal, Protection protection, crypto::Cipher::Use use)
     : group_(group),
       epoch_(seal.epoch()),
       protection_(protection),
-      cipher_(crypto::derive_key(crypto::bytes_of(group.secret),
-                                 sender_key_purpose(cluster, sender, seal, protection)),
-              use) {}
+      cipher_(
+          crypto::derive_key(crypto::bytes_of(group.secret),
+                             sender_key_purpose(cluster, sender, seal, protection)),
+          protection == Protection::encrypt ? crypto::Cipher::Mode::ocb : crypto::Cipher::Mode::gcm,
+          use) {}
 
 /// The key binds the origin and the rest of the seal.
-void SenderKey::begin(const Seal& seal, const Batch& batch) {
+void SenderKey::begin(const Seal& seal, const Batch& batch, char* out) {
   char envelope[10];
   store_integer(envelope, static_cast<std::uint64_t>(batch.destination));
   store_integer(envelope + 8, seal.header_bytes);
-  cipher_.begin(seal.number);
+  cipher_.begin(seal.number, out);
   cipher_.cover({envelope, sizeof envelope});
   if (protection_ == Protection::encrypt) return;
   cipher_.cover(batch.headers);
@@ -70,25 +72,28 @@ void SenderKey::begin(const Seal& seal, const Batch& batch) {
 
 void SenderKey::seal(Seal& seal, Batch& batch) {
   seal.header_bytes = static_cast<std::uint16_t>(batch.headers.size());
-  begin(seal, batch);
-  if (protection_ == Protection::encrypt) {
-    Buffer sealed(batch.body.size() + batch.headers.size());
-    cipher_.transform(batch.body.view(), sealed.data());
-    cipher_.transform(batch.headers, sealed.data() + batch.body.size());
-    batch.body = sealed.freeze(sealed.size());
-    batch.headers.clear();
+  if (protection_ == Protection::authenticate) {
+    begin(seal, batch, nullptr);
+    return cipher_.write_tag(seal.tag.data());
   }
+  Buffer sealed(batch.body.size() + batch.headers.size());
+  begin(seal, batch, sealed.data());
+  cipher_.transform(batch.body.view());
+  cipher_.transform(batch.headers);
   cipher_.write_tag(seal.tag.data());
+  batch.body = sealed.freeze(sealed.size());
+  batch.headers.clear();
 }
 
 bool SenderKey::open(const Seal& seal, Batch& batch) {
-  begin(seal, batch);
   if (protection_ == Protection::authenticate) {
-    return batch.headers.size() == seal.header_bytes && cipher_.check_tag(seal.tag.data());
+    begin(seal, batch, nullptr);
+    return cipher_.check_tag(seal.tag.data()) && batch.headers.size() == seal.header_bytes;
   }
   if (!batch.headers.empty() || seal.header_bytes > batch.body.size()) return false;
   Buffer plain(batch.body.size());
-  cipher_.transform(batch.body.view(), plain.data());
+  begin(seal, batch, plain.data());
+  cipher_.transform(batch.body.view());
   if (!cipher_.check_tag(seal.tag.data())) return false;
   const std::size_t body_bytes = plain.size() - seal.header_bytes;
   batch.headers.assign(plain.data() + body_bytes, seal.header_bytes);

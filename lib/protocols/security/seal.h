@@ -15,17 +15,17 @@ namespace covey {
 ///   format (1) | key id (4) | salt (8) | number (8) | size of the inner headers (2) | tag (16)
 struct Seal {
   static constexpr std::uint8_t format = 1;
-  static constexpr std::size_t bytes = 23 + crypto::Gcm::tag_bytes;
+  static constexpr std::size_t bytes = 23 + crypto::Cipher::tag_bytes;
 
   std::uint32_t key_id = 0;
   std::uint64_t salt = 0;    ///< Drawn once by each incarnation.
   std::uint64_t number = 0;  ///< Counts the incarnation's frames, and is the nonce.
   std::uint16_t header_bytes = 0;
-  std::array<char, crypto::Gcm::tag_bytes> tag{};
+  std::array<char, crypto::Cipher::tag_bytes> tag{};
 
   std::array<char, bytes> encode() const;
   static std::optional<Seal> decode(std::string_view header);
-  /// A sender's key changes long before it has sealed as much as AES-GCM safely can.
+  /// A sender's key changes long before it has sealed as much as AES safely can.
   std::uint64_t epoch() const { return number >> 22; }
 };
 
@@ -38,7 +38,7 @@ enum class Protection {
 class SenderKey {
  public:
   SenderKey(const GroupKey& group, std::string_view cluster, MemberId sender, const Seal& seal,
-            Protection protection, crypto::Gcm::Use use);
+            Protection protection, crypto::Cipher::Use use);
 
   bool fits(const GroupKey& group, const Seal& seal) const {
     return group == group_ && seal.epoch() == epoch_;
@@ -49,12 +49,12 @@ class SenderKey {
   bool open(const Seal& seal, Batch& batch);
 
  private:
-  void begin(const Seal& seal, const Batch& batch);
+  void begin(const Seal& seal, const Batch& batch, char* out);
 
   GroupKey group_;
   std::uint64_t epoch_;
   Protection protection_;
-  crypto::Gcm cipher_;
+  crypto::Cipher cipher_;
 };
 
 }  // namespace covey

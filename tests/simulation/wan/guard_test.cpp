@@ -189,17 +189,38 @@ TEST_CASE_FIXTURE(Files, "two incarnations with one id still share no nonce") {
 
 TEST_CASE("a sender's key changes with its epoch") {
   const GroupKey group{crypto::derive_key(first_key, "test"), 1};
-  const auto key = [&](const Seal& seal, crypto::Gcm::Use use) {
+  const auto key = [&](const Seal& seal, crypto::Cipher::Use use) {
     return SenderKey(group, "cluster", MemberId{7}, seal, Protection::encrypt, use);
   };
   const Seal early{.number = 1};
   Seal late{.number = std::uint64_t{1} << 22};
-  CHECK_FALSE(key(early, crypto::Gcm::Use::seal).fits(group, late));
+  CHECK_FALSE(key(early, crypto::Cipher::Use::seal).fits(group, late));
   Batch batch{.body = Bytes(payload_text)};
-  key(late, crypto::Gcm::Use::seal).seal(late, batch);
-  CHECK_FALSE(key(early, crypto::Gcm::Use::open).open(late, batch));
-  CHECK(key(late, crypto::Gcm::Use::open).open(late, batch));
+  key(late, crypto::Cipher::Use::seal).seal(late, batch);
+  CHECK_FALSE(key(early, crypto::Cipher::Use::open).open(late, batch));
+  CHECK(key(late, crypto::Cipher::Use::open).open(late, batch));
   CHECK(batch.body.view() == payload_text);
+}
+
+TEST_CASE("headers and bodies of any length are hidden to their end, and differ at each sealing") {
+  const GroupKey group{crypto::derive_key(first_key, "test"), 1};
+  Seal seal;
+  SenderKey sealer(group, "c", MemberId{7}, seal, Protection::encrypt, crypto::Cipher::Use::seal);
+  SenderKey opener(group, "c", MemberId{7}, seal, Protection::encrypt, crypto::Cipher::Use::open);
+  std::set<std::string> starts;
+  for (std::size_t headers = 0; headers < 20; ++headers) {
+    for (std::size_t body = 0; body < 130; ++body) {
+      Batch batch{.headers = std::string(headers, '.'), .body = Bytes(std::string(body, '.'))};
+      ++seal.number;
+      sealer.seal(seal, batch);
+      const std::string_view sealed = batch.body.view();
+      REQUIRE(sealed.find("......") == std::string_view::npos);
+      if (body >= 16) REQUIRE(starts.emplace(sealed.substr(0, 16)).second);
+      REQUIRE(opener.open(seal, batch));
+      REQUIRE(batch.headers == std::string(headers, '.'));
+      REQUIRE(batch.body.view() == std::string(body, '.'));
+    }
+  }
 }
 
 TEST_CASE("the replay window agrees with a set of all numbers seen") {
