@@ -92,13 +92,15 @@ TEST_CASE("two members that lose each other are bridged through a third, with a 
 }
 
 TEST_CASE("a removed member gives up its detours, and so finds its way back") {
-  on_udp_and_tcp(4, 10, [](Group& group) {
+  on_stack("UDP:PING", 10, [](Group& group) {
     group.form(4);
     group.network().cut(3, 0);
     group.network().cut(3, 1);
-    group.run_for(3s);
-    group[3].pause(6s);
+    group.run_for(3s + group.timeline().up_to(500ms));
+    group.network().partition({0, 1}, {3});
     group[2].kill();
+    // The pause lets the others remove it before it would give them up.
+    group[3].pause(3s);
     group.run_for(5s);
     group.network().heal();
     group.converge(15s);

@@ -156,16 +156,16 @@ TEST_CASE("a view reaches only some members, and then its sender dies") {
 
 TEST_CASE("a removed coordinator that wakes with a rival view starts no race of view numbers") {
   on_stack(udp_stack(), 20, [](Group& group) {
-    group.form(3);
-    group.network().partition({0, 1}, {2});
-    group[1].pause(12s);
-    group.await("removal", 6s, [&] { return group[2].view().members.size() == 1; });
+    group.form(2);
     group[0].pause(8s);
+    group.network().partition({1}, {2});
+    group.network().cut(1, 0);
     group.start();
+    group.run_for(8100ms);
     group.network().heal();
-    group.run_for(15s);
     group.converge(5s);
-    CHECK(group[2].views().size() < 10);
+    for (const auto& view : group[1].views())
+      CHECK(view->joined.size() + view->departed.size() > 0);
   });
 }
 

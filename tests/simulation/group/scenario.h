@@ -1,8 +1,10 @@
 #pragma once
 
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <vector>
@@ -19,12 +21,15 @@ inline const Registry& all_layers() {
   return registry;
 }
 
-/// Tells the story once for each of the first so many seeds.
+/// Tells the story once for each of the first so many seeds. COVEY_TRACE=1 prints what happens.
 inline void on_stack(const std::string& stack, std::uint64_t seeds,
                      const std::function<void(Group&)>& story) {
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     INFO("seed ", seed, " on ", stack);
     Group group(all_layers(), stack, seed);
+    if (std::getenv("COVEY_TRACE") != nullptr) {
+      group.timeline().set_trace_sink([](std::string_view line) { fmt::print("{}\n", line); });
+    }
     REQUIRE_NOTHROW(story(group));
   }
 }
