@@ -44,7 +44,8 @@ class Benchmarks(SystemTest):
         port = free_port(2)
         stack = (f"TCP(bind_addr=127.0.0.1;bind_port={port};port_range=1):"
                  f"TCPPING(initial_hosts=127.0.0.1[{port}];port_range=1)")
-        hosts = [self.start("bench", "host", "--stack", stack, "--members", 2, "--seconds", 0.1, "--json") for _ in "ab"]
+        command = ["bench", "host", "--stack", stack, "--members", 2, "--seconds", 0.1, "--json"]
+        hosts = [self.start(*command), self.start(*command)]
         self.assertEqual([host.wait() for host in hosts], [0, 0])
         one, other = (json.loads(host.lines()[0]) for host in hosts)
         self.assertEqual(one["messages"], other["messages"])

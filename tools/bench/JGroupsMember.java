@@ -7,6 +7,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 import org.jgroups.Address;
 import org.jgroups.BytesMessage;
 import org.jgroups.JChannel;
@@ -46,6 +48,7 @@ public final class JGroupsMember implements Receiver {
   }
 
   public static void main(String[] arguments) throws Exception {
+    Logger.getLogger("").setLevel(Level.SEVERE);
     JChannel channel = new JChannel(arguments[0]);
     JGroupsMember member = new JGroupsMember(channel, Integer.parseInt(arguments[3]));
     channel.setReceiver(member).connect(arguments[1]);

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the same work on Covey and on JGroups 5.5, in turns, and prints the medians as one JSON line per work.
 
-Each JGroups variant is warmed up and tried once. The fastest stays running, and is the one compared.
+Each JGroups variant is warmed up and tried once. The fastest is warmed up again, and is the one compared.
 """
 
 import argparse
@@ -45,6 +45,7 @@ def compare_flood(options: argparse.Namespace, driver: jgroups.Driver, work: str
                 loser.close()
         if not tried[best]:
             raise jgroups.Failure(f"no variant finished {work}")
+        best.flood(options.warm_up, senders)
         ours, theirs = [], []
         for _ in range(options.runs):
             ours.append(covey_bench(options, "multicast", "--transport", transport, "--size", size, "--senders",
@@ -52,11 +53,14 @@ def compare_flood(options: argparse.Namespace, driver: jgroups.Driver, work: str
             theirs.append(best.flood(options.seconds, senders))
     rate = median(run["messages_per_second"] for run in ours)
     return {"covey": rate, "jgroups": round(median(theirs)), "ratio": round(rate / median(theirs), 2),
+            "jgroups_runs": [round(run) for run in theirs],
+            "covey_runs": [run["messages_per_second"] for run in ours],
             "sockets": median(run["socket_limit_per_second"] for run in ours), "variant": best.variant,
-            "tried": {group.variant: round(trial) for group, trial in tried.items()}}
+            "tried": {group.variant: round(trial) for group, trial in tried.items()},
+            "reordered": [group.variant for group in tried if group.reordered]}
 
 
-def compare_round_trips(options: argparse.Namespace, driver: jgroups.Driver) -> dict[str, Any]:
+def compare_rtt(options: argparse.Namespace, driver: jgroups.Driver) -> dict[str, Any]:
     with contextlib.closing(jgroups.Group(driver, "tcp", "NAKACK2", 2, 100)) as group:
         group.ping(options.warm_up)
         runs = [covey_bench(options, "rtt") | dict(zip(("jgroups_median_us", "jgroups_p99_us"),
@@ -72,7 +76,7 @@ def main() -> None:
     parser.add_argument("--variant", action="append", choices=jgroups.VARIANTS, help="by default, all")
     parser.add_argument("--runs", type=int, default=3, choices=range(1, 100), metavar="N")
     parser.add_argument("--seconds", type=float, default=2, help="of each run")
-    parser.add_argument("--warm-up", type=float, default=5, help="seconds for the JIT compiler")
+    parser.add_argument("--warm-up", type=float, default=9, help="seconds for the JIT compiler")
     options = parser.parse_args()
     if not options.jar.is_file():
         parser.error(f"{options.jar} is no file")
@@ -80,7 +84,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="covey-bench-") as folder:
             driver = jgroups.Driver(options.jar.resolve(), Path(folder))
             for work in options.work or WORKS:
-                result = compare_flood(options, driver, work) if work in FLOODS else compare_round_trips(options, driver)
+                result = compare_flood(options, driver, work) if work in FLOODS else compare_rtt(options, driver)
                 print(json.dumps({"work": work} | result), flush=True)
     except (jgroups.Failure, OSError, subprocess.CalledProcessError) as failure:
         sys.exit(f"compare: {failure}")

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <future>
 
 #include "bench_flood.h"
-#include "bench_group.h"
 #include "bench_process.h"
 #include "log.h"
 
@@ -29,14 +29,22 @@ class HostBench : public Command {
     options_.log = stderr_log();
     options_.on_message = [&](const Message& message) { flood.count(message); };
     options_.linger = std::chrono::minutes(1);
+    // Taken from the callback, since the first to finish leaves and so changes the view.
+    std::promise<bool> role;
+    std::future<bool> decision = role.get_future();
+    MemberId self{};
+    options_.on_view = [&, decided = false](const View& view) mutable {
+      if (std::ssize(view.members) < plan_.members || std::exchange(decided, true)) return;
+      role.set_value(view.find(self) - view.members.data() < plan_.senders);
+    };
     Channel channel(options_);
-    join_whole_group(channel, plan_.members);
-    const auto view = channel.view();
-    if (std::ssize(view->members) != plan_.members) {
-      throw Error(
-          fmt::format("the group has {} members, not {}", view->members.size(), plan_.members));
+    self = channel.self().id;
+    channel.connect();
+    if (decision.wait_for(std::chrono::minutes(5)) != std::future_status::ready) {
+      throw Error(fmt::format("only {} of {} members came within five minutes",
+                              channel.view()->members.size(), plan_.members));
     }
-    const bool sending = view->find(channel.self().id) - view->members.data() < plan_.senders;
+    const bool sending = decision.get();
     const FloodResult result =
         flood.run_round(channel, sending, Clock::now() + from_seconds(plan_.seconds));
     if (result.wrong != 0) {
