@@ -1,1 +1,2 @@
 covey_module(simulated USES covey_stack)
+set_target_properties(covey_simulated PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -76,6 +76,23 @@ TEST_CASE("after a partition the smaller side takes the larger one's state") {
   CHECK(numbers_of(replicas[0], group[0].id()) == std::vector<std::uint64_t>{6});
 }
 
+TEST_CASE("a joiner that founded a group, unaware that it was admitted, gets order and state") {
+  Replicas replicas({":SEQUENCER:STATE_TRANSFER", true}, 2);
+  replicas->form(3);
+  replicas.settle();
+  Group& group = replicas.group();
+  const SimulatedMember& joiner = group.start();
+  group.run_for(10ms);
+  group.network().partition({0, 1, 2}, {3});
+  group.await("group of its own", 2s, [&] { return replicas[3].current; });
+  REQUIRE(group[0].view().contains(joiner.id()));
+  group.network().heal();
+  group.converge(30s);
+  REQUIRE(joiner.view().subgroups.empty());
+  replicas.settle();
+  check_equal_states(replicas);
+}
+
 TEST_CASE("after any faults all replicas of an ordered state are equal") {
   for_seeds(20, [](std::uint64_t seed) {
     Replicas replicas({":SEQUENCER:STATE_TRANSFER", true}, seed);
