@@ -60,9 +60,10 @@ Plan lock_and_plan(sql::Connection& db, const Batch& batch,
     if (row.id != 0) touched.push_back(row.id);
     if (!row.key.empty()) wanted.add({row.process, row.key});
   }
-  db.bulk(R"(SELECT i.process, i.key, i.id FROM {rows} JOIN covey_instances i
-             ON i.process = r.process AND i.key = r.key AND i.key <> '')",
+  db.bulk(R"(SELECT r.process, r.key, (SELECT id FROM covey_instances i
+               WHERE i.process = r.process AND i.key = r.key AND i.key <> '') FROM {rows})",
           wanted, [&](const sql::Row& row) {
+            if (row.null(2)) return;
             keys[{row.string(0), row.string(1)}] = touched.emplace_back(row.integer(2));
           });
   for (const Change& change : batch.changes) touched.push_back(change.instance.id);

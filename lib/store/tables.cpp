@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 namespace covey::store::tables {
 namespace {
@@ -121,6 +122,19 @@ void write_instances(sql::Connection& db, const Plan& plan) {
           changed, {});
 }
 
+/// A part to a statement, so that no answer is large or slow. Nothing if it is erased meanwhile.
+std::optional<Bytes> read_in_parts(sql::Connection& db, DocumentId id, std::size_t size) {
+  std::string bytes;
+  bytes.reserve(size);
+  for (std::int64_t part = id; bytes.size() < size; ++part) {
+    const std::size_t before = bytes.size();
+    db.run("SELECT data FROM covey_documents WHERE id = $1", {part},
+           [&](const sql::Row& row) { bytes += row.bytes(0); });
+    if (bytes.size() == before) return std::nullopt;
+  }
+  return Bytes(std::move(bytes));
+}
+
 }  // namespace
 
 sql::Schema schema(sql::Dialect dialect) {
@@ -182,39 +196,33 @@ void write_parts(sql::Connection& db, const sql::Table& parts) {
 
 std::vector<std::optional<Bytes>> read_documents(sql::Connection& db,
                                                  std::span<const DocumentId> ids) {
-  std::unordered_map<DocumentId, std::string> whole;
-  sql::Table wanted("id");
-  for (const DocumentId id : ids) {
-    if (id != 0 && whole.try_emplace(id).second) wanted.add({id});
-  }
-  db.bulk(fmt::format("SELECT r.id, d.id, d.total_bytes, d.data FROM {{rows}}"
-                      " JOIN covey_documents d ON d.id >= r.id AND d.id < r.id + {}",
-                      max_parts),
-          wanted, [&](const sql::Row& row) {
-            std::string& bytes = whole[row.integer(0)];
-            bytes.resize(row.integer(2));
-            const std::string_view part = row.bytes(3);
-            bytes.replace((row.integer(1) - row.integer(0)) * part_bytes, part.size(), part);
-          });
-  std::unordered_map<DocumentId, std::optional<Bytes>> shared;
-  for (auto& [id, bytes] : whole) {
-    if (!bytes.empty()) shared[id] = Bytes(std::move(bytes));
-  }
+  std::unordered_map<DocumentId, std::optional<Bytes>> found;
+  std::vector<std::pair<DocumentId, std::int64_t>> large;
+  db.run("SELECT id, total_bytes, data FROM covey_documents WHERE id" + db.among("$1"), {ids},
+         [&](const sql::Row& row) {
+           if (std::cmp_greater(row.integer(1), part_bytes)) {
+             large.emplace_back(row.integer(0), row.integer(1));
+           } else {
+             found[row.integer(0)] = Bytes(row.string(2));
+           }
+         });
+  for (const auto& [id, size] : large) found[id] = read_in_parts(db, id, size);
   std::vector<std::optional<Bytes>> documents;
   documents.reserve(ids.size());
-  for (const DocumentId id : ids) documents.push_back(shared[id]);
+  for (const DocumentId id : ids) documents.push_back(found[id]);
   return documents;
 }
 
 void erase_documents(sql::Connection& db, const std::vector<DocumentId>& ids) {
-  sql::Table doomed("id");
-  for (const DocumentId id : ids) {
-    if (id != 0) doomed.add({id});
-  }
-  db.bulk(fmt::format("DELETE FROM covey_documents WHERE id IN (SELECT d.id FROM {{rows}}"
-                      " JOIN covey_documents d ON d.id >= r.id AND d.id < r.id + {})",
-                      max_parts),
-          doomed, {});
+  if (ids.empty()) return;
+  const std::string erase = "DELETE FROM covey_documents WHERE id" + db.among("$1");
+  std::vector<std::int64_t> later_parts;
+  db.run(erase + " RETURNING id, total_bytes", {ids}, [&](const sql::Row& row) {
+    for (std::int64_t part = 1; std::cmp_less(part * part_bytes, row.integer(1)); ++part) {
+      later_parts.push_back(row.integer(0) + part);
+    }
+  });
+  if (!later_parts.empty()) db.run(erase, {later_parts});
 }
 
 Lease read_lease(sql::Connection& db, const std::string& name, std::string_view lock) {

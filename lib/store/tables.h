@@ -6,7 +6,8 @@
 #include "store/plan.h"
 #include "store/sql/database.h"
 
-// The store's tables, and how rows go into and out of them.
+// The store's tables, and how rows go into and out of them. No statement joins: with statistics
+// that lag behind the tables, PostgreSQL may order a join so that it reads a whole table.
 namespace covey::store::tables {
 
 /// A document is cut into parts, under consecutive numbers that start at its id.

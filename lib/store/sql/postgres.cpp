@@ -106,6 +106,10 @@ class PostgresConnection final : public Connection {
     script(fmt::format("SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}",
                        timeout, std::min<std::int64_t>(timeout, 4000)));
     if (foreign_) return;
+    // That timeout does not run in mid-statement, where a client's host may vanish too.
+    script(
+        "SET tcp_keepalives_idle = 2; SET tcp_keepalives_interval = 1; SET tcp_user_timeout = "
+        "5000");
     // Queue tables go from empty to millions of rows faster than their statistics do, and a plan
     // that suited the empty table would stay. Each of Covey's statements has an index to follow.
     script(

@@ -53,6 +53,17 @@ void check_postgres_url(const std::string& url) {
       redact(url)));
 }
 
+void check_sqlite_url(const std::string& url) {
+  if (url == "sqlite:" || url == "sqlite://" || url == "sqlite::memory:") {
+    throw ConfigError(fmt::format("'{}' names no file; write sqlite:FILE", url));
+  }
+  // Taken as part of the name, these would quietly start a new, empty store.
+  for (const char* mark : {" #", "\t#", "?"}) {
+    if (url.find(mark) == std::string::npos) continue;
+    throw ConfigError(fmt::format("'{}' may have no remark or options; write sqlite:FILE", url));
+  }
+}
+
 }  // namespace
 
 Dialect dialect_of(const std::string& url) {
@@ -60,10 +71,10 @@ Dialect dialect_of(const std::string& url) {
     check_postgres_url(url);
     return Dialect::postgres;
   }
-  if (url == "sqlite:" || url == "sqlite://" || url == "sqlite::memory:") {
-    throw ConfigError(fmt::format("'{}' names no file; write sqlite:FILE", url));
+  if (url.starts_with("sqlite:")) {
+    check_sqlite_url(url);
+    return Dialect::sqlite;
   }
-  if (url.starts_with("sqlite:")) return Dialect::sqlite;
   throw ConfigError(
       fmt::format("'{}' names no kind of database; write sqlite:FILE or postgresql://HOST/DATABASE",
                   redact(url)));

@@ -144,6 +144,42 @@ TEST_CASE("a commit whose reply is lost is applied once, with its own outcomes")
   CHECK(witness.history(row.id).size() == 1);
 }
 
+TEST_CASE("a commit reads only its own rows, however wrong PostgreSQL's statistics are") {
+  const std::string url = test::fresh_store("postgres");
+  constexpr int backlog = 10'000;
+  {
+    TestStore store(url);
+    SUBCASE("never gathered") {}
+    SUBCASE("gathered while it was empty") run_sql(url, "ANALYZE");
+    for (int added = 0; added < backlog;) {
+      Batch batch;
+      for (int i = 0; i < 500; ++i)
+        batch.submissions.push_back(submission("in", std::to_string(++added)));
+      auto outcomes = store.commit(batch).submissions;
+      outcomes.resize(30);
+      for (const char* document : {"half", "out"}) {
+        Batch step;
+        for (const Outcome& last : outcomes)
+          step.changes.push_back({last.instance, Bytes(document)});
+        outcomes = store.commit(step).changes;
+        CHECK(store.text(outcomes[0].instance.document) == document);
+      }
+      CHECK(store.list({.states = {State::running}, .owner = "a"}).empty());
+      CHECK(store.tally({.states = {State::halted, State::interrupted}}).empty());
+    }
+  }
+  sql::Database({.url = url}).read([&](sql::Connection& db) {
+    // A session reports what it has read as it ends.
+    while (
+        db.integer("SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
+                   " AND application_name = 'covey' AND pid <> pg_backend_pid()")) {
+      db.run("SELECT pg_sleep(0.01)");
+    }
+    CHECK(*db.integer("SELECT sum(seq_tup_read + idx_tup_fetch)::bigint FROM pg_stat_user_tables") <
+          backlog);
+  });
+}
+
 TEST_CASE("a store outlasts a crash of PostgreSQL") {
   const std::string url = test::fresh_store("postgres");
   TestStore store(url);
@@ -163,7 +199,9 @@ TEST_CASE("a wrong URL or file is named, and a password never is") {
   std::ofstream(folder / "notes.txt") << std::string(4096, 'x');
   CHECK(refusal("sqlite:" + (folder / "notes.txt").string()).ends_with("file is not a database"));
   CHECK(refusal("sqlite:" + (folder / "no/covey.db").string()).ends_with("such file or directory"));
-  CHECK(refusal("sqlite:").ends_with("write sqlite:FILE"));
+  for (const char* url : {"sqlite:", "sqlite:a.db # the store", "sqlite:a.db?mode=rw"}) {
+    CHECK(message_of([&] { check_url(url); }).ends_with("write sqlite:FILE"));
+  }
   for (const char* url : {"mysql://u:secret@h/d", "postgresql://u:se@cret@h/d",
                           "postgresql://u:se/cret@h/d", "postgresql://h/d?x=1&password=secret"}) {
     const std::string message = message_of([&] { check_url(url); });
