@@ -116,6 +116,7 @@ def main(command: list[str]) -> int:
     if command[:1] in (["-h"], ["--help"]):
         print(__doc__)
         return 0
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with PrivatePostgres(sync=bool(command)) as server:
         if command:
             url = server.database()

@@ -13,15 +13,16 @@
 #include "throttling/built_ins.h"
 
 namespace covey::throttling {
-namespace {
-
-/// A reason travels in every load announcement.
-constexpr std::size_t max_reason_bytes = 200;
 
 struct Answer {
   std::optional<std::string> refusal;
   std::string fault;
 };
+
+namespace {
+
+/// A reason travels in every load announcement.
+constexpr std::size_t max_reason_bytes = 200;
 
 std::string one_line(std::string text) {
   if (text.size() > max_reason_bytes) {
@@ -44,6 +45,8 @@ Answer ask(const std::string& name, ThrottlingPlugin& plugin) {
     return {.fault = "failed"};
   }
 }
+
+}  // namespace
 
 /// A plug-in's place on the panel, from when its thread starts until that ends.
 struct Seat {
@@ -104,6 +107,8 @@ struct Finding {
 
   bool operator==(const Finding&) const = default;
 };
+
+namespace {
 
 /// Nothing while a first answer is still due.
 std::optional<Finding> sum_up(const Bench& bench) {

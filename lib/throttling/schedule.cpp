@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 #include <vector>
 
 #include "config/text.h"
@@ -33,9 +34,9 @@ int parse_day(std::string_view word) {
 int parse_minute(std::string_view word) {
   const auto number = [&](std::string_view digits) {
     unsigned value = 0;
-    const char* end = digits.data() + digits.size();
-    if (digits.empty() || digits.size() > 2 ||
-        std::from_chars(digits.data(), end, value).ptr != end) {
+    const char* begin = digits.data();
+    const char* end = begin + digits.size();
+    if (digits.empty() || digits.size() > 2 || std::from_chars(begin, end, value).ptr != end) {
       refuse_word(word, "time of day");
     }
     return static_cast<int>(value);
@@ -84,14 +85,22 @@ struct Window {
   }
 };
 
-/// Ranges become single words, whether written with spaces or with an en dash.
+/// Takes off the first character. A word processor's dash and space count as the plain ones.
+char take_plain(std::string_view& text) {
+  for (const auto& [fancy, plain] :
+       {std::pair<std::string_view, char>{"\u2013", '-'}, {"\u00a0", ' '}}) {
+    if (!text.starts_with(fancy)) continue;
+    text.remove_prefix(fancy.size());
+    return plain;
+  }
+  return std::exchange(text, text.substr(1)).front();
+}
+
+/// Makes each range a single word.
 std::string with_tight_dashes(std::string_view text) {
-  constexpr std::string_view en_dash = "\xe2\x80\x93";
   std::string tight;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const bool long_dash = text.substr(at).starts_with(en_dash);
-    if (long_dash) at += en_dash.size() - 1;
-    const char c = long_dash ? '-' : text[at];
+  while (!text.empty()) {
+    const char c = take_plain(text);
     while (c == '-' && !tight.empty() && config::is_space(tight.back())) tight.pop_back();
     if (!config::is_space(c) || !tight.ends_with('-')) tight += c;
   }

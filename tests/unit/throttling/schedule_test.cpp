@@ -21,7 +21,7 @@ TEST_CASE("windows may be written in several ways") {
     return parse_windows(one) == parse_windows(other);
   };
   CHECK(parse_windows("Mon-Fri 08:00-18:00").count() == 5 * 600);
-  CHECK(same("monday – FRIDAY  8 - 18;", "Mon-Fri 08:00-18:00"));
+  CHECK(same("monday \u2013 FRIDAY\u00a0 8 - 18;", "Mon-Fri 08:00-18:00"));
   CHECK(same("Mon, Wed 9:00-10:00, 11:00-12:00", "Mon 9-10 11-12; Wed 9-10; Wed 11-12"));
   CHECK(same("Mon 9-10, Sat", "Mon 9-10; Sat 00:00-24:00"));
   CHECK(same("Sun 22:00-06:00", "Sun 22:00-24:00; Mon 00:00-06:00"));
