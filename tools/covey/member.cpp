@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <future>
+#include <latch>
 
 #include "base/limits.h"
 #include "command.h"
@@ -80,7 +81,7 @@ void multicast_input(Channel& channel, const LogSink& log, int stop) {
 }
 
 /// Until the channel closes, or whoever reads the output has had enough.
-void print_events(Channel& channel, std::string& text) {
+void print_events(Channel& channel, std::string& text, const std::latch& connecting) {
   for (bool open = true; open; text.clear()) {
     open = channel.poll(Duration::max()) != Status::closed;
     for (std::string_view rest = text; !rest.empty();) {
@@ -94,6 +95,7 @@ void print_events(Channel& channel, std::string& text) {
       }
     }
   }
+  connecting.wait();  // A failed connect knows the cause, so it speaks first.
   throw Error("the channel closed");
 }
 
@@ -130,12 +132,18 @@ class MemberCommand : public Command {
         }
       });
     };
+    std::latch connecting(1);
     const auto printer = in_background([&] {
-      print_events(channel, lines.text());
+      print_events(channel, lines.text(), connecting);
       end(nullptr);
     });
     const auto reader = in_background([&] {
-      channel.connect();
+      try {
+        channel.connect();
+      } catch (...) {
+        end(std::current_exception());
+      }
+      connecting.count_down();
       multicast_input(channel, options_.log, stop.descriptor());
     });
 
