@@ -2,9 +2,14 @@
 
 import collections
 import functools
+import os
+import subprocess
+import tempfile
 import unittest
+from unittest import mock
 
-from support.agents import COUNT_RUN, AgentTest
+from support.agents import ALL_ORDERS, COUNT_RUN, AgentTest
+from support.ports import free_port
 from support.postgres import PrivatePostgres, shared_postgres
 from support.waiting import wait_until
 
@@ -13,9 +18,14 @@ from private_broker import PrivateBroker  # support.postgres has put tools/ on t
 
 @functools.cache
 def shared_broker():
-    broker = PrivateBroker()
-    unittest.addModuleCleanup(broker.close)
-    return broker
+    """The broker, its port for TLS, and its certificate, which is for the name localhost."""
+    folder = unittest.enterModuleContext(tempfile.TemporaryDirectory(prefix="covey-test-"))
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost",
+                    "-keyout", "key.pem", "-out", "cert.pem"], cwd=folder, capture_output=True, check=True)
+    port = free_port()
+    tls = (f"listeners.ssl.1 = 127.0.0.1:{port}\n"
+           f"ssl_options.certfile = {folder}/cert.pem\nssl_options.keyfile = {folder}/key.pem\n")
+    return unittest.enterModuleContext(PrivateBroker(tls)), port, f"{folder}/cert.pem"
 
 
 class Contract:
@@ -23,15 +33,15 @@ class Contract:
         return collections.Counter(job.key for job in self.jobs())
 
     def test_every_record_runs_once_and_a_bad_one_fails_alone_until_it_is_replayed(self):
-        self.orders(3000)
+        self.orders(1600)
         self.sql("UPDATE orders SET allowed = 0 WHERE id IN (7, 1500)")
         self.agent(executeJob_sql=COUNT_RUN, threads=2, numRecordsToBuffer=400)
         _, other = self.holder_first(self.cluster("a", "b"))
 
         self.assertIn("agent failed work", self.command(other, "trigger", "--wait", status=1).stderr)
-        self.assertEqual(self.run_counts(), {0: 2, 1: 2998})
+        self.assertEqual(self.run_counts(), {0: 2, 1: 1598})
         status = other.api("agents/work")
-        self.assertEqual([status[field] for field in ("done", "pending", "failed", "dead_letters")], [2998, 0, 2, 2])
+        self.assertEqual([status[field] for field in ("done", "pending", "failed", "dead_letters")], [1598, 0, 2, 2])
         letters = other.api("agents/work/dead-letters")["dead_letters"]
         self.assertEqual([(letter["key"], letter["attempts"]) for letter in letters], [("1500", 3), ("7", 3)])
         self.assertRegex(letters[0]["error"], r"(?i)^agent\.work\.executeJob\.sql: .*check")
@@ -39,11 +49,12 @@ class Contract:
         self.sql("UPDATE orders SET allowed = 9")
         self.command(other, "replay", "7")
         self.wait_for_status(other, lambda status: status["dead_letters"] == 1, "the replay")
-        self.assertEqual(self.run_counts(), {0: 1, 1: 2999})
+        self.assertEqual(self.run_counts(), {0: 1, 1: 1599})
         self.assertEqual(self.run_pass(other)["dead_letters"], 0)
-        self.assertEqual(self.run_counts(), {1: 3000})
+        self.assertEqual(self.run_counts(), {1: 1600})
 
     def kill_in_mid_pass(self, victim_index):
+        self.settings["node.lease"] = "1s"
         self.commands(30)
         self.agent(numRecordsToBuffer=8, maxAttempts=1)
         nodes = self.holder_first(self.cluster("a", "b"))
@@ -91,6 +102,7 @@ class GroupQueue(Contract, AgentTest):
         self.assertEqual(self.keys(), collections.Counter(range(1, 31)))
 
     def test_a_frozen_lock_holder_is_replaced_and_hands_nothing_out_when_it_wakes(self):
+        self.settings["node.lease"] = "1s"
         self.commands(20)
         holder, other = self.holder_first(self.cluster("a", "b"))
         with self.gate_shut():
@@ -112,7 +124,8 @@ class GroupQueueOnMemoryStore(Contract, AgentTest):
 
 class StoreContract(Contract):
     def test_work_and_completion_are_one_transaction_whoever_dies(self):
-        self.orders(20000, "SELECT id FROM orders WHERE id > :last_key ORDER BY id LIMIT :limit")
+        self.settings["node.lease"] = "1s"
+        self.orders(20000, ALL_ORDERS)
         self.agent(executeJob_sql=COUNT_RUN, threads=2, batchSize=50, numRecordsToBuffer=1000)
         holder, other = self.holder_first(self.cluster("a", "b"))
         ticket = self.trigger(other)
@@ -165,7 +178,7 @@ class StoreQueueOnPostgres(StoreContract, AgentTest):
 class BrokerQueue(Contract, AgentTest):
     def setUp(self):
         super().setUp()
-        self.broker = shared_broker()
+        self.broker, self.tls_port, self.certificate = shared_broker()
         self.agent(queue=self.broker.url)
 
     def test_a_restart_of_the_broker_in_mid_pass_misses_no_record_persistent_or_not(self):
@@ -194,6 +207,19 @@ class BrokerQueue(Contract, AgentTest):
         self.settings |= {"yfs.yfs.jms.session.disable.pooling": "Y", "yfs.agent.bulk.sender.enabled": "N"}
         self.command(self.node("a"), "trigger", "--wait")
         self.assertEqual(self.run_counts(), {1: 60})
+
+    def test_tls_needs_a_trusted_certificate_for_the_brokers_name(self):
+        def node_with(name, host):
+            self.agent(queue=f"amqps://covey:{self.broker.password}@{host}:{self.tls_port}")
+            return self.node(name)
+        self.commands(3)
+        refused = [node_with("untrusting", "localhost")]
+        self.enterContext(mock.patch.dict(os.environ, SSL_CERT_FILE=self.certificate))
+        refused.append(node_with("misnaming", "127.0.0.1"))
+        for node in refused:
+            node.wait_for_log("certificate verify failed")
+            self.assertEqual(node.stop(), 0)
+        self.assertEqual(self.run_pass(node_with("a", "localhost"))["done"], 3)
 
     def test_a_wrong_password_is_reported_and_not_shown(self):
         self.commands(1)

@@ -70,7 +70,8 @@ class Triggers(AgentTest):
     def test_a_cluster_that_starts_triggers_itself_once(self):
         self.commands(4)
         self.agent(triggerOnStart="true")
-        nodes = self.cluster("a", "b", "c")
+        nodes = [self.launch(name) for name in "abc"]
+        self.wait_for_cluster(*nodes)
         self.assertEqual(self.run_pass(nodes[0])["state"], "idle")
         self.assertIn(len(self.jobs()), (4, 8))  # The manual trigger may have joined the first.
         self.assertEqual(sum("this node has the lock" in node.log() for node in nodes), 1)
@@ -156,3 +157,12 @@ class Examples(AgentTest):
                              program=os.path.join(os.path.dirname(COVEY), "example_prime_agent"))
         self.assertEqual(program.wait(), 0)
         self.assertEqual(program.lines(), ["9592 primes among 100000 numbers"])
+
+
+class Benchmark(AgentTest):
+    def test_it_reports_each_figure_and_leaves_no_rows_behind(self):
+        self.database = shared_postgres().database()
+        figures = self.covey_json("bench", "agent", "--jobs", 5000, "--store", self.database)
+        for name in ("group", "store", "skip_locked", "updates"):
+            self.assertGreater(figures[f"{name}_per_second"], 0)
+        self.assertEqual(self.sql("SELECT to_regclass('covey_bench_rows') IS NULL"), [["t"]])

@@ -30,10 +30,18 @@ class AgentTest(NodeTest):
     def setUp(self):
         super().setUp()
         self.database = f"sqlite:{self.folder}/orders.db"
-        self.settings["node.lease"] = "2s"
+        self.settings["property_string"] = ("UDP(bind_addr=127.0.0.1;mcast_addr=239.255.6.6;"
+                                            f"mcast_port={self.settings['multicastBasePort']})"
+                                            ":PING:FD_SOCK:GMS(join_timeout=100)")
         self.agent(triggerOnStart="false", firstKey=0, retryDelay="20ms")
         for name in ("started", "finished", "gate"):
             self.write(name, "")
+
+    def cluster(self, *names):
+        """One after the other, which is quicker than a merge."""
+        nodes = [self.node(name) for name in names]
+        self.wait_for_cluster(*nodes)
+        return nodes
 
     def agent(self, **keys):
         """Sets keys of the agent. `_` stands for a dot."""

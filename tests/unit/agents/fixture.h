@@ -42,7 +42,7 @@ class AgentNodes {
  public:
   explicit AgentNodes(const std::string& queue = "group") {
     keys = {{"store.url", fresh_store("sqlite")},   {"cluster.name", store::random_identity()},
-            {"property_string", "SHARED_LOOPBACK"}, {"agent.work.queue", queue},
+            {"property_string", "SHARED_LOOPBACK:GMS(join_timeout=50)"}, {"agent.work.queue", queue},
             {"agent.work.firstKey", "0"},           {"agent.work.retryDelay", "1ms"},
             {"agent.work.triggerOnStart", "false"}};
     agent.get_jobs = [this](const Criteria&, std::string_view last_key, std::size_t limit) {
