@@ -29,7 +29,7 @@ class Engine::Impl {
   Impl(EngineOptions options, cluster::Cluster& cluster, store::Store& store)
       : options_(std::move(options)) {
     if (options_.agents.empty()) return;
-    if (store.shared()) tables_.emplace(store, options_.store_url, cluster.node());
+    if (store.shared()) tables_.emplace(store, options_.store, cluster.node());
     for (const AgentSettings& settings : options_.agents) {
       runners.try_emplace(settings.id, settings, options_, cluster, store,
                           tables_ ? &*tables_ : nullptr);

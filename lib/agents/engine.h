@@ -7,19 +7,17 @@
 #include "agents/settings.h"
 #include "covey/agent.h"
 #include "covey/log.h"
+#include "store/store.h"
 
 namespace covey::cluster {
 class Cluster;
-}
-namespace covey::store {
-class Store;
 }
 
 namespace covey::agents {
 
 struct EngineOptions {
   std::vector<AgentSettings> agents;
-  std::string store_url;
+  store::Options store;
   Duration lease = std::chrono::seconds(6);
   LogSink log;
 };

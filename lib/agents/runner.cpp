@@ -74,7 +74,7 @@ Runner::Runner(AgentSettings settings, const EngineOptions& options, cluster::Cl
       ledger_(tables != nullptr ? make_sql_ledger(context_, *tables)
                                 : make_memory_ledger(context_)),
       queue_(make_queue(context_, *ledger_, store, tables)),
-      sql_(make_sql_agent(context_.settings, options.store_url)),
+      sql_(make_sql_agent(context_.settings, options.store.url)),
       source_(context_, sql_),
       workers_(context_, *queue_, sql_.get()),
       trouble_(context_) {}

@@ -134,15 +134,18 @@ class SqlLedger final : public Ledger {
     return count;
   }
 
-  /// Never lowers a mark.
-  static std::int64_t mark(sql::Connection& db, const sql::Table& keys, Mark value) {
-    const std::string number = std::to_string(value);
-    std::int64_t count = 0;
-    db.bulk("UPDATE covey_agent_letters AS l SET mark = " + number +
-                " FROM {rows} WHERE l.agent = r.agent AND l.key = r.key AND l.mark <= " + number +
-                " RETURNING 1",
-            keys, [&](const sql::Row&) { ++count; });
-    return count;
+  /// Never lowers a mark. PostgreSQL might plan a join as a scan of the keys for every letter.
+  std::int64_t mark(sql::Connection& db, const sql::Table& keys, Mark value) const {
+    std::vector<std::string> found;
+    db.bulk(R"(SELECT r.key FROM {rows} WHERE (SELECT mark FROM covey_agent_letters AS l
+                 WHERE l.agent = r.agent AND l.key = r.key) <= )" +
+                std::to_string(value),
+            keys, [&](const sql::Row& row) { found.push_back(row.string(0)); });
+    for (const std::string& key : found) {
+      db.run("UPDATE covey_agent_letters SET mark = $3 WHERE agent = $1 AND key = $2",
+             {agent_, key, std::int64_t{value}});
+    }
+    return std::ssize(found);
   }
 
   const std::string agent_;

@@ -25,10 +25,10 @@ CREATE TABLE covey_agent_letters(
 
 }  // namespace
 
-Tables::Tables(store::Store& shared, std::string store_url, const std::string& node)
+Tables::Tables(store::Store& shared, const store::Options& options, const std::string& node)
     : store(shared),
-      url(std::move(store_url)),
-      database({.url = url}),
+      connection{options.url, options.timeout},
+      database(connection),
       holder(node + "#" + store::random_identity()) {
   database.install({"agents", {agent_tables_1}});
 }

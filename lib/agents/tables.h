@@ -17,10 +17,10 @@ namespace sql = store::sql;
 /// One node's access to them. Thread-safe.
 struct Tables {
   /// Creates them if need be.
-  Tables(store::Store& shared, std::string store_url, const std::string& node);
+  Tables(store::Store& shared, const store::Options& options, const std::string& node);
 
   store::Store& store;
-  const std::string url;
+  const sql::ConnectOptions connection;
   sql::Database database;
   const std::string holder;  ///< Stands for this run of this node, in leases and claims.
 };

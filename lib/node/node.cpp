@@ -67,7 +67,7 @@ class Node::Impl {
                 [this] { set(ended_); }),
         instances(cluster.node(), runtime, store),
         steering(cluster, [this](const node::Order& order) { obey(order); }),
-        agents({configuration.agents, configuration.store.url, configuration.scheduler.lease, log},
+        agents({configuration.agents, configuration.store, configuration.scheduler.lease, log},
                cluster, store),
         live_(keys, cluster.node()),
         keeper_([this] { keep(); }) {}

@@ -48,7 +48,7 @@ class StoreQueue final : public Queue {
     if (context_.settings.pooling) {
       tables_.database.write(work);
     } else {
-      sql::Database({.url = tables_.url}).write(work);
+      sql::Database(tables_.connection).write(work);
     }
     announce_jobs();
   }

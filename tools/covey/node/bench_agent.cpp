@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <future>
 #include <nlohmann/json.hpp>
@@ -49,8 +50,11 @@ class AgentBench {
     const std::int64_t ticket = nodes_.front()->agents().trigger(id_);
     await_bench([&] {
       const AgentStatus now = status();
-      if (!now.error.empty()) throw Error(now.error);
+      const bool late = Clock::now() > began + std::min<Duration>(limit, std::chrono::seconds(20));
       if (now.failed > 0) throw Error("some of the benchmark's jobs failed");
+      if (now.faulted >= ticket || (late && !now.error.empty() && done() == before)) {
+        throw Error(now.error);
+      }
       return now.served >= ticket || Clock::now() > began + limit;
     });
     return static_cast<double>(done() - before) / in_seconds(Clock::now() - began);
@@ -229,7 +233,7 @@ class BenchAgent : public Command {
   std::string store_;
   std::string broker_;
   std::int64_t jobs_ = 10'000'000;
-  double seconds_ = 3;
+  double seconds_ = 8;
   bool study_ = false;
   bool json_ = false;
   nlohmann::ordered_json figures_;

@@ -1,15 +1,12 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "bench_process.h"
 #include "command.h"
-#include "covey/node.h"
-#include "store/store.h"
+#include "node/bench_nodes.h"
 
 namespace covey::tool {
 namespace {
@@ -17,23 +14,13 @@ namespace {
 constexpr int bench_threads = 4;
 constexpr std::int64_t waiting_run_ms = 4000;
 constexpr std::int64_t submit_batch = 1000;
-constexpr Duration bench_patience = std::chrono::minutes(30);
 
-/// A node in this process, whose channels use real sockets on loopback.
-std::unique_ptr<Node> bench_node(const std::string& store, const std::string& run, int number,
-                                 int port) {
-  NodeOptions options;
-  options.settings = {
-      {"node.name", fmt::format("bench-{}-{}", run, number)},
-      {"cluster.name", run},
-      {"store.url", store},
-      {"property_string",
-       fmt::format("UDP(bind_addr=127.0.0.1;mcast_addr=239.255.7.7;mcast_port={};ip_ttl=0)", port)},
-      {"distribution_property_string", "TCP(bind_addr=127.0.0.1)"},
-      {"MaxThreads", std::to_string(bench_threads)},
-      {"QueueDepth.4", "100000000"},
-      {"process.bench-nothing.steps", "nothing"},
-      {"process.bench-wait.steps", "wait"}};
+std::unique_ptr<Node> bench_node(const std::string& store, const std::string& run, int number) {
+  NodeOptions options = bench_node_options(store, run, number);
+  options.settings.insert({{"MaxThreads", std::to_string(bench_threads)},
+                           {"QueueDepth.4", "100000000"},
+                           {"process.bench-nothing.steps", "nothing"},
+                           {"process.bench-wait.steps", "wait"}});
   options.extensions.services["nothing"] = [](const StepContext& step) { return step.document; };
   options.extensions.services["wait"] = [](const StepContext& step) {
     std::this_thread::sleep_for(
@@ -47,15 +34,11 @@ class BenchCluster {
  public:
   BenchCluster(const std::string& store, int size) {
     const std::string run = store::random_identity().substr(0, 8);
-    const int port = 20'000 + getpid() % 10'000;
     for (int number = 1; number <= size; ++number) {
-      nodes_.push_back(bench_node(store, run, number, port));
+      nodes_.push_back(bench_node(store, run, number));
       nodes_.back()->start();
     }
-    await([&] {
-      const std::vector<NodeStatus> seen = first().status().nodes;
-      return std::ranges::count(seen, NodeState::active, &NodeStatus::state) == size;
-    });
+    await_bench_cluster(first(), size);
   }
 
   Node& first() { return *nodes_.front(); }
@@ -71,7 +54,7 @@ class BenchCluster {
 
   /// Until the completion of all that was submitted has been committed.
   void finish() {
-    await([&] {
+    await_bench([&] {
       std::int64_t completed = 0;
       for (const auto& node : nodes_) completed += own_status(*node).completed;
       return completed >= submitted_;
@@ -82,13 +65,6 @@ class BenchCluster {
   static NodeStatus own_status(const Node& node) {
     const std::vector<NodeStatus> seen = node.status().nodes;
     return *std::ranges::find(seen, node.name(), &NodeStatus::name);
-  }
-
-  static void await(const std::function<bool()>& condition) {
-    for (const TimePoint deadline = Clock::now() + bench_patience; !condition();) {
-      if (Clock::now() > deadline) throw Error("the benchmark made no progress");
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
   }
 
   std::vector<std::unique_ptr<Node>> nodes_;
@@ -116,24 +92,6 @@ double backlog_seconds(const std::string& store, std::int64_t count) {
   return in_seconds(Clock::now() - began);
 }
 
-/// In the working directory rather than in /tmp, which may be memory and never sync.
-class BenchFolder {
- public:
-  BenchFolder() { std::filesystem::create_directory(path_); }
-  ~BenchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-  BenchFolder(const BenchFolder&) = delete;
-  BenchFolder& operator=(const BenchFolder&) = delete;
-
-  std::string new_store() { return fmt::format("sqlite:{}/{}.db", path_, ++stores_); }
-
- private:
-  const std::string path_ = "covey-bench-" + store::random_identity().substr(0, 8);
-  int stores_ = 0;
-};
-
 class BenchScheduler : public Command {
  public:
   std::vector<Option> options() override {
@@ -151,7 +109,7 @@ class BenchScheduler : public Command {
     check_bench_range("--nodes", static_cast<double>(nodes_), 1, 32);
     check_bench_range("--step-ms", static_cast<double>(step_ms_), 1, 1000);
     if (!store_.empty()) store::check_url(store_);
-    BenchFolder folder;
+    ScratchStores folder;
     const auto durable = [&] { return store_.empty() ? folder.new_store() : store_; };
     report("memory_per_second", "no-op processes a second, memory store",
            bench_rate("memory", 1, instances_));
