@@ -34,8 +34,8 @@ class ProcessReader {
     process.save_each_step =
         keys_.choice(prefix + "persistence", "step", {"step", "ends"}) == "step";
 
-    const std::string mandatory = keys_.text(prefix + "mandatoryNode");
-    const std::string preferred = keys_.text(prefix + "preferredNode");
+    const std::string mandatory = one_name(prefix + "mandatoryNode");
+    const std::string preferred = one_name(prefix + "preferredNode");
     for (const std::string& step_name : step_names(prefix + "steps")) {
       scheduler::StepDefinition& step = process.steps.emplace_back(step_with_fault(step_name));
       if (step.mandatory_node.empty()) step.mandatory_node = mandatory;
@@ -65,6 +65,15 @@ class ProcessReader {
   }
 
  private:
+  /// A remark that was taken for part of a node's name would leave the work waiting for ever.
+  std::string one_name(const std::string& key) {
+    std::string name = keys_.text(key);
+    if (std::ranges::any_of(name, config::is_space)) {
+      keys_.reject(key, "expected one name; a remark needs a line of its own");
+    }
+    return name;
+  }
+
   std::vector<std::string> step_names(const std::string& key) {
     std::vector<std::string> names = config::split(keys_.text(key), ",");
     if (names.empty() || names.size() > most_steps) {
@@ -84,15 +93,15 @@ class ProcessReader {
   scheduler::StepDefinition step_with_fault(const std::string& name) {
     const std::string prefix = "step." + name + ".";
     scheduler::StepDefinition step = plain_step(name);
-    if (const std::string handler = keys_.text(prefix + "onFault"); !handler.empty()) {
+    if (const std::string handler = one_name(prefix + "onFault"); !handler.empty()) {
       step.on_fault = std::make_shared<const scheduler::StepDefinition>(plain_step(handler));
     }
     step.continue_after_fault = keys_.boolean(prefix + "continueAfterFault", false);
     if (step.continue_after_fault && !step.on_fault) {
       keys_.reject(prefix + "continueAfterFault", fmt::format("it needs {}onFault", prefix));
     }
-    step.mandatory_node = keys_.text(prefix + "mandatoryNode");
-    step.preferred_node = keys_.text(prefix + "preferredNode");
+    step.mandatory_node = one_name(prefix + "mandatoryNode");
+    step.preferred_node = one_name(prefix + "preferredNode");
     return step;
   }
 

@@ -20,6 +20,7 @@ namespace {
 
 constexpr std::size_t kept_stderr_bytes = 16 << 10;
 constexpr int stop_check_ms = 50;
+constexpr std::string_view no_break_space = "\xc2\xa0";
 
 /// Leads the process group that one thread's commands run in, and kills the whole group once its
 /// standard input closes, which the kernel sees to however this process ends. A parent-death signal
@@ -115,6 +116,9 @@ std::vector<std::string> split_command(std::string_view line) {
     if (quote == 0 && std::string_view(" \t\r\n").find(c) != std::string_view::npos) {
       in_word = false;
       continue;
+    }
+    if (quote == 0 && line.substr(i).starts_with(no_break_space)) {
+      throw ConfigError("it holds a no-break space; type a plain one, or quote it");
     }
     if (!std::exchange(in_word, true)) words.emplace_back();
     const std::string_view escapable = quote == 0 ? "\"' \\" : quote == '"' ? "\"\\" : "";

@@ -104,6 +104,8 @@ TEST_CASE("a wrong key is named") {
       {"process.p.recovery", "auto"},
       {"process.p.steps", "s t"},
       {"step.s.command", "sh -c 'x"},
+      {"step.s.command", "wc\xc2\xa0-l"},
+      {"step.s.mandatoryNode", "edge # the adapter"},
       {"step.s.service", "other"},
       {"step.s.continueAfterFault", "true"},
       {"security.extraKeyFile", "old.key"},
