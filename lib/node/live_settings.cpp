@@ -29,8 +29,10 @@ void LiveSettings::show(const config::Settings& keys) {
 LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::string>& changes,
                                           const scheduler::Catalog& catalog) {
   std::vector<config::Property> properties;
+  properties.reserve(written_.size() + changes.size());
   for (const auto& [key, value] : written_) properties.push_back({key, value});
   std::vector<config::Property> changed;
+  changed.reserve(changes.size());
   for (const auto& [key, value] : changes)
     changed.push_back({key, std::string(config::trim(value))});
   properties.insert(properties.end(), changed.begin(), changed.end());

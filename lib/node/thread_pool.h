@@ -14,7 +14,7 @@ namespace covey::node {
 class ThreadPool {
  public:
   /// With one thread, each task ends before the next begins.
-  ThreadPool(const char* name, std::size_t most_threads) : name_(name), most_(most_threads) {}
+  ThreadPool(const char* name, std::size_t limit) : name_(name), most_(limit) {}
   ~ThreadPool() { stop(); }
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;

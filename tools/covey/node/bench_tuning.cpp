@@ -41,6 +41,7 @@ nlohmann::ordered_json steady_figures(sim::Cluster& cluster, Duration length) {
   }
   if (!cluster.run_out(100 * length)) throw Error("the simulated work did not end");
   std::vector<double> waits;
+  waits.reserve(cluster.records.size());
   for (const auto& [id, record] : cluster.records) {
     waits.push_back(1000 * in_seconds(record.starts.front().time - record.submitted));
   }
