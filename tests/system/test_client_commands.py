@@ -68,6 +68,9 @@ class SubmitTest(ClientTest):
         self.assertEqual(len(set(numbers)), 5100)
         self.assertEqual(self.listed(), numbers)
         self.assertEqual(self.listed("--limit", "3"), numbers[:-4:-1])
+        cut = subprocess.run(["sh", "-c", '"$0" process list --node "$1" | head -1', COVEY, node.url],
+                             capture_output=True, check=True, timeout=PATIENCE)
+        self.assertEqual((cut.stdout[:2], cut.stderr), (b"ID", b""))
         waiter = self.start("submit", "--wait", "--json", "--node", node.url, "work", *["file"] * 900)
         node.wait_until(lambda: node.api("instances/count")["counts"].get("waiting") == 6000, "6000 instances")
         self.assertEqual(self.ask("process", "terminate", "--all").stdout, "Terminated 6000 instances\n")

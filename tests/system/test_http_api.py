@@ -87,6 +87,8 @@ class ApiTest(NodeTest):
                 self.refused(call(node, method, path, None, {"Authorization": f"Bearer {wrong}"}), 401, "wrong")
         self.assertIn("--token-file", self.covey("status", "--node", node.url, status=2).stderr)
         self.covey("status", "--node", node.url, "--token-file", saved_on_windows)
+        blank = self.covey("status", "--node", node.url, "--token-file", self.write("blank", "\n"), status=2)
+        self.assertIn("blank holds no token", blank.stderr)
 
         inline = self.lone_node("two", {"admin.token": TOKEN})
         shown = self.covey("config", "show", env={"COVEY_URL": inline.url, "COVEY_TOKEN": TOKEN}).stdout

@@ -71,6 +71,7 @@ class NodeClient::Call {
     const std::string file = or_environment(node.token_file_, "COVEY_TOKEN_FILE");
     const std::string token =
         file.empty() ? or_environment("", "COVEY_TOKEN") : config::read_text_file(file, 4096);
+    if (!file.empty() && config::trim(token).empty()) throw ConfigError(file + " holds no token");
     if (!token.empty()) client_.set_bearer_token_auth(printable(config::trim(token)));
 
     target_ = "/api/v1";

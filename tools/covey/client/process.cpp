@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <csignal>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
@@ -90,6 +91,7 @@ class ListInstances : public Command {
                     {"limit", std::to_string(size)},
                     {"newest_first", limit_ == 0 ? "false" : "true"}});
       const Json page = node_.get("instances", query);
+      std::signal(SIGPIPE, SIG_DFL);  // Each call ignores it; `| head` should end a list quietly.
       json_ ? print_page_json(page.at("instances"), shown)
             : print_page(page.at("instances"), shown);
       shown += std::ssize(page.at("instances"));
