@@ -28,6 +28,9 @@ std::string typed_text(const Attribute& row, const std::string& value, const Set
     if (!expansion.unset.empty()) throw ConfigError(expansion.unset + " is not set");
     text = expansion.text;
   }
+  // Sterling's files write these. A stack may not, since JGroups reads both as false.
+  if (row.type == AttributeType::boolean && lower(text) == "y") return "true";
+  if (row.type == AttributeType::boolean && lower(text) == "n") return "false";
   const bool plain_number =
       row.type == AttributeType::integer || row.type == AttributeType::decimal;
   if (plain_number && text.ends_with('%')) text.pop_back();

@@ -67,7 +67,6 @@ double parse_number(const Attribute& row, std::string_view text) {
 
 bool parse_boolean(const Attribute& row, std::string_view text) {
   const std::string word = lower(without_spaces(text));
-  if (word == "y" || word == "n") return word == "y";  // As Sterling's files write them.
   if (word != "true" && word != "false") reject_value(row, text, "is neither true nor false");
   return word == "true";
 }

@@ -62,7 +62,8 @@ TEST_CASE("a transport without ports finds members by PING, whatever is written"
 }
 
 TEST_CASE("a member that no list of hosts can name gets a warning") {
-  CHECK(notes_on("TCP:TCPPING(initial_hosts=a[7800])").starts_with("Warning: TCP has no bind_port"));
+  CHECK(
+      notes_on("TCP:TCPPING(initial_hosts=a[7800])").starts_with("Warning: TCP has no bind_port"));
   CHECK(notes_on("TCP(start_port=7800):TCPPING(initial_hosts=a)").starts_with("Added"));
 }
 
@@ -92,6 +93,7 @@ TEST_CASE("a layer's table is enforced") {
   CHECK(value_of(resolved("UDP:MINE(mode=fast)"), "MINE", "mode") == "Fast");
   CHECK_REFUSED(resolved("UDP:MINE(mode=slow)"),
                 "stack:1:10: MINE.mode: 'slow' is not one of Fast");
+  CHECK_REFUSED(resolved("UDP(ip_mcast=Y)"), "neither true nor false");
   CHECK_REFUSED(resolved("UDP:YOURS"), "YOURS needs file");
   CHECK_REFUSED(resolved("UDP(mcast_addr=198.18.0.1)"),
                 "UDP: mcast_addr=198.18.0.1 is not a multi");

@@ -66,6 +66,11 @@ TEST_CASE("a number or a boolean may carry a remark, and text keeps it") {
   CHECK_NOTHROW(settings.check());
 }
 
+TEST_CASE("a key's boolean may be Y or N") {
+  CHECK(settings_from("a=Y # remark").boolean("a", false));
+  CHECK_FALSE(settings_from("a=n").boolean("a", true));
+}
+
 TEST_CASE("each key is honoured, ignored or wrong") {
   Settings settings = settings_from(
       "MaxThreads=2\nnoapp.MaxThreads=${n}\nn=4\nweight=heavy\nnode.nmae=a\nOther=1\nyfs.yfs.x=1");
