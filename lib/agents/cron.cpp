@@ -19,7 +19,7 @@ struct CronField {
   std::string_view names{};  ///< Three letters for each value from `min` on.
 };
 
-int cron_number(std::string_view text, const CronField& field) {
+int cron_number(const std::string& text, const CronField& field) {
   if (const auto at = field.names.find(text); text.size() == 3 && at < 36 && at % 3 == 0) {
     return field.min + static_cast<int>(at / 3);
   }

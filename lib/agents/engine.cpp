@@ -64,6 +64,7 @@ class Engine::Impl {
   Runner& find(const std::string& id) {
     if (const auto found = runners.find(id); found != runners.end()) return found->second;
     std::vector<std::string> ids;
+    ids.reserve(runners.size());
     for (const auto& [known, runner] : runners) ids.push_back(known);
     throw ConfigError(fmt::format("this node has no agent '{}'; it has {}", config::excerpt(id),
                                   ids.empty() ? "none" : config::join(ids)));

@@ -36,7 +36,7 @@ std::string_view cut_after(std::string_view& text, char separator, std::size_t f
   return rest;
 }
 
-bool is_port(std::string_view text) {
+bool is_port(const std::string& text) {
   std::uint16_t port = 0;
   const char* end = text.data() + text.size();
   return std::from_chars(text.data(), end, port).ptr == end && port != 0;

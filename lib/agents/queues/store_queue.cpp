@@ -142,6 +142,7 @@ class StoreQueue final : public Queue {
 
   void complete(sql::Connection& db, const Lot& lot, const Outcome& outcome) override {
     std::vector<Job> left;
+    left.reserve(lot.jobs.size() - outcome.succeeded());
     for (const Failure& failure : outcome.failures) left.push_back(lot.jobs[failure.index]);
     left.insert(left.end(), lot.jobs.begin() + outcome.handled, lot.jobs.end());
     const auto found =

@@ -17,6 +17,10 @@ std::string agent_text(const Json& agent, const char* field) {
   return text.empty() ? "-" : text;
 }
 
+bool agent_has(const Json& agent, const char* field) {
+  return !agent.at(field).get<std::string>().empty();
+}
+
 std::int64_t agent_count(const Json& agent, const char* field) {
   return agent.at(field).get<std::int64_t>();
 }
@@ -51,7 +55,7 @@ void print_agent(const Json& agent) {
   }
   rows.push_back({"  next trigger", agent_time(agent, "next_trigger")});
   rows.push_back({"  dead letters", std::to_string(agent_count(agent, "dead_letters"))});
-  if (agent.at("error") != "") rows.push_back({"  error", agent_text(agent, "error")});
+  if (agent_has(agent, "error")) rows.push_back({"  error", agent_text(agent, "error")});
   fmt::print("{}", format_table(rows));
 }
 
@@ -108,7 +112,7 @@ class TriggerAgent : public AgentCommand {
     const Json agent = await(ticket);
     json_ ? print_json(agent) : fmt::print("{}: {}\n", id_, agent_progress(agent));
     if (agent_count(agent, "faulted") < ticket) return 0;
-    if (agent.at("error") != "") throw Error(agent_text(agent, "error"));
+    if (agent_has(agent, "error")) throw Error(agent_text(agent, "error"));
     throw Error(fmt::format("the pass had failures; see `covey agent failed {}`", id_));
   }
 
@@ -125,8 +129,8 @@ class TriggerAgent : public AgentCommand {
       if (Clock::now() < next_line) continue;
       next_line = Clock::now() + between_lines;
       fmt::print(stderr, "{} is {}: {}{}\n", id_, agent_text(agent, "state"),
-                 agent.at("holder") == "" ? "no node has its lock" : agent_progress(agent),
-                 agent.at("error") == "" ? "" : "; " + agent_text(agent, "error"));
+                 !agent_has(agent, "holder") ? "no node has its lock" : agent_progress(agent),
+                 !agent_has(agent, "error") ? "" : "; " + agent_text(agent, "error"));
     }
   }
 
