@@ -31,11 +31,11 @@ struct Where {
         states += fmt::format(",{}", static_cast<int>(state));
       }
       text += fmt::format(" AND state IN ({})", states.substr(1));
-      // SQLite uses a partial index only if its condition is spelt out.
+      // A partial index is sure to be used only if its condition is spelt out.
       const auto only = [&](auto kind) {
         return filter.ids.empty() && std::ranges::all_of(filter.states, kind);
       };
-      if (by_backlog && only(is_active)) text += " AND state < 2";
+      if (by_backlog && only(is_active)) text += " AND state + 0 < 2";
       if (only(is_parked)) text += " AND state IN (2, 3)";
     }
     if (filter.key && !filter.key->empty()) text += " AND key <> ''";
@@ -189,10 +189,11 @@ class DurableBackend final : public Backend {
   std::vector<std::string> owners() override {
     std::vector<std::string> names;
     select(R"(WITH RECURSIVE hops(owner) AS (
-                SELECT (SELECT owner FROM covey_instances WHERE state < 2 ORDER BY owner LIMIT 1)
+                SELECT (SELECT owner FROM covey_instances
+                        WHERE state + 0 < 2 ORDER BY owner LIMIT 1)
                 UNION ALL
                 SELECT (SELECT i.owner FROM covey_instances i
-                        WHERE i.state < 2 AND i.owner > hops.owner ORDER BY i.owner LIMIT 1)
+                        WHERE i.state + 0 < 2 AND i.owner > hops.owner ORDER BY i.owner LIMIT 1)
                 FROM hops WHERE hops.owner IS NOT NULL)
               SELECT owner FROM hops WHERE owner IS NOT NULL)",
            {}, [&](const sql::Row& row) { names.push_back(row.string(0)); });

@@ -17,8 +17,10 @@ constexpr const char* instance_columns =
     "context";
 
 // The backlog's index is on `id + 0` so that no planner can prefer the primary key, along which
-// it would have to pass every finished instance. The token is part of a key so that PostgreSQL
-// makes a change of holder, but not a renewal, wait for the commits that have pinned the lease.
+// it would have to pass every finished instance. Its condition is on `state + 0` so that SQLite
+// cannot search by that range, and pass every waiting instance to find the running. The token is
+// part of a key so that PostgreSQL makes a change of holder, but not a renewal, wait for the
+// commits that have pinned the lease.
 constexpr const char* version_1 = R"(
 CREATE TABLE covey_cluster(
   identity {text}, next_instance bigint NOT NULL, next_block bigint NOT NULL);
@@ -29,7 +31,7 @@ CREATE TABLE covey_instances(
   updated bigint NOT NULL, original bigint NOT NULL, document bigint NOT NULL,
   original_bytes bigint NOT NULL, document_bytes bigint NOT NULL,
   process {text}, key {text}, label {text}, error {blob}, context {blob});
-CREATE INDEX covey_backlog ON covey_instances(owner, state, queue, (id + 0)) WHERE state < 2;
+CREATE INDEX covey_backlog ON covey_instances(owner, state, queue, (id + 0)) WHERE state + 0 < 2;
 CREATE INDEX covey_parked ON covey_instances(id) WHERE state IN (2, 3);
 CREATE INDEX covey_finished ON covey_instances(updated) WHERE state >= 4;
 CREATE UNIQUE INDEX covey_keys ON covey_instances(process, key) WHERE key <> '';

@@ -1,8 +1,11 @@
 // What SQLite and PostgreSQL add to the contract: sharing, versions and outages.
 #include "store/sql/database.h"
 
+#include <sqlite3.h>
+
 #include <fstream>
 #include <future>
+#include <utility>
 
 #include "fixture.h"
 
@@ -178,6 +181,31 @@ TEST_CASE("a commit reads only its own rows, however wrong PostgreSQL's statisti
     CHECK(*db.integer("SELECT sum(seq_tup_read + idx_tup_fetch)::bigint FROM pg_stat_user_tables") <
           backlog);
   });
+}
+
+TEST_CASE("SQLite finds a node's running instances without passing its waiting ones") {
+  // Counts the steps of SQLite's virtual machine, in hundreds, on every connection made from now.
+  static int effort = 0;
+  const auto count = +[](sqlite3* db, char**, const sqlite3_api_routines*) {
+    const auto tick = [](void*) {
+      ++effort;
+      return 0;
+    };
+    sqlite3_progress_handler(db, 100, tick, nullptr);
+    return SQLITE_OK;
+  };
+  sqlite3_auto_extension(reinterpret_cast<void (*)()>(count));
+  TestStore store(test::fresh_store("sqlite"));
+  sqlite3_reset_auto_extension();
+  Batch backlog{.submissions = std::vector(5000, submission(""))};
+  const Instance running =
+      store.move(store.commit(backlog).submissions[0].instance, State::running);
+
+  REQUIRE(std::exchange(effort, 0) > 50);
+  CHECK(store.ids({.states = {State::running}, .owner = "a"}) == Ids{running.id});
+  CHECK(store.absent_owners().size() == 1);
+  CHECK(store.tally({.states = {State::halted, State::interrupted}}).empty());
+  CHECK(effort < 20);
 }
 
 TEST_CASE("a store outlasts a crash of PostgreSQL") {
