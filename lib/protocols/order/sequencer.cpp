@@ -83,6 +83,7 @@ class Sequencer final : public ControlProtocol {
     std::map<MemberId, OrderPlace> acknowledged;
     OrderPlace last;
     OrderPlace stable;
+    bool opening_due = false;  ///< A joiner waits for a place to start from.
   };
 
   static constexpr Duration ack_delay = std::chrono::milliseconds(20);
@@ -159,7 +160,9 @@ class Sequencer final : public ControlProtocol {
 
   /// The sequencer's own stream has no gaps, so one here means that this member is new to it.
   void follow(OrderEntry entry, const OrderPlace& stable) {
-    if (entry.place <= tip_) return;
+    // A member starts at an opening, a blank without a sender, and forwards nothing before it.
+    const bool opening = entry.batch.origin == MemberId{};
+    if (entry.place <= tip_ || (!epoch_open_ && !opening)) return;
     if (entry.place.position != 1 && entry.place != tip_.next()) kept_ = {};
     unacknowledged_ += entry.bytes();
     const bool opens = !std::exchange(epoch_open_, true);
@@ -244,8 +247,7 @@ class Sequencer final : public ControlProtocol {
     for (const MemberId joiner : view_->joined) reign_->acknowledged[joiner] = reign_->last;
     std::erase_if(reign_->joiners, [&](MemberId joiner) { return !view_->contains(joiner); });
     reign_->joiners.insert(view_->joined.begin(), view_->joined.end());
-    // A joiner forwards nothing until it has seen an entry, lest it miss one of its own.
-    if (!view_->joined.empty()) order({.blank = true});
+    reign_->opening_due |= !view_->joined.empty();
   }
 
   void order(OrderEntry entry) {
@@ -267,8 +269,16 @@ class Sequencer final : public ControlProtocol {
         reign_->stable = std::min(reign_->stable, entry.second);
       }
       kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= reign_->stable; });
-      if (reign_->waiting.empty() || kept_.bytes() >= window_) return;
-      order(reign_->waiting.pop());
+      if (reign_->opening_due) {
+        // The others must have all that comes before a joiner's start. Or this member's death
+        // could leave a hole, with entries beyond it that only the joiner can deliver.
+        if (reign_->stable < reign_->last) return;
+        reign_->opening_due = false;
+        order({.blank = true});
+      } else {
+        if (reign_->waiting.empty() || kept_.bytes() >= window_) return;
+        order(reign_->waiting.pop());
+      }
     }
   }
 

@@ -36,6 +36,26 @@ TEST_CASE("survivors deliver one order with nothing lost, while sequencers die o
   });
 }
 
+TEST_CASE("a joiner's multicast survives a sequencer that dies before the others have caught up") {
+  Replicas replicas({":SEQUENCER", false, 1000}, 2);
+  Group& group = replicas.group();
+  group.form(3);
+  replicas.settle();
+  group.network().filter = [](const Port& from, const Port& to, std::string_view frame) {
+    return from.machine != 0 || to.machine == 3 || frame.size() < 1000;
+  };
+  ++replicas[0].to_send;
+  group.run_for(100ms);
+  const SimulatedMember& joiner = group.start();
+  group.converge(10s);
+  replicas[3].to_send = 1;
+  group.run_for(200ms);
+  group[0].kill();
+  group.converge(10s);
+  replicas.settle();
+  CHECK(numbers_of(replicas[1], joiner.id()) == all_numbers(2));
+}
+
 TEST_CASE("a stalled member holds the senders of a total order back") {
   Replicas replicas({":NAKACK(max_credits=100K):SEQUENCER(window_bytes=200K)", false, 1000}, 1);
   replicas->form(3);

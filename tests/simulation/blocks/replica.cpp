@@ -38,7 +38,7 @@ class ReplicaLayer final : public Protocol {
     } else if (record.kind == Record::Kind::reply) {
       requests_.answer(record.request, batch.origin, {});
     } else {
-      replica_.log.push_back({batch.origin, load_integer<std::uint64_t>(record.data.data())});
+      replica_.log.push_back({batch.origin, load_integer<std::uint64_t>(&record.data.front())});
     }
   }
 
