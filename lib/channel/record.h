@@ -35,7 +35,7 @@ struct Record {
   /// Takes the next record off unchecked bytes. False, leaving `rest` as it is, if there is none.
   bool read(std::string_view& rest) {
     if (rest.size() < prefix_bytes) return false;
-    const auto prefix = load_integer<std::uint32_t>(rest.data());
+    const auto prefix = load_integer<std::uint32_t>(&rest.front());
     const std::size_t length = prefix & ((1U << length_bits) - 1);
     kind = static_cast<Kind>(prefix >> length_bits);
     const std::size_t skip = numbered() ? number_bytes : 0;

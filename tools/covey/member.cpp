@@ -137,7 +137,7 @@ class MemberCommand : public Command {
       print_events(channel, lines.text(), connecting);
       end(nullptr);
     });
-    const auto reader = in_background([&] {
+    [[maybe_unused]] const auto reader = in_background([&] {
       try {
         channel.connect();
       } catch (...) {
