@@ -74,7 +74,12 @@ void Gms::on_leave_timeout() {
 void Gms::announce_leave() {
   wire::Membership message;
   encode(view_->id, *message.mutable_leave());
-  send({}, cut(message));
+  const std::vector<Piece> pieces = cut(message);
+  send({}, pieces);
+  // Multicast may have stopped. We count as gone from the first repeat on, so this is never us.
+  const bool repeat = pending_.reason_for(self_id(), LeaveReason::separated) == LeaveReason::left;
+  const Member* coordinator = pending_.acting_coordinator(*view_);
+  if (repeat && coordinator != nullptr && stack().wire().multicast) send({coordinator->id}, pieces);
   announce_timer_.start(first_repeat_pause);
 }
 

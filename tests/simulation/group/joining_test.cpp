@@ -58,6 +58,18 @@ TEST_CASE("a coordinator that leaves hands over to the next oldest, its messages
   });
 }
 
+TEST_CASE("a leave is heard while multicast has stopped") {
+  for (const std::size_t leaver : {0, 2}) {
+    on_stack(udp_stack(), 2, [=](Group& group) {
+      group.form(3);
+      for (const Machine machine : {0, 1, 2}) group.network().conditions(machine).multicast = false;
+      group[leaver].leave();
+      group.converge(500ms);
+      CHECK(group[1].view().departed.at(0).reason == LeaveReason::left);
+    });
+  }
+}
+
 TEST_CASE("a member that restarts on its port before it is suspected is a new incarnation") {
   const std::string without_fd_sock = "UDP(bind_port=7800):PING";
   for (const std::string& stack : {udp_stack(), tcp_stack(3), without_fd_sock}) {
