@@ -2,7 +2,7 @@
 
 import json
 
-from support import SystemTest, free_port
+from support import COVEY, SystemTest, free_port
 
 ALONE = "SHARED_LOOPBACK:PING:GMS(join_timeout=10ms)"
 
@@ -20,6 +20,13 @@ class MemberCommand(SystemTest):
         member = self.start("member", "--stack", ALONE, "--name", "A")
         member.write("\x1b[2J\n")
         member.wait_until(lambda: 'A: "\\u001b[2J"' in member.lines(), "the quoted line")
+        member.write("\u009b2J\n5\u00b0\n")
+        member.wait_until(lambda: member.lines()[-2:] == ['A: "\\u009b2J"', "A: 5\u00b0"], "the next two lines")
+
+    def test_it_stays_when_its_input_is_unreadable_as_under_nohup(self):
+        member = self.start("-c", 'exec "$0" member --stack "$1" 0>/dev/null', COVEY, ALONE, program="sh")
+        member.wait_until(member.lines, "its view")
+        self.assertEqual(member.stop(), 0)
 
     def test_metadata_is_shown_and_checked(self):
         member = self.member("A", ALONE, "--metadata", "role=cache")

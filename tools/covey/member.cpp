@@ -75,6 +75,7 @@ void multicast_input(Channel& channel, const LogSink& log, int stop) {
   while (!await_either(stop, STDIN_FILENO)) {
     const ssize_t got = read(STDIN_FILENO, part.data(), part.size());
     if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+    if (got < 0 && errno == EBADF) return;  // As nohup leaves it: there is no input.
     if (checked(got, "reading standard input") == 0) return sender.finish();
     sender.feed({part.data(), static_cast<std::size_t>(got)});
   }

@@ -11,8 +11,8 @@ namespace {
 using EventJson = nlohmann::ordered_json;
 
 /// Bytes that are not UTF-8 become U+FFFD.
-std::string dump_event(const EventJson& value) {
-  return value.dump(-1, ' ', false, EventJson::error_handler_t::replace);
+std::string dump_event(const EventJson& value, bool only_ascii = false) {
+  return value.dump(-1, ' ', only_ascii, EventJson::error_handler_t::replace);
 }
 
 /// Without an early exit, so that the compiler can test many bytes at once.
@@ -36,9 +36,20 @@ void append_quoted(std::string& out, std::string_view text) {
   }
 }
 
+/// U+0080 to U+009F, which terminals obey as they do escape sequences.
+bool holds_c1_control(std::string_view text) {
+  for (std::size_t at; (at = text.find('\xC2')) != std::string_view::npos;) {
+    text.remove_prefix(at + 1);
+    if (!text.empty() && (static_cast<unsigned char>(text.front()) & 0xE0) == 0x80) return true;
+  }
+  return false;
+}
+
 /// Another member's text must not drive the terminal, or pass for a line of its own.
 void append_readable(std::string& out, std::string_view text) {
-  if (holds_any(text, [](unsigned char c) { return c < ' ' && c != '\t'; })) {
+  if (holds_c1_control(text)) {
+    out += dump_event(text, true);
+  } else if (holds_any(text, [](unsigned char c) { return c < ' ' && c != '\t'; })) {
     out += dump_event(text);
   } else {
     out += text;
