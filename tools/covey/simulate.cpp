@@ -23,7 +23,8 @@ class SimulateCommand final : public Command {
             {"--seeds", &seeds_, "How many seeds to run"},
             {"--stack", &stack_, "Run this stack, rather than one that the seed chooses"},
             {"--members", &members_, "Start so many, rather than a number that the seed chooses"},
-            {"--trace", &trace_, "Print what happens"}};
+            {"--trace", &trace_, "Print what happens"},
+            {"-D", &variables_, "Set a ${name} of the stack"}};
   }
 
   int run() override {
@@ -31,13 +32,17 @@ class SimulateCommand final : public Command {
     if (members_ < 0 || members_ > most_members) {
       throw ConfigError(fmt::format("--members must be between 1 and {}", most_members));
     }
-    sim::SeedOptions options{stack_, static_cast<std::size_t>(members_)};
+    sim::SeedOptions options{
+        .stack = stack_, .members = static_cast<std::size_t>(members_), .variables = variables_};
     if (trace_) options.trace = [](std::string_view line) { fmt::print("{}\n", line); };
     const Registry registry = builtin_registry();
     std::int64_t failed = 0;
     for (std::int64_t i = 0; i < seeds_; ++i) {
       const std::uint64_t seed = static_cast<std::uint64_t>(first_seed_) + i;
       const sim::SeedResult result = sim::run_seed(registry, seed, options);
+      if (i == 0) {
+        for (const std::string& note : result.notes) fmt::print(stderr, "{}\n", note);
+      }
       if (trace_) fmt::print("seed {}: trace digest {:016x}\n", seed, result.trace_digest);
       if (result.failure.empty()) continue;
       ++failed;
@@ -55,6 +60,9 @@ class SimulateCommand final : public Command {
     std::string command = fmt::format("covey simulate --seed {} --seeds 1 --trace", seed);
     if (members_ != 0) command += fmt::format(" --members {}", members_);
     if (!stack_.empty()) command += " --stack " + quoted_for_shell(stack_);
+    for (const auto& [name, value] : variables_) {
+      command += " -D " + quoted_for_shell(fmt::format("{}={}", name, value));
+    }
     return command;
   }
 
@@ -63,6 +71,7 @@ class SimulateCommand final : public Command {
   std::string stack_;
   std::int64_t members_ = 0;
   bool trace_ = false;
+  Defines variables_;
 };
 
 const Registered<SimulateCommand> simulate_command{

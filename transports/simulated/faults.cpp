@@ -121,13 +121,13 @@ void Faults::heal() {
   for (SimulatedMember* member : group_.live()) member->stall(false);
 }
 
-void Faults::end() {
+void Faults::end(Duration slack) {
   if (mild_) {
     for (SimulatedMember* member : group_.live()) member->stall(false);
-    group_.drain(60s);
+    group_.drain(60s + slack);
   }
   heal();
-  group_.await("end of pauses and leaves", 20s, [&] {
+  group_.await("end of pauses and leaves", 20s + slack, [&] {
     return std::ranges::none_of(group_.live(), &SimulatedMember::paused) &&
            std::ranges::none_of(leavers_, &SimulatedMember::running);
   });

@@ -21,8 +21,8 @@ class Faults {
 
   void strike();
   /// Heals the network, and waits for pauses and leaves to finish. Mild faults must let all
-  /// messages through before that.
-  void end();
+  /// messages through before that. `slack` lengthens each wait.
+  void end(Duration slack = {});
   /// Throws `Failure` if mild faults removed a founder.
   void check_nobody_was_wronged() const;
 

@@ -33,7 +33,12 @@ std::string tcp_stack(std::size_t listed) {
 }
 
 Group::Group(const Registry& registry, std::string_view stack, std::uint64_t seed)
-    : timeline_(seed), stack_(resolve_stack(stack, registry)) {}
+    : Group(resolve_stack(stack, registry), seed) {}
+
+Group::Group(ResolvedStack stack, std::uint64_t seed) : timeline_(seed), stack_(std::move(stack)) {
+  const auto is_sequencer = [](const auto& layer) { return layer.type->rank == Rank::sequencer; };
+  if (std::ranges::any_of(stack_.layers, is_sequencer)) promises_.expect_sequencer();
+}
 
 SimulatedMember& Group::start() {
   return start(machines_);

@@ -25,6 +25,7 @@ std::string tcp_stack(std::size_t listed);
 class Group {
  public:
   Group(const Registry& registry, std::string_view stack, std::uint64_t seed);
+  Group(ResolvedStack stack, std::uint64_t seed);
 
   Timeline& timeline() { return timeline_; }
   Network& network() { return network_; }

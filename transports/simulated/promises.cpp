@@ -44,6 +44,8 @@ void Promises::check_view(const Member& member, const View& view) {
 }
 
 void Promises::on_view(const Member& member, const View& view) {
+  const bool changes_order = sequenced_ && view_numbers_.contains(member.id) &&
+                             std::ranges::count(view.joined, view.coordinator().id) > 0;
   check_view(member, view);
   for (const auto& [other, reason] : view.departed) {
     pairs_[{member.id, other.id}].sender_has_receiver = false;
@@ -52,7 +54,7 @@ void Promises::on_view(const Member& member, const View& view) {
   for (const MemberId other : view.joined) {
     pairs_[{member.id, other}].sender_has_receiver = true;
     excuse_past(member.id, other);
-    if (std::exchange(pairs_[{other, member.id}].receiver_lost_sender, false)) {
+    if (std::exchange(pairs_[{other, member.id}].receiver_lost_sender, false) || changes_order) {
       excuse_past(other, member.id);
     }
   }
@@ -85,9 +87,11 @@ void Promises::on_delivery(const Member& receiver, const Batch& batch) {
   };
   if (text != message_text(number, text.size())) complain("and it is damaged");
   if (number > sent(batch.origin, batch.destination)) complain("which was never sent to it");
-  if (pair.receiver_lost_sender) complain("from a member that it had removed");
+  const bool may_be_late = sequenced_ && batch.destination == everyone;
+  if (pair.receiver_lost_sender && !may_be_late) complain("from a member that it had removed");
   if (number <= stream.delivered) complain("so twice or out of order");
-  if (pair.sender_has_receiver && number - 1 > std::max(stream.delivered, stream.excused)) {
+  const bool together = pair.sender_has_receiver && !pair.receiver_lost_sender;
+  if (together && number - 1 > std::max(stream.delivered, stream.excused)) {
     complain("though it had stayed with the sender");
   }
   stream.delivered = number;

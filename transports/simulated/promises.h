@@ -16,6 +16,9 @@ namespace covey::sim {
 /// - None is skipped while sender and receiver have stayed in each other's views.
 class Promises {
  public:
+  /// SEQUENCER passes multicasts on, so they may arrive after their sender's removal. A member that
+  /// comes from another group is not owed those that were ordered while it was there.
+  void expect_sequencer() { sequenced_ = true; }
   void on_view(const Member& member, const View& view);
   /// Makes the next message from `sender` to `destination`, of at least eight bytes.
   Bytes make_message(MemberId sender, MemberId destination, std::size_t size);
@@ -50,6 +53,7 @@ class Promises {
   std::map<Ends, std::uint64_t> sent_;
   std::map<Ends, Pair> pairs_;
   std::string broken_;
+  bool sequenced_ = false;
 };
 
 }  // namespace covey::sim

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "simulated/faults.h"
+#include "simulated/stand_ins.h"
 
 namespace covey::sim {
 namespace {
@@ -59,26 +61,41 @@ Duration choose_gap(Timeline& dice) {
   return dice.up_to(std::array<Duration, 5>{2ms, 50ms, 1s, 5s, 7s}[dice.below(5)]);
 }
 
-void run_faults(Group& group, std::size_t members) {
+/// The deadlines suit the default timing. A recovery may wait out each written time several times.
+Duration slack_for(const ResolvedStack& stack) {
+  constexpr std::array timing_ranks{Rank::fault,          Rank::merge, Rank::fd_all,
+                                    Rank::verify_suspect, Rank::gms,   Rank::sequencer};
+  Duration written{};
+  for (const auto& [type, attributes] : stack.layers) {
+    if (std::ranges::count(timing_ranks, type->rank) == 0) continue;
+    for (const Attribute& row : type->attributes) {
+      if (row.type == AttributeType::duration && attributes.written(row.name))
+        written += attributes.duration(row.name);
+    }
+  }
+  return 10 * written;
+}
+
+void run_faults(Group& group, std::size_t members, Duration slack) {
   Timeline& dice = group.timeline();
   for (std::size_t i = 0; i < members; ++i) {
     group.start();
     if (dice.chance(0.3)) group.run_for(dice.up_to(600ms));
   }
   const bool mild = members >= 3 && dice.chance(0.3);
-  if (mild || dice.chance(0.7)) group.converge(10s);
+  if (mild || dice.chance(0.7)) group.converge(10s + slack);
   Faults faults(group, mild);
   for (std::size_t left = 2 + dice.below(9); left > 0; --left) {
     faults.strike();
     run_under_traffic(group, choose_gap(dice));
   }
-  faults.end();
-  group.converge(recovery_limit);
+  faults.end(slack);
+  group.converge(recovery_limit + slack);
   // Long enough for any mistaken suspicion or stale request to have its effect.
   run_under_traffic(group, 5s);
-  group.converge(recovery_limit);
-  group.drain(10s);
-  group.exchange(10s);
+  group.converge(recovery_limit + slack);
+  group.drain(10s + slack);
+  group.exchange(10s + slack);
   faults.check_nobody_was_wronged();
 }
 
@@ -88,12 +105,16 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   Timeline dice(~seed);
   const std::size_t members = options.members != 0 ? options.members : choose_size(dice);
   const std::string stack = options.stack.empty() ? choose_stack(dice, members) : options.stack;
-  Group group(registry, stack, seed);
+  ResolvedStack resolved = resolve_stack(stack, registry, options.variables);
+  SeedResult result;
+  if (!options.stack.empty())
+    result.notes = fit_to_simulator(resolved, members + max_added_machines);
+  const Duration slack = slack_for(resolved);
+  Group group(std::move(resolved), seed);
   group.timeline().set_trace_sink(options.trace);
   group.timeline().note(fmt::format("{} members on {}", members, stack));
-  SeedResult result;
   try {
-    run_faults(group, members);
+    run_faults(group, members, slack);
   } catch (const Failure& failure) {
     result.failure = failure.what();
   }

@@ -24,6 +24,27 @@ TEST_CASE("one seed replays to the same trace, and another does not") {
   CHECK(run(7).second.size() > 200);
 }
 
+TEST_CASE("a stack that was written for real hosts runs on the simulated ones") {
+  for (const char* stack : {"tcp", "wan", "TCP:DNS_PING(dns_query=covey.invalid)",
+                            "TCP(bind_port=7900):TCPPING(initial_hosts=a.invalid[7900])"}) {
+    INFO(stack);
+    const SeedResult result = run_seed(all_layers(), 2, {.stack = stack, .members = 3});
+    CHECK(result.failure == "");
+    CHECK(result.notes.size() == 1);
+  }
+}
+
+TEST_CASE("the sweep's deadlines follow a stack's own timing") {
+  const SeedOptions options{.stack = "UDP:PING:GMS(join_timeout=90s)", .members = 2};
+  CHECK(run_seed(all_layers(), 1, options).failure == "");
+}
+
+TEST_CASE("the sweep does not blame SEQUENCER for late multicasts, or for another group's") {
+  for (const std::uint64_t seed : {8, 17, 799}) {
+    CHECK(run_seed(all_layers(), seed, {.stack = "UDP:PING:SEQUENCER"}).failure == "");
+  }
+}
+
 namespace {
 
 /// Sits on top and mishandles every tenth batch.
