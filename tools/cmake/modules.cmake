@@ -18,6 +18,10 @@ function(covey_warnings target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # g++ 12 reports these inside std::string and std::variant, where there is no fault.
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized)
+    if(CMAKE_UNITY_BUILD)
+      # Meant for headers; g++ takes every source of a unity build for one.
+      target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+    endif()
   else()
     # clang reports one inside libstdc++ 12's stable_sort. The g++ build still finds Covey's own.
     target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)
