@@ -5,6 +5,7 @@
     tools/private_postgres.py             answers each line of input (database, stop, crash, start) with one line
 """
 
+import itertools
 import os
 import secrets
 import shutil
@@ -38,7 +39,7 @@ class PrivatePostgres:
 
     def __init__(self, sync: bool = False) -> None:
         self._sync = sync
-        self._databases = 0
+        self._numbers = itertools.count(1)
         self._password = secrets.token_hex(12)
         self._server: subprocess.Popen[bytes] | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="covey-postgres-")
@@ -74,9 +75,9 @@ class PrivatePostgres:
 
     def database(self) -> str:
         """Makes an empty database and returns its URL."""
-        self._databases += 1
-        query(self._url("postgres"), f"CREATE DATABASE covey{self._databases}")
-        return self._url(f"covey{self._databases}")
+        name = f"covey{next(self._numbers)}"
+        query(self._url("postgres"), f"CREATE DATABASE {name}")
+        return self._url(name)
 
     def start(self) -> None:
         """Returns once the server takes connections."""

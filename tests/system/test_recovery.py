@@ -9,8 +9,14 @@ from pathlib import Path
 
 from support import free_port, wait_until
 from support.nodes import NodeTest
+from support.side_by_side import SideBySide
 
 LEVELS = ("manual", "resume", "restart", "terminate")
+
+
+def load_tests(loader, *_):
+    # The longest is last by name, and should start first.
+    return SideBySide(list(loader.loadTestsFromTestCase(Recovery))[::-1])
 
 
 def has_ended(pid):

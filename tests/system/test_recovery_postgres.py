@@ -2,10 +2,12 @@
 
 import concurrent.futures
 import time
+import unittest
 
 from support import wait_until
 from support.nodes import NodeTest
 from support.postgres import query, shared_postgres
+from support.side_by_side import SideBySide
 
 # Holds a commit at the server while `holds` has a row for its process and stage.
 HOLDS = """
@@ -28,7 +30,12 @@ CREATE CONSTRAINT TRIGGER hold AFTER INSERT OR UPDATE ON covey_instances INITIAL
 """
 
 
-class RecoveryOnPostgres(NodeTest):
+def load_tests(loader, *_):
+    return unittest.TestSuite([loader.loadTestsFromTestCase(FaultsOfMany),
+                               SideBySide(loader.loadTestsFromTestCase(FaultsOfOneNode))])
+
+
+class PostgresTest(NodeTest):
     def setUp(self):
         super().setUp()
         self.server = shared_postgres()
@@ -37,8 +44,13 @@ class RecoveryOnPostgres(NodeTest):
         self.define("work", "only", recovery="resume")
 
     def wait_for_held_commits(self, count):
-        held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock'"
+        held = ("SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database"
+                " WHERE locktype = 'advisory' AND mode = 'ShareLock' AND datname = current_database()")
         wait_until(lambda: query(self.url, held) == [[str(count)]], f"{count} held commits")
+
+
+class FaultsOfMany(PostgresTest):
+    """These need the server to themselves."""
 
     def test_a_kill_on_either_side_of_any_commit_loses_nothing(self):
         # One node for each moment, with a process of its own name.
@@ -75,18 +87,6 @@ class RecoveryOnPostgres(NodeTest):
                 self.assertEqual(sum(line.endswith(" ok") for line in heir.outcomes(number)), 1)
                 self.assertEqual(len(self.runs(name)), 2 if name == "finish-lost" else 1)
 
-    def test_a_commit_whose_reply_is_lost_completes_once(self):
-        node = self.node("a", {"store.timeout": "1s", "node.lease": "60s"})
-        query(self.url, f"{HOLDS} INSERT INTO holds VALUES ('work', 'finish')")
-        number = node.submit("work")
-        self.wait_for_held_commits(1)
-        node.wait_for_log("the store is unreachable")
-        query(self.url, "DELETE FROM holds")
-        node.wait_for_log("the store is back")
-        node.wait_for_state("completed", number, node.submit("work"))
-        self.assertEqual(node.outcomes(number), ["a only ok"])
-        self.assertEqual(len(self.runs(instance=number)), 1)
-
     def test_an_outage_between_a_steps_end_and_its_commit_costs_no_repeat_and_no_lease(self):
         self.settings["MaxThreads"] = 1
         a, b = self.cluster("a", "b")
@@ -111,6 +111,20 @@ class RecoveryOnPostgres(NodeTest):
         self.assertEqual([run.instance for run in self.runs()], numbers)
         self.assertEqual(b.outcomes(numbers[0]), ["a only ok"])
         self.assertEqual(query(self.url, leases), before)
+
+
+class FaultsOfOneNode(PostgresTest):
+    def test_a_commit_whose_reply_is_lost_completes_once(self):
+        node = self.node("a", {"store.timeout": "1s", "node.lease": "60s"})
+        query(self.url, f"{HOLDS} INSERT INTO holds VALUES ('work', 'finish')")
+        number = node.submit("work")
+        self.wait_for_held_commits(1)
+        node.wait_for_log("the store is unreachable")
+        query(self.url, "DELETE FROM holds")
+        node.wait_for_log("the store is back")
+        node.wait_for_state("completed", number, node.submit("work"))
+        self.assertEqual(node.outcomes(number), ["a only ok"])
+        self.assertEqual(len(self.runs(instance=number)), 1)
 
     def test_a_node_cut_off_from_the_store_starts_nothing_and_carries_on_when_it_returns(self):
         self.settings["MaxThreads"] = 1
