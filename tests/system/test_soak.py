@@ -18,7 +18,10 @@ class Soak(SystemTest):
                 for store in ("sqlite", "postgres")]
         for run in runs:
             self.assertEqual(run.wait(300), 0, run.lines())
-            self.assertIn("2000 acknowledged", "\n".join(run.lines()))
+            report = "\n".join(run.lines())
+            self.assertIn("2000 acknowledged", report)
+            self.assertRegex(report, r"\d bounce, \d+ freeze, \d+ kill, \d+ kill-all")
+        self.assertRegex(report, r"kill-all, \d+ store")
 
 
 class Audit(unittest.TestCase):
