@@ -1,16 +1,18 @@
 """The HTTP API: who may call it, its limits, and what it tells a monitor."""
 
 import concurrent.futures
+import contextlib
 import gzip
 import http.client
 import json
 import re
+import shutil
 import socket
 import subprocess
 import urllib.parse
 from pathlib import Path
 
-from support import PATIENCE, free_port
+from support import PATIENCE, free_port, wait_until
 from support.nodes import NodeTest
 
 TOKEN = "0123456789abcdef-token"
@@ -186,6 +188,12 @@ class ApiTest(NodeTest):
         self.assertEqual(reply.headers["Content-Type"], "application/octet-stream")
         self.assertEqual(reply.headers["X-Content-Type-Options"], "nosniff")
 
+    def test_a_key_keeps_its_equals_signs(self):
+        node = self.lone_node("one")
+        for key in ("order=17", "invoice=17", "YQ==", "a+b%26c%3D"):
+            self.assertEqual(call(node, "POST", f"{SUBMIT}&key={key}", b"x").status, 201)
+        self.assertEqual([row["key"] for row in node.instances()], ["order=17", "invoice=17", "YQ==", "a b&c="])
+
     def test_many_callers_at_once_with_one_key_store_one_instance(self):
         node = self.lone_node("one")
         with concurrent.futures.ThreadPoolExecutor(100) as pool:
@@ -230,6 +238,8 @@ class ApiTest(NodeTest):
         node.wait_until(lambda: expected <= set(node.request("/metrics").decode().splitlines()), "the figures")
         metrics = node.request("/metrics")
         self.assertIn(b'covey_layer_events_total{channel="load"', metrics)
+        if not shutil.which("promtool"):
+            self.skipTest("the figures hold, but checking their form needs promtool, of Debian's package prometheus")
         checked = subprocess.run(["promtool", "check", "metrics"], input=metrics, capture_output=True, check=False)
         self.assertEqual((checked.returncode, checked.stderr + checked.stdout), (0, b""))
 
@@ -242,6 +252,28 @@ class ApiTest(NodeTest):
             node.wait_until(lambda: call(node, "GET", "/readyz").status == 503, "the end of readiness")
             self.assertEqual(call(node, "GET", "/healthz").status, 200)
             self.refused(call(node, "POST", SUBMIT, b"x"), 503, "takes no more work")
+        self.assertEqual(node.wait(), 0)
+
+    def test_an_exit_lets_a_request_finish_but_does_not_wait_for_a_trickle(self):
+        node = self.lone_node("one")
+        prompt, in_headers, in_body = (self.enterContext(socket.create_connection(address(node), PATIENCE))
+                                       for _ in range(3))
+        prompt.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n")
+        in_headers.sendall(b"GET / HTTP/1.1\r\nSlow: ")
+        in_body.sendall(f"POST {SUBMIT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n".encode())
+        self.assertEqual(call(node, "POST", "/api/v1/drain").status, 202)
+        node.wait_for_log("stopped")
+        prompt.sendall(b"\r\n")
+        reply = http.client.HTTPResponse(prompt)
+        reply.begin()
+        self.assertEqual(reply.read(), b"ok\n")
+
+        def has_exited():
+            for line in (in_headers, in_body):
+                with contextlib.suppress(ConnectionError):
+                    line.sendall(b"x")
+            return not node.running()
+        wait_until(has_exited, "the node's exit")
         self.assertEqual(node.wait(), 0)
 
     def test_the_log_can_be_json(self):

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 #include <httplib.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "config/text.h"
+#include "http/connections.h"
 #include "http/guard.h"
 
 namespace covey::http {
@@ -13,6 +15,7 @@ namespace {
 
 constexpr std::size_t server_threads = 64;
 constexpr std::time_t silence_seconds = 10;
+constexpr std::chrono::seconds closing_grace(3);
 /// A refused body of up to this size is still read, so that its sender gets to see the refusal.
 constexpr std::size_t small_body_bytes = std::size_t{16} << 20;
 
@@ -36,6 +39,23 @@ class LargeTurns {
   std::mutex mutex_;
   std::condition_variable freed_;
   int free_ = 4;
+};
+
+/// The library gives its pool one task for each connection.
+class CountingPool : public httplib::ThreadPool {
+ public:
+  explicit CountingPool(OpenConnections& open) : ThreadPool(server_threads), open_(open) {}
+
+  void enqueue(std::function<void()> serve) override {
+    open_.opened();
+    ThreadPool::enqueue([this, task = std::move(serve)] {
+      task();
+      open_.closed();
+    });
+  }
+
+ private:
+  OpenConnections& open_;
 };
 
 const httplib::Headers safety_headers = {
@@ -85,6 +105,20 @@ Caller caller_of(const httplib::Request& in) {
                 in.get_header_value("Authorization")};
   if (in.has_header("Origin")) caller.origin = in.get_header_value("Origin");
   return caller;
+}
+
+/// The library's own reading keeps only what follows the last `=` of a value.
+httplib::Params query_of(const httplib::Request& in) {
+  httplib::Params query;
+  const std::size_t mark = in.target.find('?');
+  if (mark == std::string::npos) return query;
+  for (const std::string& pair : config::split(in.target.substr(mark + 1), "&")) {
+    const std::size_t sign = pair.find('=');
+    const std::string value = sign == std::string::npos ? "" : pair.substr(sign + 1);
+    query.emplace(httplib::detail::decode_url(pair.substr(0, sign), true),
+                  httplib::detail::decode_url(value, true));
+  }
+  return query;
 }
 
 void check_parameters(const Route& route, const httplib::Params& query) {
@@ -177,22 +211,27 @@ class Server::Listener {
       : guard_(options),
         routes_(std::move(routes)),
         log_(std::move(log)),
+        port_(options.port),
         server_(make_server(options)) {
     configure();
     bind(options);
-    thread_ = std::thread([this] { server_->listen_after_bind(); });
+    serving_ = std::async(std::launch::async, [this] { server_->listen_after_bind(); });
     // The library ignores a stop that comes before this.
     while (!server_->is_running()) std::this_thread::yield();
   }
 
   ~Listener() {
+    // Once stopped, the library sends no more of any answer's body, so this comes first.
+    connections_.await_none(closing_grace);
     server_->stop();
-    thread_.join();
+    while (serving_.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) {
+      hang_up_on_callers(port_);
+    }
   }
 
  private:
   void configure() {
-    server_->new_task_queue = [] { return new httplib::ThreadPool(server_threads); };
+    server_->new_task_queue = [this] { return new CountingPool(connections_); };
     // One request to a connection: the rest of a refused body is never taken for another request,
     // and an idle client holds no thread.
     server_->set_keep_alive_max_count(1).set_keep_alive_timeout(2);
@@ -256,8 +295,9 @@ class Server::Listener {
       other = &route;
       if (route.method != method) continue;
       guard_.admit(caller_of(in), route.open);
-      if (!route.open) check_parameters(route, in.params);
-      return route.handler({std::move(*subject), in.params, body.read(route.max_body_bytes)});
+      const httplib::Params query = query_of(in);
+      if (!route.open) check_parameters(route, query);
+      return route.handler({std::move(*subject), query, body.read(route.max_body_bytes)});
     }
     if (other) throw Refusal(405, fmt::format("this takes {}, not {}", other->method, in.method));
     throw Refusal(404, "there is nothing at " + config::excerpt(in.path));
@@ -266,9 +306,11 @@ class Server::Listener {
   const Guard guard_;
   const Routes routes_;
   const LogSink log_;
+  const int port_;
   const std::unique_ptr<httplib::Server> server_;
   mutable LargeTurns turns_;
-  std::thread thread_;
+  OpenConnections connections_;
+  std::future<void> serving_;
 };
 
 Server::Server(const Options& options, Routes routes, LogSink log)

@@ -13,7 +13,7 @@ class Server {
  public:
   /// Throws `ConfigError` for a bad token, certificate or key, and `Error` if it cannot listen.
   Server(const Options& options, Routes routes, LogSink log);
-  /// Finishes the requests that are under way.
+  /// Gives the requests that are under way three seconds to finish, and then hangs up on them.
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
