@@ -84,7 +84,8 @@ class SubmitTest(ClientTest):
                                  (["work", good, self.folder], "folder"), (["work", good, large], "10 bytes"),
                                  (["--key", "k", "work", good, good], "--key-by-name"),
                                  (["--key-by-name", "work", good, self.write("in/good", "y")], "share a key"),
-                                 (["--patience", "5", "work", good], "unit")):
+                                 (["--patience", "5", "work", good], "unit"),
+                                 (["--patience", "6m", "work", good], "at most 5m")):
             with self.subTest(arguments):
                 self.assertIn(words, self.ask("submit", *arguments, status=2).stderr)
         self.assertEqual(self.listed(), [])
@@ -128,7 +129,7 @@ class ProcessTest(ClientTest):
         self.assertEqual(self.ask("process", "result", "--latest", number).stdout, "in a")
 
         self.write("mended", "")
-        done = self.ask("process", "resume", "999999", number, status=1)
+        done = self.ask("process", "resume", f"999999,{number}", status=1)
         self.assertEqual((done.stdout, done.stderr), ("Resumed 1 instance\n", "covey: there is no instance 999999\n"))
         node.wait_for_state("completed", number)
         self.assertIn("is completed", self.ask("process", "resume", number, status=1).stderr)
@@ -149,7 +150,8 @@ class ProcessTest(ClientTest):
             with self.subTest(arguments):
                 self.assertEqual(self.listed(*arguments), expected)
         self.assertIn("--all", self.ask("process", "terminate", status=2).stderr)
-        self.ask("process", "terminate", "--state", "", status=2)
+        for blank in (["--state", ""], ["--key", ""], [""]):
+            self.assertIn("is empty", self.ask("process", "terminate", *blank, status=2).stderr)
         self.assertEqual(self.ask_json("process", "terminate", "--process", "")["changed"], 0)
         self.assertEqual(self.ask_json("process", "terminate", "--process", "picky")["changed"], 2)
         counts = self.ask_json("process", "list", "--count")["counts"]

@@ -231,7 +231,11 @@ class ControlInstances : public Command {
   /// One by one, so that each that is left alone is named with its reason.
   void change_each(const Query& ids) {
     std::vector<std::string> paths;
-    for (const auto& id : ids) paths.push_back(instance_path(id.second) + "/" + action_);
+    for (const auto& given : ids) {
+      const std::vector<std::string> listed = config::split(given.second, ",");
+      if (listed.empty()) throw ConfigError("an instance's id is empty");
+      for (const std::string& id : listed) paths.push_back(instance_path(id) + "/" + action_);
+    }
     for (const std::string& path : paths) {
       try {
         node_.post(path);

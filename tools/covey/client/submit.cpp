@@ -27,8 +27,10 @@ class Submit : public Command {
 
   int run() override {
     choose_keys();
+    const std::int64_t patience = option_milliseconds("--patience", patience_);
+    if (patience > 300'000) throw ConfigError("--patience is at most 5m");
     try {
-      submit_files(node_, process_, files_, option_milliseconds("--patience", patience_));
+      submit_files(node_, process_, files_, patience);
       if (wait_) await();
     } catch (const Error&) {
       report_cut_short();
