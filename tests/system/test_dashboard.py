@@ -117,6 +117,13 @@ class DashboardTest(NodeTest):
         self.assertEqual(browser.run(background), dark)
         self.assertEqual(browser.faults(), [])
 
+    def test_a_long_name_fits_a_narrow_window(self):
+        browser = self.browser
+        browser.call("/window/rect", {"width": 420, "height": 900})
+        browser.open(self.lone_node("n" * 60).url)
+        browser.wait_for(".legend", "nnn")
+        self.assertEqual(browser.run("return document.documentElement.scrollWidth - document.body.offsetWidth"), 0)
+
     def test_it_asks_for_the_token_and_a_foreign_page_changes_nothing(self):
         browser = self.browser
         guarded = self.lone_node("one", {"admin.token": "0123456789abcdef"})
