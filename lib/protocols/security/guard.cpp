@@ -151,6 +151,8 @@ void Guard::turn_away(const Seal& seal, const Batch& batch) {
 }
 
 void Guard::on_turned_away(const Batch& batch) {
+  // Only someone who has seen this member's frames knows its id.
+  if (batch.destination != self_id()) return count_malformed();
   turned_away_("{} says that it does not have this member's key, {:08x}", source_of(batch),
                keys_.current().id);
   if (protection_ == Protection::authenticate && !view_) {

@@ -90,10 +90,20 @@ void KeyRing::check_files() {
       });
 }
 
-void KeyRing::adopt(const Keys& keys) {
+void KeyRing::adopt(Keys keys) {
   if (!keys.fault.empty()) {
     if (std::exchange(keys_.fault, keys.fault) == keys.fault) return;
     return environment_.log(LogLevel::warning, "keeping the previous keys: " + keys.fault);
+  }
+  // Two files cannot be replaced at once. While both hold the key that was the extra one, the
+  // other members may still send with the key that it replaces.
+  if (keys.extra == keys.current) {
+    if (keys_.current == keys.current) {
+      keys.retired = keys_.retired;
+    } else if (keys_.extra == keys.current) {
+      keys.retired = keys_.current;
+    }
+    keys.extra = keys.retired;
   }
   if (std::exchange(keys_, keys) == keys) return;
   environment_.log(

@@ -32,7 +32,8 @@ class KeyRing {
   struct Keys {
     GroupKey current;
     std::optional<GroupKey> extra;
-    std::string fault;  ///< Why the files could not be read, if so.
+    std::optional<GroupKey> retired;  ///< Stands in for `extra` while that file repeats `current`.
+    std::string fault;                ///< Why the files could not be read, if so.
 
     bool operator==(const Keys&) const = default;
   };
@@ -45,7 +46,7 @@ class KeyRing {
   };
 
   void check_files();
-  void adopt(const Keys& keys);
+  void adopt(Keys keys);
 
   Environment& environment_;
   Files files_;

@@ -273,6 +273,58 @@ TEST_CASE_FIXTURE(Files, "keys rotate under load with no frame refused, and the 
   });
 }
 
+TEST_CASE_FIXTURE(Files, "a member between the two files of a rotation still hears the old key") {
+  const auto stack = [&](const std::string& host) {
+    return fmt::format("{}:ENCRYPT(key_file={};extra_key_file={})", udp_stack(),
+                       write(host + "key", first_key), write(host + "extra", second_key));
+  };
+  on_stack(stack("a"), 1, [&](Group& group) {
+    group.start();
+    const SimulatedMember behind = outsider(group, 5, stack("b"));
+    group.run_for(3s);
+    write("akey", second_key);
+    group.run_for(10s);
+    CHECK(behind.view().members.size() == 2);
+    CHECK(group[0].counter("ENCRYPT.unknown_key_frames") == 0);
+
+    std::filesystem::remove(path("aextra"));
+    group.run_for(10s);
+    CHECK(group[0].view().members.size() == 1);
+  });
+}
+
+TEST_CASE_FIXTURE(Files, "a key that replaces both files at once shuts out the old key at once") {
+  const std::string stack = fmt::format("{}:ENCRYPT(key_file={};extra_key_file={})", udp_stack(),
+                                        write("key", first_key), path("extra"));
+  on_stack(stack, 1, [&](Group& group) {
+    group.form(1);
+    write("key", second_key);
+    write("extra", second_key);
+    group.run_for(3s);
+    const SimulatedMember old =
+        outsider(group, 5, guarded(udp_stack(), "ENCRYPT", write("old", first_key)));
+    group.run_for(3s);
+    CHECK(old.warnings("does not have this member's key") == 1);
+  });
+}
+
+TEST_CASE_FIXTURE(Files, "a refusal counts only if it names the member") {
+  const std::string stack = guarded(udp_stack(), "AUTH", write("key", first_key));
+  on_stack(stack, 1, [&](Group& group) {
+    group.form(1);
+    Tap tap(group, 5);
+    const SimulatedMember wrong =
+        outsider(group, 5, guarded(udp_stack(), "AUTH", write("other", second_key)));
+    group.run_for(2s);
+    const std::string notice = *std::ranges::min_element(tap.frames, {}, &std::string::size);
+    const std::uint64_t refusals = wrong.counter("AUTH.refusals_received");
+    tap.inject(std::string(notice).replace(19, 8, 8, '\0'));
+    CHECK(wrong.counter("AUTH.refusals_received") == refusals);
+    tap.inject(notice);
+    CHECK(wrong.counter("AUTH.refusals_received") == refusals + 1);
+  });
+}
+
 TEST_CASE_FIXTURE(Files, "a key in text is the same however an editor saved it") {
   const std::string text = "Zm9ydHktZm91ciBjaGFyYWN0ZXJzIG9mIGJhc2U2NC4=";
   on_stack(guarded(udp_stack(), "ENCRYPT", write("bare", text)), 1, [&](Group& group) {
