@@ -19,9 +19,11 @@ bool has_layer(const ResolvedStack& stack, Rank rank) {
 
 bool is_encrypted(const ResolvedStack& stack) {
   const ResolvedLayer& transport = stack.layers.front();
-  const bool stream = transport.type->name == "TCP" || transport.type->name == "TUNNEL";
-  return has_layer(stack, Rank::encrypt) ||
-         (stream && transport.attributes.written("tls.keystore_path"));
+  if (has_layer(stack, Rank::encrypt)) return true;
+  if (transport.type->name != "TCP" && transport.type->name != "TUNNEL") return false;
+  const Attributes& attributes = transport.attributes;
+  return attributes.written("tls.enabled") ? attributes.boolean("tls.enabled")
+                                           : !attributes.text("tls.keystore_path").empty();
 }
 
 /// A file is looked for beside the text that names it, and then in the working directory.

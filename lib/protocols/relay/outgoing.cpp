@@ -29,16 +29,20 @@ void Outgoing::add_site(const std::string& site) {
   timer_.start_within({});
 }
 
-bool Outgoing::remove_site(const std::string& site) {
-  bool lost = multicasts_.receivers.at(site).acknowledged < multicasts_.last;
+void Outgoing::remove_site(const std::string& site) {
   multicasts_.receivers.erase(site);
   trim(multicasts_);
   for (auto& [addressee, stream] : unicasts_) {
-    lost = stream.receivers.erase(site) > 0 || lost;
+    stream.receivers.erase(site);
     trim(stream);
   }
   std::erase_if(unicasts_, [](const auto& entry) { return entry.second.kept.empty(); });
-  return lost;
+}
+
+bool Outgoing::awaits(const std::string& site) const {
+  return multicasts_.receivers.at(site).acknowledged < multicasts_.last ||
+         std::ranges::any_of(
+             unicasts_, [&](const auto& entry) { return entry.first.second == site; });
 }
 
 void Outgoing::multicast(Batch&& batch) {

@@ -17,8 +17,10 @@ class Outgoing {
 
   /// The site gets all multicasts from now on.
   void add_site(const std::string& site);
-  /// Returns whether anything was still on its way there.
-  bool remove_site(const std::string& site);
+  /// Gives up what is on its way there.
+  void remove_site(const std::string& site);
+  /// Whether anything is on its way to a site that has been added.
+  bool awaits(const std::string& site) const;
 
   void multicast(Batch&& batch);
   void unicast(MemberId to, const std::string& site, Batch&& batch);

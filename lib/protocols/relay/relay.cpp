@@ -224,7 +224,9 @@ void Relay::on_sites(const std::vector<std::string>& up, const std::vector<std::
   }
   for (const std::string& site : down) {
     env().log(LogLevel::warning, fmt::format("site {} is down", site));
-    if (outgoing_.remove_site(site)) report_loss(site);
+    const bool lost = outgoing_.awaits(site);
+    outgoing_.remove_site(site);
+    if (lost) report_loss(site);
   }
   settle();
 }
@@ -263,6 +265,10 @@ void Relay::notify_down(Event&& event) {
 void Relay::close_bridges() {
   leave_timer_.stop();
   phase_ = Phase::closing_bridges;
+  // No later message of this member will show the far site a gap.
+  for (const std::string& site : sites_.sites()) {
+    if (outgoing_.awaits(site)) report_loss(site);
+  }
   incoming_.flush();
   inlet_.reset();
   crossing_.close();

@@ -196,6 +196,23 @@ TEST_CASE("a newcomer's first multicast and a leaver's last one reach the other 
   CHECK(sites.at('b', 0).multicasts_from(brief) == 2);
 }
 
+TEST_CASE("a leaver that gives up waiting for another site is told of the loss") {
+  Sites sites({"ab"}, 1);
+  sites.relay_attributes = "leave_timeout='1s'";
+  sites.form(3);
+  Resident& done = sites.at('a', 1);
+  Resident& cut_short = sites.at('a', 2);
+  done.multicast();
+  sites.run_for(1s);
+  sites.cut('a', 'b');
+  cut_short.multicast();
+  done.leave();
+  cut_short.leave();
+  sites.await(3s, [&] { return !done.running() && !cut_short.running(); });
+  CHECK(done.losses["b"] == 0);
+  CHECK(cut_short.losses["b"] == 1);
+}
+
 TEST_CASE("a member may decline to be the master, and may keep its multicasts at home") {
   Sites sites({"ab"}, 1);
   sites.relay_attributes = "can_become_site_master='false' relay_multicasts='false'";
@@ -262,6 +279,20 @@ TEST_CASE_FIXTURE(Files, "a site file is found, with its bridges beside it, as e
            [](Group& group) {
              group.form(1);
              CHECK(group[0].warnings("this site is encrypted, but bridge bridge is not") == 1);
+           });
+}
+
+TEST_CASE_FIXTURE(Files, "a bridge whose TLS is switched off does not pass for encrypted") {
+  const std::string key = write("key", std::string(32, 'k'));
+  const std::string file =
+      write("relay.xml",
+            "<RelayConfiguration><sites><site name='a'><bridges><bridge config='TUNNEL("
+            "gossip_router_hosts=router;tls.enabled=false;tls.keystore_path=own.pem)'/>"
+            "</bridges></site></sites></RelayConfiguration>");
+  on_stack(fmt::format("UDP:ENCRYPT(key_file={}):RELAY2(site=a;config={})", key, file), 1,
+           [](Group& group) {
+             group.form(1);
+             CHECK(group[0].warnings("this site is encrypted, but") == 1);
            });
 }
 
