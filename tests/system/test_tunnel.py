@@ -1,8 +1,9 @@
 """`covey router`, and members that meet through it."""
 
 import os
+import resource
 
-from support import SystemTest, free_port
+from support import COVEY, SystemTest, free_port
 from support.hosted_nodes import HostedNodeTest
 from support.streams import assert_whole, streaming, wait_for_more
 
@@ -57,6 +58,12 @@ class RouterTest(SystemTest):
         router.kill()
         members[0].send("direct")
         members[2].wait_for_message("direct", "a")
+
+    def test_the_router_takes_all_the_open_files_it_may_and_warns_if_they_are_too_few(self):
+        router = self.start("--nofile=64:500", COVEY, "router", "--bind", "127.0.0.1:0", program="prlimit")
+        router.wait_for_log("listening on")
+        self.assertEqual(resource.prlimit(router.pid, resource.RLIMIT_NOFILE), (500, 500))
+        self.assertIn("--max-clients 4096 needs", router.log())
 
     def test_bad_options_are_refused_by_name(self):
         for words, cause in [(["--bind", "127.0.0.1:70000"], "HOST:PORT"),

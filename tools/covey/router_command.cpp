@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <charconv>
 #include <cstdlib>
@@ -44,6 +45,20 @@ std::string secret_from(const char* variable) {
   return value != nullptr ? value : "";
 }
 
+/// Each client takes a descriptor, and a shell's soft limit is usually 1,024.
+void allow_descriptors_for(std::size_t clients, const LogSink& log) {
+  constexpr std::size_t own_descriptors = 32;
+  const std::size_t needed = clients + Reception::most_unfinished + own_descriptors;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_max >= needed) return;
+  log(LogLevel::warning,
+      fmt::format("--max-clients {} needs {} open files, and the limit is {}; see ulimit -Hn",
+                  clients, needed, limit.rlim_max));
+}
+
 class RouterCommand final : public Command {
  public:
   std::vector<Option> options() override {
@@ -64,6 +79,7 @@ class RouterCommand final : public Command {
   int run() override {
     const RouterSettings chosen = settings();
     const LogSink log = stderr_log();
+    allow_descriptors_for(chosen.max_clients, log);
     StopSignal stop;
     Loop loop;
     const Router router(loop, chosen, log);
