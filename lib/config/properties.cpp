@@ -24,6 +24,17 @@ std::string_view take_line(std::string_view& text) {
   return trim(line);
 }
 
+/// Text that was copied from a web page has them, and nobody can see the difference.
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool no_break = text.substr(at).starts_with("\xc2\xa0");
+    plain += no_break ? ' ' : text[at];
+    if (no_break) ++at;
+  }
+  return plain;
+}
+
 bool is_continued(std::string_view line) {
   return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
 }
@@ -137,6 +148,8 @@ std::string Property::where() const {
 }
 
 std::vector<Property> parse_properties(std::string_view text, const std::string& file) {
+  const std::string plain = with_plain_spaces(text);
+  text = plain;
   std::vector<Property> properties;
   for (int line = 1; !text.empty(); ++line) {
     std::string_view part = take_line(text);

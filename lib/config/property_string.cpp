@@ -14,6 +14,20 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '.' || c == '$';
 }
 
+/// Java source has a stack as `"one" + "two";`. The joints become line breaks, which values drop.
+void blank_java_joints(std::string& text) {
+  constexpr const char* blanks = " \t\r\n";
+  if (!trim(text).starts_with('"')) return;
+  if (trim(text).ends_with("\";")) text[text.rfind(';')] = ' ';
+  for (std::size_t plus = 0; (plus = text.find('+', plus)) != std::string::npos; ++plus) {
+    const std::size_t close = text.find_last_not_of(blanks, plus - 1);
+    const std::size_t open = text.find_first_not_of(blanks, plus + 1);
+    if (close == std::string::npos || open == std::string::npos) continue;
+    if (text[close] != '"' || text[open] != '"') continue;
+    text.replace(close, open + 1 - close, open + 1 - close, '\r');
+  }
+}
+
 /// Blanks out what pasting brings along, so that every offset still holds: comment lines,
 /// continuation marks, the escapes of a properties file, no-break spaces and outer quotes.
 std::string blank_pasted_marks(std::string_view original) {
@@ -35,6 +49,7 @@ std::string blank_pasted_marks(std::string_view original) {
     }
     line_start = text[at] == '\n' || (line_start && is_space(text[at]));
   }
+  blank_java_joints(text);
   const std::string_view body = trim(text);
   if (body.size() > 1 && body.front() == body.back() && (body[0] == '"' || body[0] == '\'')) {
     const std::size_t first = body.data() - text.data();
@@ -48,14 +63,14 @@ std::string unwrap(std::string_view value) {
   return join(split(value, "\r\n"), "");
 }
 
-/// The name in the first `,name=` or ` name=` of a value, where a semicolon was meant.
+/// The name in the first `,name=`, `:name=` or ` name=` of a value, where a semicolon was meant.
 std::string_view swallowed_attribute(std::string_view value) {
   for (std::size_t at = 0; (at = value.find('=', at)) != std::string_view::npos; ++at) {
     const std::string_view before = trim(value.substr(0, at));
     std::size_t start = before.size();
     while (start > 0 && is_name_character(before[start - 1])) --start;
     if (start > 0 && start < before.size() &&
-        (before[start - 1] == ',' || is_space(before[start - 1]))) {
+        (before[start - 1] == ',' || before[start - 1] == ':' || is_space(before[start - 1]))) {
       return before.substr(start);
     }
   }

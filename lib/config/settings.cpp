@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "config/values.h"
+#include "config/written_stack.h"
 #include "covey/error.h"
 
 namespace covey::config {
@@ -37,12 +38,16 @@ std::string typed_text(const Attribute& row, const std::string& value, const Set
   return text;
 }
 
-void add_variable_names(std::string_view value, std::vector<std::string>& names) {
-  for (std::size_t start; (start = value.find("${")) != std::string_view::npos;) {
-    value.remove_prefix(start + 2);
-    for (std::string& name : split(value.substr(0, value.find_first_of(":}$")), ",")) {
-      names.push_back(std::move(name));
-    }
+/// Left in, a template's `&NAME;` would pass for a name, a path or a host.
+void require_filled(const Property& property) {
+  if (!property.file.ends_with(".in")) return;
+  const std::string_view value = property.value;
+  for (std::size_t sign = 0; (sign = value.find('&', sign)) != std::string_view::npos; ++sign) {
+    const std::size_t end =
+        value.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.", sign + 1);
+    if (end == std::string_view::npos || end == sign + 1 || value[end] != ';') continue;
+    throw ConfigError(fmt::format("{} is not set in the sandbox.cfg beside this template",
+                                  excerpt(value.substr(sign, end + 1 - sign))));
   }
 }
 
@@ -125,7 +130,13 @@ Attributes::Value Settings::read(const Attribute& row, Attributes::Value fallbac
   if (has(row.name)) {
     const std::string& written = find(row.name)->value;
     try {
+      require_filled(*find(row.name));
       const bool verbatim = row.type == AttributeType::text && row.choices.empty();
+      Verdict& verdict = verdicts_[row.name];
+      if (verbatim && verdict.fate == KeyFate::honoured &&
+          written.find(" #") != std::string::npos) {
+        verdict.reason = "'#' and what follows are part of the text; a remark needs its own line";
+      }
       value = verbatim ? written : parse_value(row, typed_text(row, written, *this));
     } catch (const ConfigError& error) {
       reject(row.name, error.what());
@@ -210,11 +221,15 @@ Settings::Verdict Settings::verdict_on_unread(const std::string& key,
 std::vector<KeyReport> Settings::report() const {
   std::vector<std::string> unwritten, variables;
   for (const auto& [key, value] : effective_) {
-    if (has(key)) {
-      add_variable_names(find(key)->value, variables);
-    } else {
+    if (!has(key)) {
       unwritten.push_back(key);
+      continue;
     }
+    const std::string& written = find(key)->value;
+    std::ranges::move(key.ends_with("property_string")
+                          ? variables_named_by_stack(written, this->variables())
+                          : variables_named_in(written),
+                      std::back_inserter(variables));
   }
   std::ranges::sort(variables);
 

@@ -120,9 +120,28 @@ std::string parse_text(const Attribute& row, std::string_view text) {
 /// Where the value that starts at `start`, after a name and `=`, ends.
 std::size_t secret_end(std::string_view text, std::size_t start, bool in_query) {
   const bool quoted = text[start] == '"' || text[start] == '\'';
-  const std::size_t end = quoted ? text.find(text[start], start + 1)
-                                 : text.find_first_of(in_query ? "&;)\"" : ";)", start);
-  return end == std::string_view::npos ? text.size() : end + quoted;
+  if (quoted) return std::min(text.find(text[start], start + 1), text.size() - 1) + 1;
+  const std::string_view ends = in_query ? "&;)\"" : ";)";
+  std::size_t depth = 0;
+  for (std::size_t at = start; at < text.size(); ++at) {
+    if (depth == 0 && ends.find(text[at]) != std::string_view::npos) return at;
+    if (text[at] == '(') ++depth;
+    if (text[at] == ')') --depth;
+  }
+  return text.size();
+}
+
+/// What follows a URL's `://`, up to its path. A colon with no port after it begins a password,
+/// in which people leave a slash unescaped.
+std::string_view authority_of(std::string_view rest) {
+  const std::string_view plain = rest.substr(0, rest.find_first_of("/ \""));
+  const std::size_t colon = plain.rfind(':');
+  const bool has_port = plain.find_last_not_of("0123456789") == colon && !plain.ends_with(':');
+  const bool cut_short = colon != std::string_view::npos && !has_port &&
+                         plain.find_first_of("@[") == std::string_view::npos;
+  constexpr std::size_t longest = 1024;
+  rest = rest.substr(0, longest);
+  return cut_short ? rest.substr(0, rest.find_first_of(" \"")) : plain;
 }
 
 }  // namespace
@@ -184,7 +203,7 @@ std::string mask_passwords(std::string_view text) {
       const bool in_query = word > 0 && (text[word - 1] == '?' || text[word - 1] == '&');
       end = at < text.size() ? secret_end(text, at, in_query) : at;
     } else if (shown.ends_with("://")) {
-      const std::string_view authority = text.substr(at, text.find_first_of("/ \"", at) - at);
+      const std::string_view authority = authority_of(text.substr(at));
       const std::size_t colon = authority.find(':'), sign = authority.rfind('@');
       if (sign != std::string_view::npos && colon < sign) {
         shown += authority.substr(0, colon + 1);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "config/text.h"
 #include "covey/error.h"
 
@@ -67,11 +70,41 @@ WrittenStack read_stack(std::string_view text, const Variables& variables) {
   }
   std::error_code error;
   const auto status = std::filesystem::status(path, error);
+  if (!exists(status) && (path == "udp.xml" || path == "tcp.xml")) {
+    fail_at(path, "no such file; in place of JGroups' own, use the preset " + path.substr(0, 3));
+  }
   if ((exists(status) && !is_directory(status)) || resembles_path(path)) {
     return parse_stack(read_text_file(path, max_stack_bytes), path,
                        std::filesystem::path(path).parent_path(), variables);
   }
   return parse_stack(decoded, "stack", {}, variables);
+}
+
+std::vector<std::string> variables_named_in(std::string_view text) {
+  std::vector<std::string> names;
+  for (std::size_t start; (start = text.find("${")) != std::string_view::npos;) {
+    text.remove_prefix(start + 2);
+    std::ranges::move(split(text.substr(0, text.find_first_of(":}$")), ","),
+                      std::back_inserter(names));
+  }
+  return names;
+}
+
+std::vector<std::string> variables_named_by_stack(std::string_view text,
+                                                  const Variables& variables) {
+  std::vector<std::string> names = variables_named_in(text);
+  WrittenStack stack;
+  try {
+    stack = read_stack(text, variables);
+  } catch (const ConfigError&) {
+    return names;
+  }
+  for (const WrittenLayer& layer : stack.layers) {
+    for (const WrittenAttribute& attribute : layer.attributes) {
+      names.insert(names.end(), attribute.variables.begin(), attribute.variables.end());
+    }
+  }
+  return names;
 }
 
 WrittenLayer& add_layer(std::vector<WrittenLayer>& layers, std::string name, std::string where) {
@@ -84,6 +117,7 @@ void add_attribute(WrittenLayer& layer, WrittenAttribute attribute, const Variab
   if (layer.attributes.size() == max_attributes) {
     fail_at(attribute.where, fmt::format("over {} attributes on one protocol", max_attributes));
   }
+  attribute.variables = variables_named_in(attribute.value);
   try {
     Expansion expansion = expand_variables(attribute.value, variables);
     attribute.value = std::move(expansion.text);

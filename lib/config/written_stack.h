@@ -16,8 +16,9 @@ inline constexpr std::size_t max_attributes = 512;  ///< Of one layer.
 struct WrittenAttribute {
   std::string name;
   std::string value;
-  std::string where;  ///< `source:line:column`.
-  std::string unset;  ///< A variable in it that has no value, if any.
+  std::string where;                   ///< `source:line:column`.
+  std::string unset;                   ///< A variable in it that has no value, if any.
+  std::vector<std::string> variables;  ///< All that it names.
 };
 
 struct WrittenLayer {
@@ -44,6 +45,12 @@ std::span<const Preset> presets();
 /// Reads a property string, XML, a preset, or the file that holds one.
 /// Like the readers below, it throws `ConfigError` with the position and the cause.
 WrittenStack read_stack(std::string_view text, const Variables& variables);
+
+/// Every name in the `${..}` of a text, whether or not it is set.
+std::vector<std::string> variables_named_in(std::string_view text);
+/// The same for a stack, with its preset, file and includes as far as they can be read.
+std::vector<std::string> variables_named_by_stack(std::string_view text,
+                                                  const Variables& variables);
 
 /// `source` names the text in messages.
 std::vector<WrittenLayer> parse_property_string(std::string_view text, const std::string& source,

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "channel/layers.h"
 #include "config/text.h"
 #include "config/values.h"
+#include "config/written_stack.h"
 #include "stack/resolve.h"
+#include "stack/resolve/jgroups_names.h"
 
 namespace covey::node {
 namespace {
@@ -105,12 +108,35 @@ std::optional<ResolvedStack> resolve_key(config::Settings& keys, const char* key
       keys.reject("security.keyFile", fmt::format("ENCRYPT could not be added to {}", key));
     }
     for (const std::string& note : stack.notes) {
-      if (keys.has(key)) notes.push_back(fmt::format("{}: {}", key, note));
+      if (!keys.has(key) && !note.starts_with("Warning")) continue;
+      notes.push_back(fmt::format("{}: {}", key, note));
     }
     return stack;
   } catch (const ConfigError& error) {
     keys.reject(key, error.what());
     return std::nullopt;
+  }
+}
+
+/// A `jgroups.*` key counts only if a stack names it, or has a layer that takes it.
+void ignore_idle_variables(config::Settings& keys, const cluster::Options& options,
+                           const ResolvedStack& load, const ResolvedStack& distribution) {
+  std::set<std::string> used;
+  for (const std::string* text : {&options.load_stack, &options.distribution_stack}) {
+    const auto names = config::variables_named_by_stack(*text, options.variables);
+    used.insert(names.begin(), names.end());
+  }
+  for (const ResolvedStack* stack : {&load, &distribution}) {
+    // The stacks in its site file may name any.
+    if (layer_named(*stack, "RELAY2") != nullptr) return;
+    for (const ResolvedLayer& layer : stack->layers) {
+      for (const jgroups::VariableRow& row : jgroups::variable_rows()) {
+        if (!jgroups::find_in(row.layers, layer.type->name).empty()) used.insert(row.variable);
+      }
+    }
+  }
+  for (const std::string& key : keys.keys("jgroups.")) {
+    if (!used.contains(key)) keys.ignore(key, "neither channel's stack takes this variable");
   }
 }
 
@@ -148,6 +174,7 @@ Exposure read_channels(config::Settings& keys, int base_port, cluster::Options& 
                 "the key out");
   }
   if (!load || !distribution) return {};
+  ignore_idle_variables(keys, options, *load, *distribution);
   return {exposure_of(*load), exposure_of(*distribution)};
 }
 

@@ -112,17 +112,52 @@ void put_in_order(DraftStack& draft) {
   if (as_run != as_written) draft.notes.add("Reordered: the layers run in Covey's one order");
 }
 
-void fill_from_variables(DraftLayer& layer, const config::Variables& variables) {
+void fill_from_variables(DraftLayer& layer, const config::Variables& variables, StackNotes& notes) {
   for (const jgroups::VariableRow& row : jgroups::variable_rows()) {
     if (jgroups::find_in(row.layers, layer.type->name).empty()) continue;
-    if (const auto value = config::find_variable(row.variable, variables);
-        value && !value->empty()) {
-      layer.attributes.try_emplace(
-          row.attribute,
-          config::WrittenAttribute{fmt::format("{}.{}", layer.type->name, row.attribute), *value,
-                                   row.variable});
+    const auto value = config::find_variable(row.variable, variables);
+    if (!value || value->empty()) continue;
+    const std::string name = fmt::format("{}.{}", layer.type->name, row.attribute);
+    const auto entry = layer.attributes.try_emplace(
+        row.attribute, config::WrittenAttribute{name, *value, row.variable});
+    if (entry.first->second.value != *value) {
+      notes.ignore("the stack has its own value", "", fmt::format("{} for {}", row.variable, name));
     }
   }
+}
+
+/// Judged by its form, since no host is looked up.
+bool may_name_host(const std::string& text) {
+  if (Endpoint::parse(text, 0)) return true;
+  return !config::matches("*[!A-Za-z0-9._-]*", text) && config::matches("*[!0-9.]*", text);
+}
+
+void warn_of_malformed_addresses(const DraftLayer& layer, StackNotes& notes) {
+  if (rank_of(layer) == Rank::as_written) return;
+  const auto may_bind = [](const std::string& entry) {
+    return may_name_host(entry) ||
+           !jgroups::find_in("match-interface:* match-address:* match-host:*", entry).empty();
+  };
+  for (const std::string name : {"bind_addr", "external_addr", "mcast_addr"}) {
+    const auto written = layer.attributes.find(name);
+    if (written == layer.attributes.end()) continue;
+    const std::string& value = written->second.value;
+    const bool sound = name == "bind_addr"
+                           ? std::ranges::any_of(config::split(value, ","), may_bind)
+                           : may_name_host(value);
+    if (sound) continue;
+    notes.list("Warning: neither an address nor a host name", layer.type->name,
+               fmt::format("{}={}", name, config::excerpt(value)));
+  }
+}
+
+void warn_of_unknown_dns_port(DraftStack& draft) {
+  const DraftLayer* ping = draft.find("DNS_PING");
+  if (!ping || draft.layers.front().attributes.contains("bind_port")) return;
+  const auto type = ping->attributes.find("dns_record_type");
+  if (type != ping->attributes.end() && config::lower(type->second.value) == "srv") return;
+  draft.notes.add(
+      "Warning: without SRV records, DNS_PING needs the transport's bind_port to start");
 }
 
 /// JGroups 2.6 took a missing port for 7800, and later releases for any.
@@ -186,10 +221,12 @@ ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
   ResolvedStack stack{
       .registry = registry, .variables = variables, .folder = written.folder.string()};
   for (DraftLayer& layer : draft.layers) {
-    fill_from_variables(layer, variables);
+    fill_from_variables(layer, variables, draft.notes);
+    warn_of_malformed_addresses(layer, draft.notes);
     stack.layers.push_back(check_layer(layer));
   }
   warn_of_unlisted_port(draft);
+  warn_of_unknown_dns_port(draft);
   stack.notes = draft.notes.lines();
   return stack;
 }

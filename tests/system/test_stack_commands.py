@@ -64,6 +64,11 @@ class Check(StackTest):
     def test_includes_in_a_loop_are_refused(self):
         self.assertIn("loop", self.refusal(self.write("a.xml", '<config><include file="a.xml"/></config>')))
 
+    def test_dns_ping_without_a_port_to_ask_gets_a_warning(self):
+        for stack, warned in (("TCP:DNS_PING(dns_query=a)", True), ("TCP(bind_port=1):DNS_PING(dns_query=a)", False),
+                              ("TCP:DNS_PING(dns_query=a;dns_record_type=SRV)", False)):
+            self.assertEqual("Warning" in self.covey("stack", "check", stack).stdout, warned, stack)
+
     def test_a_tunnel_asks_its_own_routers(self):
         layers = self.layers("TUNNEL(router_host=r;router_port=1):TCPGOSSIP(initial_hosts=r[1])")
         self.assertEqual(list(layers)[:3], ["TUNNEL", "PING", "MERGE"])
@@ -103,6 +108,7 @@ class Help(StackTest):
         self.assertIn("max_credits (size", self.covey("stack", "help", "pbcast.NAKACK2").stdout)
         self.assertIn("DNS_PING", self.covey("stack", "help", "KUBE_PING").stdout)
         self.assertIn("did you mean GMS?", self.covey("stack", "help", "GSM", status=2).stderr)
+        self.assertIn("did you mean FLUSH?", self.covey("stack", "help", "flush", status=2).stderr)
 
     def test_the_reference_page_is_current(self):
         self.assertEqual((DOCS / "protocols.md").read_text(), self.covey("stack", "help", "--markdown").stdout,

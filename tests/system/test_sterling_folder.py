@@ -68,6 +68,15 @@ class SterlingFolder(SystemTest):
         done = self.covey("config", "check", *arguments, status=2)
         self.assertIn("customer_overrides.properties:2: noapp.MaxThreads is wrong", done.stdout + done.stderr)
 
+    def test_a_variable_that_no_stack_takes_is_ignored(self):
+        def notes(*keys):
+            return str(self.covey_json("config", "check", "-Djgroups.dns.dns_query=a", *keys)["notes"])
+        self.assertIn("jgroups.dns.dns_query is ignored", notes())
+        self.assertNotIn("is ignored", notes("-Dproperty_string=TCP(bind_port=1):DNS_PING"))
+
+    def test_a_host_with_a_remark_gets_a_warning(self):
+        self.assertIn("neither an address", self.covey("config", "check", "-Dnode.host=127.0.0.1 # ours").stdout)
+
     def test_the_settings_are_the_same_however_the_files_were_saved(self):
         def settings(name, encode):
             return self.covey_json("config", "check", *self.install(name, encode=encode))["settings"]

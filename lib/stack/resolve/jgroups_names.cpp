@@ -48,7 +48,7 @@ constexpr ProtocolRow protocol_table[] = {
     {"DELAY", implemented, "DELAY", ""},
 
     {"FD FD_SIMPLE", provided, "FD_ALL", ""},
-    {"FD_HOST FD_PING FD_ICMP FD_PID FD_PROB", provided, "FD_ALL", ""},
+    {"FD_HOST FD_PING FD_ICMP FD_PID FD_PROB FD_RAND FD_SHUN", provided, "FD_ALL", ""},
     {"STABLE", provided, "NAKACK", ""},
     {"MFC MFC_NB SFC", provided, "NAKACK", ""},
     {"FC FLOW_CONTROL FLOWCONTROL", provided, "NAKACK", ""},
@@ -62,7 +62,7 @@ constexpr ProtocolRow protocol_table[] = {
      "Covey gives no virtual synchrony, so survivors may differ on a crashed sender's last "
      "messages"},
     {"RSVP", ignored, "", "a send never waits for its delivery; use a request to learn of it"},
-    {"RED BATCH BATCH2 UNBATCH UNBATCH_OOB PIGGYBACK", ignored, "",
+    {"RED BATCH BATCH2 UNBATCH UNBATCH_OOB PIGGYBACK NON_BLOCKING_SENDS", ignored, "",
      "the channel packs and paces its own sends"},
     {"RATE_LIMITER RATE_LIMITER2", ignored, "", "sends are limited by windows, not by a rate"},
     {"SCOPE PRIO", ignored, "", "messages are delivered in order, on one thread"},
@@ -129,7 +129,10 @@ constexpr AttributeRow attribute_table[] = {
      "auth_class token_hash auth_token.token_hash auth_token.hash_type auth_coord "
      "authenticate_coord block_time",
      ignored, "AUTH always proves the secret both ways, without sending it"},
-    {transports, "tls* ssl* socket_factory*", refused,
+    {"TCP TUNNEL", "tls.keystore_type tls.truststore_type", ignored,
+     "a store is PEM or PKCS#12, as its content shows"},
+    {"TCP TUNNEL", "tls.client_auth", ignored, "TLS always checks the certificates of both ends"},
+    {transports, "tls* ssl* *_tls *_ssl keystore* truststore* socket_factory*", refused,
      "Covey will not run with less protection than was asked for; 'covey stack help TCP' lists "
      "the TLS attributes"},
     {"JDBC_PING", "datasource_*", refused, "use connection_url=jdbc:postgresql://HOST/DATABASE"},
@@ -209,7 +212,7 @@ constexpr AttributeRow attribute_table[] = {
      "shun join_retry_timeout *_timeout use_flush* merge_leader disable_initial_coord "
      "reject_join_from_existing_member num_prev_* handle_concurrent_startup use_delta_views "
      "install_view_locally_first max_leave_attempts flush_invoker_class membership_change_policy "
-     "rebroadcast_unstable_msgs",
+     "rebroadcast_unstable_msgs use_merger2",
      ignored, not_adjustable},
     {"FRAG", "overhead max_retained_buffer", ignored, self_tuning},
     {"COMPRESS", "pool_size", ignored, jvm_only},
@@ -272,6 +275,15 @@ const ProtocolRow* find_protocol(const std::string& name) {
     if (!find_in(row.names, name).empty()) return &row;
   }
   return nullptr;
+}
+
+std::vector<std::string> known_names(const Registry& registry) {
+  std::vector<std::string> known;
+  for (const auto& type : registry.types()) known.push_back(type->name);
+  for (const ProtocolRow& row : protocol_table) {
+    std::ranges::move(config::split(row.names, " "), std::back_inserter(known));
+  }
+  return known;
 }
 
 std::string without_package(std::string name) {

@@ -2,6 +2,9 @@
 
 #include <span>
 #include <string>
+#include <vector>
+
+#include "stack/registry.h"
 
 // What becomes of each name that JGroups 2.2 to 5.5 knows. Lists of names are separated by spaces,
 // `*` stands for any text, and the first row that matches decides.
@@ -47,5 +50,8 @@ std::string find_in(const char* list, const std::string& name);
 const ProtocolRow* find_protocol(const std::string& name);
 /// `name` without a package that JGroups keeps protocols in.
 std::string without_package(std::string name);
+
+/// Every registered layer and every JGroups protocol, for suggestions.
+std::vector<std::string> known_names(const Registry& registry);
 
 }  // namespace covey::jgroups

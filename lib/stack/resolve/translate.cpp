@@ -87,11 +87,7 @@ class Translator {
 
   [[noreturn]] void reject_unknown(const config::WrittenLayer& layer,
                                    const std::string& bare) const {
-    std::vector<std::string> known;
-    for (const auto& type : registry_.types()) known.push_back(type->name);
-    for (const jgroups::ProtocolRow& row : jgroups::protocol_rows()) {
-      std::ranges::move(config::split(row.names, " "), std::back_inserter(known));
-    }
+    const std::vector<std::string> known = jgroups::known_names(registry_);
     const std::vector<std::string> words = config::split(layer.name, " ");
     if (words.size() > 1 && std::ranges::count(known, jgroups::without_package(words[0]))) {
       fail_at(layer.where, fmt::format("a ':' is missing between {} and {}", words[0],

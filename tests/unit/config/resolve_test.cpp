@@ -1,5 +1,7 @@
 #include "stack/resolve.h"
 
+#include <fmt/core.h>
+
 #include "config/text.h"
 #include "config/values.h"
 #include "config/variables.h"
@@ -65,6 +67,28 @@ TEST_CASE("a member that no list of hosts can name gets a warning") {
   CHECK(
       notes_on("TCP:TCPPING(initial_hosts=a[7800])").starts_with("Warning: TCP has no bind_port"));
   CHECK(notes_on("TCP(start_port=7800):TCPPING(initial_hosts=a)").starts_with("Added"));
+}
+
+TEST_CASE("an address that can name no host gets a warning") {
+  for (const std::string wrong : {"bind_addr=192.0.2.1:7800", "bind_addr=192.0.2.1 # ours",
+                                  "external_addr=&HOST", "mcast_addr=239.1.2.300"}) {
+    const std::string written = fmt::format("UDP({})", wrong);
+    CHECK(notes_on(written).starts_with("Warning: neither an address nor a host name: " + written));
+  }
+  for (const std::string sound :
+       {"192.0.2.1", "::1", "fe80::1%eth0", "node-1.example", "SITE_LOCAL",
+        "match-interface:en[a-z]{1,2}0", "custom:a.Finder, loopback"}) {
+    CAPTURE(sound);
+    CHECK(notes_on(fmt::format("UDP(bind_addr={})", sound)).starts_with("Added"));
+  }
+}
+
+TEST_CASE("JGroups' TLS attributes are taken where Covey gives as much") {
+  const std::string tls = "TCP(tls.keystore_path=k.p12;tls.truststore_path=t.p12;";
+  CHECK(notes_on(tls + "tls.keystore_type=pkcs12;tls.client_auth=NEED)").find("both ends") !=
+        std::string::npos);
+  CHECK_REFUSED(resolved(tls + "tls.sni_matchers=a)"), "less protection");
+  CHECK_REFUSED(resolved("TCP(use_ssl=true)"), "less protection");
 }
 
 TEST_CASE("a name that JGroups knows is never taken for a slip") {
@@ -157,6 +181,9 @@ TEST_CASE("JGroups' own variables fill gaps only") {
   const config::Variables variables{{"jgroups.bind_port", "5"}};
   CHECK(value_of(resolved("TCP", variables), "TCP", "bind_port") == "5");
   CHECK(value_of(resolved("TCP(bind_port=6)", variables), "TCP", "bind_port") == "6");
+  CHECK(resolved("TCP(bind_port=6)", variables).notes.back() ==
+        "Ignored (the stack has its own value): jgroups.bind_port for TCP.bind_port");
+  CHECK(resolved("tcp", variables).notes.empty());
 }
 
 TEST_CASE("every JGroups protocol has one fate") {

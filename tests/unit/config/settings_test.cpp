@@ -61,9 +61,14 @@ TEST_CASE("a number or a boolean may carry a remark, and text keeps it") {
   CHECK(settings.decimal("b", 0, 0, 100) == 20);
   CHECK(settings.boolean("c", false));
   CHECK(settings.text("d") == "x # y");
+  CHECK(report_of(settings).find("d is honoured: '#' and what follows") != std::string::npos);
   CHECK(settings.duration("e", {}) == std::chrono::seconds(2));
   CHECK(settings.size("f", 7) == 7);
   CHECK_NOTHROW(settings.check());
+}
+
+TEST_CASE("a no-break space is a space") {
+  CHECK(settings_from("\u00a0n\u00a0=\u00a08\u00a0").integer("n", 0) == 8);
 }
 
 TEST_CASE("a key's boolean may be Y or N") {
@@ -114,7 +119,7 @@ TEST_CASE_FIXTURE(PropertiesFolder, "a Sterling folder is applied in Sterling's 
   write("customer_overrides.properties", "noapp.a=override\nnoapp.e=override");
   write("noapp.properties", "a=base\nb=base\nc=base");
   write("noapp.properties.in", "c=template");
-  write("noapp.properties_platform_ifcresources_ext.in", "a=ext\nb=ext\nd=&PORT;;&OTHER;");
+  write("noapp.properties_platform_ifcresources_ext.in", "a=ext\nb=ext\nd=&PORT;;&amp;");
   write("noapp.properties.bak", "c=backup");
   write("sandbox.cfg", "PORT=9000");
   write("zz.properties", "a=last");
@@ -122,8 +127,23 @@ TEST_CASE_FIXTURE(PropertiesFolder, "a Sterling folder is applied in Sterling's 
   CHECK(settings.text("a") == "override");
   CHECK(settings.text("b") == "ext");
   CHECK(settings.text("c") == "base");
-  CHECK(settings.text("d") == "9000;&OTHER;");
+  CHECK(settings.text("d") == "9000;&amp;");
   CHECK(settings.text("e") == "define");
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "a key that its template leaves unfilled is wrong") {
+  write("noapp.properties.in", "unread=&OTHER;\nnode.name=n&NODE_NAME;");
+  Settings settings = Settings::load({path}, {});
+  CHECK_NOTHROW(settings.check());
+  settings.text("node.name");
+  CHECK_REFUSED(settings.check(), ":2: node.name is wrong: &NODE_NAME; is not set in the sandbox");
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "a key that a stack's file names is honoured") {
+  write("stack.xml", R"(<config><TCP bind_port="${port:1}"/></config>)");
+  Settings settings = settings_from("port=2\nproperty_string=" + path + "/stack.xml");
+  settings.text("property_string");
+  CHECK(report_of(settings).starts_with("f:1: port is honoured: as a variable"));
 }
 
 TEST_CASE_FIXTURE(PropertiesFolder, "a path that gives no settings is refused") {

@@ -85,3 +85,10 @@ TEST_CASE("text is the same however it was saved") {
   CHECK(decode_text("\xfe\xff\xd8\x3d\xde\x00"s, "f") == "\xf0\x9f\x98\x80");
   CHECK_REFUSED(decode_text("a\0"s, "f"), "f: holds a zero byte");
 }
+
+TEST_CASE("a password is masked whole, whatever marks it holds") {
+  using covey::config::mask_passwords;
+  CHECK(mask_passwords("postgresql://u:a/b+c@h:1/d") == "postgresql://u:****@h:1/d");
+  CHECK(mask_passwords("postgresql://h:1/d?user=a@b") == "postgresql://h:1/d?user=a@b");
+  CHECK(mask_passwords("AUTH(auth_value=a(b;c)d):GMS") == "AUTH(auth_value=****):GMS");
+}

@@ -43,7 +43,17 @@ TEST_CASE("a variable's value cannot add attributes") {
   CHECK(respelled("A(p=${v})", {{"v", "1;q=2):B("}}) == "A{p=1;q=2):B(|}");
 }
 
+TEST_CASE("a stack may be pasted from Java source") {
+  CHECK(respelled("\"UDP(a=1+1;\" +\n  \"b=x\"\n + \"y):\"+\"PING\";") ==
+        respelled("UDP(a=1+1;b=xy):PING"));
+}
+
+TEST_CASE("the name of JGroups' own file leads to the preset") {
+  CHECK_REFUSED(covey::config::read_stack("tcp.xml", {}), "use the preset tcp");
+}
+
 TEST_CASE("slips in a property string are named with their position") {
+  CHECK_REFUSED(respelled("UDP(a=239.1.2.3:b=1)"), "none between a and b");
   CHECK_REFUSED(respelled("UDP:\n  FD(a=1)GMS"), "stack:2:10: a ':' is missing between FD and GMS");
   CHECK_REFUSED(respelled("GMS(a=true,b=1)"), "stack:1:12: attributes are separated by ';'");
   CHECK_REFUSED(respelled("GMS(a=true\n b=1)"), "none between a and b");

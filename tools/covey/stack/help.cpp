@@ -88,9 +88,7 @@ void print_topic(const Registry& registry, const std::string& topic) {
   if (type) return print_layer(*type);
   if (row) return print_wrapped(name + ": ", fate_of(*row));
 
-  std::vector<std::string> known;
-  for (const auto& other : registry.types()) known.push_back(other->name);
-  const std::string meant = config::closest(name, known);
+  const std::string meant = config::closest(name, jgroups::known_names(registry));
   throw ConfigError(fmt::format("unknown protocol {}{}", config::excerpt(topic),
                                 meant.empty() ? "" : fmt::format("; did you mean {}?", meant)));
 }
