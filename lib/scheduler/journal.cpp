@@ -1,5 +1,6 @@
 #include "scheduler/journal.h"
 
+#include <map>
 #include <utility>
 
 namespace covey::scheduler {
@@ -9,6 +10,8 @@ constexpr std::size_t batch_changes = 4096;
 /// A batch is closed once its documents reach this size.
 constexpr std::size_t batch_document_bytes = std::size_t{32} << 20;
 constexpr Duration commit_retry_pause = std::chrono::milliseconds(200);
+/// Under the shortest lease. After this, a batch's rows may have been taken over since its commit.
+constexpr Duration outcome_shelf_life = std::chrono::milliseconds(400);
 
 std::size_t bulk(const store::Change& change) {
   std::size_t bytes = 256 + change.instance.error.size();
@@ -67,6 +70,7 @@ bool Journal::flush_relayed() {
 
 void Journal::gather() {
   flight_ = std::make_shared<Flight>();
+  flight_->began = host_.now();
   std::size_t bytes = 0;
   while (!queued_.empty() && in_flight_.size() < batch_changes && bytes < batch_document_bytes) {
     Entry& entry = in_flight_.emplace_back(std::move(queued_.front()));
@@ -87,6 +91,7 @@ void Journal::submit() {
 }
 
 void Journal::commit(Flight& flight, store::Store& store) {
+  if (flight.late) return confirm_starts(flight, store);
   if (!flight.outcomes) {
     flight.outcomes = flight.batch.changes.empty() ? store::Outcomes{} : store.commit(flight.batch);
   }
@@ -105,6 +110,22 @@ void Journal::commit(Flight& flight, store::Store& store) {
     flight.documents[places[i]] = std::move(documents[i]);
 }
 
+void Journal::confirm_starts(Flight& flight, store::Store& store) {
+  std::map<store::InstanceId, store::Outcome*> starts;
+  store::Filter filter;
+  for (store::Outcome& outcome : flight.outcomes->changes) {
+    if (!outcome.applied() || outcome.instance.state != store::State::running) continue;
+    starts[outcome.instance.id] = &outcome;
+    filter.ids.push_back(outcome.instance.id);
+  }
+  if (starts.empty()) return;
+  for (store::Instance& row : store.list(filter, {.limit = starts.size()})) {
+    store::Outcome& outcome = *starts.extract(row.id).mapped();
+    if (row.epoch != outcome.instance.epoch) outcome = {store::Verdict::conflict, std::move(row)};
+  }
+  for (const auto& [id, outcome] : starts) outcome->verdict = store::Verdict::missing;
+}
+
 void Journal::finish(const StoreResult& result) {
   submitted_ = false;
   trouble_ = result.error;
@@ -114,6 +135,10 @@ void Journal::finish(const StoreResult& result) {
     const bool same_fence = fence_ && fence_->token == flight_->batch.fence->token;
     if (result.kind == StoreResult::Kind::fenced && same_fence) fence_.reset();
     retry_at_ = host_.now() + commit_retry_pause;
+    return;
+  }
+  if (!flight_->late && host_.now() - flight_->began > outcome_shelf_life) {
+    flight_->late = true;
     return;
   }
   const std::shared_ptr<Flight> flight = std::move(flight_);

@@ -53,9 +53,12 @@ class Journal {
     std::vector<bool> read_document;
     std::optional<store::Outcomes> outcomes;
     std::vector<std::optional<Bytes>> documents;
+    TimePoint began;
+    bool late = false;  ///< Its outcomes are known, and its starts are being confirmed.
   };
 
   static void commit(Flight& flight, store::Store& store);
+  static void confirm_starts(Flight& flight, store::Store& store);
   bool flush_relayed();
   void gather();
   void submit();

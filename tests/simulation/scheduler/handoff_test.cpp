@@ -133,6 +133,20 @@ TEST_CASE("a dead node's waiting work runs elsewhere within 10 s") {
   CHECK(scene.count(State::completed) == 26);
 }
 
+TEST_CASE("a start that its node hears of after a takeover does not run") {
+  Scene scene;
+  scene.start(2);
+  scene.store_delay = 100ms;
+  const InstanceId id = scene.send("n1", 1, 1s).front();
+  REQUIRE(scene.run_until([&] { return scene.row(id).state == State::running; }));
+  scene["n1"].process->paused = true;
+  REQUIRE(scene.run_until([&] { return scene.row(id).state == State::interrupted; }));
+  scene.time.resume(scene["n1"].process);
+  scene.time.run_for(5s);
+  CHECK(scene.records.at(id).starts.empty());
+  CHECK(scene["n1"].core.jobs_in_memory() == 0);
+}
+
 TEST_CASE("without a shared store, a peer's late reports do not undo a termination") {
   Scene scene;
   scene.settings.shared_store = false;
