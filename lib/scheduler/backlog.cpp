@@ -90,7 +90,8 @@ void Backlog::read(int queue) {
 void Backlog::take(int queue, Read& read) {
   Scan& scan = scans_.of(queue);
   if (read.total) {
-    const std::int64_t in_memory = table_.held(queue) + table_.stranded(queue);
+    const std::int64_t in_memory =
+        table_.held(queue) + table_.stranded(queue) + table_.delayed(queue);
     scan.stored = std::max<std::int64_t>(read.total->count - in_memory, 0);
     scan.weight = scan.stored * read.total->weight / read.total->count;
   }
@@ -105,10 +106,12 @@ void Backlog::take(int queue, Read& read) {
   const bool last = std::ssize(read.rows) < page_size() && !scan.grew;
   for (std::size_t i = 0; i < read.rows.size(); ++i) {
     scan.after = read.rows[i].id;
-    const Job* job = table_.admit(std::move(read.rows[i]), std::move(read.documents[i]));
-    if (job == nullptr || scan.stored == 0) continue;
+    if (table_.find(scan.after) != nullptr) continue;
+    const int weight = read.rows[i].weight;
+    table_.admit(std::move(read.rows[i]), std::move(read.documents[i]));
+    if (scan.stored == 0) continue;
     --scan.stored;
-    scan.weight = std::max<std::int64_t>(scan.weight - job->row.weight, 0);
+    scan.weight = std::max<std::int64_t>(scan.weight - weight, 0);
   }
   if (!last) return;
   // Rows that the scan had already passed when they were added are still out there.
@@ -116,8 +119,10 @@ void Backlog::take(int queue, Read& read) {
   scan.active = false;
   scan.stored = scan.weight = 0;
   if (missed_some || scan.again) return;
-  // A long scan over rows that cannot run here must not keep the store busy.
-  const Duration rest = table_.stranded(queue) > 0 ? host_.now() - scan.began : Duration{};
+  // A long scan over rows that cannot run here, or not yet, must not keep the store busy.
+  const bool in_vain =
+      table_.stranded(queue) > 0 || (table_.delayed(queue) > 0 && table_.delayed_fill_window());
+  const Duration rest = in_vain ? host_.now() - scan.began : Duration{};
   scan.next = host_.now() + std::clamp<Duration>(4 * rest, sweep_interval, 15 * sweep_interval);
 }
 

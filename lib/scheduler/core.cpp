@@ -41,6 +41,7 @@ void Core::advance() {
   if (phase_ == Phase::stopped) return;
   if (host_.now() >= next_tick_) tick();
   if (phase_ == Phase::claiming && tenure_.established()) phase_ = Phase::claimed;
+  if (tenure_.released()) report_abandoned();
   if (!failure().empty() || tenure_.released()) phase_ = Phase::stopped;
   if (phase_ != Phase::open && phase_ != Phase::draining) return;
 
@@ -91,6 +92,7 @@ void Core::place_arrivals() {
 void Core::reschedule() {
   next_reschedule_ = host_.now() + settings_.reschedule_interval;
   if (peers_.empty() || !store_trouble().empty()) return;
+  pass_on_delayed();
   for (int queue = 1; queue <= queue_count; ++queue) {
     const bool may_stay = keeps(queue);
     const Prospect own = own_prospect(queue);
@@ -119,21 +121,37 @@ void Core::audit() {
       });
 }
 
-void Core::finish_drain() {
-  const bool given_up = trouble_since_ && host_.now() - *trouble_since_ > drain_patience;
-  const bool settled = runner_.idle() && table_.journal.idle() && sender_.idle() &&
-                       receiver_.idle() && !table_.has_arrivals() &&
-                       std::ranges::count(reserved_, 0) == queue_count;
-  bool work_left = false;
+/// Work that backs off in a shared store is taken over. In a memory store it would end here.
+void Core::pass_on_delayed() {
+  if (phase_ != Phase::draining || settings_.shared_store) return;
+  table_.take_delayed([&](Job& job) { return sender_.consider(job, {}, false); });
+}
+
+bool Core::drained() const {
   for (int queue = 1; queue <= queue_count && !settings_.shared_store && !throttled_; ++queue) {
-    work_left = work_left || (backlog_.stored(queue) > 0 && !settings_.queues.of(queue).paused);
+    if (backlog_.stored(queue) > 0 && !settings_.queues.of(queue).paused) return false;
   }
-  if (given_up) {
+  return runner_.idle() && table_.journal.idle() && sender_.idle() && receiver_.idle() &&
+         !table_.has_arrivals() && std::ranges::count(reserved_, 0) == queue_count;
+}
+
+void Core::finish_drain() {
+  if (trouble_since_ && host_.now() - *trouble_since_ > drain_patience) {
     host_.log(LogLevel::warning, "stopping without the store; the last results are not recorded");
     phase_ = Phase::stopped;
-  } else if (settled && !work_left) {
-    tenure_.release();
+    return;
   }
+  // The last step may have failed since the last rescheduling.
+  if (drained()) pass_on_delayed();
+  if (drained()) tenure_.release();
+}
+
+void Core::report_abandoned() {
+  std::int64_t left = 0;
+  for (int queue = 1; queue <= queue_count; ++queue) left += depth(queue) + table_.delayed(queue);
+  if (settings_.shared_store || left == 0) return;
+  host_.log(LogLevel::warning,
+            fmt::format("{} waiting instances that no peer took end with this memory store", left));
 }
 
 void Core::report_store_trouble() {

@@ -88,7 +88,10 @@ class Core {
   void audit();
   void announce_if_due();
   void report_store_trouble();
+  void pass_on_delayed();
+  bool drained() const;
   void finish_drain();
+  void report_abandoned();
 
   Settings settings_;
   const Catalog catalog_;

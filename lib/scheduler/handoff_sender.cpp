@@ -97,7 +97,7 @@ void Sender::on_answer(const std::string& from, Answer answer) {
     if (answer.accepted[i]) {
       accepted.push_back(parcel.jobs[i]);
     } else {
-      table_.enqueue(*parcel.jobs[i]);
+      table_.take_back(*parcel.jobs[i]);
     }
   }
   peers_.answered(from, std::move(answer.load), !accepted.empty());
@@ -135,7 +135,7 @@ void Sender::expire(const std::string* departed) {
     const bool gone = departed != nullptr && parcel.peer == *departed;
     if (!gone && now < parcel.deadline) return false;
     uncount(parcel);
-    for (Job* job : parcel.jobs) table_.enqueue(*job);
+    for (Job* job : parcel.jobs) table_.take_back(*job);
     if (gone) return true;
     ++table_.counters.offers_timed_out;
     peers_.failed(parcel.peer, now);

@@ -25,8 +25,7 @@ Job* JobTable::admit(store::Instance row, std::optional<Bytes> document) {
   if (process != catalog_.end()) job.process = &process->second;
   job.row = std::move(row);
   job.document = std::move(document);
-  wait_for_turn(job);
-  return &job;
+  return wait_for_turn(job) ? &job : nullptr;
 }
 
 Job* JobTable::find(store::InstanceId id) {
@@ -91,14 +90,27 @@ void JobTable::refused(Job& job, store::Outcome& outcome) {
   }
 }
 
-void JobTable::wait_for_turn(Job& job) {
+Duration JobTable::back_off(const Job& job) const {
+  if (job.row.not_before == 0) return {};
+  const std::chrono::milliseconds left(job.row.not_before - host_.wall_time());
+  return std::clamp(left, std::chrono::milliseconds::zero(), longest_back_off);
+}
+
+bool JobTable::wait_for_turn(Job& job) {
   if (settings_.shared_store && job.document && job.document->size() > cached_document_bytes) {
     job.document.reset();
   }
-  const std::chrono::milliseconds back_off(
-      job.row.not_before == 0 ? 0 : job.row.not_before - host_.wall_time());
-  if (back_off.count() <= 0) return arrive(job);
-  delay(job, std::min(back_off, longest_back_off));
+  const Duration pause = back_off(job);
+  if (pause == Duration::zero()) {
+    arrive(job);
+  } else if (settings_.shared_store && delayed_fill_window()) {
+    // A later sweep finds it in the store.
+    forget(job);
+    return false;
+  } else {
+    delay(job, pause);
+  }
+  return true;
 }
 
 void JobTable::arrive(Job& job) {
@@ -122,13 +134,23 @@ void JobTable::enqueue(Job& job) {
   stranded.push_back(&job);
 }
 
+void JobTable::take_back(Job& job) {
+  const Duration pause = back_off(job);
+  if (pause == Duration::zero()) return enqueue(job);
+  delay(job, pause);
+}
+
 void JobTable::delay(Job& job, Duration time) {
+  ++delayed_count_.of(job.row.queue);
   delayed_.emplace(host_.now() + time, &job);
 }
 
 void JobTable::wake_delayed() {
   const auto end = delayed_.upper_bound(host_.now());
-  for (auto due = delayed_.begin(); due != end; ++due) arrive(*due->second);
+  for (auto due = delayed_.begin(); due != end; ++due) {
+    --delayed_count_.of(due->second->row.queue);
+    arrive(*due->second);
+  }
   delayed_.erase(delayed_.begin(), end);
 }
 
@@ -140,10 +162,20 @@ void JobTable::drop_queued(const std::vector<store::InstanceId>& ids) {
     return true;
   };
   for (int queue = 1; queue <= queue_count; ++queue) queues.take_from_back(queue, drop, {});
+  take_delayed([&](Job& job) { return drop(job, {}); });
 }
 
 void JobTable::take_stranded(int queue, const std::function<bool(Job&)>& take) {
   std::erase_if(stranded_.of(queue), [&](Job* job) { return take(*job); });
+}
+
+void JobTable::take_delayed(const std::function<bool(Job&)>& take) {
+  std::erase_if(delayed_, [&](const auto& entry) {
+    const int queue = entry.second->row.queue;
+    if (!take(*entry.second)) return false;
+    --delayed_count_.of(queue);
+    return true;
+  });
 }
 
 }  // namespace covey::scheduler

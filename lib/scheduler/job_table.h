@@ -33,7 +33,7 @@ class JobTable {
  public:
   JobTable(const Settings& settings, const Catalog& catalog, Host& host);
 
-  /// Takes in a waiting row of this node's. Null if it is here already.
+  /// Takes in a waiting row of this node's. Null if it is here already, or is left to the store.
   Job* admit(store::Instance row, std::optional<Bytes> document);
   Job* find(store::InstanceId id);
   void forget(Job& job);
@@ -50,15 +50,21 @@ class JobTable {
   bool has_arrivals() const { return !arrivals_.empty(); }
   /// Puts the job in its queue, or among the stranded if this node cannot run its next step.
   void enqueue(Job& job);
+  /// Like `enqueue`, for a job that no peer took and that may still be backing off.
+  void take_back(Job& job);
   /// Has the job arrive again later. It holds no thread and no place in a queue meanwhile.
   void delay(Job& job, Duration time);
   void wake_delayed();
   /// Removes the stranded jobs for which `take` returns true.
   void take_stranded(int queue, const std::function<bool(Job&)>& take);
-  /// Forgets those of the jobs that are in a queue. A row that still waits is found by the sweep.
+  /// The same for the delayed jobs.
+  void take_delayed(const std::function<bool(Job&)>& take);
+  /// Forgets those of the jobs that are queued or delayed. The sweep finds a row that still waits.
   void drop_queued(const std::vector<store::InstanceId>& ids);
 
   std::int64_t stranded(int queue) const { return std::ssize(stranded_.of(queue)); }
+  std::int64_t delayed(int queue) const { return delayed_count_.of(queue); }
+  bool delayed_fill_window() const { return std::ssize(delayed_) >= settings_.window; }
   /// The jobs that count against the window: queued, or about to be.
   std::int64_t held(int queue) const { return queues.waiting(queue) + arriving_.of(queue); }
   std::int64_t weight() const { return queues.weight() + arriving_weight_; }
@@ -70,7 +76,9 @@ class JobTable {
 
  private:
   void arrive(Job& job);
-  void wait_for_turn(Job& job);
+  Duration back_off(const Job& job) const;
+  /// False if the job was forgotten instead.
+  bool wait_for_turn(Job& job);
   void refused(Job& job, store::Outcome& outcome);
 
   const Settings& settings_;
@@ -82,6 +90,7 @@ class JobTable {
   std::int64_t arriving_weight_ = 0;
   PerQueue<std::vector<Job*>> stranded_;
   std::multimap<TimePoint, Job*> delayed_;
+  PerQueue<std::int64_t> delayed_count_;
 };
 
 }  // namespace covey::scheduler
