@@ -22,26 +22,33 @@ constexpr std::size_t kept_stderr_bytes = 16 << 10;
 constexpr int stop_check_ms = 50;
 constexpr std::string_view no_break_space = "\xc2\xa0";
 
+constexpr const char* warden_script =
+    "trap '' HUP INT TERM; last=; while read -r line; do last=$line; done; "
+    "[ -z \"$last\" ] || kill -s KILL -- \"-$last\"; kill -s KILL 0";
+
 /// Leads the process group that one thread's commands run in, and kills the whole group once its
 /// standard input closes, which the kernel sees to however this process ends. A parent-death signal
 /// would reach the command but not its children.
 class Warden {
  public:
-  Warden() : Warden(make_pipe()) {}
+  Warden() = default;
   ~Warden() { process_.kill_group(); }
 
   pid_t group() const { return process_.id(); }
   bool alive() { return !process_.exited(); }
+  /// A command may make a group of its own, as `timeout` does. The last one watched dies too.
+  void watch(const Child& command) { tell(fmt::format("{}\n", command.id())); }
+  void unwatch() { tell("\n"); }
 
  private:
-  explicit Warden(Pipe pipe)
-      : lifeline_(std::move(pipe.write)),
-        process_(
-            {"/bin/sh", "-c", "trap '' HUP INT TERM; read line; kill -s KILL 0", "covey-warden"},
-            {}, {pipe.read.get(), -1, -1}, 0) {}
+  void tell(std::string_view line) const {
+    while (::write(lifeline_.write.get(), line.data(), line.size()) < 0 && errno == EINTR) {
+    }
+  }
 
-  Descriptor lifeline_;
-  Child process_;
+  Pipe lifeline_ = make_pipe();  // Both ends stay open here, so a write never raises SIGPIPE.
+  Child process_{
+      {"/bin/sh", "-c", warden_script, "covey-warden"}, {}, {lifeline_.read.get(), -1, -1}, 0};
 };
 
 /// A file rather than a pipe: the command may seek in it or leave it unread, and no write of ours
@@ -146,10 +153,13 @@ std::string run_command(const CommandCall& call) {
   output.write = {};
   errors.write = {};
 
-  Captured captured =
-      capture(call, output.read.get(), errors.read.get(), child.exit_signal().get());
+  const Descriptor exit_signal = child.exit_signal();
+  warden->watch(child);
+  Captured captured = capture(call, output.read.get(), errors.read.get(), exit_signal.get());
+  warden->unwatch();
   std::string what;
   if (captured.cut_short) {
+    child.kill_group();
     warden.reset();
     what = *captured.cut_short;
   } else if (const int status = child.wait(); WIFSIGNALED(status)) {

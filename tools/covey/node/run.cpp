@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -9,6 +12,16 @@
 
 namespace covey::tool {
 namespace {
+
+/// A running command holds six descriptors, so the usual 1,024 would fail steps from 170 threads
+/// on.
+void raise_descriptor_limit() {
+  constexpr rlim_t enough = 65'536;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::clamp(enough, limit.rlim_cur, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 /// Drains the node when the signal comes, which may be while it still starts.
 class Drainer {
@@ -41,6 +54,7 @@ class RunNode : public Command {
   }
 
   int run() override {
+    raise_descriptor_limit();
     StopSignal stop;
     const LogSink log = stderr_log(LogLevel::info, log_format_);
     config::Settings keys = source_.load();
