@@ -14,9 +14,19 @@ namespace covey::cluster {
 namespace {
 
 constexpr std::size_t kept_views = 100;
+constexpr std::string_view foreign_mark = "another cluster's traffic";
 constexpr std::string_view foreign_remedy =
-    "Nodes of one cluster need the same store.url and cluster.name; a separate cluster needs its "
-    "own multicastBasePort or hosts";
+    "Nodes of one cluster need the same store.url (for SQLite, the same file, whatever their "
+    "working directories) and cluster.name; a separate cluster needs its own multicastBasePort or "
+    "hosts";
+
+/// The transport cannot know what makes a cluster foreign to a node, so its advice is replaced.
+std::string explained(std::string_view text) {
+  const std::size_t at = text.find(foreign_mark);
+  if (at == std::string_view::npos) return std::string(text);
+  return fmt::format("{}, and is rejected: it has a different store or cluster name. {}",
+                     text.substr(0, at + foreign_mark.size()), foreign_remedy);
+}
 
 std::string framed(Topic topic, std::string_view data) {
   std::string frame;
@@ -76,6 +86,7 @@ class Cluster::Impl {
     await_own_name();
     introduce(*load->view());
     naming("distribution_property_string", [&] { distribution->connect(); });
+    explain_solitude();
   }
 
   void close() {
@@ -173,10 +184,7 @@ class Cluster::Impl {
     result.variables = options.variables;
     if (!options.log) return result;
     result.log = [log = options.log, channel](LogLevel level, std::string_view text) {
-      // The transport cannot know what makes a cluster foreign to a node.
-      const bool foreign = text.find("another cluster") != std::string_view::npos;
-      log(level, fmt::format("{} channel: {}{}{}", channel, text, foreign ? ". " : "",
-                             foreign ? foreign_remedy : ""));
+      log(level, fmt::format("{} channel: {}", channel, explained(text)));
     };
     return result;
   }
@@ -209,6 +217,17 @@ class Cluster::Impl {
     if (views.size() == kept_views) views.pop_front();
     views.push_back(std::move(entry));
     changed_.notify_all();
+  }
+
+  /// Without multicast, a node that the others reject may hear nothing at all from them.
+  void explain_solitude() const {
+    if (!options.log || load->view()->members.size() > 1) return;
+    for (const auto& [name, count] : load->counters()) {
+      if (name == "UDP.foreign_frames" || (name.ends_with(".foreign_frames") && count > 0)) return;
+    }
+    options.log(LogLevel::info,
+                "no other node has answered. If some are running, check that this one has their "
+                "store.url and cluster.name: they reject a node with a different store");
   }
 
   void await_own_name() {

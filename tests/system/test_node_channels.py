@@ -60,6 +60,15 @@ class LoopbackTest(NodeTest):
             self.assertEqual(node.log().count("need the same store.url"), 1)
         self.assertIn("multicastBasePort", own.api("status")["warnings"][0])
 
+    def test_both_sides_explain_another_store_when_only_one_calls(self):
+        port = free_port(2)
+        self.settings["property_string"] = (f"TCP(bind_addr=127.0.0.1;bind_port={port};port_range=1):"
+                                            f"TCPPING(initial_hosts=127.0.0.1[{port}];port_range=0)")
+        seed = self.node("a")
+        joiner = self.node("b", {"store.url": "sqlite:other.db"})
+        seed.wait_for_log("is rejected: it has a different store")
+        joiner.wait_for_log("check that this one has their store.url")
+
     def test_the_example_controls_a_process(self):
         example = self.start(program=Path(COVEY).with_name("example_processes"))
         self.assertEqual(example.wait(), 0)
