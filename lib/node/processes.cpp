@@ -65,10 +65,10 @@ class ProcessReader {
   }
 
  private:
-  /// A remark that was taken for part of a node's name would leave the work waiting for ever.
+  /// A remark or a list that was taken for a node's name would leave the work waiting for ever.
   std::string one_name(const std::string& key) {
     std::string name = keys_.text(key);
-    if (std::ranges::any_of(name, config::is_space)) {
+    if (std::ranges::any_of(name, config::is_space) || name.find(',') != std::string::npos) {
       keys_.reject(key, "expected one name; a remark needs a line of its own");
     }
     return name;

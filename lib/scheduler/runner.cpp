@@ -21,14 +21,18 @@ constexpr Duration risky_job_pause = std::chrono::milliseconds(100);
 }  // namespace
 
 int Runner::acquire_thread() {
+  std::string what;
   try {
     return table_.queues.acquire_thread(host_.now());
   } catch (const std::exception& error) {
-    if (!std::exchange(policy_reported_, true)) {
-      host_.log(LogLevel::error, fmt::format("the scheduling policy threw: {}", error.what()));
-    }
-    return 0;
+    what = error.what();
+  } catch (...) {
+    what = "something other than a std::exception";
   }
+  if (!std::exchange(policy_reported_, true)) {
+    host_.log(LogLevel::error, fmt::format("the scheduling policy threw: {}", what));
+  }
+  return 0;
 }
 
 void Runner::dispatch() {

@@ -85,7 +85,8 @@ TEST_CASE("a user's policy decides, and one that throws is reported once and los
   struct HighestFirst : SchedulingPolicy {
     int failures = 5;
     int next_queue(std::span<const QueueState> queues, int /*max_threads*/) override {
-      if (failures-- > 0) throw std::runtime_error("not yet");
+      if (--failures > 0) throw std::runtime_error("not yet");
+      if (failures == 0) throw 0;
       return std::find_if(queues.rbegin(), queues.rend(), [](auto& q) { return q.eligible; })
           ->number;
     }

@@ -106,6 +106,7 @@ TEST_CASE("a wrong key is named") {
       {"step.s.command", "sh -c 'x"},
       {"step.s.command", "wc\xc2\xa0-l"},
       {"step.s.mandatoryNode", "edge # the adapter"},
+      {"process.p.preferredNode", "a,b"},
       {"step.s.service", "other"},
       {"step.s.continueAfterFault", "true"},
       {"security.extraKeyFile", "old.key"},
