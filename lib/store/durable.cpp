@@ -38,7 +38,7 @@ struct Where {
       if (by_backlog && only(is_active)) text += " AND state + 0 < 2";
       if (only(is_parked)) text += " AND state IN (2, 3)";
     }
-    if (filter.key && !filter.key->empty()) text += " AND key <> ''";
+    if (filter.key) text += " AND key <> ''";
     if (filter.process) add("process =", *filter.process);
     if (filter.key) add("key =", *filter.key);
     if (filter.owner) add("owner =", *filter.owner);

@@ -126,7 +126,8 @@ TEST_CASE("filters and pages select in order of id") {
   CHECK(store.ids({.states = {State::running}, .owner = "x"}).empty());
   CHECK(store.ids({.process = "q", .owner = "x"}) == Ids{d});
   CHECK(store.ids({.process = "p", .key = "k"}) == Ids{a});
-  CHECK(store.ids({.process = "p", .key = ""}) == Ids{b});
+  CHECK(store.ids({.process = "p", .key = ""}).empty());
+  CHECK(store.tally({.key = ""}).empty());
   CHECK(store.ids({.process = "\xff"}).empty());
   CHECK(store.ids({.updated_before = 1}).empty());
   CHECK(store.ids({.updated_since = 1}).size() == 4);
