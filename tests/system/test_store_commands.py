@@ -4,6 +4,11 @@ import contextlib
 import sqlite3
 
 from support.nodes import NodeTest
+from support.side_by_side import SideBySide
+
+
+def load_tests(loader, *_):
+    return SideBySide(loader.loadTestsFromTestCase(StoreCommands))
 
 
 class StoreCommands(NodeTest):
@@ -40,6 +45,13 @@ class StoreCommands(NodeTest):
     def test_a_mistyped_store_is_not_created(self):
         self.assertIn("covy.db", self.covey("store", "new-identity", "sqlite:covy.db", status=2).stderr)
         self.assertEqual(list(self.folder.glob("covy*")), [])
+
+    def test_another_programs_database_is_left_as_it_is(self):
+        with self.database("orders.db") as database:
+            database.execute("CREATE TABLE orders(id)")
+        before = (self.folder / "orders.db").read_bytes()
+        self.assertIn("holds no Covey store", self.covey("store", "show", "sqlite:orders.db", status=2).stderr)
+        self.assertEqual([path.read_bytes() for path in self.folder.glob("orders*")], [before])
 
     def test_a_node_refuses_a_store_from_a_newer_release(self):
         self.assertEqual(self.node("a").stop(), 0)

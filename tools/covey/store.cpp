@@ -27,6 +27,8 @@ class StoreCommand : public Command {
     config::Settings keys = source_.load();
     store::Options options{.create = false};
     options.url = keys.text("store.url", options.url);
+    options.timeout =
+        keys.duration("store.timeout", options.timeout, std::chrono::milliseconds(100));
     lease_ = keys.duration("node.lease", scheduler::Settings().lease);
     keys.check();
     if (options.url == "memory") throw ConfigError("a memory store exists only inside its node");

@@ -1,6 +1,7 @@
 #include "store/sql/database.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <array>
 
@@ -35,6 +36,12 @@ std::int64_t installed_version(Connection& db, const std::string& name) {
                           .has_value();
   if (!exists) return 0;
   return db.integer("SELECT version FROM covey_schema WHERE name = $1", {name}).value_or(0);
+}
+
+std::optional<std::uint64_t> inode_of(const std::string& path) {
+  struct stat file{};
+  if (::stat(path.c_str(), &file) != 0) return std::nullopt;
+  return file.st_ino;
 }
 
 }  // namespace
@@ -93,10 +100,17 @@ void Database::install(const Schema& schema) {
           location_, schema.name, version, latest));
     }
   };
-  read(look);
+  if (dialect_ == Dialect::sqlite && !options_.create) {
+    // A file that was named by mistake keeps its journal mode, and gets no file beside it.
+    ConnectOptions as_guest = options_;
+    as_guest.foreign = true;
+    look(*connect_sqlite(as_guest));
+  } else {
+    read(look);
+  }
   if (version == latest) return;
   if (version == 0 && !options_.create) throw ConfigError(location_ + " holds no Covey store");
-  write([&](Connection& db) {
+  const auto upgrade = [&](Connection& db) {
     // Nodes that start together take turns. The number spells "covey".
     if (dialect_ == Dialect::postgres) db.run("SELECT pg_advisory_xact_lock(427071792505)");
     db.script(in_dialect(
@@ -106,19 +120,36 @@ void Database::install(const Schema& schema) {
     for (; version < latest; ++version) db.script(in_dialect(schema.upgrades[version], dialect_));
     db.run("INSERT INTO covey_schema VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET version = $2",
            {schema.name, latest});
-  });
+  };
+  try {
+    write(upgrade);
+  } catch (const Refused& refusal) {
+    throw Error(fmt::format("cannot create Covey's tables in {}: {}", location_, refusal.what()));
+  }
 }
 
 std::unique_ptr<Connection> Database::borrow() {
   {
     const std::lock_guard lock(mutex_);
+    // SQLite would go on committing to a file that nobody can open again.
+    if (inode_ && inode_ != inode_of(location_)) {
+      throw Unreachable(location_ + " has been deleted, moved or replaced while in use");
+    }
     while (!idle_.empty()) {
       auto connection = std::move(idle_.back());
       idle_.pop_back();
       if (connection->reusable()) return connection;
     }
   }
-  return dialect_ == Dialect::sqlite ? connect_sqlite(options_) : connect_postgres(options_);
+  return connect();
+}
+
+std::unique_ptr<Connection> Database::connect() {
+  if (dialect_ == Dialect::postgres) return connect_postgres(options_);
+  auto connection = connect_sqlite(options_);
+  const std::lock_guard lock(mutex_);
+  if (!inode_ && !options_.foreign) inode_ = inode_of(location_);
+  return connection;
 }
 
 void Database::give_back(std::unique_ptr<Connection> connection) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,12 +39,14 @@ class Database {
 
  private:
   std::unique_ptr<Connection> borrow();
+  std::unique_ptr<Connection> connect();
   void give_back(std::unique_ptr<Connection> connection);
 
   ConnectOptions options_;
   Dialect dialect_;
   std::string location_;
   std::mutex mutex_;
+  std::optional<std::uint64_t> inode_;  ///< Of the SQLite file that was opened first.
   std::vector<std::unique_ptr<Connection>> idle_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include <filesystem>
 #include <fstream>
 #include <future>
 #include <utility>
@@ -85,6 +86,12 @@ TEST_CASE("a schema from a newer release is refused, and an older one is upgrade
   database.install(schema);
   database.install(schema);
   CHECK(count_rows(url, "trial") == 1);
+}
+
+TEST_CASE("a database in which the tables cannot be created is named") {
+  const std::string url = each_database();
+  run_sql(url, "CREATE TABLE covey_cluster(other integer)");
+  CHECK_THROWS_WITH(TestStore{url}, doctest::Contains("cannot create Covey's tables in "));
 }
 
 TEST_CASE("finished work leaves no rows behind") {
@@ -206,6 +213,20 @@ TEST_CASE("SQLite finds a node's running instances without passing its waiting o
   CHECK(store.absent_owners().size() == 1);
   CHECK(store.tally({.states = {State::halted, State::interrupted}}).empty());
   CHECK(effort < 20);
+}
+
+TEST_CASE("nothing is acknowledged while the SQLite file is gone or is another") {
+  TestStore store(test::fresh_store("sqlite"));
+  const std::string path = store.location();
+  store.add();
+  std::filesystem::rename(path, path + ".away");
+  CHECK_THROWS_AS(store.add(), Unreachable);
+  CHECK(!std::filesystem::exists(path));
+  std::filesystem::copy_file(path + ".away", path);
+  CHECK_THROWS_AS(store.add(), Unreachable);
+  std::filesystem::rename(path + ".away", path);
+  store.add();
+  CHECK(store.list({}).size() == 2);
 }
 
 TEST_CASE("a store outlasts a crash of PostgreSQL") {
