@@ -75,7 +75,9 @@ void Tenure::end_round(const Round& round) {
 }
 
 void Tenure::contend(const store::Lease& rival) {
-  if (!fence_ && (!rival_ || rival == *rival_)) {
+  // One renewal proves no life: a killed node's last one may commit after its successor's start.
+  if (rival_ && rival != *rival_) ++rival_renewals_;
+  if (!fence_ && rival_renewals_ < 2) {
     if (!rival_) {
       host_.log(
           LogLevel::info,

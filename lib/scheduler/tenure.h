@@ -55,6 +55,7 @@ class Tenure {
   store::LeaseWatch watch_;
   std::optional<store::Fence> fence_;
   std::optional<store::Lease> rival_;
+  int rival_renewals_ = 0;
   std::vector<store::Lease> expired_;
   std::set<std::string> taking_over_;
   TimePoint next_round_;
