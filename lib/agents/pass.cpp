@@ -66,8 +66,9 @@ void Pass::fetch() {
   if (progress_.phase == Phase::replaying) {
     return accept(parts_.ledger.to_replay(last_key_, settings_.buffer));
   }
+  const TimePoint deadline = Clock::now() + settings_.get_jobs_timeout;
   parts_.source.start(last_key_, first_);
-  fetch_deadline_ = Clock::now() + settings_.get_jobs_timeout;
+  fetch_deadline_ = deadline;
 }
 
 Pass::Step Pass::collect() {
@@ -77,15 +78,12 @@ Pass::Step Pass::collect() {
       accept(std::move(*page));
       return Step::acted;
     }
-    if (Clock::now() < *fetch_deadline_) return Step::waiting;
-    parts_.source.abandon();
-    fail(fmt::format("getJobs has not returned on {} after agent.{}.getJobs.timeout",
-                     parts_.context.node(), settings_.id),
-         fetch_tries);
-    return Step::hung;
+    return overdue() ? time_out() : Step::waiting;
   } catch (const ConfigError& error) {
     fail(error.what(), 1);
   } catch (const store::Unreachable& error) {
+    // The database ends a query at the same deadline, which is no outage.
+    if (overdue()) return time_out();
     fail(fmt::format("getJobs: {}", error.what()), fetch_tries_while_unreachable);
   } catch (const std::exception& error) {
     fail(fmt::format("getJobs: {}", error.what()), fetch_tries);
@@ -93,6 +91,14 @@ Pass::Step Pass::collect() {
     fail("getJobs threw something that is no std::exception", fetch_tries);
   }
   return Step::acted;
+}
+
+Pass::Step Pass::time_out() {
+  parts_.source.abandon();
+  fail(fmt::format("getJobs has not returned on {} after agent.{}.getJobs.timeout",
+                   parts_.context.node(), settings_.id),
+       fetch_tries);
+  return Step::hung;
 }
 
 void Pass::accept(std::vector<Job> page) {

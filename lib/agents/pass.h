@@ -43,6 +43,8 @@ class Pass {
  private:
   void fetch();
   Step collect();
+  bool overdue() const { return fetch_deadline_ && Clock::now() >= *fetch_deadline_; }
+  Step time_out();
   void accept(std::vector<Job> page);
   void post();
   void fail(const std::string& error, int most_tries);

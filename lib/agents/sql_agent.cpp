@@ -24,7 +24,8 @@ sql::ConnectOptions writer_options(const AgentSettings& settings, bool in_store)
           .timeout = limited ? settings.execute_timeout : std::chrono::minutes(1),
           .create = false,
           // In a SQLite store, jobs must take turns with the renewal of leases.
-          .foreign = !in_store || !settings.database.starts_with("sqlite:")};
+          .foreign = !in_store || !settings.database.starts_with("sqlite:"),
+          .interrupt = true};
 }
 
 }  // namespace
@@ -34,7 +35,11 @@ SqlAgent::SqlAgent(const AgentSettings& settings, const std::string& store_url)
       in_store_(is_the_store(settings.database, store_url)),
       query_(parse_statements(settings.get_jobs_sql)),
       statements_(parse_statements(settings.execute_sql)),
-      reader_({settings.database, settings.get_jobs_timeout, false, true}),
+      reader_({.url = settings.database,
+               .timeout = settings.get_jobs_timeout,
+               .create = false,
+               .foreign = true,
+               .interrupt = true}),
       writer_(writer_options(settings, in_store_)) {}
 
 void SqlAgent::check_execute() {

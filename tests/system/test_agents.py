@@ -11,6 +11,7 @@ from support.processes import COVEY
 from support.waiting import wait_until
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+ENDLESS_IF = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE {}) SELECT max(i) FROM n"
 
 
 class Commands(AgentTest):
@@ -123,7 +124,26 @@ class Sql(AgentTest):
         self.agent(executeJob_sql=COUNT_RUN, firstKey="")
         self.assertIn("set agent.work.firstKey", self.fault(self.node("a")))
 
-    def test_a_statement_that_times_out_fails_alone(self):
+    def test_a_parameter_in_another_style_ends_the_pass_at_once(self):
+        self.orders(5)
+        self.agent(executeJob_sql="UPDATE orders SET runs = 1 WHERE id = ?")
+        self.assertRegex(self.fault(self.node("a")), r"agent\.work\.executeJob\.sql: .*unknown parameter")
+
+    def test_a_query_that_never_ends_is_interrupted_on_sqlite(self):
+        self.orders(1, ENDLESS_IF.format("true"))
+        self.agent(executeJob_sql=COUNT_RUN, getJobs_timeout="50ms")
+        self.assertIn("agent.work.getJobs.timeout", self.fault(self.node("a")))
+
+    def test_a_statement_that_never_ends_fails_alone_on_sqlite(self):
+        self.orders(3)
+        self.agent(executeJob_sql=f"{COUNT_RUN}; {ENDLESS_IF.format(':key = 2')}", executeJob_timeout="100ms",
+                   maxAttempts=1)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["failed"], 1)
+        self.assertEqual(self.run_counts(), {0: 1, 1: 2})
+        self.assertIn("interrupted after 100 ms", self.command(node, "failed").stdout)
+
+    def test_a_statement_that_times_out_fails_alone_on_postgres(self):
         self.database = shared_postgres().database()
         self.orders(3)
         self.agent(executeJob_sql=f"SELECT pg_sleep(600) WHERE :key = 2; {COUNT_RUN}", executeJob_timeout="1s",

@@ -109,6 +109,9 @@ struct ConnectOptions {
   /// For a user's own SQL: the database's settings are left alone, no file is made beside it, and
   /// every column of a result is text.
   bool foreign = false;
+  /// On SQLite `timeout` then limits each statement, as it always does on PostgreSQL, and not only
+  /// the wait for a lock.
+  bool interrupt = false;
 };
 
 std::unique_ptr<Connection> connect_sqlite(const ConnectOptions& options);

@@ -16,6 +16,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr int instructions_between_looks = 1000;
+constexpr const char* unknown_parameter = "the statement has an unknown parameter";
+
 void pause_between_tries(Duration waited) {
   std::this_thread::sleep_for(waited < 20ms ? 200us : 1ms);
 }
@@ -111,6 +114,10 @@ class SqliteConnection final : public Connection {
                                     std::generic_category().message(sqlite3_system_errno(opened))));
     }
     sqlite3_busy_handler(opened, &SqliteConnection::on_busy, this);
+    if (options.interrupt) {
+      sqlite3_progress_handler(opened, instructions_between_looks, &SqliteConnection::overdue,
+                               this);
+    }
     if (options.foreign) return;
     use_write_ahead_log();
     script(
@@ -174,6 +181,13 @@ class SqliteConnection final : public Connection {
     return 1;
   }
 
+  /// A statement's clock starts at the first look, so quick ones never read it.
+  static int overdue(void* self) {
+    auto& connection = *static_cast<SqliteConnection*>(self);
+    if (!connection.deadline_) connection.deadline_ = Clock::now() + connection.timeout_;
+    return Clock::now() > *connection.deadline_ ? 1 : 0;
+  }
+
   /// While several processes create the file, this fails without asking the busy handler.
   void use_write_ahead_log() {
     const auto start = Clock::now();
@@ -186,6 +200,7 @@ class SqliteConnection final : public Connection {
   }
 
   int execute(const char* statements) {
+    deadline_.reset();
     return sqlite3_exec(database_.get(), statements, nullptr, nullptr, nullptr);
   }
 
@@ -201,6 +216,9 @@ class SqliteConnection final : public Connection {
       case SQLITE_PROTOCOL:
       case SQLITE_NOMEM:
         throw Unreachable(fmt::format("{}: {}", path_, cause));
+      case SQLITE_INTERRUPT:
+        throw Unreachable(
+            fmt::format("{}: the statement was interrupted after {} ms", path_, timeout_ / 1ms));
       case SQLITE_NOTADB:
       case SQLITE_READONLY:
         throw ConfigError(fmt::format("{}: {}", path_, cause));
@@ -211,6 +229,7 @@ class SqliteConnection final : public Connection {
 
   const Prepared& prepare(const std::string& text) {
     if (const auto found = prepared_.find(text); found != prepared_.end()) return found->second;
+    deadline_.reset();
     sqlite3_stmt* statement = nullptr;
     check(sqlite3_prepare_v3(database_.get(), text.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
                              &statement, nullptr));
@@ -218,15 +237,17 @@ class SqliteConnection final : public Connection {
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); ++i) {
       const char* name = sqlite3_bind_parameter_name(statement, i);
       prepared.sources.push_back(name ? std::strtoul(name + 1, nullptr, 10) - 1 : SIZE_MAX);
+      if (prepared.sources.back() == SIZE_MAX) throw Refused(unknown_parameter, false);
     }
     return prepared_.emplace(text, std::move(prepared)).first->second;
   }
 
   void step(const Prepared& prepared, std::span<const Value> values, const RowSink& sink) {
     const Handle running(prepared.handle.get(), sqlite3_reset);
+    deadline_.reset();
     int index = 0;
     for (const std::size_t source : prepared.sources) {
-      if (source >= values.size()) throw Refused("the statement has an unknown parameter", false);
+      if (source >= values.size()) throw Refused(unknown_parameter, false);
       check(std::visit(SqliteBinder{running.get(), ++index}, values[source]));
     }
     int code = SQLITE_OK;
@@ -239,6 +260,7 @@ class SqliteConnection final : public Connection {
   std::string path_;
   Duration timeout_;
   TimePoint busy_since_;
+  std::optional<TimePoint> deadline_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close_v2};
   std::unordered_map<std::string, Prepared> prepared_;
   std::optional<Turnstile> turnstile_;
