@@ -20,7 +20,10 @@ WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 
 
 class PrivateBroker:
-    """The broker ends with the thread that started it. `more` is further lines of its configuration."""
+    """It takes seconds to start: see `wait`. It ends with the thread that started it.
+
+    `more` is further lines of its configuration.
+    """
 
     def __init__(self, more: str = "") -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="covey-broker-")
@@ -66,15 +69,17 @@ class PrivateBroker:
         return int(reservation.getsockname()[1])
 
     def start(self) -> None:
-        """Returns once the broker takes connections."""
-        log = self._path / "log"
-        with log.open("wb") as output:
+        with (self._path / "log").open("wb") as output:
             self._server = subprocess.Popen([*WITH_PARENT, SERVER], env=self._environment, cwd=self._path,
                                             stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                                             start_new_session=True)
+
+    def wait(self) -> None:
+        """Returns once the broker takes connections."""
+        log = self._path / "log"
         deadline = time.monotonic() + PATIENCE
-        while "started TCP listener" not in log.read_text(errors="replace"):
-            if self._server.poll() is not None or time.monotonic() > deadline:
+        while "Server startup complete" not in log.read_text(errors="replace"):
+            if not self._server or self._server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"the broker did not start:\n{log.read_text(errors='replace')[-2000:]}")
             time.sleep(0.05)
 
@@ -98,6 +103,7 @@ def main(command: list[str]) -> int:
         print(__doc__)
         return 0
     with PrivateBroker() as broker:
+        broker.wait()
         return subprocess.run([word.replace("{broker}", broker.url) for word in command], check=False).returncode
 
 

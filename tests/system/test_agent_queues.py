@@ -10,7 +10,7 @@ from unittest import mock
 
 from support.agents import ALL_ORDERS, COUNT_RUN, AgentTest
 from support.ports import free_port
-from support.postgres import PrivatePostgres, shared_postgres
+from support.postgres import PrivatePostgres
 from support.waiting import wait_until
 
 from private_broker import PrivateBroker  # support.postgres has put tools/ on the path.
@@ -26,6 +26,10 @@ def shared_broker():
     tls = (f"listeners.ssl.1 = 127.0.0.1:{port}\n"
            f"ssl_options.certfile = {folder}/cert.pem\nssl_options.keyfile = {folder}/key.pem\n")
     return unittest.enterModuleContext(PrivateBroker(tls)), port, f"{folder}/cert.pem"
+
+
+def setUpModule():
+    shared_broker()  # It starts while the first classes run.
 
 
 class Contract:
@@ -155,30 +159,35 @@ class StoreQueueOnSqlite(StoreContract, AgentTest):
 
 
 class StoreQueueOnPostgres(StoreContract, AgentTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.server = cls.enterClassContext(PrivatePostgres())
+
     def setUp(self):
         super().setUp()
-        self.settings["store.url"] = self.database = shared_postgres().database()
+        self.settings["store.url"] = self.database = self.server.database()
         self.agent(queue="store")
 
     def test_a_crash_of_the_database_in_mid_pass_repeats_and_fails_nothing(self):
-        server = self.enterContext(PrivatePostgres())
-        self.settings["store.url"] = self.database = server.database()
         self.orders(20000)
         self.agent(executeJob_sql=COUNT_RUN, threads=2, batchSize=50, maxAttempts=1, retryDelay="200ms")
         node = self.node("a")
         ticket = self.trigger(node)
         wait_until(lambda: 1 in self.run_counts(), "the first jobs")
-        server.crash()
-        self.wait_for_status(node, lambda status: status["error"], "a report of the outage")
-        server.start()
+        self.server.crash()
+        try:
+            self.wait_for_status(node, lambda status: status["error"], "a report of the outage")
+        finally:
+            self.server.start()
         self.assertEqual(self.wait_for_pass(node, ticket)["failed"], 0)
         self.assertEqual(self.run_counts(), {1: 20000})
 
 
-class BrokerQueue(Contract, AgentTest):
+class QueueOnBroker(Contract, AgentTest):
     def setUp(self):
         super().setUp()
         self.broker, self.tls_port, self.certificate = shared_broker()
+        self.broker.wait()
         self.agent(queue=self.broker.url)
 
     def test_a_restart_of_the_broker_in_mid_pass_misses_no_record_persistent_or_not(self):
@@ -195,8 +204,11 @@ class BrokerQueue(Contract, AgentTest):
             wait_until(lambda: [agent["pending"] for agent in node.api("agents")["agents"]] == [20, 20], "the posts")
             wait_until(lambda: len(self.jobs("started")) == 2, "a job of each agent")
             self.broker.crash()
-        self.wait_for_status(node, lambda status: "broker 127.0.0.1" in status["error"], "a report of the outage")
-        self.broker.start()
+        try:
+            self.wait_for_status(node, lambda status: "broker 127.0.0.1" in status["error"], "a report of the outage")
+        finally:
+            self.broker.start()
+        self.broker.wait()
         wait_until(lambda: all(agent["served"] == 1 for agent in node.api("agents")["agents"]), "both passes")
         self.assertEqual(set(self.keys()), set(range(1, 41)))
         self.assertLessEqual(sum(job.key <= 20 for job in self.jobs()), 21)  # The broker kept these.

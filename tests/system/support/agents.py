@@ -30,12 +30,18 @@ class AgentTest(NodeTest):
     def setUp(self):
         super().setUp()
         self.database = f"sqlite:{self.folder}/orders.db"
-        self.settings["property_string"] = ("UDP(bind_addr=127.0.0.1;mcast_addr=239.255.6.6;"
-                                            f"mcast_port={self.settings['multicastBasePort']})"
-                                            ":PING:FD_SOCK:GMS(join_timeout=100)")
+        self._launched = []
         self.agent(triggerOnStart="false", firstKey=0, retryDelay="20ms")
         for name in ("started", "finished", "gate"):
             self.write(name, "")
+
+    def launch(self, name, settings=None):
+        """A node that is the only one hardly looks for others."""
+        patience = 500 if any(node.running() for node in self._launched) else 20
+        stack = (f"UDP(bind_addr=127.0.0.1;mcast_addr=239.255.6.6;mcast_port={self.settings['multicastBasePort']})"
+                 f":PING:FD_SOCK:GMS(join_timeout={patience})")
+        self._launched.append(super().launch(name, {"property_string": stack} | (settings or {})))
+        return self._launched[-1]
 
     def cluster(self, *names):
         """One after the other, which is quicker than a merge."""
