@@ -8,6 +8,7 @@
 #include "channel/layers.h"
 #include "channel/record.h"
 #include "stack/application_signals.h"
+#include "support/seeds.h"
 
 namespace covey::sim {
 namespace {
@@ -197,10 +198,9 @@ std::vector<std::uint64_t> all_numbers(std::uint64_t last) {
 }
 
 void for_seeds(std::uint64_t count, const std::function<void(std::uint64_t)>& scenario) {
-  if (const char* wanted = std::getenv("COVEY_SEEDS")) count = std::stoull(wanted);
   const char* traced = std::getenv("COVEY_TRACE");
   if (traced != nullptr) return scenario(std::stoull(traced));
-  for (std::uint64_t seed = 1; seed <= count; ++seed) {
+  for (std::uint64_t seed = 1; seed <= test::seed_count(count); ++seed) {
     CAPTURE(seed);
     CHECK_NOTHROW(scenario(seed));
   }

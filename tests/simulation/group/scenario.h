@@ -11,6 +11,7 @@
 
 #include "channel/layers.h"
 #include "simulated/group.h"
+#include "support/seeds.h"
 
 namespace covey::sim {
 
@@ -24,7 +25,7 @@ inline const Registry& all_layers() {
 /// Tells the story once for each of the first so many seeds. COVEY_TRACE=1 prints what happens.
 inline void on_stack(const std::string& stack, std::uint64_t seeds,
                      const std::function<void(Group&)>& story) {
-  for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
+  for (std::uint64_t seed = 1; seed <= test::seed_count(seeds); ++seed) {
     INFO("seed ", seed, " on ", stack);
     Group group(all_layers(), stack, seed);
     if (std::getenv("COVEY_TRACE") != nullptr) {

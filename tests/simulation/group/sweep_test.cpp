@@ -6,7 +6,7 @@
 namespace covey::sim {
 
 TEST_CASE("random sizes, stacks and faults keep every promise") {
-  for (std::uint64_t seed = 1; seed <= 300; ++seed) {
+  for (std::uint64_t seed = 1; seed <= test::seed_count(300); ++seed) {
     INFO("replay: covey simulate --seed ", seed, " --seeds 1 --trace");
     REQUIRE(run_seed(all_layers(), seed).failure == "");
   }

@@ -1,5 +1,6 @@
 #include "scene.h"
 #include "store/control.h"
+#include "support/seeds.h"
 
 namespace covey::test {
 namespace {
@@ -216,7 +217,7 @@ void restart_drained(Scene& scene, std::set<const sim::Node*>& replaced) {
 }
 
 TEST_CASE("under random faults every instance completes, and each step has one recorded success") {
-  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+  for (std::uint64_t seed = 1; seed <= seed_count(40); ++seed) {
     CAPTURE(seed);
     Scene scene(seed);
     scene.settings.lease = 1s;

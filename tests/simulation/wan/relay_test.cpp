@@ -3,6 +3,7 @@
 #include "files.h"
 #include "protocols/relay/parcel.h"
 #include "sites.h"
+#include "support/seeds.h"
 
 namespace covey::sim {
 namespace {
@@ -229,8 +230,7 @@ TEST_CASE("a member may decline to be the master, and may keep its multicasts at
 }
 
 TEST_CASE("under random faults sites deliver nothing twice, report every gap, and recover") {
-  const char* asked = std::getenv("COVEY_SEEDS");
-  for (std::uint64_t seed = 1; seed <= (asked != nullptr ? std::stoul(asked) : 12); ++seed) {
+  for (std::uint64_t seed = 1; seed <= test::seed_count(12); ++seed) {
     INFO("seed ", seed);
     Sites sites(seed % 2 == 0 ? Names{"abc"} : Names{"ab", "bc"}, seed);
     sites.form(3);
