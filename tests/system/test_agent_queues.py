@@ -3,6 +3,7 @@
 import collections
 import functools
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -213,12 +214,19 @@ class QueueOnBroker(Contract, AgentTest):
         self.assertEqual(set(self.keys()), set(range(1, 41)))
         self.assertLessEqual(sum(job.key <= 20 for job in self.jobs()), 21)  # The broker kept these.
 
-    def test_without_bulk_sending_and_pooling_every_record_still_runs(self):
-        self.orders(60)
-        self.agent(executeJob_sql=COUNT_RUN, numRecordsToBuffer=25)
+    def test_without_bulk_sending_and_pooling_each_job_has_a_session_after_the_last_has_ended(self):
+        self.orders(30)
+        self.agent(executeJob_sql=COUNT_RUN, numRecordsToBuffer=12)
         self.settings |= {"yfs.yfs.jms.session.disable.pooling": "Y", "yfs.agent.bulk.sender.enabled": "N"}
-        self.command(self.node("a"), "trigger", "--wait")
-        self.assertNotIn(0, self.run_counts())
+        with mock.patch.dict(os.environ, PN_TRACE_FRM="1"):  # Proton then logs each frame.
+            poster = self.node("a", {"agent.work.threads": 0})
+        self.holder_first([poster])
+        self.node("b")
+        self.command(poster, "trigger", "--wait")
+        self.assertEqual(self.run_counts(), {1: 30})
+        frames = re.findall(r"(?<=-> @)(?:open|begin)|(?<=<- @)end", poster.log())
+        self.assertEqual(frames.count("begin"), 30)
+        self.assertNotIn("begin begin", " ".join(frames))
 
     def test_tls_needs_a_trusted_certificate_for_the_brokers_name(self):
         def node_with(name, host):

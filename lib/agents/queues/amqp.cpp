@@ -56,6 +56,7 @@ void AmqpConnection::close() {
 pn_link_t* AmqpConnection::attach(pn_connection_t* connection, bool sending) {
   pn_session_t* session = pn_session(connection);
   pn_session_open(session);
+  ++sessions_;
   const std::string name = "covey-" + store::random_identity();
   pn_link_t* link = (sending ? pn_sender : pn_receiver)(session, name.c_str());
   pn_terminus_t* queue = sending ? pn_link_target(link) : pn_link_source(link);
@@ -135,6 +136,7 @@ void AmqpConnection::handle(pn_event_t* event) {
       return fail(condition_text(pn_link_remote_condition(pn_event_link(event))));
     case PN_SESSION_REMOTE_CLOSE: {
       pn_session_t* session = pn_event_session(event);
+      --sessions_;
       if ((pn_session_state(session) & PN_LOCAL_CLOSED) != 0) return pn_session_free(session);
       return fail(condition_text(pn_session_remote_condition(session)));
     }
@@ -156,7 +158,8 @@ AmqpSender::AmqpSender(BrokerUrl url, bool durable, bool pooling)
   open();
 }
 
-void AmqpSender::send(std::vector<std::string> bodies) {
+bool AmqpSender::send(std::vector<std::string> bodies) {
+  const TimePoint start = Clock::now();
   std::unique_lock lock(mutex_);
   check();
   bodies_ = std::move(bodies);
@@ -169,6 +172,10 @@ void AmqpSender::send(std::vector<std::string> bodies) {
     }
     check();
   }
+  // The next session would get this one's channel, where a late answer to this one's end would end
+  // it. RabbitMQ sometimes never answers, so wait only as long as the round trips above took.
+  return pooling_ ||
+         changed_.wait_for(lock, Clock::now() - start, [&] { return sessions_ == 0 || failed(); });
 }
 
 void AmqpSender::on_delivery(pn_delivery_t* delivery) {

@@ -53,6 +53,7 @@ class AmqpConnection {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  int sessions_ = 0;  ///< Those whose end the broker has not confirmed.
 
  private:
   void run();
@@ -74,8 +75,9 @@ class AmqpSender final : public AmqpConnection {
   AmqpSender(BrokerUrl url, bool durable, bool pooling);
   ~AmqpSender() override { close(); }
 
-  /// Returns once the broker has accepted them all. One call at a time.
-  void send(std::vector<std::string> bodies);
+  /// Returns once the broker has accepted them all. One call at a time. After false, which is no
+  /// failure, the connection must be replaced.
+  [[nodiscard]] bool send(std::vector<std::string> bodies);
 
  private:
   void on_delivery(pn_delivery_t* delivery) override;

@@ -87,8 +87,9 @@ class Producer {
     lock.unlock();
     if (bodies.empty()) return;
     try {
-      if (!sender_) sender_.emplace(url_, context_.settings.persistent, context_.settings.pooling);
-      sender_->send(std::move(bodies));
+      if (!sender_) connect();
+      // At once, since only a connection shows that the broker has restarted.
+      if (!sender_->send(std::move(bodies))) connect();
       error_.clear();
       context_.bell->ring();  // There may be more.
     } catch (const store::Unreachable&) {
@@ -99,6 +100,8 @@ class Producer {
       disconnect();
     }
   }
+
+  void connect() { sender_.emplace(url_, context_.settings.persistent, context_.settings.pooling); }
 
   void disconnect() {
     error_ = sender_->failure();
