@@ -41,10 +41,9 @@ inline std::vector<Job> numbers(std::string_view last_key, std::size_t limit, in
 class AgentNodes {
  public:
   explicit AgentNodes(const std::string& queue = "group") {
-    keys = {{"store.url", fresh_store("sqlite")},   {"cluster.name", store::random_identity()},
-            {"property_string", "SHARED_LOOPBACK:GMS(join_timeout=50)"}, {"agent.work.queue", queue},
-            {"agent.work.firstKey", "0"},           {"agent.work.retryDelay", "1ms"},
-            {"agent.work.triggerOnStart", "false"}};
+    keys = {{"store.url", fresh_store("sqlite")}, {"cluster.name", store::random_identity()},
+            {"agent.work.queue", queue},          {"agent.work.firstKey", "0"},
+            {"agent.work.retryDelay", "1ms"},     {"agent.work.triggerOnStart", "false"}};
     agent.get_jobs = [this](const Criteria&, std::string_view last_key, std::size_t limit) {
       ++fetches;
       return numbers(last_key, limit, records);
@@ -55,6 +54,9 @@ class AgentNodes {
   Agents& start(const std::string& name = "a") {
     NodeOptions options{.settings = keys};
     options.settings["node.name"] = name;
+    // The first node has nobody to look for.
+    options.settings["property_string"] = nodes.empty() ? "SHARED_LOOPBACK:GMS(join_timeout=20)"
+                                                        : "SHARED_LOOPBACK:GMS(join_timeout=500)";
     options.extensions.agents["work"] = agent;
     nodes.push_back(std::make_unique<Node>(std::move(options)));
     nodes.back()->start();
