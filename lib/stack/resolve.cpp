@@ -69,10 +69,24 @@ void add_missing_layers(DraftStack& draft, const std::string& transport, const R
   }
 }
 
+/// A slip here would leave the stack unencrypted in silence.
+void check_key_variables(const config::Variables& variables) {
+  for (const auto& [name, value] : variables) {
+    for (const char* meant : {"security.keyFile", "security.extraKeyFile"}) {
+      if (name == meant || config::lower(name) != config::lower(meant)) continue;
+      throw ConfigError(fmt::format("{} is unknown; did you mean {}?", name, meant));
+    }
+  }
+  if (variables.contains("security.extraKeyFile") && !variables.contains("security.keyFile")) {
+    throw ConfigError("security.extraKeyFile needs security.keyFile");
+  }
+}
+
 /// One setting then secures every channel of a node, whatever form its stacks have. The environment
 /// is not consulted, so that nothing unseen can part a member from its group.
 void add_shared_key(DraftStack& draft, const config::Variables& variables,
                     const Registry& registry) {
+  check_key_variables(variables);
   const auto key = variables.find("security.keyFile");
   if (key == variables.end() || key->second.empty()) return;
   if (!draft.find("ENCRYPT")) draft.layers.push_back({required_layer("ENCRYPT", registry)});

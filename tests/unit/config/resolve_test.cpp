@@ -194,3 +194,8 @@ TEST_CASE("every JGroups protocol has one fate") {
     }
   }
 }
+
+TEST_CASE("a slip in the key's variables is refused, and does not leave the stack unencrypted") {
+  CHECK_REFUSED(resolved("UDP", {{"security.keyfile", "k"}}), "did you mean security.keyFile?");
+  CHECK_REFUSED(resolved("UDP", {{"security.extraKeyFile", "k"}}), "needs security.keyFile");
+}
