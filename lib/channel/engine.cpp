@@ -4,6 +4,7 @@
 
 #include "channel/deadline.h"
 #include "channel/election.h"
+#include "protocols/state/state_transfer.h"
 #include "stack/application_signals.h"
 #include "stack/signals.h"
 #include "stack/sites.h"
@@ -169,13 +170,26 @@ void Engine::take_replies(Batch& batch) {
   const MemberId from = batch.remote ? batch.remote->id : batch.origin;
   std::string_view rest = batch.body.view();
   for (Record record; record.read(rest);) {
-    if (record.kind != Record::Kind::reply) continue;
+    if (!record.responds()) continue;
     const Bytes whole = batch.body;
     const std::size_t end = whole.size() - rest.size();
     batch.body = whole.slice(0, end - record.size());
     if (!batch.body.empty()) enqueue({batch});
-    requests_.answer(record.request, from, record.data);
+    record.kind == Record::Kind::reply ? requests_.answer(record.request, from, record.data)
+                                       : requests_.excuse(record.request, from);
     batch.body = whole.slice(end);
+  }
+}
+
+/// The sender of a group request would otherwise wait for this member until its deadline.
+void Engine::send_excuses(const Batch& undelivered) {
+  // A layer above may have changed such a body, or be relaying it for another sender.
+  if (!undelivered.headers.empty()) return;
+  std::string_view rest = undelivered.body.view();
+  for (Record record; record.read(rest);) {
+    if (record.kind != Record::Kind::request) continue;
+    outboxes_.push(undelivered.origin, {Record::Kind::excuse, record.request}, {},
+                   Outboxes::WhenFull::overdraw);
   }
 }
 
@@ -270,6 +284,8 @@ bool Engine::handle_state_signal(const Event& event) {
     enqueue([this] { callbacks_.drop_state_source(); });
   } else if (const auto* received = signal_if<StateReceived>(event)) {
     enqueue([this, copy = *received] { callbacks_.take_state(copy); }, received->part.size());
+  } else if (const auto* covered = signal_if<CoveredByState>(event)) {
+    send_excuses(covered->batch);
   } else if (const auto* state = signal_if<StateCurrent>(event)) {
     enqueue([this, current = state->current] {
       const std::lock_guard lock(mutex_);

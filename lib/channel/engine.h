@@ -66,6 +66,7 @@ class Engine : private Application {
   void handle_signal(Event&& event);
   bool handle_state_signal(const Event& event);
   void take_replies(Batch& batch);
+  void send_excuses(const Batch& undelivered);
   void enqueue(Inbox::Item&& item);
   void enqueue(std::function<void()> action, std::size_t bytes = 0);
   void report_pace();

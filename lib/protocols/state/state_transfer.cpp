@@ -201,9 +201,11 @@ class StateTransfer final : public ControlProtocol {
   }
 
   void deliver(const Header& header, Batch&& batch) {
-    if (!delivered_.advance(batch.origin, header.sequence())) return;
+    const bool covered = !delivered_.advance(batch.origin, header.sequence());
     const bool unwanted = header.no_loopback() && batch.origin == self_id();
-    if (header.kind() == Header::DATA && !unwanted) env().pass_up(std::move(batch));
+    if (header.kind() != Header::DATA || unwanted) return;
+    if (covered) return env().pass_up(Signal{CoveredByState{std::move(batch)}});
+    env().pass_up(std::move(batch));
   }
 
   /// Withholding credit would stop the state as well, so senders are asked to hold multicasts.

@@ -77,6 +77,35 @@ TEST_CASE("a joiner gets the state and then exactly the messages after it") {
   }
 }
 
+TEST_CASE("a group request does not wait for a joiner whose state contains it") {
+  for (const char* layers : {":STATE_TRANSFER", ":SEQUENCER:STATE_TRANSFER"}) {
+    Gate gate;
+    Journal<Replies> outcomes;
+    History young;
+    Peers group(layers);
+    // The first transfer fails once the request is out, so the second one's state contains it.
+    const auto get_state = [&] {
+      const bool first = !gate.reached;
+      gate.pass();
+      if (first) throw Error("not now");
+      return StateSource();
+    };
+    Peer& provider = group.join({.get_state = get_state, .on_state = [](const StatePiece&) {}},
+                                answer_with_name);
+    REQUIRE(provider->await_state(patience) == Status::ok);
+    Peer& joiner = group.join(young.options(), answer_with_name);
+    REQUIRE(eventually([&] { return gate.reached.load(); }));
+    provider->request_group("?", {.timeout = patience / 2},
+                            [&](Replies outcome) { outcomes.add(std::move(outcome)); });
+    gate.open();
+    const Replies outcome = outcomes.await(1)[0];
+    CHECK(outcome.status == Status::ok);
+    CHECK(outcome.replies.size() == 1);
+    CHECK(outcome.silent == std::vector{joiner.id()});
+    CHECK(joiner.messages.size() == 0);
+  }
+}
+
 TEST_CASE("a state that could not be given is asked for again") {
   History old{.failures = 1};
   History young;
