@@ -40,7 +40,8 @@ class Benchmarks(SystemTest):
         for transport in ("tcp", "udp"):
             figures = self.covey_json("bench", "multicast", "--transport", transport, "--senders", 2, "--seconds", 0.1)
             self.assertGreater(figures["messages_per_second"], 0)
-            self.assertIn("socket_limit_per_second", figures)
+            self.assertGreaterEqual(figures["socket_limit_per_second"],
+                                    figures["socket_without_offload_per_second"] if transport == "udp" else 0)
 
     def test_rtt_reports_each_way(self):
         figures = self.covey_json("bench", "rtt", "--seconds", 0.05)

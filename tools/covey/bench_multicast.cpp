@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <thread>
 
 #include "bench_flood.h"
@@ -29,9 +30,13 @@ class MulticastBench : public Command {
     const SocketLoad load{static_cast<std::size_t>(plan_.members),
                           static_cast<std::size_t>(plan_.senders),
                           from_seconds(plan_.seconds * 0.6)};
-    const double bytes_per_second =
-        group_.udp() ? udp_socket_rate(load, group_.datagram_bytes()) : tcp_socket_rate(load);
-    report(covey, bytes_per_second / plan_.size);
+    if (group_.udp()) {
+      const double offloaded = udp_socket_rate(load, group_.datagram_bytes(), true) / plan_.size;
+      const double singly = udp_socket_rate(load, group_.datagram_bytes(), false) / plan_.size;
+      report(covey, std::max(offloaded, singly), singly);
+    } else {
+      report(covey, tcp_socket_rate(load) / plan_.size, {});
+    }
     return 0;
   }
 
@@ -97,14 +102,18 @@ class MulticastBench : public Command {
     return figures;
   }
 
-  void report(const Figures& covey, double limit) const {
+  /// `singly` is the rate of bare UDP sockets that move one datagram a call.
+  void report(const Figures& covey, double limit, std::optional<double> singly) const {
     if (json_) {
-      fmt::print(R"({{"transport":"{}","size":{},"members":{},"senders":{},"messages":{},)"
-                 R"("messages_per_second":{:.0f},"socket_limit_per_second":{:.0f},)"
-                 R"("cpu_ns_per_delivery":{:.1f},"peak_resident_bytes":{}}})"
-                 "\n",
-                 group_.transport(), plan_.size, plan_.members, plan_.senders, covey.messages,
-                 covey.per_second, limit, covey.cpu_ns_per_delivery, covey.peak_resident_bytes);
+      fmt::print(
+          R"({{"transport":"{}","size":{},"members":{},"senders":{},"messages":{},)"
+          R"("messages_per_second":{:.0f},"socket_limit_per_second":{:.0f},{})"
+          R"("cpu_ns_per_delivery":{:.1f},"peak_resident_bytes":{}}})"
+          "\n",
+          group_.transport(), plan_.size, plan_.members, plan_.senders, covey.messages,
+          covey.per_second, limit,
+          singly ? fmt::format(R"("socket_without_offload_per_second":{:.0f},)", *singly) : "",
+          covey.cpu_ns_per_delivery, covey.peak_resident_bytes);
       return;
     }
     fmt::print("{}, {} members, {} sending, {} bytes a message\n", group_.transport(),
@@ -113,6 +122,8 @@ class MulticastBench : public Command {
         "Covey         {:>11.0f} messages/s at the slowest member, {:.0f}% of bare sockets\n",
         covey.per_second, 100 * covey.per_second / limit);
     fmt::print("bare sockets  {:>11.0f} messages/s\n", limit);
+    if (singly)
+      fmt::print("              {:>11.0f} messages/s with one datagram a call\n", *singly);
     fmt::print(
         "{} messages reached every member in order; {:.0f} ns of CPU a delivery; at most "
         "{:.0f} MB resident\n",

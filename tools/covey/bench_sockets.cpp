@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -12,6 +13,12 @@
 
 namespace covey::tool {
 namespace {
+
+/// Covey writes about as much at a time, and smaller writes cost more wake-ups.
+constexpr std::size_t bare_stream_block_bytes = std::size_t{512} << 10;
+/// What the kernel cuts up in one call.
+constexpr std::size_t most_offloaded_datagrams = 64;
+constexpr std::size_t most_offloaded_bytes = 65'000;
 
 /// A blocking IPv4 socket.
 class BareSocket {
@@ -61,6 +68,8 @@ class BareSocket {
     checked(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), "send");
   }
 
+  void end_stream() const { shutdown(socket_.get(), SHUT_WR); }
+
   /// Zero at the end of the stream, or after the socket's timeout.
   std::size_t read(std::string& buffer, int flags = 0) const {
     return std::max<ssize_t>(recv(socket_.get(), buffer.data(), buffer.size(), flags), 0);
@@ -87,11 +96,11 @@ struct BareCount {
   std::uint64_t received = 0;
 };
 
-BareCount pump(const BareMember& member, std::size_t block_bytes, TimePoint end) {
+BareCount pump(const BareMember& member, std::size_t block_bytes, TimePoint end, bool udp) {
   std::vector<std::future<std::uint64_t>> readers;
   readers.reserve(member.in.size());
   for (const BareSocket& socket : member.in) {
-    socket.set(SOL_SOCKET, SO_RCVTIMEO, timeval{0, 100'000});
+    if (udp) socket.set(SOL_SOCKET, SO_RCVTIMEO, timeval{0, 100'000});
     readers.push_back(std::async(std::launch::async, [&socket, end] {
       std::string buffer(std::size_t{256} << 10, '\0');
       std::uint64_t bytes = 0;
@@ -106,17 +115,18 @@ BareCount pump(const BareMember& member, std::size_t block_bytes, TimePoint end)
   for (; !member.out.empty() && Clock::now() < end; count.sent += block.size()) {
     for (const BareSocket& socket : member.out) socket.write(block);
   }
+  for (const BareSocket& socket : member.out) socket.end_stream();
   for (auto& reader : readers) count.received += reader.get();
   return count;
 }
 
 /// The rate of the slowest member that receives anything.
 double run_bare_members(const std::vector<BareMember>& members, std::size_t block_bytes,
-                        Duration duration, bool count_own) {
+                        Duration duration, bool udp) {
   BenchProcesses processes;
   for (const BareMember& member : members) {
     processes.push_back(std::make_unique<BenchProcess>([&](const BenchLink& link) {
-      link.send(pump(member, block_bytes, link.receive<TimePoint>()));
+      link.send(pump(member, block_bytes, link.receive<TimePoint>(), udp));
     }));
   }
   const TimePoint end = Clock::now() + duration;
@@ -125,7 +135,8 @@ double run_bare_members(const std::vector<BareMember>& members, std::size_t bloc
   for (std::size_t i = 0; i < members.size(); ++i) {
     const auto count = processes[i]->link().receive<BareCount>(duration + std::chrono::minutes(1));
     if (members[i].in.empty()) continue;
-    slowest = std::min(slowest, count.received + (count_own ? count.sent : 0));
+    // An IP multicast comes back to its sender, so it is counted already.
+    slowest = std::min(slowest, count.received + (udp ? 0 : count.sent));
   }
   return static_cast<double>(slowest) / in_seconds(duration);
 }
@@ -142,10 +153,12 @@ double tcp_socket_rate(const SocketLoad& load) {
       members[to].in.push_back(std::move(in));
     }
   }
-  return run_bare_members(members, std::size_t{64} << 10, load.duration, true);
+  return run_bare_members(members, bare_stream_block_bytes, load.duration, false);
 }
 
-double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes) {
+double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes, bool offload) {
+  const std::size_t per_call = std::clamp<std::size_t>(most_offloaded_bytes / datagram_bytes, 1,
+                                                       offload ? most_offloaded_datagrams : 1);
   const std::uint16_t port = free_ports(1, true).front();
   const in_addr loopback = BareSocket::address("127.0.0.1").sin_addr;
   const ip_mreq group{BareSocket::address(bench_multicast_address).sin_addr, loopback};
@@ -156,16 +169,18 @@ double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes) {
       out.bind();
       out.set(IPPROTO_IP, IP_MULTICAST_IF, loopback);
       out.set(IPPROTO_IP, IP_MULTICAST_TTL, 0);
+      if (per_call > 1) out.set(SOL_UDP, UDP_SEGMENT, static_cast<int>(datagram_bytes));
       out.connect(bench_multicast_address, port);
     }
     if (i == 0 && load.senders == 1) continue;
     const BareSocket& in = members[i].in.emplace_back(true);
     in.set(SOL_SOCKET, SO_REUSEADDR, 1);
     in.set(SOL_SOCKET, SO_RCVBUF, 8 << 20);
+    if (per_call > 1) in.set(SOL_UDP, UDP_GRO, 1);
     in.bind(bench_multicast_address, port);
     in.set(IPPROTO_IP, IP_ADD_MEMBERSHIP, group);
   }
-  return run_bare_members(members, datagram_bytes, load.duration, false);
+  return run_bare_members(members, per_call * datagram_bytes, load.duration, true);
 }
 
 RoundTrips summarise_round_trips(std::vector<Duration> samples) {

@@ -15,11 +15,12 @@ struct SocketLoad {
   Duration duration{};
 };
 
-/// Bytes a second at the slowest member, while each sender writes blocks of 64 KiB to all others.
+/// Bytes a second at the slowest member, while each sender writes blocks of 512 KiB to all others.
 /// A member's own bytes count for it, as its own multicasts would.
 double tcp_socket_rate(const SocketLoad& load);
-/// The same for IP multicast, one datagram a call. Lost datagrams do not count.
-double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes);
+/// The same for IP multicast. Lost datagrams do not count. With `offload`, which Covey uses too,
+/// the kernel cuts large writes into datagrams and joins them again; without, each takes a call.
+double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes, bool offload);
 
 struct RoundTrips {
   double median_us = 0;
