@@ -147,3 +147,18 @@ class FaultsOfOneNode(PostgresTest):
         a.wait_for_state("completed", later)
         self.assertEqual(a.outcomes(running), ["a interrupted", "b only ok"])
         self.assertEqual([run.instance for run in self.runs() if run.node == "a"], [running, later])
+
+    def test_a_start_that_is_confirmed_only_after_a_takeover_runs_nothing(self):
+        self.define("once", "only", recovery="manual")
+        a, b = self.cluster("a", "b")
+        query(self.url, f"{HOLDS} INSERT INTO holds VALUES ('once', 'start')")
+        number = a.submit("once")
+        self.wait_for_held_commits(1)
+        a.freeze()
+        query(self.url, "DELETE FROM holds")
+        b.wait_for_state("interrupted", number)
+        self.covey("process", "resume", "--node", b.url, number)
+        b.wait_for_state("completed", number)
+        a.thaw()
+        a.wait_for_state("completed", a.submit("work"))
+        self.assertEqual([run.node for run in self.runs(instance=number)], ["b"])
