@@ -150,9 +150,9 @@ class ProcessTest(ClientTest):
             with self.subTest(arguments):
                 self.assertEqual(self.listed(*arguments), expected)
         self.assertIn("--all", self.ask("process", "terminate", status=2).stderr)
-        for blank in (["--state", ""], ["--key", ""], [""]):
+        for blank in (["--state", ""], ["--key", ""], ["--process", ""], [""]):
             self.assertIn("is empty", self.ask("process", "terminate", *blank, status=2).stderr)
-        self.assertEqual(self.ask_json("process", "terminate", "--process", "")["changed"], 0)
+        self.assertIn("is empty", self.ask("submit", "--key", "", "picky", "-", status=2).stderr)
         self.assertEqual(self.ask_json("process", "terminate", "--process", "picky")["changed"], 2)
         counts = self.ask_json("process", "list", "--count")["counts"]
         self.assertEqual({state: n for state, n in counts.items() if n}, {"completed": 1, "terminated": 2})

@@ -18,6 +18,3 @@ covey_warnings(covey_tool)
 
 # Optimising CLI11 takes a minute and gains nothing.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
-
-file(GLOB clients client/*.cpp demo/*.cpp)
-set_source_files_properties(${clients} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

@@ -49,6 +49,8 @@ CLI::Option* add_option(CLI::App& app, const Option& option, Defines* defines) {
 template <typename T>
 CLI::Option* add_option(CLI::App& app, const Option& option, T* value) {
   CLI::Option* added = app.add_option(option.name, *value, option.help);
+  // An unset shell variable must not pass for an option that was left out.
+  added->check([](const std::string& text) { return std::string(text.empty() ? "is empty" : ""); });
   return option.required ? added : added->capture_default_str();
 }
 
