@@ -60,8 +60,8 @@ CLI::App& subcommand(CLI::App& root, const std::string& path) {
   for (const std::string& word : config::split(path, " ")) {
     const auto found = app->get_subcommands([&](CLI::App* sub) { return sub->get_name() == word; });
     if (found.empty() && app != &root) {
-      const std::string& others = app->get_description();
-      app->description(others.empty() ? word : others + " | " + word);
+      std::string words = app->get_description();
+      app->description(words.empty() ? word : words.append(" | ").append(word));
     }
     app = found.empty() ? app->add_subcommand(word) : found.front();
   }

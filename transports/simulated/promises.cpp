@@ -77,6 +77,7 @@ Bytes Promises::make_message(MemberId sender, MemberId destination, std::size_t 
 
 void Promises::on_delivery(const Member& receiver, const Batch& batch) {
   const std::string_view text = batch.body.view();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it reads four bytes.
   const std::uint64_t number = text.size() >= 8 ? load_integer<std::uint32_t>(text.data()) : 0;
   Pair& pair = pairs_[{batch.origin, receiver.id}];
   Stream& stream = batch.destination == everyone ? pair.multicasts : pair.unicasts;

@@ -27,8 +27,7 @@ TEST_CASE("a property string reads the same however it was pasted") {
        {"TCP(a=h[1],i[2];b=x:y):GMS", "TCP (a = h[1],\n  i[2] ;; b=x:y;) : GMS():",
         "# remark\r\nTCP(a=h[1],\\\r\n i[2];b=x:y):\\ \r\n GMS\r\n",
         "\"TCP(a=h[1],i[2];b=x:y):GMS\"", R"(TCP(a\=h[1],i[2];b\=x\:y)\:GMS)",
-        "TCP(a=h[1],i[2];\xc2\xa0"
-        "b=${none:x:y}):GMS"}) {
+        "TCP(a=h[1],i[2];\u00a0b=${none:x:y}):GMS"}) {
     CAPTURE(text);
     CHECK(respelled(text) == "TCP{a=h[1],i[2]|b=x:y|}GMS{}");
   }
