@@ -21,6 +21,11 @@ namespace {
 constexpr int exit_failed = 1;
 constexpr int exit_misused = 2;
 
+/// An unset shell variable must not pass for an option that was left out.
+std::string refuse_empty(const std::string& value) {
+  return value.empty() ? "is empty" : "";
+}
+
 CLI::Option* add_option(CLI::App& app, const Option& option, bool* flag) {
   return app.add_flag(option.name, *flag, option.help);
 }
@@ -28,7 +33,8 @@ CLI::Option* add_option(CLI::App& app, const Option& option, bool* flag) {
 CLI::Option* add_option(CLI::App& app, const Option& option, std::vector<std::string>* values) {
   // A repeated option takes one value each time, so that it cannot swallow a positional argument.
   return app.add_option(option.name, *values, option.help)
-      ->allow_extra_args(!option.name.starts_with('-'));
+      ->allow_extra_args(!option.name.starts_with('-'))
+      ->check(refuse_empty);
 }
 
 CLI::Option* add_option(CLI::App& app, const Option& option, Defines* defines) {
@@ -49,8 +55,7 @@ CLI::Option* add_option(CLI::App& app, const Option& option, Defines* defines) {
 template <typename T>
 CLI::Option* add_option(CLI::App& app, const Option& option, T* value) {
   CLI::Option* added = app.add_option(option.name, *value, option.help);
-  // An unset shell variable must not pass for an option that was left out.
-  added->check([](const std::string& text) { return std::string(text.empty() ? "is empty" : ""); });
+  added->check(refuse_empty);
   return option.required ? added : added->capture_default_str();
 }
 

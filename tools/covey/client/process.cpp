@@ -28,7 +28,6 @@ class Selection {
     return own;
   }
 
-  /// An option that was given an empty value is passed on, so that it cannot widen the selection.
   Query query() const {
     Query query;
     for (const auto& [name, values] : values_) {
