@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <charconv>
 #include <cstdlib>
@@ -8,6 +7,7 @@
 #include "command.h"
 #include "config/values.h"
 #include "covey/error.h"
+#include "descriptor_limit.h"
 #include "log.h"
 #include "stop_signal.h"
 #include "transports/tunnel/router.h"
@@ -49,14 +49,11 @@ std::string secret_from(const char* variable) {
 void allow_descriptors_for(std::size_t clients, const LogSink& log) {
   constexpr std::size_t own_descriptors = 32;
   const std::size_t needed = clients + Reception::most_unfinished + own_descriptors;
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_max >= needed) return;
+  const rlim_t most = raise_descriptor_limit(RLIM_INFINITY);
+  if (most >= needed) return;
   log(LogLevel::warning,
       fmt::format("--max-clients {} needs {} open files, and the limit is {}; see ulimit -Hn",
-                  clients, needed, limit.rlim_max));
+                  clients, needed, most));
 }
 
 class RouterCommand final : public Command {

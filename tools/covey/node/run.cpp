@@ -1,10 +1,9 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <atomic>
 #include <thread>
 
 #include "covey/node.h"
+#include "descriptor_limit.h"
 #include "http/api.h"
 #include "key_source.h"
 #include "log.h"
@@ -15,13 +14,7 @@ namespace {
 
 /// A running command holds six descriptors, so the usual 1,024 would fail steps from 170 threads
 /// on.
-void raise_descriptor_limit() {
-  constexpr rlim_t enough = 65'536;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::clamp(enough, limit.rlim_cur, limit.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
+constexpr rlim_t node_descriptors = 65'536;
 
 /// Drains the node when the signal comes, which may be while it still starts.
 class Drainer {
@@ -54,7 +47,7 @@ class RunNode : public Command {
   }
 
   int run() override {
-    raise_descriptor_limit();
+    raise_descriptor_limit(node_descriptors);
     StopSignal stop;
     const LogSink log = stderr_log(LogLevel::info, log_format_);
     config::Settings keys = source_.load();
