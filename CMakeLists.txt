@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(covey VERSION 0.1.0 LANGUAGES C CXX
+project(covey VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Group communication, and work shared across a cluster")
 
 include(CMakeDependentOption)

@@ -10,7 +10,7 @@ from typing import Any
 
 covey = ctypes.CDLL("libcovey-group.so")
 Callback = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
-EVERYONE = 0
+EVERYONE = 2**64 - 1
 
 
 def status(code: int) -> None:

@@ -4,15 +4,15 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
-#include <regex.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <functional>
 #include <optional>
-#include <sstream>
 
+#include "config/pattern.h"
+#include "config/text.h"
 #include "covey/error.h"
 #include "transports/sockets.h"
 
@@ -20,12 +20,6 @@ namespace covey {
 namespace {
 
 using Fits = std::function<bool(const LocalAddress&)>;
-
-bool is_link_local(const Endpoint& endpoint) {
-  const auto& bytes = endpoint.address;
-  if (endpoint.family == Endpoint::Family::v6) return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
-  return bytes[0] == 169 && bytes[1] == 254;
-}
 
 bool is_site_local(const Endpoint& endpoint) {
   const auto& bytes = endpoint.address;
@@ -51,19 +45,6 @@ Fits keyword_rule(std::string word) {
   };
 }
 
-bool matches_whole(std::string pattern, const std::string& text) {
-  for (auto at = pattern.find("\\d"); at != std::string::npos; at = pattern.find("\\d", at)) {
-    pattern.replace(at, 2, "[0-9]");  // The one common piece of Java's syntax that POSIX lacks.
-  }
-  regex_t compiled;
-  if (regcomp(&compiled, ("^(" + pattern + ")$").c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
-    throw ConfigError(fmt::format("bind_addr: '{}' is not a regular expression", pattern));
-  }
-  const bool matched = regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
-  regfree(&compiled);
-  return matched;
-}
-
 std::string name_of_address(const LocalAddress& local) {
   const SocketAddress address(local.endpoint, local.index);
   char name[NI_MAXHOST] = "";
@@ -81,14 +62,42 @@ Fits pattern_rule(const std::string& entry) {
   if (kind == "match-address") subject = [](const auto& local) { return local.endpoint.host(); };
   if (kind == "match-host") subject = name_of_address;
   if (!subject) return nullptr;
-  return [subject, pattern = entry.substr(colon + 1)](const LocalAddress& local) {
-    return matches_whole(pattern, subject(local));
+  return [subject, pattern = config::Pattern(entry.substr(colon + 1))](const LocalAddress& local) {
+    return pattern.matches(subject(local));
   };
+}
+
+/// Null unless `entry` is a keyword or a pattern. GLOBAL, SITE_LOCAL and NON_LOOPBACK fit only
+/// addresses of `family`, so that a list of them gives every host an address of one IP version.
+Fits address_rule(const std::string& entry, Endpoint::Family family) {
+  const Fits keyword = keyword_rule(entry);
+  if (!keyword) return pattern_rule(entry);
+  const std::string word = config::lower(entry);
+  if (word.starts_with("loopback") || word.starts_with("link")) return keyword;
+  return [keyword, family](const LocalAddress& local) {
+    return local.endpoint.family == family && keyword(local);
+  };
+}
+
+/// The preferred family, unless it has only loopback and link-local addresses and the other one has
+/// more, as on a host without IPv4. `candidates` are sorted best first.
+Endpoint::Family family_in_use(const std::vector<LocalAddress>& candidates,
+                               Endpoint::Family preferred) {
+  return candidates.empty() ? preferred : candidates.front().endpoint.family;
+}
+
+void sort_best_first(std::vector<LocalAddress>& candidates, Endpoint::Family preferred) {
+  std::ranges::stable_sort(candidates, {}, [&](const LocalAddress& local) {
+    const Endpoint& endpoint = local.endpoint;
+    return std::tuple(is_link_local(endpoint), endpoint.is_loopback(),
+                      endpoint.family != preferred);
+  });
 }
 
 std::vector<Endpoint> addresses_of(std::string name) {
   if (const auto literal = Endpoint::parse(name, 0)) return {*literal};
-  if (name == "use-localhost") {
+  if (const std::string word = config::lower(name);
+      word == "use-localhost" || word == "use_localhost") {
     char own[NI_MAXHOST] = "";
     gethostname(own, sizeof own - 1);
     name = own;
@@ -97,10 +106,9 @@ std::vector<Endpoint> addresses_of(std::string name) {
 }
 
 std::optional<LocalAddress> first_fit(const std::string& entry,
-                                      const std::vector<LocalAddress>& candidates) {
-  Fits fits = keyword_rule(entry);
-  if (!fits) fits = pattern_rule(entry);
-  if (fits) {
+                                      const std::vector<LocalAddress>& candidates,
+                                      Endpoint::Family family) {
+  if (const Fits fits = address_rule(entry, family)) {
     const auto found = std::ranges::find_if(candidates, fits);
     return found != candidates.end() ? std::optional(*found) : std::nullopt;
   }
@@ -122,6 +130,12 @@ std::optional<LocalAddress> first_fit(const std::string& entry,
 
 }  // namespace
 
+bool is_link_local(const Endpoint& endpoint) {
+  const auto& bytes = endpoint.address;
+  if (endpoint.family == Endpoint::Family::v6) return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
+  return bytes[0] == 169 && bytes[1] == 254;
+}
+
 std::vector<Endpoint> look_up_host(const std::string& name) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
@@ -137,12 +151,12 @@ std::vector<Endpoint> look_up_host(const std::string& name) {
   return found;
 }
 
-std::vector<LocalAddress> local_addresses() {
+std::vector<LocalAddress> local_addresses(bool even_if_down) {
   ifaddrs* list = nullptr;
   if (getifaddrs(&list) != 0) throw Error("cannot list network interfaces: " + error_text(errno));
   std::vector<LocalAddress> found;
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
+    if (entry->ifa_addr == nullptr || ((entry->ifa_flags & IFF_UP) == 0 && !even_if_down)) continue;
     const Endpoint endpoint = to_endpoint(entry->ifa_addr);
     if (!endpoint.empty()) {
       found.push_back({endpoint, entry->ifa_name, if_nametoindex(entry->ifa_name)});
@@ -166,41 +180,53 @@ LocalAddress choose_address(const std::string& bind_addr, const std::string& bin
                                     bind_interface, known));
     }
   }
-  std::ranges::stable_sort(candidates, {}, [&](const LocalAddress& local) {
-    const Endpoint& endpoint = local.endpoint;
-    return std::tuple(is_link_local(endpoint), endpoint.is_loopback(),
-                      endpoint.family != preferred);
-  });
+  sort_best_first(candidates, preferred);
   if (bind_addr.empty() && !candidates.empty()) return candidates.front();
 
-  std::istringstream entries(bind_addr);
-  for (std::string entry; std::getline(entries >> std::ws, entry, ',');) {
-    entry.erase(entry.find_last_not_of(" \t\r\n") + 1);
-    if (entry.empty()) continue;
-    if (const auto found = first_fit(entry, candidates)) return *found;
+  const Endpoint::Family family = family_in_use(candidates, preferred);
+  for (const std::string& entry : config::split_addresses(bind_addr)) {
+    try {
+      if (const auto found = first_fit(entry, candidates, family)) return *found;
+    } catch (const ConfigError& error) {
+      throw ConfigError(fmt::format("bind_addr: {}", error.what()));
+    }
   }
   throw ConfigError(fmt::format("bind_addr={} names no address of this host{}, which has {}",
-                                bind_addr, bind_interface.empty() ? "" : " on " + bind_interface,
+                                config::excerpt(bind_addr),
+                                bind_interface.empty() ? "" : " on " + bind_interface,
                                 known.empty() ? "no interface up" : known));
 }
 
 LocalAddress bind_address(const Attributes& attributes, Endpoint::Family preferred) {
+  const std::string& version = attributes.text("ip_version");
+  if (!version.empty()) preferred = version == "6" ? Endpoint::Family::v6 : Endpoint::Family::v4;
   return choose_address(attributes.text("bind_addr"), attributes.text("bind_interface"),
                         local_addresses(), preferred);
 }
 
-Endpoint advertised_address(const Attributes& attributes, const Endpoint& bound) {
-  Endpoint advertised = bound;
-  if (const std::string& name = attributes.text("external_addr"); !name.empty()) {
-    const auto found = addresses_of(name);
-    const auto fitting = std::ranges::find(found, bound.family, &Endpoint::family);
-    if (fitting == found.end()) {
-      throw ConfigError(
-          fmt::format("external_addr={} has no address of the same IP version as bind_addr, {}",
-                      name, bound.host()));
+Endpoint external_address(const std::string& external_addr, const Endpoint& bound) {
+  std::vector<LocalAddress> candidates = local_addresses();
+  std::erase_if(candidates,
+                [&](const auto& local) { return local.endpoint.family != bound.family; });
+  sort_best_first(candidates, bound.family);
+  for (const std::string& entry : config::split_addresses(external_addr)) {
+    if (const Fits fits = address_rule(entry, bound.family)) {
+      const auto found = std::ranges::find_if(candidates, fits);
+      if (found != candidates.end()) return found->endpoint.with_port(bound.port);
+      continue;
     }
-    advertised = fitting->with_port(bound.port);
+    for (const Endpoint& found : addresses_of(entry)) {
+      if (found.family == bound.family) return found.with_port(bound.port);
+    }
   }
+  throw ConfigError(
+      fmt::format("external_addr={} has no address of the same IP version as bind_addr, {}",
+                  config::excerpt(external_addr), bound.host()));
+}
+
+Endpoint advertised_address(const Attributes& attributes, const Endpoint& bound) {
+  const std::string& written = attributes.text("external_addr");
+  const Endpoint advertised = written.empty() ? bound : external_address(written, bound);
   const auto port = static_cast<std::uint16_t>(attributes.integer("external_port"));
   return port != 0 ? advertised.with_port(port) : advertised;
 }

@@ -27,6 +27,10 @@ Table interface_attributes() {
       {.name = "bind_interface",
        .help = "Only addresses of this network interface are considered",
        .aliases = {"bind_interface_str"}},
+      {.name = "ip_version",
+       .help = "Which kind of address bind_addr's keywords choose on a host that has both. By "
+               "default 6 if the stack names an IPv6 address, and else 4",
+       .choices = {"4", "6"}},
   };
 }
 
@@ -34,7 +38,8 @@ Table port_attributes() {
   return {
       {"bind_port", integer, "0", "The first port to try; 0 for any", 0, 65535, {"start_port"}},
       {"port_range", integer, "50", "How many ports after bind_port to try as well", 0, 65535},
-      {"external_addr", text, "", "The address that others use to reach this member behind NAT"},
+      {"external_addr", text, "",
+       "The address that others use to reach this member behind NAT, in any form of bind_addr"},
       {"external_port", integer, "0", "The port that goes with it; 0 for the bound one", 0, 65535},
   };
 }

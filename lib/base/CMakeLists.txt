@@ -1,1 +1,1 @@
-covey_module(base)
+covey_module(base LINKS Threads::Threads)

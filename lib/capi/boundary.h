@@ -35,6 +35,13 @@ inline const Message* object(const covey_message* message) {
   return reinterpret_cast<const Message*>(message);
 }
 
+/// Milliseconds, of which a negative number never passes.
+inline Duration patience(int64_t milliseconds) {
+  constexpr auto longest = Duration::max();
+  const bool endless = milliseconds < 0 || milliseconds > longest / std::chrono::milliseconds(1);
+  return endless ? longest : std::chrono::milliseconds(milliseconds);
+}
+
 /// These two also set the thread's last error.
 covey_status report(Status status) noexcept;
 covey_status report_exception() noexcept;

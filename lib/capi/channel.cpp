@@ -3,6 +3,7 @@
 using covey::capi::guarded;
 using covey::capi::handle;
 using covey::capi::object;
+using covey::capi::patience;
 using covey::capi::required;
 
 struct covey_channel : covey::Channel {
@@ -10,12 +11,6 @@ struct covey_channel : covey::Channel {
 };
 
 namespace {
-
-covey::Duration patience(int64_t milliseconds) {
-  constexpr auto longest = covey::Duration::max();
-  const bool endless = milliseconds < 0 || milliseconds > longest / std::chrono::milliseconds(1);
-  return endless ? longest : std::chrono::milliseconds(milliseconds);
-}
 
 std::string_view payload(const void* data, size_t size) {
   if (size == 0) return {};
@@ -66,6 +61,10 @@ void covey_close(covey_channel* channel) {
   if (channel != nullptr) guarded([&] { channel->close(); });
 }
 
+size_t covey_undelivered_bytes(const covey_channel* channel) {
+  return channel != nullptr ? channel->undelivered_bytes() : 0;
+}
+
 void covey_free(covey_channel* channel) {
   delete channel;
 }
@@ -76,6 +75,10 @@ const covey_member* covey_self(const covey_channel* channel) {
 
 uint64_t covey_leader(const covey_channel* channel) {
   return channel != nullptr ? static_cast<uint64_t>(channel->leadership().leader) : 0;
+}
+
+covey_status covey_declare_missing_dead(covey_channel* channel) {
+  return guarded([&] { required(channel, "channel")->declare_missing_dead(); });
 }
 
 covey_status covey_latest_view(const covey_channel* channel, covey_view_callback visit,
@@ -103,7 +106,9 @@ covey_status covey_send(covey_channel* channel, uint64_t to, const void* data, s
     check_flags(flags, COVEY_UNRELIABLE | COVEY_NO_LOOPBACK);
     const covey::SendOptions options{patience(timeout), (flags & COVEY_UNRELIABLE) != 0,
                                      (flags & COVEY_NO_LOOPBACK) != 0};
-    return required(channel, "channel")->send(covey::MemberId{to}, payload(data, size), options);
+    const auto address =
+        to == COVEY_EVERYONE ? covey::Address(covey::everyone) : covey::MemberId{to};
+    return required(channel, "channel")->send(address, payload(data, size), options);
   });
 }
 

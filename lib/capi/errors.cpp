@@ -26,11 +26,12 @@ covey_status report(Status status) noexcept {
     case Status::timed_out:
       return fail(COVEY_TIMED_OUT, "the timeout passed");
     case Status::not_member:
-      return fail(COVEY_NOT_MEMBER, "the addressee is not in the view");
+      return fail(COVEY_NOT_MEMBER,
+                  "the addressee is not in the view; the whole group is COVEY_EVERYONE, not 0");
     case Status::too_large:
       return fail(COVEY_TOO_LARGE, "the message is over the size limit");
     case Status::would_deadlock:
-      return fail(COVEY_WOULD_DEADLOCK, "a callback may not wait for its own thread");
+      return fail(COVEY_WOULD_DEADLOCK, "the call would wait for its own thread");
     case Status::closed:
       break;
   }

@@ -67,6 +67,15 @@ covey_status covey_set_quorum(covey_options* options, size_t members) {
   return change(options, [&](ChannelOptions& value) { value.quorum = members; });
 }
 
+covey_status covey_set_join_only(covey_options* options, int join_only) {
+  return change(options, [&](ChannelOptions& value) { value.join_only = join_only != 0; });
+}
+
+covey_status covey_set_linger(covey_options* options, int64_t timeout) {
+  return change(options,
+                [&](ChannelOptions& value) { value.linger = covey::capi::patience(timeout); });
+}
+
 covey_status covey_set_polled(covey_options* options, int polled) {
   return change(options, [&](ChannelOptions& value) {
     value.delivery = polled != 0 ? covey::Delivery::polled : covey::Delivery::thread;
@@ -112,6 +121,19 @@ covey_status covey_on_state(covey_options* options, covey_give_state_callback gi
       options, &ChannelOptions::on_state, take,
       [](covey_take_state_callback call, void* user, const covey::StatePiece& piece) {
         call(user, piece.data.data(), piece.data.size(), piece.first, piece.last);
+      });
+}
+
+covey_status covey_on_state_lost(covey_options* options, covey_state_lost_callback callback) {
+  return connect_callback(options, &ChannelOptions::on_state_lost, callback,
+                          [](covey_state_lost_callback call, void* user) { call(user); });
+}
+
+covey_status covey_on_error(covey_options* options, covey_error_callback callback) {
+  return connect_callback(
+      options, &ChannelOptions::on_error, callback,
+      [](covey_error_callback call, void* user, const covey::ErrorReport& report) {
+        call(user, report.text.c_str(), report.fatal);
       });
 }
 

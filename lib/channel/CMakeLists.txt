@@ -1,1 +1,4 @@
-covey_module(channel USES covey_stack covey_protocols covey_transports covey_discovery Threads::Threads)
+find_package(OpenSSL REQUIRED)
+
+covey_module(channel USES covey_stack covey_protocols covey_transports covey_discovery
+             Threads::Threads LINKS OpenSSL::Crypto)

@@ -12,6 +12,7 @@ namespace {
 
 /// Pieces of a state are gathered until a part has this size.
 constexpr std::size_t state_part_bytes = std::size_t{256} << 10;
+constexpr std::size_t max_summary_bytes = 4096;
 
 }  // namespace
 
@@ -35,21 +36,30 @@ void Callbacks::deliver(const Batch& batch) {
       message.reply_to = {};
     }
     message.data = record.data;
+    check_lead();
     call("on_message", options_.on_message, message);
   }
   if (!rest.empty()) ++malformed_;
 }
 
-void Callbacks::install(std::shared_ptr<const View> view, const Leadership& leadership) {
+void Callbacks::install(std::shared_ptr<const View> view) {
   view_ = std::move(view);
   for (const Departure& departure : view_->departed) departed_.push_front(departure.member);
   if (departed_.size() > limits::members) departed_.resize(limits::members);
-
-  const Leadership before = std::exchange(leadership_, leadership);
-  const bool changed = before.term != leadership.term;
-  if (changed && before.leading) call("on_deposed", options_.on_deposed);
   call("on_view", options_.on_view, *view_);
-  if (changed && leadership.leading) call("on_elected", options_.on_elected, leadership.term);
+}
+
+void Callbacks::check_lead() {
+  if (told_term_ == 0 || leadership_().term == told_term_) return;
+  told_term_ = 0;
+  call("on_deposed", options_.on_deposed);
+}
+
+void Callbacks::offer_lead(std::uint64_t term) {
+  if (!options_.on_elected && !options_.on_deposed) return;
+  if (term == 0 || told_term_ != 0 || leadership_().term != term) return;
+  told_term_ = term;
+  call("on_elected", options_.on_elected, term);
 }
 
 void Callbacks::suspect(const Suspicion& suspicion) {
@@ -79,25 +89,74 @@ StateGiven Callbacks::give_state(std::uint64_t transfer) {
   return given;
 }
 
-void Callbacks::take_state(const StateReceived& received) {
+std::optional<StateTaken> Callbacks::take_state(const StateReceived& received) {
+  if (received.transfer == failed_transfer_) return {};
   bool first = received.first;
+  if (first && std::exchange(holds_state_, false)) call("on_state_lost", options_.on_state_lost);
+  const auto take = [&](std::string_view data, bool last) {
+    return call("on_state", options_.on_state, StatePiece{data, std::exchange(first, false), last});
+  };
+  bool taken = true;
   std::string_view rest = received.part.view();
-  for (Record record; record.read(rest);) {
-    call("on_state", options_.on_state, StatePiece{record.data, std::exchange(first, false)});
-  }
-  if (!rest.empty()) ++malformed_;
-  if (received.last) call("on_state", options_.on_state, StatePiece{{}, first, true});
+  for (Record record; taken && record.read(rest);) taken = take(record.data, false);
+  if (taken && !rest.empty()) ++malformed_;
+  taken = taken && rest.empty() && (!received.last || take({}, true));
+  if (inbox_.closed() || (taken && !received.last)) return {};
+  if (!taken) failed_transfer_ = received.transfer;
+  return StateTaken{received.transfer, !taken};
 }
 
-void Callbacks::report_exception(const char* name) const {
-  std::string what = "an exception of an unknown type";
+StateSummary Callbacks::summarize_state(std::uint64_t request) {
+  StateSummary summary{request};
+  call("get_state", std::function([&] {
+         const StateSource source = options_.get_state();
+         summary.empty = !source || source().empty();
+       }));
+  if (!options_.summarize_state) return summary;
+  call("summarize_state", std::function([&] {
+         std::string text = options_.summarize_state();
+         if (text.size() > max_summary_bytes) throw Error("a summary is over 4096 bytes");
+         summary.text = std::move(text);
+       }));
+  return summary;
+}
+
+StateChosen Callbacks::choose_state(const ChoiceWanted& wanted) {
+  StateChosen chosen{wanted.contest};
+  call("choose_state", std::function([&] {
+         const std::size_t index = options_.choose_state(wanted.candidates);
+         if (index >= wanted.candidates.size()) throw Error("it gave an index past the candidates");
+         chosen.index = index;
+       }));
+  return chosen;
+}
+
+void Callbacks::report_exception(const char* name) {
+  ++exceptions_;
+  const std::exception_ptr cause = std::current_exception();
+  const ErrorReport error{fmt::format("the callback {} threw: {}", name, text_of(cause)), cause};
+  options_.log(LogLevel::error, error.text);
+  report(error);
+}
+
+void Callbacks::report(const ErrorReport& error) {
+  if (!options_.on_error || inbox_.closed()) return;
   try {
-    throw;
-  } catch (const std::exception& error) {
-    what = error.what();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the text above stands
+    options_.on_error(error);
+  } catch (...) {
+    options_.log(LogLevel::error,
+                 "the callback on_error threw: " + text_of(std::current_exception()));
   }
-  options_.log(LogLevel::error, fmt::format("the callback {} threw: {}", name, what));
+}
+
+std::string text_of(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "an exception of an unknown type";
+  }
 }
 
 }  // namespace covey

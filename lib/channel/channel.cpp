@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <future>
+#include <optional>
 #include <random>
 
 #include "base/limits.h"
 #include "channel/deadline.h"
 #include "channel/engine.h"
 #include "channel/layers.h"
+#include "channel/process_exit.h"
+#include "channel/waits.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -34,12 +37,11 @@ ChannelOptions completed(ChannelOptions options) {
   if (!options.get_state != !options.on_state) {
     throw ConfigError("get_state and on_state must both be set, or neither");
   }
-  options.log = [sink = std::move(options.log)](LogLevel level, std::string_view text) {
-    try {
-      if (sink) sink(level, text);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere to report it
-    }
-  };
+  if (!options.on_state &&
+      (options.summarize_state || options.choose_state || options.on_state_lost)) {
+    throw ConfigError(
+        "summarize_state, choose_state and on_state_lost need get_state and on_state");
+  }
   return options;
 }
 
@@ -49,10 +51,7 @@ ResolvedStack resolve_for(const ChannelOptions& options) {
   for (const ResolvedLayer& layer : stack.layers) {
     names += (names.empty() ? "" : ":") + layer.type->name;
   }
-  const auto keeps_state = [](const ResolvedLayer& layer) {
-    return layer.type->rank == Rank::state_transfer;
-  };
-  if (options.on_state && std::ranges::none_of(stack.layers, keeps_state)) {
+  if (options.on_state && stack.find(Rank::state_transfer) == nullptr) {
     throw ConfigError("on_state is set, but the stack has no STATE_TRANSFER");
   }
   const std::size_t notes = stack.notes.size();
@@ -62,6 +61,17 @@ ResolvedStack resolve_for(const ChannelOptions& options) {
                   notes == 0 ? "" : fmt::format(" (notes from `covey stack check`: {})", notes)));
   for (const std::string& note : stack.notes) options.log(LogLevel::debug, note);
   return stack;
+}
+
+/// Asio, the standard library and the application's layers throw types of their own.
+[[noreturn]] void rethrow_as_error() {
+  try {
+    throw;
+  } catch (const Error&) {
+    throw;
+  } catch (...) {
+    throw Error("cannot open the channel: " + text_of(std::current_exception()));
+  }
 }
 
 Reply only_reply(Replies&& replies, MemberId asked) {
@@ -119,30 +129,37 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
       loop_thread_.join();
       throw;
     }
+    exit_stop_.emplace([weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->stop_for_exit();
+    });
     if (options().delivery == Delivery::thread) start_delivery();
   }
 
   void close() {
     begin_close();
     if (on_loop()) return;
+    const CloseWait wait(static_cast<Engine*>(this));
+    // A callback on the loop keeps the stack from ending.
+    if (wait.would_deadlock() && options().delivery == Delivery::loop) return;
     await_end();
-    if (in_callback()) return;
-    inbox().await_idle();
-    join();
+    if (!wait.would_deadlock()) {
+      inbox().await_idle();
+      join(delivery_thread_, delivery_join_mutex_);
+    }
+    join(loop_thread_, loop_join_mutex_);
+    log_queue().close();
   }
 
-  /// From a callback there is no later chance to join the other thread.
-  void release() {
-    close();
-    if (in_callback() && !on_loop() && loop_thread_.joinable()) loop_thread_.join();
-  }
-
-  WhenFull when_full(WhenFull outside_callbacks) const {
-    return in_callback() ? WhenFull::overdraw : outside_callbacks;
+  WhenFull when_full(WhenFull outside_callbacks) {
+    const bool waits_for_itself = in_callback() || (polls_here() && inbox().behind());
+    return waits_for_itself ? WhenFull::overdraw : outside_callbacks;
   }
 
   Replies ask_and_wait(Requests::Request request, std::string_view data, Duration timeout) {
-    if (in_callback()) return {Status::would_deadlock};
+    const bool asks_itself = request.to.whole_group
+                                 ? request.await == Await::all && request.except == MemberId{}
+                                 : request.to.member == self().id;
+    if (in_callback() || (polls_here() && asks_itself)) return {Status::would_deadlock};
     const auto promise = std::make_shared<std::promise<Replies>>();
     std::future<Replies> outcome = promise->get_future();
     const TimePoint deadline = request.deadline = deadline_after(timeout);
@@ -180,11 +197,14 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
     }
   }
 
-  void join() {
-    const std::lock_guard lock(join_mutex_);
-    for (std::thread* thread : {&loop_thread_, &delivery_thread_}) {
-      if (thread->joinable()) thread->join();
-    }
+  static void join(std::thread& thread, std::mutex& mutex) {
+    const std::lock_guard lock(mutex);
+    if (thread.joinable()) thread.join();
+  }
+
+  void stop_for_exit() {
+    abort();
+    if (!on_loop()) join(loop_thread_, loop_join_mutex_);
   }
 
   Status ask(Requests::Request request, std::string_view data, Duration patience, WhenFull full,
@@ -193,23 +213,31 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
     const SendOptions sending{.timeout = patience, .no_loopback = request.except != MemberId{}};
     Status status = requests().open(std::move(request), number);
     if (status != Status::ok) return status;
+    if (!to.site.empty()) watch_remote_addressees();
     status = outboxes().push(to, {Record::Kind::request, number, data}, sending, full);
     // One that has ended meanwhile reports through its `done`.
     return status == Status::ok || requests().cancel(number) ? status : Status::ok;
   }
 
-  std::mutex join_mutex_;
+  std::optional<StopBeforeCleanup> exit_stop_;
+  std::mutex loop_join_mutex_;
+  std::mutex delivery_join_mutex_;
   std::thread loop_thread_;
   std::thread delivery_thread_;
 };
 
-Channel::Channel(ChannelOptions options)
-    : impl_(std::make_shared<Impl>(completed(std::move(options)))) {
-  impl_->start();
+Channel::Channel(ChannelOptions options) {
+  try {
+    impl_ = std::make_shared<Impl>(completed(std::move(options)));
+    impl_->start();
+  } catch (...) {
+    if (impl_) impl_->log_queue().close();
+    rethrow_as_error();
+  }
 }
 
 Channel::~Channel() {
-  impl_->release();
+  impl_->close();
 }
 
 void Channel::connect(Duration timeout) {
@@ -219,6 +247,14 @@ void Channel::connect(Duration timeout) {
 
 void Channel::close() {
   impl_->close();
+}
+
+std::size_t Channel::undelivered_bytes() const {
+  return impl_->undelivered_bytes();
+}
+
+std::exception_ptr Channel::failure() const {
+  return impl_->failure();
 }
 
 const Member& Channel::self() const {
@@ -231,6 +267,10 @@ std::shared_ptr<const View> Channel::view() const {
 
 Leadership Channel::leadership() const {
   return impl_->leadership();
+}
+
+void Channel::declare_missing_dead() {
+  signal(DeclareMissingDead{});
 }
 
 std::map<std::string, std::uint64_t> Channel::counters() const {
@@ -288,7 +328,7 @@ Status Channel::reply(const ReplyTo& to, std::string_view data) {
 }
 
 Status Channel::await_state(Duration timeout) {
-  return impl_->await_state(timeout);
+  return std::shared_ptr(impl_)->await_state(timeout);
 }
 
 Status Channel::poll(Duration timeout) {

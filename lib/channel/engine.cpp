@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
+
 #include "channel/deadline.h"
-#include "channel/election.h"
-#include "protocols/state/state_transfer.h"
-#include "stack/application_signals.h"
+#include "channel/waits.h"
 #include "stack/signals.h"
 #include "stack/sites.h"
 
@@ -14,15 +14,43 @@ namespace {
 
 /// GMS bounds a leave by its own timeout; this one is for a layer that swallows the event.
 constexpr Duration longest_leave = std::chrono::seconds(60);
+constexpr Duration remote_check_interval = std::chrono::milliseconds(500);
+
+/// An application that has given no way to hear of errors must still not miss them.
+LogSink sink_for(const ChannelOptions& options) {
+  if (options.log || options.on_error) return options.log;
+  return [cluster = options.cluster](LogLevel level, std::string_view text) {
+    if (level == LogLevel::error) fmt::print(stderr, "covey: {}: {}\n", cluster, text);
+  };
+}
+
+ChannelOptions logging_to(const LogQueue& queue, ChannelOptions options) {
+  const LogLevel least = options.log ? LogLevel::debug : LogLevel::error;
+  options.log = [queue, least](LogLevel level, std::string_view text) {
+    if (level >= least) queue.write(level, text);
+  };
+  return options;
+}
+
+[[noreturn]] void throw_in_context(const std::string& context, const std::exception_ptr& cause) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const ConfigError& error) {
+    throw ConfigError(fmt::format("{}: {}", context, error.what()));
+  } catch (...) {
+    throw Error(fmt::format("{}: {}", context, text_of(cause)));
+  }
+}
 
 }  // namespace
 
 Engine::Engine(ChannelOptions options)
-    : options_(std::move(options)),
+    : log_queue_(sink_for(options)),
+      options_(logging_to(log_queue_, std::move(options))),
       inbox_(
-          options_.delivery, [this](const Batch& batch) { callbacks_.deliver(batch); },
+          options_.delivery, [this](const Inbox::Item& item) { run_item(item); },
           [this] { loop_.post([this] { report_pace(); }); }),
-      callbacks_(options_, inbox_),
+      callbacks_(options_, inbox_, [this] { return leadership(); }),
       outboxes_([this] { wake(); }) {}
 
 void Engine::run(ResolvedStack resolved, const std::function<void(std::exception_ptr)>& started) {
@@ -33,7 +61,7 @@ void Engine::run(ResolvedStack resolved, const std::function<void(std::exception
     stack_ = std::make_unique<Stack>(loop_, std::move(resolved), std::move(identity), application);
     self_ = stack_->self();
     for (const Endpoint& peer : options_.peers) post(Signal{Introduce{peer}});
-    if (options_.on_state) post(Signal{KeepState{}});
+    if (options_.on_state) post(Signal{KeepState{static_cast<bool>(options_.choose_state)}});
   } catch (...) {
     stack_.reset();
     started(std::current_exception());
@@ -42,56 +70,124 @@ void Engine::run(ResolvedStack resolved, const std::function<void(std::exception
   started(nullptr);
   try {
     loop_.run();
-  } catch (const std::exception& error) {
-    options_.log(LogLevel::error, fmt::format("closing, because a layer threw: {}", error.what()));
-    const std::lock_guard lock(mutex_);
-    failure_ = error.what();
+  } catch (...) {
+    fail(std::current_exception());
   }
   finish();
 }
 
-void Engine::finish() {
-  stop_serving();
-  Counters last = read_counters();
-  stack_.reset();
+void Engine::run_item(const Inbox::Item& item) {
+  const CallbackScope scope(this);
+  try {
+    callbacks_.check_lead();
+    item.action ? item.action() : callbacks_.deliver(item.batch);
+  } catch (...) {
+    // Callbacks' own exceptions do not get here, so this one has cost the application an event.
+    fail(std::current_exception());
+    loop_.stop();
+  }
+}
+
+/// It allocates nothing, since the cause may be a lack of memory.
+void Engine::fail(std::exception_ptr cause) {
   const std::lock_guard lock(mutex_);
-  counters_ = std::move(last);
-  ended_ = true;
+  if (!failure_) failure_ = std::move(cause);
+  standing_ = {};
   changed_.notify_all();
+}
+
+void Engine::finish() {
+  Counters last;
+  try {
+    last = read_counters();
+  } catch (const std::bad_alloc&) {
+    fail(std::current_exception());
+  }
+  // Before its sockets close, which tells the others that they may have a new leader.
+  stop_sending();
+  stack_.reset();
+  {
+    const std::lock_guard lock(mutex_);
+    counters_ = std::move(last);
+    ended_ = true;
+    changed_.notify_all();
+  }
+  try {
+    requests_.close();
+    if (failure()) return report_failure();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `failure` still tells
+  }
+  inbox_.close();
+}
+
+/// The application gets what had arrived, then a view of itself alone, and then the cause.
+void Engine::report_failure() {
+  const std::exception_ptr cause = failure();
+  const auto last = view();
+  // It was `connect` that failed, and that says why.
+  if (last->members.empty()) return inbox_.close();
+  auto alone =
+      std::make_shared<View>(View{{last->id.number + 1, self_.id}, {*last->find(self_.id)}});
+  for (const Member& member : last->members) {
+    if (member.id != self_.id) alone->departed.push_back({member, LeaveReason::separated});
+  }
+  const ErrorReport error{"the channel has failed: " + text_of(cause), cause, true};
+  options_.log(LogLevel::error, error.text);
+  if (!alone->departed.empty()) {
+    const std::lock_guard lock(mutex_);
+    view_ = alone;
+  }
+  inbox_.push({.action = [this, alone, error] {
+    if (!alone->departed.empty()) callbacks_.install(alone);
+    callbacks_.report(error);
+    inbox_.close();
+  }});
+  inbox_.announce();
 }
 
 void Engine::connect(Duration timeout) {
   if (on_loop()) throw Error("connect was called on the channel's own thread");
   std::unique_lock lock(mutex_);
-  if (closing_) throw Error("the channel is closed");
+  if (closing_ && !failure_) throw Error("the channel is closed");
   if (std::exchange(connect_called_, true)) throw Error("connect was called twice");
-  post(Connect{});
+  post(Connect{options_.quorum, options_.join_only});
   changed_.wait_until(lock, deadline_after(timeout),
-                      [&] { return !view_->members.empty() || closing_ || !failure_.empty(); });
+                      [&] { return !view_->members.empty() || closing_ || failure_; });
   if (!view_->members.empty()) return;
-  std::string cause = failure_;
-  if (cause.empty()) {
-    const double seconds = std::chrono::duration<double>(timeout).count();
-    cause = closing_ ? "the channel was closed" : fmt::format("no view within {:g} s", seconds);
-  }
+  std::exception_ptr cause = failure_;
+  const std::string late =
+      fmt::format("no {} within {:g} s", options_.join_only ? "group took this member in" : "view",
+                  std::chrono::duration<double>(timeout).count());
+  if (!cause && closing_) cause = std::make_exception_ptr(Error("the channel was closed"));
+  if (!cause && mismatch_.empty()) cause = std::make_exception_ptr(Error(late));
+  if (!cause) cause = std::make_exception_ptr(ConfigError(late + "; " + mismatch_));
   lock.unlock();
   begin_close();
-  throw Error(fmt::format("cannot join {}: {}", options_.cluster, cause));
+  throw_in_context("cannot join " + options_.cluster, cause);
+}
+
+void Engine::stop_sending() {
+  outboxes_.close();
+  const std::lock_guard lock(mutex_);
+  closing_ = true;
+  standing_ = {};
+  changed_.notify_all();
 }
 
 void Engine::stop_serving() {
   inbox_.close();
-  outboxes_.close();
+  stop_sending();
   requests_.close();
-  const std::lock_guard lock(mutex_);
-  closing_ = true;
-  leadership_ = {};
-  changed_.notify_all();
 }
 
 void Engine::begin_close() {
   stop_serving();
-  loop_.post([this] { linger(); });
+  loop_.post([this] { linger(options_.linger); });
+}
+
+void Engine::abort() {
+  stop_serving();
+  loop_.stop();
 }
 
 void Engine::await_end() {
@@ -99,14 +195,15 @@ void Engine::await_end() {
   changed_.wait(lock, [&] { return ended_; });
 }
 
-void Engine::linger() {
+void Engine::linger(Duration limit) {
   if (phase_ != Phase::member) return;
   phase_ = Phase::lingering;
-  if (view()->members.empty()) {
+  if (view()->members.empty() && !failure()) {
     loop_.stop();
     return;
   }
-  loop_.start_timer(deadline_after(options_.linger) - loop_.now(), [this] { leave(); });
+  linger_until_ = deadline_after(limit);
+  loop_.start_timer(linger_until_ - loop_.now(), [this] { leave(); });
   report_pace();
   flush();
 }
@@ -115,15 +212,23 @@ void Engine::leave() {
   if (std::exchange(phase_, Phase::leaving) == Phase::leaving) return;
   outboxes_.take(taken_, true);
   for (Batch& batch : std::exchange(taken_, {})) stack_->send(std::move(batch));
-  loop_.start_timer(longest_leave, [this] { loop_.stop(); });
-  stack_->send(Leave{});
+  const Duration left = std::max(linger_until_ - loop_.now(), Duration{});
+  loop_.start_timer(left + longest_leave, [this] { loop_.stop(); });
+  stack_->send(Leave{linger_until_});
 }
 
 Status Engine::await_state(Duration timeout) {
+  const TimePoint deadline = deadline_after(timeout);
   std::unique_lock lock(mutex_);
   const auto decided = [&] { return closing_ || state_current_ || !options_.on_state; };
   if (!decided() && in_callback()) return Status::would_deadlock;
-  if (!changed_.wait_until(lock, deadline_after(timeout), decided)) return Status::timed_out;
+  if (options_.delivery == Delivery::polled && (polls_here() || inbox_.never_ran())) {
+    for (bool more = true; more && !decided(); lock.lock()) {
+      lock.unlock();
+      more = inbox_.run(deadline) == Status::ok && Clock::now() < deadline;
+    }
+  }
+  if (!changed_.wait_until(lock, deadline, decided)) return Status::timed_out;
   return closing_ ? Status::closed : Status::ok;
 }
 
@@ -148,156 +253,6 @@ void Engine::flush() {
   if (phase_ == Phase::lingering && outboxes_.settled()) loop_.post([this] { leave(); });
 }
 
-void Engine::deliver(Batch&& batch) {
-  if (batch.unreliable && paused_) {
-    ++dropped_unreliable_;  // No window holds these back.
-    return;
-  }
-  // What callbacks on the loop send in answer leaves in this same turn. Not so for this member's
-  // own messages, where an endless exchange would never let the turn end.
-  const bool answer = options_.delivery == Delivery::loop && batch.origin != self_.id &&
-                      !flushing_ && phase_ == Phase::member;
-  if (answer) answering_ = true;
-  if (batch.destination != everyone && requests_.next_deadline()) take_replies(batch);
-  if (!batch.body.empty()) enqueue({std::move(batch)});
-  if (!answer) return;
-  answering_ = false;
-  if (std::exchange(flush_due_, false)) flush();
-}
-
-/// Replies are matched here, so that a caller who waits for one depends on no callback.
-void Engine::take_replies(Batch& batch) {
-  const MemberId from = batch.remote ? batch.remote->id : batch.origin;
-  std::string_view rest = batch.body.view();
-  for (Record record; record.read(rest);) {
-    if (!record.responds()) continue;
-    const Bytes whole = batch.body;
-    const std::size_t end = whole.size() - rest.size();
-    batch.body = whole.slice(0, end - record.size());
-    if (!batch.body.empty()) enqueue({batch});
-    record.kind == Record::Kind::reply ? requests_.answer(record.request, from, record.data)
-                                       : requests_.excuse(record.request, from);
-    batch.body = whole.slice(end);
-  }
-}
-
-/// The sender of a group request would otherwise wait for this member until its deadline.
-void Engine::send_excuses(const Batch& undelivered) {
-  // A layer above may have changed such a body, or be relaying it for another sender.
-  if (!undelivered.headers.empty()) return;
-  std::string_view rest = undelivered.body.view();
-  for (Record record; record.read(rest);) {
-    if (record.kind != Record::Kind::request) continue;
-    outboxes_.push(undelivered.origin, {Record::Kind::excuse, record.request}, {},
-                   Outboxes::WhenFull::overdraw);
-  }
-}
-
-void Engine::complete(std::function<void(Replies)> done, Replies&& replies) {
-  if (inbox_.closed()) return;
-  std::size_t bytes = 0;
-  for (const Reply& reply : replies.replies) bytes += reply.data.size();
-  enqueue(
-      [this, done = std::move(done), replies = std::move(replies)]() mutable {
-        callbacks_.call("of a request", done, std::move(replies));
-      },
-      bytes);
-}
-
-void Engine::enqueue(std::function<void()> action, std::size_t bytes) {
-  enqueue({{}, std::move(action), bytes});
-}
-
-void Engine::enqueue(Inbox::Item&& item) {
-  inbox_.push(std::move(item));
-  if (options_.delivery != Delivery::loop) announcement_.request();
-  report_pace();
-}
-
-void Engine::report_pace() {
-  if (inbox_.behind() == paused_) return;
-  paused_ = !paused_;
-  outboxes_.set_behind(paused_);
-  stack_->send(Pause{paused_});
-}
-
-void Engine::notify(Event&& event) {
-  if (const auto* change = std::get_if<ViewChange>(&event)) {
-    install(change->view);
-  } else if (const auto* flow = std::get_if<Flow>(&event)) {
-    outboxes_.set_blocked(flow->destination, flow->blocked);
-  } else if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
-    enqueue([this, copy = *suspicion] { callbacks_.suspect(copy); });
-  } else if (std::holds_alternative<Left>(event)) {
-    loop_.stop();
-  } else if (std::holds_alternative<Signal>(event) && !handle_state_signal(event)) {
-    handle_signal(std::move(event));
-  }
-  if (phase_ == Phase::lingering) wake();
-}
-
-void Engine::install(const std::shared_ptr<const View>& view) {
-  Leadership leadership;
-  {
-    // Under one lock, so that whoever sees the view can send to its members.
-    const std::lock_guard lock(mutex_);
-    outboxes_.set_members(*view, self_.id);
-    requests_.admit(view);
-    view_ = view;
-    if (!closing_) leadership_ = next_leadership(leadership_, *view, self_.id, options_.quorum);
-    leadership = leadership_;
-    changed_.notify_all();
-  }
-  enqueue([this, view, leadership] { callbacks_.install(view, leadership); });
-  requests_.release_departed();
-}
-
-void Engine::handle_signal(Event&& event) {
-  if (const auto* change = signal_if<SitesChanged>(event)) {
-    outboxes_.set_sites(change->sites);
-    enqueue(
-        [this, sites = change->sites] { callbacks_.call("on_sites", options_.on_sites, sites); });
-    requests_.set_sites(change->sites);
-  } else if (const auto* loss = signal_if<SiteLoss>(event)) {
-    enqueue([this, site = loss->site] {
-      callbacks_.call("on_site_loss", options_.on_site_loss, site);
-    });
-  } else if (const auto* refused = signal_if<JoinRefused>(event)) {
-    const std::lock_guard lock(mutex_);
-    failure_ = refused->reason;
-    changed_.notify_all();
-  } else if (options_.on_signal) {
-    enqueue([this, value = std::get<Signal>(std::move(event)).value] {
-      callbacks_.call("on_signal", options_.on_signal, value);
-    });
-  }
-}
-
-bool Engine::handle_state_signal(const Event& event) {
-  if (const auto* wanted = signal_if<StateWanted>(event)) {
-    enqueue([this, transfer = wanted->transfer] {
-      StateGiven given = callbacks_.give_state(transfer);
-      given.failed |= inbox_.closed();
-      post(Signal{std::move(given)});
-    });
-  } else if (signal_if<StateUnwanted>(event) != nullptr) {
-    enqueue([this] { callbacks_.drop_state_source(); });
-  } else if (const auto* received = signal_if<StateReceived>(event)) {
-    enqueue([this, copy = *received] { callbacks_.take_state(copy); }, received->part.size());
-  } else if (const auto* covered = signal_if<CoveredByState>(event)) {
-    send_excuses(covered->batch);
-  } else if (const auto* state = signal_if<StateCurrent>(event)) {
-    enqueue([this, current = state->current] {
-      const std::lock_guard lock(mutex_);
-      state_current_ = current;
-      changed_.notify_all();
-    });
-  } else {
-    return false;
-  }
-  return true;
-}
-
 void Engine::watch_deadline(TimePoint deadline) {
   const std::lock_guard lock(mutex_);
   if (deadline >= request_timer_due_) return;
@@ -314,6 +269,25 @@ void Engine::expire_requests() {
   if (next) request_timer_ = loop_.start_timer(*next - loop_.now(), [this] { expire_requests(); });
 }
 
+void Engine::watch_remote_addressees() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(watching_remotes_, true)) return;
+  loop_.post(
+      [this] { loop_.start_timer(remote_check_interval, [this] { check_remote_addressees(); }); });
+}
+
+/// Sites do not share their views, so only asking shows that a member of another has gone.
+void Engine::check_remote_addressees() {
+  {
+    const std::lock_guard lock(mutex_);
+    watching_remotes_ = false;
+  }
+  const auto addressees = requests_.remote_addressees();
+  for (const auto& [member, site] : addressees)
+    stack_->send(Signal{CheckRemoteMember{member, site}});
+  if (!addressees.empty()) watch_remote_addressees();
+}
+
 std::shared_ptr<const View> Engine::view() const {
   const std::lock_guard lock(mutex_);
   return view_;
@@ -321,12 +295,20 @@ std::shared_ptr<const View> Engine::view() const {
 
 Leadership Engine::leadership() const {
   const std::lock_guard lock(mutex_);
-  return leadership_;
+  if (standing_.term == 0) return {standing_.leader};
+  // The loop may not have run since the process was frozen, so the caller looks at the clock.
+  return Clock::now() < standing_.until ? Leadership{self_.id, true, standing_.term} : Leadership{};
+}
+
+std::exception_ptr Engine::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
 }
 
 Engine::Counters Engine::read_counters() const {
   Counters counters = stack_->counters();
   counters["CHANNEL.malformed_batches"] = callbacks_.malformed();
+  counters["CHANNEL.callback_exceptions"] = callbacks_.exceptions();
   counters["CHANNEL.unreliable_dropped"] = dropped_unreliable_;
   return counters;
 }

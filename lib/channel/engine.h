@@ -1,12 +1,15 @@
 #pragma once
 
 #include <any>
+#include <atomic>
 #include <condition_variable>
+#include <exception>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
 
+#include "base/log_queue.h"
 #include "channel/callbacks.h"
 #include "channel/inbox.h"
 #include "channel/outboxes.h"
@@ -17,11 +20,12 @@
 namespace covey {
 
 /// Stands on top of a stack and runs it on the loop thread. The public methods are thread-safe.
+///
+/// engine.cpp holds its life from start to end; engine_events.cpp what comes up from the stack.
 class Engine : private Application {
  public:
   using Counters = std::map<std::string, std::uint64_t>;
 
-  /// `options.log` must be set.
   explicit Engine(ChannelOptions options);
 
   /// The body of the loop thread. `started` gets the error that kept the stack from starting, or
@@ -32,8 +36,11 @@ class Engine : private Application {
   void connect(Duration timeout);
   /// Starts to leave, and wakes all who wait.
   void begin_close();
+  /// Stops the loop at once, without a word to the group or the application.
+  void abort();
   /// Returns once the stack is gone.
   void await_end();
+  std::size_t undelivered_bytes() const { return undelivered_bytes_; }
   Status await_state(Duration timeout);
 
   /// Sends an event down from the loop.
@@ -44,17 +51,25 @@ class Engine : private Application {
   bool on_loop() const { return std::this_thread::get_id() == loop_thread_; }
   /// The caller must not wait for the loop or for a callback.
   bool in_callback() const { return on_loop() || inbox_.running_here(); }
+  /// No callback runs while the caller waits, since it is the caller who polls.
+  bool polls_here() const {
+    return options_.delivery == Delivery::polled && inbox_.ran_here_last();
+  }
 
   const ChannelOptions& options() const { return options_; }
   const Member& self() const { return self_; }
   std::shared_ptr<const View> view() const;
   Leadership leadership() const;
+  std::exception_ptr failure() const;
   Counters counters();
+  const LogQueue& log_queue() const { return log_queue_; }
   Outboxes& outboxes() { return outboxes_; }
   Requests& requests() { return requests_; }
   Inbox& inbox() { return inbox_; }
   /// Makes sure that the timer covers a request that was just opened.
   void watch_deadline(TimePoint deadline);
+  /// Makes sure that requests to other sites end when their addressees have gone.
+  void watch_remote_addressees();
 
  private:
   enum class Phase { member, lingering, leaving };
@@ -63,7 +78,9 @@ class Engine : private Application {
   void deliver(Batch&& batch) override;
   void notify(Event&& event) override;
   void install(const std::shared_ptr<const View>& view);
+  void take_standing(const LeaderChange& standing);
   void handle_signal(Event&& event);
+  bool handle_site_signal(const Event& event);
   bool handle_state_signal(const Event& event);
   void take_replies(Batch& batch);
   void send_excuses(const Batch& undelivered);
@@ -72,15 +89,21 @@ class Engine : private Application {
   void report_pace();
   void flush();
   void expire_requests();
-  void linger();
+  void linger(Duration limit);
   void leave();
+  void check_remote_addressees();
+  void report_failure();
   Counters read_counters() const;
   void finish();
 
   /// From any thread.
+  void fail(std::exception_ptr cause);
+  void run_item(const Inbox::Item& item);
   void wake();
+  void stop_sending();
   void stop_serving();
 
+  const LogQueue log_queue_;
   const ChannelOptions options_;
   Loop loop_;
   Inbox inbox_;
@@ -97,22 +120,28 @@ class Engine : private Application {
   TurnEnd announcement_{loop_, [this] { inbox_.announce(); }};
   std::vector<Batch> taken_;
   Phase phase_ = Phase::member;
+  TimePoint linger_until_;
+  LeaderChange next_standing_;  ///< The latest, which may be of a view that has yet to come up.
   TimerId request_timer_{};
   bool paused_ = false;
   bool flushing_ = false;
   bool answering_ = false;  ///< Callbacks on the loop are running, and a flush will follow.
   bool flush_due_ = false;
   std::uint64_t dropped_unreliable_ = 0;
+  std::atomic<std::size_t> undelivered_bytes_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<const View> view_ = std::make_shared<const View>();
-  Leadership leadership_;
+  LeaderChange standing_;
   TimePoint request_timer_due_ = TimePoint::max();
   Counters counters_;
   std::uint64_t counters_asked_ = 0;
   std::uint64_t counters_read_ = 0;
-  std::string failure_;
+  std::exception_ptr failure_;
+  std::string
+      mismatch_;  ///< Why a group that was heard of is of no use, should `connect` time out.
+  bool watching_remotes_ = false;
   bool connect_called_ = false;
   bool state_current_ = false;
   bool closing_ = false;

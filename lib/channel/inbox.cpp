@@ -7,9 +7,9 @@
 
 namespace covey {
 
-Inbox::Inbox(Delivery delivery, std::function<void(const Batch&)> deliver,
+Inbox::Inbox(Delivery delivery, std::function<void(const Item&)> run_item,
              std::function<void()> caught_up)
-    : delivery_(delivery), deliver_(std::move(deliver)), caught_up_(std::move(caught_up)) {
+    : delivery_(delivery), run_item_(std::move(run_item)), caught_up_(std::move(caught_up)) {
   if (delivery != Delivery::polled) return;
   descriptor_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
   if (descriptor_ < 0) {
@@ -51,6 +51,7 @@ void Inbox::announce() {
 
 Status Inbox::run(TimePoint deadline) {
   if (running_here()) return Status::would_deadlock;
+  last_runner_ = std::this_thread::get_id();
   std::unique_lock lock(mutex_);
   const auto due = [&] { return closed_ || (!items_.empty() && runner_ == std::thread::id()); };
   if (!changed_.wait_until(lock, deadline, due)) return Status::timed_out;
@@ -73,11 +74,7 @@ void Inbox::run_item(Item&& item, std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   {
     const Item running = std::move(item);  // Its captures may call the channel as they go.
-    if (running.action) {
-      running.action();
-    } else {
-      deliver_(running.batch);
-    }
+    run_item_(running);
   }
   lock.lock();
   bytes_ -= bytes;

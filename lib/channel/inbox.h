@@ -25,9 +25,9 @@ class Inbox {
     std::size_t bytes = 0;
   };
 
-  /// `deliver` runs a batch's callbacks. `caught_up` is called, with no lock held, when the inbox
-  /// ceases to be behind. Neither they nor an item's action may throw.
-  Inbox(Delivery delivery, std::function<void(const Batch&)> deliver,
+  /// `run_item` does what an item stands for. `caught_up` is called when the inbox ceases to be
+  /// behind. Both are called with no lock held, and may not throw.
+  Inbox(Delivery delivery, std::function<void(const Item&)> run_item,
         std::function<void()> caught_up);
   ~Inbox();
 
@@ -43,6 +43,10 @@ class Inbox {
   /// The caller is inside `run`, or inside an item.
   bool running_here() const { return runner_.load() == std::this_thread::get_id(); }
 
+  /// The caller is the thread that called `run` last.
+  bool ran_here_last() const { return last_runner_.load() == std::this_thread::get_id(); }
+  bool never_ran() const { return last_runner_.load() == std::thread::id(); }
+
   /// Drops what is queued and refuses more.
   void close();
   bool closed() const { return closed_; }
@@ -54,7 +58,7 @@ class Inbox {
   void show_readiness();
 
   const Delivery delivery_;
-  const std::function<void(const Batch&)> deliver_;
+  const std::function<void(const Item&)> run_item_;
   const std::function<void()> caught_up_;
   int descriptor_ = -1;
   std::mutex mutex_;
@@ -62,6 +66,7 @@ class Inbox {
   std::deque<Item> items_;
   std::size_t bytes_ = 0;
   bool readable_ = false;
+  std::atomic<std::thread::id> last_runner_;
   // Written under the mutex.
   std::atomic<std::thread::id> runner_;
   std::atomic<bool> behind_ = false;

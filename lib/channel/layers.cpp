@@ -26,8 +26,8 @@ struct KnownLayers {
 };
 
 KnownLayers& known_layers() {
-  static KnownLayers layers;
-  return layers;
+  static auto* layers = new KnownLayers;  // Never destroyed: a global may open a channel at exit.
+  return *layers;
 }
 
 }  // namespace

@@ -68,6 +68,7 @@ void Outboxes::Outbox::seal() {
 }
 
 Outboxes::Outbox* Outboxes::find(const Address& to) {
+  if (outbox_key(to) == everyone && !to.whole_group && to.site.empty()) return nullptr;
   if (!to.site.empty() && std::ranges::find(sites_, to.site) == sites_.end()) return nullptr;
   if (latest_ != nullptr && latest_->open.destination == outbox_key(to)) return latest_;
   const auto found = outboxes_.find(outbox_key(to));
@@ -194,7 +195,7 @@ void Outboxes::set_blocked(MemberId destination, bool blocked) {
 }
 
 void Outboxes::set_behind(bool behind) {
-  for (const MemberId key : {everyone, self_}) {
+  for (const MemberId key : {MemberId{everyone}, self_}) {
     std::unique_lock lock(mutex_);
     behind_ = behind;
     const auto found = outboxes_.find(key);

@@ -24,12 +24,17 @@ Status Requests::open(Request request, std::uint64_t& number) {
   if (closed_) return Status::closed;
   if (table_.size() >= limit) return Status::full;
   if (!view_) return Status::not_member;
-  if (to.member == everyone && to.site.empty()) {
+  if (to.whole_group) {
     for (const Member& member : view_->members) {
       if (member.id != entry.request.except) awaited.push_back(member.id);
     }
     if (entry.request.await == Await::all) entry.needed = 0;
-    if (entry.request.await == Await::majority) entry.needed = awaited.size() / 2 + 1;
+    if (entry.request.await == Await::majority) {
+      // A sender that is not asked is still one of the quorum.
+      const std::size_t unasked = view_->members.size() - awaited.size();
+      entry.needed = std::max(awaited.size() / 2 + 1, quorum_ - std::min(quorum_, unasked));
+      if (!quorate_ || entry.needed > awaited.size()) return Status::not_member;
+    }
   } else if (!to.site.empty() || view_->contains(to.member)) {
     awaited.push_back(to.member);
   }
@@ -93,6 +98,12 @@ void Requests::admit(std::shared_ptr<const View> view) {
   view_ = std::move(view);
 }
 
+void Requests::set_quorum(std::size_t quorum, bool quorate) {
+  const std::lock_guard lock(mutex_);
+  quorum_ = quorum;
+  quorate_ = quorate;
+}
+
 void Requests::release_departed() {
   Ended ended;
   const std::lock_guard lock(mutex_);
@@ -119,6 +130,26 @@ void Requests::set_sites(const std::vector<std::string>& sites) {
     const std::string& site = entry->second.request.to.site;
     const bool lost = !site.empty() && std::ranges::find(sites, site) == sites.end();
     entry = lost ? end(entry, Status::not_member, ended) : std::next(entry);
+  }
+}
+
+std::set<std::pair<MemberId, std::string>> Requests::remote_addressees() const {
+  std::set<std::pair<MemberId, std::string>> addressees;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [number, entry] : table_) {
+    const Address& to = entry.request.to;
+    if (!to.site.empty()) addressees.emplace(to.member, to.site);
+  }
+  return addressees;
+}
+
+void Requests::release_remote(MemberId member, const std::string& site) {
+  Ended ended;
+  const std::lock_guard lock(mutex_);
+  for (auto entry = table_.begin(); entry != table_.end();) {
+    const Address& to = entry->second.request.to;
+    const bool gone = to.member == member && to.site == site;
+    entry = gone ? end(entry, Status::not_member, ended) : std::next(entry);
   }
 }
 

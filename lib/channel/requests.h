@@ -42,9 +42,15 @@ class Requests {
   void excuse(std::uint64_t number, MemberId from);
   /// Says who can be asked from now on. Ends no request.
   void admit(std::shared_ptr<const View> view);
+  /// Says what a request for a majority needs from now on: at least `quorum` members, in a view
+  /// that is `quorate`.
+  void set_quorum(std::size_t quorum, bool quorate);
   /// Stops waiting for those whom the last view lacks.
   void release_departed();
   void set_sites(const std::vector<std::string>& sites);
+  /// The members of other sites from whom a reply is awaited.
+  std::set<std::pair<MemberId, std::string>> remote_addressees() const;
+  void release_remote(MemberId member, const std::string& site);
   void expire(TimePoint now);
   /// Ends every request as `closed`, and refuses more.
   void close();
@@ -77,6 +83,8 @@ class Requests {
   std::set<std::pair<TimePoint, std::uint64_t>> deadlines_;
   std::shared_ptr<const View> view_;
   std::uint64_t last_number_ = 0;
+  std::size_t quorum_ = 0;
+  bool quorate_ = true;
   bool closed_ = false;
 };
 

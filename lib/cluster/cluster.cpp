@@ -100,6 +100,15 @@ class Cluster::Impl {
     load->close();
   }
 
+  void throw_failure() const {
+    if (!opened) return;
+    const auto check = [](const Channel& channel) {
+      if (const std::exception_ptr failure = channel.failure()) std::rethrow_exception(failure);
+    };
+    naming("property_string", [&] { check(*load); });
+    naming("distribution_property_string", [&] { check(*distribution); });
+  }
+
   void introduce(const View& load_view) {
     const auto reached = distribution->view();
     for (const Member& member : load_view.members) {
@@ -182,6 +191,9 @@ class Cluster::Impl {
     result.name = options.node;
     result.metadata = {{distribution_host_key, ""}, {distribution_port_key, ""}};
     result.variables = options.variables;
+    result.on_error = [this](const ErrorReport& error) {
+      if (error.fatal && options.on_failure) options.on_failure();
+    };
     if (!options.log) return result;
     result.log = [log = options.log, channel](LogLevel level, std::string_view text) {
       log(level, fmt::format("{} channel: {}", channel, explained(text)));
@@ -262,6 +274,10 @@ void Cluster::connect() {
 
 void Cluster::close() {
   impl_->close();
+}
+
+void Cluster::throw_failure() const {
+  impl_->throw_failure();
 }
 
 const std::string& Cluster::node() const {

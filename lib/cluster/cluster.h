@@ -43,6 +43,8 @@ struct Options {
   /// If set, `connect` fails unless an older member of this name leaves within this time.
   Duration namesake_patience{};
   LogSink log;
+  /// Called on a channel's thread when that channel has failed, and so will carry nothing more.
+  std::function<void()> on_failure;
 };
 
 /// The names of the two channels' groups.
@@ -69,6 +71,8 @@ class Cluster {
   void connect();
   /// Wakes all waiting calls. No callback runs after it returns.
   void close();
+  /// Throws the cause if one of the channels has failed.
+  void throw_failure() const;
 
   const std::string& node() const;
   /// The distribution channel's members, oldest first. Empty before `connect`.

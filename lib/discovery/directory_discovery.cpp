@@ -83,6 +83,7 @@ class DirectoryDiscovery final : public Discovery {
     for (const auto& [endpoint, since] : outsiders_) ask(endpoint);
     if (!busy_ && listings_.allow(env().now()))
       set_out({.remove = stale_entries(), .entries = std::vector<Endpoint>()});
+    if (view() == nullptr && busy_ && !visited_) report_searching();
   }
 
   /// Repeated, because a coordinator across a partition may have taken the entry for stale.
@@ -110,6 +111,7 @@ class DirectoryDiscovery final : public Discovery {
 
   void come_back(const Visit& visit) {
     busy_ = false;
+    visited_ = true;
     if (left_) return;
     report(visit.error);
     if (visit.add) listed_ = !visit.error;
@@ -167,6 +169,7 @@ class DirectoryDiscovery final : public Discovery {
   Timer renewal_{env(), [this] { renew(); }};
   bool listed_ = false;
   bool busy_ = false;
+  bool visited_ = false;
   bool failing_ = false;
   bool left_ = false;
 };

@@ -14,6 +14,8 @@ namespace covey {
 namespace {
 
 constexpr std::size_t max_dns_endpoints = 4096;
+constexpr const char* port_needed =
+    "DNS_PING asks each address at the transport's bind_port, so set that";
 
 /// Reads `ADDRESS`, `ADDRESS:PORT`, `[IPV6]:PORT` or `ADDRESS[PORT]`, with or without `dns://`.
 Endpoint dns_server(const Attributes& attributes) {
@@ -45,21 +47,26 @@ class DnsDirectory final : public Directory {
         server_(dns_server(attributes)),
         probe_(attributes.boolean("probe_transport_ports")),
         port_(static_cast<std::uint16_t>(transport.integer("bind_port"))),
-        port_range_(probe_ ? static_cast<int>(transport.integer("port_range")) : 0) {
-    if (port_ == 0 && (type_ != "SRV" || probe_)) {
-      throw ConfigError("DNS_PING asks each address at the transport's bind_port, so set that");
-    }
+        port_range_(static_cast<int>(transport.integer("port_range"))) {
+    if (port_ == 0 && (type_ != "SRV" || probe_)) throw ConfigError(port_needed);
   }
 
   std::vector<Endpoint> list() override {
     DnsClient client(server_);
+    const std::vector<Endpoint> records = client.addresses(hosts(client), family());
     std::vector<Endpoint> members;
-    for (const Endpoint& first : client.addresses(hosts(client), family())) {
-      const int last = std::min(first.port + port_range_, UINT16_MAX);
-      for (int port = first.port; port <= last && members.size() < max_dns_endpoints; ++port) {
-        members.push_back(first.with_port(port));
-      }
+    std::vector<Endpoint> portless;
+    for (const Endpoint& record : records) {
+      if (record.port != 0) members.push_back(record);
+      if (record.port == 0 || probe_) portless.push_back(record);
     }
+    if (port_ == 0 && members.empty()) throw Error(port_needed);
+    // The lowest ports come first, so that the limit on entries leaves out no host.
+    const int last = port_ == 0 ? -1 : std::min(port_ + port_range_, UINT16_MAX);
+    for (int port = port_; port <= last && members.size() < max_dns_endpoints; ++port) {
+      for (const Endpoint& host : portless) members.push_back(host.with_port(port));
+    }
+    members.resize(std::min(members.size(), max_dns_endpoints));
     return members;
   }
 
@@ -69,17 +76,16 @@ class DnsDirectory final : public Directory {
     return type_ == "AAAA" ? Endpoint::Family::v6 : Endpoint::Family::none;
   }
 
+  /// The port is 0 where the records name none.
   std::vector<HostPort> hosts(DnsClient& client) const {
     std::vector<HostPort> found;
     for (const std::string& name : names_) {
       if (type_ != "SRV") {
-        found.push_back({name, port_});
+        found.push_back({name});
         continue;
       }
       try {
-        for (const HostPort& target : client.services(name)) {
-          found.push_back({target.host, probe_ ? port_ : target.port});
-        }
+        std::ranges::move(client.services(name), std::back_inserter(found));
       } catch (const Error&) {
         if (found.empty() && &name == &names_.back()) throw;
       }
@@ -118,11 +124,12 @@ LayerType dns_ping_layer() {
           Rank::discovery,
           {{.name = "dns_query", .help = "The name to look up, or several", .required = true},
            {.name = "dns_record_type",
-            .help = "By default A or AAAA, to suit bind_addr. Without SRV, the port is bind_port",
+            .help = "By default A or AAAA, to suit bind_addr. Where a record names no port, "
+                    "the transport's bind_port and port_range are asked",
             .choices = {"A", "AAAA", "SRV"}},
            {.name = "dns_address", .help = "The server, as ADDRESS:PORT; by default the system's"},
            {"probe_transport_ports", AttributeType::boolean, "false",
-            "Ask every port in the transport's port_range, and ignore the ports of SRV records"}},
+            "Ask the transport's ports as well as those that SRV records name"}},
           create_dns_ping,
           validate_dns_ping};
 }

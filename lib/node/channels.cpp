@@ -12,6 +12,7 @@
 #include "config/written_stack.h"
 #include "stack/resolve.h"
 #include "stack/resolve/jgroups_names.h"
+#include "stack/wire_layers.h"
 
 namespace covey::node {
 namespace {
@@ -85,8 +86,7 @@ std::string default_distribution_stack(const ResolvedStack& load, int port,
 Exposure::Channel exposure_of(const ResolvedStack& stack) {
   const Attributes& transport = stack.layers.front().attributes;
   const bool tunnel = transport_of(stack) == "TUNNEL";
-  Exposure::Channel channel{.guarded = layer_named(stack, "ENCRYPT") != nullptr ||
-                                       layer_named(stack, "AUTH") != nullptr};
+  Exposure::Channel channel{.guarded = is_sealed(stack)};
   if ((tunnel || transport_of(stack) == "TCP") && !transport.text("tls.keystore_path").empty()) {
     channel.guarded |= !transport.written("tls.enabled") || transport.boolean("tls.enabled");
   }

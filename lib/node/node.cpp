@@ -140,6 +140,8 @@ class Node::Impl {
   cluster::Options cluster_options() {
     cluster::Options options = configuration.cluster;
     options.identity = store.identity();
+    // Without its channels the node could still run work, but nobody would see it or hand it any.
+    options.on_failure = [this] { drain(); };
     // Where the store is shared, its lease keeps names unique.
     if (!store.shared()) options.namesake_patience = configuration.scheduler.lease;
     return options;
@@ -220,6 +222,7 @@ class Node::Impl {
   void throw_failure() {
     const std::string failure = runtime.with_core([](Core& core) { return core.failure(); });
     if (!failure.empty()) throw Error(failure);
+    cluster.throw_failure();
   }
 
   void set(bool& flag) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -40,6 +41,14 @@ class ControlProtocol : public Protocol {
 
   void count_malformed() const { ++env().counter("malformed_frames"); }
 };
+
+/// How long a layer waits for a leaver's messages to arrive: until the application's deadline, or
+/// for the layer's `leave_timeout` if there is none or if the stack wrote a longer one.
+inline Duration time_to_drain(const Leave& leave, const Attributes& attributes, TimePoint now) {
+  const Duration own = attributes.duration("leave_timeout");
+  if (!leave.deadline) return own;
+  return std::max(*leave.deadline - now, attributes.written("leave_timeout") ? own : Duration{});
+}
 
 /// Member ids travel as plain integers.
 constexpr std::uint64_t on_wire(MemberId member) {

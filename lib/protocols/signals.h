@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <string>
 
+#include "covey/clock.h"
 #include "covey/endpoint.h"
 #include "covey/view.h"
 
@@ -24,6 +27,7 @@ struct Found {
   Contact member;
   Contact coordinator;  ///< Of its view.
   std::size_t view_size = 0;
+  std::optional<std::string> wire_layers;  ///< If it told them.
 
   bool joining() const { return coordinator.id == everyone; }
 };
@@ -44,6 +48,19 @@ struct OtherView {
 struct Failed {
   MemberId member{};
   LeaveReason reason{};
+};
+
+/// Up, from FD_SOCK: a member's port is closed, which is not yet proof. If the member does not
+/// answer either, it has crashed.
+struct PortClosed {
+  MemberId member{};
+  bool was_connected = false;  ///< The port is known to have been open.
+};
+
+/// Up, from a reliable layer, repeatedly: this member's application has kept senders waiting.
+struct Blocking {
+  MemberId member{};
+  Duration duration{};
 };
 
 /// Down, from VERIFY_SUSPECT: a suspected member has just been reached.

@@ -2,19 +2,46 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "covey/bytes.h"
+#include "covey/channel.h"
 
 // What the channel and the upper layers signal to each other.
 namespace covey {
 
-/// Up: the group will not have this member. `connect` fails with the reason.
-struct JoinRefused {
+/// Up: this member cannot be, or stay, in the group. The application is to leave, and to fail.
+struct Fatal {
   std::string reason;
+  bool misconfigured = false;  ///< Trying again will not help.
 };
 
+/// Up: a leaving member gave up batches that these had not confirmed.
+struct Undelivered {
+  std::size_t bytes = 0;
+  std::string addressees;
+};
+
+/// Up, before each `ViewChange` and whenever any of it changes.
+struct LeaderChange {
+  ViewId view;
+  MemberId leader{};       ///< Zero if there is none.
+  std::uint64_t term = 0;  ///< Zero unless this member leads.
+  TimePoint until;         ///< When this member's lead ends, unless it is renewed.
+  bool quorate = false;    ///< The view has enough members for a leader.
+  bool led = false;        ///< The leader is known to lead, rather than expected to.
+  bool confirmed = false;  ///< Enough members have voted for it in this very view.
+
+  bool operator==(const LeaderChange&) const = default;
+};
+
+/// Down: the voters that the view lacks are dead.
+struct DeclareMissingDead {};
+
 /// Down, before `Connect`: the application gives and takes state.
-struct KeepState {};
+struct KeepState {
+  bool chooses = false;  ///< It has a `choose_state`.
+};
 
 /// Up: the application is to answer with one `StateGiven`. A new `transfer` starts a new state.
 struct StateWanted {
@@ -32,16 +59,45 @@ struct StateGiven {
 /// Up: the transfer under way ended early.
 struct StateUnwanted {};
 
-/// Up: the next part of the state that this member takes over.
+/// Up: the next part of the state that this member takes over. The application answers each
+/// transfer with one `StateTaken`: after the last part, or as soon as it fails.
 struct StateReceived {
+  std::uint64_t transfer = 0;
   Bytes part;
   bool first = false;
   bool last = false;
 };
 
-/// Up: this member's state is the group's from here on, or has ceased to be.
+struct StateTaken {
+  std::uint64_t transfer = 0;
+  bool failed = false;
+};
+
+/// Up, and down to GMS: this member's state is the group's from here on, or has ceased to be.
 struct StateCurrent {
   bool current = true;
+};
+
+/// Up: the application is to answer with one `StateSummary`.
+struct SummaryWanted {
+  std::uint64_t request = 0;
+};
+
+struct StateSummary {
+  std::uint64_t request = 0;
+  bool empty = false;  ///< Its source gives no piece at all.
+  std::string text;
+};
+
+/// Up: the application is to answer with one `StateChosen`.
+struct ChoiceWanted {
+  std::uint64_t contest = 0;
+  std::vector<StateCandidate> candidates;
+};
+
+struct StateChosen {
+  std::uint64_t contest = 0;
+  std::size_t index = 0;
 };
 
 }  // namespace covey

@@ -18,6 +18,15 @@ class SideSocket {
   virtual Endpoint endpoint() const = 0;
 };
 
+/// Accepts connections and holds them open. It reads one token from each, and writes nothing.
+class SideListener : public SideSocket {
+ public:
+  /// Keeps the connection that sent this token from now on. False if there is none.
+  virtual bool claim(std::uint64_t token) = 0;
+  /// Closes the connections that have been unclaimed since the previous call.
+  virtual void close_unclaimed() = 0;
+};
+
 /// A watch reports `connected` and later `closed`, or else one of the other two.
 enum class WatchEvent { connected, closed, refused, unreachable };
 
@@ -39,11 +48,16 @@ class Host {
   virtual std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
                                           WireReceiver& receiver) = 0;
 
-  /// Accepts TCP connections, and holds them open without a byte exchanged, on the first free port
-  /// from `first.port` to `first.port + range` (any if it is 0). Throws `Error` if there is none.
-  virtual std::unique_ptr<SideSocket> listen(const Endpoint& first, int range) = 0;
-  /// Connects to such a listener from `local`'s address and reports what becomes of it.
+  /// What an `external_addr` names, in the IP version of `bound`. Blocks, so it is only for
+  /// `Protocol::start`. Throws `ConfigError` if nothing fits.
+  virtual Endpoint external_address(const std::string& written, const Endpoint& bound) = 0;
+  /// Listens on the first free TCP port from `first.port` to `first.port + range` (any if it is 0).
+  /// Throws `Error` if there is none.
+  virtual std::unique_ptr<SideListener> listen(const Endpoint& first, int range) = 0;
+  /// Connects to such a listener from `local`'s address, writes `token` unless it is zero, and
+  /// reports what becomes of the connection.
   virtual std::unique_ptr<SideSocket> watch(const Endpoint& local, const Endpoint& peer,
+                                            std::uint64_t token,
                                             std::function<void(WatchEvent)> report) = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/pattern.h"
 #include "config/text.h"
 #include "config/values.h"
 #include "covey/error.h"
@@ -146,23 +147,60 @@ bool may_name_host(const std::string& text) {
   return !config::matches("*[!A-Za-z0-9._-]*", text) && config::matches("*[!0-9.]*", text);
 }
 
-void warn_of_malformed_addresses(const DraftLayer& layer, StackNotes& notes) {
+/// Throws `ConfigError` for a pattern that cannot be used.
+bool may_name_address(const std::string& entry, const config::WrittenAttribute& attribute) {
+  if (jgroups::find_in("match-interface:* match-address:* match-host:*", entry).empty()) {
+    return may_name_host(entry);
+  }
+  try {
+    (void)config::Pattern(entry.substr(entry.find(':') + 1));
+  } catch (const ConfigError& error) {
+    config::fail_at(attribute.where, fmt::format("{}: {}", attribute.name, error.what()));
+  }
+  return true;
+}
+
+void check_addresses(const DraftLayer& layer, StackNotes& notes) {
   if (rank_of(layer) == Rank::as_written) return;
-  const auto may_bind = [](const std::string& entry) {
-    return may_name_host(entry) ||
-           !jgroups::find_in("match-interface:* match-address:* match-host:*", entry).empty();
-  };
   for (const std::string name : {"bind_addr", "external_addr", "mcast_addr"}) {
     const auto written = layer.attributes.find(name);
     if (written == layer.attributes.end()) continue;
     const std::string& value = written->second.value;
-    const bool sound = name == "bind_addr"
-                           ? std::ranges::any_of(config::split(value, ","), may_bind)
-                           : may_name_host(value);
-    if (sound) continue;
+    const auto plausible = [&](const auto& entry) {
+      return may_name_address(entry, written->second);
+    };
+    if (name == "mcast_addr"
+            ? may_name_host(value)
+            : std::ranges::count_if(config::split_addresses(value), plausible) > 0) {
+      continue;
+    }
     notes.list("Warning: neither an address nor a host name", layer.type->name,
                fmt::format("{}={}", name, config::excerpt(value)));
   }
+}
+
+/// As in JGroups, the addresses that a stack names decide the IP version of those that it does not.
+void infer_ip_version(ResolvedStack& stack) {
+  const auto is_v6 = [](const std::string& text) {
+    return Endpoint::parse(text, 0).value_or(Endpoint{}).family == Endpoint::Family::v6;
+  };
+  const auto preference = config::find_variable("java.net.preferIPv6Addresses", stack.variables);
+  bool v6 = config::lower(preference.value_or("")) == "true";
+  for (const auto& [type, attributes] : stack.layers) {
+    if (type->rank == Rank::as_written) continue;
+    for (const Attribute& row : type->attributes) {
+      if (row.type == AttributeType::hosts) {
+        v6 |= std::ranges::any_of(attributes.hosts(row.name), is_v6, &HostPort::host);
+      } else if (row.name == "external_addr" || row.name == "mcast_addr") {
+        v6 |= is_v6(attributes.text(row.name));
+      }
+    }
+  }
+  ResolvedLayer& transport = stack.layers.front();
+  if (!v6 || transport.type->name == "SHARED_LOOPBACK" ||
+      transport.attributes.written("ip_version"))
+    return;
+  transport.attributes.set("ip_version", std::string("6"), false);
 }
 
 void warn_of_unknown_dns_port(DraftStack& draft) {
@@ -236,9 +274,10 @@ ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
       .registry = registry, .variables = variables, .folder = written.folder.string()};
   for (DraftLayer& layer : draft.layers) {
     fill_from_variables(layer, variables, draft.notes);
-    warn_of_malformed_addresses(layer, draft.notes);
+    check_addresses(layer, draft.notes);
     stack.layers.push_back(check_layer(layer));
   }
+  infer_ip_version(stack);
   warn_of_unlisted_port(draft);
   warn_of_unknown_dns_port(draft);
   stack.notes = draft.notes.lines();

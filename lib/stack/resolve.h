@@ -17,6 +17,14 @@ struct ResolvedLayer {
 
 /// A complete stack in working order, transport first.
 struct ResolvedStack {
+  /// The first layer of that rank, or null.
+  const ResolvedLayer* find(Rank rank) const {
+    for (const ResolvedLayer& layer : layers) {
+      if (layer.type->rank == rank) return &layer;
+    }
+    return nullptr;
+  }
+
   std::vector<ResolvedLayer> layers;
   std::vector<std::string> notes;  ///< What was added, moved or ignored, and why.
   // What it was read with, for layers that run stacks of their own.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "covey/endpoint.h"
 #include "covey/view.h"
 
@@ -16,5 +18,18 @@ struct Drain {};
 
 /// Up, from the transport: `Drain` has come all the way down.
 struct Drained {};
+
+/// Down: the time for `Drain` is over. Each reliable layer reports what it has not delivered.
+struct DrainExpired {};
+
+/// Up, from discovery or the transport: the search for a group has yet to reach all that it will.
+struct Searching {};
+
+/// Up: there are members that this one cannot talk to.
+struct Mismatch {
+  std::string cause;
+  bool forgeable = false;  ///< The signs of it did not pass ENCRYPT or AUTH.
+  bool logged = false;
+};
 
 }  // namespace covey

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
-// What RELAY2 signals to the application.
+#include "covey/view.h"
+
+// What RELAY2 and the application signal to each other.
 namespace covey {
 
 /// Up: the sites that can be reached, sorted, this member's own included.
@@ -13,6 +15,18 @@ struct SitesChanged {
 
 /// Up: messages from or to that site may have been lost.
 struct SiteLoss {
+  std::string site;
+};
+
+/// Down: find out whether this member of another site is still there. Zero stands for its master.
+struct CheckRemoteMember {
+  MemberId member{};
+  std::string site;
+};
+
+/// Up: it is not.
+struct RemoteMemberGone {
+  MemberId member{};
   std::string site;
 };
 

@@ -4,15 +4,12 @@
 
 #include <algorithm>
 
-#include "base/hash.h"
+#include "stack/headers.h"
 
 namespace covey {
 
 Slot::Slot(StackState& stack, std::string name)
-    : stack_(stack),
-      index_(stack.slots.size()),
-      name_(std::move(name)),
-      tag_(static_cast<std::uint16_t>(stable_hash(name_))) {}
+    : stack_(stack), index_(stack.slots.size()), name_(std::move(name)), tag_(tag_of(name_)) {}
 
 void Slot::hold(std::unique_ptr<Protocol> layer) {
   layer_ = std::move(layer);

@@ -4,8 +4,11 @@
 
 #include "base/limits.h"
 #include "covey/error.h"
+#include "stack/application_signals.h"
+#include "stack/headers.h"
 #include "stack/rate_limit.h"
 #include "stack/slot.h"
+#include "stack/wire_layers.h"
 
 namespace covey {
 namespace {
@@ -13,25 +16,35 @@ namespace {
 /// The layer above all others, which hands over to the application.
 class TopLayer final : public Protocol {
  public:
-  TopLayer(Environment& environment, Application& application)
-      : Protocol(environment), application_(application) {}
+  TopLayer(Slot& slot, Application& application)
+      : Protocol(slot), resolved_(slot.resolved()), application_(application) {}
 
   void handle_up(Batch&& batch) override {
     if (batch.headers.empty()) return application_.deliver(std::move(batch));
-    ++unclaimed_;
-    if (warning_.allow(env().now())) {
-      env().log(
-          LogLevel::warning,
-          "dropped a frame for a layer that this stack lacks; all members need the same layers");
-    }
+    const auto layer = missing_layer(resolved_, top_tag(batch).value_or(0));
+    if (layer && view_ && view_->contains(batch.origin)) report_unreadable(batch, *layer);
   }
 
-  void notify_up(Event&& event) override { application_.notify(std::move(event)); }
+  void notify_up(Event&& event) override {
+    if (const auto* change = std::get_if<ViewChange>(&event)) view_ = change->view;
+    application_.notify(std::move(event));
+  }
 
  private:
+  /// Admission cannot compare layers that a member does not advertise. Here too the younger yields.
+  void report_unreadable(const Batch& batch, const std::string& layer) {
+    const Member* sender = view_->find(batch.origin);
+    const std::string cause =
+        fmt::format("{} has {}, but {} does not", sender->name, layer, env().self().name);
+    unclaimed_("dropped a message, because {}", cause);
+    if (batch.unreliable || sender > view_->find(env().self().id)) return;
+    application_.notify(Signal{Fatal{cause, true}});
+  }
+
+  const ResolvedStack& resolved_;
   Application& application_;
-  std::uint64_t& unclaimed_ = env().counter("unclaimed_frames");
-  RateLimit warning_;
+  std::shared_ptr<const View> view_;
+  CappedWarning unclaimed_{env(), "unclaimed_frames"};
 };
 
 void check_identity(const StackIdentity& identity) {
@@ -71,6 +84,18 @@ class Stack::Core {
     return *state.slots.emplace_back(std::move(slot));
   }
 
+  void advertise(int level) {
+    std::vector<std::size_t> overheads;
+    overheads.reserve(state.slots.size());
+    for (const auto& slot : state.slots) overheads.push_back(slot->layer().overhead());
+    const std::string layers = describe_wire_layers(state.resolved, overheads);
+    if (layers.size() > limits::metadata_bytes / 2) {
+      throw ConfigError("the names and shared settings of the layers take more than 2048 bytes");
+    }
+    state.self.advertised[feature_level_key] = std::to_string(level);
+    state.self.advertised[wire_layers_key] = layers;
+  }
+
   template <typename Item>
   void send(Item item) {
     state.dispatcher.pass(state.slots.size() - 1, Dispatcher::Direction::down, std::move(item));
@@ -81,6 +106,7 @@ class Stack::Core {
 
 Stack::Stack(Host& host, ResolvedStack resolved, StackIdentity identity, Application& application) {
   check_identity(identity);
+  const int level = identity.level;
   core_ = std::make_unique<Core>(host, std::move(resolved), std::move(identity));
   for (const ResolvedLayer& layer : core_->state.resolved.layers) {
     Slot& slot = core_->add_slot(layer.type->name);
@@ -89,6 +115,7 @@ Stack::Stack(Host& host, ResolvedStack resolved, StackIdentity identity, Applica
   Slot& top = core_->add_slot("stack");
   top.hold(std::make_unique<TopLayer>(top, application));
   for (const auto& slot : core_->state.slots) slot->layer().start();
+  if (level > 1) core_->advertise(level);
 }
 
 Stack::~Stack() = default;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "covey/log.h"
+#include "stack/features.h"
 #include "stack/host.h"
 #include "stack/resolve.h"
 
@@ -25,6 +26,7 @@ struct StackIdentity {
   std::string name;
   Metadata metadata;
   LogSink log;
+  int level = feature_level;  ///< The simulator lowers it for members of an earlier release.
 };
 
 /// The running layers of one member. Used on its host's loop thread only.

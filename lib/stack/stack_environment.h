@@ -23,7 +23,7 @@ class StackEnvironment : public Environment {
   virtual const ResolvedStack& resolved() const = 0;
   /// Valid from `Protocol::start` on.
   virtual const WireInfo& wire() const = 0;
-  /// Adds to what views say of this member. Only from `Protocol::start`.
+  /// Adds to what views say of this member. Only before `Connect` has reached GMS.
   virtual void advertise(const std::string& key, std::string value) = 0;
 };
 

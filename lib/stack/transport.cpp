@@ -32,6 +32,10 @@ class TransportLayer final : public Protocol, WireReceiver {
 
  private:
   void receive(Bytes frame, const Endpoint& source) override;
+  void note_connecting() override { env().pass_up(Signal{Searching{}}); }
+  void note_mismatch(const std::string& cause) override {
+    env().pass_up(Signal{Mismatch{cause, true}});
+  }
   void send_to_member(MemberId member, Frame&& frame);
   void send_to_all(Frame&& frame);
   void send(const Endpoint& to, MemberId member, Frame&& frame);

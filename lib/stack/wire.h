@@ -22,6 +22,7 @@ struct WireInfo {
   std::size_t max_frame = 0;
   bool multicast = false;  ///< `multicast` reaches every member.
   bool lossy = false;      ///< Datagrams: it may drop and reorder, and has no congestion control.
+  bool tls = false;        ///< Every frame comes from a holder of a trusted certificate.
 };
 
 class WireReceiver {
@@ -30,6 +31,10 @@ class WireReceiver {
   /// One whole frame, unchecked. A frame sent to `source` reaches its sender.
   /// Called from the loop, never from inside a call to the wire.
   virtual void receive(Bytes frame, const Endpoint& source) = 0;
+  /// A frame is waiting for the wire's first connection. May be called from inside `send`.
+  virtual void note_connecting() {}
+  /// The wire has found members that it cannot reach, because they use another transport.
+  virtual void note_mismatch(const std::string& /*cause*/) {}
 };
 
 /// Moves frames between endpoints, and knows nothing of their contents. Any frame may be lost: a

@@ -32,6 +32,15 @@ class Multicast(DiscoveryTest):
         self.expect_group(*self.pair(*(stack("MPING", host.address) for host in hosts), hosts))
         self.expect_group(*self.pair(*(stack("MPING", host.address6) for host in hosts), hosts))
 
+    def test_a_member_on_another_transport_that_hears_the_beacons_is_refused(self):
+        first, second = self.network(2).hosts
+        group = self.member("A", stack("MPING", first.address), host=first)
+        group.wait_for_view("A")
+        odd = self.member("B", f"UDP(bind_addr={second.address};ip_mcast=false):MPING", host=second)
+        self.assertEqual(odd.wait(), 2)
+        self.assertIn("B uses UDP, but another member of this cluster uses TCP", odd.log())
+        group.wait_for_log("A uses TCP, but another member of this cluster uses UDP")
+
     def test_groups_merge_once_multicast_gets_through_and_then_do_without_it(self):
         network = self.network(2)
         network.drop(match="udp dport 7555")
@@ -118,8 +127,13 @@ class Dns(DiscoveryTest):
     def test_aaaa_records_and_a_range_of_ports(self):
         host, = self.network(1).hosts
         server = self.serve(f"{host.address6} peers.test\n", host=host)
-        ping = f"DNS_PING(dns_query=peers.test;probe_transport_ports=true;{server})"
+        ping = f"DNS_PING(dns_query=peers.test;{server})"
         self.expect_group(*self.pair(stack(ping, host.address6, 7800), hosts=(host, host)))
+
+    def test_an_srv_port_of_zero_means_the_transports_and_a_variable_gives_the_record_type(self):
+        server = self.serve("127.0.0.1 pod.test\n", "--srv-host=_ping._tcp.test,pod.test,0")
+        text = stack(f"DNS_PING(dns_query=_ping._tcp.test;{server})", port=free_port(2))
+        self.expect_group(*(self.member(name, text, "-D", "jgroups.dns.dns_record_type=SRV") for name in "AB"))
 
     def test_srv_records_give_the_ports(self):
         ports = free_port(), free_port()

@@ -42,6 +42,15 @@ class Groups(DoctorTest):
         member.wait_for_view("B")
         return member
 
+    def test_a_layer_that_only_one_side_has_is_named(self):
+        encrypt = f"ENCRYPT(key_file={self.write('key', 'k' * 32)})"
+        for kind, theirs, ours, finding in (("UDP", "COMPRESS", "", "has COMPRESS, but this stack does not"),
+                                            ("TCP", "", "SEQUENCER", "this stack has SEQUENCER, but the member"),
+                                            ("TCP", encrypt, "", "has ENCRYPT, but this stack does not")):
+            member = self.peer(kind, theirs)
+            self.diagnose(self.doctor(kind, ours), f"problem: .*{finding}")
+            member.kill()
+
     def test_a_sound_group_has_no_problem_and_sees_no_view_change(self):
         for kind, finding in (("UDP", r"ok: multicast works both ways with 198.18.0.2\[7800\]"), ("TCP", "ok: uses")):
             members = self.peer(kind), self.member("A", self.stack(self.here, kind), host=self.here)

@@ -116,13 +116,21 @@ class SecurityTest(SystemTest):
         self.assertTrue(all({"a", "b"} <= set(view) and "d" not in view for view in a.views()[views:]))
         self.assertEqual((expelled.messages("a"), a.messages("d")), ([], []))
 
-    def test_a_wrong_secret_fails_the_join_and_no_log_shows_either(self):
+    def test_a_wrong_secret_is_reported_stops_no_founder_and_shows_in_no_log(self):
         ports = free_port(4)
-        a, b = (self.member(name, self.tcp(ports, layers=":AUTH(auth_value=open-sesame)")) for name in "ab")
+        wrong = self.member("c", self.tcp(ports, layers=":AUTH(auth_value=open-barley)"))
+        wrong.wait_for_view("c")
+        patient = ":AUTH(auth_value=open-sesame):GMS(join_timeout=3s)"
+        a = self.member("a", self.tcp(ports, layers=patient))
+        a.wait_for_log("founded a group beside one that it cannot join: AUTH: the group has another secret")
+        b = self.member("b", self.tcp(ports, layers=patient))
         self.wait_for_group(a, b)
-        wrong = self.member("c", self.tcp(ports, layers=":AUTH(auth_value=open-barley):GMS(join_timeout=60s)"))
-        self.assertEqual(wrong.wait(), 1)
-        self.assertIn("the group has another secret", wrong.log())
-        self.assertEqual(wrong.lines(), [])
         self.assertNotIn("open-", a.log() + wrong.log())
-        self.assertEqual(sorted(a.view()), ["a", "b"])
+        self.assertEqual(wrong.view(), ["c"])
+
+    def test_a_legacy_pkcs12_file_is_not_blamed_on_its_password(self):
+        self.certify("old")
+        self.openssl("pkcs12 -export -legacy -in old.crt -inkey old.key -passout pass:right -out old.p12")
+        for password, cause in (("right", "uses an old cipher"), ("wrong", "is its password right")):
+            tls = f"tls.keystore_path=old.p12;tls.keystore_password={password};tls.truststore_path=old.crt"
+            self.assertIn(cause, self.covey("member", "--stack", self.tcp(free_port(4), tls), status=2).stderr)

@@ -1,7 +1,4 @@
-"""Long runs over a link with a round trip of 80 ms. They need root, and are no part of the test suite.
-
-    cd tests/system && python3 -m unittest -v trial_wan
-"""
+"""Long runs over a link with a round trip of 80 ms. They need root. `tools/test-long wan` runs them."""
 
 import os
 import time

@@ -21,6 +21,8 @@ function(covey_library name)
                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
   target_compile_features(${library} INTERFACE cxx_std_20)
   target_link_options(${library} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  # Helper threads and an exit handler may outlive the last channel, so the code is never unloaded.
+  target_link_options(${library} PRIVATE LINKER:-z,nodelete)
   if(NOT COVEY_SANITIZE)
     target_link_options(${library} PRIVATE LINKER:--no-undefined)
   endif()

@@ -7,11 +7,14 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "base/log_queue.h"
 #include "covey/error.h"
 
 namespace covey::tool {
 
-LogSink stderr_log(LogLevel level, std::string format) {
+namespace {
+
+LogSink direct_log(LogLevel level, std::string format) {
   static constexpr std::string_view names[] = {"debug", "info", "warning", "error"};
   static constexpr spdlog::level::level_enum levels[] = {spdlog::level::debug, spdlog::level::info,
                                                          spdlog::level::warn, spdlog::level::err};
@@ -44,6 +47,23 @@ LogSink stderr_log(LogLevel level, std::string format) {
     std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
     logger->log(levels[static_cast<int>(severity)], spdlog::string_view_t(line));
   };
+}
+
+/// Never destroyed, since threads may log while the process exits.
+std::vector<LogQueue>& log_queues() {
+  static auto* queues = new std::vector<LogQueue>;
+  return *queues;
+}
+
+}  // namespace
+
+LogSink stderr_log(LogLevel level, std::string format) {
+  return std::bind_front(&LogQueue::write,
+                         log_queues().emplace_back(direct_log(level, std::move(format))));
+}
+
+void flush_logs() {
+  for (const LogQueue& queue : log_queues()) queue.flush(std::chrono::seconds(1));
 }
 
 }  // namespace covey::tool

@@ -8,6 +8,7 @@
 #include "config/text.h"
 #include "covey/directory.h"
 #include "covey/error.h"
+#include "log.h"
 
 namespace covey::tool {
 
@@ -109,9 +110,11 @@ int run_tool(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     const int status = covey::tool::run_tool(argc, argv);
+    covey::tool::flush_logs();
     if (std::fflush(stdout) != 0) throw covey::Error("cannot write to standard output");
     return status;
   } catch (const std::exception& error) {
+    covey::tool::flush_logs();
     std::fprintf(stderr, "covey: %s\n", error.what());
     const bool misused = dynamic_cast<const covey::ConfigError*>(&error) != nullptr;
     return misused ? covey::tool::exit_misused : covey::tool::exit_failed;

@@ -97,6 +97,7 @@ void print_events(Channel& channel, std::string& text, const std::latch& connect
     }
   }
   connecting.wait();  // A failed connect knows the cause, so it speaks first.
+  if (const std::exception_ptr failure = channel.failure()) std::rethrow_exception(failure);
   throw Error("the channel closed");
 }
 
@@ -107,6 +108,7 @@ class MemberCommand : public Command {
             {"--cluster", &options_.cluster, "The group to join"},
             {"--name", &options_.name, "This member's name; by default the host's and a number"},
             {"--metadata", &metadata_, "KEY=VALUE that the others see in their views"},
+            {"--join-only", &options_.join_only, "Wait for a group, and never found one"},
             {"--json", &json_, "Print each event as one line of JSON"},
             {"-D", &options_.variables, "Set a ${name} of the stack"}};
   }
@@ -153,6 +155,7 @@ class MemberCommand : public Command {
     channel.close();
     // Output that nobody reads must not keep a member that has left from exiting.
     if (printer.wait_for(std::chrono::seconds(2)) != std::future_status::ready) {
+      flush_logs();
       std::_Exit(failure ? 1 : 0);
     }
     if (failure) std::rethrow_exception(failure);

@@ -9,10 +9,11 @@ namespace covey::sim {
 
 using namespace std::chrono_literals;
 
-Faults::Faults(Group& group, bool mild)
+Faults::Faults(Group& group, bool mild, Starter starter)
     : group_(group),
       dice_(group.timeline()),
       mild_(mild),
+      starter_(starter ? std::move(starter) : [&group](Machine machine) { group.start(machine); }),
       machine_limit_(group.machines() + max_added_machines) {
   note(mild ? "mild faults begin" : "faults begin");
   for (SimulatedMember* member : group.live())
@@ -20,6 +21,7 @@ Faults::Faults(Group& group, bool mild)
 }
 
 void Faults::strike() {
+  if (group_.live().empty()) return;
   static constexpr std::array kinds{&Faults::degrade_network,
                                     &Faults::cut_link,
                                     &Faults::pause_member,
@@ -100,7 +102,7 @@ void Faults::stall_member() {
 }
 
 void Faults::add_member() {
-  if (group_.machines() < machine_limit_) group_.start();
+  if (group_.machines() < machine_limit_) starter_(group_.machines());
 }
 
 void Faults::remove_member() {
@@ -112,7 +114,7 @@ void Faults::remove_member() {
     return member.leave();
   }
   member.kill();
-  if (dice_.chance(0.5)) group_.start(member.machine());
+  if (dice_.chance(0.5)) starter_(member.machine());
 }
 
 void Faults::heal() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -16,8 +17,11 @@ inline constexpr std::size_t max_added_machines = 3;
 /// broken link, stalled consumers, and other members coming and going. They may remove no founder.
 class Faults {
  public:
+  /// Starts a member on a machine. By default, one like the others.
+  using Starter = std::function<void(Machine)>;
+
   /// The founders are the members that are live now, and must have converged if `mild`.
-  Faults(Group& group, bool mild);
+  Faults(Group& group, bool mild, Starter starter = {});
 
   void strike();
   /// Heals the network, and waits for pauses and leaves to finish. Mild faults must let all
@@ -44,6 +48,7 @@ class Faults {
   Group& group_;
   Timeline& dice_;
   bool mild_;
+  Starter starter_;
   std::size_t machine_limit_;
   /// With the number of views that each had seen when the faults began.
   std::vector<std::pair<SimulatedMember*, std::size_t>> founders_;

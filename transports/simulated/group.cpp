@@ -35,9 +35,9 @@ std::string tcp_stack(std::size_t listed) {
 Group::Group(const Registry& registry, std::string_view stack, std::uint64_t seed)
     : Group(resolve_stack(stack, registry), seed) {}
 
-Group::Group(ResolvedStack stack, std::uint64_t seed) : timeline_(seed), stack_(std::move(stack)) {
-  const auto is_sequencer = [](const auto& layer) { return layer.type->rank == Rank::sequencer; };
-  if (std::ranges::any_of(stack_.layers, is_sequencer)) promises_.expect_sequencer();
+Group::Group(ResolvedStack stack, std::uint64_t seed) : timeline_(seed), setup_{std::move(stack)} {
+  if (setup_.stack.find(Rank::sequencer) != nullptr) promises_.expect_sequencer();
+  promises_.is_calm = [this] { return is_calm(); };
 }
 
 SimulatedMember& Group::start() {
@@ -45,10 +45,14 @@ SimulatedMember& Group::start() {
 }
 
 SimulatedMember& Group::start(Machine machine, StackIdentity identity) {
+  return start(machine, setup_, std::move(identity));
+}
+
+SimulatedMember& Group::start(Machine machine, MemberSetup setup, StackIdentity identity) {
   machines_ = std::max(machines_, machine + 1);
   const auto earlier = std::ranges::count(members_, machine, &SimulatedMember::machine);
   identity.name = fmt::format("m{}{}", machine, std::string(earlier, '\''));
-  return members_.emplace_back(network_, promises_, machine, stack_, std::move(identity));
+  return members_.emplace_back(network_, promises_, machine, std::move(setup), std::move(identity));
 }
 
 void Group::form(std::size_t size) {
@@ -69,6 +73,29 @@ std::vector<SimulatedMember*> Group::live() {
 void Group::run_for(Duration duration) {
   timeline_.run_for(duration);
   if (!promises_.broken().empty()) throw Failure(promises_.broken());
+  if (!promises_.lead().owed()) renew_lead_promises();
+}
+
+bool Group::is_calm() {
+  const auto members = live();
+  return network_.is_whole() && agree(members) && std::ranges::none_of(members, [](auto* member) {
+           return member->paused() || (member->state() != nullptr && !member->state()->current());
+         });
+}
+
+/// A calm second is time enough for the members to agree on their electorate.
+void Group::renew_lead_promises() {
+  const auto members = live();
+  if (members.empty() || setup_.connect.quorum != 0 || !is_calm() ||
+      !promises_.all_vote_in(members.front()->view()) || !members.front()->standing().confirmed) {
+    return calm_since_.reset();
+  }
+  const ViewId view = members.front()->view().id;
+  if (!calm_since_ || calm_since_->first != view) calm_since_.emplace(view, timeline_.now());
+  if (timeline_.now() - calm_since_->second < 1s) return;
+  timeline_.note("the group is calm");
+  promises_.lead().set_owed(true);
+  calm_since_.reset();
 }
 
 Duration Group::await(std::string_view what, Duration limit,
@@ -85,14 +112,14 @@ Duration Group::await(std::string_view what, Duration limit,
 }
 
 Duration Group::converge(Duration limit, const std::vector<SimulatedMember*>& members) {
-  const auto expected = members.empty() ? live() : members;
-  return await("common view", limit, [&] { return agree(expected); });
+  return await("common view", limit, [&] { return agree(members.empty() ? live() : members); });
 }
 
 Duration Group::drain(Duration limit) {
   const auto members = live();
   const auto done = [&](const SimulatedMember* sender) {
-    return sender->unsent() == 0 && std::ranges::all_of(members, [&](const auto* receiver) {
+    return (sender->unsent() == 0 || !sender->may_form_group()) &&
+           std::ranges::all_of(members, [&](const auto* receiver) {
              return promises_.outstanding(sender->id(), receiver->id()) == 0;
            });
   };
@@ -109,9 +136,36 @@ void Group::exchange(Duration limit) {
   }
   drain(limit);
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (members[i]->delivered() >= expected[i]) continue;
-    throw Failure(fmt::format("{} did not hear from every member", members[i]->self().name));
+    await(fmt::format("message from every member at {}", members[i]->self().name), limit,
+          [&] { return members[i]->delivered() >= expected[i]; });
   }
+}
+
+SimulatedMember& Group::await_leader(Duration limit) {
+  SimulatedMember* leader = nullptr;
+  await("leader that all know", limit, [&] {
+    const auto members = live();
+    if (std::ranges::count_if(members, &SimulatedMember::leading) != 1) return false;
+    leader = *std::ranges::find_if(members, &SimulatedMember::leading);
+    return std::ranges::all_of(members, [&](auto* one) {
+      return one->standing().leader == leader->id() || !has_feature(one->self(), Feature::votes);
+    });
+  });
+  return *leader;
+}
+
+void Group::await_equal_states(Duration limit) {
+  auto keepers = live();
+  std::erase_if(keepers, [](const SimulatedMember* member) { return member->state() == nullptr; });
+  if (keepers.empty()) return;
+  const StateKeeper& first = *keepers.front()->state();
+  for (const SimulatedMember* member : keepers) {
+    await(
+        fmt::format("equal states at {} and {}", keepers.front()->self().name, member->self().name),
+        limit, [&] { return member->state()->current() && member->state()->log() == first.log(); });
+  }
+  const std::string broken = promises_.lead().check_final(first.log());
+  if (!broken.empty()) throw Failure(broken);
 }
 
 }  // namespace covey::sim

@@ -34,13 +34,22 @@ class Group {
   /// Starts a member, named after its machine: on a new one, or on the one given.
   SimulatedMember& start();
   SimulatedMember& start(Machine machine, StackIdentity identity = {.cluster = "simulated"});
+  SimulatedMember& start(Machine machine, MemberSetup setup,
+                         StackIdentity identity = {.cluster = "simulated"});
+  /// What `start` uses unless it is given another.
+  MemberSetup& setup() { return setup_; }
   /// Starts so many, each once the one before has joined, so that the view lists them in order.
   void form(std::size_t size);
   /// In the order started, the dead included.
   SimulatedMember& operator[](std::size_t index) { return members_[index]; }
   /// Those that are running and not leaving.
   std::vector<SimulatedMember*> live();
+  /// All that were ever started.
+  const std::deque<SimulatedMember>& members() const { return members_; }
   std::size_t machines() const { return machines_; }
+
+  /// The network is whole, and the live members are running, in one view and with its state.
+  bool is_calm();
 
   void run_for(Duration duration);
   /// Returns how long it took for the condition to hold.
@@ -51,14 +60,21 @@ class Group {
   Duration drain(Duration limit);
   /// Has every live member send to the group and to each member, and waits for all to arrive.
   void exchange(Duration limit);
+  /// Waits until one live member leads, and all the others know that. Returns the leader.
+  SimulatedMember& await_leader(Duration limit);
+  /// Waits until the live members that keep a state all hold the same current one.
+  void await_equal_states(Duration limit);
 
  private:
+  void renew_lead_promises();
+
   Timeline timeline_;
   Network network_{timeline_};
   Promises promises_;
-  ResolvedStack stack_;
+  MemberSetup setup_;
   std::deque<SimulatedMember> members_;
   std::size_t machines_ = 0;
+  std::optional<std::pair<ViewId, TimePoint>> calm_since_;
 };
 
 }  // namespace covey::sim

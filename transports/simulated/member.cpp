@@ -4,21 +4,37 @@
 
 #include <algorithm>
 
+#include "simulated/previous_release.h"
+
 namespace covey::sim {
 
 SimulatedMember::SimulatedMember(Network& network, Promises& promises, Machine machine,
-                                 ResolvedStack stack, StackIdentity identity)
+                                 MemberSetup setup, StackIdentity identity)
     : timeline_(network.timeline()),
       promises_(promises),
       machine_(machine),
       self_{.name = identity.name},
+      stack_kind_(setup.stack_kind),
+      join_only_(setup.connect.join_only),
       host_(std::make_unique<SimulatedHost>(network, machine)) {
   identity.log = [this](LogLevel level, std::string_view text) { log(level, text); };
-  stack_ = std::make_unique<Stack>(*host_, std::move(stack), std::move(identity),
+  if (setup.previous_release) {
+    identity.level = 1;
+    act_as_previous_release(setup.stack);
+  }
+  stack_ = std::make_unique<Stack>(*host_, std::move(setup.stack), std::move(identity),
                                    static_cast<Application&>(*this));
   self_ = stack_->self();
-  log(LogLevel::info, "starts");
-  stack_->send(Connect{});
+  promises_.on_start(self_, setup.stack_kind, setup.previous_release, setup.keeps_state);
+  log(LogLevel::info, setup.previous_release ? "starts, as release 0.1" : "starts");
+  if (setup.keeps_state) {
+    state_.emplace(id(), [this](const WriteLog& before, const WriteLog& after) {
+      log(LogLevel::info, fmt::format("takes over a state of {} writes", after.writes.size()));
+      promises_.report(promises_.lead().on_replaced(self_, before, after));
+    });
+    stack_->send(Signal{KeepState{}});
+  }
+  stack_->send(setup.connect);
 }
 
 void SimulatedMember::log(LogLevel level, std::string_view text) {
@@ -83,25 +99,35 @@ void SimulatedMember::pause(Duration duration) {
   });
 }
 
-void SimulatedMember::leave() {
+void SimulatedMember::signal(std::any value) {
+  soon([this, value = std::move(value)] { stack_->send(Signal{value}); });
+}
+
+void SimulatedMember::leave(const Leave& request) {
   log(LogLevel::info, "leaves");
+  if (!leaving_) promises_.on_end(id());
   leaving_ = true;
-  soon([this] {
+  check_lead();
+  soon([this, request] {
     outbox_.clear();
-    stack_->send(Leave{});
+    stack_->send(request);
   });
 }
 
 void SimulatedMember::kill() {
   if (!running()) return;
   log(LogLevel::info, "ends");
+  // A leaver's last views lack it, so whether all was calm is judged when it begins to leave.
+  if (!leaving_) promises_.on_end(id());
   stack_.reset();
   host_.reset();
+  check_lead();
 }
 
 void SimulatedMember::deliver(Batch&& batch) {
   ++delivered_;
-  promises_.on_delivery(self_, batch);
+  if (!state_ || batch.destination != everyone) return promises_.on_delivery(self_, batch);
+  state_->apply(promises_.on_write(self_, batch));
 }
 
 void SimulatedMember::notify(Event&& event) {
@@ -118,7 +144,38 @@ void SimulatedMember::notify(Event&& event) {
     suspicions_.push_back(*suspicion);
   } else if (std::holds_alternative<Left>(event)) {
     timeline_.after({}, nullptr, [this] { kill(); });
+  } else {
+    handle_signal(event);
   }
+}
+
+void SimulatedMember::handle_signal(const Event& event) {
+  if (const auto* standing = signal_if<LeaderChange>(event)) {
+    if (standing->term != standing_.term) {
+      log(LogLevel::info, standing->term != 0 ? "leads" : "no longer leads");
+    }
+    const bool founds_group = views_.empty() && standing->view.creator == id();
+    if (founds_group) promises_.lead().set_owed(false);
+    standing_ = *standing;
+    promises_.on_leader_known(id(), standing_.led);
+    check_lead();
+  } else if (const auto* fatal = signal_if<Fatal>(event); fatal != nullptr && !leaving_) {
+    failure_ = *fatal;
+    log(LogLevel::info, "fails: " + fatal->reason);
+    leave({timeline_.now()});
+  } else if (const auto* undelivered = signal_if<Undelivered>(event)) {
+    undelivered_bytes_ += undelivered->bytes;
+  } else if (state_) {
+    const bool fail = signal_if<StateReceived>(event) != nullptr && state_failures_ > 0;
+    const auto answer = state_->handle(event, fail);
+    if (answer && fail) --state_failures_;
+    if (answer) signal(answer->value);
+  }
+}
+
+void SimulatedMember::check_lead() {
+  const TimePoint until = leading() ? standing_.until : TimePoint{};
+  promises_.report(promises_.lead().on_lead(self_, until, timeline_.now()));
 }
 
 }  // namespace covey::sim

@@ -3,22 +3,34 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "simulated/promises.h"
 #include "simulated/simulated_host.h"
+#include "simulated/state_keeper.h"
+#include "stack/application_signals.h"
 #include "stack/stack.h"
 
 namespace covey::sim {
+
+/// How a member is configured.
+struct MemberSetup {
+  ResolvedStack stack;
+  Connect connect;
+  bool keeps_state = false;       ///< Its state is the multicasts that it has applied.
+  bool previous_release = false;  ///< It lacks what release 0.1 lacks.
+  int stack_kind = 0;             ///< Members that differ in this must never share a view.
+};
 
 /// One incarnation: a real stack on a simulated host, under an application that obeys flow control
 /// and shows everything to `Promises`. What it has seen stays readable after its end.
 class SimulatedMember final : Application {
  public:
   /// Connects at once.
-  SimulatedMember(Network& network, Promises& promises, Machine machine, ResolvedStack stack,
+  SimulatedMember(Network& network, Promises& promises, Machine machine, MemberSetup setup,
                   StackIdentity identity);
 
   const Member& self() const { return self_; }
@@ -27,6 +39,8 @@ class SimulatedMember final : Application {
   /// It has neither been killed nor finished leaving.
   bool running() const { return stack_ != nullptr; }
   bool leaving() const { return leaving_; }
+  /// It is in a group, or will found one if it finds none.
+  bool may_form_group() const { return !join_only_ || !views_.empty(); }
   bool paused() const { return running() && host_->paused(); }
 
   /// Sends `count` messages as flow control allows. Those to a member that is gone are dropped.
@@ -38,14 +52,27 @@ class SimulatedMember final : Application {
   void stall(bool stalled);
   /// The whole process stops for a while.
   void pause(Duration duration);
-  void leave();
+  void leave(const Leave& request = {});
   void kill();
+  /// Sends a signal down, as the application.
+  void signal(std::any value);
+  /// The next so many parts of a state that it is given make its application throw.
+  void fail_to_take_state(int times) { state_failures_ = times; }
 
   /// Empty until it has joined.
   const View& view() const;
   const std::vector<std::shared_ptr<const View>>& views() const { return views_; }
   const std::vector<Suspicion>& suspicions() const { return suspicions_; }
   std::size_t delivered() const { return delivered_; }
+  const LeaderChange& standing() const { return standing_; }
+  bool leading() const { return running() && !leaving_ && standing_.until > timeline_.now(); }
+  /// Why the stack gave up, if it did. The member then leaves.
+  const std::optional<Fatal>& failure() const { return failure_; }
+  /// What it gave up when it left.
+  std::size_t undelivered_bytes() const { return undelivered_bytes_; }
+  /// Null unless it keeps a state.
+  const StateKeeper* state() const { return state_ ? &*state_ : nullptr; }
+  int stack_kind() const { return stack_kind_; }
   /// How many of its warnings contain the words.
   std::size_t warnings(std::string_view words = {}) const;
   std::uint64_t counter(const std::string& name) const { return stack_->counters()[name]; }
@@ -58,6 +85,8 @@ class SimulatedMember final : Application {
 
   void deliver(Batch&& batch) override;
   void notify(Event&& event) override;
+  void handle_signal(const Event& event);
+  void check_lead();
   void log(LogLevel level, std::string_view text);
   /// Runs as the process: after the current call into the stack, and not while paused.
   void soon(std::function<void()> action);
@@ -73,6 +102,13 @@ class SimulatedMember final : Application {
   std::size_t delivered_ = 0;
   std::map<MemberId, std::deque<Run>> outbox_;
   std::set<MemberId> blocked_;
+  LeaderChange standing_;
+  std::optional<Fatal> failure_;
+  std::size_t undelivered_bytes_ = 0;
+  std::optional<StateKeeper> state_;
+  int state_failures_ = 0;
+  int stack_kind_;
+  bool join_only_;
   bool leaving_ = false;
   std::unique_ptr<SimulatedHost> host_;
   std::unique_ptr<Stack> stack_;

@@ -38,6 +38,12 @@ bool Network::connects(Machine one, Machine other) const {
   return !cuts_.contains({one, other}) && !cuts_.contains({other, one});
 }
 
+bool Network::is_whole() const {
+  return cuts_.empty() && !filter && std::ranges::all_of(inbound_, [](const auto& entry) {
+           return entry.second.conditions.loss <= 0.2;
+         });
+}
+
 bool Network::is_free(const Endpoint& endpoint) const {
   return !bound_.contains(endpoint) && !listeners_.contains(endpoint);
 }

@@ -41,8 +41,15 @@ struct Port {
 
 /// A side socket's listener, with those who watch it.
 struct Listener {
+  struct Connection {
+    std::uint64_t token = 0;
+    std::function<void()> on_close;
+    bool claimed = false;
+    bool overdue = false;
+  };
+
   Machine machine = 0;
-  std::vector<std::function<void()>> on_close;
+  std::vector<Connection> connections;
 };
 
 /// Carries frames between simulated machines, as badly as it is told to.
@@ -58,6 +65,8 @@ class Network {
   /// Ends every cut and restores every machine's conditions.
   void heal();
   bool connects(Machine one, Machine other) const;
+  /// No link is cut, and no machine loses more than a fifth of its traffic.
+  bool is_whole() const;
 
   /// Host names, and how long a look-up takes.
   std::map<std::string, Machine> names;
@@ -70,7 +79,8 @@ class Network {
   void close(const Port& port);
   void send(Port& from, const Endpoint& to, MemberId member, const Bytes& frame);
   void multicast(Port& from, const Bytes& frame);
-  std::map<Endpoint, Listener>& listeners() { return listeners_; }
+  using Listeners = std::map<Endpoint, Listener>;
+  Listeners& listeners() { return listeners_; }
 
  private:
   struct Inbound {
@@ -89,7 +99,7 @@ class Network {
   std::set<std::pair<Machine, Machine>> cuts_;
   std::map<MemberId, std::shared_ptr<Port>> ports_;
   std::map<Endpoint, std::shared_ptr<Port>> bound_;
-  std::map<Endpoint, Listener> listeners_;
+  Listeners listeners_;
 };
 
 }  // namespace covey::sim

@@ -35,6 +35,12 @@ void Promises::check_view(const Member& member, const View& view) {
   list.reserve(view.members.size());
   for (const Member& listed : view.members) list.push_back(listed.id);
   if (!view.contains(member.id)) complain("which does not list it");
+  for (const MemberId other : view.joined) {
+    const auto found = processes_.find(other);
+    if (found == processes_.end() || found->second.stack_kind == processes_[member.id].stack_kind)
+      continue;
+    complain("which lists a member with another stack");
+  }
   if (view.coordinator().id != view.id.creator) complain("whose coordinator did not make it");
   if (views_.try_emplace(view.id, list).first->second != list)
     complain("whose id names another list");
@@ -43,10 +49,52 @@ void Promises::check_view(const Member& member, const View& view) {
   }
 }
 
+void Promises::on_start(const Member& member, int stack_kind, bool previous_release,
+                        bool keeps_state) {
+  processes_[member.id] = {.name = member.name,
+                           .stack_kind = stack_kind,
+                           .previous_release = previous_release,
+                           .keeps_state = keeps_state};
+  if (previous_release) lead_.set_owed(false);
+}
+
+bool Promises::all_vote_in(const View& view) const {
+  return std::ranges::none_of(processes_, [&](const auto& entry) {
+    return entry.second.running && (entry.second.previous_release || !view.contains(entry.first));
+  });
+}
+
+void Promises::on_leader_known(MemberId member, bool known) {
+  Process& process = processes_[member];
+  if (!known || !process.leader_known) process.last_leaderless_multicast = sent(member, everyone);
+  process.leader_known = known;
+}
+
+void Promises::on_end(MemberId member) {
+  Process& process = processes_[member];
+  process.running = false;
+  if (!process.view.members.empty() && !(is_calm && is_calm())) lead_.set_owed(false);
+}
+
+Write Promises::on_write(const Member& receiver, const Batch& batch) {
+  const Write write{batch.origin, load_integer<std::uint32_t>(batch.body.data())};
+  if (batch.body.view() != message_text(write.number, batch.body.size())) {
+    report(fmt::format("{} delivered a damaged multicast", receiver.name));
+  }
+  const Process& sender = processes_[write.sender];
+  const bool led =
+      sender.running && sender.leader_known && write.number > sender.last_leaderless_multicast;
+  lead_.on_applied(receiver.id, write, led ? &sender.view : nullptr);
+  return write;
+}
+
 void Promises::on_view(const Member& member, const View& view) {
-  const bool changes_order = sequenced_ && view_numbers_.contains(member.id) &&
-                             std::ranges::count(view.joined, view.coordinator().id) > 0;
+  const bool changes_order =
+      sequenced_ && view_numbers_.contains(member.id) &&
+      (!view.subgroups.empty() || std::ranges::count(view.joined, view.coordinator().id) > 0);
   check_view(member, view);
+  Process& process = processes_[member.id];
+  if (process.keeps_state || process.view.members.empty()) process.view = view;
   for (const auto& [other, reason] : view.departed) {
     pairs_[{member.id, other.id}].sender_has_receiver = false;
     pairs_[{other.id, member.id}].receiver_lost_sender = true;
@@ -82,9 +130,9 @@ void Promises::on_delivery(const Member& receiver, const Batch& batch) {
   Pair& pair = pairs_[{batch.origin, receiver.id}];
   Stream& stream = batch.destination == everyone ? pair.multicasts : pair.unicasts;
   const auto complain = [&](std::string_view what) {
-    report(fmt::format("{} delivered {} {} after {}, {}", receiver.name,
+    report(fmt::format("{} delivered {} {} of {} after {}, {}", receiver.name,
                        batch.destination == everyone ? "multicast" : "unicast", number,
-                       stream.delivered, what));
+                       processes_[batch.origin].name, stream.delivered, what));
   };
   if (text != message_text(number, text.size())) complain("and it is damaged");
   if (number > sent(batch.origin, batch.destination)) complain("which was never sent to it");
@@ -103,8 +151,10 @@ std::uint64_t Promises::outstanding(MemberId sender, MemberId receiver) const {
   if (found == pairs_.end()) return 0;
   const auto& [together, lost, multicasts, unicasts] = found->second;
   if (!together || lost) return 0;
-  return sent(sender, everyone) - std::max(multicasts.delivered, multicasts.excused) +
-         sent(sender, receiver) - std::max(unicasts.delivered, unicasts.excused);
+  const std::uint64_t direct =
+      sent(sender, receiver) - std::max(unicasts.delivered, unicasts.excused);
+  if (processes_.at(receiver).keeps_state) return direct;
+  return direct + sent(sender, everyone) - std::max(multicasts.delivered, multicasts.excused);
 }
 
 }  // namespace covey::sim

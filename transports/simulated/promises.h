@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "covey/batch.h"
+#include "simulated/lead_promises.h"
 
 namespace covey::sim {
 
@@ -14,20 +16,33 @@ namespace covey::sim {
 /// - A member's view numbers rise; one view id names one list, whose first member made it.
 /// - Each sender's messages arrive whole, in order and never twice.
 /// - None is skipped while sender and receiver have stayed in each other's views.
+/// - Members whose stacks do not fit never share a view.
+/// - Those of `LeadPromises`.
 class Promises {
  public:
   /// SEQUENCER passes multicasts on, so they may arrive after their sender's removal. A member that
   /// comes from another group is not owed those that were ordered while it was there.
   void expect_sequencer() { sequenced_ = true; }
+  void on_start(const Member& member, int stack_kind, bool previous_release, bool keeps_state);
   void on_view(const Member& member, const View& view);
+  void on_leader_known(MemberId member, bool known);
+  void on_end(MemberId member);
   /// Makes the next message from `sender` to `destination`, of at least eight bytes.
   Bytes make_message(MemberId sender, MemberId destination, std::size_t size);
   void on_delivery(const Member& receiver, const Batch& batch);
+  /// For a multicast to a member that keeps a state, which may skip those that its state contains.
+  Write on_write(const Member& receiver, const Batch& batch);
+  LeadPromises& lead() { return lead_; }
+  /// Says whether all running members hold one view, and can reach each other.
+  std::function<bool()> is_calm;
+  /// Every running member is in the view, and none is of the previous release.
+  bool all_vote_in(const View& view) const;
 
   /// How many messages the receiver is still owed by the sender.
   std::uint64_t outstanding(MemberId sender, MemberId receiver) const;
   /// Empty while all hold.
   const std::string& broken() const { return broken_; }
+  /// Ignores an empty text.
   void report(std::string what);
 
  private:
@@ -42,6 +57,16 @@ class Promises {
     Stream multicasts;
     Stream unicasts;
   };
+  struct Process {
+    std::string name;
+    int stack_kind = 0;
+    bool previous_release = false;
+    bool running = true;
+    bool leader_known = false;
+    bool keeps_state = false;
+    std::uint64_t last_leaderless_multicast = 0;
+    View view;
+  };
   using Ends = std::pair<MemberId, MemberId>;
 
   std::uint64_t sent(MemberId sender, MemberId destination) const;
@@ -52,6 +77,8 @@ class Promises {
   std::map<MemberId, std::uint64_t> view_numbers_;
   std::map<Ends, std::uint64_t> sent_;
   std::map<Ends, Pair> pairs_;
+  std::map<MemberId, Process> processes_;
+  LeadPromises lead_;
   std::string broken_;
   bool sequenced_ = false;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "covey/error.h"
 
 namespace covey::sim {
@@ -34,7 +36,7 @@ class SimulatedWire final : public Wire {
   std::shared_ptr<Port> port_;
 };
 
-class SimulatedListener final : public SideSocket {
+class SimulatedListener final : public SideListener {
  public:
   SimulatedListener(Network& network, Machine machine, const Endpoint& endpoint)
       : network_(network), endpoint_(endpoint) {
@@ -42,12 +44,31 @@ class SimulatedListener final : public SideSocket {
   }
   ~SimulatedListener() override {
     const auto listener = network_.listeners().extract(endpoint_);
-    for (const auto& notify : listener.mapped().on_close) notify();
+    for (const auto& connection : listener.mapped().connections) connection.on_close();
   }
 
   Endpoint endpoint() const override { return endpoint_; }
 
+  bool claim(std::uint64_t token) override {
+    const auto found = std::ranges::find(connections(), token, &Listener::Connection::token);
+    if (found != connections().end()) found->claimed = true;
+    return found != connections().end();
+  }
+
+  void close_unclaimed() override {
+    std::erase_if(connections(), [](const Listener::Connection& connection) {
+      if (connection.claimed || !connection.overdue) return false;
+      connection.on_close();
+      return true;
+    });
+    for (auto& connection : connections()) connection.overdue = true;
+  }
+
  private:
+  std::vector<Listener::Connection>& connections() {
+    return network_.listeners().at(endpoint_).connections;
+  }
+
   Network& network_;
   Endpoint endpoint_;
 };
@@ -57,7 +78,7 @@ class SimulatedWatch final : public SideSocket {
   using Report = std::function<void(WatchEvent)>;
 
   SimulatedWatch(Network& network, Machine machine, const std::shared_ptr<Process>& process,
-                 const Endpoint& peer, Report report)
+                 const Endpoint& peer, std::uint64_t token, Report report)
       : machine_(machine), report_(std::make_shared<Report>(std::move(report))) {
     const Machine remote = (peer.address[2] << 8 | peer.address[3]) - 1;
     const Duration delay = network.conditions(machine).delay;
@@ -74,9 +95,10 @@ class SimulatedWatch final : public SideSocket {
       tell(WatchEvent::refused, 2 * delay);
     } else {
       tell(WatchEvent::connected, 2 * delay);
-      listener->second.on_close.emplace_back([&network, machine, remote, tell, delay] {
-        if (network.connects(machine, remote)) tell(WatchEvent::closed, 2 * delay);
-      });
+      listener->second.connections.push_back({token, [&network, machine, remote, tell, delay] {
+                                                if (network.connects(machine, remote))
+                                                  tell(WatchEvent::closed, 2 * delay);
+                                              }});
     }
   }
 
@@ -149,13 +171,15 @@ std::unique_ptr<Wire> SimulatedHost::open_wire(const ResolvedLayer& transport,
   return std::make_unique<SimulatedWire>(network_, std::move(port));
 }
 
-std::unique_ptr<SideSocket> SimulatedHost::listen(const Endpoint& first, int range) {
+std::unique_ptr<SideListener> SimulatedHost::listen(const Endpoint& first, int range) {
   return std::make_unique<SimulatedListener>(network_, machine_, free_endpoint(first.port, range));
 }
 
 std::unique_ptr<SideSocket> SimulatedHost::watch(const Endpoint& /*local*/, const Endpoint& peer,
+                                                 std::uint64_t token,
                                                  std::function<void(WatchEvent)> report) {
-  return std::make_unique<SimulatedWatch>(network_, machine_, process_, peer, std::move(report));
+  return std::make_unique<SimulatedWatch>(network_, machine_, process_, peer, token,
+                                          std::move(report));
 }
 
 }  // namespace covey::sim

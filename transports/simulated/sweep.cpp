@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "simulated/changes.h"
 #include "simulated/faults.h"
 #include "simulated/stand_ins.h"
 
@@ -43,6 +44,8 @@ void send_some(Group& group) {
   const auto members = group.live();
   if (members.empty()) return;
   SimulatedMember& sender = *members[dice.below(members.size())];
+  // The promises on messages are those of the group's own stack.
+  if (sender.stack_kind() != 0) return;
   const MemberId to = dice.chance(0.6) ? everyone : members[dice.below(members.size())]->id();
   const std::size_t size = dice.chance(0.05) ? dice.below(20'000) : dice.below(300);
   sender.send(to, size, dice.chance(0.1) ? 1 + dice.below(8) : 1);
@@ -76,27 +79,55 @@ Duration slack_for(const ResolvedStack& stack) {
   return 10 * written;
 }
 
-void run_faults(Group& group, std::size_t members, Duration slack) {
+/// A join-only member that has no group to join would wait for ever.
+void end_hopeless_joiners(Group& group) {
+  const auto members = group.live();
+  if (std::ranges::any_of(members, &SimulatedMember::may_form_group)) return;
+  for (SimulatedMember* member : members) member->kill();
+}
+
+/// Only members that went unseen can cost a group its majority for good.
+void demand_leader(Group& group, Duration limit) {
+  const auto members = group.live();
+  if (members.empty() || !has_feature(members.front()->view().coordinator(), Feature::votes))
+    return;
+  group.run_for(1s);
+  if (members.size() < group.members().size()) {
+    for (SimulatedMember* member : members) member->signal(DeclareMissingDead{});
+  }
+  group.await_leader(limit);
+}
+
+void run_faults(Group& group, Changes& changes, std::size_t members, Duration slack) {
   Timeline& dice = group.timeline();
   for (std::size_t i = 0; i < members; ++i) {
-    group.start();
+    changes.start_founder(i);
     if (dice.chance(0.3)) group.run_for(dice.up_to(600ms));
   }
   const bool mild = members >= 3 && dice.chance(0.3);
-  if (mild || dice.chance(0.7)) group.converge(10s + slack);
-  Faults faults(group, mild);
+  if (mild || dice.chance(0.7)) {
+    group.converge(10s + slack);
+    if (dice.chance(0.7)) run_under_traffic(group, 2s);
+  }
+  Faults faults(group, mild, [&](Machine machine) { changes.start_newcomer(machine); });
   for (std::size_t left = 2 + dice.below(9); left > 0; --left) {
     faults.strike();
     run_under_traffic(group, choose_gap(dice));
   }
   faults.end(slack);
-  group.converge(recovery_limit + slack);
+  group.await("common view and state", recovery_limit + slack, [&] {
+    end_hopeless_joiners(group);
+    return group.is_calm();
+  });
   // Long enough for any mistaken suspicion or stale request to have its effect.
   run_under_traffic(group, 5s);
   group.converge(recovery_limit + slack);
   group.drain(10s + slack);
+  demand_leader(group, 10s + slack);
   group.exchange(10s + slack);
+  group.await_equal_states(10s + slack);
   faults.check_nobody_was_wronged();
+  changes.check_failures();
 }
 
 }  // namespace
@@ -104,7 +135,8 @@ void run_faults(Group& group, std::size_t members, Duration slack) {
 SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOptions& options) {
   Timeline dice(~seed);
   const std::size_t members = options.members != 0 ? options.members : choose_size(dice);
-  const std::string stack = options.stack.empty() ? choose_stack(dice, members) : options.stack;
+  std::string stack = options.stack.empty() ? choose_stack(dice, members) : options.stack;
+  const auto change = options.stack.empty() ? Changes::choose(dice, stack) : Changes::Kind::none;
   ResolvedStack resolved = resolve_stack(stack, registry, options.variables);
   SeedResult result;
   if (!options.stack.empty())
@@ -112,9 +144,11 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   const Duration slack = slack_for(resolved);
   Group group(std::move(resolved), seed);
   group.timeline().set_trace_sink(options.trace);
-  group.timeline().note(fmt::format("{} members on {}", members, stack));
+  group.timeline().note(
+      fmt::format("{} members on {}, with {}", members, stack, Changes::describe(change)));
+  Changes changes(group, change, stack);
   try {
-    run_faults(group, members, slack);
+    run_faults(group, changes, members, slack);
   } catch (const Failure& failure) {
     result.failure = failure.what();
   }

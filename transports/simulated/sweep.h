@@ -25,7 +25,8 @@ struct SeedResult {
 };
 
 /// Runs a group under traffic through the faults that the seed chooses, then ends the faults and
-/// demands one view, all that is owed, and traffic between all pairs.
+/// demands one view, one leader, one state, all that is owed, and traffic between all pairs. Unless
+/// a stack is given, the seed also chooses one kind of `Changes`.
 SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOptions& options = {});
 
 }  // namespace covey::sim

@@ -74,33 +74,36 @@ Call::Call(Loop& loop, const StreamOptions& options, const LocalAddress& local,
       deadline_(loop),
       dialer_(loop, local, peer, options.connect_timeout,
               [this, &loop, &options](std::optional<Descriptor> socket, int error) {
-                if (!socket) return fail(error_text(error), false);
+                if (!socket) return fail(error_text(error), CallFault::absent);
                 StreamOwner& owner = *this;
                 stream_ = std::make_unique<Stream>(loop, std::move(*socket), Stream::Side::dialed,
                                                    options, owner);
                 stream_->send(hello_frame(own_));
-                deadline_.start(options.handshake_timeout,
-                                [this] { fail("no answer within handshake_timeout", false); });
+                deadline_.start(options.handshake_timeout, [this] {
+                  fail("no answer within handshake_timeout", CallFault::absent);
+                });
               }) {}
 
 void Call::received(Stream& /*stream*/, Bytes frame) {
-  Hello peer;
+  Hello peer{counterpart(own_.role)};
   const std::string fault = read_hello(frame.view(), own_, peer);
-  if (!fault.empty()) return fail(fault, true);
+  if (peer.role != counterpart(own_.role)) return fail(fault, CallFault::other_role);
+  if (!fault.empty()) return fail(fault, CallFault::unusable);
   deadline_.stop();
   const Greeted greeted = std::move(greeted_);
   greeted(std::move(stream_), peer);
 }
 
 void Call::closed(Stream& /*stream*/, const std::string& fault) {
-  fail(fault.empty() ? "it hung up without a greeting; does it need TLS?" : fault, !fault.empty());
+  if (!fault.empty()) return fail(fault, CallFault::unusable);
+  fail("it hung up without a greeting; does it need TLS?", CallFault::absent);
 }
 
-void Call::fail(const std::string& reason, bool fault) {
+void Call::fail(const std::string& reason, CallFault kind) {
   deadline_.stop();
   stream_.reset();
   const Failed failed = std::move(failed_);
-  failed(reason, fault);
+  failed(reason, kind);
 }
 
 Reception::Reception(Loop& loop, const StreamOptions& options, Descriptor listener, Hello own,

@@ -25,11 +25,16 @@ struct Hello {
 /// Gets a stream whose peer has identified itself, and must `hand_to` it or destroy it.
 using Greeted = std::function<void(std::unique_ptr<Stream> stream, const Hello& peer)>;
 
+enum class CallFault {
+  absent,      ///< Nobody answered.
+  unusable,    ///< The peer is set up wrongly, or is not Covey.
+  other_role,  ///< A TCP member answered in place of a router, or the reverse.
+};
+
 /// Connects and exchanges greetings. Either callback may destroy it.
 class Call final : StreamOwner {
  public:
-  /// `fault` tells a peer that is set up wrongly from one that is absent.
-  using Failed = std::function<void(const std::string& reason, bool fault)>;
+  using Failed = std::function<void(const std::string& reason, CallFault kind)>;
 
   /// `options` must outlive it.
   Call(Loop& loop, const StreamOptions& options, const LocalAddress& local, const Endpoint& peer,
@@ -38,7 +43,7 @@ class Call final : StreamOwner {
  private:
   void received(Stream& stream, Bytes frame) override;
   void closed(Stream& stream, const std::string& fault) override;
-  void fail(const std::string& reason, bool fault);
+  void fail(const std::string& reason, CallFault kind);
 
   Hello own_;
   Greeted greeted_;

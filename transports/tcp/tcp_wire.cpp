@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "stack/rate_limit.h"
+#include "transports/address_watch.h"
 #include "transports/tcp/handshake.h"
 #include "transports/wires.h"
 
@@ -22,12 +23,14 @@ class TcpWire final : public Wire {
         idle_limit_(setup.attributes.duration("conn_expire_time")),
         info_{.bound = local_endpoint(listener),
               .advertised = advertised_address(setup.attributes, local_endpoint(listener)),
-              .max_frame = Buffer::block_bytes},
+              .max_frame = Buffer::block_bytes,
+              .tls = options_.tls != nullptr},
         own_{.id = MemberId{loop_.random() | 1}, .endpoint = info_.advertised},
         connections_(setup.environment.counter("connections_opened")),
         overflows_(setup.environment.counter("queue_overflows")),
         refused_(setup.environment, "connections_refused"),
         unusable_(setup.environment, "handshakes_failed"),
+        address_watch_(setup.environment, local.endpoint),
         sweep_(loop_),
         reception_(
             loop_, options_, std::move(listener), own_,
@@ -119,7 +122,8 @@ class TcpWire final : public Wire {
         [this, &peer](std::unique_ptr<Stream> stream, const Hello& hello) {
           answered(peer, std::move(stream), hello);
         },
-        [this, &peer, tried = peer.waiting.size()](const std::string& reason, bool fault) {
+        [this, &peer, tried = peer.waiting.size()](const std::string& reason, CallFault kind) {
+          const bool fault = kind != CallFault::absent;
           if (fault) unusable_("cannot connect to {}: {}", peer.endpoint.to_string(), reason);
           give_up(peer, tried, fault ? 500ms : 20ms);
         });
@@ -202,6 +206,7 @@ class TcpWire final : public Wire {
   CappedWarning unusable_;
   std::map<Endpoint, Peer> peers_;
   std::map<Endpoint, Endpoint> aliases_;  ///< From a dialled address to the advertised one.
+  AddressWatch address_watch_;
   Alarm sweep_;
   Reception reception_;
 };

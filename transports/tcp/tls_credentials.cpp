@@ -55,6 +55,12 @@ KeyStore read_pem(const StoreFile& file, std::string password) {
   return store;
 }
 
+/// The file's checksum proves the password, even where its contents cannot be decrypted.
+bool password_fits(PKCS12* archive, const std::string& password) {
+  return PKCS12_verify_mac(archive, password.c_str(), -1) == 1 ||
+         (password.empty() && PKCS12_verify_mac(archive, nullptr, 0) == 1);
+}
+
 KeyStore read_pkcs12(const StoreFile& file, const std::string& password) {
   const std::shared_ptr<PKCS12> archive(d2i_PKCS12_bio(file.open().get(), nullptr), PKCS12_free);
   if (!archive) {
@@ -67,7 +73,10 @@ KeyStore read_pkcs12(const StoreFile& file, const std::string& password) {
   X509* own = nullptr;
   STACK_OF(X509)* others = nullptr;
   if (PKCS12_parse(archive.get(), password.c_str(), &key, &own, &others) != 1) {
-    file.refuse("cannot be opened; is its password right?");
+    file.refuse(password_fits(archive.get(), password)
+                    ? "has the right password, but uses an old cipher such as RC2, which OpenSSL 3 "
+                      "does not offer; convert it with openssl pkcs12 -legacy -in OLD -out NEW.pem"
+                    : "cannot be opened; is its password right?");
   }
   KeyStore store{{key, EVP_PKEY_free}};
   if (own != nullptr) store.certificates.emplace_back(own, X509_free);

@@ -1,10 +1,11 @@
 #include "transports/tunnel/router.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/byte_order.h"
+#include "config/text.h"
 #include "group/link.pb.h"
 #include "transports/tunnel/tunnel_format.h"
 
@@ -63,7 +64,8 @@ StreamOptions router_options(Loop& loop, const RouterSettings& settings, const L
 }
 
 std::string client_name(MemberId id, const std::string& group) {
-  return fmt::format("client {:016x} of group {:?}", static_cast<std::uint64_t>(id), group);
+  return fmt::format("client {:016x} of group \"{}\"", static_cast<std::uint64_t>(id),
+                     config::excerpt(group));
 }
 
 }  // namespace
@@ -95,7 +97,10 @@ void Router::admit(std::unique_ptr<Stream> stream, const Hello& hello) {
                   fmt::format("the limit of {} clients is reached", settings_.max_clients));
   }
   auto& group = groups_[hello.group];
-  if (!group) group = std::make_unique<Group>(loop_, hello.group);
+  if (!group) {
+    group = std::make_unique<Group>(loop_, hello.group);
+    if (Group* other = other_transport_of(hello.group)) roster_changed(*other);
+  }
   Client& client =
       group->clients.try_emplace(hello.id, *this, *group, std::move(stream), hello).first->second;
   ++counters_.clients;
@@ -117,6 +122,7 @@ void Router::remove(Client& client, std::string_view reason) {
   queued_bytes_ -= client.accounted_bytes;
   group.clients.erase(MemberId{client.id});
   if (group.clients.empty()) {
+    if (Group* other = other_transport_of(group.name)) roster_changed(*other);
     groups_.erase(groups_.find(group.name));
   } else {
     roster_changed(group);
@@ -180,9 +186,18 @@ void Router::send_roster(Client& client) {
     for (const auto& [id, member] : group.clients) {
       if (!member.pulse.quiet()) roster.add_members(static_cast<std::uint64_t>(id));
     }
+    roster.set_other_transport(other_transport_of(group.name) != nullptr);
     group.roster = Bytes(roster.SerializeAsString());
   }
   client.roster_due = !client.stream->send({std::string(1, tunnel::roster_mark), group.roster});
+}
+
+/// TCPGOSSIP's clients join under the cluster's name with a prefix, and TUNNEL's without.
+Router::Group* Router::other_transport_of(const std::string& name) const {
+  const std::string prefix = "TCPGOSSIP ";
+  const auto found =
+      groups_.find(name.starts_with(prefix) ? name.substr(prefix.size()) : prefix + name);
+  return found != groups_.end() ? found->second.get() : nullptr;
 }
 
 void Router::account(Client& client) {

@@ -52,6 +52,7 @@ class Router {
   void beat(Client& client);
   void roster_changed(Group& group);
   void send_roster(Client& client);
+  Group* other_transport_of(const std::string& name) const;
   void account(Client& client);
 
   Loop& loop_;

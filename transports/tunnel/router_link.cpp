@@ -49,7 +49,10 @@ void RouterLink::dial(const std::vector<Endpoint>& addresses) {
         pulse_ = {setup_.hello.heartbeat_interval, setup_.hello.heartbeat_timeout};
         alarm_.start(setup_.hello.heartbeat_interval, [this] { beat(); });
       },
-      [this](const std::string& reason, bool) { retry(reason); });
+      [this](const std::string& reason, CallFault kind) {
+        if (kind == CallFault::other_role) report_mismatch("is a TCP member, not a router");
+        retry(reason);
+      });
 }
 
 void RouterLink::beat() {
@@ -63,7 +66,8 @@ void RouterLink::beat() {
 
 void RouterLink::received(Stream& /*stream*/, Bytes frame) {
   if (frame.empty()) return;
-  if (frame.view().front() == tunnel::payload_mark) return setup_.deliver(frame.slice(1));
+  if (frame.view().front() == tunnel::payload_mark)
+    return setup_.receiver.receive(frame.slice(1), {});
   if (frame.view().front() == tunnel::roster_mark) read_roster(frame.view().substr(1));
 }
 
@@ -75,6 +79,7 @@ void RouterLink::read_roster(std::string_view bytes) {
   roster_.clear();
   for (const std::uint64_t member : roster.members()) roster_.push_back(MemberId{member});
   std::ranges::sort(roster_);
+  if (roster.other_transport()) report_mismatch("has TUNNEL and TCPGOSSIP members of this cluster");
   if (std::exchange(registered_, true)) return;
   log(LogLevel::info, "is connected");
   failures_ = 0;
@@ -104,6 +109,12 @@ void RouterLink::retry(const std::string& reason) {
   alarm_.start(longest / 2 + Duration(setup_.loop.random() % (longest / 2).count()),
                [this] { connect(); });
   setup_.settled();
+}
+
+void RouterLink::report_mismatch(std::string_view finding) const {
+  setup_.receiver.note_mismatch(
+      fmt::format("{}[{}] {}; members on TUNNEL cannot share a group with members on TCP or UDP",
+                  router_.host, router_.port, finding));
 }
 
 void RouterLink::log(LogLevel level, std::string_view text) const {

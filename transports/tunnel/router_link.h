@@ -19,7 +19,7 @@ class RouterLink final : StreamOwner {
     LocalAddress local;
     Hello hello;
     Duration longest_pause;
-    std::function<void(Bytes)> deliver;
+    WireReceiver& receiver;
     /// It has connected, or an attempt has failed.
     std::function<void()> settled;
   };
@@ -44,6 +44,7 @@ class RouterLink final : StreamOwner {
   void closed(Stream& stream, const std::string& fault) override;
   void read_roster(std::string_view bytes);
   void retry(const std::string& reason);
+  void report_mismatch(std::string_view finding) const;
   void log(LogLevel level, std::string_view text) const;
 
   const Setup& setup_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <list>
 
+#include "transports/address_watch.h"
 #include "transports/tunnel/router_link.h"
 #include "transports/wires.h"
 
@@ -27,16 +28,16 @@ LocalAddress client_address(const Attributes& attributes) {
 class TunnelWire final : public Wire {
  public:
   explicit TunnelWire(const WireSetup& setup)
-      : setup_{
-            setup.loop,
-            setup.environment,
-            StreamOptions::from(setup.loop, setup.attributes, setup.environment),
-            client_address(setup.attributes),
-            client_hello(setup),
-            setup.attributes.duration("reconnect_interval"),
-            [&receiver = setup.receiver](Bytes frame) { receiver.receive(std::move(frame), {}); },
-            [this] { release_early_frames(); }},
-        overflows_(setup.environment.counter("queue_overflows")) {
+      : setup_{setup.loop,
+               setup.environment,
+               StreamOptions::from(setup.loop, setup.attributes, setup.environment),
+               client_address(setup.attributes),
+               client_hello(setup),
+               setup.attributes.duration("reconnect_interval"),
+               setup.receiver,
+               [this] { release_early_frames(); }},
+        overflows_(setup.environment.counter("queue_overflows")),
+        address_watch_(setup.environment, setup_.local.endpoint) {
     for (const HostPort& router : setup.attributes.hosts("gossip_router_hosts")) {
       links_.emplace_back(setup_, router);
     }
@@ -47,9 +48,9 @@ class TunnelWire final : public Wire {
   void send(const Endpoint& /*to*/, MemberId member, Frame frame) override {
     RouterLink* link = best_link(member);
     if (link == nullptr) {
-      if (starting() && early_.size() < most_early_frames)
-        early_.emplace_back(member, std::move(frame));
-      return;
+      if (!starting()) return;
+      if (early_.size() < most_early_frames) early_.emplace_back(member, std::move(frame));
+      return setup_.receiver.note_connecting();
     }
     if (member == everyone) send_to_others(*link, frame);
     if (!link->send(member, std::move(frame))) ++overflows_;
@@ -92,6 +93,7 @@ class TunnelWire final : public Wire {
   WireInfo info_{.max_frame = Buffer::block_bytes - tunnel::addressee_bytes, .multicast = true};
   RouterLink::Setup setup_;
   std::uint64_t& overflows_;
+  AddressWatch address_watch_;
   std::vector<std::pair<MemberId, Frame>> early_;
   std::list<RouterLink> links_;
 };

@@ -7,6 +7,7 @@
 
 #include "base/byte_order.h"
 #include "covey/error.h"
+#include "transports/address_watch.h"
 #include "transports/udp/datagram_reader.h"
 #include "transports/udp/datagram_writer.h"
 #include "transports/wires.h"
@@ -101,7 +102,8 @@ class UdpWire final : public Wire {
         unicast_(bind_in_range(setup.loop, SOCK_DGRAM, local,
                                static_cast<int>(setup.attributes.integer("port_range")),
                                "bind_port")),
-        writer_(setup.loop, unicast_, local.index, setup.environment) {
+        writer_(setup.loop, unicast_, local.index, setup.environment),
+        address_watch_(setup.environment, local.endpoint) {
     const Attributes& attributes = setup.attributes;
     const bool v6 = is_v6(local.endpoint);
     info_.bound = local_endpoint(unicast_);
@@ -181,6 +183,7 @@ class UdpWire final : public Wire {
   std::optional<Descriptor> multicast_;
   DatagramReader reader_;
   DatagramWriter writer_;
+  AddressWatch address_watch_;
   std::vector<Datagram> spare_;
   Lifetime lifetime_;
 };

@@ -2,10 +2,12 @@
 
 #include <any>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 
 #include "covey/bytes.h"
+#include "covey/clock.h"
 #include "covey/endpoint.h"
 #include "covey/view.h"
 
@@ -27,10 +29,16 @@ struct Batch {
 };
 
 /// Down: join the group. The first `ViewChange` is the answer.
-struct Connect {};
+struct Connect {
+  std::size_t quorum = 0;  ///< These two are as in `ChannelOptions`.
+  bool join_only = false;
+};
 
 /// Down: finish sending and leave. A layer may hold it for a bounded time. `Left` is the answer.
-struct Leave {};
+struct Leave {
+  /// Until when to wait for messages to arrive. If there is none, each layer has its own timeout.
+  std::optional<TimePoint> deadline;
+};
 
 /// Up: this member is out of the group.
 struct Left {};
@@ -38,6 +46,7 @@ struct Left {};
 /// Down and up from GMS. Every layer sees the same views in the same order.
 struct ViewChange {
   std::shared_ptr<const View> view;
+  bool merged = false;  ///< This view follows a merge, or one that this member skipped did.
 };
 
 /// Up: a member is suspected of having failed, or no longer is.

@@ -3,6 +3,7 @@
 #include <any>
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -26,15 +27,17 @@ enum class Status {
   timed_out,       ///< The deadline passed. A send sent nothing; a request may have arrived.
   not_member,      ///< The addressee is not in the view, or left it before it replied.
   too_large,       ///< Over the message size limit.
-  would_deadlock,  ///< A callback asked to wait for something that needs the callback's thread.
-  closed,
+  would_deadlock,  ///< The call would wait for something that needs the caller's own thread.
+  closed,          ///< By `close`, or because the channel failed.
 };
 
 /// The enumerator's name. Thread-safe; the text lives for ever.
 COVEY_API std::string_view to_string(Status status);
 
 /// Whom a message is for: a member, `everyone`, or someone at another site. A plain value.
+/// A `MemberId` of zero names nobody, so a send to it gives `not_member`.
 struct Address {
+  Address(Everyone) : member(everyone), whole_group(true) {}
   Address(MemberId to) : member(to) {}
   Address(const Member& to) : member(to.id), site(to.site) {}
   Address(MemberId to, std::string at) : member(to), site(std::move(at)) {}
@@ -43,6 +46,7 @@ struct Address {
 
   MemberId member;
   std::string site;  ///< Empty within this member's own group.
+  bool whole_group = false;
 };
 
 /// Says where a reply goes. A plain value, which may be kept and answered from any thread.
@@ -79,8 +83,10 @@ struct SendOptions {
 /// How many of the members that a group request addressed must answer.
 enum class Await {
   first,
-  majority,  ///< More than half of them, however many leave meanwhile.
-  all,       ///< All that stay in the view.
+  /// More than half of them, however many leave meanwhile, and no fewer than a set `quorum`. In a
+  /// view that is too small to have a leader, the request gives `not_member` and is not sent.
+  majority,
+  all,  ///< All that stay in the view.
 };
 
 /// A plain value.
@@ -99,11 +105,10 @@ struct Replies {
   std::vector<MemberId> silent;    ///< Had not answered when the request ended.
 };
 
-/// Who leads, as far as this member knows: the coordinator of a view that reaches the quorum.
-/// It is no lock: across a partition or a pause two members may both lead for a time.
+/// Who leads, as far as this member knows: the coordinator, while enough members vote for it.
 /// A plain value.
 struct Leadership {
-  MemberId leader{};       ///< Zero while the view is below the quorum.
+  MemberId leader{};       ///< Zero while there is none. A send to that gives `not_member`.
   bool leading = false;    ///< This member is the leader.
   std::uint64_t term = 0;  ///< While leading: the number of the view in which it took the lead.
 };
@@ -117,6 +122,21 @@ struct StatePiece {
   std::string_view data;  ///< As the source gave it; empty if `last`.
   bool first = false;     ///< Forget any earlier state, or part of one.
   bool last = false;      ///< The state is whole. The multicasts after it follow.
+};
+
+/// One of the states that meet in a merge. A plain value.
+struct StateCandidate {
+  std::vector<Member> members;  ///< Those that hold it, oldest first.
+  std::string summary;          ///< What `summarize_state` gave at the first of them.
+  bool had_leader = false;      ///< Its subgroup had a leader just before the merge.
+  std::uint64_t history = 0;    ///< Grows with the multicasts that the state has seen.
+};
+
+/// Something went wrong where no call of the application's could report it. A plain value.
+struct ErrorReport {
+  std::string text;
+  std::exception_ptr cause;  ///< What a callback threw, or else an `Error`.
+  bool fatal = false;        ///< The channel has failed, and this is its last callback.
 };
 
 /// Where callbacks run.
@@ -136,7 +156,7 @@ struct ChannelOptions {
   std::vector<Endpoint> peers;                   ///< Asked beside those that discovery finds.
   LogSink log;
 
-  // Callbacks run one at a time, in the order of events. An exception from one is logged.
+  // Callbacks run one at a time, in the order of events. An exception from one goes to `on_error`.
   std::function<void(const View&)> on_view;
   std::function<void(const Message&)> on_message;
   std::function<void(const Member&, bool suspected)> on_suspicion;
@@ -148,16 +168,32 @@ struct ChannelOptions {
   std::function<void(const std::any&)> on_signal;
 
   /// This member took the lead, or lost it. They alternate; closing gives it up without a call.
+  /// `on_deposed` overtakes the callbacks that are waiting.
   std::function<void(std::uint64_t term)> on_elected;
   std::function<void()> on_deposed;
-  std::size_t quorum = 1;  ///< The smallest view that has a leader.
+  /// How many members a leader needs, itself included. If 0, it needs more than half of the last
+  /// view that had a leader, not counting those that have since left or are proved dead.
+  std::size_t quorum = 0;
 
   /// With STATE_TRANSFER, both or neither: hand the state to a joiner, and take it as one.
   std::function<StateSource()> get_state;
   std::function<void(const StatePiece&)> on_state;
 
   Delivery delivery = Delivery::thread;
-  Duration linger = std::chrono::seconds(5);  ///< How long `close` waits for slow receivers.
+  Duration linger = std::chrono::seconds(5);  ///< How long `close` waits for messages to arrive.
+  bool join_only = false;                     ///< `connect` waits for a group, and founds none.
+
+  /// Optional, with STATE_TRANSFER: at most 4 KiB about this member's state, for `choose_state`.
+  std::function<std::string()> summarize_state;
+  /// Optional: after a merge, gives the index of the state that all will keep. It runs at one
+  /// member. Covey's own choice is the first, and stands if this throws.
+  std::function<std::size_t(const std::vector<StateCandidate>&)> choose_state;
+  /// This member's state lost a merge. It is still whole here; `on_state` replaces it next.
+  std::function<void()> on_state_lost;
+
+  /// A callback threw, the channel failed, or it founded a group beside one with another key. If
+  /// neither this nor `log` is set, the text goes to standard error.
+  std::function<void(const ErrorReport&)> on_error;
 };
 
 /// One member of one group. Every method may be called from any thread, callbacks included.
@@ -172,18 +208,29 @@ class COVEY_API Channel {
   Channel& operator=(const Channel&) = delete;
 
   /// Joins the group, or founds it, and returns once there is a view. Callbacks may run before it
-  /// returns. Throws `Error` on a second call, or, having closed, if the timeout passes first.
+  /// returns. Throws `Error` on a second call. Having closed, it throws `ConfigError` if the
+  /// group's stack does not fit this one, and `Error` if the group is full or the timeout passes
+  /// first.
   void connect(Duration timeout = std::chrono::seconds(30));
   /// Finishes sending, leaves, and wakes all waiting calls. Undelivered events are dropped.
-  /// No callback runs after it returns, other than the one that called it.
+  /// No callback runs after it returns, other than one that is itself waiting in a `close`.
   void close();
+  /// After `close`: how many bytes of messages it gave up, because they had not been confirmed by
+  /// the end of `linger`. If any, that is also logged as an error.
+  std::size_t undelivered_bytes() const;
+  /// Why the channel failed, or null.
+  std::exception_ptr failure() const;
 
   /// This member. The reference lives as long as the channel.
   const Member& self() const;
-  /// The latest view, which `on_view` may not have reported yet. Empty before `connect`.
+  /// The latest view, which `on_view` may not have reported yet. Empty before `connect`; after a
+  /// failure it holds only this member.
   std::shared_ptr<const View> view() const;
-  /// What follows from the latest view.
+  /// As of this instant: `leading` is false from the moment that the leader's votes run out.
   Leadership leadership() const;
+  /// Declares that the members which this view lacks are dead, so that a view below the majority
+  /// gets a leader again. If they are alive after all, they may have a leader too.
+  void declare_missing_dead();
   /// Every layer's counters, as `LAYER.name`.
   std::map<std::string, std::uint64_t> counters() const;
   /// Tells discovery where another member listens. Groups that meet this way merge.
@@ -211,7 +258,8 @@ class COVEY_API Channel {
   Status reply(const ReplyTo& to, std::string_view data);
 
   /// Waits until `on_state` has had the last piece, or no other member turned out to have a state.
-  /// Inside a callback it does not wait, and gives `would_deadlock` if it would have to.
+  /// Inside a callback it does not wait, and gives `would_deadlock` if it would have to. On a
+  /// polled channel it runs the callbacks meanwhile, unless it was another thread that polled last.
   Status await_state(Duration timeout);
 
   /// With `Delivery::polled`: runs the callbacks that are due, waiting up to `timeout` for one.

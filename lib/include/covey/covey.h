@@ -27,7 +27,7 @@ typedef enum covey_status {
   COVEY_FAILED = 8   /* Something failed at run time. */
 } covey_status;
 
-/* Such as "0.1.0". Thread-safe; the text lives for ever. */
+/* Such as "0.2.0". Thread-safe; the text lives for ever. */
 COVEY_API const char* covey_version(void);
 /* Why this thread's last call that did not give COVEY_OK failed. Valid until its next such call. */
 COVEY_API const char* covey_last_error(void);
@@ -81,8 +81,12 @@ COVEY_API covey_status covey_set_metadata(covey_options* options, const char* ke
 /* For ${name} in the stack. */
 COVEY_API covey_status covey_set_variable(covey_options* options, const char* name,
                                           const char* value);
-/* The smallest view that has a leader. By default 1. */
+/* How many members a leader needs. By default 0: a majority of the last view that had one. */
 COVEY_API covey_status covey_set_quorum(covey_options* options, size_t members);
+/* If not zero, `covey_connect` waits for a group, and founds none. */
+COVEY_API covey_status covey_set_join_only(covey_options* options, int join_only);
+/* How long `covey_close` waits for messages to arrive. By default 5000. */
+COVEY_API covey_status covey_set_linger(covey_options* options, int64_t timeout);
 /* If not zero, callbacks run inside `covey_poll`, rather than on a thread of the channel's own. */
 COVEY_API covey_status covey_set_polled(covey_options* options, int polled);
 
@@ -100,7 +104,11 @@ typedef size_t (*covey_give_state_callback)(void* user, uint64_t index, const vo
 /* With `first`, forget any earlier state. With `last`, which brings no data, it is whole. */
 typedef void (*covey_take_state_callback)(void* user, const void* data, size_t size, int first,
                                           int last);
-/* The exception: it runs on any of Covey's threads, must be quick, and may not use the channel.
+/* This member's state lost a merge. It is still whole; its replacement comes next. */
+typedef void (*covey_state_lost_callback)(void* user);
+/* With `fatal`, the channel has failed, and this is its last callback. */
+typedef void (*covey_error_callback)(void* user, const char* text, int fatal);
+/* The exception: it runs on any of Covey's threads, and may not use the channel.
  * Levels run from 0 for debug to 3 for errors. */
 typedef void (*covey_log_callback)(void* user, int level, const char* text);
 
@@ -111,6 +119,9 @@ COVEY_API covey_status covey_on_site_loss(covey_options* options, covey_site_cal
 /* Needs STATE_TRANSFER in the stack. */
 COVEY_API covey_status covey_on_state(covey_options* options, covey_give_state_callback give,
                                       covey_take_state_callback take);
+COVEY_API covey_status covey_on_state_lost(covey_options* options,
+                                           covey_state_lost_callback callback);
+COVEY_API covey_status covey_on_error(covey_options* options, covey_error_callback callback);
 COVEY_API covey_status covey_on_log(covey_options* options, covey_log_callback callback);
 
 /* One member of one group. Any thread may use it, but none beside or after `covey_free`. */
@@ -124,13 +135,17 @@ COVEY_API covey_status covey_open(const char* cluster, const covey_options* opti
 COVEY_API covey_status covey_connect(covey_channel* channel, int64_t timeout);
 /* Finishes sending, leaves, and wakes all waiting calls. No new callback runs after it returns. */
 COVEY_API void covey_close(covey_channel* channel);
+/* After `covey_close`: how many bytes of messages it gave up when its linger ran out. */
+COVEY_API size_t covey_undelivered_bytes(const covey_channel* channel);
 /* Closes, if need be. */
 COVEY_API void covey_free(covey_channel* channel);
 
 /* Lives as long as the channel. */
 COVEY_API const covey_member* covey_self(const covey_channel* channel);
-/* The id of the leader of the latest view; zero below the quorum. */
+/* The leader's id. Zero while there is none; a send to that gives COVEY_NOT_MEMBER. */
 COVEY_API uint64_t covey_leader(const covey_channel* channel);
+/* Lets a view below the majority have a leader again. The missing members must really be dead. */
+COVEY_API covey_status covey_declare_missing_dead(covey_channel* channel);
 /* These two call `visit` before they return, on the caller's thread: with the latest view, and
  * with each layer's counters. */
 COVEY_API covey_status covey_latest_view(const covey_channel* channel, covey_view_callback visit,
@@ -140,7 +155,7 @@ COVEY_API covey_status covey_counters(const covey_channel* channel,
                                       void* user);
 
 /* As an addressee, the whole group. */
-#define COVEY_EVERYONE UINT64_C(0)
+#define COVEY_EVERYONE UINT64_MAX
 enum covey_send_flags {
   COVEY_UNRELIABLE = 1, /* Sent once: it may be lost or overtaken. */
   COVEY_NO_LOOPBACK = 2 /* A multicast is not delivered to its sender. */

@@ -71,6 +71,7 @@ class COVEY_API Protocol {
   virtual void notify_up(Event&& event) { environment_.pass_up(std::move(event)); }
   virtual void notify_down(Event&& event) { environment_.pass_down(std::move(event)); }
   /// The most bytes that this layer adds to a batch on its way down, `header_cost` included.
+  /// If it adds any, only members that have the layer are admitted; see `LayerType::wire_use`.
   virtual std::size_t overhead() const { return 0; }
 
   /// What a header takes beyond its own bytes.
@@ -109,6 +110,22 @@ enum class Rank {
   as_written,  ///< Directly above the layer that the stack names before it.
 };
 
+/// What a layer does to the bytes, and so what it needs of the other members' stacks.
+struct WireUse {
+  /// The steps by which a layer is turned on in a running group. Two members can share a view if
+  /// their stages are equal or next to each other.
+  enum class Stage {
+    absent,    ///< As if the stack lacked the layer.
+    reads,     ///< It reads batches with and without the layer's changes, and makes none.
+    writes,    ///< It reads both kinds, and makes the changes.
+    required,  ///< It works only with members that make them too.
+  };
+
+  Stage stage = Stage::required;
+  std::string
+      settings;  ///< One line, shown to users, that must be equal at all who have the layer.
+};
+
 /// A kind of layer that stacks can name.
 struct LayerType {
   std::string name;
@@ -119,6 +136,8 @@ struct LayerType {
   std::function<std::unique_ptr<Protocol>(Environment&, const Attributes&)> create;
   /// Optional. Throws `ConfigError` for values that do not fit together. Does no I/O.
   std::function<void(const Attributes&)> validate;
+  /// Optional. Without it, an application's layer is `required` if it has any `overhead`.
+  std::function<WireUse(const Attributes&)> wire_use;
 };
 
 /// Lets every channel opened later in this process name the layer. Thread-safe.

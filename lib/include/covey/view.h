@@ -13,11 +13,15 @@
 // Plain values: any number of threads may read one that nobody changes.
 namespace covey {
 
-/// One incarnation of a member: random, and new at every connect.
+/// One incarnation of a member: random, and new at every connect. Zero is nobody's.
 enum class MemberId : std::uint64_t {};
 
-/// As a destination, the whole group.
-inline constexpr MemberId everyone{0};
+/// The whole group, as an addressee. It has a type of its own, so that a `MemberId` that happens to
+/// be zero, such as that of a missing leader, is never taken for it. In a `Batch` it is zero.
+struct Everyone {
+  constexpr operator MemberId() const { return {}; }
+};
+inline constexpr Everyone everyone;
 
 using Metadata = std::map<std::string, std::string, std::less<>>;
 

@@ -157,15 +157,20 @@ void Compress::notify_down(Event&& event) {
 }  // namespace
 
 LayerType compress_layer() {
-  return {
-      .name = "COMPRESS",
-      .summary = "Packs each batch with zstd, where that makes it smaller",
-      .rank = Rank::compress,
-      .attributes = {{"min_size", AttributeType::size, "500",
-                      "Smaller batches are sent as they are"},
-                     {"compression_level", AttributeType::integer, "1",
-                      "zstd's level: higher is smaller and slower; 0 sends all unpacked", -1, 9}},
-      .create = create_layer<Compress>};
+  return {.name = "COMPRESS",
+          .summary = "Packs each batch with zstd, where that makes it smaller",
+          .rank = Rank::compress,
+          .attributes = {{"min_size", AttributeType::size, "500",
+                          "Smaller batches are sent as they are"},
+                         {"compression_level", AttributeType::integer, "1",
+                          "zstd's level: higher is smaller and slower; 0 packs nothing, and fits a "
+                          "group without COMPRESS",
+                          -1, 9}},
+          .create = create_layer<Compress>,
+          .wire_use = [](const Attributes& attributes) {
+            const bool packs = attributes.integer("compression_level") != 0;
+            return WireUse{packs ? WireUse::Stage::writes : WireUse::Stage::reads};
+          }};
 }
 
 }  // namespace covey

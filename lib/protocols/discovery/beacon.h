@@ -24,6 +24,9 @@ class BeaconDiscovery : public Discovery {
  private:
   void find() override;
   void hear(const Batch& beacon);
+  void tell_transport(MemberId to, const Endpoint& endpoint = {});
+  void hear_transport(const Batch& beacon);
+  const std::string& transport_name() const;
 
   RateLimit second_{std::chrono::seconds(1)};
   int asks_left_ = 0;

@@ -4,7 +4,9 @@
 
 #include "group/discovery.pb.h"
 #include "protocols/codec.h"
+#include "stack/headers.h"
 #include "stack/signals.h"
+#include "stack/wire_layers.h"
 
 namespace covey {
 namespace {
@@ -13,11 +15,24 @@ namespace {
 constexpr std::size_t max_remembered_peers = 64;
 /// So many members answer a multicast, in case the path from one of them is broken.
 constexpr std::size_t answering_members = 3;
+/// Keeps an answer within the smallest datagram.
+constexpr std::size_t max_told_layers_bytes = 300;
 
 }  // namespace
 
+Discovery::Discovery(Environment& environment) : ControlProtocol(environment) {
+  // A program that lacks covey::work has not registered this one.
+  tags_.insert(tag_of("JDBC_PING"));
+  for (const auto& type : stack().resolved().registry.types()) {
+    if (type->rank == Rank::discovery) tags_.insert(tag_of(type->name));
+  }
+}
+
 void Discovery::notify_down(Event&& event) {
-  if (std::holds_alternative<Connect>(event)) connected_ = true;
+  if (const auto* request = std::get_if<Connect>(&event)) {
+    connected_ = true;
+    join_only_ = request->join_only;
+  }
   if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
   if (const auto* introduction = signal_if<Introduce>(event)) {
     remember(introduction->peer);
@@ -55,27 +70,38 @@ void Discovery::ask(const Contact& target) {
     return target.id != everyone ? member.id == target.id : member.endpoint == target.endpoint;
   };
   if (view_ && std::ranges::any_of(view_->members, is_target)) return;
-  speak(wire::Discovery::ASK_ONE, target);
+  speak(wire::Discovery::ASK_ONE, target, env().tag());
 }
 
 void Discovery::ask_everyone() {
-  if (connected_ && stack().wire().multicast) speak(wire::Discovery::ASK_ALL, {});
+  if (connected_ && stack().wire().multicast) speak(wire::Discovery::ASK_ALL, {}, env().tag());
 }
 
-void Discovery::speak(int kind, const Contact& to) {
+void Discovery::speak(int kind, const Contact& to, std::uint16_t tag) {
   wire::Discovery message;
   message.set_kind(static_cast<wire::Discovery::Kind>(kind));
   message.set_endpoint(encode(env().self().endpoint));
+  message.set_join_only(join_only_ && !view_);
   if (view_) {
     message.set_coordinator(on_wire(view_->coordinator().id));
     message.set_coordinator_endpoint(encode(view_->coordinator().endpoint));
     message.set_view_size(view_->members.size());
   }
-  send_control(to.id, message, to.endpoint);
+  const Metadata& advertised = env().self().advertised;
+  if (const auto layers = advertised.find(wire_layers_key);
+      layers != advertised.end() && kind == wire::Discovery::ANSWER &&
+      layers->second.size() <= max_told_layers_bytes) {
+    message.set_wire_layers(layers->second);
+  }
+  Batch batch{
+      .destination = to.id, .unreliable = true, .no_loopback = true, .endpoint = to.endpoint};
+  push_tagged_header(batch, tag, message.SerializeAsString());
+  env().pass_down(std::move(batch));
 }
 
 void Discovery::handle_up(Batch&& batch) {
-  const auto header = pop_header(batch);
+  const std::uint16_t tag = top_tag(batch).value_or(0);
+  const auto header = tags_.contains(tag) ? pop_tagged_header(batch, tag) : std::nullopt;
   if (!header) return env().pass_up(std::move(batch));
   wire::Discovery message;
   if (!connected_ || !parse(*header, message) || (view_ && view_->contains(batch.origin))) return;
@@ -83,18 +109,20 @@ void Discovery::handle_up(Batch&& batch) {
   const Found found{
       {batch.origin, decode_endpoint(message.endpoint())},
       {MemberId{message.coordinator()}, decode_endpoint(message.coordinator_endpoint())},
-      message.view_size()};
+      message.view_size(),
+      message.has_wire_layers() ? std::optional(message.wire_layers()) : std::nullopt};
   const bool asked = message.kind() != wire::Discovery::ANSWER;
   if (asked && should_answer(found, message.kind() == wire::Discovery::ASK_ALL)) {
-    speak(wire::Discovery::ANSWER, found.member);
+    speak(wire::Discovery::ANSWER, found.member, tag);
   }
   check_reused_endpoint(found.member);
-  env().pass_up(Signal{found});
+  // A joiner would wait for it to found the group.
+  if (!message.join_only()) env().pass_up(Signal{found});
 }
 
 bool Discovery::should_answer(const Found& asker, bool asked_all) const {
   // Joiners need to know only of those who would found the group before them.
-  if (!view_) return !asked_all && asker.joining() && self_id() < asker.member.id;
+  if (!view_) return !join_only_ && !asked_all && asker.joining() && self_id() < asker.member.id;
   return !asked_all ||
          view_->find(self_id()) <
              view_->members.data() + std::min(answering_members, view_->members.size());

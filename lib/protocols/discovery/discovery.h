@@ -2,19 +2,22 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 
 #include "protocols/control.h"
 #include "protocols/signals.h"
+#include "stack/signals.h"
 
 namespace covey {
 
-/// Asks and answers who is there. Kinds of discovery differ only in where they ask.
+/// Asks and answers who is there. Kinds of discovery differ only in where they ask, and each
+/// answers all the others, so the members of a group need not use the same.
 ///
 /// Every kind also asks the members that it lost touch with and those it was introduced to.
 /// A kind that overrides `notify_down`, say for `Left`, must call this one's.
 class Discovery : public ControlProtocol {
  public:
-  using ControlProtocol::ControlProtocol;
+  explicit Discovery(Environment& environment);
 
   void handle_up(Batch&& batch) override;
   void notify_down(Event&& event) override;
@@ -30,17 +33,21 @@ class Discovery : public ControlProtocol {
   void ask(const Endpoint& endpoint) { ask({everyone, endpoint}); }
   /// By the transport's multicast, if it has one.
   void ask_everyone();
+  /// From `find`, while its first look-up is under way: keeps a joiner from founding a group yet.
+  void report_searching() { env().pass_up(Signal{Searching{}}); }
   /// Null while joining.
   const View* view() const { return view_.get(); }
 
  private:
-  void speak(int kind, const Contact& to);
+  void speak(int kind, const Contact& to, std::uint16_t tag);
   bool should_answer(const Found& asker, bool asked_all) const;
   void check_reused_endpoint(const Contact& stranger);
   void install(std::shared_ptr<const View> view);
   void remember(const Endpoint& endpoint);
 
+  std::set<std::uint16_t> tags_;  ///< Of every kind of discovery.
   bool connected_ = false;
+  bool join_only_ = false;
   std::shared_ptr<const View> view_;
   std::deque<Endpoint> remembered_;
 };

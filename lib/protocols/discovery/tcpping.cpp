@@ -88,6 +88,7 @@ void TcpPing::find() {
   for (InitialHost& host : hosts_) {
     ask_ports(host);
     if (!host.literal && !host.looking_up && host.lookups.allow(env().now())) look_up(host);
+    if (view() == nullptr && host.addresses.empty() && !host.unknown) report_searching();
   }
 }
 

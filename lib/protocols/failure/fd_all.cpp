@@ -305,6 +305,10 @@ void FdAll::receive_detour(wire::Liveness& header, Batch&& batch) {
 
 }  // namespace
 
+Duration silence_limit(const Attributes& fd_all) {
+  return HeartbeatTiming(fd_all).timeout;
+}
+
 LayerType fd_all_layer() {
   return {
       .name = "FD_ALL",

@@ -5,30 +5,40 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "covey/error.h"
 #include "group/failure.pb.h"
 #include "protocols/codec.h"
 #include "protocols/control.h"
+#include "protocols/failure/socket_watch.h"
 #include "protocols/signals.h"
+#include "stack/features.h"
 #include "stack/registry.h"
 #include "stack/timer.h"
+#include "stack/wire_layers.h"
 
 namespace covey {
 namespace {
 
 using namespace std::chrono_literals;
 
+using Evidence = SocketWatch::Evidence;
+
 constexpr const char* fd_sock_key = "FD_SOCK";
-/// A dying process may still accept a connection or two before its listener closes.
-constexpr int prompt_reconnects = 3;
-constexpr Duration reconnect_pause = 1s;
 constexpr int announcements = 5;
 constexpr Duration announcement_pause = 30ms;
+/// The members that would take over next watch all who are before them in the view.
+constexpr std::size_t watching_successors = 2;
+/// A watch outlives its place in the view by one to two of these, so that the member which takes
+/// that place has time to connect. A connection has as long to be claimed.
+constexpr Duration tidying_interval = 3s;
 
-/// Each member watches the next one in the view. The connections carry no bytes, so there is
-/// nothing on them to forge; what a watcher finds goes out through the stack, and everyone checks
-/// it.
+/// Each member watches the next one in the view. What a watcher finds goes out through the stack,
+/// and everyone checks it.
+///
+/// Anyone on the path can forge the end of a connection. So where the stack authenticates its
+/// frames, a member has crashed only if it also fails to answer through the stack.
 class FdSock final : public ControlProtocol {
  public:
   FdSock(Environment& environment, const Attributes& attributes)
@@ -39,35 +49,34 @@ class FdSock final : public ControlProtocol {
   void notify_down(Event&& event) override;
 
  private:
-  struct Neighbour {
-    MemberId id{};
-    std::unique_ptr<SideSocket> socket;
-    bool was_connected = false;
-    bool reported = false;
-    int reconnects = 0;
+  struct Watch {
+    std::unique_ptr<SocketWatch> socket;
+    int tidyings_unwanted = 0;
   };
   struct Finding {
-    bool was_connected = false;
+    Evidence evidence{};
     int announcements_left = announcements;
   };
 
   Endpoint advertised_endpoint() const;
   Endpoint port_of(MemberId member) const;
-  std::unique_ptr<SideSocket> watch(MemberId member, std::function<void(WatchEvent)> report);
-  void choose_neighbour();
-  void connect_neighbour();
-  void on_neighbour(WatchEvent event);
+  std::set<MemberId> members_to_watch() const;
+  void open_watches(bool new_view);
+  void tidy();
+  void on_lost(MemberId member, Evidence evidence);
   void announce();
-  void conclude(MemberId member, bool was_connected);
+  void check(MemberId member, Evidence evidence);
+  void conclude(MemberId member, Evidence evidence);
 
   const Attributes& attributes_;
-  std::unique_ptr<SideSocket> listener_;
+  bool authenticated_ = false;
+  std::unique_ptr<SideListener> listener_;
   std::shared_ptr<const View> view_;
-  Neighbour neighbour_;
+  std::map<MemberId, Watch> watches_;
   std::set<MemberId> dead_;
   std::map<MemberId, Finding> findings_;
   std::map<MemberId, std::unique_ptr<SideSocket>> checks_;
-  Timer reconnect_timer_{env(), [this] { connect_neighbour(); }};
+  Timer tidy_timer_{env(), [this] { tidy(); }};
   Timer announce_timer_{env(), [this] { announce(); }};
 };
 
@@ -87,6 +96,7 @@ void FdSock::start() {
   } catch (const Error& error) {
     throw Error(fmt::format("FD_SOCK: {}; change start_port, offset or port_range", error.what()));
   }
+  authenticated_ = stack().wire().tls || is_sealed(stack().resolved());
   stack().advertise(fd_sock_key, encode(advertised_endpoint()));
 }
 
@@ -94,7 +104,10 @@ Endpoint FdSock::advertised_endpoint() const {
   const auto external_port = static_cast<std::uint16_t>(attributes_.integer("external_port"));
   const std::uint16_t port = external_port != 0 ? external_port : listener_->endpoint().port;
   const std::string& address = attributes_.text("external_addr");
-  return Endpoint::parse(address, port).value_or(stack().wire().advertised.with_port(port));
+  const Endpoint& bound = stack().wire().bound;
+  return (address.empty() ? stack().wire().advertised
+                          : stack().host().external_address(address, bound))
+      .with_port(port);
 }
 
 Endpoint FdSock::port_of(MemberId member) const {
@@ -104,70 +117,78 @@ Endpoint FdSock::port_of(MemberId member) const {
   return entry != found->advertised.end() ? decode_endpoint(entry->second) : Endpoint{};
 }
 
-std::unique_ptr<SideSocket> FdSock::watch(MemberId member, std::function<void(WatchEvent)> report) {
-  return stack().host().watch(stack().wire().bound, port_of(member),
-                              [this, report = std::move(report)](WatchEvent event) {
-                                stack().enter([report, event] { report(event); });
-                              });
-}
-
 void FdSock::notify_down(Event&& event) {
-  if (const auto* change = std::get_if<ViewChange>(&event)) {
+  if (const auto* change = std::get_if<ViewChange>(&event); change != nullptr && listener_) {
     view_ = change->view;
     for (const auto& [member, reason] : view_->departed) {
+      watches_.erase(member.id);
       dead_.erase(member.id);
       findings_.erase(member.id);
       checks_.erase(member.id);
     }
-    choose_neighbour();
+    open_watches(true);
+    if (!tidy_timer_.running()) tidy_timer_.start(tidying_interval);
   }
   env().pass_down(std::move(event));
 }
 
-void FdSock::choose_neighbour() {
-  const auto& members = view_->members;
-  const auto self = static_cast<std::size_t>(view_->find(self_id()) - members.data());
-  MemberId next = everyone;
-  for (std::size_t step = 1; step < members.size() && next == everyone; ++step) {
-    const MemberId candidate = members[(self + step) % members.size()].id;
-    if (!port_of(candidate).empty()) next = candidate;
+std::set<MemberId> FdSock::members_to_watch() const {
+  std::vector<MemberId> ring;
+  for (const Member& member : view_->members) {
+    const bool watchable = member.advertised.contains(fd_sock_key) && !dead_.contains(member.id);
+    if (watchable) ring.push_back(member.id);
   }
-  if (next == neighbour_.id) return;
-  neighbour_ = {next};
-  connect_neighbour();
+  const auto self = std::ranges::find(ring, self_id());
+  if (self == ring.end()) return {};
+  std::set<MemberId> wanted{std::next(self) != ring.end() ? *std::next(self) : ring.front()};
+  if (std::cmp_less_equal(self - ring.begin(), watching_successors))
+    wanted.insert(ring.begin(), self);
+  wanted.erase(self_id());
+  return wanted;
 }
 
-void FdSock::connect_neighbour() {
-  reconnect_timer_.stop();
-  if (neighbour_.id == everyone) return;
-  neighbour_.socket = watch(neighbour_.id, [this](WatchEvent event) { on_neighbour(event); });
+void FdSock::open_watches(bool new_view) {
+  for (const MemberId member : members_to_watch()) {
+    Watch& watch = watches_[member];
+    watch.tidyings_unwanted = 0;
+    if (watch.socket) continue;
+    SocketWatch::Handlers handlers{.lost = std::bind_front(&FdSock::on_lost, this, member)};
+    if (has_feature(*view_->find(member), Feature::socket_claims) &&
+        has_feature(env().self(), Feature::socket_claims)) {
+      handlers.claim = [this, member](std::uint64_t token) {
+        wire::SocketWatch message;
+        message.set_claim(token);
+        send_control(member, message);
+      };
+    }
+    const bool took_part =
+        member == view_->id.creator || std::ranges::count(view_->joined, member) > 0;
+    watch.socket = std::make_unique<SocketWatch>(stack(), port_of(member), new_view && took_part,
+                                                 std::move(handlers));
+  }
 }
 
-void FdSock::on_neighbour(WatchEvent event) {
-  if (event == WatchEvent::connected) {
-    neighbour_.was_connected = true;
-    return;
-  }
-  if (event == WatchEvent::closed && neighbour_.reconnects++ < prompt_reconnects) {
-    return connect_neighbour();
-  }
-  // A port that was never open may be behind a firewall: worth one suspicion, and no more.
-  const bool news = neighbour_.was_connected || !neighbour_.reported;
-  const bool was_connected = std::exchange(neighbour_.was_connected, false);
-  neighbour_.reconnects = 0;
-  reconnect_timer_.start(reconnect_pause);
-  if (event != WatchEvent::refused || !news) return;
-  neighbour_.reported = true;
-  findings_[neighbour_.id] = {was_connected};
+void FdSock::tidy() {
+  tidy_timer_.start(tidying_interval);
+  const std::set<MemberId> wanted = members_to_watch();
+  for (auto& [member, watch] : watches_) watch.tidyings_unwanted += wanted.contains(member) ? 0 : 1;
+  std::erase_if(watches_, [](const auto& entry) { return entry.second.tidyings_unwanted > 1; });
+  if (has_feature(*view_, Feature::socket_claims)) listener_->close_unclaimed();
+}
+
+void FdSock::on_lost(MemberId member, Evidence evidence) {
+  if (dead_.contains(member)) return;
+  findings_[member] = {evidence};
   announce();
-  conclude(neighbour_.id, was_connected);
+  conclude(member, evidence);
 }
 
 void FdSock::announce() {
   for (auto& [member, finding] : findings_) {
-    wire::ClosedPort message;
+    wire::SocketWatch message;
     message.set_member(on_wire(member));
-    message.set_was_connected(finding.was_connected);
+    message.set_was_connected(finding.evidence == Evidence::was_connected);
+    message.set_was_alive(finding.evidence == Evidence::was_alive);
     send_control(everyone, message);
     --finding.announcements_left;
   }
@@ -178,30 +199,43 @@ void FdSock::announce() {
 void FdSock::handle_up(Batch&& batch) {
   const auto header = pop_header(batch);
   if (!header) return env().pass_up(std::move(batch));
-  wire::ClosedPort message;
-  if (!parse(*header, message)) return;
+  wire::SocketWatch message;
+  if (!parse(*header, message) || !listener_) return;
+  // The watcher may have the view that joins the two of us before we do.
+  if (message.claim() != 0 && listener_->claim(message.claim())) {
+    wire::SocketWatch answer;
+    answer.set_confirm(message.claim());
+    return send_control(batch.origin, answer, batch.endpoint);
+  }
+  if (const auto watch = watches_.find(batch.origin);
+      watch != watches_.end() && message.confirm() != 0) {
+    return watch->second.socket->confirm(message.confirm());
+  }
   const MemberId member{message.member()};
-  if (port_of(member).empty() || !view_->contains(batch.origin) || checks_.contains(member)) return;
-  checks_[member] =
-      watch(member, [this, member, proof = message.was_connected()](WatchEvent event) {
-        checks_.erase(member);
-        if (event == WatchEvent::refused) conclude(member, proof);
-      });
+  if (port_of(member).empty() || !view_->contains(batch.origin)) return;
+  if (message.was_connected()) return check(member, Evidence::was_connected);
+  // A port that answers says nothing here, since it may be a stranger who holds it.
+  message.was_alive() ? check(member, Evidence::was_alive) : conclude(member, Evidence::none);
 }
 
-void FdSock::conclude(MemberId member, bool was_connected) {
-  if (!was_connected) return env().pass_up(Suspicion{member});
+void FdSock::check(MemberId member, Evidence evidence) {
+  if (checks_.contains(member)) return;
+  const auto report = [this, member, evidence](WatchEvent event) {
+    stack().enter([this, member, evidence, event] {
+      if (checks_.erase(member) > 0 && event == WatchEvent::refused) conclude(member, evidence);
+    });
+  };
+  checks_[member] = stack().host().watch(stack().wire().bound, port_of(member), 0, report);
+}
+
+void FdSock::conclude(MemberId member, Evidence evidence) {
+  if (evidence == Evidence::none) return env().pass_up(Suspicion{member});
+  if (evidence == Evidence::was_alive || authenticated_) {
+    return env().pass_up(Signal{PortClosed{member, evidence == Evidence::was_connected}});
+  }
   if (!dead_.insert(member).second) return;
   env().pass_up(Signal{Failed{member, LeaveReason::crashed}});
-  choose_neighbour();
-}
-
-void validate_fd_sock(const Attributes& attributes) {
-  const std::string& address = attributes.text("external_addr");
-  if (address.empty() || Endpoint::parse(address, 0)) return;
-  throw ConfigError(fmt::format(
-      "external_addr must be an IP address, not '{}'; leave it out to use the transport's",
-      address));
+  open_watches(false);
 }
 
 Attribute port_attribute(const char* name, const char* default_value, const char* help) {
@@ -217,12 +251,13 @@ LayerType fd_sock_layer() {
       .rank = Rank::fd_sock,
       .attributes =
           {port_attribute("start_port", "0", "The first port to try listening on; 0 for any"),
-           port_attribute("offset", "0", "If not 0, start this far above the transport's port"),
+           port_attribute(
+               "offset", "0",
+               "If not 0, start this far above the transport's port; 100 under the name FD_SOCK2"),
            port_attribute("port_range", "50", "How many further ports to try"),
            {.name = "external_addr", .help = "The address outside a NAT, if not the transport's"},
            port_attribute("external_port", "0", "The port outside a NAT, if it differs")},
-      .create = create_layer<FdSock>,
-      .validate = validate_fd_sock};
+      .create = create_layer<FdSock>};
 }
 
 }  // namespace covey

@@ -16,6 +16,8 @@ namespace {
 
 /// The timeout is counted in rounds, so a member that stalls meanwhile still asks this often.
 constexpr int verification_rounds = 10;
+/// For a member whose port is known to have closed.
+constexpr int closed_port_rounds = 3;
 constexpr std::size_t witnesses_per_round = 3;
 /// Keeps a message within the smallest datagram.
 constexpr std::size_t max_suspects_per_message = 32;
@@ -34,10 +36,13 @@ class VerifySuspect final : public ControlProtocol {
   using Kind = wire::Verification::Kind;
   struct Case {
     int rounds = 0;
+    int rounds_needed = verification_rounds;
+    LeaveReason reason = LeaveReason::unreachable;
     bool concurred = false;
     bool failed = false;
   };
 
+  void on_port_closed(const PortClosed& closed);
   void open_case(MemberId suspect);
   void acquit(MemberId suspect);
   void run_round();
@@ -69,12 +74,23 @@ void VerifySuspect::notify_up(Event&& event) {
   if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
     return suspicion->suspected ? open_case(suspicion->member) : acquit(suspicion->member);
   }
+  if (const auto* closed = signal_if<PortClosed>(event)) return on_port_closed(*closed);
   // Proof of death needs no verifying.
   if (const auto* failed = signal_if<Failed>(event); failed != nullptr && is_peer(failed->member)) {
     open_case(failed->member);
     cases_[failed->member].failed = true;
   }
   env().pass_up(std::move(event));
+}
+
+void VerifySuspect::on_port_closed(const PortClosed& closed) {
+  if (!is_peer(closed.member)) return;
+  open_case(closed.member);
+  Case& verdict = cases_[closed.member];
+  verdict.reason = LeaveReason::crashed;
+  if (!closed.was_connected) return;
+  verdict.concurred = true;
+  verdict.rounds_needed = std::min(verdict.rounds_needed, verdict.rounds + closed_port_rounds);
 }
 
 void VerifySuspect::open_case(MemberId suspect) {
@@ -104,10 +120,10 @@ std::vector<MemberId> VerifySuspect::unsuspected() const {
 void VerifySuspect::convict_overdue() {
   const bool alone = cases_.size() + 1 == view_->members.size();
   for (auto& [suspect, verdict] : cases_) {
-    if (verdict.failed || verdict.rounds++ < verification_rounds) continue;
+    if (verdict.failed || verdict.rounds++ < verdict.rounds_needed) continue;
     if (!verdict.concurred && !alone) continue;
     verdict.failed = true;
-    env().pass_up(Signal{Failed{suspect, LeaveReason::unreachable}});
+    env().pass_up(Signal{Failed{suspect, verdict.reason}});
   }
 }
 

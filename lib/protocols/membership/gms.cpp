@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/limits.h"
 #include "group/membership.pb.h"
 #include "protocols/codec.h"
+#include "protocols/failure/fd_all.h"
 #include "protocols/membership/gms_protocol.h"
 #include "protocols/membership/view_report.h"
 #include "stack/registry.h"
@@ -22,51 +24,75 @@ constexpr Duration longest_repeat_pause = 200ms;
 
 Gms::Gms(Environment& environment, const Attributes& attributes)
     : ControlProtocol(environment),
-      leave_timeout_(attributes.duration("leave_timeout")),
+      attributes_(attributes),
       bundling_time_(attributes.boolean("view_bundling") ? attributes.duration("max_bundling_time")
                                                          : Duration{}),
-      joiner_(environment, attributes,
+      joiner_(stack(), attributes,
               {[this](const Contact& member) { ask_to_join(member); },
-               [this] { install({{1, self_id()}, {env().self()}}, 0); }}) {}
+               [this] { install({{1, self_id()}, {env().self()}}, 0); },
+               [this](const std::string& cause) { give_up({cause, true}); }}),
+      // A leader's votes then run out before the others would remove it for its silence.
+      elector_(environment, silence_limit(stack().resolved().find(Rank::fd_all)->attributes),
+               [this](MemberId to, const wire::Membership& message) { send({to}, cut(message)); }) {
+}
 
 void Gms::notify_down(Event&& event) {
-  if (std::holds_alternative<Leave>(event)) return begin_leave();
-  const bool connect = std::holds_alternative<Connect>(event) && phase_ == Phase::idle;
+  if (const auto* leave = std::get_if<Leave>(&event)) return begin_leave(*leave);
+  if (const auto* request = std::get_if<Connect>(&event)) return connect(*request);
+  if (const auto* state = signal_if<StateCurrent>(event)) {
+    return elector_.set_lacks_state(!state->current);
+  }
+  if (signal_if<DeclareMissingDead>(event) != nullptr) return elector_.declare_missing_dead();
   env().pass_down(std::move(event));
-  if (!connect) return;
+}
+
+void Gms::connect(const Connect& request) {
+  if (phase_ != Phase::idle) return;
   phase_ = Phase::joining;
-  joiner_.start();
+  env().pass_down(request);
+  elector_.set_quorum(request.quorum);
+  joiner_.start(request.join_only);
 }
 
 void Gms::notify_up(Event&& event) {
   if (phase_ == Phase::left) return;
-  if (const auto* found = signal_if<Found>(event)) return joiner_.on_found(*found);
+  if (const auto* found = signal_if<Found>(event)) return on_found(*found);
   if (const auto* merge = signal_if<MergeInto>(event)) return ask_to_merge(merge->group);
   if (const auto* other = signal_if<OtherView>(event)) return on_other_view(*other);
   if (const auto* failed = signal_if<Failed>(event))
     return mark_gone(failed->member, failed->reason);
   if (signal_if<Drained>(event) != nullptr) {
-    if (phase_ == Phase::draining) on_leave_timeout();
+    if (phase_ == Phase::draining) end_drain();
     return;
   }
+  if (signal_if<Searching>(event) != nullptr) return joiner_.on_searching();
+  if (const auto* mismatch = signal_if<Mismatch>(event)) return on_mismatch(*mismatch);
+  if (const auto* blocking = signal_if<Blocking>(event)) return on_blocking(*blocking);
   if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
     if (!suspicion->suspected) pending_.mark_heard(suspicion->member);
   }
   env().pass_up(std::move(event));
 }
 
-void Gms::begin_leave() {
+void Gms::begin_leave(const Leave& request) {
   if (phase_ < Phase::member) return finish_leave();
   if (phase_ != Phase::member) return;
   phase_ = Phase::draining;
-  leave_timer_.start(leave_timeout_);
+  leave_timer_.start(time_to_drain(request, attributes_, env().now()));
   env().pass_down(Signal{Drain{}});
 }
 
 void Gms::on_leave_timeout() {
   if (phase_ == Phase::leaving) return finish_leave();
+  env().pass_down(Signal{DrainExpired{}});
+  end_drain();
+}
+
+void Gms::end_drain() {
   phase_ = Phase::leaving;
-  leave_timer_.start(leave_timeout_);
+  // The others stop counting this member's vote, and waiting for its lead to end, once they hear.
+  elector_.stop();
+  leave_timer_.start(attributes_.duration("leave_timeout"));
   announce_leave();
   mark_gone(self_id(), LeaveReason::left);
 }
@@ -134,8 +160,10 @@ void Gms::spread_view() {
   spread_timer_.start(spread_pause_);
 }
 
-void Gms::install(View view, std::uint64_t last_merge) {
+void Gms::install(View view, std::uint64_t last_merge, const wire::Membership* message) {
   describe_changes(view);
+  const bool merged = view_ && last_merge > view_->id.number;
+  if (!view_) member_since_ = env().now();
   view_ = std::make_shared<const View>(std::move(view));
   view_pieces_.clear();
   last_merge_ = last_merge;
@@ -153,9 +181,12 @@ void Gms::install(View view, std::uint64_t last_merge) {
   ++views_;
   merges_ += view_->subgroups.empty() ? 0 : 1;
   env().log(LogLevel::info, describe_view(*view_));
+  check_own_layers();
   // The layers below hear first, so that they can carry what the layers above send in response.
-  env().pass_down(ViewChange{view_});
-  env().pass_up(ViewChange{view_});
+  const ViewChange change{view_, merged};
+  env().pass_down(change);
+  if (phase_ < Phase::leaving) elector_.install(change, message);
+  env().pass_up(change);
   schedule_change();
 }
 
@@ -184,8 +215,14 @@ LayerType gms_layer() {
           .attributes = {{"join_timeout", AttributeType::duration, "500ms",
                           "How long to look for a group before founding one", 5},
                          {"leave_timeout", AttributeType::duration, "2s",
-                          "How long a leaver waits for its messages to arrive, and again for the "
-                          "view without it"},
+                          "How long a leaver waits for the view without it. If written, also the "
+                          "least that it waits for its messages to arrive"},
+                         {"max_members", AttributeType::integer, "1024",
+                          "A joiner or subgroup that would make the view larger is refused", 1,
+                          limits::members},
+                         {"slow_member_timeout", AttributeType::duration, "0",
+                          "A member whose application keeps this one's sends waiting for so long "
+                          "is removed, and its channel fails; 0 for never"},
                          {"max_join_attempts", AttributeType::integer, "10",
                           "How many join timeouts to spend on a group that answers but does not "
                           "admit; 0 for no limit"},

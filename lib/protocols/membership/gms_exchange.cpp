@@ -6,12 +6,6 @@
 #include "protocols/membership/gms_protocol.h"
 
 namespace covey {
-namespace {
-
-/// How long a request to be merged may take to be answered with a view.
-constexpr Duration merge_patience = std::chrono::milliseconds(400);
-
-}  // namespace
 
 std::vector<Piece> Gms::cut(const wire::Membership& message) const {
   return cut_into_pieces(message.SerializeAsString(), env().max_payload() - header_cost);
@@ -22,6 +16,7 @@ const std::vector<Piece>& Gms::view_pieces() {
     wire::Membership message;
     encode(*view_, *message.mutable_view());
     message.set_last_merge(last_merge_);
+    if (phase_ < Phase::leaving) elector_.describe(message);
     view_pieces_ = cut(message);
   }
   return view_pieces_;
@@ -35,25 +30,12 @@ void Gms::send(const Contact& to, const std::vector<Piece>& pieces) {
   }
 }
 
-void Gms::ask_to_join(const Contact& member) {
-  wire::Membership request;
-  encode(env().self(), *request.mutable_join());
-  send(member, cut(request));
-}
-
-void Gms::ask_to_merge(const Found& group) {
-  if (phase_ != Phase::member || !acting()) return;
-  merging_until_ = env().now() + merge_patience;
-  wire::Membership request;
-  encode(pending_.survivors(*view_), *request.mutable_merge());
-  const std::vector<Piece> pieces = cut(request);
-  send(group.coordinator, pieces);
-  if (group.member.id != group.coordinator.id) send(group.member, pieces);
-}
-
 void Gms::handle_up(Batch&& batch) {
   auto header = pop_header(batch);
-  if (!header) return env().pass_up(std::move(batch));
+  if (!header) {
+    if (!intercept_unreadable(batch)) env().pass_up(std::move(batch));
+    return;
+  }
   if (phase_ == Phase::idle || phase_ == Phase::left) return;
   const auto whole = collector_.add(batch.origin, {std::move(*header), std::move(batch.body)});
   wire::Membership message;
@@ -62,7 +44,10 @@ void Gms::handle_up(Batch&& batch) {
 
 void Gms::receive(MemberId from, wire::Membership& message) {
   if (message.has_view()) return on_view(from, message);
+  if (message.has_refusal()) return on_refusal(message.refusal());
   if (!view_) return;
+  if (message.has_vote_request()) return elector_.on_request(from, message.vote_request());
+  if (message.has_vote()) return elector_.on_vote(from, message.vote());
   if (message.has_join()) return on_join(message);
   if (message.has_merge()) return on_merge(message);
   if (message.has_query()) return send({from, decode_endpoint(message.query())}, view_pieces());
@@ -74,42 +59,6 @@ void Gms::receive(MemberId from, wire::Membership& message) {
   }
 }
 
-/// A member that is not the coordinator passes the request on, once.
-bool Gms::admits_now(wire::Membership& request) {
-  if (acting()) return true;
-  const Member* coordinator = pending_.acting_coordinator(*view_);
-  if (coordinator == nullptr || request.forwarded()) return false;
-  request.set_forwarded(true);
-  send({coordinator->id}, cut(request));
-  return false;
-}
-
-void Gms::on_join(wire::Membership& request) {
-  auto joiner = decode(request.join());
-  if (!joiner) return count_malformed();
-  if (view_->contains(joiner->id) || history_.has_ended(joiner->id, env().now())) return;
-  if (view_->members.size() >= limits::members || !admits_now(request)) return;
-  pending_.add_joiner(std::move(*joiner));
-  schedule_change();
-}
-
-void Gms::on_merge(wire::Membership& request) {
-  auto subgroup = decode(request.merge());
-  if (!subgroup) return count_malformed();
-  const TimePoint now = env().now();
-  if (now < merging_until_ || history_.must_wait(subgroup->coordinator().id, now)) return;
-  std::erase_if(subgroup->members, [&](const Member& member) {
-    return member.id == self_id() || history_.has_ended(member.id, now);
-  });
-  const auto newcomers = static_cast<std::size_t>(std::ranges::count_if(
-      subgroup->members, [&](const Member& member) { return !view_->contains(member.id); }));
-  const bool repeated = newcomers == 0 && subgroup->id.number < view_->id.number;
-  if (subgroup->members.empty() || repeated) return;
-  if (view_->members.size() + newcomers > limits::members || !admits_now(request)) return;
-  pending_.add_subgroup(std::move(*subgroup));
-  schedule_change();
-}
-
 void Gms::on_view(MemberId from, const wire::Membership& message) {
   const bool held = view_ && decode(message.view().id()) == view_->id;
   if (!held) {
@@ -117,7 +66,7 @@ void Gms::on_view(MemberId from, const wire::Membership& message) {
     if (!view || view->coordinator().id != view->id.creator) return count_malformed();
     if (!view->contains(self_id())) return on_excluding_view(from, *view);
     if (!should_install(*view, message.last_merge())) return on_rival_view(from, view->id);
-    install(std::move(*view), message.last_merge());
+    install(std::move(*view), message.last_merge(), &message);
   }
   if (view_->id.creator == self_id()) return;
   wire::Membership confirmation;

@@ -4,24 +4,28 @@
 #include <set>
 
 #include "protocols/control.h"
+#include "protocols/election/elector.h"
 #include "protocols/membership/dissent.h"
 #include "protocols/membership/history.h"
 #include "protocols/membership/joiner.h"
 #include "protocols/membership/pending_changes.h"
 #include "protocols/membership/pieces.h"
 #include "stack/rate_limit.h"
+#include "stack/signals.h"
 
 namespace covey {
 
 namespace wire {
 class Membership;
-}
+class Refusal;
+}  // namespace wire
 
 /// Membership without rounds or locks. A coordinator makes a view and spreads it; a member installs
 /// any newer view that lists it; heartbeats name their views, so whoever missed one asks for it.
 /// No step waits on another, so a coordinator may die at any of them.
 ///
-/// gms.cpp holds a member's own life and the making of views; gms_exchange.cpp what others send.
+/// gms.cpp holds a member's own life and the making of views; gms_exchange.cpp what others send;
+/// gms_admission.cpp who may be a member.
 class Gms final : public ControlProtocol {
  public:
   Gms(Environment& environment, const Attributes& attributes);
@@ -33,39 +37,63 @@ class Gms final : public ControlProtocol {
  private:
   enum class Phase { idle, joining, member, draining, leaving, left };
 
-  void begin_leave();
+  /// How long a request to be merged may take to be answered with a view.
+  static constexpr Duration merge_patience = std::chrono::milliseconds(400);
+
+  void connect(const Connect& request);
+  void begin_leave(const Leave& request);
   void announce_leave();
   void finish_leave();
+  void end_drain();
   void on_leave_timeout();
 
   bool acting() const;
   void mark_gone(MemberId member, LeaveReason reason);
   void schedule_change();
   void make_view();
-  void install(View view, std::uint64_t last_merge);
+  /// `message` brought the view. It is null if this member made it.
+  void install(View view, std::uint64_t last_merge, const wire::Membership* message = nullptr);
   void describe_changes(View& view) const;
   void spread_view();
 
   void receive(MemberId from, wire::Membership& message);
-  bool admits_now(wire::Membership& request);
-  void on_join(wire::Membership& request);
-  void on_merge(wire::Membership& request);
   void on_view(MemberId from, const wire::Membership& message);
   bool should_install(const View& view, std::uint64_t last_merge) const;
   void on_rival_view(MemberId from, const ViewId& id);
   void ignore_view(const ViewId& id);
   void on_excluding_view(MemberId from, const View& view);
   void on_other_view(const OtherView& other);
-  void ask_to_join(const Contact& member);
-  void ask_to_merge(const Found& group);
   const std::vector<Piece>& view_pieces();
   std::vector<Piece> cut(const wire::Membership& message) const;
   void send(const Contact& to, const std::vector<Piece>& pieces);
 
-  Duration leave_timeout_;
+  void on_found(const Found& found);
+  void ask_to_join(const Contact& member);
+  void ask_to_merge(const Found& group);
+  bool ready_to_merge() const;
+  bool admits_now(wire::Membership& request);
+  void on_join(wire::Membership& request);
+  void on_merge(wire::Membership& request);
+  std::optional<Fatal> objection_to(const std::vector<Member>& newcomers) const;
+  void refuse(const Contact& member, const Fatal& objection);
+  void send_refusal(const Contact& member, const Fatal& objection, bool advisory);
+  void on_refusal(const wire::Refusal& refusal);
+  void check_own_layers();
+  bool intercept_unreadable(const Batch& batch);
+  void on_mismatch(const Mismatch& mismatch);
+  void on_blocking(const Blocking& blocking);
+  void give_up(Fatal cause);
+
+  const Attributes& attributes_;
   Duration bundling_time_;
   Phase phase_ = Phase::idle;
   Joiner joiner_;
+  Elector elector_;
+  TimePoint member_since_;
+  bool given_up_ = false;
+  CappedWarning refused_{env(), "members_refused"};
+  CappedWarning mismatched_{env(), "mismatches"};
+  RateLimit advisories_{std::chrono::milliseconds(20)};
   PieceCollector collector_;
 
   std::shared_ptr<const View> view_;

@@ -2,16 +2,20 @@
 
 #include <algorithm>
 
+#include "stack/wire_layers.h"
+
 namespace covey {
 namespace {
 
 constexpr Duration longest_join_round = std::chrono::milliseconds(100);
 /// Enough that a lossy network seldom hides a group for a whole attempt.
 constexpr std::int64_t min_rounds_per_attempt = 5;
+/// The longest that a slow look-up or connection puts off the founding of a group.
+constexpr Duration longest_search = std::chrono::seconds(10);
 
 }  // namespace
 
-Joiner::Joiner(Environment& environment, const Attributes& gms, Actions actions)
+Joiner::Joiner(StackEnvironment& environment, const Attributes& gms, Actions actions)
     : environment_(environment),
       actions_(std::move(actions)),
       max_attempts_(gms.integer("max_join_attempts")),
@@ -19,31 +23,54 @@ Joiner::Joiner(Environment& environment, const Attributes& gms, Actions actions)
           std::max(min_rounds_per_attempt, gms.duration("join_timeout") / longest_join_round)),
       round_time_(gms.duration("join_timeout") / rounds_per_attempt_) {}
 
-void Joiner::start() {
+void Joiner::start(bool join_only) {
+  join_only_ = join_only;
+  started_ = environment_.now();
   next_round();
 }
 
-void Joiner::next_round() {
-  if (round_ == rounds_per_attempt_) {
-    if (!std::exchange(worth_waiting_, false)) return actions_.found_group();
-    if (++attempts_ == max_attempts_) {
-      environment_.log(LogLevel::warning,
-                       "other members answer, but no coordinator took this one in; it starts a "
-                       "group of its own, and will merge when it can");
-      return actions_.found_group();
-    }
-    round_ = 0;
+bool Joiner::next_attempt() {
+  round_ = 0;
+  const bool worth_waiting = std::exchange(worth_waiting_, false);
+  if (!worth_waiting && !mismatch_.empty()) {
+    actions_.give_up(mismatch_);
+    return false;
   }
+  if (join_only_ || (worth_waiting && ++attempts_ != max_attempts_)) return true;
+  if (worth_waiting) {
+    environment_.log(LogLevel::warning,
+                     "other members answer, but no coordinator took this one in; it starts a "
+                     "group of its own, and will merge when it can");
+  } else if (environment_.wire().bound.empty()) {
+    environment_.log(LogLevel::info,
+                     "no other member answers through a router, so this one founds a group. A "
+                     "member on TUNNEL cannot reach members on TCP or UDP");
+  }
+  actions_.found_group();
+  return false;
+}
+
+void Joiner::next_round() {
+  if (round_ == rounds_per_attempt_ && !next_attempt()) return;
   ++round_;
   asked_this_round_ = false;
   timer_.start(round_time_);
   environment_.pass_down(Signal{Find{}});
 }
 
-void Joiner::on_found(const Found& found) {
+void Joiner::on_searching() {
+  if (timer_.running() && environment_.now() - started_ < longest_search) round_ = 1;
+}
+
+void Joiner::on_mismatch(const Mismatch& mismatch) {
+  // Otherwise an outsider could keep a protected group from ever starting.
+  if (!mismatch.forgeable || !is_sealed(environment_.resolved())) mismatch_ = mismatch.cause;
+}
+
+void Joiner::on_found(const Found& found, bool compatible) {
   if (!timer_.running()) return;
   // Of those who start together, the lowest id founds the group.
-  worth_waiting_ = worth_waiting_ || !found.joining() || found.member.id < environment_.self().id;
+  worth_waiting_ |= found.joining() ? found.member.id < environment_.self().id : compatible;
   if (found.joining()) return;
   if (!std::exchange(asked_this_round_, true)) {
     ++requests_;

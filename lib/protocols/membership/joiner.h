@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "protocols/signals.h"
+#include "stack/signals.h"
+#include "stack/stack_environment.h"
 #include "stack/timer.h"
 
 namespace covey {
@@ -13,18 +16,24 @@ class Joiner {
   struct Actions {
     std::function<void(const Contact&)> ask_to_join;
     std::function<void()> found_group;
+    /// There is a group, but this member's stack does not fit it.
+    std::function<void(const std::string& cause)> give_up;
   };
 
-  Joiner(Environment& environment, const Attributes& gms, Actions actions);
+  Joiner(StackEnvironment& environment, const Attributes& gms, Actions actions);
 
-  void start();
+  void start(bool join_only);
   void stop() { timer_.stop(); }
-  void on_found(const Found& found);
+  void on_found(const Found& found, bool compatible);
+  void on_searching();
+  void on_mismatch(const Mismatch& mismatch);
 
  private:
   void next_round();
+  /// False if the search is over.
+  bool next_attempt();
 
-  Environment& environment_;
+  StackEnvironment& environment_;
   Actions actions_;
   std::int64_t max_attempts_;
   std::int64_t rounds_per_attempt_;
@@ -34,6 +43,9 @@ class Joiner {
   bool worth_waiting_ = false;  ///< This attempt heard of a group, or of one who will found it.
   bool asked_this_round_ = false;
   int requests_ = 0;
+  bool join_only_ = false;
+  TimePoint started_;
+  std::string mismatch_;  ///< Why a group that it has heard of is of no use to it.
   Timer timer_{environment_, [this] { next_round(); }};
 };
 

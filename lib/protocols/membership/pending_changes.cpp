@@ -62,6 +62,18 @@ View PendingChanges::survivors(const View& view) const {
   return left;
 }
 
+std::vector<const Member*> PendingChanges::expected_members(const View& view) const {
+  std::vector<const Member*> members;
+  for (const Member& member : view.members) {
+    if (!is_gone(member.id)) members.push_back(&member);
+  }
+  for (const Member& joiner : joiners_) members.push_back(&joiner);
+  for (const auto& [coordinator, subgroup] : subgroups_) {
+    for (const Member& member : subgroup.members) members.push_back(&member);
+  }
+  return members;
+}
+
 View PendingChanges::next_view(const View& view, std::uint64_t highest_number) const {
   View next = survivors(view);
   if (!subgroups_.empty()) next.subgroups.push_back(as_subgroup(next));

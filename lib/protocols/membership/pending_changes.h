@@ -19,12 +19,15 @@ class PendingChanges {
   void add_subgroup(View subgroup);
 
   bool empty() const { return gone_.empty() && joiners_.empty() && subgroups_.empty(); }
+  bool is_gone(MemberId member) const { return gone_.contains(member); }
   /// Why we hold the member to be gone, or `otherwise`.
   LeaveReason reason_for(MemberId member, LeaveReason otherwise) const;
   /// Null if all are gone.
   const Member* acting_coordinator(const View& view) const;
   /// The view with only the members that are not gone, and nothing of its past.
   View survivors(const View& view) const;
+  /// The survivors and all who have been admitted. One that is admitted again is listed twice.
+  std::vector<const Member*> expected_members(const View& view) const;
   /// The view that follows, numbered above `view`, every subgroup and `highest_number`.
   View next_view(const View& view, std::uint64_t highest_number) const;
   /// Forgets what the new view has settled, and the requests, which their senders repeat.

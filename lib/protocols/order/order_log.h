@@ -22,6 +22,11 @@ struct OrderPlace {
   auto operator<=>(const OrderPlace&) const = default;
 };
 
+/// A signal up: without any merge, this member has delivered another order than the coordinator.
+struct OrderDiverged {
+  OrderPlace tip;  ///< Where its own order ended.
+};
+
 /// One multicast, with its place once it has one.
 struct OrderEntry {
   /// What keeping it costs, so that many small ones fill a window too.

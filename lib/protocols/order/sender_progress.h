@@ -19,9 +19,14 @@ class SenderProgress {
     return found == last_.end() ? 0 : found->second;
   }
 
+  /// The sum over all senders.
+  std::uint64_t total() const { return total_; }
+
   /// False if it was that far already.
   bool advance(MemberId sender, std::uint64_t sequence) {
-    if (sequence <= of(sender)) return false;
+    const std::uint64_t before = of(sender);
+    if (sequence <= before) return false;
+    total_ += sequence - before;
     if (last_.insert_or_assign(sender, sequence).second) arrivals_.push_back(sender);
     return true;
   }
@@ -57,6 +62,7 @@ class SenderProgress {
  private:
   std::map<MemberId, std::uint64_t> last_;
   std::deque<MemberId> arrivals_;
+  std::uint64_t total_ = 0;
 };
 
 }  // namespace covey

@@ -9,8 +9,10 @@
 #include "protocols/control.h"
 #include "protocols/order/order_log.h"
 #include "protocols/order/sender_progress.h"
+#include "stack/application_signals.h"
 #include "stack/registry.h"
 #include "stack/timer.h"
+#include "stack/wire_layers.h"
 
 namespace covey {
 namespace {
@@ -21,14 +23,16 @@ namespace {
 /// keeps what it has delivered until all have. A new coordinator, or the one after a merge, first
 /// flushes: it collects what the members kept and multicasts it, and each takes what continues its
 /// own order. Then it opens an epoch, and senders forward again what they have not seen delivered.
+/// Members on the far side of a partition may have delivered such a multicast already, so each
+/// member drops the repeats for itself. A joiner learns what those are from its opening.
 class Sequencer final : public ControlProtocol {
   using Header = wire::SequencerHeader;
 
  public:
   Sequencer(Environment& environment, const Attributes& attributes)
       : ControlProtocol(environment),
-        window_(attributes.size("window_bytes")),
-        leave_timeout_(attributes.duration("leave_timeout")) {}
+        attributes_(attributes),
+        window_(attributes.size("window_bytes")) {}
 
   std::size_t overhead() const override { return 128; }
 
@@ -61,13 +65,16 @@ class Sequencer final : public ControlProtocol {
     if (flow != nullptr && flow->destination == everyone) return;
     const auto* change = std::get_if<ViewChange>(&event);
     auto view = change != nullptr ? change->view : nullptr;
+    if (change != nullptr) merged_ |= change->merged;
     env().pass_up(std::move(event));
     if (view) install(std::move(view));
   }
 
   void notify_down(Event&& event) override {
+    state_kept_ |= signal_if<StateCurrent>(event) != nullptr;
     if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
-    leave_timer_.start(leave_timeout_);
+    leave_ = std::get<Leave>(event);
+    leave_timer_.start(time_to_drain(leave_, attributes_, env().now()));
     settle();
   }
 
@@ -78,8 +85,7 @@ class Sequencer final : public ControlProtocol {
     std::set<MemberId> unflushed;  ///< The epoch opens when this is empty.
     std::set<MemberId> joiners;    ///< Came after the flush.
     std::map<OrderPlace, OrderEntry> recovered;
-    SenderProgress ordered;  ///< As far as any member knows.
-    OrderLog waiting;        ///< Bounded, as senders get room only when they deliver.
+    OrderLog waiting;  ///< Bounded, as senders get room only when they deliver.
     std::map<MemberId, OrderPlace> acknowledged;
     OrderPlace last;
     OrderPlace stable;
@@ -90,7 +96,7 @@ class Sequencer final : public ControlProtocol {
   static constexpr std::size_t remembered_epochs = 64;
 
   void install(std::shared_ptr<const View> view) {
-    if (!view_) sequencer_ = view->coordinator().id;
+    if (!view_) first_sequencer_ = sequencer_ = view->coordinator().id;
     view_ = std::move(view);
     progress_.trim(*view_);
     if (view_->coordinator().id != self_id() || left_) {
@@ -106,9 +112,15 @@ class Sequencer final : public ControlProtocol {
     for (auto& [header, batch] : std::exchange(early_, {})) {
       if (header.view() <= view_->id.number) {
         receive(header, std::move(batch));
-      } else if (view_->contains(batch.origin)) {
+      } else if (view_->contains(batch.origin) || header.kind() == Header::FLUSH) {
+        // A flush may be for a merge that brings its sender back.
         early_.emplace_back(std::move(header), std::move(batch));
       }
+    }
+    // If it is merged back, its stream goes on after a hole.
+    if (!view_->contains(sequencer_)) {
+      sequencer_ = {};
+      epoch_open_ = false;
     }
     settle();
   }
@@ -138,10 +150,7 @@ class Sequencer final : public ControlProtocol {
           reign_->recovered.emplace(decode(header.place()), decode(header, std::move(batch)));
         break;
       case Header::FLUSHED:
-        if (wire::SequencerProgress progress; to_me && parse(batch.body.view(), progress)) {
-          reign_->ordered.merge(progress.delivered());
-          count_flushed(from);
-        }
+        if (to_me) count_flushed(from);
         break;
       case Header::STRAYED:
         if (reign_ && reign_->joiners.contains(from)) begin_flush();
@@ -179,18 +188,43 @@ class Sequencer final : public ControlProtocol {
   void recover(OrderEntry entry) {
     const bool missed_opening = entry.place.position == 1 && entry.place > tip_ &&
                                 std::ranges::count(flushed_for_, entry.place.epoch) > 0;
-    if (entry.place != tip_.next() && !missed_opening) return;
+    // The sequencer that admitted this member may have died before its opening got here.
+    const bool missed_start = tip_ == OrderPlace{} && entry.batch.origin == MemberId{} &&
+                              entry.place.epoch.creator == first_sequencer_;
+    if (entry.place != tip_.next() && !missed_opening && !missed_start) return fill_gap(entry);
     ++recovered_;
     deliver(std::move(entry));
   }
 
-  void deliver(OrderEntry entry) {
-    tip_ = entry.place;
+  /// Two members can follow different sequencers for a while, and yet never leave each other's
+  /// views. No merge then excuses a gap, so each delivers the other's multicasts late.
+  void fill_gap(const OrderEntry& entry) {
+    if (merged_ || tip_ == OrderPlace{} || entry.blank) return;
+    if (entry.sequence == progress_.of(entry.batch.origin) + 1) pass_up_once(entry);
+  }
+
+  /// At the opening of an epoch, the members of one order have all come to the same place.
+  void check_order(const OrderEntry& opening) {
+    wire::SequencerProgress told;
+    if (!parse(opening.batch.body.view(), told)) return;
+    if (tip_ == OrderPlace{}) return progress_.merge(told.delivered());
+    if (opening.place.position != 1 || std::exchange(merged_, false)) return;
+    if (told.has_tip() && decode(told.tip()) != tip_) env().pass_up(Signal{OrderDiverged{tip_}});
+  }
+
+  void pass_up_once(const OrderEntry& entry) {
     const bool own = entry.batch.origin == self_id();
     if (own)
       own_.drop_while([&](const OrderEntry& sent) { return sent.sequence <= entry.sequence; });
-    const bool wanted = progress_.advance(entry.batch.origin, entry.sequence) && !entry.blank;
+    const bool fresh = progress_.advance(entry.batch.origin, entry.sequence);
+    const bool wanted = (fresh || state_kept_) && !entry.blank;
     if (wanted && !(own && entry.batch.no_loopback)) env().pass_up(Batch(entry.batch));
+  }
+
+  void deliver(OrderEntry entry) {
+    if (entry.batch.origin == MemberId{}) check_order(entry);
+    tip_ = entry.place;
+    pass_up_once(entry);
     kept_.push(std::move(entry));
   }
 
@@ -210,10 +244,14 @@ class Sequencer final : public ControlProtocol {
   void answer_flush(MemberId coordinator, const ViewId& epoch) {
     await_epoch(coordinator, epoch);
     for (const OrderEntry& entry : kept_.entries()) send(coordinator, Header::KEPT, epoch, entry);
+    send(coordinator, Header::FLUSHED, epoch, {.batch = {.body = written_progress()}});
+  }
+
+  Bytes written_progress() const {
     wire::SequencerProgress progress;
     progress_.write(*progress.mutable_delivered());
-    send(coordinator, Header::FLUSHED, epoch,
-         {.batch = {.body = Bytes(progress.SerializeAsString())}});
+    encode(tip_, *progress.mutable_tip());
+    return Bytes(progress.SerializeAsString());
   }
 
   // The coordinator's part.
@@ -221,7 +259,7 @@ class Sequencer final : public ControlProtocol {
   void begin_flush() {
     ++flushes_;
     await_epoch(self_id(), view_->id);
-    reign_ = Reign{.epoch = view_->id, .ordered = progress_, .last = {view_->id}};
+    reign_ = Reign{.epoch = view_->id, .last = {view_->id}};
     for (const Member& member : view_->members) reign_->unflushed.insert(member.id);
     for (const OrderEntry& entry : kept_.entries()) reign_->recovered.emplace(entry.place, entry);
     send(everyone, Header::FLUSH, reign_->epoch, {});
@@ -234,14 +272,12 @@ class Sequencer final : public ControlProtocol {
       send(everyone, Header::RECOVERED, reign_->epoch, entry);
       recover(std::move(entry));
     }
-    reign_->ordered.trim(*view_);
     reign_->acknowledged.clear();
     for (const Member& other : view_->members) reign_->acknowledged[other.id] = {};
-    order({.blank = true});
+    order_opening();
   }
 
   void continue_reign() {
-    reign_->ordered.trim(*view_);
     std::erase_if(reign_->acknowledged,
                   [&](const auto& entry) { return !view_->contains(entry.first); });
     for (const MemberId joiner : view_->joined) reign_->acknowledged[joiner] = reign_->last;
@@ -250,13 +286,9 @@ class Sequencer final : public ControlProtocol {
     reign_->opening_due |= !view_->joined.empty();
   }
 
+  void order_opening() { order({.blank = true, .batch = {.body = written_progress()}}); }
+
   void order(OrderEntry entry) {
-    // A sender that was cut off may repeat what the others have delivered. It still gets a place,
-    // which tells the sender to let go of it.
-    if (!reign_->ordered.advance(entry.batch.origin, entry.sequence)) {
-      entry.blank = true;
-      entry.batch = {.origin = entry.batch.origin};
-    }
     entry.place = reign_->last = reign_->last.next();
     send(everyone, Header::ORDERED, reign_->epoch, entry);
     follow(std::move(entry), reign_->stable);
@@ -274,7 +306,7 @@ class Sequencer final : public ControlProtocol {
         // could leave a hole, with entries beyond it that only the joiner can deliver.
         if (reign_->stable < reign_->last) return;
         reign_->opening_due = false;
-        order({.blank = true});
+        order_opening();
       } else {
         if (reign_->waiting.empty() || kept_.bytes() >= window_) return;
         order(reign_->waiting.pop());
@@ -294,7 +326,10 @@ class Sequencer final : public ControlProtocol {
     leave_timer_.stop();
     left_ = true;
     reign_.reset();
-    env().pass_down(Leave{});
+    std::size_t unordered = 0;
+    for (const OrderEntry& entry : own_.entries()) unordered += entry.batch.body.size();
+    if (!own_.empty()) env().pass_up(Signal{Undelivered{unordered, "the sequencer"}});
+    env().pass_down(leave_);
   }
 
   void send(MemberId to, Header::Kind kind, const ViewId& epoch, const OrderEntry& entry) {
@@ -313,22 +348,27 @@ class Sequencer final : public ControlProtocol {
     env().pass_down(std::move(batch));
   }
 
+  const Attributes& attributes_;
   const std::size_t window_;
-  const Duration leave_timeout_;
   std::shared_ptr<const View> view_;
   std::vector<std::pair<Header, Batch>> early_;
 
   OrderLog own_;  ///< Sent, and not yet delivered here.
   std::uint64_t last_sent_ = 0;
   bool blocked_ = false;
+  Leave leave_;
   bool left_ = false;
 
+  MemberId first_sequencer_{};
   MemberId sequencer_{};
   bool epoch_open_ = false;  ///< An entry has come from `sequencer_` since it took over.
+  bool merged_ = false;      ///< There has been a merge since the last epoch opened.
   std::deque<ViewId> flushed_for_;
   OrderPlace tip_;  ///< Of the last entry delivered.
   OrderLog kept_;   ///< Delivered here, but perhaps not everywhere.
   SenderProgress progress_;
+  /// STATE_TRANSFER then drops the repeats, as a state that was taken over may lack some of them.
+  bool state_kept_ = false;
   std::size_t unacknowledged_ = 0;
   std::optional<Reign> reign_;
 
@@ -348,8 +388,10 @@ LayerType sequencer_layer() {
       {{"window_bytes", AttributeType::size, "4M",
         "The most that is ordered but not yet delivered everywhere; a sender may have half", 1e4},
        {"leave_timeout", AttributeType::duration, "2s",
-        "How long a member that leaves waits for its last multicasts to be ordered"}},
-      create_layer<Sequencer>};
+        "If written, the least that a leaver waits for its last multicasts to be ordered"}},
+      create_layer<Sequencer>,
+      {},
+      needed_by_all};
 }
 
 }  // namespace covey

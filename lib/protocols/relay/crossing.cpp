@@ -12,14 +12,9 @@
 namespace covey::relay {
 namespace {
 
-bool has_layer(const ResolvedStack& stack, Rank rank) {
-  return std::ranges::any_of(stack.layers,
-                             [&](const ResolvedLayer& layer) { return layer.type->rank == rank; });
-}
-
 bool is_encrypted(const ResolvedStack& stack) {
   const ResolvedLayer& transport = stack.layers.front();
-  if (has_layer(stack, Rank::encrypt)) return true;
+  if (stack.find(Rank::encrypt) != nullptr) return true;
   if (transport.type->name != "TCP" && transport.type->name != "TUNNEL") return false;
   const Attributes& attributes = transport.attributes;
   return attributes.written("tls.enabled") ? attributes.boolean("tls.enabled")
@@ -35,7 +30,7 @@ ResolvedStack resolve_bridge(const SiteEntry::Bridge& bridge, const std::filesys
     ResolvedStack stack =
         resolve_stack(is_regular_file(beside, error) ? beside.string() : bridge.stack, own.registry,
                       own.variables);
-    if (has_layer(stack, Rank::relay)) throw ConfigError("a bridge cannot have RELAY2 itself");
+    if (stack.find(Rank::relay) != nullptr) throw ConfigError("a bridge cannot have RELAY2 itself");
     return stack;
   } catch (const ConfigError& fault) {
     throw ConfigError(fmt::format("RELAY2: bridge {}: {}", bridge.cluster, fault.what()));

@@ -58,6 +58,13 @@ void Outgoing::unicast(MemberId to, const std::string& site, Batch&& batch) {
   if (stream.kept.empty()) unicasts_.erase(entry);
 }
 
+void Outgoing::probe_member(MemberId member, const std::string& site) {
+  if (unicasts_.contains({member, site})) return;  // That stream's own probes find out.
+  Label label = label_for(Stream{member}, Label::PROBE, 0);
+  add_target(label, site, 0);
+  send_({std::move(label)});
+}
+
 void Outgoing::push(Stream& stream, Batch&& batch) {
   Label label = label_for(stream, Label::DATA, batch.unreliable ? 0 : ++stream.last);
   for (const auto& [site, receiver] : stream.receivers) {

@@ -24,6 +24,8 @@ class Outgoing {
 
   void multicast(Batch&& batch);
   void unicast(MemberId to, const std::string& site, Batch&& batch);
+  /// Is answered with GONE if that site no longer has the member.
+  void probe_member(MemberId member, const std::string& site);
   /// Takes ACK, RESEND or GONE. Returns whether batches were given up.
   bool on_answer(const Label& answer);
 

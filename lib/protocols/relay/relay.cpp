@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "covey/error.h"
@@ -12,6 +13,7 @@
 #include "protocols/relay/inlet.h"
 #include "protocols/relay/outgoing.h"
 #include "protocols/relay/site_table.h"
+#include "stack/application_signals.h"
 #include "stack/registry.h"
 #include "stack/sites.h"
 
@@ -44,6 +46,8 @@ class Relay final : public ControlProtocol {
   void receive_control(MemberId from, Label& label);
   void on_crossing_change();
   void on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down);
+  void check_remote(const CheckRemoteMember& check);
+  void report_gone(MemberId member, const std::string& site);
   void report_sites();
   void report_loss(const std::string& site);
   void settle();
@@ -56,6 +60,9 @@ class Relay final : public ControlProtocol {
   std::shared_ptr<const View> view_;
   MemberId master_{};
   Phase phase_ = Phase::member;
+  Leave leave_;
+  /// For each site, who was its master when a message last went to "the master".
+  std::map<std::string, MemberId> addressed_masters_;
   bool blocked_below_ = false;
   bool blocked_ = false;
 
@@ -91,6 +98,7 @@ void Relay::start() {
 void Relay::handle_down(Batch&& batch) {
   const auto remote = std::exchange(batch.remote, nullptr);
   if (remote && remote->site == site_) {
+    if (remote->id == everyone) addressed_masters_[site_] = master_;
     batch.destination = remote->id != everyone ? remote->id : master_;
     return env().pass_down(std::move(batch));
   }
@@ -98,6 +106,7 @@ void Relay::handle_down(Batch&& batch) {
     // Naming the master now keeps its successor from being sent the same again.
     const MemberId master = sites_.master_of(remote->site);
     if (master == everyone) return report_loss(remote->site);
+    if (remote->id == everyone) addressed_masters_[remote->site] = master;
     outgoing_.unicast(remote->id != everyone ? remote->id : master, remote->site, std::move(batch));
   } else if (batch.destination == everyone && relay_multicasts_) {
     outgoing_.multicast(std::move(batch));
@@ -140,10 +149,26 @@ void Relay::handle_up(Batch&& batch) {
     receive_outbound(std::move(parcel));
   } else if (label.kind() == Label::DATA || label.kind() == Label::PROBE) {
     incoming_.receive(std::move(parcel));
-  } else if (outgoing_.on_answer(label)) {
-    report_loss(label.from_site());
+  } else {
+    if (outgoing_.on_answer(label)) report_loss(label.from_site());
+    if (label.kind() == Label::GONE) report_gone(MemberId{label.from()}, label.from_site());
   }
   settle();
+}
+
+void Relay::check_remote(const CheckRemoteMember& check) {
+  const MemberId member = check.member != everyone ? check.member : addressed_masters_[check.site];
+  if (member == everyone || !view_) return;
+  if (check.site != site_) return outgoing_.probe_member(member, check.site);
+  if (!view_->contains(member)) report_gone(member, site_);
+}
+
+void Relay::report_gone(MemberId member, const std::string& site) {
+  env().pass_up(Signal{RemoteMemberGone{member, site}});
+  const auto master = addressed_masters_.find(site);
+  if (master == addressed_masters_.end() || master->second != member) return;
+  addressed_masters_.erase(master);
+  env().pass_up(Signal{RemoteMemberGone{everyone, site}});
 }
 
 void Relay::receive_outbound(Parcel&& parcel) {
@@ -251,14 +276,16 @@ void Relay::settle() {
   if (phase_ == Phase::draining && outgoing_.kept_bytes() == 0) return close_bridges();
   if (phase_ != Phase::closing_bridges || !crossing_.is_closed()) return;
   phase_ = Phase::leaving;
-  env().pass_down(Leave{});
+  env().pass_down(leave_);
 }
 
 void Relay::notify_down(Event&& event) {
+  if (const auto* check = signal_if<CheckRemoteMember>(event)) return check_remote(*check);
   if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
   if (phase_ != Phase::member) return;
   phase_ = Phase::draining;
-  leave_timer_.start(attributes_.duration("leave_timeout"));
+  leave_ = std::get<Leave>(event);
+  leave_timer_.start(time_to_drain(leave_, attributes_, env().now()));
   settle();
 }
 
@@ -267,7 +294,9 @@ void Relay::close_bridges() {
   phase_ = Phase::closing_bridges;
   // No later message of this member will show the far site a gap.
   for (const std::string& site : sites_.sites()) {
-    if (outgoing_.awaits(site)) report_loss(site);
+    if (!outgoing_.awaits(site)) continue;
+    report_loss(site);
+    env().pass_up(Signal{Undelivered{outgoing_.kept_bytes(), "site " + site}});
   }
   incoming_.flush();
   inlet_.reset();
@@ -307,7 +336,10 @@ covey::LayerType covey::relay_layer() {
            {"window_bytes", size, "16M",
             "The most that this member has sent and other sites have yet to acknowledge", 1e4},
            {"leave_timeout", duration, "5s",
-            "How long a member that leaves waits for those acknowledgements"}},
+            "If written, the least that a leaver waits for those acknowledgements"}},
       .create = create_layer<relay::Relay>,
-      .validate = relay::validate_relay};
+      .validate = relay::validate_relay,
+      .wire_use = [](const Attributes& attributes) {
+        return WireUse{.settings = "site=" + attributes.text("site")};
+      }};
 }

@@ -1,29 +1,19 @@
 #include "protocols/relay/site_file.h"
 
 #include <fmt/core.h>
-#include <regex.h>
 
 #include <algorithm>
-#include <optional>
 #include <pugixml.hpp>
 
 #include "base/limits.h"
 #include "config/text.h"
 #include "config/written_stack.h"
+#include "covey/error.h"
 
 namespace covey::relay {
 namespace {
 
 constexpr std::size_t max_forward_bytes = 255;
-
-/// Nothing if the pattern is no regular expression.
-std::optional<bool> matches_whole(const std::string& pattern, const std::string& text) {
-  regex_t compiled;
-  if (regcomp(&compiled, ("^(" + pattern + ")$").c_str(), REG_EXTENDED | REG_NOSUB) != 0) return {};
-  const bool matched = regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
-  regfree(&compiled);
-  return matched;
-}
 
 class SiteReader {
  public:
@@ -83,13 +73,15 @@ class SiteReader {
 
   void add_forward(SiteEntry& entry, const pugi::xml_node& forward) const {
     const std::string to = value(forward, "to", max_forward_bytes);
-    if (!matches_whole(to, "").has_value()) {
-      fail(forward, fmt::format("to={} is neither a site nor a regular expression", to));
-    }
     if (entry.forwards.size() == max_sites) {
       fail(forward, fmt::format("over {} forwards at one site", max_sites));
     }
-    entry.forwards.push_back({to, value(forward, "gateway", max_site_name_bytes)});
+    const std::string gateway = value(forward, "gateway", max_site_name_bytes);
+    try {
+      entry.forwards.push_back({to, config::Pattern(to), gateway});
+    } catch (const ConfigError& error) {
+      fail(forward, fmt::format("to: {}", error.what()));
+    }
   }
 
   static std::string name_of(const pugi::xml_node& element) {
@@ -135,8 +127,7 @@ class SiteReader {
 
 bool SiteEntry::prefers(const std::string& site, const std::string& gateway) const {
   return std::ranges::any_of(forwards, [&](const Forward& forward) {
-    return forward.gateway == gateway &&
-           (forward.to == site || matches_whole(forward.to, site).value_or(false));
+    return forward.gateway == gateway && (forward.to == site || forward.pattern.matches(site));
   });
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/pattern.h"
 #include "config/variables.h"
 
 namespace covey::relay {
@@ -21,6 +22,7 @@ struct SiteEntry {
   };
   struct Forward {
     std::string to;  ///< A site, or a regular expression for several.
+    config::Pattern pattern;
     std::string gateway;
   };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
 #include "base/limits.h"
@@ -15,10 +14,13 @@ namespace covey {
 namespace {
 
 constexpr std::size_t max_fragment_header_bytes = 19;
+constexpr std::size_t view_field_bytes = 10;
 constexpr std::size_t min_fragment_bytes = 64;
 /// The largest message, and room for what the layers above wrap it in.
 constexpr std::size_t max_whole_bytes = limits::message_bytes + (std::size_t{1} << 20);
 
+/// Also dates each unreliable multicast by its sender's view. Nothing else numbers those, so a
+/// recording of one could otherwise be played to a member that joined later.
 class Frag final : public ControlProtocol {
  public:
   Frag(Environment& environment, const Attributes& attributes)
@@ -43,19 +45,25 @@ class Frag final : public ControlProtocol {
   std::size_t frag_size_;
   std::size_t max_payload_ = 0;
   std::uint32_t last_id_ = 0;
-  std::set<MemberId> members_;
+  std::uint64_t view_number_ = 0;
+  /// With the number of the view from which this member has been with each.
+  std::map<MemberId, std::uint64_t> members_;
   std::map<Stream, Partial> partials_;
+  std::uint64_t& stale_ = env().counter("stale_unreliable_frames");
 };
 
 void Frag::start() {
   max_payload_ = env().max_payload();
-  if (max_payload_ < min_fragment_bytes + max_fragment_header_bytes + header_cost) {
+  if (max_payload_ <
+      min_fragment_bytes + max_fragment_header_bytes + view_field_bytes + header_cost) {
     throw ConfigError("the layers' headers leave no room for data; raise the transport's mtu");
   }
 }
 
 void Frag::handle_down(Batch&& batch) {
-  if (batch.body.size() <= frag_size_ && batch.headers.size() + batch.body.size() <= max_payload_) {
+  const bool dated = batch.unreliable && batch.destination == everyone;
+  if (!dated && batch.body.size() <= frag_size_ &&
+      batch.headers.size() + batch.body.size() <= max_payload_) {
     return env().pass_down(std::move(batch));
   }
   wire::Fragment fragment;
@@ -64,9 +72,11 @@ void Frag::handle_down(Batch&& batch) {
   if (!batch.headers.empty()) whole = Bytes(std::exchange(batch.headers, {}).append(whole.view()));
   fragment.set_id(++last_id_);
   fragment.set_total(whole.size());
+  if (dated) fragment.set_view(view_number_);
 
-  const auto step = std::min(frag_size_, max_payload_ - max_fragment_header_bytes - header_cost);
-  for (std::size_t offset = 0; offset < whole.size(); offset += step) {
+  const std::size_t cost = max_fragment_header_bytes + (dated ? view_field_bytes : 0) + header_cost;
+  const auto step = std::min(frag_size_, max_payload_ - cost);
+  for (std::size_t offset = 0; offset == 0 || offset < whole.size(); offset += step) {
     Batch piece = batch;
     piece.body = whole.slice(offset, step);
     fragment.set_offset(offset);
@@ -77,11 +87,16 @@ void Frag::handle_down(Batch&& batch) {
 
 void Frag::handle_up(Batch&& batch) {
   // The reliable layers check this too, but unreliable batches pass them by.
-  if (!members_.contains(batch.origin)) return;
+  const auto sender = members_.find(batch.origin);
+  if (sender == members_.end()) return;
   const auto header = pop_header(batch);
   if (!header) return env().pass_up(std::move(batch));
   wire::Fragment fragment;
   if (!parse(*header, fragment)) return;
+  if (fragment.view() != 0 && fragment.view() < sender->second) {
+    ++stale_;
+    return;
+  }
   if (fragment.total() > max_whole_bytes || fragment.headers() > fragment.total()) {
     return count_malformed();
   }
@@ -113,7 +128,8 @@ void Frag::reassemble(const wire::Fragment& fragment, Batch&& batch) {
 
 void Frag::notify_up(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event)) {
-    members_.insert(change->view->joined.begin(), change->view->joined.end());
+    view_number_ = change->view->id.number;
+    for (const MemberId member : change->view->joined) members_[member] = view_number_;
     for (const auto& [member, reason] : change->view->departed) members_.erase(member.id);
     std::erase_if(partials_,
                   [&](const auto& p) { return !members_.contains(std::get<0>(p.first)); });

@@ -30,6 +30,7 @@ class Nakack final : public ReliableLayer {
   SendWindow* window_to(MemberId /*member*/) override { return &*window_; }
   MemberId flow_destination(MemberId /*member*/) const override { return everyone; }
   bool drained() const override { return window_->drained(); }
+  std::map<MemberId, std::size_t> unconfirmed() const override { return window_->unconfirmed(); }
 
   void update_windows(const View& view) override {
     for (const MemberId member : view.joined) {

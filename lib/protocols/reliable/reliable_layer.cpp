@@ -5,7 +5,10 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "config/text.h"
 #include "group/reliable.pb.h"
+#include "protocols/signals.h"
+#include "stack/application_signals.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -15,6 +18,9 @@ constexpr std::size_t max_early_frames = 32;
 constexpr std::size_t max_former_members = 4 * limits::members;
 /// A sequence and a stamp, each a field number and a varint.
 constexpr std::size_t max_data_header_bytes = 22;
+/// Shorter waits are the ordinary work of flow control.
+constexpr Duration noteworthy_block = std::chrono::seconds(2);
+constexpr std::size_t max_named_blockers = 64;
 
 void encode_ack(const Ack& ack, wire::Reliable::Ack& out) {
   out.set_unsynced(ack.unsynced);
@@ -94,6 +100,30 @@ void ReliableLayer::report_stuck(MemberId to, std::size_t size) {
             fmt::format("{} answers small packets, but one with {} bytes of data never reaches it. "
                         "The path's MTU may be smaller than the transport's mtu; lower that",
                         view_->find(to)->name, size));
+}
+
+void ReliableLayer::report_blocking(MemberId member, Duration duration) {
+  env().pass_up(Signal{Blocking{member, duration}});
+  if (duration < noteworthy_block) return;
+  RateLimit& warning = blocking_warnings_.try_emplace(member, noteworthy_block * 5).first->second;
+  if (!warning.allow(env().now())) return;
+  const std::string name = config::excerpt(view_->find(member)->name);
+  if (blocker_names_.size() < max_named_blockers) blocker_names_.insert(name);
+  ++env().counter("blocked_by." + (blocker_names_.contains(name) ? name : "others"));
+  env().log(LogLevel::warning,
+            fmt::format("senders have waited {} s for {}, whose application takes no messages",
+                        duration / std::chrono::seconds(1), name));
+}
+
+void ReliableLayer::report_undelivered() {
+  Undelivered report;
+  std::vector<std::string> names;
+  for (const auto& [member, bytes] : unconfirmed()) {
+    report.bytes = std::max(report.bytes, bytes);
+    names.push_back(view_->find(member)->name);
+  }
+  report.addressees = config::excerpt(config::join(names));
+  if (!names.empty()) env().pass_up(Signal{std::move(report)});
 }
 
 void ReliableLayer::report_flow(MemberId destination, bool blocked) {
@@ -182,6 +212,7 @@ void ReliableLayer::notify_down(Event&& event) {
   env().pass_down(Event(event));
   if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
   if (const auto* request = std::get_if<Pause>(&event)) pause(request->paused);
+  if (signal_if<DrainExpired>(event) != nullptr) report_undelivered();
 }
 
 void ReliableLayer::install(std::shared_ptr<const View> view) {
@@ -191,6 +222,7 @@ void ReliableLayer::install(std::shared_ptr<const View> view) {
     former_.emplace_front(member.id, inbound_.at(member.id).received());
     inbound_.erase(member.id);
     unacknowledged_.erase(member.id);
+    blocking_warnings_.erase(member.id);
   }
   for (const MemberId member : view_->joined) {
     if (member == self_id()) continue;

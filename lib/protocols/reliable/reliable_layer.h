@@ -34,6 +34,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   /// Stops or resumes the windows that deliver to this member itself.
   virtual void hold_loopback(bool held) = 0;
   virtual bool drained() const = 0;
+  virtual std::map<MemberId, std::size_t> unconfirmed() const = 0;
   /// The destination under which the window to that member reports its flow.
   virtual MemberId flow_destination(MemberId member) const = 0;
 
@@ -48,6 +49,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   void retransmit(const Batch& batch, MemberId to, Sequence sequence, Stamp stamp) override;
   void probe(MemberId to, Sequence floor, Stamp stamp) override;
   void report_stuck(MemberId to, std::size_t size) override;
+  void report_blocking(MemberId member, Duration duration) override;
   void send_data(Batch batch, Sequence sequence, Stamp stamp);
 
   void receive(const wire::Reliable& header, Batch&& batch, ReceiveWindow& window);
@@ -59,6 +61,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   void install(std::shared_ptr<const View> view);
   void pause(bool paused);
   void finish_drain();
+  void report_undelivered();
 
   std::size_t capacity_;
   std::shared_ptr<const View> view_;
@@ -73,6 +76,9 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   bool draining_ = false;
   Timer ack_timer_{env(), [this] { send_delayed_acks(); }};
   RateLimit stuck_warning_;
+  /// For each member that has kept senders waiting, the limit on warnings that name it.
+  std::map<MemberId, RateLimit> blocking_warnings_;
+  std::set<std::string> blocker_names_;  ///< Those that have a counter.
   std::uint64_t& retransmissions_ = env().counter("retransmissions");
   std::uint64_t& probes_ = env().counter("probes");
 };

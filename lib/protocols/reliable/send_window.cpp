@@ -52,6 +52,20 @@ bool SendWindow::drained() const {
          std::ranges::all_of(receivers_, [&](const auto& r) { return r.second.received == last_; });
 }
 
+std::map<MemberId, std::size_t> SendWindow::unconfirmed() const {
+  std::size_t unsent = 0;
+  for (const Batch& batch : backlog_) unsent += batch.body.size();
+  std::map<MemberId, std::size_t> bytes;
+  for (const auto& [member, receiver] : receivers_) {
+    if (receiver.received == last_ && backlog_.empty()) continue;
+    std::size_t& count = bytes[member] = unsent;
+    for (Sequence next = receiver.received + 1; next <= last_; ++next) {
+      count += sent(next).batch.body.size();
+    }
+  }
+  return bytes;
+}
+
 void SendWindow::send_backlog() {
   while (!backlog_.empty() && has_room()) {
     transmit(std::move(backlog_.front()));
@@ -94,6 +108,16 @@ void SendWindow::acknowledge(MemberId from, const Ack& ack) {
   repair(from, receiver, ack);
   slide();
   send_backlog();
+  watch_blocking(from, receiver, ack);
+}
+
+/// A receiver that withholds credit is probed, so its acknowledgements keep coming.
+void SendWindow::watch_blocking(MemberId member, Receiver& receiver, const Ack& ack) {
+  const bool holds_oldest = receiver.consumed + sent_.size() == last_;
+  if (!blocked() || ack.consumed >= ack.received || !holds_oldest) return;
+  const TimePoint now = environment_.now();
+  if (!receiver.blocking_since) receiver.blocking_since = now;
+  output_.report_blocking(member, now - *receiver.blocking_since);
 }
 
 void SendWindow::record(Receiver& receiver, const Ack& ack) {
@@ -105,6 +129,7 @@ void SendWindow::record(Receiver& receiver, const Ack& ack) {
   receiver.seen = std::max({receiver.seen, ack.received, std::min(ack.seen, last_)});
   if (ack.received <= receiver.received && consumed <= receiver.consumed) return;
 
+  if (consumed > receiver.consumed) receiver.blocking_since.reset();
   receiver.received = std::max(receiver.received, ack.received);
   receiver.consumed = std::max(receiver.consumed, consumed);
   settle_repairs(receiver, ack);

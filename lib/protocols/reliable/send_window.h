@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 
 #include "protocols/reliable/ack.h"
 #include "protocols/reliable/congestion.h"
@@ -25,6 +26,8 @@ class SendWindow {
     virtual void probe(MemberId to, Sequence floor, Stamp stamp) = 0;
     /// The receiver answers, yet a frame of this size never reaches it.
     virtual void report_stuck(MemberId to, std::size_t size) = 0;
+    /// The window is full, and this receiver's application has consumed nothing for so long.
+    virtual void report_blocking(MemberId member, Duration duration) = 0;
   };
 
   struct Settings {
@@ -48,6 +51,8 @@ class SendWindow {
   /// Every receiver has every batch.
   bool drained() const;
   Sequence last() const { return last_; }
+  /// The bytes that each receiver has yet to confirm, for those that have any.
+  std::map<MemberId, std::size_t> unconfirmed() const;
 
  private:
   struct Sent {
@@ -63,6 +68,7 @@ class SendWindow {
     bool reorders = false;
     int futile_repairs = 0;  ///< Of the first frame that it lacks.
     std::size_t lost = 0;    ///< In this round of the congestion window.
+    std::optional<TimePoint> blocking_since;
   };
 
   void send_backlog();
@@ -72,6 +78,7 @@ class SendWindow {
   void repair(MemberId member, Receiver& receiver, const Ack& ack);
   static void settle_repairs(Receiver& receiver, const Ack& ack);
   std::vector<Sequence> find_lost(const Receiver& receiver, const Ack& ack) const;
+  void watch_blocking(MemberId member, Receiver& receiver, const Ack& ack);
   void slide();
   void schedule_probe(Receiver& receiver);
   void probe_overdue();

@@ -43,6 +43,12 @@ class Unicast final : public ReliableLayer {
     return std::ranges::all_of(windows_, [](const auto& entry) { return entry.second.drained(); });
   }
 
+  std::map<MemberId, std::size_t> unconfirmed() const override {
+    std::map<MemberId, std::size_t> bytes;
+    for (const auto& [member, window] : windows_) bytes.merge(window.unconfirmed());
+    return bytes;
+  }
+
   void update_windows(const View& view) override {
     for (const auto& [member, reason] : view.departed) {
       if (const SendWindow* window = window_to(member.id)) {

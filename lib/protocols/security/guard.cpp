@@ -1,5 +1,7 @@
 #include "protocols/security/guard.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -9,17 +11,26 @@
 #include "protocols/control.h"
 #include "protocols/security/replay_window.h"
 #include "protocols/security/seal.h"
-#include "stack/application_signals.h"
+#include "stack/headers.h"
 #include "stack/rate_limit.h"
+#include "stack/signals.h"
+#include "stack/wire_layers.h"
 
 namespace covey {
 namespace {
 
-/// The whole header of the one frame without a seal: "I do not have your key".
-constexpr std::string_view unknown_key_notice = "?";
+using GuardStage = WireUse::Stage;
+
+/// The whole headers of the two frames that never have a seal.
+constexpr std::string_view unknown_key_notice = "?";  // "I do not have your key."
+constexpr std::string_view unsealed_notice = "!";     // "Your frames need a seal."
 constexpr std::size_t max_remembered_senders = 4 * limits::members;
-/// Time for a member with our secret to answer too, within GMS's default join_timeout.
-constexpr Duration refusal_patience = std::chrono::milliseconds(250);
+
+WireUse guard_wire_use(const Attributes& attributes) {
+  const std::string& rollout = attributes.text("rollout");
+  if (rollout == "accept") return {GuardStage::reads};
+  return {rollout == "send" ? GuardStage::writes : GuardStage::required};
+}
 
 std::string source_of(const Batch& batch) {
   return batch.endpoint.empty() ? "a client of the router" : batch.endpoint.host();
@@ -27,14 +38,19 @@ std::string source_of(const Batch& batch) {
 
 /// Stands below all that speaks to other members, so that only frames which a holder of the key
 /// made for this member or for the group get any further, and each of them once.
+///
+/// Anyone can forge a frame that has no seal, so such a frame never keeps this member from founding
+/// a group, or from staying in one.
 class Guard final : public ControlProtocol {
  public:
   Guard(Environment& environment, const Attributes& attributes, Protection protection,
         const std::string& password)
       : ControlProtocol(environment),
         protection_(protection),
+        stage_(guard_wire_use(attributes).stage),
         keys_(environment, attributes, password) {}
 
+  void start() override;
   std::size_t overhead() const override { return Seal::bytes + header_cost; }
   void handle_down(Batch&& batch) override;
   void handle_up(Batch&& batch) override;
@@ -53,11 +69,14 @@ class Guard final : public ControlProtocol {
   }
   bool open(const GroupKey& group, const Seal& seal, Batch& batch);
   void forget_a_stranger();
-  void turn_away(const Seal& seal, const Batch& batch);
-  void on_turned_away(const Batch& batch);
-  void give_up();
+  void send_notice(std::string_view notice, const Batch& batch);
+  void on_unsealed(Batch&& batch);
+  void on_notice(std::string_view notice, const Batch& batch);
+  void report_mismatch(std::string cause);
+  const char* layer_name() const { return protection_ == Protection::encrypt ? "ENCRYPT" : "AUTH"; }
 
   Protection protection_;
+  GuardStage stage_;
   KeyRing keys_;
   std::uint64_t salt_ = crypto::secure_random();
   std::uint64_t sealed_ = 0;
@@ -67,7 +86,6 @@ class Guard final : public ControlProtocol {
   std::shared_ptr<const View> view_;
 
   RateLimit notices_{std::chrono::milliseconds(20)};
-  Timer refusal_timer_{env(), [this] { give_up(); }};
   CappedWarning unsealed_{env(), "unsealed_frames"};
   CappedWarning unknown_key_{env(), "unknown_key_frames"};
   CappedWarning forged_{env(), "forged_frames"};
@@ -75,7 +93,15 @@ class Guard final : public ControlProtocol {
   std::uint64_t& replayed_ = env().counter("replayed_frames");
 };
 
+void Guard::start() {
+  if (stage_ == GuardStage::required) return;
+  env().log(LogLevel::warning,
+            "while rollout is set, frames without a seal are accepted; remove it once every member "
+            "has rollout=send");
+}
+
 void Guard::handle_down(Batch&& batch) {
+  if (stage_ == GuardStage::reads) return env().pass_down(std::move(batch));
   const GroupKey& group = keys_.current();
   Seal seal{group.id, salt_, ++sealed_};
   if (!own_key_ || !own_key_->fits(group, seal)) {
@@ -89,13 +115,17 @@ void Guard::handle_down(Batch&& batch) {
 
 void Guard::handle_up(Batch&& batch) {
   const auto header = pop_header(batch);
-  if (header == unknown_key_notice) return on_turned_away(batch);
-  const auto seal = header ? Seal::decode(*header) : std::nullopt;
-  if (!seal) {
-    return unsealed_("dropping frames from {}, whose stack lacks this layer", source_of(batch));
-  }
+  if (!header) return on_unsealed(std::move(batch));
+  if (header == unknown_key_notice || header == unsealed_notice) return on_notice(*header, batch);
+  const auto seal = Seal::decode(*header);
+  if (!seal)
+    return forged_("dropping frames from {} that were forged or damaged", source_of(batch));
   const GroupKey* group = keys_.find(seal->key_id);
-  if (group == nullptr) return turn_away(*seal, batch);
+  if (group == nullptr) {
+    unknown_key_("dropping frames from {}, which has another key: {:08x}, not {:08x}",
+                 source_of(batch), seal->key_id, keys_.current().id);
+    return send_notice(unknown_key_notice, batch);
+  }
   if (open(*group, *seal, batch)) env().pass_up(std::move(batch));
 }
 
@@ -141,29 +171,40 @@ void Guard::forget_a_stranger() {
       senders_, {}, [](const auto& entry) { return entry.second.last_heard; }));
 }
 
-void Guard::turn_away(const Seal& seal, const Batch& batch) {
-  unknown_key_("dropping frames from {}, which has another key: {:08x}, not {:08x}",
-               source_of(batch), seal.key_id, keys_.current().id);
-  // Otherwise it would only find that nobody answers.
+/// Without a notice, the sender would only find that nobody answers.
+void Guard::send_notice(std::string_view notice, const Batch& batch) {
   if (view_ && notices_.allow(env().now())) {
-    env().pass_down(control(batch.origin, unknown_key_notice, batch.endpoint));
+    env().pass_down(control(batch.origin, notice, batch.endpoint));
   }
 }
 
-void Guard::on_turned_away(const Batch& batch) {
+void Guard::on_unsealed(Batch&& batch) {
+  if (stage_ != GuardStage::required) return env().pass_up(std::move(batch));
+  const auto tag = top_tag(batch);
+  const auto other = tag ? missing_layer(stack().resolved(), *tag) : std::nullopt;
+  const std::string lack = other ? "has " + *other : "lacks this layer";
+  unsealed_("dropping frames from {}, whose stack {}", source_of(batch), lack);
+  // Only searches are answered, so that two members never trade notices without end.
+  if (batch.destination == everyone) send_notice(unsealed_notice, batch);
+  report_mismatch(fmt::format("{}: the stack of {} {}", layer_name(), source_of(batch), lack));
+}
+
+void Guard::on_notice(std::string_view notice, const Batch& batch) {
   // Only someone who has seen this member's frames knows its id.
   if (batch.destination != self_id()) return count_malformed();
-  turned_away_("{} says that it does not have this member's key, {:08x}", source_of(batch),
-               keys_.current().id);
-  if (protection_ == Protection::authenticate && !view_) {
-    refusal_timer_.start_within(refusal_patience);
-  }
+  const std::string cause =
+      notice == unknown_key_notice
+          ? fmt::format("{} says that it does not have this member's key, {:08x}", source_of(batch),
+                        keys_.current().id)
+          : fmt::format("{} says that it takes only sealed frames", source_of(batch));
+  turned_away_("{}", cause);
+  const char* meaning = notice == unknown_key_notice ? "the group has another secret: " : "";
+  report_mismatch(fmt::format("{}: {}{}", layer_name(), meaning, cause));
 }
 
-/// Anyone can send a notice, so it counts only while no holder of our secret has been heard.
-void Guard::give_up() {
-  if (view_ || opened_ > 0) return;
-  env().pass_up(Signal{JoinRefused{"AUTH: the group has another secret than this member"}});
+/// For `connect`, in case it fails. This layer has logged the cause already.
+void Guard::report_mismatch(std::string cause) {
+  if (!view_) env().pass_up(Signal{Mismatch{std::move(cause), true, true}});
 }
 
 void Guard::notify_down(Event&& event) {
@@ -174,6 +215,14 @@ void Guard::notify_down(Event&& event) {
 Attribute extra_key_attribute() {
   return {.name = "extra_key_file",
           .help = "A second key that is accepted while the file exists, for rotation"};
+}
+
+Attribute rollout_attribute() {
+  return {.name = "rollout",
+          .help =
+              "Only for turning the layer on in a running group: first accept, which seals "
+              "nothing, then send. Both accept frames without a seal",
+          .choices = {"accept", "send"}};
 }
 
 void validate_auth(const Attributes& attributes) {
@@ -191,10 +240,13 @@ LayerType encrypt_layer() {
                           .help = "At least 32 secret bytes, as from: openssl rand -out PATH 32. "
                                   "It is read again when it changes",
                           .required = true},
-                         extra_key_attribute()},
-          .create = [](Environment& environment, const Attributes& attributes) {
-            return std::make_unique<Guard>(environment, attributes, Protection::encrypt, "");
-          }};
+                         extra_key_attribute(),
+                         rollout_attribute()},
+          .create =
+              [](Environment& environment, const Attributes& attributes) {
+                return std::make_unique<Guard>(environment, attributes, Protection::encrypt, "");
+              },
+          .wire_use = guard_wire_use};
 }
 
 LayerType auth_layer() {
@@ -203,13 +255,15 @@ LayerType auth_layer() {
           .rank = Rank::auth,
           .attributes = {{.name = "auth_value", .help = "The secret, as text", .secret = true},
                          {.name = "key_file", .help = "Or the secret as a file, like ENCRYPT's"},
-                         extra_key_attribute()},
+                         extra_key_attribute(),
+                         rollout_attribute()},
           .create =
               [](Environment& environment, const Attributes& attributes) {
                 return std::make_unique<Guard>(environment, attributes, Protection::authenticate,
                                                attributes.text("auth_value"));
               },
-          .validate = validate_auth};
+          .validate = validate_auth,
+          .wire_use = guard_wire_use};
 }
 
 }  // namespace covey

@@ -245,6 +245,7 @@ constexpr VariableRow variable_table[] = {
     {"MPING", "mcast_port", "jgroups.mping.mcast_port"},
     {"MPING", "ip_ttl", "jgroups.mping.ip_ttl"},
     {"DNS_PING", "dns_query", "jgroups.dns.dns_query"},
+    {"DNS_PING", "dns_record_type", "jgroups.dns.dns_record_type"},
 };
 
 }  // namespace

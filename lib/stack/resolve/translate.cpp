@@ -105,6 +105,11 @@ class Translator {
     }
     WrittenAttributes attributes = gather(layer, protocol);
     modernise_attributes(protocol.family, attributes);
+    // Firewalls are opened for the port that JGroups' FD_SOCK2 uses by default.
+    if (protocol.name == "FD_SOCK2" && !attributes.contains("start_port")) {
+      attributes.try_emplace("offset",
+                             config::WrittenAttribute{"FD_SOCK2.offset", "100", layer.where});
+    }
     for (const auto& [name, attribute] : attributes) place(protocol, name, attribute);
   }
 

@@ -1,60 +1,139 @@
-#include <algorithm>
-
-#include "channel/election.h"
-#include "replica.h"
+#include "simulation/group/scenario.h"
 
 namespace covey::sim {
 namespace {
 
-/// What a member with that quorum has believed after each of its views.
-std::vector<Leadership> beliefs(const SimulatedMember& member, std::size_t quorum) {
-  std::vector<Leadership> all(1);
-  for (const auto& view : member.views()) {
-    all.push_back(next_leadership(all.back(), *view, member.id(), quorum));
+std::size_t leaders(Group& group) {
+  return std::ranges::count_if(group.live(), &SimulatedMember::leading);
+}
+
+/// The simulator then fails the run at any instant at which two members lead.
+void form_calm(Group& group, std::size_t size) {
+  group.form(size);
+  group.await("calm", 10s, [&] { return group.promises().lead().owed(); });
+}
+
+TEST_CASE("three members that are cut apart have no leader, and one again when they meet") {
+  on_udp_and_tcp(3, 5, [](Group& group) {
+    form_calm(group, 3);
+    const std::uint64_t term = group[0].standing().term;
+    group.network().partition({0}, {1, 2});
+    group.network().partition({1}, {2});
+    group.run_for(10s + 2s);
+    CHECK(leaders(group) == 0);
+    CHECK(group[1].standing().leader == MemberId{});
+    CHECK_FALSE(group[1].standing().quorate);
+    CHECK(group[2].warnings("has no leader") == 1);
+    group.network().heal();
+    group.converge(10s);
+    CHECK(group.await_leader(5s).standing().term > term);
+  });
+}
+
+TEST_CASE("the majority is that of the last view that had a leader") {
+  on_udp_and_tcp(5, 5, [](Group& group) {
+    form_calm(group, 5);
+    group.network().partition({0, 1}, {2, 3, 4});
+    group.await("a successor", 6s, [&] { return group[2].leading(); });
+    CHECK(group[2].standing().term > 5);
+    group.run_for(1s);
+    // Two of five lead, as they are two of the last three. The three others do not.
+    group.network().heal();
+    group.network().partition({2, 3}, {0, 1, 4});
+    group.converge(30s, {&group[0], &group[1], &group[4]});
+    group.run_for(5s);
+    CHECK(group[2].leading());
+    CHECK(leaders(group) == 1);
+  });
+}
+
+TEST_CASE("members that left or crashed do not count") {
+  on_udp_and_tcp(4, 5, [](Group& group) {
+    form_calm(group, 4);
+    group[0].kill();
+    group[1].leave();
+    group[2].kill();
+    CHECK(group.await("the last member's lead", 3s, [&] { return group[3].leading(); }) < 2s);
+  });
+}
+
+TEST_CASE("half of the members do not lead until the rest are known to be dead") {
+  for (const bool restarted : {false, true}) {
+    on_stack("UDP(bind_port=7800):PING", 3, [&](Group& group) {
+      form_calm(group, 2);
+      group[1].kill();
+      group.run_for(15s);
+      REQUIRE(leaders(group) == 0);
+      restarted ? void(group.start(1)) : group[0].signal(DeclareMissingDead{});
+      CHECK(&group.await_leader(3s) == &group[0]);
+    });
   }
-  return all;
 }
 
-TEST_CASE("a leader in the minority steps down, and each successor has a higher term") {
-  Replicas replicas({}, 2);
-  Group& group = replicas.group();
-  const auto at = [&](std::size_t index) { return beliefs(group[index], 3).back(); };
-  group.form(5);
-  const Leadership first = at(0);
-  CHECK(first.leading);
-
-  group.network().partition({0, 1}, {2, 3, 4});
-  group.converge(30s, {&group[0], &group[1]});
-  group.converge(30s, {&group[2], &group[3], &group[4]});
-  const Leadership second = at(2);
-  CHECK_FALSE(at(0).leading);
-  CHECK(at(1).leader == MemberId{});
-  CHECK(second.term > first.term);
-
-  group.network().heal();
-  group.converge(30s);
-  const auto members = group.live();
-  const auto leader = std::ranges::find(members, at(1).leader, &SimulatedMember::id);
-  REQUIRE(leader != members.end());
-  CHECK(beliefs(**leader, 3).back().term > second.term);
+TEST_CASE("a thawed leader does not lead beside its successor, whatever the quorum") {
+  for (const std::size_t quorum : {0, 1, 2}) {
+    on_udp_and_tcp(3, 3, [&](Group& group) {
+      group.setup().connect.quorum = quorum;
+      group.form(3);
+      group.run_for(1s);
+      group[0].pause(8s);
+      group.run_for(7s);
+      REQUIRE(group[1].leading());
+      for (int step = 0; step < 3000; ++step) {
+        group.run_for(1ms);
+        REQUIRE(leaders(group) <= 1);
+      }
+      group.converge(5s);
+      group.await_leader(5s);
+    });
+  }
 }
 
-TEST_CASE("after any faults there is one leader, whose term no member has exceeded") {
-  for_seeds(20, [](std::uint64_t seed) {
-    Replicas replicas({}, seed);
-    replicas->form(3 + seed % 3);
-    replicas.suffer(false);
-    std::vector<std::uint64_t> present_terms;
-    std::uint64_t highest = 0;
-    for (const SimulatedMember* member : replicas->live()) {
-      auto terms = beliefs(*member, 1);
-      CHECK(terms.back().leader == replicas->live().front()->view().coordinator().id);
-      if (terms.back().leading) present_terms.push_back(terms.back().term);
-      std::erase_if(terms, [](const Leadership& belief) { return !belief.leading; });
-      CHECK(std::ranges::is_sorted(terms, {}, &Leadership::term));
-      if (!terms.empty()) highest = std::max(highest, terms.back().term);
-    }
-    CHECK(present_terms == std::vector{highest});
+TEST_CASE("a leader that hears but is not heard stops before its successor starts") {
+  on_stack(udp_stack(), 10, [](Group& group) {
+    form_calm(group, 3);
+    group.network().cut(0, 1);
+    group.network().cut(0, 2);
+    group.await("a successor", 10s, [&] { return group[1].leading(); });
+    CHECK_FALSE(group[0].leading());
+  });
+}
+
+TEST_CASE("a view that reaches only a part of its members gives no second leader") {
+  on_stack(udp_stack(), 20, [](Group& group) {
+    form_calm(group, 5);
+    group.network().partition({0, 1, 2}, {3, 4});
+    group.await("a view of three", 10s, [&] { return group[0].view().members.size() == 3; });
+    group.run_for(group.timeline().up_to(1ms));
+    group.network().heal();
+    group.network().partition({0, 1}, {2, 3, 4});
+    group.run_for(20s);
+    CHECK(leaders(group) <= 1);
+  });
+}
+
+TEST_CASE("a set quorum rules, though the view is a majority of the last") {
+  on_stack(udp_stack(), 3, [](Group& group) {
+    group.setup().connect.quorum = 3;
+    group.form(3);
+    group.await_leader(1s);
+    group[2].leave();
+    group.run_for(5s);
+    CHECK(leaders(group) == 0);
+    CHECK(group[1].standing().leader == MemberId{});
+  });
+}
+
+TEST_CASE("a leader keeps its term through joins, leaves and a lossy network") {
+  on_udp_and_tcp(6, 5, [](Group& group) {
+    form_calm(group, 3);
+    const std::uint64_t term = group[0].standing().term;
+    for (Machine machine = 0; machine < 3; ++machine)
+      group.network().conditions(machine).loss = 0.1;
+    group.form(2);
+    group[1].leave();
+    group.run_for(60s);
+    CHECK(group[0].standing().term == term);
   });
 }
 

@@ -54,6 +54,10 @@ class ReplicaLayer final : public Protocol {
       env().start_timer(1ms, [this, transfer = wanted->transfer] { give_part(transfer); });
     } else if (const auto* received = signal_if<StateReceived>(event)) {
       take_part(*received);
+    } else if (const auto* summary = signal_if<SummaryWanted>(event)) {
+      env().pass_down(Signal{StateSummary{summary->request, replica_.log.empty()}});
+    } else if (const auto* standing = signal_if<LeaderChange>(event)) {
+      requests_.set_quorum(0, standing->quorate);
     } else if (const auto* state = signal_if<StateCurrent>(event)) {
       replica_.current = state->current;
     }
@@ -81,8 +85,8 @@ class ReplicaLayer final : public Protocol {
       replica_.outcomes.push_back(std::move(outcome));
     };
     const auto await = static_cast<Await>(replica_.asked++ % 3);
-    REQUIRE(requests_.open({everyone, await, {}, env().now() + 2min, done}, number) == Status::ok);
-    send(everyone, {Record::Kind::request, number});
+    const Status status = requests_.open({everyone, await, {}, env().now() + 2min, done}, number);
+    status == Status::ok ? send(everyone, {Record::Kind::request, number}) : done({status});
   }
 
   void send(MemberId to, const Record& record) {
@@ -109,6 +113,7 @@ class ReplicaLayer final : public Protocol {
     for (std::size_t at = options_.part_padding; at < received.part.size(); at += sizeof(Entry)) {
       std::memcpy(&replica_.log.emplace_back(), received.part.data() + at, sizeof(Entry));
     }
+    if (received.last) env().pass_down(Signal{StateTaken{received.transfer}});
   }
 
   Replica& replica_;

@@ -245,4 +245,25 @@ TEST_CASE("a member that keeps failing is merged back after growing pauses") {
   });
 }
 
+TEST_CASE("a coordinator that is killed just after a view change is removed as crashed") {
+  on_udp_and_tcp(6, 60, [](Group& group) {
+    Timeline& dice = group.timeline();
+    const std::size_t size = 1 + dice.below(5);
+    group.form(size);
+    const std::size_t views = group[0].views().size();
+    size > 2 && dice.chance(0.4) ? group[size - 1].leave() : void(group.start());
+    while (group[0].views().size() == views) group.run_for(20us);
+    group.run_for(dice.up_to(dice.chance(0.5) ? 300us : 50ms));
+    group[0].kill();
+    CHECK(group.converge(10s) < 1500ms);
+    for (const SimulatedMember* member : group.live()) {
+      for (const auto& view : member->views()) {
+        for (const auto& [gone, reason] : view->departed) {
+          if (gone.id == group[0].id()) CHECK(reason == LeaveReason::crashed);
+        }
+      }
+    }
+  });
+}
+
 }  // namespace covey::sim

@@ -42,6 +42,13 @@ inline void on_udp_and_tcp(std::size_t machines, std::uint64_t seeds,
   on_stack(tcp_stack(machines), seeds, story);
 }
 
+/// Starts a member with a stack of its own, on a new machine unless one is given.
+inline SimulatedMember& start_with(Group& group, const std::string& stack,
+                                   std::optional<Machine> machine = {}) {
+  return group.start(machine.value_or(group.machines()),
+                     MemberSetup{resolve_stack(stack, group.setup().stack.registry)});
+}
+
 /// The started members from `first` up to, but without, `end`.
 inline std::vector<SimulatedMember*> members_of(Group& group, std::size_t first, std::size_t end) {
   std::vector<SimulatedMember*> members;

@@ -7,6 +7,7 @@
 #include "protocols/security/seal.h"
 #include "simulation/group/scenario.h"
 #include "stack/frame.h"
+#include "tap.h"
 
 namespace covey::sim {
 namespace {
@@ -25,37 +26,9 @@ SimulatedMember outsider(Group& group, Machine machine, const std::string& stack
   return {group.network(),
           group.promises(),
           machine,
-          resolve_stack(stack, all_layers()),
+          {resolve_stack(stack, all_layers())},
           {.cluster = "simulated", .name = "outsider"}};
 }
-
-/// Keeps all frames that go to one machine, and hands it frames as if they came from the network.
-class Tap {
- public:
-  Tap(Group& group, Machine machine) {
-    group.network().filter = [this, machine](const Port&, const Port& to, std::string_view frame) {
-      if (to.machine != machine) return true;
-      frames.emplace_back(frame);
-      receiver_ = to.receiver;
-      return !hold_back;
-    };
-  }
-
-  void inject(const std::string& frame) const {
-    receiver_->receive(Bytes(frame), address_of(9, 1));
-  }
-
-  bool saw(std::string_view text) const {
-    return std::ranges::any_of(
-        frames, [&](const std::string& frame) { return frame.find(text) != std::string::npos; });
-  }
-
-  std::vector<std::string> frames;
-  bool hold_back = false;
-
- private:
-  WireReceiver* receiver_ = nullptr;
-};
 
 }  // namespace
 
@@ -85,17 +58,16 @@ TEST_CASE_FIXTURE(Files, "a member with no key or a wrong key neither joins, rea
         SimulatedMember wrong =
             outsider(group, 6, guarded(transport, layer, write("b", second_key)));
         group.run_for(5s);
-        keyless.multicast();
         wrong.multicast();
         group.exchange(5s);
         group.run_for(20s);
 
         CHECK(views_installed(group) == views);
         CHECK(group[0].delivered() == 4);
-        for (const SimulatedMember* stranger : {&keyless, &wrong}) {
-          CHECK(stranger->view().members.size() == 1);
-          CHECK(stranger->delivered() == 1);
-        }
+        CHECK(wrong.view().members.size() == 1);
+        CHECK(wrong.delivered() == 1);
+        CHECK(keyless.views().empty());
+        CHECK(keyless.failure()->reason.find(layer) != std::string::npos);
         CHECK(group[0].warnings("whose stack lacks this layer") == 1);
         CHECK(group[0].warnings("which has another key") == 1);
         CHECK(wrong.warnings("does not have this member's key") == 1);

@@ -199,3 +199,35 @@ TEST_CASE("a slip in the key's variables is refused, and does not leave the stac
   CHECK_REFUSED(resolved("UDP", {{"security.keyfile", "k"}}), "did you mean security.keyFile?");
   CHECK_REFUSED(resolved("UDP", {{"security.extraKeyFile", "k"}}), "needs security.keyFile");
 }
+
+TEST_CASE("FD_SOCK2 listens 100 above the transport's port, unless the stack says otherwise") {
+  const auto offset = [](const std::string& layer) {
+    return resolved("TCP:" + layer).find(Rank::fd_sock)->attributes.integer("offset");
+  };
+  CHECK(offset("FD_SOCK2") == 100);
+  CHECK(offset("FD_SOCK2(offset=50000)") == 50000);
+  CHECK(offset("FD_SOCK2(start_port=9000)") == 0);
+  CHECK(offset("FD_SOCK") == 0);
+}
+
+TEST_CASE("the addresses in a stack, or Java's preference, decide its IP version") {
+  const auto version = [](const char* stack, const config::Variables& variables = {}) {
+    return resolved(stack, variables).layers.front().attributes.text("ip_version");
+  };
+  CHECK(version("TCP:TCPPING(initial_hosts=10.0.0.1[7800])").empty());
+  CHECK(version("TCP:TCPPING(initial_hosts=2001:db8::1[7800])") == "6");
+  CHECK(version("TCP", {{"java.net.preferIPv6Addresses", "true"}}) == "6");
+  CHECK(version("TCP(ip_version=4)", {{"java.net.preferIPv6Addresses", "true"}}) == "4");
+}
+
+TEST_CASE("a pattern that would take much time or memory is refused") {
+  const std::string deep = std::string(20'000, '(') + "lo" + std::string(20'000, ')');
+  CHECK_THROWS_WITH_AS(resolved("UDP(bind_addr=match-interface:" + deep + ")"),
+                       doctest::Contains("over the limit"), ConfigError);
+  CHECK_THROWS_WITH_AS(
+      resolved(
+          R"(<config><SHARED_LOOPBACK/><RELAY2 site="a"><RelayConfiguration><sites><site name="a"><forwards>
+                  <forward to="((((a{1,40}){1,40}){1,40}){1,40}) " gateway="b"/>
+                  </forwards></site></sites></RelayConfiguration></RELAY2></config>)"),
+      doctest::Contains("not a usable regular expression"), ConfigError);
+}

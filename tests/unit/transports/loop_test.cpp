@@ -64,12 +64,55 @@ TEST_CASE("a watcher sees its listener close, is then refused, and the port can 
   const std::function<void(WatchEvent)> report = [&](WatchEvent event) {
     events.push_back(event);
     if (event == WatchEvent::connected) listener.reset();
-    if (event == WatchEvent::closed) watch = loop.watch(loopback(), port.endpoint(), report);
+    if (event == WatchEvent::closed) watch = loop.watch(loopback(), port.endpoint(), 0, report);
   };
-  watch = loop.watch(loopback(), port.endpoint(), report);
+  watch = loop.watch(loopback(), port.endpoint(), 0, report);
   run_until(loop, [&] { return events.size() == 3; });
   CHECK(events == std::vector{WatchEvent::connected, WatchEvent::closed, WatchEvent::refused});
   CHECK(loop.listen(port.endpoint(), 0)->endpoint() == port.endpoint());
+}
+
+TEST_CASE("a listener keeps the connection that is claimed, and closes the others") {
+  Loop loop;
+  const auto listener = loop.listen(loopback(), 0);
+  std::set<std::uint64_t> closed;
+  std::vector<std::unique_ptr<SideSocket>> watches;
+  for (const std::uint64_t token : {0, 5, 6}) {
+    watches.push_back(
+        loop.watch(loopback(), listener->endpoint(), token, [&, token](WatchEvent event) {
+          if (event == WatchEvent::closed) closed.insert(token);
+        }));
+  }
+  run_until(loop, [&] { return listener->claim(6); });
+  CHECK_FALSE(listener->claim(7));
+  run_until(loop, [&] {
+    listener->close_unclaimed();
+    return closed.size() >= 2;
+  });
+  CHECK(closed == std::set<std::uint64_t>{0, 5});
+  CHECK(listener->claim(6));
+}
+
+TEST_CASE("a keyword chooses an address of the IP version in use") {
+  using enum Endpoint::Family;
+  std::vector<LocalAddress> host{{*Endpoint::parse("2001:db8::1", 0), "eth0"},
+                                 {*Endpoint::parse("127.0.0.1", 0), "lo"},
+                                 {*Endpoint::parse("10.1.2.3", 0), "eth0"}};
+  CHECK(choose_address("GLOBAL,SITE_LOCAL", "", host, v4).endpoint.host() == "10.1.2.3");
+  CHECK(choose_address("GLOBAL,SITE_LOCAL", "", host, v6).endpoint.host() == "2001:db8::1");
+  CHECK_THROWS_AS(choose_address("GLOBAL", "", host, v4), ConfigError);
+  host.pop_back();
+  CHECK(choose_address("GLOBAL", "", host, v4).endpoint.host() == "2001:db8::1");
+}
+
+TEST_CASE("external_addr takes the forms of bind_addr, and addresses of other hosts") {
+  for (const char* written :
+       {"LOOPBACK", "match-interface:l[a-z]{1,2}", "match-interface:no,loopback"}) {
+    CHECK(external_address(written, loopback(7)) == loopback(7));
+  }
+  CHECK(external_address("192.0.2.1", loopback(7)).to_string() == "192.0.2.1[7]");
+  CHECK_THROWS_WITH_AS(external_address("::1", loopback(7)), doctest::Contains("external_addr"),
+                       ConfigError);
 }
 
 TEST_CASE("no descriptor is left to a child process") {

@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "covey/error.h"
+#include "stack/wire_layers.h"
 #include "transports/addresses.h"
 
 namespace covey::tool::doctor {
@@ -52,11 +53,33 @@ void check_strangers(const Survey& survey, const Wording& wording, Report& repor
   }
 }
 
+void check_layers(const Target& target, const Survey& survey, Report& report) {
+  const Member own{.name = "this stack",
+                   .advertised = {{wire_layers_key, describe_wire_layers(target.stack)}}};
+  for (const auto& [id, peer] : survey.peers) {
+    const std::string name = "the member at " + list_places({peer.endpoint});
+    std::optional<std::string> conflict;
+    if (peer.wire_layers) {
+      conflict =
+          find_conflict(own, {.name = name, .advertised = {{wire_layers_key, *peer.wire_layers}}});
+    } else if (!peer.missing_layer.empty()) {
+      conflict = fmt::format("{} has {}, but this stack does not", name, peer.missing_layer);
+    }
+    if (!conflict) continue;
+    report.fail(*conflict,
+                "Give every member that layer, or none; a running group takes it in stages");
+    break;
+  }
+  for (const std::string& mismatch : survey.mismatches) {
+    report.fail(mismatch, "Give every member the same transport, or join the groups with RELAY2");
+  }
+}
+
 void check_members(const Survey& survey, Report& report) {
   std::set<Endpoint> unreadable;
   std::map<MemberId, std::size_t> groups;
   for (const auto& [id, peer] : survey.peers) {
-    if (!peer.understood) unreadable.insert(peer.endpoint);
+    if (!peer.understood && peer.missing_layer.empty()) unreadable.insert(peer.endpoint);
     if (peer.coordinator != everyone) groups[peer.coordinator] = peer.view_size;
   }
   if (!unreadable.empty()) {
@@ -132,6 +155,7 @@ std::optional<Survey> examine(const Target& target, const Wording& wording, Repo
   }
   check_ports(target, survey, wording, report);
   check_strangers(survey, wording, report);
+  check_layers(target, survey, report);
   check_members(survey, report);
   return survey;
 }

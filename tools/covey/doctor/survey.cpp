@@ -7,8 +7,11 @@
 #include "doctor/watching_host.h"
 #include "protocols/signals.h"
 #include "stack/application_signals.h"
+#include "stack/headers.h"
 #include "stack/signals.h"
 #include "stack/stack.h"
+#include "stack/stack_environment.h"
+#include "stack/wire_layers.h"
 #include "transports/sockets.h"
 
 namespace covey::tool::doctor {
@@ -31,6 +34,13 @@ class Tap final : public Protocol {
 
   void handle_up(Batch&& batch) override {
     Peer& peer = survey_.peers[batch.origin];
+    const auto& layers = StackEnvironment::of(env()).resolved();
+    for (const char* guard : {"ENCRYPT", "AUTH"}) {
+      if (top_tag(batch) == tag_of(guard) && missing_layer(layers, tag_of(guard))) {
+        peer.missing_layer = guard;
+        return;
+      }
+    }
     const bool answer = batch.destination != everyone;
     peer.understood = true;
     peer.heard_multicast |= !answer;
@@ -43,6 +53,11 @@ class Tap final : public Protocol {
  private:
   Survey& survey_;
   const Question& question_;
+};
+
+class IdleLayer final : public Protocol {
+ public:
+  using Protocol::Protocol;
 };
 
 /// An application that only hears events.
@@ -99,14 +114,17 @@ Survey take_survey(const Target& target) {
     if (const auto* found = signal_if<Found>(event)) {
       survey.peers[found->member.id].coordinator = found->coordinator.id;
       survey.peers[found->member.id].view_size = found->view_size;
+      if (found->wire_layers) survey.peers[found->member.id].wire_layers = found->wire_layers;
     }
+    // ENCRYPT and AUTH log theirs.
+    const auto* mismatch = signal_if<Mismatch>(event);
+    if (mismatch != nullptr && !mismatch->logged) survey.mismatches.insert(mismatch->cause);
   });
   const auto log = [&](LogLevel level, std::string_view text) {
     // The host keeps strangers from the transport, so only discovery's own wire can report one.
     const bool foreign = text.find("another cluster") != std::string_view::npos;
     survey.foreign_beacons |= foreign;
-    // Members' other layers speak too, and this stack lacks them.
-    if (level < LogLevel::warning || foreign || text.starts_with("stack:")) return;
+    if (level < LogLevel::warning || foreign) return;
     survey.warnings.emplace_back(text);
   };
   WatchingHost host(survey, target.cluster);
@@ -134,14 +152,19 @@ std::vector<Member> visit_group(const Target& target, const Survey& survey) {
   bool left = false;
   Bystander application([&](const Event& event) {
     if (const auto* change = std::get_if<ViewChange>(&event)) view = change->view;
-    if (const auto* refused = signal_if<JoinRefused>(event)) refusal = refused->reason;
+    if (const auto* refused = signal_if<Fatal>(event)) refusal = refused->reason;
     left = left || std::holds_alternative<Left>(event);
   });
   ResolvedStack layers = target.stack;
-  // These would take ports of their own.
-  std::erase_if(layers.layers, [](const ResolvedLayer& layer) {
-    return layer.type->rank == Rank::fd_sock || layer.type->rank == Rank::relay;
-  });
+  // These would take ports of their own. What is left of them is what the members compare.
+  for (ResolvedLayer& layer : layers.layers) {
+    if (layer.type->rank != Rank::fd_sock && layer.type->rank != Rank::relay) continue;
+    LayerType idle = *layer.type;
+    idle.create = [](Environment& environment, const Attributes&) {
+      return std::make_unique<IdleLayer>(environment);
+    };
+    layer.type = std::make_shared<LayerType>(std::move(idle));
+  }
   Survey unused;
   WatchingHost host(unused, target.cluster);
   Stack stack(host, std::move(layers), {target.cluster, "covey doctor"}, application);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,7 +26,9 @@ struct Peer {
   Endpoint endpoint;
   MemberId coordinator{};  ///< Zero unless it has told, and is in a view.
   std::size_t view_size = 0;
-  bool understood = false;  ///< One of its frames got past ENCRYPT and AUTH.
+  bool understood = false;                 ///< One of its frames got past ENCRYPT and AUTH.
+  std::optional<std::string> wire_layers;  ///< If it has told.
+  std::string missing_layer;               ///< One that its frames need, and this stack lacks.
   bool heard_multicast = false;
   bool answered_search = false;
   bool answered = false;  ///< The search, or a question sent straight to it.
@@ -37,6 +40,7 @@ struct Survey {
   std::map<MemberId, Peer> peers;
   std::set<Endpoint> asked;
   std::map<FrameFault, std::set<Endpoint>> strangers;
+  std::set<std::string> mismatches;   ///< Signs of members on another transport.
   bool foreign_beacons = false;       ///< MPING heard another cluster.
   std::vector<std::string> warnings;  ///< From the layers.
 };

@@ -28,17 +28,22 @@ class WatchingHost final : public Host, WireReceiver {
   }
   std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
                                   WireReceiver& receiver) override;
-  std::unique_ptr<SideSocket> listen(const Endpoint& first, int range) override {
+  Endpoint external_address(const std::string& written, const Endpoint& bound) override {
+    return loop_.external_address(written, bound);
+  }
+  std::unique_ptr<SideListener> listen(const Endpoint& first, int range) override {
     return loop_.listen(first, range);
   }
   std::unique_ptr<SideSocket> watch(const Endpoint& local, const Endpoint& peer,
+                                    std::uint64_t token,
                                     std::function<void(WatchEvent)> report) override {
-    return loop_.watch(local, peer, std::move(report));
+    return loop_.watch(local, peer, token, std::move(report));
   }
 
  private:
   std::unique_ptr<Wire> open_beside_member(ResolvedLayer transport, Environment& environment);
   void receive(Bytes frame, const Endpoint& source) override;
+  void note_mismatch(const std::string& cause) override { survey_.mismatches.insert(cause); }
 
   Survey& survey_;
   std::uint64_t cluster_;

@@ -1,0 +1,222 @@
+#include <fmt/core.h>
+
+#include "channel/engine.h"
+#include "protocols/order/order_log.h"
+#include "protocols/state/state_transfer.h"
+#include "stack/signals.h"
+#include "stack/sites.h"
+
+namespace covey {
+
+void Engine::deliver(Batch&& batch) {
+  if (batch.unreliable && paused_) {
+    ++dropped_unreliable_;  // No window holds these back.
+    return;
+  }
+  // What callbacks on the loop send in answer leaves in this same turn. Not so for this member's
+  // own messages, where an endless exchange would never let the turn end.
+  const bool answer = options_.delivery == Delivery::loop && batch.origin != self_.id &&
+                      !flushing_ && phase_ == Phase::member;
+  if (answer) answering_ = true;
+  if (batch.destination != everyone && requests_.next_deadline()) take_replies(batch);
+  if (!batch.body.empty()) enqueue({std::move(batch)});
+  if (!answer) return;
+  answering_ = false;
+  if (std::exchange(flush_due_, false)) flush();
+}
+
+/// Replies are matched here, so that a caller who waits for one depends on no callback.
+void Engine::take_replies(Batch& batch) {
+  const MemberId from = batch.remote ? batch.remote->id : batch.origin;
+  std::string_view rest = batch.body.view();
+  for (Record record; record.read(rest);) {
+    if (!record.responds()) continue;
+    const Bytes whole = batch.body;
+    const std::size_t end = whole.size() - rest.size();
+    batch.body = whole.slice(0, end - record.size());
+    if (!batch.body.empty()) enqueue({batch});
+    record.kind == Record::Kind::reply ? requests_.answer(record.request, from, record.data)
+                                       : requests_.excuse(record.request, from);
+    batch.body = whole.slice(end);
+  }
+}
+
+/// The sender of a group request would otherwise wait for this member until its deadline.
+void Engine::send_excuses(const Batch& undelivered) {
+  // A layer above may have changed such a body, or be relaying it for another sender.
+  if (!undelivered.headers.empty()) return;
+  std::string_view rest = undelivered.body.view();
+  for (Record record; record.read(rest);) {
+    if (record.kind != Record::Kind::request) continue;
+    outboxes_.push(undelivered.origin, {Record::Kind::excuse, record.request}, {},
+                   Outboxes::WhenFull::overdraw);
+  }
+}
+
+void Engine::complete(std::function<void(Replies)> done, Replies&& replies) {
+  if (inbox_.closed()) return;
+  std::size_t bytes = 0;
+  for (const Reply& reply : replies.replies) bytes += reply.data.size();
+  enqueue(
+      [this, done = std::move(done), replies = std::move(replies)]() mutable {
+        callbacks_.call("of a request", done, std::move(replies));
+      },
+      bytes);
+}
+
+void Engine::enqueue(std::function<void()> action, std::size_t bytes) {
+  enqueue({{}, std::move(action), bytes});
+}
+
+void Engine::enqueue(Inbox::Item&& item) {
+  inbox_.push(std::move(item));
+  if (!stack_) return;
+  if (options_.delivery != Delivery::loop) announcement_.request();
+  report_pace();
+}
+
+void Engine::report_pace() {
+  if (inbox_.behind() == paused_) return;
+  paused_ = !paused_;
+  outboxes_.set_behind(paused_);
+  stack_->send(Pause{paused_});
+}
+
+void Engine::notify(Event&& event) {
+  if (const auto* change = std::get_if<ViewChange>(&event)) {
+    install(change->view);
+  } else if (const auto* flow = std::get_if<Flow>(&event)) {
+    outboxes_.set_blocked(flow->destination, flow->blocked);
+  } else if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
+    enqueue([this, copy = *suspicion] { callbacks_.suspect(copy); });
+  } else if (std::holds_alternative<Left>(event)) {
+    loop_.stop();
+  } else if (std::holds_alternative<Signal>(event)) {
+    handle_signal(std::move(event));
+  }
+  if (phase_ == Phase::lingering) wake();
+}
+
+void Engine::install(const std::shared_ptr<const View>& view) {
+  std::uint64_t term = 0;
+  std::string mismatch;
+  {
+    // Under one lock, so that whoever sees the view can send to its members.
+    const std::lock_guard lock(mutex_);
+    if (failure_) return;
+    outboxes_.set_members(*view, self_.id);
+    requests_.admit(view);
+    requests_.set_quorum(options_.quorum, next_standing_.quorate);
+    view_ = view;
+    if (!closing_ && next_standing_.view == view->id) standing_ = next_standing_;
+    term = standing_.term;
+    mismatch = std::exchange(mismatch_, {});
+    changed_.notify_all();
+  }
+  enqueue([this, view, term] {
+    callbacks_.install(view);
+    callbacks_.offer_lead(term);
+  });
+  requests_.release_departed();
+  if (mismatch.empty() || view->members.size() > 1) return;
+  const std::string text =
+      "this member has founded a group beside one that it cannot join: " + mismatch;
+  options_.log(LogLevel::error, text);
+  enqueue([this, text] { callbacks_.report({text, std::make_exception_ptr(ConfigError(text))}); });
+}
+
+/// A new leader is shown together with its view. The end of this member's lead waits for nothing.
+void Engine::take_standing(const LeaderChange& standing) {
+  next_standing_ = standing;
+  std::unique_lock lock(mutex_);
+  if (closing_ || failure_) return;
+  const LeaderChange before = standing_;
+  if (standing.view == view_->id) {
+    standing_ = standing;
+    requests_.set_quorum(options_.quorum, standing.quorate);
+  } else if (before.term != 0) {
+    standing_ = standing.term == before.term ? standing : LeaderChange{};
+  }
+  const std::uint64_t term = standing_.term;
+  const bool lapsed = before.term != 0 && before.until <= Clock::now();
+  lock.unlock();
+  if (term != before.term || lapsed) enqueue([this, term] { callbacks_.offer_lead(term); });
+}
+
+void Engine::handle_signal(Event&& event) {
+  if (handle_state_signal(event) || handle_site_signal(event)) return;
+  if (const auto* standing = signal_if<LeaderChange>(event)) {
+    take_standing(*standing);
+  } else if (const auto* fatal = signal_if<Fatal>(event)) {
+    fail(fatal->misconfigured ? std::make_exception_ptr(ConfigError(fatal->reason))
+                              : std::make_exception_ptr(Error(fatal->reason)));
+    stop_sending();
+    loop_.post([this] { linger({}); });
+  } else if (const auto* mismatch = signal_if<Mismatch>(event)) {
+    const std::lock_guard lock(mutex_);
+    mismatch_ = mismatch->cause;
+  } else if (const auto* lost = signal_if<Undelivered>(event)) {
+    options_.log(LogLevel::error,
+                 fmt::format("closing gave up on {} bytes of messages that {} had not confirmed",
+                             lost->bytes, lost->addressees));
+    undelivered_bytes_ += lost->bytes;
+  } else if (options_.on_signal && signal_if<OrderDiverged>(event) == nullptr) {
+    enqueue([this, value = std::get<Signal>(std::move(event)).value] {
+      callbacks_.call("on_signal", options_.on_signal, value);
+    });
+  }
+}
+
+bool Engine::handle_site_signal(const Event& event) {
+  if (const auto* change = signal_if<SitesChanged>(event)) {
+    outboxes_.set_sites(change->sites);
+    enqueue(
+        [this, sites = change->sites] { callbacks_.call("on_sites", options_.on_sites, sites); });
+    requests_.set_sites(change->sites);
+  } else if (const auto* loss = signal_if<SiteLoss>(event)) {
+    enqueue([this, site = loss->site] {
+      callbacks_.call("on_site_loss", options_.on_site_loss, site);
+    });
+  } else if (const auto* gone = signal_if<RemoteMemberGone>(event)) {
+    requests_.release_remote(gone->member, gone->site);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool Engine::handle_state_signal(const Event& event) {
+  if (const auto* wanted = signal_if<StateWanted>(event)) {
+    enqueue([this, transfer = wanted->transfer] {
+      StateGiven given = callbacks_.give_state(transfer);
+      given.failed |= inbox_.closed();
+      post(Signal{std::move(given)});
+    });
+  } else if (signal_if<StateUnwanted>(event) != nullptr) {
+    enqueue([this] { callbacks_.drop_state_source(); });
+  } else if (const auto* received = signal_if<StateReceived>(event)) {
+    const auto take = [this, copy = *received] {
+      if (const auto taken = callbacks_.take_state(copy)) post(Signal{*taken});
+    };
+    enqueue(take, received->part.size());
+  } else if (const auto* covered = signal_if<CoveredByState>(event)) {
+    send_excuses(covered->batch);
+  } else if (const auto* summary = signal_if<SummaryWanted>(event)) {
+    enqueue(
+        [this, request = summary->request] { post(Signal{callbacks_.summarize_state(request)}); });
+  } else if (const auto* choice = signal_if<ChoiceWanted>(event)) {
+    enqueue([this, copy = *choice] { post(Signal{callbacks_.choose_state(copy)}); });
+  } else if (const auto* state = signal_if<StateCurrent>(event)) {
+    enqueue([this, current = state->current] {
+      if (current) callbacks_.note_state_current();
+      const std::lock_guard lock(mutex_);
+      state_current_ = current;
+      changed_.notify_all();
+    });
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace covey

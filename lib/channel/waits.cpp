@@ -1,0 +1,57 @@
+#include "channel/waits.h"
+
+#include <map>
+#include <mutex>
+
+namespace covey {
+namespace {
+
+thread_local const CallbackScope* innermost_scope = nullptr;
+
+struct WaitTable {
+  /// Never destroyed: a channel may be closed while the process exits.
+  static WaitTable& instance() {
+    static auto* table = new WaitTable;
+    return *table;
+  }
+
+  std::mutex mutex;
+  /// From a channel whose callback waits to the channel that it waits for. It has no circle.
+  std::map<const void*, const void*> waits;
+};
+
+}  // namespace
+
+CallbackScope::CallbackScope(const void* channel) : channel_(channel), outer_(innermost_scope) {
+  innermost_scope = this;
+}
+
+CallbackScope::~CallbackScope() {
+  innermost_scope = outer_;
+}
+
+CloseWait::CloseWait(const void* channel) {
+  WaitTable& table = WaitTable::instance();
+  const std::lock_guard lock(table.mutex);
+  for (const void* awaited = channel; awaited != nullptr && !would_deadlock_;) {
+    for (const auto* scope = innermost_scope; scope != nullptr; scope = scope->outer_) {
+      would_deadlock_ |= scope->channel_ == awaited;
+    }
+    const auto next = table.waits.find(awaited);
+    awaited = next != table.waits.end() ? next->second : nullptr;
+  }
+  if (would_deadlock_) return;
+  for (const auto* scope = innermost_scope; scope != nullptr; scope = scope->outer_) {
+    table.waits[scope->channel_] = channel;
+  }
+}
+
+CloseWait::~CloseWait() {
+  WaitTable& table = WaitTable::instance();
+  const std::lock_guard lock(table.mutex);
+  for (const auto* scope = innermost_scope; scope != nullptr; scope = scope->outer_) {
+    table.waits.erase(scope->channel_);
+  }
+}
+
+}  // namespace covey

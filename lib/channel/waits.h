@@ -1,0 +1,37 @@
+#pragma once
+
+namespace covey {
+
+// A callback of one channel may wait for another channel to close. These keep such waits from
+// forming a circle. A channel is known by the address of its engine.
+
+/// Marks the calling thread, while it exists, as running that channel's callbacks.
+class CallbackScope {
+ public:
+  explicit CallbackScope(const void* channel);
+  CallbackScope(const CallbackScope&) = delete;
+  CallbackScope& operator=(const CallbackScope&) = delete;
+  ~CallbackScope();
+
+ private:
+  friend class CloseWait;
+  const void* channel_;
+  const CallbackScope* outer_;  ///< A callback may poll another channel.
+};
+
+/// Records, while it exists, that the calling thread waits for that channel's callbacks to end.
+class CloseWait {
+ public:
+  explicit CloseWait(const void* channel);
+  CloseWait(const CloseWait&) = delete;
+  CloseWait& operator=(const CloseWait&) = delete;
+  ~CloseWait();
+
+  /// One of those callbacks is itself waiting for the caller's, so the caller must not wait.
+  bool would_deadlock() const { return would_deadlock_; }
+
+ private:
+  bool would_deadlock_ = false;
+};
+
+}  // namespace covey

@@ -1,0 +1,310 @@
+#include "protocols/election/elector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "group/membership.pb.h"
+#include "protocols/codec.h"
+#include "protocols/control.h"
+#include "stack/features.h"
+
+namespace covey {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr int renewals_per_lease = 3;
+constexpr int retries_per_lease = 30;
+constexpr Duration longest_vote_retry = milliseconds(100);
+/// The coordinator takes this share off each lease, since two clocks never run quite alike.
+constexpr int clock_drift_divisor = 32;
+/// Votes that arrive within this time, for each member of the view, are counted in one go.
+constexpr Duration counting_delay = std::chrono::microseconds(10);
+/// After so many leases without a quorum, a merge would have brought back whoever can be reached.
+constexpr int leases_before_shortage = 2;
+
+}  // namespace
+
+Elector::Elector(Environment& environment, Duration lease, Send send)
+    : environment_(environment), lease_(lease), send_(std::move(send)) {}
+
+void Elector::describe(wire::Membership& view_message) const {
+  quorum_.tell(*view_message.mutable_electorate(), true);
+  view_message.set_has_leader(standing_.led);
+}
+
+void Elector::install(const ViewChange& change, const wire::Membership* message) {
+  if (!view_) last_active_ = environment_.now();
+  view_ = change.view;
+  silent_members_.clear();
+  for (const Member& member : view_->members) {
+    if (!has_feature(member, Feature::votes)) silent_members_.insert(member.id);
+  }
+  if (message != nullptr) quorum_.learn(message->electorate());
+  quorum_.install(*view_);
+  if (quorum_.electorate().empty()) quorum_.adopt({*view_, {view_->id, true}});
+
+  request_stamp_ = 0;
+  told_led_ = message != nullptr && message->has_leader();
+  told_confirmed_ = false;
+  std::erase_if(ballots_, [&](const auto& entry) { return !view_->contains(entry.first); });
+  if (!coordinating()) ballots_.clear();
+  // Another subgroup may have had a leader with a later term, so a merge starts a new one.
+  if (change.merged) standing_.term = 0;
+  round_due_ = true;
+  decide();
+  // From the timer, the first request follows the view that it names.
+  timer_.start({});
+}
+
+void Elector::stop() {
+  timer_.stop();
+  view_.reset();
+}
+
+void Elector::set_lacks_state(bool lacks) {
+  if (std::exchange(lacks_state_, lacks) == lacks || !view_) return;
+  coordinating() ? timer_.start({}) : send_vote();
+}
+
+void Elector::declare_missing_dead() {
+  if (!view_) return;
+  for (const MemberId voter : quorum_.missing(*view_)) quorum_.mark_ended(voter);
+  send_vote();
+  round_due_ = true;
+  timer_.start({});
+}
+
+// Every member's part.
+
+std::vector<MemberId> Elector::promise_vote() {
+  const TimePoint now = environment_.now();
+  std::erase_if(promises_, [&](const auto& promise) { return promise.second <= now; });
+  // Its own claim to lead, if it had one, ended with the view that made another the coordinator.
+  promises_.erase(view_->coordinator().id);
+  promises_.erase(environment_.self().id);
+  std::vector<MemberId> earlier;
+  earlier.reserve(promises_.size());
+  for (const auto& [coordinator, until] : promises_) earlier.push_back(coordinator);
+  promises_[view_->coordinator().id] = now + lease_;
+  return earlier;
+}
+
+void Elector::on_request(MemberId from, const wire::VoteRequest& request) {
+  if (!view_ || decode(request.view()) != view_->id || from != view_->coordinator().id) return;
+  if (request.stamp() < request_stamp_) return;
+  request_stamp_ = request.stamp();
+  request_version_ = Electorate::decode(request.electorate()).version();
+  quorum_.learn(request.electorate());
+  told_led_ = request.leading();
+  told_confirmed_ = request.confirmed();
+  send_vote();
+  decide();
+}
+
+void Elector::send_vote() {
+  if (request_stamp_ == 0) return;
+  wire::Membership message;
+  wire::Vote& vote = *message.mutable_vote();
+  encode(view_->id, *vote.mutable_view());
+  vote.set_stamp(request_stamp_);
+  vote.set_lease_ms(lease_ / milliseconds(1));
+  quorum_.tell(*vote.mutable_electorate(), quorum_.electorate().version() > request_version_);
+  for (const MemberId coordinator : promise_vote()) vote.add_earlier(on_wire(coordinator));
+  vote.set_lacks_state(lacks_state_);
+  send_(view_->coordinator().id, message);
+}
+
+void Elector::tick() {
+  decide();
+  timer_.start(lease_ / renewals_per_lease);
+  if (!coordinating() || !votes(environment_.self().id)) return;
+  request_votes();
+  const TimePoint now = environment_.now();
+  if (standing_.term != 0) timer_.start_within(standing_.until - now);
+  if (doubt_until_ > now) timer_.start_within(doubt_until_ - now);
+}
+
+/// While this member stood still, the others may have gone on without it, or a newcomer may have
+/// founded a group. It needs a moment to find that out, even if no vote but its own is needed.
+void Elector::notice_stall() {
+  const TimePoint now = environment_.now();
+  if (now - std::exchange(last_active_, now) >= lease_) doubt_until_ = now + lease_ / 2;
+}
+
+void Elector::watch_missing_voters(bool quorate) {
+  if (quorate || quorum_.is_fixed()) {
+    short_of_quorum_since_.reset();
+    shortage_logged_ = false;
+    return;
+  }
+  const TimePoint now = environment_.now();
+  if (!short_of_quorum_since_) short_of_quorum_since_ = now;
+  if (now - *short_of_quorum_since_ < leases_before_shortage * lease_) return;
+  quorum_.mark_replaced(*view_);
+  const std::size_t missing = quorum_.missing(*view_).size();
+  if (missing == 0 || std::exchange(shortage_logged_, true)) return;
+  environment_.log(LogLevel::warning,
+                   fmt::format("this view has no leader, as it lacks {} of the members that last "
+                               "had one, and they are not known to be dead",
+                               missing));
+}
+
+void Elector::decide() {
+  notice_stall();
+  LeaderChange next{.view = view_->id};
+  next.quorate = quorum_.reached(*view_, [](MemberId) { return true; });
+  watch_missing_voters(next.quorate);
+  const MemberId coordinator = view_->coordinator().id;
+  if (!votes(coordinator)) {
+    next.led = next.confirmed = next.quorate;
+    if (next.quorate) quorum_.adopt({*view_, {view_->id, true}});
+  } else if (coordinating()) {
+    decide_as_coordinator(next);
+  } else {
+    next.led = told_led_ && next.quorate;
+    next.confirmed = told_confirmed_ && next.led;
+  }
+  const bool expected = quorum_.is_fixed() && next.quorate && !coordinating();
+  if (next.led || expected) next.leader = coordinator;
+  if (std::exchange(standing_, next) != next) environment_.pass_up(Signal{next});
+}
+
+// The coordinator's part.
+
+void Elector::decide_as_coordinator(LeaderChange& next) {
+  const TimePoint now = environment_.now();
+  Ballot& own = ballots_[environment_.self().id];
+  own = {view_->id.number, now, lease_, promise_vote(), {}, lacks_state_, false, own.until};
+  count_ballots();
+  next.until = std::min(lease_under(quorum_.electorate()), now + lease_);
+  next.led = next.until > now && now >= doubt_until_;
+  if (next.led) {
+    next.term = standing_.term != 0 && standing_.until > now ? standing_.term : view_->id.number;
+    next.confirmed =
+        enough_ballots([&](const Ballot& one) { return one.view == view_->id.number; });
+    if (next.confirmed) move_electorate();
+    next.until = std::min(lease_under(quorum_.electorate()), now + lease_);
+  } else {
+    next.until = {};
+  }
+  round_due_ |= next.led != standing_.led || next.confirmed != standing_.confirmed;
+}
+
+void Elector::on_vote(MemberId from, const wire::Vote& vote) {
+  if (!view_ || !coordinating() || decode(vote.view()) != view_->id || !view_->contains(from))
+    return;
+  const TimePoint asked{Duration(vote.stamp())};
+  Ballot& ballot = ballots_[from];
+  if (asked < ballot.asked || asked > environment_.now()) return;
+  const Electorate::Version known = quorum_.electorate().version();
+  quorum_.learn(vote.electorate());
+  const Duration lease = milliseconds(std::clamp<std::uint64_t>(vote.lease_ms(), 10, INT32_MAX));
+  ballot = {view_->id.number,
+            asked,
+            std::min(lease, lease_),
+            {},
+            Electorate::decode(vote.electorate()).version(),
+            vote.lacks_state(),
+            false,
+            ballot.until};
+  for (const auto coordinator : vote.earlier()) ballot.earlier.push_back(MemberId{coordinator});
+  const bool learned = quorum_.electorate().version() != known;
+  round_due_ |= learned;
+  const bool steady = standing_.confirmed && known.settled && !learned;
+  if (!steady) timer_.start_within(counting_delay * view_->members.size());
+}
+
+void Elector::count_ballots() {
+  for (auto& [member, ballot] : ballots_) {
+    // A member stops leading before it votes for another.
+    const auto has_stopped = [&, view = ballot.view](MemberId earlier) {
+      const auto found = ballots_.find(earlier);
+      return quorum_.has_ended(earlier) || (found != ballots_.end() && found->second.view >= view);
+    };
+    const bool cast = ballot.view != 0;
+    if (!cast || ballot.counted || !std::ranges::all_of(ballot.earlier, has_stopped)) continue;
+    ballot.counted = true;
+    ballot.until = ballot.asked + ballot.lease - ballot.lease / clock_drift_divisor;
+  }
+}
+
+TimePoint Elector::lease_under(const Electorate& electorate) const {
+  return quorum_.reached_until(electorate, *view_, [&](MemberId member) {
+    if (!votes(member)) return TimePoint::max();
+    const auto ballot = ballots_.find(member);
+    return ballot != ballots_.end() ? ballot->second.until : TimePoint::min();
+  });
+}
+
+bool Elector::enough_ballots(const std::function<bool(const Ballot&)>& test) const {
+  return quorum_.reached(*view_, [&](MemberId member) {
+    const auto ballot = ballots_.find(member);
+    return !votes(member) || (ballot != ballots_.end() && test(ballot->second));
+  });
+}
+
+void Elector::move_electorate() {
+  const Electorate::Version joint{view_->id, false};
+  const Electorate::Version version = quorum_.electorate().version();
+  if (version != joint) {
+    if (version.settled && quorum_.electorate().matches(*view_)) return;
+    const bool own_step = before_own_step_ && before_own_step_->first == version;
+    const Electorate before = own_step ? before_own_step_->second : quorum_.electorate();
+    Electorate next = before.joined_with(*view_);
+    // The step waits for the new voters' votes, or it would end this member's lead.
+    if (lease_under(next) <= environment_.now()) return;
+    before_own_step_.emplace(joint, before);
+    quorum_.adopt(std::move(next));
+    round_due_ = true;
+  }
+  ballots_[environment_.self().id].stored = joint;
+  if (!enough_ballots([&](const Ballot& one) { return one.stored == joint && !one.lacks_state; })) {
+    return;
+  }
+  quorum_.adopt({*view_, {view_->id, true}});
+  round_due_ = true;
+}
+
+/// A round asks everyone. Until the next, those whose vote has not counted are asked again.
+void Elector::request_votes() {
+  const TimePoint now = environment_.now();
+  Duration shortest = lease_;
+  std::vector<MemberId> awaited;
+  for (const Member& member : view_->members) {
+    if (member.id == environment_.self().id || !votes(member.id)) continue;
+    const Ballot& ballot = ballots_[member.id];
+    if (ballot.counted) shortest = std::min(shortest, ballot.lease);
+    if (!ballot.counted || ballot.asked < round_began_) awaited.push_back(member.id);
+  }
+  const Duration interval = shortest / renewals_per_lease;
+  const Duration retry = std::min(shortest / retries_per_lease, longest_vote_retry);
+  if (std::exchange(round_due_, false) || now - round_began_ >= interval) {
+    round_began_ = now;
+    if (silent_members_.size() + 1 == view_->members.size()) return;
+    awaited = {everyone};
+    send_request(awaited);
+  } else if (now - requested_at_ >= retry && !awaited.empty()) {
+    send_request(awaited);
+  }
+  timer_.start_within((awaited.empty() ? round_began_ + interval : requested_at_ + retry) - now);
+}
+
+void Elector::send_request(const std::vector<MemberId>& addressees) {
+  requested_at_ = environment_.now();
+  const bool voters_known = std::ranges::all_of(ballots_, [&](const auto& entry) {
+    return entry.first == environment_.self().id ||
+           entry.second.stored == quorum_.electorate().version();
+  });
+  wire::Membership message;
+  wire::VoteRequest& request = *message.mutable_vote_request();
+  encode(view_->id, *request.mutable_view());
+  request.set_stamp(requested_at_.time_since_epoch().count());
+  quorum_.tell(*request.mutable_electorate(), !voters_known);
+  request.set_leading(standing_.led);
+  request.set_confirmed(standing_.confirmed);
+  for (const MemberId member : addressees) send_(member, message);
+}
+
+}  // namespace covey

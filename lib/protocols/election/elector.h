@@ -1,0 +1,112 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "protocols/election/quorum.h"
+#include "stack/application_signals.h"
+#include "stack/timer.h"
+
+namespace covey {
+
+namespace wire {
+class Membership;
+class Vote;
+class VoteRequest;
+}  // namespace wire
+
+/// Decides whether the coordinator leads, and signals each `LeaderChange` up.
+///
+/// The coordinator asks its view for votes, again and again. A vote lasts for one lease, counted
+/// from when the coordinator asked, and the coordinator leads while it holds enough of them. A
+/// member that gets a new coordinator names the earlier ones for which its vote still runs, and the
+/// new one does not count that vote until they are known to have stopped leading. So two never lead
+/// at once.
+///
+/// A member without `Feature::votes` counts as voting for as long as it is in the view.
+class Elector {
+ public:
+  using Send = std::function<void(MemberId to, const wire::Membership&)>;
+
+  Elector(Environment& environment, Duration lease, Send send);
+
+  void set_quorum(std::size_t size) { quorum_.set_size(size); }
+  /// Adds what members need to know of the election to the message that spreads the view.
+  void describe(wire::Membership& view_message) const;
+  /// `message` brought the view. It is null if this member made it.
+  void install(const ViewChange& change, const wire::Membership* message);
+  void on_request(MemberId from, const wire::VoteRequest& request);
+  void on_vote(MemberId from, const wire::Vote& vote);
+  /// A member without the group's state holds back a new electorate, so that no majority of the
+  /// new voters can be made up of members that lack what the old ones agreed on.
+  void set_lacks_state(bool lacks);
+  void declare_missing_dead();
+  void stop();
+
+ private:
+  /// A member's latest vote, as the coordinator holds it.
+  struct Ballot {
+    std::uint64_t view = 0;
+    TimePoint asked;
+    Duration lease{};
+    std::vector<MemberId> earlier;
+    Electorate::Version stored;
+    bool lacks_state = false;
+    bool counted = false;
+    TimePoint until = TimePoint::min();  ///< Of the latest vote that was counted.
+  };
+
+  bool coordinating() const { return view_->coordinator().id == environment_.self().id; }
+  bool votes(MemberId member) const { return !silent_members_.contains(member); }
+  /// Promises this member's vote to the coordinator. Gives the earlier ones that still hold it.
+  std::vector<MemberId> promise_vote();
+  void send_vote();
+
+  void tick();
+  void notice_stall();
+  void watch_missing_voters(bool quorate);
+  void request_votes();
+  void send_request(const std::vector<MemberId>& addressees);
+  void count_ballots();
+  TimePoint lease_under(const Electorate& electorate) const;
+  bool enough_ballots(const std::function<bool(const Ballot&)>& test) const;
+  void move_electorate();
+  void decide();
+  void decide_as_coordinator(LeaderChange& next);
+
+  Environment& environment_;
+  const Duration lease_;
+  const Send send_;
+  Quorum quorum_;
+  std::shared_ptr<const View> view_;
+  std::set<MemberId> silent_members_;  ///< Those of the view that do not vote.
+  LeaderChange standing_;
+  bool lacks_state_ = false;
+  TimePoint last_active_;
+  TimePoint doubt_until_;
+  std::optional<TimePoint> short_of_quorum_since_;
+  bool shortage_logged_ = false;
+
+  // As a voter.
+  std::map<MemberId, TimePoint> promises_;  ///< Until when each coordinator may count its vote.
+  std::uint64_t request_stamp_ = 0;         ///< Of the last request in this view, if any.
+  Electorate::Version request_version_;
+  bool told_led_ = false;
+  bool told_confirmed_ = false;
+
+  // As the coordinator.
+  std::map<MemberId, Ballot> ballots_;
+  TimePoint round_began_;
+  TimePoint requested_at_;
+  bool round_due_ = false;  ///< There is news for the voters.
+  /// Where the electorate stood before this member's own unfinished step, which nobody else
+  /// finishes.
+  std::optional<std::pair<Electorate::Version, Electorate>> before_own_step_;
+
+  Timer timer_{environment_, [this] { tick(); }};
+};
+
+}  // namespace covey

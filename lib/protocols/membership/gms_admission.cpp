@@ -1,0 +1,189 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "group/membership.pb.h"
+#include "protocols/codec.h"
+#include "protocols/membership/gms_protocol.h"
+#include "stack/headers.h"
+#include "stack/wire_layers.h"
+
+namespace covey {
+namespace {
+
+constexpr std::size_t max_refusal_bytes = 400;
+
+}  // namespace
+
+/// The refusal of a group with other layers may be unreadable here, so the joiner compares too.
+void Gms::on_found(const Found& found) {
+  std::optional<std::string> conflict;
+  if (phase_ == Phase::joining && !found.joining() && found.wire_layers) {
+    const Member other{.name = found.member.endpoint.empty() ? "a member of the group"
+                                                             : found.member.endpoint.to_string(),
+                       .advertised = {{wire_layers_key, *found.wire_layers}}};
+    conflict = find_conflict(env().self(), other);
+  }
+  if (conflict) joiner_.on_mismatch({.cause = *conflict, .forgeable = false});
+  joiner_.on_found(found, !conflict);
+}
+
+void Gms::ask_to_join(const Contact& member) {
+  wire::Membership request;
+  encode(env().self(), *request.mutable_join());
+  send(member, cut(request));
+}
+
+/// With SEQUENCER, a member that was removed misses the multicasts of all the others. It comes back
+/// only once each of them has seen that it was gone.
+bool Gms::ready_to_merge() const {
+  if (stack().resolved().find(Rank::sequencer) == nullptr) return true;
+  return std::ranges::all_of(uninformed_,
+                             [&](MemberId member) { return pending_.is_gone(member); });
+}
+
+void Gms::ask_to_merge(const Found& group) {
+  if (phase_ != Phase::member || given_up_ || !acting() || !ready_to_merge()) return;
+  merging_until_ = env().now() + merge_patience;
+  wire::Membership request;
+  encode(pending_.survivors(*view_), *request.mutable_merge());
+  request.set_age_ms((env().now() - member_since_) / std::chrono::milliseconds(1));
+  const std::vector<Piece> pieces = cut(request);
+  send(group.coordinator, pieces);
+  if (group.member.id != group.coordinator.id) send(group.member, pieces);
+}
+
+/// A member that is not the coordinator passes the request on, once.
+bool Gms::admits_now(wire::Membership& request) {
+  if (acting()) return !given_up_;
+  const Member* coordinator = pending_.acting_coordinator(*view_);
+  if (coordinator == nullptr || request.forwarded()) return false;
+  request.set_forwarded(true);
+  send({coordinator->id}, cut(request));
+  return false;
+}
+
+void Gms::on_join(wire::Membership& request) {
+  auto joiner = decode(request.join());
+  if (!joiner) return count_malformed();
+  if (view_->contains(joiner->id) || history_.has_ended(joiner->id, env().now())) return;
+  if (!admits_now(request)) return;
+  if (const auto objection = objection_to({*joiner})) {
+    return refuse({joiner->id, joiner->endpoint}, *objection);
+  }
+  pending_.add_joiner(std::move(*joiner));
+  schedule_change();
+}
+
+void Gms::on_merge(wire::Membership& request) {
+  auto subgroup = decode(request.merge());
+  if (!subgroup) return count_malformed();
+  const TimePoint now = env().now();
+  const Contact asker{subgroup->coordinator().id, subgroup->coordinator().endpoint};
+  if (now < merging_until_ || history_.must_wait(asker.id, now)) return;
+  std::erase_if(subgroup->members, [&](const Member& member) {
+    return member.id == self_id() || history_.has_ended(member.id, now);
+  });
+  const bool all_known = std::ranges::all_of(
+      subgroup->members, [&](const Member& member) { return view_->contains(member.id); });
+  const bool repeated = all_known && subgroup->id.number < view_->id.number;
+  if (subgroup->members.empty() || repeated || !admits_now(request) || !ready_to_merge()) return;
+  if (const auto objection = objection_to(subgroup->members)) {
+    // Of two groups that cannot unite, the smaller yields; of equal ones, the younger.
+    const bool older =
+        std::cmp_greater(request.age_ms(), (now - member_since_) / std::chrono::milliseconds(1));
+    if (older && subgroup->members.size() >= view_->members.size()) return give_up(*objection);
+    return refuse(asker, *objection);
+  }
+  pending_.add_subgroup(std::move(*subgroup));
+  schedule_change();
+}
+
+std::optional<Fatal> Gms::objection_to(const std::vector<Member>& newcomers) const {
+  const std::vector<const Member*> present = pending_.expected_members(*view_);
+  std::set<MemberId> all;
+  for (const Member* member : present) all.insert(member->id);
+  for (const Member& newcomer : newcomers) {
+    all.insert(newcomer.id);
+    for (const Member* member : present) {
+      if (auto conflict = find_conflict(newcomer, *member))
+        return Fatal{std::move(*conflict), true};
+    }
+  }
+  const std::size_t most = attributes_.size("max_members");
+  if (all.size() <= most) return {};
+  return Fatal{fmt::format("the group is full: its limit is {} members", most)};
+}
+
+void Gms::refuse(const Contact& member, const Fatal& objection) {
+  refused_("refused {}: {}", member.endpoint.empty() ? "a member" : member.endpoint.to_string(),
+           objection.reason);
+  send_refusal(member, objection, false);
+}
+
+void Gms::send_refusal(const Contact& member, const Fatal& objection, bool advisory) {
+  wire::Membership message;
+  wire::Refusal& refusal = *message.mutable_refusal();
+  refusal.set_reason(objection.reason);
+  refusal.set_misconfigured(objection.misconfigured);
+  refusal.set_advisory(advisory);
+  send(member, cut(message));
+}
+
+void Gms::on_refusal(const wire::Refusal& refusal) {
+  const std::string reason = refusal.reason().substr(0, max_refusal_bytes);
+  refusal.advisory() ? on_mismatch({reason}) : give_up({reason, refusal.misconfigured()});
+}
+
+/// A coordinator of release 0.1 admits anyone, so each member also compares itself with its elders.
+void Gms::check_own_layers() {
+  for (const Member& member : view_->members) {
+    if (member.id == self_id()) return;
+    if (auto conflict = find_conflict(env().self(), member)) return give_up({*conflict, true});
+  }
+}
+
+/// A layer below this one, such as ENCRYPT, keeps a stranger's very request from being read.
+bool Gms::intercept_unreadable(const Batch& batch) {
+  if (!batch.unreliable || batch.headers.empty() || (view_ && view_->contains(batch.origin))) {
+    return false;
+  }
+  const auto layer = missing_layer(stack().resolved(), top_tag(batch).value_or(0));
+  if (!layer) return false;
+  const std::string stranger =
+      batch.endpoint.empty() ? "a client of the router" : batch.endpoint.host();
+  const std::string cause =
+      fmt::format("{} has {}, but {} does not", stranger, *layer, env().self().name);
+  on_mismatch({cause});
+  // Only searches are answered, so that two members never trade refusals without end.
+  if (view_ && batch.destination == everyone && advisories_.allow(env().now())) {
+    send_refusal({batch.origin, batch.endpoint}, {cause, true}, true);
+  }
+  return true;
+}
+
+void Gms::on_mismatch(const Mismatch& mismatch) {
+  if (!mismatch.logged) mismatched_("cannot form one group: {}", mismatch.cause);
+  if (phase_ > Phase::joining) return;
+  joiner_.on_mismatch(mismatch);
+  env().pass_up(Signal{mismatch});
+}
+
+void Gms::on_blocking(const Blocking& blocking) {
+  const Duration limit = attributes_.duration("slow_member_timeout");
+  const Member* member = view_ ? view_->find(blocking.member) : nullptr;
+  if (member == nullptr || limit == Duration{} || blocking.duration < limit) return;
+  const std::string reason = fmt::format(
+      "the application of {} took no messages from {} for longer than slow_member_timeout",
+      config::excerpt(member->name), config::excerpt(env().self().name));
+  refuse({member->id, member->endpoint}, {reason});
+}
+
+void Gms::give_up(Fatal cause) {
+  if (phase_ > Phase::member || std::exchange(given_up_, true)) return;
+  joiner_.stop();
+  env().pass_up(Signal{std::move(cause)});
+}
+
+}  // namespace covey

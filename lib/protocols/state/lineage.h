@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "covey/clock.h"
+#include "covey/view.h"
+
+namespace covey {
+
+namespace wire {
+class StateLineage;
+}
+
+/// Where a state comes from. It travels with the state, and decides between states after a merge.
+struct Lineage {
+  MemberId founder{};  ///< The member that started it. Zero if it came from release 0.1.
+  TimePoint founded;
+  std::uint64_t led_view = 0;     ///< The last view in which it was under a confirmed leader.
+  std::uint64_t led_history = 0;  ///< `history` when it last had a leader.
+  std::uint64_t history = 0;      ///< Grows with each multicast that it sees.
+};
+
+/// Clocks differ between hosts, so the time of founding travels as an age.
+void encode(const Lineage& lineage, TimePoint now, wire::StateLineage& out);
+Lineage decode(const wire::StateLineage& lineage, TimePoint now);
+
+}  // namespace covey

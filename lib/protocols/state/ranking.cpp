@@ -1,0 +1,32 @@
+#include "protocols/state/ranking.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+namespace covey {
+
+void rank_states(std::vector<Contender>& contenders, bool one_leader) {
+  std::ranges::stable_sort(contenders, std::greater{}, [&](const Contender& one) {
+    const Lineage& lineage = one.lineage;
+    const auto led = one_leader ? std::pair(lineage.led_view, lineage.led_history)
+                                : std::pair<std::uint64_t, std::uint64_t>();
+    const bool had_leader = !one_leader && one.candidate.had_leader;
+    return std::tuple(led, had_leader, lineage.history, one.candidate.members.size());
+  });
+
+  // Only the best copy of each state is compared with the other states.
+  std::set<MemberId> founders;
+  std::vector<Contender> best;
+  std::vector<Contender> rest;
+  for (Contender& one : contenders) {
+    (founders.insert(one.lineage.founder).second ? best : rest).push_back(std::move(one));
+  }
+  std::ranges::stable_sort(best, std::greater{}, [](const Contender& one) {
+    return std::tuple(!one.empty, one.lineage.history, -one.lineage.founded.time_since_epoch());
+  });
+  std::ranges::move(rest, std::back_inserter(best));
+  contenders = std::move(best);
+}
+
+}  // namespace covey

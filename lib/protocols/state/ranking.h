@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "covey/channel.h"
+#include "protocols/state/lineage.h"
+
+namespace covey {
+
+/// A state that meets others in a merge, with all that is known of it.
+struct Contender {
+  StateCandidate candidate;
+  Lineage lineage;
+  bool empty = false;
+};
+
+/// Puts the state that should be kept first. Of equal ones, the earlier stays ahead.
+///
+/// Of two copies of one state, the one that was last under a leader wins, because only a leader's
+/// side may have acknowledged changes. That needs `one_leader`: a quorum that two sides cannot both
+/// reach. Of states that were founded apart, an empty one never wins, and then the longer history
+/// does.
+void rank_states(std::vector<Contender>& contenders, bool one_leader);
+
+}  // namespace covey

@@ -1,0 +1,165 @@
+#include "simulation/group/scenario.h"
+
+namespace covey::sim {
+namespace {
+
+const std::string stateful = udp_stack() + ":SEQUENCER:STATE_TRANSFER";
+
+void with_state(const std::string& stack, std::uint64_t seeds,
+                const std::function<void(Group&)>& story) {
+  on_stack(stack, seeds, [&](Group& group) {
+    group.setup().keeps_state = true;
+    story(group);
+  });
+}
+
+std::size_t writes_at(const SimulatedMember& member, const SimulatedMember& sender) {
+  return std::ranges::count(member.state()->log().writes, sender.id(), &Write::sender);
+}
+
+void write_and_settle(Group& group, std::size_t member, std::size_t count) {
+  group[member].multicast(16, count);
+  group.run_for(1s);
+}
+
+void heal_and_settle(Group& group) {
+  group.network().heal();
+  group.converge(30s);
+  group.await("one state", 5s, [&] { return group.is_calm(); });
+  group.await_equal_states(5s);
+}
+
+TEST_CASE("newcomers that founded a group while the holder was frozen take over its state") {
+  with_state(stateful, 20, [](Group& group) {
+    group.form(1);
+    write_and_settle(group, 0, 1);
+    group[0].pause(2s);
+    for (std::size_t i = group.timeline().below(3); i < 3; ++i) group.start();
+    group.run_for(1500ms);
+    REQUIRE(group[1].state()->current());
+    heal_and_settle(group);
+    CHECK(writes_at(group[1], group[0]) == 1);
+  });
+}
+
+TEST_CASE(
+    "a newcomer that leads and has written does not replace a long history without a leader") {
+  with_state(stateful, 10, [](Group& group) {
+    group.form(2);
+    write_and_settle(group, 0, 20);
+    group.network().partition({0}, {1, 2});
+    group.network().partition({1}, {2});
+    group.start();
+    group.run_for(10s);
+    write_and_settle(group, 2, 1);
+    REQUIRE((group[2].leading() && !group[0].leading()));
+    heal_and_settle(group);
+    CHECK(writes_at(group[2], group[0]) == 20);
+  });
+}
+
+TEST_CASE("the side that kept a leader wins over a larger one that wrote more") {
+  with_state(stateful, 10, [](Group& group) {
+    group.form(5);
+    group.run_for(1s);
+    group.network().partition({0, 1}, {2, 3, 4});
+    group.run_for(8s);
+    group.network().heal();
+    group.network().partition({2, 3}, {0, 1, 4});
+    group.converge(30s, {&group[0], &group[1], &group[4]});
+    group.converge(30s, {&group[2], &group[3]});
+    write_and_settle(group, 0, 10);
+    write_and_settle(group, 2, 1);
+    REQUIRE(group[2].leading());
+    heal_and_settle(group);
+    CHECK(writes_at(group[0], group[2]) == 1);
+    CHECK(writes_at(group[0], group[0]) == 0);
+    CHECK(group[0].warnings("gives way") >= 1);
+    CHECK(group[2].warnings("gives way") == 0);
+  });
+}
+
+TEST_CASE("a slow name look-up does not make a joiner found a group") {
+  on_stack("TCP(bind_port=7800):TCPPING(initial_hosts=seed[7800])", 3, [](Group& group) {
+    group.network().names["seed"] = 0;
+    group.form(1);
+    group.network().lookup_time = 3s;
+    const SimulatedMember& joiner = group.start();
+    group.converge(5s);
+    CHECK(joiner.views().size() == 1);
+  });
+}
+
+TEST_CASE("a join-only member founds no group, and keeps nobody from founding one") {
+  on_udp_and_tcp(2, 10, [](Group& group) {
+    MemberSetup setup = group.setup();
+    setup.connect.join_only = true;
+    const SimulatedMember& patient = group.start(0, setup);
+    group.run_for(20s);
+    CHECK(patient.views().empty());
+    group.start();
+    CHECK(group.converge(5s) < 1s);
+    CHECK(patient.view().coordinator().id == group[1].id());
+  });
+}
+
+TEST_CASE("a transfer that the application fails to take starts again, and then fails the member") {
+  for (const int failures : {2, 3}) {
+    with_state(stateful, 2, [&](Group& group) {
+      group.form(1);
+      write_and_settle(group, 0, 30);
+      SimulatedMember& joiner = group.start();
+      joiner.fail_to_take_state(failures);
+      group.run_for(5s);
+      CHECK(joiner.failure().has_value() == (failures == 3));
+      CHECK(joiner.state()->current() == (failures == 2));
+      if (failures == 2) CHECK(writes_at(joiner, group[0]) == 30);
+    });
+  }
+}
+
+TEST_CASE("a multicast that a lost state held is applied again to the state taken over") {
+  with_state(stateful, 3, [](Group& group) {
+    group.form(5);
+    write_and_settle(group, 2, 3);
+    group.network().partition({0, 1}, {2, 3, 4});
+    group[1].multicast(16);
+    // The sender does not see it ordered, and so forwards it again after the merge.
+    group.network().cut(0, 1);
+    group.run_for(100ms);
+    group[1].pause(15s);
+    REQUIRE(writes_at(group[0], group[1]) == 1);
+    group.run_for(8s);
+    group.network().heal();
+    group.run_for(6s);
+    REQUIRE(writes_at(group[0], group[1]) == 0);
+    group.run_for(2s);
+    heal_and_settle(group);
+    CHECK(writes_at(group[0], group[1]) == 1);
+  });
+}
+
+TEST_CASE("a joiner whose only provider goes waits or fails, and never starts empty") {
+  for (const bool killed : {false, true}) {
+    with_state(stateful, 3, [&](Group& group) {
+      group.form(1);
+      write_and_settle(group, 0, 4000);
+      const SimulatedMember& joiner = group.start();
+      // The whole transfer is shorter than a step of `await`.
+      for (int step = 0; step < 100'000 && joiner.state()->log().writes.empty(); ++step) {
+        group.run_for(std::chrono::microseconds(10));
+      }
+      killed ? group[0].kill() : group[0].pause(10s);
+      group.run_for(9s);
+      REQUIRE_FALSE(joiner.state()->current());
+      CHECK(joiner.failure().has_value() == killed);
+      if (killed) return;
+      group.run_for(2s);
+      heal_and_settle(group);
+      CHECK(writes_at(joiner, group[0]) == 4000);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace covey::sim

@@ -1,0 +1,27 @@
+#include "base/log_queue.h"
+
+#include <doctest/doctest.h>
+
+#include <future>
+#include <string>
+#include <vector>
+
+namespace covey {
+
+TEST_CASE("a log that blocks holds up no writer, and is told how many lines it missed") {
+  std::promise<void> release;
+  std::vector<std::string> lines;
+  const LogQueue queue(
+      [&, released = release.get_future().share()](LogLevel, std::string_view text) {
+        released.wait();
+        lines.emplace_back(text.substr(0, 40));
+      });
+  for (int i = 0; i < 100; ++i) queue.write(LogLevel::info, std::string(100'000, 'x'));
+  release.set_value();
+  queue.flush(std::chrono::minutes(1));
+  queue.close();
+  REQUIRE(lines.size() < 100);
+  CHECK(lines.back().starts_with(std::to_string(101 - lines.size()) + " log lines were dropped"));
+}
+
+}  // namespace covey

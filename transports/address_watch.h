@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "covey/protocol.h"
+#include "stack/rate_limit.h"
+#include "stack/timer.h"
+#include "transports/addresses.h"
+
+namespace covey {
+
+/// Notices that the host no longer has the address to which a wire is bound.
+///
+/// An address that is merely gone may come back, as it does with its cable, so that is a warning.
+/// Once the host has a new address in its place, the wire can never work again, and the watch fails
+/// the channel by throwing `Error` on the loop.
+class AddressWatch {
+ public:
+  /// Watches nothing if `bound` is empty or loopback.
+  AddressWatch(Environment& environment, const Endpoint& bound);
+
+ private:
+  void look();
+  void judge(const std::vector<LocalAddress>& present);
+
+  Environment& environment_;
+  Endpoint address_;
+  std::vector<LocalAddress> original_;  ///< The host's addresses when the wire was bound.
+  int sightings_ = 0;                   ///< Looks in a row that found a new address instead.
+  CappedWarning missing_{environment_, "address_missing"};
+  Timer timer_{environment_, [this] { look(); }};
+};
+
+}  // namespace covey

@@ -1,0 +1,85 @@
+#include "simulated/changes.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace covey::sim {
+namespace {
+
+constexpr std::string_view with_sequencer = ":SEQUENCER";
+constexpr std::string_view accepting_compression = ":COMPRESS(compression_level=0)";
+
+}  // namespace
+
+Changes::Kind Changes::choose(Timeline& dice, std::string& stack) {
+  using enum Kind;
+  constexpr std::array kinds{
+      none,         none,         none,    empty_starts,     empty_starts,
+      empty_starts, other_stacks, rollout, previous_release, previous_release};
+  const Kind kind = kinds[dice.below(kinds.size())];
+  if (kind == empty_starts) stack += ":STATE_TRANSFER";
+  if (kind == rollout) stack += accepting_compression;
+  if (kind == empty_starts || dice.chance(0.3)) stack += with_sequencer;
+  return kind;
+}
+
+const char* Changes::describe(Kind kind) {
+  constexpr std::array names{"no change", "members that start empty", "members with other stacks",
+                             "a rollout of COMPRESS", "members of the previous release"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+Changes::Changes(Group& group, Kind kind, const std::string& stack) : group_(group), kind_(kind) {
+  if (kind == Kind::empty_starts) {
+    group.setup().keeps_state = true;
+    variants_.push_back(group.setup());
+    variants_.back().connect.join_only = true;
+  } else if (kind == Kind::other_stacks) {
+    const std::string toggled = stack.ends_with(with_sequencer)
+                                    ? stack.substr(0, stack.size() - with_sequencer.size())
+                                    : stack + std::string(with_sequencer);
+    variants_ = {with_stack(stack + ":COMPRESS", 1), with_stack(stack + ":STATE_TRANSFER", 2),
+                 with_stack(toggled, 3)};
+  } else if (kind == Kind::rollout) {
+    std::string other = stack;
+    other.replace(other.find(accepting_compression), accepting_compression.size(),
+                  group.timeline().chance(0.5) ? ":COMPRESS(min_size=50)" : "");
+    variants_ = {with_stack(other, 0)};
+  } else if (kind == Kind::previous_release) {
+    variants_.push_back(group.setup());
+    variants_.back().previous_release = true;
+  }
+}
+
+MemberSetup Changes::with_stack(const std::string& stack, int stack_kind) const {
+  return {.stack = resolve_stack(stack, group_.setup().stack.registry), .stack_kind = stack_kind};
+}
+
+void Changes::start_founder(Machine machine) {
+  const bool mixed = kind_ == Kind::rollout || kind_ == Kind::previous_release;
+  mixed ? start_newcomer(machine) : void(group_.start(machine));
+}
+
+void Changes::start_newcomer(Machine machine) {
+  Timeline& dice = group_.timeline();
+  const bool differs = !variants_.empty() && dice.chance(0.5);
+  SimulatedMember& member =
+      group_.start(machine, differs ? variants_[dice.below(variants_.size())] : group_.setup());
+  if (kind_ == Kind::empty_starts && dice.chance(0.2)) member.fail_to_take_state(1);
+}
+
+void Changes::check_failures() const {
+  for (const SimulatedMember& member : group_.members()) {
+    const auto& failure = member.failure();
+    if (!failure || (kind_ == Kind::other_stacks && failure->misconfigured)) continue;
+    if (kind_ == Kind::empty_starts && failure->reason.starts_with("every member that had"))
+      continue;
+    throw Failure(fmt::format("{} failed: {}", member.self().name, failure->reason));
+  }
+  if (kind_ == Kind::other_stacks && group_.live().empty()) {
+    throw Failure("the members all refused each other");
+  }
+}
+
+}  // namespace covey::sim
