@@ -122,7 +122,9 @@ std::vector<Endpoint> DnsClient::addresses(const std::vector<HostPort>& hosts,
   hints.ai_family = families[static_cast<int>(family)];
   DnsAnswers<Endpoint> answers{hosts.size()};
   for (const HostPort& host : hosts) {
-    ares_getaddrinfo(channel_, host.host.c_str(), std::to_string(host.port).c_str(), &hints,
+    // c-ares refuses "0" as a service.
+    const std::string port = std::to_string(host.port);
+    ares_getaddrinfo(channel_, host.host.c_str(), host.port != 0 ? port.c_str() : nullptr, &hints,
                      on_addresses, &answers);
   }
   wait_for(answers.pending);
