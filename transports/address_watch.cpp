@@ -13,6 +13,9 @@ namespace {
 constexpr Duration address_check_interval = std::chrono::seconds(2);
 /// A host that is being configured passes through states in which only some addresses are set.
 constexpr int sightings_to_fail = 3;
+/// An address that has stood beside the bound one for so long, as a VPN's does, is not its
+/// successor.
+constexpr int looks_to_coexist = 15;
 
 bool lists(const std::vector<LocalAddress>& addresses, const Endpoint& address) {
   return std::ranges::count(addresses, address, &LocalAddress::endpoint) > 0;
@@ -23,7 +26,7 @@ bool lists(const std::vector<LocalAddress>& addresses, const Endpoint& address) 
 AddressWatch::AddressWatch(Environment& environment, const Endpoint& bound)
     : environment_(environment), address_(bound.with_port(0)) {
   if (address_.empty() || address_.is_loopback()) return;
-  original_ = local_addresses(true);
+  recent_ = original_ = local_addresses(true);
   timer_.start(address_check_interval);
 }
 
@@ -45,7 +48,10 @@ void AddressWatch::look() {
 
 void AddressWatch::judge(const std::vector<LocalAddress>& present) {
   const int earlier = std::exchange(sightings_, 0);
-  if (lists(present, address_)) return;
+  if (lists(present, address_)) {
+    if (++looks_ % looks_to_coexist == 0) original_ = std::exchange(recent_, present);
+    return;
+  }
   missing_("this host no longer has the address {}, so no other member can be reached",
            address_.host());
   const auto successor = std::ranges::find_if(present, [&](const LocalAddress& local) {

@@ -25,8 +25,10 @@ class AddressWatch {
 
   Environment& environment_;
   Endpoint address_;
-  std::vector<LocalAddress> original_;  ///< The host's addresses when the wire was bound.
-  int sightings_ = 0;                   ///< Looks in a row that found a new address instead.
+  std::vector<LocalAddress> original_;  ///< The host's addresses some time ago, with the bound one.
+  std::vector<LocalAddress> recent_;    ///< The next `original_`.
+  int looks_ = 0;
+  int sightings_ = 0;  ///< Looks in a row that found a new address instead.
   CappedWarning missing_{environment_, "address_missing"};
   Timer timer_{environment_, [this] { look(); }};
 };
