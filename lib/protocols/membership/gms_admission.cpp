@@ -14,6 +14,18 @@ namespace {
 
 constexpr std::size_t max_refusal_bytes = 400;
 
+/// One of two groups that cannot unite.
+struct Rival {
+  /// Size counts only after a minute, so that a few newcomers do not end the real group.
+  std::size_t weight() const { return age_ms >= 60'000 ? size : 0; }
+  bool yields_to(const Rival& other) const {
+    return std::pair(weight(), age_ms) < std::pair(other.weight(), other.age_ms);
+  }
+
+  std::size_t size = 0;
+  std::uint64_t age_ms = 0;
+};
+
 }  // namespace
 
 /// The refusal of a group with other layers may be unreadable here, so the joiner compares too.
@@ -90,10 +102,10 @@ void Gms::on_merge(wire::Membership& request) {
   const bool repeated = all_known && subgroup->id.number < view_->id.number;
   if (subgroup->members.empty() || repeated || !admits_now(request) || !ready_to_merge()) return;
   if (const auto objection = objection_to(subgroup->members)) {
-    // Of two groups that cannot unite, the smaller yields; of equal ones, the younger.
-    const bool older =
-        std::cmp_greater(request.age_ms(), (now - member_since_) / std::chrono::milliseconds(1));
-    if (older && subgroup->members.size() >= view_->members.size()) return give_up(*objection);
+    const Rival own{
+        view_->members.size(),
+        static_cast<std::uint64_t>((now - member_since_) / std::chrono::milliseconds(1))};
+    if (own.yields_to({subgroup->members.size(), request.age_ms()})) return give_up(*objection);
     return refuse(asker, *objection);
   }
   pending_.add_subgroup(std::move(*subgroup));

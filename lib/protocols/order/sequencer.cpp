@@ -93,6 +93,7 @@ class Sequencer final : public ControlProtocol {
   };
 
   static constexpr Duration ack_delay = std::chrono::milliseconds(20);
+  static constexpr Duration noteworthy_stall = std::chrono::seconds(10);
   static constexpr std::size_t remembered_epochs = 64;
 
   void install(std::shared_ptr<const View> view) {
@@ -320,6 +321,18 @@ class Sequencer final : public ControlProtocol {
     const bool blocked = own_.bytes() >= (blocked_ ? window_ / 4 : window_ / 2);
     if (blocked != std::exchange(blocked_, blocked)) env().pass_up(Flow{everyone, blocked});
     if (leave_timer_.running() && own_.empty()) leave();
+    if (own_.empty() || stall_timer_.running()) return;
+    oldest_unordered_ = own_.entries().front().sequence;
+    stall_timer_.start(noteworthy_stall);
+  }
+
+  void check_stall() {
+    if (view_ && !own_.empty() && own_.entries().front().sequence == oldest_unordered_) {
+      env().log(LogLevel::warning,
+                "multicasts have waited 10 s to be ordered. A member takes no messages, or is of "
+                "release 0.1 and lacks SEQUENCER");
+    }
+    settle();
   }
 
   void leave() {
@@ -355,6 +368,7 @@ class Sequencer final : public ControlProtocol {
 
   OrderLog own_;  ///< Sent, and not yet delivered here.
   std::uint64_t last_sent_ = 0;
+  std::uint64_t oldest_unordered_ = 0;  ///< When `stall_timer_` started.
   bool blocked_ = false;
   Leave leave_;
   bool left_ = false;
@@ -373,6 +387,7 @@ class Sequencer final : public ControlProtocol {
   std::optional<Reign> reign_;
 
   Timer ack_timer_{env(), [this] { acknowledge(); }};
+  Timer stall_timer_{env(), [this] { check_stall(); }};
   Timer leave_timer_{env(), [this] { leave(); }};
   std::uint64_t& flushes_ = env().counter("flushes");
   std::uint64_t& recovered_ = env().counter("recovered_batches");

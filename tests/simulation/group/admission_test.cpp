@@ -71,21 +71,37 @@ TEST_CASE("settings that may differ still may") {
   CHECK(group[2].warnings() == 0);
 }
 
-TEST_CASE("of two groups that cannot unite, the smaller is refused; of equal ones, the younger") {
+TEST_CASE(
+    "of two groups that cannot unite, the younger is refused, unless larger and a minute old") {
   for (const std::size_t older : {1, 2}) {
-    on_stack(udp_stack(), 8, [&](Group& group) {
-      group.form(older);
-      group.run_for(1s);
-      group.network().partition({0, 1}, {2, 3});
-      start_with(group, udp_stack() + ":SEQUENCER", 2);
-      start_with(group, udp_stack() + ":SEQUENCER", 3);
-      group.run_for(3s);
-      group.network().heal();
-      group.converge(15s);
-      CHECK(group.live().size() == 2);
-      CHECK(failed_for(group[older == 2 ? 2 : 0], "SEQUENCER"));
-    });
+    for (const Duration apart : {3s, 70s}) {
+      on_stack(udp_stack(), 4, [&](Group& group) {
+        group.form(older);
+        group.run_for(1s);
+        group.network().partition({0, 1}, {2, 3});
+        start_with(group, udp_stack() + ":SEQUENCER", 2);
+        start_with(group, udp_stack() + ":SEQUENCER", 3);
+        group.run_for(apart);
+        group.network().heal();
+        group.converge(15s);
+        const bool younger_wins = older == 1 && apart > 60s;
+        CHECK(group.live().size() == (younger_wins ? 2 : older));
+        CHECK(failed_for(group[younger_wins ? 0 : older], "SEQUENCER"));
+      });
+    }
   }
+}
+
+TEST_CASE("a member warns if one that cannot tell its layers never orders its multicasts") {
+  on_stack(udp_stack(), 1, [](Group& group) {
+    group.setup().previous_release = true;
+    group.form(1);
+    SimulatedMember& odd = start_with(group, udp_stack() + ":SEQUENCER");
+    group.converge(5s);
+    odd.multicast();
+    group.run_for(11s);
+    CHECK(odd.warnings("lacks SEQUENCER") == 1);
+  });
 }
 
 TEST_CASE("a member that cannot tell its layers fails at the first message that it cannot read") {
