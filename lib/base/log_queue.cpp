@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <condition_variable>
+#include <csignal>
 #include <deque>
 #include <mutex>
 #include <string>
@@ -33,6 +34,11 @@ struct LogQueue::Shared {
   }
 
   void drain() {
+    // A write to a pipe whose reader has gone must not end the process.
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
     std::unique_lock lock(mutex);
     while (!lines.empty()) {
       const Line line = std::move(lines.front());
@@ -83,9 +89,9 @@ void LogQueue::write(LogLevel level, std::string_view text) const noexcept {
   }
 }
 
-void LogQueue::flush(Duration limit) const {
+bool LogQueue::flush(Duration limit) const {
   std::unique_lock lock(shared_->mutex);
-  shared_->idle.wait_for(lock, limit, [&] { return shared_->nothing_to_await(); });
+  return shared_->idle.wait_for(lock, limit, [&] { return shared_->nothing_to_await(); });
 }
 
 void LogQueue::close() const {

@@ -16,8 +16,8 @@ class LogQueue {
   explicit LogQueue(LogSink sink);
 
   void write(LogLevel level, std::string_view text) const noexcept;
-  /// Waits until the sink has had every line, but no longer than the limit.
-  void flush(Duration limit) const;
+  /// Waits until the sink has had every line, but no longer than the limit. False if it has not.
+  bool flush(Duration limit) const;
   /// Flushes for up to a second, drops the rest, and returns once the sink is no longer running.
   void close() const;
 

@@ -140,7 +140,7 @@ void Callbacks::report_exception(const char* name) {
 }
 
 void Callbacks::report(const ErrorReport& error) {
-  if (!options_.on_error || inbox_.closed()) return;
+  if (!options_.on_error || (inbox_.closed() && !error.fatal)) return;
   try {
     options_.on_error(error);
   } catch (...) {

@@ -129,25 +129,30 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
       loop_thread_.join();
       throw;
     }
-    exit_stop_.emplace([weak = weak_from_this()] {
-      if (const auto self = weak.lock()) self->stop_for_exit();
+    exit_stop_.emplace([weak = weak_from_this(), process = getpid()] {
+      // A forked child shares the descriptors, but has none of the threads.
+      if (const auto self = weak.lock(); self && getpid() == process) self->stop_for_exit();
     });
     if (options().delivery == Delivery::thread) start_delivery();
   }
 
   void close() {
     begin_close();
-    if (on_loop()) return;
+    if (on_loop()) return inbox().running_here() ? tell_failure() : void();
     const CloseWait wait(static_cast<Engine*>(this));
     // A callback on the loop keeps the stack from ending.
     if (wait.would_deadlock() && options().delivery == Delivery::loop) return;
     await_end();
-    if (!wait.would_deadlock()) {
+    if (in_callback()) {
+      tell_failure();
+    } else if (!wait.would_deadlock()) {
       inbox().await_idle();
       join(delivery_thread_, delivery_join_mutex_);
+      // The application may have closed on seeing `closed`, before the callback was due.
+      tell_failure();
     }
     join(loop_thread_, loop_join_mutex_);
-    log_queue().close();
+    close_log();
   }
 
   WhenFull when_full(WhenFull outside_callbacks) {
@@ -156,10 +161,8 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
   }
 
   Replies ask_and_wait(Requests::Request request, std::string_view data, Duration timeout) {
-    const bool asks_itself = request.to.whole_group
-                                 ? request.await == Await::all && request.except == MemberId{}
-                                 : request.to.member == self().id;
-    if (in_callback() || (polls_here() && asks_itself)) return {Status::would_deadlock};
+    if (in_callback() || (polls_here() && needs_own_answer(request)))
+      return {Status::would_deadlock};
     const auto promise = std::make_shared<std::promise<Replies>>();
     std::future<Replies> outcome = promise->get_future();
     const TimePoint deadline = request.deadline = deadline_after(timeout);
@@ -184,6 +187,14 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
   }
 
  private:
+  bool needs_own_answer(const Requests::Request& request) const {
+    if (!request.to.whole_group) return request.to.member == self().id;
+    if (request.except != MemberId{}) return false;
+    const std::size_t size = view()->members.size();
+    if (request.await == Await::majority) return std::max(size / 2 + 1, options().quorum) == size;
+    return request.await == Await::all || size == 1;
+  }
+
   void start_delivery() {
     try {
       delivery_thread_ = std::thread([self = shared_from_this()] {
@@ -231,7 +242,7 @@ Channel::Channel(ChannelOptions options) {
     impl_ = std::make_shared<Impl>(completed(std::move(options)));
     impl_->start();
   } catch (...) {
-    if (impl_) impl_->log_queue().close();
+    if (impl_) impl_->close_log();
     rethrow_as_error();
   }
 }

@@ -1,8 +1,9 @@
 #include "channel/engine.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
-#include <cstdio>
+#include <tuple>
 
 #include "channel/deadline.h"
 #include "channel/waits.h"
@@ -14,13 +15,18 @@ namespace {
 
 /// GMS bounds a leave by its own timeout; this one is for a layer that swallows the event.
 constexpr Duration longest_leave = std::chrono::seconds(60);
+/// How soon `await_state` notices that another thread has polled the state in.
+constexpr Duration poll_slice = std::chrono::milliseconds(20);
 constexpr Duration remote_check_interval = std::chrono::milliseconds(500);
 
 /// An application that has given no way to hear of errors must still not miss them.
 LogSink sink_for(const ChannelOptions& options) {
   if (options.log || options.on_error) return options.log;
   return [cluster = options.cluster](LogLevel level, std::string_view text) {
-    if (level == LogLevel::error) fmt::print(stderr, "covey: {}: {}\n", cluster, text);
+    if (level != LogLevel::error) return;
+    // Not through stdio, whose lock a blocked write would hold while the program exits.
+    const std::string line = fmt::format("covey: {}: {}\n", cluster, text);
+    std::ignore = write(STDERR_FILENO, line.data(), line.size());
   };
 }
 
@@ -30,6 +36,10 @@ ChannelOptions logging_to(const LogQueue& queue, ChannelOptions options) {
     if (level >= least) queue.write(level, text);
   };
   return options;
+}
+
+ErrorReport fatal_report(const std::exception_ptr& cause) {
+  return {"the channel has failed: " + text_of(cause), cause, true};
 }
 
 [[noreturn]] void throw_in_context(const std::string& context, const std::exception_ptr& cause) {
@@ -45,7 +55,8 @@ ChannelOptions logging_to(const LogQueue& queue, ChannelOptions options) {
 }  // namespace
 
 Engine::Engine(ChannelOptions options)
-    : log_queue_(sink_for(options)),
+    : application_logs_(options.log != nullptr),
+      log_queue_(sink_for(options)),
       options_(logging_to(log_queue_, std::move(options))),
       inbox_(
           options_.delivery, [this](const Inbox::Item& item) { run_item(item); },
@@ -109,6 +120,7 @@ void Engine::finish() {
   {
     const std::lock_guard lock(mutex_);
     counters_ = std::move(last);
+    failure_untold_ = failure_ && !view_->members.empty();
     ended_ = true;
     changed_.notify_all();
   }
@@ -131,18 +143,26 @@ void Engine::report_failure() {
   for (const Member& member : last->members) {
     if (member.id != self_.id) alone->departed.push_back({member, LeaveReason::separated});
   }
-  const ErrorReport error{"the channel has failed: " + text_of(cause), cause, true};
-  options_.log(LogLevel::error, error.text);
+  options_.log(LogLevel::error, fatal_report(cause).text);
   if (!alone->departed.empty()) {
     const std::lock_guard lock(mutex_);
     view_ = alone;
   }
-  inbox_.push({.action = [this, alone, error] {
+  inbox_.push({.action = [this, alone] {
     if (!alone->departed.empty()) callbacks_.install(alone);
-    callbacks_.report(error);
+    tell_failure();
     inbox_.close();
   }});
   inbox_.announce();
+}
+
+void Engine::tell_failure() {
+  if (failure_untold_.exchange(false)) callbacks_.report(fatal_report(failure()));
+}
+
+void Engine::close_log() const {
+  // Covey's own sink uses nothing of the application's, so it may stay blocked.
+  application_logs_ ? log_queue_.close() : void(log_queue_.flush(std::chrono::seconds(1)));
 }
 
 void Engine::connect(Duration timeout) {
@@ -182,7 +202,7 @@ void Engine::stop_serving() {
 
 void Engine::begin_close() {
   stop_serving();
-  loop_.post([this] { linger(options_.linger); });
+  loop_.post([this] { leave(options_.linger); });
 }
 
 void Engine::abort() {
@@ -195,26 +215,20 @@ void Engine::await_end() {
   changed_.wait(lock, [&] { return ended_; });
 }
 
-void Engine::linger(Duration limit) {
-  if (phase_ != Phase::member) return;
-  phase_ = Phase::lingering;
+/// The layers do the waiting, as they know what has arrived.
+void Engine::leave(Duration linger) {
+  if (std::exchange(leaving_, true)) return;
   if (view()->members.empty() && !failure()) {
     loop_.stop();
     return;
   }
-  linger_until_ = deadline_after(limit);
-  loop_.start_timer(linger_until_ - loop_.now(), [this] { leave(); });
   report_pace();
-  flush();
-}
-
-void Engine::leave() {
-  if (std::exchange(phase_, Phase::leaving) == Phase::leaving) return;
   outboxes_.take(taken_, true);
   for (Batch& batch : std::exchange(taken_, {})) stack_->send(std::move(batch));
-  const Duration left = std::max(linger_until_ - loop_.now(), Duration{});
-  loop_.start_timer(left + longest_leave, [this] { loop_.stop(); });
-  stack_->send(Leave{linger_until_});
+  const TimePoint deadline = deadline_after(linger);
+  loop_.start_timer(std::max(deadline - loop_.now(), Duration{}) + longest_leave,
+                    [this] { loop_.stop(); });
+  stack_->send(Leave{deadline});
 }
 
 Status Engine::await_state(Duration timeout) {
@@ -225,7 +239,8 @@ Status Engine::await_state(Duration timeout) {
   if (options_.delivery == Delivery::polled && (polls_here() || inbox_.never_ran())) {
     for (bool more = true; more && !decided(); lock.lock()) {
       lock.unlock();
-      more = inbox_.run(deadline) == Status::ok && Clock::now() < deadline;
+      const Status status = inbox_.run(std::min(deadline, Clock::now() + poll_slice));
+      more = status != Status::closed && Clock::now() < deadline;
     }
   }
   if (!changed_.wait_until(lock, deadline, decided)) return Status::timed_out;
@@ -250,7 +265,6 @@ void Engine::flush() {
   for (Batch& batch : taken_) stack_->send(std::move(batch));
   taken_.clear();
   flushing_ = false;
-  if (phase_ == Phase::lingering && outboxes_.settled()) loop_.post([this] { leave(); });
 }
 
 void Engine::watch_deadline(TimePoint deadline) {
@@ -309,6 +323,7 @@ Engine::Counters Engine::read_counters() const {
   Counters counters = stack_->counters();
   counters["CHANNEL.malformed_batches"] = callbacks_.malformed();
   counters["CHANNEL.callback_exceptions"] = callbacks_.exceptions();
+  counters["CHANNEL.blocked_by_self"] = stalls_;
   counters["CHANNEL.unreliable_dropped"] = dropped_unreliable_;
   return counters;
 }

@@ -62,7 +62,10 @@ class Engine : private Application {
   Leadership leadership() const;
   std::exception_ptr failure() const;
   Counters counters();
-  const LogQueue& log_queue() const { return log_queue_; }
+  /// Calls `on_error` with the failure, if that is still owed. No other callback may be running.
+  void tell_failure();
+  /// Once it returns, the application's `log` is not called again.
+  void close_log() const;
   Outboxes& outboxes() { return outboxes_; }
   Requests& requests() { return requests_; }
   Inbox& inbox() { return inbox_; }
@@ -72,8 +75,6 @@ class Engine : private Application {
   void watch_remote_addressees();
 
  private:
-  enum class Phase { member, lingering, leaving };
-
   // All below run on the loop.
   void deliver(Batch&& batch) override;
   void notify(Event&& event) override;
@@ -89,8 +90,8 @@ class Engine : private Application {
   void report_pace();
   void flush();
   void expire_requests();
-  void linger(Duration limit);
-  void leave();
+  void leave(Duration linger);
+  void report_stall();
   void check_remote_addressees();
   void report_failure();
   Counters read_counters() const;
@@ -103,6 +104,7 @@ class Engine : private Application {
   void stop_sending();
   void stop_serving();
 
+  const bool application_logs_;
   const LogQueue log_queue_;
   const ChannelOptions options_;
   Loop loop_;
@@ -119,16 +121,18 @@ class Engine : private Application {
   /// One wake-up for all that a turn brings, since each may cost the loop its core.
   TurnEnd announcement_{loop_, [this] { inbox_.announce(); }};
   std::vector<Batch> taken_;
-  Phase phase_ = Phase::member;
-  TimePoint linger_until_;
+  bool leaving_ = false;
   LeaderChange next_standing_;  ///< The latest, which may be of a view that has yet to come up.
   TimerId request_timer_{};
+  TimerId stall_timer_{};
+  std::uint64_t stalls_ = 0;
   bool paused_ = false;
   bool flushing_ = false;
   bool answering_ = false;  ///< Callbacks on the loop are running, and a flush will follow.
   bool flush_due_ = false;
   std::uint64_t dropped_unreliable_ = 0;
   std::atomic<std::size_t> undelivered_bytes_ = 0;
+  std::atomic<bool> failure_untold_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -139,8 +143,8 @@ class Engine : private Application {
   std::uint64_t counters_asked_ = 0;
   std::uint64_t counters_read_ = 0;
   std::exception_ptr failure_;
-  std::string
-      mismatch_;  ///< Why a group that was heard of is of no use, should `connect` time out.
+  /// Why a group that was heard of is of no use, should `connect` time out.
+  std::string mismatch_;
   bool watching_remotes_ = false;
   bool connect_called_ = false;
   bool state_current_ = false;

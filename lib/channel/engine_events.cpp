@@ -7,6 +7,11 @@
 #include "stack/sites.h"
 
 namespace covey {
+namespace {
+
+constexpr Duration noteworthy_stall = std::chrono::seconds(2);
+
+}  // namespace
 
 void Engine::deliver(Batch&& batch) {
   if (batch.unreliable && paused_) {
@@ -15,8 +20,8 @@ void Engine::deliver(Batch&& batch) {
   }
   // What callbacks on the loop send in answer leaves in this same turn. Not so for this member's
   // own messages, where an endless exchange would never let the turn end.
-  const bool answer = options_.delivery == Delivery::loop && batch.origin != self_.id &&
-                      !flushing_ && phase_ == Phase::member;
+  const bool answer =
+      options_.delivery == Delivery::loop && batch.origin != self_.id && !flushing_ && !leaving_;
   if (answer) answering_ = true;
   if (batch.destination != everyone && requests_.next_deadline()) take_replies(batch);
   if (!batch.body.empty()) enqueue({std::move(batch)});
@@ -79,7 +84,16 @@ void Engine::report_pace() {
   if (inbox_.behind() == paused_) return;
   paused_ = !paused_;
   outboxes_.set_behind(paused_);
+  if (stall_timer_ != TimerId{}) loop_.cancel_timer(std::exchange(stall_timer_, {}));
+  if (paused_) stall_timer_ = loop_.start_timer(noteworthy_stall, [this] { report_stall(); });
   stack_->send(Pause{paused_});
+}
+
+/// Other members name this one only if they send to it.
+void Engine::report_stall() {
+  ++stalls_;
+  options_.log(LogLevel::warning, "senders are waiting, as this member's own callbacks are behind");
+  stall_timer_ = loop_.start_timer(5 * noteworthy_stall, [this] { report_stall(); });
 }
 
 void Engine::notify(Event&& event) {
@@ -94,7 +108,6 @@ void Engine::notify(Event&& event) {
   } else if (std::holds_alternative<Signal>(event)) {
     handle_signal(std::move(event));
   }
-  if (phase_ == Phase::lingering) wake();
 }
 
 void Engine::install(const std::shared_ptr<const View>& view) {
@@ -151,11 +164,13 @@ void Engine::handle_signal(Event&& event) {
     fail(fatal->misconfigured ? std::make_exception_ptr(ConfigError(fatal->reason))
                               : std::make_exception_ptr(Error(fatal->reason)));
     stop_sending();
-    loop_.post([this] { linger({}); });
+    loop_.post([this] { leave({}); });
   } else if (const auto* mismatch = signal_if<Mismatch>(event)) {
     const std::lock_guard lock(mutex_);
     mismatch_ = mismatch->cause;
   } else if (const auto* lost = signal_if<Undelivered>(event)) {
+    // At other times, the view tells who has missed messages.
+    if (!leaving_ || lost->bytes == 0) return;
     options_.log(LogLevel::error,
                  fmt::format("closing gave up on {} bytes of messages that {} had not confirmed",
                              lost->bytes, lost->addressees));

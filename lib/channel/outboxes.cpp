@@ -156,13 +156,6 @@ void Outboxes::take(std::vector<Batch>& batches, bool all) {
   if (freed) room_.notify_all();
 }
 
-bool Outboxes::settled() const {
-  const std::lock_guard lock(mutex_);
-  return std::ranges::all_of(outboxes_, [](const auto& entry) {
-    return entry.second.bytes == 0 && !entry.second.blocked;
-  });
-}
-
 void Outboxes::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;

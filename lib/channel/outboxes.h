@@ -33,8 +33,6 @@ class Outboxes {
 
   /// Appends the batches of every destination that is not blocked, or with `all` of every one.
   void take(std::vector<Batch>& batches, bool all = false);
-  /// Nothing is queued, and no window below is full.
-  bool settled() const;
 
   void set_members(const View& view, MemberId self);
   void set_sites(std::vector<std::string> sites);

@@ -16,7 +16,7 @@ struct Fatal {
   bool misconfigured = false;  ///< Trying again will not help.
 };
 
-/// Up: a leaving member gave up batches that these had not confirmed.
+/// Up: this member gave up batches that these had not confirmed, as it leaves or they have gone.
 struct Undelivered {
   std::size_t bytes = 0;
   std::string addressees;

@@ -62,8 +62,9 @@ LogSink stderr_log(LogLevel level, std::string format) {
                          log_queues().emplace_back(direct_log(level, std::move(format))));
 }
 
-void flush_logs() {
-  for (const LogQueue& queue : log_queues()) queue.flush(std::chrono::seconds(1));
+bool flush_logs() {
+  return std::ranges::all_of(
+      log_queues(), [](const LogQueue& queue) { return queue.flush(std::chrono::seconds(1)); });
 }
 
 }  // namespace covey::tool

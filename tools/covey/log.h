@@ -12,7 +12,8 @@ namespace covey::tool {
 /// Call this on the main thread.
 LogSink stderr_log(LogLevel level = LogLevel::info, std::string format = {});
 
-/// Gives the lines that are waiting a second to get out, before the process exits.
-void flush_logs();
+/// Gives the lines that are waiting a second to get out, before the process exits. False if
+/// standard error has not taken them.
+bool flush_logs();
 
 }  // namespace covey::tool

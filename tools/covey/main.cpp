@@ -110,13 +110,15 @@ int run_tool(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     const int status = covey::tool::run_tool(argc, argv);
-    covey::tool::flush_logs();
     if (std::fflush(stdout) != 0) throw covey::Error("cannot write to standard output");
+    // A normal exit would wait for the lock on standard error, which the log's thread holds.
+    if (!covey::tool::flush_logs()) std::_Exit(status);
     return status;
   } catch (const std::exception& error) {
-    covey::tool::flush_logs();
-    std::fprintf(stderr, "covey: %s\n", error.what());
     const bool misused = dynamic_cast<const covey::ConfigError*>(&error) != nullptr;
-    return misused ? covey::tool::exit_misused : covey::tool::exit_failed;
+    const int status = misused ? covey::tool::exit_misused : covey::tool::exit_failed;
+    if (!covey::tool::flush_logs()) std::_Exit(status);
+    std::fprintf(stderr, "covey: %s\n", error.what());
+    return status;
   }
 }

@@ -164,7 +164,7 @@ void SimulatedMember::handle_signal(const Event& event) {
     log(LogLevel::info, "fails: " + fatal->reason);
     leave({timeline_.now()});
   } else if (const auto* undelivered = signal_if<Undelivered>(event)) {
-    undelivered_bytes_ += undelivered->bytes;
+    if (leaving_) undelivered_bytes_ += undelivered->bytes;
   } else if (state_) {
     const bool fail = signal_if<StateReceived>(event) != nullptr && state_failures_ > 0;
     const auto answer = state_->handle(event, fail);

@@ -135,7 +135,7 @@ struct StateCandidate {
 /// Something went wrong where no call of the application's could report it. A plain value.
 struct ErrorReport {
   std::string text;
-  std::exception_ptr cause;  ///< What a callback threw, or else an `Error`.
+  std::exception_ptr cause;  ///< What a callback or layer threw, `bad_alloc`, or an `Error`.
   bool fatal = false;        ///< The channel has failed, and this is its last callback.
 };
 

@@ -21,7 +21,7 @@ typedef enum covey_status {
   COVEY_TIMED_OUT = 2,      /* A send sent nothing; a request may have arrived. */
   COVEY_NOT_MEMBER = 3,     /* The addressee is not in the view, or left before it replied. */
   COVEY_TOO_LARGE = 4,      /* Over the message size limit. */
-  COVEY_WOULD_DEADLOCK = 5, /* A callback asked to wait for its own thread. */
+  COVEY_WOULD_DEADLOCK = 5, /* The call would wait for its own thread. */
   COVEY_CLOSED = 6,
   COVEY_INVALID = 7, /* A stack, setting or argument is wrong, so trying again will not help. */
   COVEY_FAILED = 8   /* Something failed at run time. */
@@ -99,7 +99,8 @@ typedef void (*covey_leader_callback)(void* user, uint64_t term);
 /* With RELAY2: messages from or to that site may have been lost. */
 typedef void (*covey_site_callback)(void* user, const char* site);
 /* Points `data` at the piece of state with that index, which Covey copies before the next
- * callback, and returns its size: zero at the end. A transfer starts at index 0. */
+ * callback, and returns its size: zero at the end. A transfer starts at index 0, and may
+ * stop at any index. A merge asks for index 0 alone, to see whether the state is empty. */
 typedef size_t (*covey_give_state_callback)(void* user, uint64_t index, const void** data);
 /* With `first`, forget any earlier state. With `last`, which brings no data, it is whole. */
 typedef void (*covey_take_state_callback)(void* user, const void* data, size_t size, int first,

@@ -145,10 +145,12 @@ void Elector::watch_missing_voters(bool quorate) {
   quorum_.mark_replaced(*view_);
   const std::size_t missing = quorum_.missing(*view_).size();
   if (missing == 0 || std::exchange(shortage_logged_, true)) return;
-  environment_.log(LogLevel::warning,
-                   fmt::format("this view has no leader, as it lacks {} of the members that last "
-                               "had one, and they are not known to be dead",
-                               missing));
+  environment_.log(
+      LogLevel::warning,
+      fmt::format(
+          "this view has no leader, as it lacks {} of the members that last "
+          "had one, and they are not known to be dead; if they are, call declare_missing_dead",
+          missing));
 }
 
 void Elector::decide() {

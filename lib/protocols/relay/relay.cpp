@@ -293,11 +293,13 @@ void Relay::close_bridges() {
   leave_timer_.stop();
   phase_ = Phase::closing_bridges;
   // No later message of this member will show the far site a gap.
+  std::string waiting;
   for (const std::string& site : sites_.sites()) {
     if (!outgoing_.awaits(site)) continue;
     report_loss(site);
-    env().pass_up(Signal{Undelivered{outgoing_.kept_bytes(), "site " + site}});
+    waiting += (waiting.empty() ? "site " : ", site ") + site;
   }
+  if (!waiting.empty()) env().pass_up(Signal{Undelivered{outgoing_.kept_bytes(), waiting}});
   incoming_.flush();
   inlet_.reset();
   crossing_.close();

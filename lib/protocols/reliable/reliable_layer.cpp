@@ -115,11 +115,13 @@ void ReliableLayer::report_blocking(MemberId member, Duration duration) {
                         duration / std::chrono::seconds(1), name));
 }
 
-void ReliableLayer::report_undelivered() {
+void ReliableLayer::report_undelivered(const std::function<bool(MemberId)>& given_up) {
   Undelivered report;
   std::vector<std::string> names;
   for (const auto& [member, bytes] : unconfirmed()) {
-    report.bytes = std::max(report.bytes, bytes);
+    if (!given_up(member)) continue;
+    const bool same_messages = flow_destination(member) == everyone;
+    report.bytes = same_messages ? std::max(report.bytes, bytes) : report.bytes + bytes;
     names.push_back(view_->find(member)->name);
   }
   report.addressees = config::excerpt(config::join(names));
@@ -212,10 +214,17 @@ void ReliableLayer::notify_down(Event&& event) {
   env().pass_down(Event(event));
   if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
   if (const auto* request = std::get_if<Pause>(&event)) pause(request->paused);
-  if (signal_if<DrainExpired>(event) != nullptr) report_undelivered();
+  if (signal_if<DrainExpired>(event) != nullptr) {
+    report_undelivered([](MemberId /*member*/) { return true; });
+  }
 }
 
 void ReliableLayer::install(std::shared_ptr<const View> view) {
+  std::set<MemberId> lost;
+  for (const auto& [member, reason] : view->departed) {
+    if (reason != LeaveReason::left) lost.insert(member.id);
+  }
+  if (!lost.empty()) report_undelivered([&](MemberId member) { return lost.contains(member); });
   view_ = std::move(view);
   for (const auto& [member, reason] : view_->departed) {
     if (former_.size() == max_former_members) former_.pop_back();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -61,7 +62,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   void install(std::shared_ptr<const View> view);
   void pause(bool paused);
   void finish_drain();
-  void report_undelivered();
+  void report_undelivered(const std::function<bool(MemberId)>& given_up);
 
   std::size_t capacity_;
   std::shared_ptr<const View> view_;

@@ -41,7 +41,7 @@ void StateTransfer::retry_in(Duration pause) {
 void StateTransfer::take_answer(MemberId from, const Header& answer) {
   if (!view_->contains(from) || !attempt_->answers.emplace(from, answer).second) return;
   attempt_->floor.advance(from, answer.sequence());
-  if (answer.holding() == Header::CURRENT && answer.lineage().history() > 0) note_source(from);
+  if (answer.holding() == Header::CURRENT) note_source(from);
   if (attempt_->answers.size() == view_->members.size() && !attempt_->covered) choose_provider();
 }
 
@@ -63,7 +63,12 @@ void StateTransfer::choose_provider() {
   if (holding == Header::INITIAL && known_sources_) return await_source();
   if (best.id != self_id()) return retry_in(fetch_retry_pause);
   // Nobody has the group's state, so this member's becomes it.
-  if (holding_ == Header::INITIAL) lineage_ = {self_id(), env().now()};
+  if (holding_ == Header::INITIAL) {
+    lineage_ = {self_id(), env().now()};
+    if (view_->coordinator().id != self_id()) {
+      env().log(LogLevel::warning, "no other member has a state, so this member's is the group's");
+    }
+  }
   become_current();
 }
 

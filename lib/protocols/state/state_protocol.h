@@ -11,6 +11,7 @@
 #include "protocols/state/arbiter.h"
 #include "protocols/state/lineage.h"
 #include "stack/application_signals.h"
+#include "stack/rate_limit.h"
 #include "stack/timer.h"
 
 namespace covey {
@@ -153,8 +154,8 @@ class StateTransfer final : public ControlProtocol {
   std::optional<Received> received_;
   std::uint64_t attempts_ = 0;
   int failures_to_take_ = 0;
-  /// Members that were seen with a state that matters, and have not left or died. None if no such
-  /// state is known of.
+  CappedWarning aborted_{env(), "transfers_aborted"};
+  /// Members that were seen with a state, and have not left or died. None if no state is known of.
   std::optional<std::set<MemberId>> known_sources_;
   std::optional<TimePoint> sourceless_since_;
   Timer retry_timer_{env(), [this] { probe(); }};

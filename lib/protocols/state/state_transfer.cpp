@@ -141,7 +141,9 @@ void StateTransfer::receive(Header&& header, Batch&& batch) {
       if (from_provider && attempt_->covered) take_part(std::move(batch.body), header.last());
       break;
     case Header::ABORT:
-      if (from_provider) retry_in(std::chrono::seconds(1));
+      if (!from_provider) break;
+      aborted_("the member that was handing over the state gave up; it will be asked again");
+      retry_in(std::chrono::seconds(1));
       break;
     case Header::HOLD:
       header.hold() ? void(holders_.insert(from)) : void(holders_.erase(from));

@@ -49,5 +49,17 @@ TEST_CASE("a leaver waits for a slow link until its deadline, and reports what i
   }
 }
 
+TEST_CASE("a leaver reports what a member that was removed meanwhile had not confirmed") {
+  on_udp_and_tcp(3, 2, [](Group& group) {
+    group.form(3);
+    group.network().partition({0}, {1, 2});
+    group[0].multicast(100, 3);
+    group.run_for(1ms);
+    group[0].leave({group.timeline().now() + 60s});
+    group.run_for(20s);
+    CHECK(group[0].undelivered_bytes() >= 300);
+  });
+}
+
 }  // namespace
 }  // namespace covey::sim

@@ -145,6 +145,53 @@ TEST_CASE("close says whether its messages arrived") {
   CHECK(receiver.undelivered_bytes() == 0);
 }
 
+TEST_CASE("a failure reaches on_error even if the channel is closed before that is due") {
+  register_thrower();
+  Journal<std::string> errors;
+  Channel channel({.stack = loopback_stack(true, ":FRAG:THROWER"),
+                   .cluster = "unpolled",
+                   .delivery = Delivery::polled,
+                   .on_error = [&](const ErrorReport& error) { errors.add(error.text); }});
+  channel.connect(patience);
+  channel.signal(1);
+  REQUIRE(eventually([&] { return channel.failure() != nullptr; }));
+  channel.close();
+  channel.close();
+  CHECK(errors.size() == 1);
+}
+
+TEST_CASE("a request's function may hold the last reference to its channel") {
+  Gate gate;
+  auto channel =
+      std::make_shared<Channel>(ChannelOptions{.stack = loopback_stack(true), .cluster = "owned"});
+  channel->connect(patience);
+  const std::shared_ptr<std::latch> ended = std::make_shared<std::latch>(1);
+  std::shared_ptr<Channel> owner(channel.get(), [channel, ended](Channel*) mutable {
+    channel.reset();
+    ended->count_down();
+  });
+  const Status status =
+      channel->request(everyone, "unanswered", 1ms, [owner, &gate](const Reply&) { gate.pass(); });
+  REQUIRE(status == Status::ok);
+  channel.reset();
+  owner.reset();
+  gate.open();
+  ended->wait();
+}
+
+TEST_CASE("a member counts the times that its own callback holds up its senders") {
+  Gate gate;
+  Channel channel({.stack = loopback_stack(true),
+                   .cluster = "stalled",
+                   .on_message = [&](const Message&) { gate.pass(); }});
+  channel.connect(patience);
+  CHECK(eventually([&] {
+    channel.try_send(everyone, std::string(1 << 20, 'x'));
+    return channel.counters().at("CHANNEL.blocked_by_self") > 0;
+  }));
+  gate.open();
+}
+
 TEST_CASE("without a leader, nothing that is meant for one or needs a majority succeeds") {
   Peers group;
   Peer& lone = group.join({.quorum = 2}, answer_with_name);

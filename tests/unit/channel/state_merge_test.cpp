@@ -92,10 +92,28 @@ TEST_CASE("an exception from on_state starts the transfer again, and the third f
   }
 }
 
+TEST_CASE("a joiner fails if a state that came from no multicast goes before it is handed over") {
+  std::atomic<bool> asked = false;
+  const auto unreadable = [&]() -> StateSource {
+    asked = true;
+    throw std::runtime_error("the disk is slow");
+  };
+  const ChannelOptions options{.get_state = unreadable, .on_state = [](const StatePiece&) {}};
+  Peers group(":STATE_TRANSFER");
+  Peer& holder = group.join(options);
+  Peer& joiner = group.join(options);
+  REQUIRE(eventually([&] { return asked.load(); }));
+  holder->close();
+  CHECK(joiner->await_state(patience) == Status::closed);
+}
+
 TEST_CASE("on the polling thread, a request that this member must answer fails at once") {
   Peers group;
   Peer& peer = group.join({.delivery = Delivery::polled}, answer_with_name);
   peer->poll();
+  for (const Await await : {Await::first, Await::majority}) {
+    CHECK(peer->request_group("?", {.await = await}).status == Status::would_deadlock);
+  }
   CHECK(peer->request(peer.id(), "?", patience).status == Status::would_deadlock);
   CHECK(peer->request_group("?").status == Status::would_deadlock);
 }

@@ -1,6 +1,7 @@
 #include "base/log_queue.h"
 
 #include <doctest/doctest.h>
+#include <unistd.h>
 
 #include <future>
 #include <string>
@@ -22,6 +23,19 @@ TEST_CASE("a log that blocks holds up no writer, and is told how many lines it m
   queue.close();
   REQUIRE(lines.size() < 100);
   CHECK(lines.back().starts_with(std::to_string(101 - lines.size()) + " log lines were dropped"));
+}
+
+TEST_CASE("a log may write to a pipe whose reader has gone") {
+  int ends[2] = {};
+  REQUIRE(pipe(ends) == 0);
+  close(ends[0]);
+  ssize_t written = 0;
+  const LogQueue queue(
+      [&](LogLevel, std::string_view text) { written = write(ends[1], text.data(), text.size()); });
+  queue.write(LogLevel::error, "unread");
+  CHECK(queue.flush(std::chrono::minutes(1)));
+  CHECK(written == -1);
+  close(ends[1]);
 }
 
 }  // namespace covey
