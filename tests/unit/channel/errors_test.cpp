@@ -41,7 +41,7 @@ TEST_CASE("a channel that fails stops leading, drops its view, and says why") {
          .delivery = delivery,
          .on_error =
              [&](const ErrorReport& error) { events.add(error.fatal ? "fatal" : "error"); }});
-    group.join();
+    Peer& other = group.join();
     doomed->signal(1);
     CHECK(events.await(3) == Texts{"elected", "deposed", "fatal"});
     CHECK_FALSE(doomed->leadership().leading);
@@ -49,6 +49,8 @@ TEST_CASE("a channel that fails stops leading, drops its view, and says why") {
     CHECK(doomed.views.now().back().departed.size() == 1);
     CHECK(doomed->failure());
     CHECK(doomed->multicast("late") == Status::closed);
+    other->signal(1);  // Or it would wait for the dead coordinator to confirm its leaving.
+    other.errors.await(1);
   }
 }
 
