@@ -113,12 +113,14 @@ class GroupQueue(Contract, AgentTest):
         with self.gate_shut():
             ticket = self.trigger(other)
             self.wait_until_busy(holder, other)
-            holder.freeze()
+            self.freeze(holder)
         self.wait_for_pass(other, ticket)
         holder.thaw()
         holder.wait_for_log("the lock has passed to another node")
         self.assertEqual(set(self.keys()), set(range(1, 21)))
-        self.assertLessEqual(len(self.jobs("started")), 22)  # Each node had begun one under the old lock.
+        # Each node had begun one under each lock that was lost. A busy machine can cost a further lock.
+        lost = sum(node.log().count("the lock has passed") for node in (holder, other))
+        self.assertLessEqual(len(self.jobs("started")), 20 + 2 * lost)
 
 
 class GroupQueueOnMemoryStore(Contract, AgentTest):

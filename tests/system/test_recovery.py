@@ -1,9 +1,7 @@
 """Nodes that are killed, frozen, doubled or drained, on the default SQLite store."""
 
 import collections
-import contextlib
 import signal
-import sqlite3
 import time
 from pathlib import Path
 
@@ -31,14 +29,6 @@ class Recovery(NodeTest):
         super().setUp()
         # Work stays where it was submitted unless a fault moves it.
         self.settings |= {"node.lease": "2s", "DistributionThreshold": 100, "MaxThreads": 4}
-
-    def freeze(self, node):
-        """Between its writes: frozen within one, it would keep SQLite's lock from the others."""
-        with contextlib.closing(sqlite3.connect(self.folder / "covey.db", timeout=60, isolation_level=None)) as store:
-            store.execute("BEGIN IMMEDIATE")
-            node.freeze()
-            states = lambda: (task.read_text() for task in Path(f"/proc/{node.pid}/task").glob("*/stat"))  # noqa: E731
-            wait_until(lambda: all(") T " in state for state in states()), "every thread to stop")
 
     def crash_in_second_step(self, node):
         """Returns the instances that were running, by level, and those that were waiting."""

@@ -4,9 +4,11 @@ import collections
 import contextlib
 import fcntl
 import json
+import sqlite3
 import urllib.error
 import urllib.parse
 import urllib.request
+from pathlib import Path
 
 from .case import SystemTest
 from .ports import free_port
@@ -145,3 +147,11 @@ class NodeTest(SystemTest):
         active = {node.name: "active" for node in nodes}
         for node in nodes:
             node.wait_until(lambda: node.ready() and node.states() == active, f"a cluster of {list(active)}")
+
+    def freeze(self, node):
+        """Between its writes: frozen within one, it would keep SQLite's lock from the others."""
+        with contextlib.closing(sqlite3.connect(self.folder / "covey.db", timeout=60, isolation_level=None)) as store:
+            store.execute("BEGIN IMMEDIATE")
+            node.freeze()
+            states = lambda: (task.read_text() for task in Path(f"/proc/{node.pid}/task").glob("*/stat"))  # noqa: E731
+            wait_until(lambda: all(") T " in state for state in states()), "every thread to stop")
