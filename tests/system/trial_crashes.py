@@ -24,6 +24,8 @@ class Crashes(SystemTest):
             for _ in range(dice.randint(1, 4) - len(members)):
                 members.append(self.member(next(names), stack, "--join-only"))
                 self.wait_for_group(*members)
+            # A merge may have changed the order.
+            members.sort(key=lambda member, view=members[0].view(): view.index(member.name))
             coordinator = members.pop(0)
             views = len(coordinator.lines())
             if len(members) > 1 and dice.random() < 0.4:
@@ -37,12 +39,13 @@ class Crashes(SystemTest):
                 self.assertLess(time.monotonic(), deadline)
                 time.sleep(0.0002)
             time.sleep(dice.choice((0, dice.uniform(0, 0.045))))
+            earlier = [len(member.lines()) for member in members]
             killed = time.monotonic()
             coordinator.kill()
             self.wait_for_group(*members)
             delays.append(time.monotonic() - killed)
-            for member in members:
-                reasons.update(left["reason"] for event in member.events() for left in event.get("left", [])
+            for member, seen in zip(members, earlier):
+                reasons.update(left["reason"] for event in member.events()[seen:] for left in event.get("left", [])
                                if left["name"] == coordinator.name)
         delays.sort()
         print(f"\n{KILLS} kills: {dict(reasons)}; to one view: median {delays[KILLS // 2] * 1000:.0f} ms, "
