@@ -125,7 +125,8 @@ class Processes(SystemTest):
     def test_a_program_may_exit_with_an_encrypted_channel_open(self):
         if sanitized():
             self.skipTest("the program is built without a sanitizer")
-        stack = tcp_stack(free_port(4), f":FD_ALL(interval=10;timeout=60s):ENCRYPT(key_file={self.write('k', 'k' * 32)})")
+        key = self.write("key", "k" * 32)
+        stack = tcp_stack(free_port(4), f":FD_ALL(interval=10;timeout=60s):ENCRYPT(key_file={key})")
         peer = self.member("peer", stack, cluster="exit")
         peer.wait_for_view("peer")
         program = self.folder / "program"

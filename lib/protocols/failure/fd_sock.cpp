@@ -89,8 +89,11 @@ void FdSock::start() {
   }
   const auto offset = attributes_.integer("offset");
   const auto port = offset != 0 ? bound.port + offset : attributes_.integer("start_port");
+  // An ephemeral port plus the offset can be so high.
+  if (port > UINT16_MAX) {
+    env().log(LogLevel::warning, "offset is ignored, as it leads past the last port");
+  }
   try {
-    // Past the last port, as an ephemeral port plus the offset can be, any port will do.
     listener_ = stack().host().listen(bound.with_port(port <= UINT16_MAX ? port : 0),
                                       static_cast<int>(attributes_.integer("port_range")));
   } catch (const Error& error) {

@@ -139,6 +139,20 @@ TEST_CASE("a multicast that a lost state held is applied again to the state take
   });
 }
 
+TEST_CASE("joiners that have yet to get the state do not lead without its holder") {
+  with_state(stateful, 3, [](Group& group) {
+    group.form(1);
+    write_and_settle(group, 0, 1);
+    for (int i = 0; i < 2; ++i) group.start().fail_to_take_state(2);
+    group.run_for(200ms);
+    REQUIRE(group[1].view().members.size() == 3);
+    group.network().partition({0}, {1, 2});
+    group.run_for(10s);
+    CHECK_FALSE(group[1].leading());
+    CHECK_FALSE(group[2].leading());
+  });
+}
+
 TEST_CASE("a joiner whose only provider goes waits or fails, and never starts empty") {
   for (const bool killed : {false, true}) {
     with_state(stateful, 3, [&](Group& group) {
