@@ -70,7 +70,7 @@ Fits pattern_rule(const std::string& entry) {
 /// Null unless `entry` is a keyword or a pattern. GLOBAL, SITE_LOCAL and NON_LOOPBACK fit only
 /// addresses of `family`, so that a list of them gives every host an address of one IP version.
 Fits address_rule(const std::string& entry, Endpoint::Family family) {
-  const Fits keyword = keyword_rule(entry);
+  Fits keyword = keyword_rule(entry);
   if (!keyword) return pattern_rule(entry);
   const std::string word = config::lower(entry);
   if (word.starts_with("loopback") || word.starts_with("link")) return keyword;
