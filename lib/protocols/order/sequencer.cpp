@@ -201,7 +201,9 @@ class Sequencer final : public ControlProtocol {
   /// views. No merge then excuses a gap, so each delivers the other's multicasts late.
   void fill_gap(const OrderEntry& entry) {
     if (merged_ || tip_ == OrderPlace{} || entry.blank) return;
-    if (entry.sequence == progress_.of(entry.batch.origin) + 1) pass_up_once(entry);
+    // A joiner that founded a group of its own meanwhile was never told where each sender starts.
+    const std::uint64_t last = progress_.of(entry.batch.origin);
+    if (last == 0 || entry.sequence == last + 1) pass_up_once(entry);
   }
 
   /// At the opening of an epoch, the members of one order have all come to the same place.

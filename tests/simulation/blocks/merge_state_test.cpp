@@ -153,6 +153,26 @@ TEST_CASE("joiners that have yet to get the state do not lead without its holder
   });
 }
 
+TEST_CASE("a joiner keeps no multicast that only its dead provider had") {
+  with_state(stateful, 3, [](Group& group) {
+    group.form(2);
+    write_and_settle(group, 0, 1);
+    group.network().filter = [](const Port& from, const Port& /*to*/, std::string_view frame) {
+      return from.machine != 0 || frame.size() < 1000;
+    };
+    const SimulatedMember& joiner = group.start();
+    for (int step = 0; step < 100'000 && joiner.views().empty(); ++step) {
+      group.run_for(std::chrono::microseconds(10));
+    }
+    group[0].multicast(1100);
+    group.run_for(100ms);
+    REQUIRE(writes_at(joiner, group[0]) == 2);
+    group[0].kill();
+    heal_and_settle(group);
+    CHECK(writes_at(joiner, group[0]) == 1);
+  });
+}
+
 TEST_CASE("a joiner whose only provider goes waits or fails, and never starts empty") {
   for (const bool killed : {false, true}) {
     with_state(stateful, 3, [&](Group& group) {

@@ -103,5 +103,29 @@ TEST_CASE("group requests end without their deadline while members come and go o
   });
 }
 
+TEST_CASE("a member that missed multicasts is not merged back before their sender saw it go") {
+  on_stack(udp_stack() + ":SEQUENCER", 3, [](Group& group) {
+    group.form(3);
+    group.exchange(5s);
+    const TimePoint start = group.timeline().now();
+    // The last member misses all while it is paused, and the second the view without it.
+    group.network().filter = [&group, start](const Port& /*from*/, const Port& to,
+                                             std::string_view) {
+      if (to.machine == 2) return !group[2].paused();
+      return group[0].view().members.size() == 3 || to.machine == 0 ||
+             group.timeline().now() > start + 5500ms;
+    };
+    group[2].pause(4500ms);
+    group[1].multicast();
+    group.run_for(4400ms);
+    REQUIRE(group[0].view().members.size() == 2);
+    REQUIRE(group[1].view().members.size() == 3);
+    group.run_for(3s);
+    group.converge(10s);
+    CHECK(group[1].view().joined == std::vector{group[2].id()});
+    group.exchange(5s);
+  });
+}
+
 }  // namespace
 }  // namespace covey::sim

@@ -40,7 +40,7 @@ TEST_CASE("the sweep's deadlines follow a stack's own timing") {
 }
 
 TEST_CASE("the sweep does not blame SEQUENCER for late multicasts, or for another group's") {
-  for (const std::uint64_t seed : {8, 17, 799}) {
+  for (const std::uint64_t seed : {8, 17, 799, 3387}) {
     CHECK(run_seed(all_layers(), seed, {.stack = "UDP:PING:SEQUENCER"}).failure == "");
   }
 }
