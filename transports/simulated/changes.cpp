@@ -78,9 +78,10 @@ void Changes::check_failures() const {
       continue;
     throw Failure(fmt::format("{} failed: {}", member.self().name, failure->reason));
   }
-  // One alone may be refused by a member that leaves before the refusal is read.
-  const auto refused = std::ranges::count_if(
-      group_.members(), [](const auto& member) { return member.failure().has_value(); });
+  // A joiner, or one alone, may be refused by a member that leaves before the refusal is read.
+  const auto refused = std::ranges::count_if(group_.members(), [](const auto& member) {
+    return member.failure() && !member.views().empty();
+  });
   if (kind_ == Kind::other_stacks && refused > 1 && group_.live().empty()) {
     throw Failure("the members all refused each other");
   }

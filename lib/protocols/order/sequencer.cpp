@@ -65,7 +65,7 @@ class Sequencer final : public ControlProtocol {
     if (flow != nullptr && flow->destination == everyone) return;
     const auto* change = std::get_if<ViewChange>(&event);
     auto view = change != nullptr ? change->view : nullptr;
-    if (change != nullptr) merged_ |= change->merged;
+    if (change != nullptr && change->merged) merged_in_ = view->id.number;
     env().pass_up(std::move(event));
     if (view) install(std::move(view));
   }
@@ -200,7 +200,7 @@ class Sequencer final : public ControlProtocol {
   /// Two members can follow different sequencers for a while, and yet never leave each other's
   /// views. No merge then excuses a gap, so each delivers the other's multicasts late.
   void fill_gap(const OrderEntry& entry) {
-    if (merged_ || tip_ == OrderPlace{} || entry.blank) return;
+    if (merged_in_ || tip_ == OrderPlace{} || entry.blank) return;
     // A joiner that founded a group of its own meanwhile was never told where each sender starts.
     const std::uint64_t last = progress_.of(entry.batch.origin);
     if (last == 0 || entry.sequence == last + 1) pass_up_once(entry);
@@ -211,7 +211,12 @@ class Sequencer final : public ControlProtocol {
     wire::SequencerProgress told;
     if (!parse(opening.batch.body.view(), told)) return;
     if (tip_ == OrderPlace{}) return progress_.merge(told.delivered());
-    if (opening.place.position != 1 || std::exchange(merged_, false)) return;
+    if (opening.place.position != 1) return;
+    if (merged_in_) {
+      // The opening of an epoch from before the merge can arrive after the merged view.
+      if (opening.place.epoch.number >= *merged_in_) merged_in_.reset();
+      return;
+    }
     if (told.has_tip() && decode(told.tip()) != tip_) env().pass_up(Signal{OrderDiverged{tip_}});
   }
 
@@ -378,7 +383,8 @@ class Sequencer final : public ControlProtocol {
   MemberId first_sequencer_{};
   MemberId sequencer_{};
   bool epoch_open_ = false;  ///< An entry has come from `sequencer_` since it took over.
-  bool merged_ = false;      ///< There has been a merge since the last epoch opened.
+  /// The number of the latest merged view, until an epoch has opened for it.
+  std::optional<std::uint64_t> merged_in_;
   std::deque<ViewId> flushed_for_;
   OrderPlace tip_;  ///< Of the last entry delivered.
   OrderLog kept_;   ///< Delivered here, but perhaps not everywhere.
