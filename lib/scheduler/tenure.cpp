@@ -61,6 +61,8 @@ void Tenure::end_round(const Round& round) {
   expired_ = watch_.observe(round.leases, host_.now());
   if (!expired_.empty()) prompt();
   if (round.claimed) {
+    // A takeover of this node's work had the vacant lease locked, so the next round tries again.
+    if (round.claimed->holder.empty()) return;
     if (round.claimed->holder != holder_) return contend(*round.claimed);
     if (fence_) {
       host_.log(LogLevel::warning,

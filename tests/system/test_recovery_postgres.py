@@ -148,6 +148,21 @@ class FaultsOfOneNode(PostgresTest):
         self.assertEqual(a.outcomes(running), ["a interrupted", "b only ok"])
         self.assertEqual([run.instance for run in self.runs() if run.node == "a"], [running, later])
 
+    def test_a_node_that_wakes_while_its_vacant_lease_is_locked_carries_on(self):
+        a, _ = self.cluster("a", "b")
+        a.freeze()
+        lease = "SELECT holder = '' FROM covey_leases WHERE name = 'node/a'"
+        wait_until(lambda: query(self.url, lease) == [["t"]], "the lease to be revoked")
+        sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            # A takeover locks the row like this.
+            locker = pool.submit(query, self.url, f"BEGIN; {lease} FOR SHARE; SELECT pg_sleep(3); COMMIT")
+            wait_until(lambda: locker.done() or query(self.url, sleeping) == [["1"]], "the lock")
+            a.thaw()
+            locker.result()
+        a.wait_for_log("it carries on")
+        a.wait_for_state("completed", a.submit("work"))
+
     def test_a_start_that_is_confirmed_only_after_a_takeover_runs_nothing(self):
         self.define("once", "only", recovery="manual")
         a, b = self.cluster("a", "b")
