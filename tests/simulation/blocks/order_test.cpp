@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "base/byte_order.h"
 #include "replica.h"
+#include "stack/headers.h"
 
 namespace covey::sim {
 namespace {
@@ -123,6 +125,28 @@ TEST_CASE("a member that missed multicasts is not merged back before their sende
     group.run_for(3s);
     group.converge(10s);
     CHECK(group[1].view().joined == std::vector{group[2].id()});
+    group.exchange(5s);
+  });
+}
+
+TEST_CASE("a member takes nothing more from a sequencer that it has removed") {
+  on_stack(udp_stack() + ":SEQUENCER", 3, [](Group& group) {
+    group.form(3);
+    group.exchange(5s);
+    std::string tag;
+    append_integer(tag, tag_of("NAKACK"));
+    // The successor's views reach the last member, but its flush does not.
+    group.network().filter = [tag](const Port& from, const Port& to, std::string_view frame) {
+      return from.machine != 1 || to.machine != 2 || frame.find(tag) == std::string_view::npos;
+    };
+    const auto before = group[2].delivered();
+    group[0].pause(6s);
+    group[2].multicast();
+    group.run_for(8s);
+    REQUIRE(group[2].view().coordinator().id == group[1].id());
+    CHECK(group[2].delivered() == before);
+    group.network().heal();
+    group.converge(10s);
     group.exchange(5s);
   });
 }
