@@ -42,6 +42,7 @@ TEST_CASE("a channel that fails stops leading, drops its view, and says why") {
          .on_error =
              [&](const ErrorReport& error) { events.add(error.fatal ? "fatal" : "error"); }});
     Peer& other = group.join();
+    events.await(1);  // A lead that ends before on_elected is due is never announced.
     doomed->signal(1);
     CHECK(events.await(3) == Texts{"elected", "deposed", "fatal"});
     CHECK_FALSE(doomed->leadership().leading);
