@@ -114,16 +114,21 @@ namespace {
 std::optional<Finding> sum_up(const Bench& bench) {
   Finding finding;
   std::vector<std::string> refusals;
+  // A plug-in that gives no answer has not agreed, and what it guards may be what broke it.
+  const auto fail = [&](const Seat& seat, const std::string& fault) {
+    finding.faults[seat.name] = fault;
+    refusals.push_back(fmt::format("{} {}", seat.name, fault));
+  };
   for (const Seat& seat : bench.seats) {
     if (seat.dismissed) continue;
     if (bench.hangs(seat)) {
-      finding.faults[seat.name] = "does not answer";
+      fail(seat, "does not answer");
     } else if (!seat.answer) {
       return std::nullopt;
     } else if (seat.answer->refusal) {
       refusals.push_back(*seat.answer->refusal);
     } else if (!seat.answer->fault.empty()) {
-      finding.faults[seat.name] = seat.answer->fault;
+      fail(seat, seat.answer->fault);
     }
   }
   if (!refusals.empty()) finding.refusal = config::join(refusals, "; ");
@@ -211,7 +216,7 @@ class Checker::Panel {
     if (!log_) return;
     for (const auto& [name, fault] : now.faults) {
       if (before.faults.contains(name)) continue;
-      log_(LogLevel::warning, fault_line(name, fault) + "; it counts as accepting jobs");
+      log_(LogLevel::warning, fault_line(name, fault) + "; it counts as refusing work");
     }
     for (const auto& [name, fault] : before.faults) {
       if (!now.faults.contains(name)) log_(LogLevel::info, fault_line(name, "works again"));

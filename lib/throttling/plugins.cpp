@@ -10,14 +10,26 @@
 namespace covey::throttling {
 namespace {
 
+/// Whoever can write a plug-in can run code as the node.
+void refuse_if_open_to_all(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  const auto status = std::filesystem::status(path, unreadable);
+  using std::filesystem::perms;
+  if (unreadable || (status.permissions() & perms::others_write) == perms::none) return;
+  throw ConfigError(
+      fmt::format("node.plugins: every user can write to {0}; run: chmod o-w {0}", path.string()));
+}
+
 /// Paths by file name, so that a node's own folder can replace a library of the shared one.
 std::map<std::string, std::string> find_libraries(const std::vector<std::string>& folders) {
   std::map<std::string, std::string> libraries;
   for (const std::string& folder : folders) {
+    refuse_if_open_to_all(folder);
     std::error_code error;
     for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
       const std::string name = entry.path().filename();
       if (name.ends_with(".so") && !name.starts_with('.')) {
+        refuse_if_open_to_all(entry.path());
         libraries[name] = std::filesystem::absolute(entry.path());
       }
     }

@@ -40,9 +40,14 @@ class Throttling(NodeTest):
         a.wait_for_state("completed", *numbers)
         self.assertEqual({run.node for run in self.runs()}, {"b"})
 
-    def test_a_plug_in_that_throws_is_reported_and_stops_nothing(self):
-        (self.folder / "a.maintenance").symlink_to("a.maintenance")
+    def test_a_plug_in_that_throws_is_reported_and_counts_as_refusing(self):
+        loop = self.folder / "a.maintenance"
+        loop.symlink_to("a.maintenance")
         node = self.node("a")
-        node.wait_for_state("completed", node.submit("work"))
-        self.assertIn("plug-in maintenance failed", node.log())
+        number = node.submit("work")
+        self.assertEqual(node.states(), {"a": "throttled"})
         self.assertIn("plug-in maintenance failed", " ".join(node.api("status")["warnings"]))
+        node.wait_for_log("plug-in maintenance failed")
+        self.assertEqual(self.runs(), [])
+        loop.unlink()
+        node.wait_for_state("completed", number)

@@ -7,7 +7,7 @@ namespace covey {
 /// Decides whether its node takes new work. A node does so only while all its plug-ins agree.
 /// Each is called on a thread of its own: once before the node's first load announcement, and then
 /// every `jppf.node.throttling.check.period` ms. One that throws or hangs is reported, and counts
-/// as agreeing until it answers again.
+/// as refusing until it answers again.
 class ThrottlingPlugin {
  public:
   virtual ~ThrottlingPlugin() = default;

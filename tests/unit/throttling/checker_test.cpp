@@ -103,7 +103,7 @@ TEST_CASE_FIXTURE(Watched, "all plug-ins must agree, and only changes are told")
   CHECK(log == Lines{"throttled by one; two", "no longer throttled"});
 }
 
-TEST_CASE_FIXTURE(Watched, "a plug-in that throws is reported once, and asked again") {
+TEST_CASE_FIXTURE(Watched, "a plug-in that throws refuses, is reported once, and is asked again") {
   const auto broken = add("broken", Mood::throws);
   start();
   CHECK(eventually([&] { return broken->asked > 5; }));
@@ -112,20 +112,23 @@ TEST_CASE_FIXTURE(Watched, "a plug-in that throws is reported once, and asked ag
   CHECK(reaches("broken"));
   CHECK(checker->faults().empty());
   checker.reset();
-  CHECK(verdicts == Lines{"accepts", "broken"});
+  CHECK(verdicts.front().starts_with("broken failed: check"));
+  CHECK(verdicts.back() == "broken");
   CHECK(log.size() == 3);
 }
 
-TEST_CASE_FIXTURE(Watched, "a plug-in that hangs holds up neither the others nor a stop") {
+TEST_CASE_FIXTURE(Watched,
+                  "a plug-in that hangs refuses, and holds up neither the others nor a stop") {
   const auto stuck = add("stuck", Mood::hangs), gate = add("gate", Mood::accepts);
   start({.period = 2ms, .timeout = 50ms});
   CHECK(checker->faults().back() == "the throttling plug-in stuck does not answer");
+  CHECK(reaches("stuck does not answer"));
   gate->become(Mood::refuses);
-  CHECK(reaches("gate"));
+  CHECK(reaches("gate; stuck does not answer"));
   stuck->become(Mood::refuses);
   CHECK(reaches("gate; stuck"));
   stuck->become(Mood::hangs);
-  CHECK(reaches("gate"));
+  CHECK(reaches("gate; stuck does not answer"));
 
   checker.reset();
   extensions = {};

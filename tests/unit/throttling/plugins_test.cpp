@@ -19,6 +19,11 @@ struct PluginFolders {
 
 }  // namespace
 
+TEST_CASE_FIXTURE(PluginFolders, "a folder that every user may write is refused") {
+  std::filesystem::permissions(shared, std::filesystem::perms::all);
+  CHECK_THROWS_WITH(load(), doctest::Contains(shared.c_str()));
+}
+
 TEST_CASE_FIXTURE(PluginFolders, "the example plug-in is loaded, and learns its node's settings") {
   write_file(own / "README.txt", "not a library");
   write_file(own / "._maintenance.so", "left by a copy from macOS");
