@@ -78,9 +78,22 @@ void check_key_variables(const config::Variables& variables) {
       throw ConfigError(fmt::format("{} is unknown; did you mean {}?", name, meant));
     }
   }
+  if (const auto key = variables.find("security.keyFile");
+      key != variables.end() && key->second.empty()) {
+    throw ConfigError("security.keyFile is empty; name a file, or leave it out");
+  }
   if (variables.contains("security.extraKeyFile") && !variables.contains("security.keyFile")) {
     throw ConfigError("security.extraKeyFile needs security.keyFile");
   }
+}
+
+void add_default_key(DraftStack& draft, const config::Variables& variables,
+                     const Registry& registry) {
+  const auto key = variables.find(default_key_variable);
+  if (key == variables.end() || draft.find("ENCRYPT")) return;
+  draft.layers.push_back({required_layer("ENCRYPT", registry)});
+  draft.layers.back().attributes.try_emplace(
+      "secret", config::WrittenAttribute{"secret", key->second, default_key_variable});
 }
 
 /// One setting then secures every channel of a node, whatever form its stacks have. The environment
@@ -88,13 +101,12 @@ void check_key_variables(const config::Variables& variables) {
 void add_shared_key(DraftStack& draft, const config::Variables& variables,
                     const Registry& registry) {
   check_key_variables(variables);
-  const auto key = variables.find("security.keyFile");
-  if (key == variables.end() || key->second.empty()) return;
+  if (!variables.contains("security.keyFile")) return add_default_key(draft, variables, registry);
   if (!draft.find("ENCRYPT")) draft.layers.push_back({required_layer("ENCRYPT", registry)});
   for (const auto& [attribute, variable] : {std::pair("key_file", "security.keyFile"),
                                             std::pair("extra_key_file", "security.extraKeyFile")}) {
     const auto value = variables.find(variable);
-    if (value == variables.end()) continue;
+    if (value == variables.end() || draft.find("ENCRYPT")->attributes.contains("secret")) continue;
     draft.find("ENCRYPT")->attributes.try_emplace(
         attribute, config::WrittenAttribute{attribute, value->second, variable});
   }

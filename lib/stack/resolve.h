@@ -10,6 +10,9 @@
 
 namespace covey {
 
+/// The variable by which a node gives its store's key to each stack that has no ENCRYPT.
+inline constexpr const char* default_key_variable = "security.defaultSecret";
+
 struct ResolvedLayer {
   std::shared_ptr<const LayerType> type;
   Attributes attributes;

@@ -44,11 +44,11 @@ std::string source_of(const Batch& batch) {
 class Guard final : public ControlProtocol {
  public:
   Guard(Environment& environment, const Attributes& attributes, Protection protection,
-        const std::string& password)
+        const std::string& secret)
       : ControlProtocol(environment),
         protection_(protection),
         stage_(guard_wire_use(attributes).stage),
-        keys_(environment, attributes, password) {}
+        keys_(environment, attributes, secret, protection == Protection::authenticate) {}
 
   void start() override;
   std::size_t overhead() const override { return Seal::bytes + header_cost; }
@@ -225,6 +225,15 @@ Attribute rollout_attribute() {
           .choices = {"accept", "send"}};
 }
 
+void validate_encrypt(const Attributes& attributes) {
+  const std::string& secret = attributes.text("secret");
+  if (secret.empty() == attributes.text("key_file").empty()) {
+    throw ConfigError("ENCRYPT needs key_file, or else secret");
+  }
+  if (secret.empty() || secret.size() >= min_secret_bytes) return;
+  throw ConfigError(fmt::format("ENCRYPT's secret needs at least {} bytes", min_secret_bytes));
+}
+
 void validate_auth(const Attributes& attributes) {
   if (attributes.text("auth_value").empty() != attributes.text("key_file").empty()) return;
   throw ConfigError("AUTH needs either auth_value or key_file");
@@ -238,14 +247,18 @@ LayerType encrypt_layer() {
           .rank = Rank::encrypt,
           .attributes = {{.name = "key_file",
                           .help = "At least 32 secret bytes, as from: openssl rand -out PATH 32. "
-                                  "It is read again when it changes",
-                          .required = true},
+                                  "It is read again when it changes"},
+                         {.name = "secret",
+                          .help = "Or the same key as text, for a program that keeps it in no file",
+                          .secret = true},
                          extra_key_attribute(),
                          rollout_attribute()},
           .create =
               [](Environment& environment, const Attributes& attributes) {
-                return std::make_unique<Guard>(environment, attributes, Protection::encrypt, "");
+                return std::make_unique<Guard>(environment, attributes, Protection::encrypt,
+                                               attributes.text("secret"));
               },
+          .validate = validate_encrypt,
           .wire_use = guard_wire_use};
 }
 

@@ -14,7 +14,6 @@
 namespace covey {
 namespace {
 
-constexpr std::size_t min_secret_bytes = 32;
 constexpr Duration key_check_interval = std::chrono::seconds(1);
 
 GroupKey make_group_key(std::string_view secret) {
@@ -46,13 +45,15 @@ GroupKey read_group_key(const std::string& path, std::string_view attribute) {
 
 }  // namespace
 
-KeyRing::KeyRing(Environment& environment, const Attributes& attributes,
-                 const std::string& password)
+KeyRing::KeyRing(Environment& environment, const Attributes& attributes, const std::string& secret,
+                 bool is_password)
     : environment_(environment),
       files_{attributes.text("key_file"), attributes.text("extra_key_file")} {
-  if (!password.empty()) {
+  if (!secret.empty() && !is_password) {
+    keys_.current = make_group_key(secret_in(secret));
+  } else if (!secret.empty()) {
     const crypto::Key stretched =
-        crypto::stretch_password(password, "covey password " + environment.cluster());
+        crypto::stretch_password(secret, "covey password " + environment.cluster());
     keys_.current = make_group_key(crypto::bytes_of(stretched));
   }
   files_.read_into(keys_);

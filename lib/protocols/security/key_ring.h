@@ -10,6 +10,8 @@
 
 namespace covey {
 
+inline constexpr std::size_t min_secret_bytes = 32;
+
 /// A secret that the members share, from which each sender's keys are derived.
 struct GroupKey {
   crypto::Key secret{};
@@ -21,8 +23,10 @@ struct GroupKey {
 /// The key that a layer seals with, and a second one that it also accepts. Follows their files.
 class KeyRing {
  public:
-  /// `password` stands in for `key_file` if it is not empty. Throws `ConfigError`.
-  KeyRing(Environment& environment, const Attributes& attributes, const std::string& password);
+  /// `secret` stands in for `key_file` if it is not empty. One that is a password may be short, and
+  /// is stretched. Throws `ConfigError`.
+  KeyRing(Environment& environment, const Attributes& attributes, const std::string& secret,
+          bool is_password);
 
   const GroupKey& current() const { return keys_.current; }
   /// Null if no valid key has that id.
