@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/near_miss.h"
 #include "config/text.h"
 #include "config/values.h"
 #include "config/written_stack.h"
@@ -22,13 +23,7 @@ std::string without_file_prefix(const std::string& key) {
   return key.starts_with("yfs.yfs.") ? key.substr(4) : key;
 }
 
-std::string typed_text(const Attribute& row, const std::string& value, const Settings& settings) {
-  std::string text(trim(value.substr(0, value.find_first_of("#!"))));
-  if (text.find("${") != std::string::npos) {
-    const Expansion expansion = expand_variables(text, settings.variables());
-    if (!expansion.unset.empty()) throw ConfigError(expansion.unset + " is not set");
-    text = expansion.text;
-  }
+std::string typed_text(const Attribute& row, std::string text) {
   // Sterling's files write these. A stack may not, since JGroups reads both as false.
   if (row.type == AttributeType::boolean && lower(text) == "y") return "true";
   if (row.type == AttributeType::boolean && lower(text) == "n") return "false";
@@ -36,6 +31,15 @@ std::string typed_text(const Attribute& row, const std::string& value, const Set
       row.type == AttributeType::integer || row.type == AttributeType::decimal;
   if (plain_number && text.ends_with('%')) text.pop_back();
   return text;
+}
+
+/// A bare number would be milliseconds, where its writer may have meant seconds or minutes.
+void require_unit(const std::string& text) {
+  const std::string number = lower(without_spaces(text));
+  if (number.find_first_not_of("+0123456789.k") != std::string::npos) return;
+  if (number.find_first_not_of("0.") == std::string::npos) return;
+  throw ConfigError(
+      fmt::format("it needs a unit: write {0}ms, {0}s, {0}m for minutes, or {0}h", excerpt(text)));
 }
 
 /// Left in, a template's `&NAME;` would pass for a name, a path or a host.
@@ -76,6 +80,7 @@ Settings::Settings(std::vector<Property> properties) : properties_(std::move(pro
   for (std::size_t i = 0; i < properties_.size(); ++i) {
     winners_[without_file_prefix(properties_[i].key)] = i;
   }
+  filler_ = Filler(written());
   choose_dynamic_stacks();
   for (const char* key : {"lock.protocolStack", "dynamic.cluster.lock.protocolStack",
                           "lock_protocolStack", "dynamic.cluster.lock_protocolStack"}) {
@@ -106,7 +111,14 @@ const Property* Settings::find(const std::string& key) const {
 
 bool Settings::has(const std::string& key) const {
   const Property* property = find(key);
-  return property && !property->value.empty();
+  if (!property || property->value.empty()) return false;
+  try {
+    // Only a variable with an empty default may leave nothing.
+    const std::string& value = property->value;
+    return !value.starts_with("${") || !value.ends_with(":}") || !filler_.fill(key, value).empty();
+  } catch (const ConfigError&) {
+    return true;
+  }
 }
 
 std::vector<std::string> Settings::keys(const std::string& prefix) const {
@@ -118,39 +130,70 @@ std::vector<std::string> Settings::keys(const std::string& prefix) const {
   return found;
 }
 
-Variables Settings::variables() const {
+Variables Settings::written() const {
   Variables all;
   for (const auto& [key, index] : winners_) all[key] = properties_[index].value;
   return all;
 }
 
-Attributes::Value Settings::read(const Attribute& row, Attributes::Value fallback) {
+Variables Settings::variables() const {
+  Variables all;
+  for (const auto& [key, value] : written()) {
+    try {
+      all[key] = filler_.fill(key, value);
+    } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): only its reader reports it
+    }
+  }
+  return all;
+}
+
+void Settings::check_variable(const std::string& key) {
+  try {
+    if (has(key)) filler_.value(key);
+  } catch (const ConfigError& error) {
+    reject(key, error.what());
+  }
+}
+
+Attributes::Value Settings::parse(const Attribute& row, const Property& property, Form form) {
+  require_filled(property);
+  const std::string& written = property.value;
+  if (row.type == AttributeType::text && row.choices.empty()) {
+    Verdict& verdict = verdicts_[row.name];
+    if (verdict.fate == KeyFate::honoured && written.find(" #") != std::string::npos) {
+      verdict.reason = "'#' and what follows are part of the text; a remark needs its own line";
+    }
+    return form == Form::verbatim ? written : filler_.fill(row.name, written);
+  }
+  const std::string text(trim(written.substr(0, written.find_first_of("#!"))));
+  const std::string filled = filler_.fill(row.name, text);
+  if (form == Form::with_unit) require_unit(filled);
+  return parse_value(row, typed_text(row, filled));
+}
+
+Attributes::Value Settings::read(const Attribute& row, Attributes::Value fallback, Form form) {
   Attributes::Value value = std::move(fallback);
   verdicts_.try_emplace(row.name, Verdict{KeyFate::honoured});
-  if (has(row.name)) {
-    const std::string& written = find(row.name)->value;
-    try {
-      require_filled(*find(row.name));
-      const bool verbatim = row.type == AttributeType::text && row.choices.empty();
-      Verdict& verdict = verdicts_[row.name];
-      if (verbatim && verdict.fate == KeyFate::honoured &&
-          written.find(" #") != std::string::npos) {
-        verdict.reason = "'#' and what follows are part of the text; a remark needs its own line";
-      }
-      value = verbatim ? written : parse_value(row, typed_text(row, written, *this));
-    } catch (const ConfigError& error) {
-      reject(row.name, error.what());
-    }
+  try {
+    if (has(row.name)) value = parse(row, *find(row.name), form);
+  } catch (const ConfigError& error) {
+    reject(row.name, error.what());
   }
   Attributes::Value& shown = effective_[row.name] = value;
   if (auto* text = std::get_if<std::string>(&shown); text && !text->empty()) {
     *text = names_a_secret(row.name) ? std::string(mask) : mask_passwords(*text);
+    const std::string& whole = std::get<std::string>(value);
+    if (*text != whole && form == Form::filled) note_secret(row.name, whole, *text);
   }
   return value;
 }
 
 std::string Settings::text(const std::string& key, const std::string& fallback) {
   return choice(key, fallback, {});
+}
+
+std::string Settings::verbatim(const std::string& key, const std::string& fallback) {
+  return std::get<std::string>(read({.name = key}, fallback, Form::verbatim));
 }
 
 std::string Settings::choice(const std::string& key, const std::string& fallback,
@@ -179,16 +222,54 @@ std::int64_t Settings::size(const std::string& key, std::int64_t fallback, std::
 }
 
 Duration Settings::duration(const std::string& key, Duration fallback, Duration min, Duration max) {
+  return read_duration(key, fallback, min, max, Form::filled);
+}
+
+Duration Settings::time(const std::string& key, Duration fallback, Duration min, Duration max) {
+  return read_duration(key, fallback, min, max, Form::with_unit);
+}
+
+Duration Settings::read_duration(const std::string& key, Duration fallback, Duration min,
+                                 Duration max, Form form) {
   const Attribute row{.name = key,
                       .type = AttributeType::duration,
                       .min = double(whole_milliseconds(min)),
                       .max = double(whole_milliseconds(max))};
-  return std::chrono::milliseconds(std::get<std::int64_t>(read(row, whole_milliseconds(fallback))));
+  return std::chrono::milliseconds(
+      std::get<std::int64_t>(read(row, whole_milliseconds(fallback), form)));
+}
+
+void Settings::conceal(const std::string& key) {
+  effective_[key] = std::string(mask);
+  if (!has(key)) return;
+  try {
+    note_secret(key, filler_.value(key));
+  } catch (const ConfigError& error) {
+    reject(key, error.what());
+  }
+}
+
+void Settings::note_secret(const std::string& name, const std::string& secret,
+                           const std::string& shown) {
+  for (const std::string& variable : filler_.environment_behind(name)) {
+    const std::string value = find_variable(variable, {}).value_or("");
+    // A URL's host may come from a variable too, and is no secret.
+    if (value.empty() || secret.find(value) == std::string::npos) continue;
+    if (shown.find(value) == std::string::npos || names_a_secret(variable)) {
+      secret_variables_.insert(variable);
+    }
+  }
 }
 
 void Settings::reject(const std::string& key, const std::string& reason) {
   Verdict& verdict = verdicts_[key];
   if (verdict.fate != KeyFate::wrong) verdict = {KeyFate::wrong, reason};
+}
+
+void Settings::reject_if_blank(const std::string& key) {
+  const Property* property = find(key);
+  if (property && trim(property->value).empty())
+    reject(key, "it is empty; give it a value, or leave it out");
 }
 
 void Settings::ignore(const std::string& key, const std::string& reason) {
@@ -197,13 +278,11 @@ void Settings::ignore(const std::string& key, const std::string& reason) {
 }
 
 void Settings::check() const {
-  const auto is_wrong = [](const auto& entry) { return entry.second.fate == KeyFate::wrong; };
-  if (std::ranges::none_of(verdicts_, is_wrong)) return;
   std::vector<std::string> faults;
   for (const KeyReport& key : report()) {
     if (key.fate == KeyFate::wrong) faults.push_back(key.to_string());
   }
-  throw ConfigError(join(faults, "\n"));
+  if (!faults.empty()) throw ConfigError(join(faults, "\n"));
 }
 
 Settings::Verdict Settings::verdict_on_unread(const std::string& key,
@@ -212,24 +291,25 @@ Settings::Verdict Settings::verdict_on_unread(const std::string& key,
   if (std::ranges::binary_search(variables, key) || key.starts_with("jgroups.")) {
     return {KeyFate::honoured, "as a variable"};
   }
-  const std::string meant = closest(key, known);
-  return {KeyFate::ignored,
+  const auto [meant, refused] = find_near_miss(key, known);
+  return {refused ? KeyFate::wrong : KeyFate::ignored,
           meant.empty() ? "Covey has no such setting"
                         : fmt::format("Covey has no such setting; did you mean {}?", meant)};
 }
 
 std::vector<KeyReport> Settings::report() const {
-  std::vector<std::string> unwritten, variables;
+  std::vector<std::string> known, variables;
   for (const auto& [key, value] : effective_) {
-    if (!has(key)) {
-      unwritten.push_back(key);
-      continue;
-    }
+    known.push_back(key);
+    if (!has(key)) continue;
     const std::string& written = find(key)->value;
     std::ranges::move(key.ends_with("property_string")
                           ? variables_named_by_stack(written, this->variables())
                           : variables_named_in(written),
                       std::back_inserter(variables));
+  }
+  for (const std::string& name : std::vector(variables)) {
+    std::ranges::copy(filler_.environment_behind(name), std::back_inserter(variables));
   }
   std::ranges::sort(variables);
 
@@ -240,10 +320,10 @@ std::vector<KeyReport> Settings::report() const {
       key.erase(0, dynamic_prefix.size());
     }
     const auto given = verdicts_.find(key);
-    const Verdict verdict =
-        find(key) != &property ? Verdict{KeyFate::ignored, "overridden at " + find(key)->where()}
-        : given != verdicts_.end() ? given->second
-                                   : verdict_on_unread(key, unwritten, variables);
+    const Verdict verdict = find(key) != &property
+                                ? Verdict{KeyFate::ignored, "overridden at " + find(key)->where()}
+                            : given != verdicts_.end() ? given->second
+                                                       : verdict_on_unread(key, known, variables);
     reports.push_back({property.key, property.where(), verdict.fate, verdict.reason});
   }
   for (const auto& [key, verdict] : verdicts_) {

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "config/filler.h"
 #include "config/properties.h"
 #include "config/variables.h"
 #include "covey/attributes.h"
@@ -39,12 +41,18 @@ class Settings {
   bool has(const std::string& key) const;
   /// The written keys that begin with `prefix`, sorted. Does not count as reading them.
   std::vector<std::string> keys(const std::string& prefix) const;
-  /// Every key and value, for the `${name}` variables of a stack.
+  /// Every key with its value as it is written.
+  Variables written() const;
+  /// Every key that can be filled, with its value, for the `${name}` variables of a stack.
   Variables variables() const;
+  /// For a key that a stack takes as a variable: rejects it if it cannot be filled.
+  void check_variable(const std::string& key);
 
-  /// An empty value counts as not written. Text is taken as it stands; any other type may hold
-  /// `${name}` variables, and may be followed by a `# remark`.
+  /// An empty value counts as not written. `${name}` and `${file:PATH}` are filled in. Any type but
+  /// text may be followed by a `# remark`.
   std::string text(const std::string& key, const std::string& fallback = {});
+  /// Text with nothing filled in: a command, SQL, or a stack, whose parser fills it.
+  std::string verbatim(const std::string& key, const std::string& fallback = {});
   /// One of `choices`, written in any case.
   std::string choice(const std::string& key, const std::string& fallback,
                      const std::vector<std::string>& choices);
@@ -59,9 +67,22 @@ class Settings {
   /// A bare number is milliseconds; ms, s, m, h and d are understood.
   Duration duration(const std::string& key, Duration fallback, Duration min = {},
                     Duration max = std::chrono::hours(24 * 366));
+  /// The same, but any number except 0 needs its unit. New keys are read with this.
+  Duration time(const std::string& key, Duration fallback, Duration min = {},
+                Duration max = std::chrono::hours(24 * 366));
+
+  /// Masks all of a key that has been read, and counts it as a secret.
+  void conceal(const std::string& key);
+  /// Notes that `secret` was made from the variable or key `name`, if it holds that one's value.
+  void note_secret(const std::string& name, const std::string& secret,
+                   const std::string& shown = {});
+  /// The environment's variables from which secrets were made.
+  const std::set<std::string>& secret_variables() const { return secret_variables_; }
 
   /// For faults that only the caller can see. The key need not be written.
   void reject(const std::string& key, const std::string& reason);
+  /// For a key that must not fall back on its default because a script wrote it without a value.
+  void reject_if_blank(const std::string& key);
   /// Gives the reason why a written key has no effect.
   void ignore(const std::string& key, const std::string& reason);
   /// Throws a `ConfigError` that lists the wrong keys, each with its file and line.
@@ -80,7 +101,13 @@ class Settings {
   };
 
   const Property* find(const std::string& key) const;
-  Attributes::Value read(const Attribute& row, Attributes::Value fallback);
+  enum class Form { filled, verbatim, with_unit };
+
+  Attributes::Value read(const Attribute& row, Attributes::Value fallback,
+                         Form form = Form::filled);
+  Attributes::Value parse(const Attribute& row, const Property& property, Form form);
+  Duration read_duration(const std::string& key, Duration fallback, Duration min, Duration max,
+                         Form form);
   void choose_dynamic_stacks();
   Verdict verdict_on_unread(const std::string& key, const std::vector<std::string>& known,
                             const std::vector<std::string>& variables) const;
@@ -89,6 +116,8 @@ class Settings {
   std::map<std::string, std::size_t> winners_;  ///< By key without prefix.
   std::map<std::string, Verdict> verdicts_;
   std::map<std::string, Attributes::Value> effective_;
+  mutable Filler filler_;
+  std::set<std::string> secret_variables_;
 };
 
 }  // namespace covey::config

@@ -144,6 +144,22 @@ std::string_view authority_of(std::string_view rest) {
   return cut_short ? rest.substr(0, rest.find_first_of(" \"")) : plain;
 }
 
+/// Masks from the first colon to the last `@` in each word that is not a URL with `://`, as in
+/// `user:password@tcp(host)/db` and `jdbc:oracle:thin:user/password@host`.
+std::string mask_bare_logins(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, std::min(text.find(' '), text.size() - 1) + 1);
+    text.remove_prefix(word.size());
+    const std::size_t colon = word.find(':'), sign = word.rfind('@');
+    const bool login = sign != std::string_view::npos && colon < sign && word.find("://") > sign &&
+                       word.find_first_of("(=") > colon;
+    shown += login ? fmt::format("{}{}{}", word.substr(0, colon + 1), mask, word.substr(sign))
+                   : std::string(word);
+  }
+  return shown;
+}
+
 }  // namespace
 
 Attributes::Value parse_value(const Attribute& row, std::string_view text) {
@@ -185,13 +201,16 @@ std::string format_value(const Attributes::Value& value) {
 bool names_a_secret(std::string_view name) {
   const std::string word = lower(name);
   for (const char* pattern : {"*passw*", "*passphrase*", "*secret", "*secret_*key", "*token",
-                              "*auth_value", "*_pass", "*pwd"}) {
+                              "*auth_value", "*_pass", "*pwd", "*apikey", "*api_key", "*api-key",
+                              "*access_key", "*private_key", "*credentials", "sig", "*signature"}) {
     if (matches(pattern, word)) return true;
   }
   return false;
 }
 
-std::string mask_passwords(std::string_view text) {
+std::string mask_passwords(std::string_view written) {
+  const std::string without_logins = mask_bare_logins(written);
+  const std::string_view text = without_logins;
   std::string shown;
   std::size_t word = 0;
   for (std::size_t at = 0; at < text.size();) {
@@ -208,6 +227,9 @@ std::string mask_passwords(std::string_view text) {
       if (sign != std::string_view::npos && colon < sign) {
         shown += authority.substr(0, colon + 1);
         end = at + sign;
+      } else if (sign != std::string_view::npos &&
+                 (shown.ends_with("http://") || shown.ends_with("https://"))) {
+        end = at + sign;  // There, a lone name is a token.
       }
     }
     if (end > at) shown += mask;

@@ -19,6 +19,6 @@ inline constexpr std::string_view mask = "****";
 /// Whether a name that no table describes suggests a secret.
 bool names_a_secret(std::string_view name);
 /// Masks the passwords in any URLs and stacks that `text` holds.
-std::string mask_passwords(std::string_view text);
+std::string mask_passwords(std::string_view written);
 
 }  // namespace covey::config

@@ -14,7 +14,28 @@ constexpr int max_variable_depth = 8;
 
 void expand_into(Expansion& result, std::string_view text, const Variables& variables, int depth);
 
+void expand_file(Expansion& result, std::string_view written, const Variables& variables,
+                 int depth) {
+  Expansion path;
+  expand_into(path, trim(written), variables, depth + 1);
+  if (!path.unset.empty()) {
+    if (result.unset.empty()) result.unset = path.unset;
+    return;
+  }
+  // A value may be filled more than once, which a pipe or a terminal would not bear.
+  std::error_code absent;
+  if (const auto status = std::filesystem::status(path.text, absent);
+      exists(status) && !is_regular_file(status)) {
+    throw ConfigError(excerpt(path.text) + " is not a regular file");
+  }
+  result.text += trim(read_text_file(path.text, max_stack_bytes));
+}
+
 void expand_one(Expansion& result, std::string_view body, const Variables& variables, int depth) {
+  constexpr std::string_view file_mark = "file:";
+  if (body.starts_with(file_mark)) {
+    return expand_file(result, body.substr(file_mark.size()), variables, depth);
+  }
   const std::size_t colon = body.find(':');
   for (const std::string& name : split(body.substr(0, colon), ",")) {
     if (const auto value = find_variable(name, variables)) {
@@ -34,6 +55,11 @@ void expand_into(Expansion& result, std::string_view text, const Variables& vari
     throw ConfigError(fmt::format("variables are nested over {} deep", max_variable_depth));
   }
   for (std::size_t start; (start = text.find("${")) != std::string_view::npos;) {
+    if (start > 0 && text[start - 1] == '$') {
+      result.text.append(text.substr(0, start)).append("{");
+      text.remove_prefix(start + 2);
+      continue;
+    }
     const std::size_t end = variable_end(text, start);
     if (end == std::string_view::npos) throw ConfigError("a variable lacks its closing '}'");
     result.text += text.substr(0, start);

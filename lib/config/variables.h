@@ -17,8 +17,10 @@ struct Expansion {
   std::string unset;  ///< The first variable with neither a value nor a default, if any.
 };
 
-/// Replaces each `${name}`, `${name:default}` and `${first,second:default}`. What is put in is not
-/// scanned again. Throws `ConfigError` for a missing brace or a result over the size limit.
+/// Replaces each `${name}`, `${name:default}` and `${first,second:default}`, and each
+/// `${file:PATH}` with that file's text. What is put in is not scanned again, and `$${` stands for
+/// `${`. Throws `ConfigError` for a missing brace, an unreadable file or a result over the size
+/// limit.
 Expansion expand_variables(std::string_view text, const Variables& variables);
 
 /// The offset just past the variable that begins at `start`; `npos` if it is not closed.

@@ -59,7 +59,9 @@ WrittenStack read_stack(std::string_view text, const Variables& variables) {
     fail_at("stack", fmt::format("larger than the limit of {} bytes", max_stack_bytes));
   }
   std::string decoded = decode_text(text, "stack");
-  if (trim(decoded).starts_with("${")) {
+  // Variables in a stack's own text are filled later, so that their values need no quoting.
+  const bool names_a_file = decoded.find_first_of("(<\n") == std::string::npos;
+  if (names_a_file || trim(decoded).starts_with("${")) {
     Expansion whole = expand_variables(decoded, variables);
     if (!whole.unset.empty()) fail_at("stack", whole.unset + " is not set");
     decoded = std::move(whole.text);

@@ -89,12 +89,32 @@ TEST_CASE("each key is honoured, ignored or wrong") {
 f:2: noapp.MaxThreads is honoured
 f:3: n is honoured: as a variable
 f:4: weight is wrong: 'heavy' is not a whole number
-f:5: node.nmae is ignored: Covey has no such setting; did you mean node.name?
+f:5: node.nmae is wrong: Covey has no such setting; did you mean node.name?
 f:6: Other is ignored: Covey has no such setting
 f:7: yfs.yfs.x is ignored: no broker
 default: needed is wrong: it is missing
 )");
   CHECK_REFUSED(settings.check(), "f:4: weight is wrong");
+}
+
+TEST_CASE("variables and files are filled in, and one that is unset is refused") {
+  const PropertiesFolder folder;
+  folder.write("token", "from a file\r\n");
+  Settings settings = settings_from("dir=" + folder.path + R"(
+a=${file:${dir}/token}
+b=<${a}> ${COVEY_TEST_UNSET:else} $${kept}
+unset=${COVEY_TEST_UNSET}
+absent=${file:${dir}/none}
+ping=${pong}
+pong=${ping}
+)");
+  CHECK(settings.text("b") == "<from a file> else ${kept}");
+  CHECK(settings.verbatim("a") == "${file:${dir}/token}");
+  for (const char* key : {"unset", "absent", "ping"})
+    CHECK(settings.text(key, "fallback") == "fallback");
+  CHECK_REFUSED(settings.check(), "unset is wrong: ${COVEY_TEST_UNSET} is not set");
+  CHECK_REFUSED(settings.check(), "absent is wrong");
+  CHECK_REFUSED(settings.check(), "in a circle");
 }
 
 TEST_CASE("effective settings hide secrets") {

@@ -1,0 +1,65 @@
+#include "config/filler.h"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "config/text.h"
+#include "config/written_stack.h"
+#include "covey/error.h"
+
+namespace covey::config {
+namespace {
+
+constexpr std::size_t max_key_depth = 16;
+
+}  // namespace
+
+// NOLINTNEXTLINE(misc-no-recursion): at most `max_key_depth` deep
+std::string Filler::value(const std::string& key) {
+  if (const auto known = filled_.find(key); known != filled_.end()) return known->second;
+  if (under_way_.size() == max_key_depth || !under_way_.insert(key).second) {
+    throw ConfigError(
+        fmt::format("keys name each other in a circle, or over {} deep", max_key_depth));
+  }
+  try {
+    std::string text = fill(key, written_.at(key));
+    under_way_.erase(key);
+    return filled_[key] = std::move(text);
+  } catch (const ConfigError&) {
+    under_way_.erase(key);
+    throw;
+  }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): see `value`
+std::string Filler::fill(const std::string& key, const std::string& text) {
+  if (text.find("${") == std::string::npos) return text;
+  Variables keys;
+  for (const std::string& name : variables_named_in(text)) {
+    if (name != key && written_.contains(name)) keys[name] = value(name);
+  }
+  Expansion expansion = expand_variables(text, keys);
+  if (!expansion.unset.empty()) throw ConfigError(expansion.unset + " is not set");
+  if (trim(expansion.text).empty() && text.find(":}") == std::string::npos) {
+    throw ConfigError(excerpt(text) + " is empty");
+  }
+  return std::move(expansion.text);
+}
+
+std::set<std::string> Filler::environment_behind(const std::string& name) const {
+  std::set<std::string> found;
+  std::set<std::string> visited;
+  for (std::vector<std::string> next{name}; !next.empty();) {
+    const std::string one = std::move(next.back());
+    next.pop_back();
+    // A key may take its value from the environment's variable of the same name.
+    found.insert(one.starts_with("env.") ? one.substr(4) : one);
+    const auto key = written_.find(one);
+    if (key == written_.end() || !visited.insert(one).second) continue;
+    for (std::string& inner : variables_named_in(key->second)) next.push_back(std::move(inner));
+  }
+  return found;
+}
+
+}  // namespace covey::config
