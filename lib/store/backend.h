@@ -15,8 +15,16 @@ class Backend {
   virtual const std::string& location() const = 0;
   virtual bool shared() const = 0;
   virtual std::string identity() = 0;
-  /// Also frees every lease.
+  /// Also frees every lease, and removes the setting `channel_key_setting`.
   virtual void set_identity(const std::string& identity) = 0;
+  virtual std::string fingerprint() { return {}; }
+  virtual bool outdated() const { return false; }
+  virtual std::vector<Lease> migrate(const std::vector<Lease>& /*expired*/) { return {}; }
+  virtual void check_not_restored(sql::Connection& /*db*/) {}
+  virtual WallTime now() { return wall_time(); }
+
+  virtual ClusterSettings settings() = 0;
+  virtual ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) = 0;
 
   virtual Outcomes commit(Batch& batch) = 0;
   virtual std::vector<Instance> list(const Filter& filter, const Page& page) = 0;
@@ -24,6 +32,7 @@ class Backend {
   virtual std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) = 0;
   virtual std::vector<Event> history(InstanceId id) = 0;
   virtual std::size_t purge(WallTime before, std::size_t limit) = 0;
+  virtual std::size_t purge_keys(WallTime before, std::size_t limit) = 0;
 
   /// Shows `edit` the lease, free if it is new, and keeps what it leaves. Returns the lease as it
   /// then is. Without `wait`, a lease that a commit is relying on just now is left alone.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <numeric>
 #include <utility>
 
@@ -50,22 +49,13 @@ std::vector<InstanceId> draw_instance_ids(sql::Connection& db, std::int64_t coun
 }
 
 /// Locks what the batch touches, in order of id so that writers cannot deadlock.
-Plan lock_and_plan(sql::Connection& db, const Batch& batch,
-                   const std::vector<Document>& documents) {
-  std::vector<InstanceId> touched;
-  std::map<std::pair<std::string, std::string>, InstanceId> keys;
-  sql::Table wanted("process, key");
+Plan lock_and_plan(sql::Connection& db, const Batch& batch, const std::vector<Document>& documents,
+                   const std::vector<InstanceId>& fresh_ids) {
+  tables::KeyUses keys(db, batch.submissions);
+  std::vector<InstanceId> touched = keys.repeated();
   for (const Submission& submission : batch.submissions) {
-    const Instance& row = submission.instance;
-    if (row.id != 0) touched.push_back(row.id);
-    if (!row.key.empty()) wanted.add({row.process, row.key});
+    if (submission.instance.id != 0) touched.push_back(submission.instance.id);
   }
-  db.bulk(R"(SELECT r.process, r.key, (SELECT id FROM covey_instances i
-               WHERE i.process = r.process AND i.key = r.key AND i.key <> '') FROM {rows})",
-          wanted, [&](const sql::Row& row) {
-            if (row.null(2)) return;
-            keys[{row.string(0), row.string(1)}] = touched.emplace_back(row.integer(2));
-          });
   for (const Change& change : batch.changes) touched.push_back(change.instance.id);
   std::vector<Instance> rows;
   if (!touched.empty()) {
@@ -73,13 +63,13 @@ Plan lock_and_plan(sql::Connection& db, const Batch& batch,
         db, "WHERE id" + db.among("$1") + " ORDER BY id" + db.locking("FOR UPDATE"),
         std::array<sql::Value, 1>{touched});
   }
-  const auto fresh = draw_instance_ids(db, std::ssize(batch.submissions));
-  auto next = fresh.begin();
+  keys.read_endings(db);
+  auto next = fresh_ids.begin();
   const auto find_row = [&](InstanceId id) {
     const auto at = std::ranges::lower_bound(rows, id, {}, &Instance::id);
     return at != rows.end() && at->id == id ? &*at : nullptr;
   };
-  const auto find_key = [&](const Instance& row) { return keys[{row.process, row.key}]; };
+  const auto find_key = [&](const Submission& submission) { return keys.of(submission); };
   return plan_batch(batch, documents, {find_row, find_key, [&] { return *next++; }});
 }
 
@@ -111,6 +101,7 @@ Outcomes Committer::commit(Batch& batch) {
     }
   }
   Outcomes outcomes = std::move(attempts.outcomes.at(*committed));
+  for (const Outcome& outcome : outcomes.submissions) detector_.note_id(outcome.instance.id);
   const std::lock_guard lock(mutex_);
   // After several attempts the receipt stays, since a stray one may still be on its way.
   if (attempts.outcomes.size() == 1) spent_receipts_.push_back(attempts.receipt);
@@ -120,7 +111,7 @@ Outcomes Committer::commit(Batch& batch) {
 
 void Committer::sweep(sql::Connection& db) {
   const WallTime before = wall_time() - leftover_milliseconds;
-  db.run("DELETE FROM covey_receipts WHERE written < $1", {before});
+  db.run("DELETE FROM covey_commit_receipts WHERE written < $1", {before});
   std::vector<DocumentId> abandoned;
   db.run("DELETE FROM covey_staged WHERE written < $1 RETURNING id", {before},
          [&](const sql::Row& row) { abandoned.push_back(row.integer(0)); });
@@ -131,7 +122,7 @@ std::int64_t Committer::next_number() {
   const std::lock_guard lock(mutex_);
   if (next_number_ == block_end_) {
     std::int64_t end = 0;
-    database_.write([&](sql::Connection& db) {
+    write([&](sql::Connection& db) {
       end =
           *db.integer("UPDATE covey_cluster SET next_block = next_block + 1 RETURNING next_block");
     });
@@ -139,6 +130,13 @@ std::int64_t Committer::next_number() {
     next_number_ = block_end_ - numbers_per_block;
   }
   return std::exchange(next_number_, next_number_ + tables::max_parts);
+}
+
+void Committer::write(const sql::Database::Work& work) {
+  database_.write([&](sql::Connection& db) {
+    detector_.check(db);
+    work(db);
+  });
 }
 
 /// Large documents go ahead in short transactions of their own, between which leases are renewed.
@@ -149,11 +147,11 @@ void Committer::stage_documents(const Batch& batch, Attempts& attempts) {
   if (attempts.staged) {
     sql::Table marks("id, written");
     for (const DocumentId id : ids_of(documents)) marks.add({id, wall_time()});
-    database_.write([&](sql::Connection& db) {
+    write([&](sql::Connection& db) {
       db.bulk("INSERT INTO covey_staged SELECT * FROM {rows}", marks, {});
     });
     for (const sql::Table& table : parts) {
-      database_.write([&](sql::Connection& db) { tables::write_parts(db, table); });
+      write([&](sql::Connection& db) { tables::write_parts(db, table); });
     }
   }
   attempts.documents = std::move(documents);
@@ -163,7 +161,8 @@ std::optional<std::int64_t> Committer::find_receipt(const Attempts& attempts) {
   std::optional<std::int64_t> committed;
   if (attempts.outcomes.empty()) return committed;
   database_.read([&](sql::Connection& db) {
-    committed = db.integer("SELECT attempt FROM covey_receipts WHERE id = $1", {attempts.receipt});
+    committed =
+        db.integer("SELECT attempt FROM covey_commit_receipts WHERE id = $1", {attempts.receipt});
   });
   return committed;
 }
@@ -175,15 +174,19 @@ std::int64_t Committer::attempt(const Batch& batch, Attempts& attempts) {
     spent.swap(spent_receipts_);
   }
   database_.write([&](sql::Connection& db) {
+    const InstanceId committed = detector_.check(db);
     check_fences(batch, [&](const std::string& name) { return tables::pin_lease(db, name); });
     // This waits for an earlier attempt whose fate is still open.
-    if (!db.integer("INSERT INTO covey_receipts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
+    if (!db.integer("INSERT INTO covey_commit_receipts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
                     " RETURNING id",
                     {attempts.receipt, std::ssize(attempts.outcomes), wall_time()})) {
       throw AlreadyCommitted();
     }
-    if (!spent.empty()) db.run("DELETE FROM covey_receipts WHERE id" + db.among("$1"), {spent});
-    Plan plan = lock_and_plan(db, batch, *attempts.documents);
+    if (!spent.empty())
+      db.run("DELETE FROM covey_commit_receipts WHERE id" + db.among("$1"), {spent});
+    const auto fresh_ids = draw_instance_ids(db, std::ssize(batch.submissions));
+    if (!fresh_ids.empty()) detector_.check_new_id(fresh_ids.front(), committed);
+    Plan plan = lock_and_plan(db, batch, *attempts.documents, fresh_ids);
     if (attempts.staged) {
       settle_staged(db, *attempts.documents, plan);
     } else {

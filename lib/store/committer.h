@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "store/plan.h"
+#include "store/restore_detector.h"
 #include "store/sql/database.h"
 
 namespace covey::store {
@@ -14,7 +15,8 @@ namespace covey::store {
 /// attempt worked out, so a repeat that finds the receipt returns the same outcomes.
 class Committer {
  public:
-  explicit Committer(sql::Database& database) : database_(database) {}
+  Committer(sql::Database& database, RestoreDetector& detector)
+      : database_(database), detector_(detector) {}
 
   Outcomes commit(Batch& batch);
   /// Removes the receipts and documents that crashed writers left a week ago or more.
@@ -23,11 +25,14 @@ class Committer {
  private:
   /// Unique in the store, and a multiple of `tables::max_parts`.
   std::int64_t next_number();
+  /// A transaction that first checks that the store has not been restored.
+  void write(const sql::Database::Work& work);
   void stage_documents(const Batch& batch, Attempts& attempts);
   std::optional<std::int64_t> find_receipt(const Attempts& attempts);
   std::int64_t attempt(const Batch& batch, Attempts& attempts);
 
   sql::Database& database_;
+  RestoreDetector& detector_;
   std::mutex mutex_;
   std::int64_t next_number_ = 0;
   std::int64_t block_end_ = 0;

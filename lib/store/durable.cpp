@@ -1,10 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "store/backend.h"
+#include "store/cluster_settings.h"
 #include "store/committer.h"
+#include "store/schema.h"
+#include "store/sql/sqlite_file.h"
 #include "store/tables.h"
 
 namespace covey::store {
@@ -63,8 +67,16 @@ struct Where {
 class DurableBackend final : public Backend {
  public:
   explicit DurableBackend(const Options& options)
-      : database_({.url = options.url, .timeout = options.timeout, .create = options.create}) {
-    database_.install(tables::schema(database_.dialect()));
+      : options_{.url = options.url, .timeout = options.timeout, .create = options.create},
+        database_(options_) {
+    if (database_.dialect() == sql::Dialect::sqlite) {
+      options_.url = "sqlite:" + location();
+      if (options.create) sql::prepare_store_file(location());
+    }
+    const sql::Schema schema = store_schema(database_.dialect());
+    const std::int64_t version = database_.version(schema);
+    outdated_ = version == 0 ? !install_schema(database_, {}) : version < schema.latest();
+    detector_.note_identity(DurableBackend::identity());
   }
 
   const std::string& location() const override { return database_.location(); }
@@ -81,10 +93,72 @@ class DurableBackend final : public Backend {
     database_.write([&](sql::Connection& db) {
       db.run("UPDATE covey_leases SET holder = '', token = token + 1");
       db.run("UPDATE covey_cluster SET identity = $1", {identity});
+      if (!outdated_) db.run("DELETE FROM covey_settings WHERE name = $1", {channel_key_setting});
     });
+    detector_.note_identity(identity);
   }
 
-  Outcomes commit(Batch& batch) override { return committer_.commit(batch); }
+  std::string fingerprint() override {
+    if (database_.dialect() == sql::Dialect::sqlite) return sql::file_fingerprint(location());
+    std::string text;
+    select(R"(SELECT concat_ws('/', extract(epoch FROM pg_postmaster_start_time()),
+                current_database(), 'covey_cluster'::regclass::oid))",
+           {}, [&](const sql::Row& row) { text = row.string(0); });
+    return text;
+  }
+
+  bool outdated() const override { return outdated_; }
+
+  std::vector<Lease> migrate(const std::vector<Lease>& expired) override {
+    std::vector<Lease> held;
+    // As a write, it shows that the holders could have renewed.
+    database_.write([&](sql::Connection& db) { held = tables::read_leases(db, true); });
+    const sql::Schema schema = store_schema(database_.dialect());
+    if (database_.version(schema) < schema.latest()) {
+      if (!all_expired(held, expired)) return held;
+      // On a large store, building an index takes longer than any other statement may.
+      sql::Database patient({.url = options_.url, .timeout = std::chrono::hours(1)});
+      if (!install_schema(patient, expired)) return leases();
+    }
+    outdated_ = false;
+    return {};
+  }
+
+  void check_not_restored(sql::Connection& db) override { detector_.check(db); }
+
+  WallTime now() override {
+    if (database_.dialect() == sql::Dialect::sqlite) return wall_time();
+    WallTime time = 0;
+    select("SELECT (extract(epoch FROM now()) * 1000)::bigint", {},
+           [&](const sql::Row& row) { time = row.integer(0); });
+    return time;
+  }
+
+  ClusterSettings settings() override {
+    ClusterSettings found;
+    if (!outdated_) database_.read([&](sql::Connection& db) { found = read_settings(db); });
+    return found;
+  }
+
+  ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) override {
+    ClusterSettings edited;
+    write([&](sql::Connection& db) {
+      db.run("SELECT 1 FROM covey_cluster" + db.locking("FOR UPDATE"));  // Editors take turns.
+      const ClusterSettings before = edited = read_settings(db);
+      edit(edited);
+      if (edited == before) return;
+      db.run("DELETE FROM covey_settings");
+      for (const auto& [name, value] : edited) {
+        db.run("INSERT INTO covey_settings VALUES ($1, $2)", {name, value});
+      }
+    });
+    return edited;
+  }
+
+  Outcomes commit(Batch& batch) override {
+    refuse_if_outdated();
+    return committer_.commit(batch);
+  }
 
   std::vector<Instance> list(const Filter& filter, const Page& page) override {
     std::vector<Instance> rows;
@@ -138,50 +212,62 @@ class DurableBackend final : public Backend {
     std::size_t purged = 0;
     while (purged < limit) {
       std::size_t some = 0;
-      database_.write([&](sql::Connection& db) { some = purge_some(db, before, limit - purged); });
+      write([&](sql::Connection& db) { some = purge_some(db, before, limit - purged); });
       if (some == 0) break;
       purged += some;
     }
     return purged;
   }
 
+  std::size_t purge_keys(WallTime before, std::size_t limit) override {
+    std::vector<InstanceId> ids;
+    write([&](sql::Connection& db) {
+      ids.clear();
+      db.run(
+          "SELECT instance FROM covey_keys WHERE ended > 0 AND ended < $1 ORDER BY ended LIMIT $2",
+          {before, static_cast<std::int64_t>(limit)},
+          [&](const sql::Row& row) { ids.push_back(row.integer(0)); });
+      if (!ids.empty()) db.run("DELETE FROM covey_keys WHERE instance" + db.among("$1"), {ids});
+    });
+    return ids.size();
+  }
+
   Lease edit_lease(const std::string& name, bool wait,
                    const std::function<void(Lease&)>& edit) override {
     Lease lease;
-    database_.write([&](sql::Connection& db) {
-      db.run("INSERT INTO covey_leases VALUES ($1, '', 0, 0) ON CONFLICT DO NOTHING", {name});
+    write([&](sql::Connection& db) {
+      db.run("INSERT INTO covey_leases VALUES ($1, '', 0, 0, 0, 0) ON CONFLICT DO NOTHING", {name});
       const auto locked = db.integer("SELECT token FROM covey_leases WHERE name = $1" +
                                          db.locking(wait ? "FOR UPDATE" : "FOR UPDATE SKIP LOCKED"),
                                      {name});
       const Lease before = lease = tables::read_lease(db, name);
       if (locked) edit(lease);
       if (lease == before) return;
-      db.run("UPDATE covey_leases SET holder = $2, token = $3, renewals = $4 WHERE name = $1",
-             {name, lease.holder, lease.token, lease.renewals});
+      db.run(R"(UPDATE covey_leases SET holder = $2, token = $3, length_ms = $4, level = $5
+                WHERE name = $1)",
+             {name, lease.holder, lease.token, lease.length / std::chrono::milliseconds(1),
+              lease.level});
     });
+    if (!lease.holder.empty()) detector_.note_lease(lease, false);
     return lease;
   }
 
   bool renew(const Fence& fence) override {
-    bool held = false;
-    const auto work = [&](sql::Connection& db) {
-      held = db.integer(R"(UPDATE covey_leases SET renewals = renewals + 1
-                           WHERE name = $1 AND token = $2 AND holder <> '' RETURNING token)",
-                        {fence.name, fence.token})
-                 .has_value();
-    };
-    // On PostgreSQL a lone statement holds its lock for no round trip, in which we might freeze.
-    database_.dialect() == sql::Dialect::postgres ? database_.read(work) : database_.write(work);
-    return held;
+    try {
+      return try_renew(fence);
+    } catch (const Restored&) {
+      // Steps may have used the forgotten ids to recognise a repeat of their work.
+      try {
+        database_.write([&](sql::Connection& db) { detector_.skip_forgotten_ids(db); });
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the restore is the news
+      }
+      throw;
+    }
   }
 
   std::vector<Lease> leases() override {
     std::vector<Lease> held;
-    select(
-        "SELECT name, holder, token, renewals FROM covey_leases WHERE holder <> '' ORDER BY name",
-        {}, [&](const sql::Row& row) {
-          held.push_back({row.string(0), row.string(1), row.integer(2), row.integer(3)});
-        });
+    database_.read([&](sql::Connection& db) { held = tables::read_leases(db, outdated_); });
     return held;
   }
 
@@ -206,30 +292,80 @@ class DurableBackend final : public Backend {
     database_.read([&](sql::Connection& db) { db.run(statement, values, sink); });
   }
 
+  void refuse_if_outdated() const {
+    if (!outdated_) return;
+    throw Unreachable(fmt::format(
+        "{} is still in the previous release's format; a node of this release migrates it once the "
+        "last node of that one has stopped",
+        location()));
+  }
+
+  void write(const sql::Database::Work& work) {
+    refuse_if_outdated();
+    database_.write([&](sql::Connection& db) {
+      detector_.check(db);
+      work(db);
+    });
+  }
+
+  bool try_renew(const Fence& fence) {
+    std::optional<std::int64_t> renewals;
+    const auto work = [&](sql::Connection& db) {
+      detector_.check(db);
+      renewals = db.integer(R"(UPDATE covey_leases SET renewals = renewals + 1
+                               WHERE name = $1 AND token = $2 AND holder <> '' RETURNING renewals)",
+                            {fence.name, fence.token});
+    };
+    // On PostgreSQL a lone statement holds its lock for no round trip, in which we might freeze.
+    database_.dialect() == sql::Dialect::postgres ? database_.read(work) : database_.write(work);
+    if (renewals) detector_.note_lease({fence.name, "", fence.token, *renewals}, true);
+    return renewals.has_value();
+  }
+
+  static ClusterSettings read_settings(sql::Connection& db) {
+    ClusterSettings found;
+    db.run("SELECT name, value FROM covey_settings", {},
+           [&](const sql::Row& row) { found[row.string(0)] = row.string(1); });
+    return found;
+  }
+
   /// Stops early at large documents, to keep the transaction short.
   static std::size_t purge_some(sql::Connection& db, WallTime before, std::size_t limit) {
     constexpr std::int64_t max_bytes = 64 << 20;
     std::vector<InstanceId> ids;
     std::vector<DocumentId> documents;
+    std::vector<InstanceId> keyed;
     std::int64_t bytes = 0;
-    db.run(R"(SELECT id, original, document, original_bytes + document_bytes FROM covey_instances
+    db.run(
+        R"(SELECT id, original, document, original_bytes + document_bytes, key FROM covey_instances
               WHERE state >= 4 AND updated < $1 ORDER BY updated LIMIT $2)" +
-               db.locking("FOR UPDATE SKIP LOCKED"),
-           {before, static_cast<std::int64_t>(std::min<std::size_t>(limit, 1000))},
-           [&](const sql::Row& row) {
-             if (bytes > max_bytes) return;
-             ids.push_back(row.integer(0));
-             documents.insert(documents.end(), {row.integer(1), row.integer(2)});
-             bytes += row.integer(3);
-           });
+            db.locking("FOR UPDATE SKIP LOCKED"),
+        {before, static_cast<std::int64_t>(std::min<std::size_t>(limit, 1000))},
+        [&](const sql::Row& row) {
+          if (bytes > max_bytes) return;
+          ids.push_back(row.integer(0));
+          documents.insert(documents.end(), {row.integer(1), row.integer(2)});
+          bytes += row.integer(3);
+          if (!row.bytes(4).empty()) keyed.push_back(ids.back());
+        });
+    if (!keyed.empty()) {
+      db.run(R"(UPDATE covey_keys SET (ended, ended_as) =
+                  (SELECT updated, state FROM covey_instances WHERE id = instance)
+                WHERE instance)" +
+                 db.among("$1"),
+             {keyed});
+    }
     tables::erase_instances(db, ids);
     tables::erase_documents(db, documents);
     Committer::sweep(db);
     return ids.size();
   }
 
+  sql::ConnectOptions options_;
   sql::Database database_;
-  Committer committer_{database_};
+  std::atomic<bool> outdated_ = false;
+  RestoreDetector detector_{database_.location()};
+  Committer committer_{database_, detector_};
 };
 
 }  // namespace

@@ -11,6 +11,13 @@ class Unreachable : public Error {
   using Error::Error;
 };
 
+/// The store has lost commits that it had acknowledged, as when a backup is restored. What the
+/// caller remembers of it no longer holds, so the caller must stop.
+class Restored : public Unreachable {
+ public:
+  using Unreachable::Unreachable;
+};
+
 /// The lease that a write depended on has changed hands. Nothing was written.
 class Fenced : public Error {
  public:

@@ -50,7 +50,7 @@ struct Instance {
   InstanceId id = 0;       ///< Set by the store. Below 2^53, and rising with submission.
   std::int64_t epoch = 0;  ///< Set by the store: 1 when submitted, and one more at each change.
   std::string process;     ///< Fixed at submission.
-  std::string key;         ///< Fixed at submission. Unless empty, unique within the process.
+  std::string key;         ///< Fixed at submission. See `Submission::run_if_changed`.
   std::string label;       ///< Fixed at submission. For people, such as a file's name.
   State state = State::waiting;
   std::string owner;  ///< A node's name. Empty leaves an active instance to any node's `take_over`.
@@ -93,6 +93,10 @@ struct Submission {
   Bytes document;
   std::optional<Bytes> original;  ///< Only for such an arrival, if it differs from `document`.
   std::vector<Event> events;
+  /// A key that the process has seen with this document is a `duplicate`. One that it has seen only
+  /// with other documents is `changed`, unless this is set.
+  bool run_if_changed = false;
+  std::string digest;  ///< Of the document, if there is a key. Set by the store.
 };
 
 /// Replaces the row `instance.id`, provided that its epoch is still `instance.epoch`. So: copy the
@@ -110,11 +114,14 @@ enum class Verdict : char {
   conflict = 'c',   ///< The epoch had moved on. Nothing of this item was written.
   missing = 'm',    ///< There is no such instance.
   duplicate = 'd',  ///< The submission's key or id is taken; the outcome holds that instance.
+  changed = 'k',    ///< The key is that of the outcome's instance, which had another document.
+  withheld = 'w',   ///< Not written, because another submission of its batch is `changed`.
 };
 
 struct Outcome {
   Verdict verdict = Verdict::applied;
-  Instance instance;  ///< The row as this item left or found it. Only the id if it is missing.
+  Instance instance;    ///< The row as this item left or found it. Only the id if it is missing.
+  bool purged = false;  ///< Of the instance that has the key, only the id and state are left.
 
   bool applied() const { return verdict == Verdict::applied; }
 };

@@ -10,6 +10,14 @@
 
 namespace covey::store {
 
+/// What this release's nodes can do. It rises with each release that adds something which all nodes
+/// must have before any uses it, and is recorded with every lease.
+inline constexpr std::int64_t feature_level = 2;
+inline constexpr Duration default_lease_length = std::chrono::seconds(6);
+/// A holder renews at least this often, however long its lease is. Others can then tell within a
+/// second that it is alive, and the holder that its store has been restored.
+inline constexpr Duration longest_renewal_interval = std::chrono::milliseconds(500);
+
 /// Proof of holding a lease. The store refuses it once the lease has changed hands.
 struct Fence {
   std::string name;
@@ -22,6 +30,8 @@ struct Lease {
   std::string holder;         ///< Unique to one run of one process. Empty while the lease is free.
   std::int64_t token = 0;     ///< Rises whenever the holder changes.
   std::int64_t renewals = 0;  ///< Rises whenever the holder renews.
+  Duration length{};          ///< Chosen by the holder. Zero in a store that is `outdated`.
+  std::int64_t level = 0;     ///< The holder's `feature_level`.
 
   Fence fence() const { return {name, token}; }
   bool operator==(const Lease&) const = default;
@@ -34,15 +44,17 @@ inline std::string node_lease(const std::string& node) {
 /// Decides when leases have expired, without comparing any two machines' clocks. Not thread-safe.
 class LeaseWatch {
  public:
-  explicit LeaseWatch(Duration lease) : lease_(lease) {}
+  explicit LeaseWatch(Duration own_length) : own_length_(own_length), shortest_(own_length) {}
 
-  /// Returns the held leases that have been seen unchanged for a full lease. Call it at least
-  /// three times a lease, each time right after a write of your own (a renewal, or an `acquire`)
-  /// went through: only then could the others have renewed too. A gap of over half a lease starts
-  /// every wait afresh, since the store or this process may have been away.
+  /// Returns the held leases that have been seen unchanged for their whole length. Call it every
+  /// `interval`, each time right after a write of your own (a renewal, or an `acquire`) went
+  /// through: only then could the others have renewed too. A gap of over half a lease starts the
+  /// wait for it afresh, since the store or this process may have been away.
   std::vector<Lease> observe(const std::vector<Lease>& leases, TimePoint now);
   /// Starts every wait afresh. Call it whenever the store was unreachable.
   void reset() { seen_.clear(); }
+  /// How often to renew and to observe: often enough for the shortest lease in sight.
+  Duration interval() const;
 
  private:
   struct Sighting {
@@ -50,7 +62,8 @@ class LeaseWatch {
     TimePoint since;
   };
 
-  Duration lease_;
+  Duration own_length_;
+  Duration shortest_;
   TimePoint last_{};
   std::map<std::string, Sighting> seen_;
 };

@@ -7,10 +7,14 @@
 #include <unordered_map>
 
 #include "store/backend.h"
+#include "store/cluster_settings.h"
 #include "store/plan.h"
 
 namespace covey::store {
 namespace {
+
+/// Keys outlive their instances by far, so without a limit they would fill the node's memory.
+constexpr std::size_t max_purged_keys = 1'000'000;
 
 bool matches_filter(const Filter& filter, const Instance& row) {
   const auto allows = [](const auto& wanted, const auto& value) {
@@ -44,7 +48,19 @@ class MemoryBackend final : public Backend {
   void set_identity(const std::string& identity) override {
     const std::scoped_lock lock(mutex_, lease_mutex_);
     identity_ = identity;
+    settings_.erase(channel_key_setting);
     for (auto& [name, lease] : leases_) lease = {name, "", lease.token + 1, lease.renewals};
+  }
+
+  ClusterSettings settings() override {
+    const std::lock_guard lock(mutex_);
+    return settings_;
+  }
+
+  ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) override {
+    const std::lock_guard lock(mutex_);
+    edit(settings_);
+    return settings_;
   }
 
   Outcomes commit(Batch& batch) override {
@@ -55,16 +71,22 @@ class MemoryBackend final : public Backend {
     });
     const Stored stored{
         .row = [this](InstanceId id) { return find(id); },
-        .keyed = [this](const Instance& row) { return keyed(row.process, row.key); },
+        .key_use = [this](const Submission& submission) { return key_use(submission); },
         .next_id = [this] { return next_id_++; }};
     Plan plan =
         plan_batch(batch, number_documents(batch, [this] { return next_document_++; }), stored);
     for (const auto& [id, row] : plan.rows) put(*row.instance);
+    for (const auto& [row, digest, first] : plan.keys) {
+      find_record(row->id).key =
+          keys_.emplace(KeyName(row->process, row->key, digest), KeyUse{row->id}).first;
+    }
     for (auto& entry : plan.history) find_record(entry.instance).history.push_back(entry.event);
     for (auto& document : plan.added) documents_[document.id] = std::move(document.bytes);
     for (const DocumentId id : plan.dropped) documents_.erase(id);
     for (const auto& [id, row] : plan.rows) {
-      if (row.erased) erase(id);
+      if (!row.erased) continue;
+      if (const auto key = find_record(id).key) keys_.erase(*key);
+      erase(id);
     }
     return std::move(plan.outcomes);
   }
@@ -112,7 +134,23 @@ class MemoryBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     std::size_t purged = 0;
     for (; purged < limit && !finished_.empty() && finished_.begin()->first < before; ++purged) {
-      erase(finished_.begin()->second);
+      const auto [ended, id] = *finished_.begin();
+      if (const auto key = find_record(id).key) {
+        (*key)->second.ended_as = find(id)->state;
+        purged_keys_.emplace(ended, *key);
+        if (purged_keys_.size() > max_purged_keys) free_oldest_key();
+      }
+      erase(id);
+    }
+    return purged;
+  }
+
+  std::size_t purge_keys(WallTime before, std::size_t limit) override {
+    const std::lock_guard lock(mutex_);
+    std::size_t purged = 0;
+    while (purged < limit && !purged_keys_.empty() && purged_keys_.begin()->first < before) {
+      free_oldest_key();
+      ++purged;
     }
     return purged;
   }
@@ -153,8 +191,11 @@ class MemoryBackend final : public Backend {
   }
 
  private:
+  using KeyName = std::tuple<std::string, std::string, std::string>;  ///< Process, key and digest.
+  using Keys = std::map<KeyName, KeyUse>;
   struct Record {
     Instance instance;
+    std::optional<Keys::iterator> key;
     std::vector<Event> history;
   };
   using Visitor = std::function<bool(const Instance&)>;
@@ -165,10 +206,23 @@ class MemoryBackend final : public Backend {
   }
   Record& find_record(InstanceId id) { return records_.at(id); }
 
-  InstanceId keyed(const std::string& process, const std::string& key) const {
-    const auto at = keys_.find({process, key});
-    return at == keys_.end() ? 0 : at->second;
+  Keys::const_iterator first_with(const std::string& process, const std::string& key) const {
+    return keys_.lower_bound({process, key, ""});
   }
+  bool has_key(Keys::const_iterator at, const std::string& process, const std::string& key) const {
+    return at != keys_.end() && std::get<0>(at->first) == process && std::get<1>(at->first) == key;
+  }
+
+  KeyUse key_use(const Submission& submission) const {
+    const Instance& row = submission.instance;
+    const auto same = keys_.find({row.process, row.key, submission.digest});
+    KeyUse use = same == keys_.end() ? KeyUse() : same->second;
+    const auto any = first_with(row.process, row.key);
+    if (has_key(any, row.process, row.key)) use.any = any->second.same;
+    return use;
+  }
+
+  void free_oldest_key() { keys_.erase(purged_keys_.extract(purged_keys_.begin()).mapped()); }
 
   /// In the page's order, until the visitor returns false.
   void visit(const Filter& filter, const Page& page, const Visitor& visitor) {
@@ -177,7 +231,10 @@ class MemoryBackend final : public Backend {
     if (!named.empty()) {
       ids = &named;
     } else if (filter.process && filter.key && !filter.key->empty()) {
-      named.insert(keyed(*filter.process, *filter.key));
+      for (auto at = first_with(*filter.process, *filter.key);
+           has_key(at, *filter.process, *filter.key); ++at) {
+        named.insert(at->second.same);
+      }
       ids = &named;
     } else if (selects_backlog(filter)) {
       ids = &backlogs_[{*filter.owner, filter.states.front(), *filter.queue}];
@@ -199,7 +256,6 @@ class MemoryBackend final : public Backend {
     const auto [at, created] = records_.try_emplace(row.id);
     if (created) {
       all_.insert(all_.end(), row.id);
-      if (!row.key.empty()) keys_[{row.process, row.key}] = row.id;
     } else {
       unindex(at->second.instance);
     }
@@ -216,7 +272,6 @@ class MemoryBackend final : public Backend {
   void erase(InstanceId id) {
     const Instance& row = find_record(id).instance;
     unindex(row);
-    keys_.erase({row.process, row.key});
     documents_.erase(row.original);
     documents_.erase(row.document);
     all_.erase(id);
@@ -233,7 +288,9 @@ class MemoryBackend final : public Backend {
   std::set<InstanceId> all_;
   std::map<std::tuple<std::string, State, int>, std::set<InstanceId>> backlogs_;
   std::set<std::pair<WallTime, InstanceId>> finished_;
-  std::map<std::pair<std::string, std::string>, InstanceId> keys_;
+  Keys keys_;
+  std::multimap<WallTime, Keys::iterator> purged_keys_;  ///< By when their instances finished.
+  ClusterSettings settings_;
   std::mutex lease_mutex_;  ///< Apart, so that a renewal waits for no batch.
   std::map<std::string, Lease> leases_;
 };

@@ -2,14 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
+#include <optional>
+#include <tuple>
 
 namespace covey::store {
 namespace {
 
 class Planner {
  public:
-  Planner(const Batch& batch, const Stored& stored) : stored_(stored) {
+  Planner(const Batch& batch, const Stored& stored) : batch_(batch), stored_(stored) {
     // Rows point into the outcomes, which therefore must not move.
     plan_.outcomes.submissions.reserve(batch.submissions.size());
     plan_.outcomes.changes.reserve(batch.changes.size());
@@ -18,10 +21,8 @@ class Planner {
 
   void submit(const Submission& submission, const Document& document, const Document& original) {
     auto& outcomes = plan_.outcomes.submissions;
-    if (const Instance* twin = find_twin(submission.instance)) {
-      outcomes.push_back({Verdict::duplicate, *twin});
-      return;
-    }
+    const KeyUse use = key_use(submission);
+    if (auto refusal = refuse(submission, use)) return outcomes.push_back(std::move(*refusal));
     Instance& row = outcomes.emplace_back(Outcome{Verdict::applied, submission.instance}).instance;
     if (row.id == 0) {
       row.id = stored_.next_id();
@@ -37,7 +38,11 @@ class Planner {
       row.original = add(original);
       row.original_bytes = static_cast<std::int64_t>(original.bytes.size());
     }
-    if (!row.key.empty()) keys_[{row.process, row.key}] = row.id;
+    if (!row.key.empty()) {
+      keys_[{row.process, row.key, submission.digest}] = row.id;
+      keys_[{row.process, row.key, ""}] = row.id;
+      plan_.keys.push_back({&row, submission.digest, use.any == 0});
+    }
     plan_.rows[row.id] = {.instance = &row, .created = true};
     record(row, submission.events);
   }
@@ -49,7 +54,7 @@ class Planner {
       outcomes.push_back({Verdict::missing, {.id = change.instance.id}});
       return;
     }
-    if (old->epoch != change.instance.epoch) {
+    if (old->epoch != change.instance.epoch || (batch_.owner && old->owner != *batch_.owner)) {
       outcomes.push_back({Verdict::conflict, *old});
       return;
     }
@@ -69,7 +74,20 @@ class Planner {
     record(row, change.events);
   }
 
-  Plan finish() { return std::move(plan_); }
+  Plan finish() {
+    auto& submissions = plan_.outcomes.submissions;
+    if (std::ranges::count(submissions, Verdict::changed, &Outcome::verdict) == 0) {
+      return std::move(plan_);
+    }
+    for (auto* outcomes : {&submissions, &plan_.outcomes.changes}) {
+      for (Outcome& outcome : *outcomes) {
+        if (outcome.verdict != Verdict::changed) outcome = {Verdict::withheld};
+        // The other document was in this batch, and so has no instance.
+        if (plan_.rows.contains(outcome.instance.id)) outcome.instance = {};
+      }
+    }
+    return {std::move(plan_.outcomes)};
+  }
 
  private:
   const Instance* find(InstanceId id) const {
@@ -78,13 +96,31 @@ class Planner {
     return planned->second.erased ? nullptr : planned->second.instance;
   }
 
-  const Instance* find_twin(const Instance& row) const {
-    if (row.id != 0) {
-      if (const Instance* same = find(row.id)) return same;
+  KeyUse key_use(const Submission& submission) const {
+    const Instance& row = submission.instance;
+    if (row.key.empty()) return {};
+    KeyUse use = stored_.key_use(submission);
+    const auto planned = [&](std::string_view digest, InstanceId stored) {
+      const auto found = keys_.find({row.process, row.key, digest});
+      return stored != 0 || found == keys_.end() ? stored : found->second;
+    };
+    use.same = planned(submission.digest, use.same);
+    use.any = planned("", use.any);
+    return use;
+  }
+
+  /// The outcome of a submission that is not to be stored.
+  std::optional<Outcome> refuse(const Submission& submission, const KeyUse& use) const {
+    for (const InstanceId id : {submission.instance.id, use.same}) {
+      if (const Instance* twin = id != 0 ? find(id) : nullptr) {
+        return Outcome{Verdict::duplicate, *twin};
+      }
     }
-    if (row.key.empty()) return nullptr;
-    const auto planned = keys_.find({row.process, row.key});
-    return find(planned != keys_.end() ? planned->second : stored_.keyed(row));
+    if (use.same != 0) {
+      return Outcome{Verdict::duplicate, {.id = use.same, .state = use.ended_as}, true};
+    }
+    if (use.any == 0 || submission.run_if_changed) return std::nullopt;
+    return Outcome{Verdict::changed, {.id = use.any}};
   }
 
   void take_edits(Instance& row, const Instance& edited) const {
@@ -121,10 +157,12 @@ class Planner {
     }
   }
 
+  const Batch& batch_;
   const Stored& stored_;
   WallTime now_ = wall_time();
   Plan plan_;
-  std::map<std::pair<std::string, std::string>, InstanceId> keys_;
+  /// This batch's own instances by process, key and digest. The empty digest stands for any.
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, InstanceId> keys_;
 };
 
 }  // namespace

@@ -18,11 +18,17 @@ struct Document {
 /// change. Those that are absent or empty have the id zero.
 std::vector<Document> number_documents(const Batch& batch, const std::function<DocumentId()>& next);
 
+/// The instances, purged or not, that have a submission's process and key. Zero stands for none.
+struct KeyUse {
+  InstanceId same = 0;  ///< The one that had the same document too.
+  InstanceId any = 0;
+  State ended_as = State::completed;  ///< The state of `same`, if it has been purged.
+};
+
 /// What the store holds, as far as the batch touches it.
 struct Stored {
   std::function<const Instance*(InstanceId)> row;
-  /// The instance that has this one's process and key, or zero.
-  std::function<InstanceId(const Instance&)> keyed;
+  std::function<KeyUse(const Submission&)> key_use;
   std::function<InstanceId()> next_id;
 };
 
@@ -38,8 +44,14 @@ struct Plan {
     std::int64_t number = 0;
     Event event;
   };
+  struct Key {
+    const Instance* instance = nullptr;  ///< Points into `outcomes`.
+    std::string_view digest;             ///< Points into the batch.
+    bool first = true;                   ///< No other instance has this key.
+  };
 
   Outcomes outcomes;
+  std::vector<Key> keys;
   std::unordered_map<InstanceId, Row> rows;
   /// To be carried out in this order, before rows are erased.
   std::vector<Entry> history;
@@ -47,6 +59,7 @@ struct Plan {
   std::vector<DocumentId> dropped;
 };
 
+/// If any submission is `changed`, the plan writes nothing.
 Plan plan_batch(const Batch& batch, const std::vector<Document>& documents, const Stored& stored);
 
 /// Throws `Fenced` unless the batch's conditions hold.

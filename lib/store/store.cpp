@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
@@ -74,6 +75,15 @@ std::string random_identity() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy());
 }
 
+std::string digest_of(std::string_view document) {
+  std::string digest(32, '\0');
+  auto* const out = reinterpret_cast<unsigned char*>(digest.data());
+  if (EVP_Digest(document.data(), document.size(), out, nullptr, EVP_sha256(), nullptr) != 1) {
+    throw Error("OpenSSL cannot compute SHA-256");
+  }
+  return digest;
+}
+
 bool selects_backlog(const Filter& filter) {
   return filter.ids.empty() && filter.owner && filter.queue && filter.states.size() == 1 &&
          is_active(filter.states.front());
@@ -102,6 +112,30 @@ std::string Store::renew_identity() {
   return identity;
 }
 
+std::string Store::fingerprint() {
+  return backend_->fingerprint();
+}
+
+bool Store::outdated() const {
+  return backend_->outdated();
+}
+
+std::vector<Lease> Store::migrate(const std::vector<Lease>& expired) {
+  return backend_->migrate(expired);
+}
+
+void Store::check_not_restored(sql::Connection& db) {
+  backend_->check_not_restored(db);
+}
+
+ClusterSettings Store::settings() {
+  return backend_->settings();
+}
+
+ClusterSettings Store::edit_settings(const std::function<void(ClusterSettings&)>& edit) {
+  return backend_->edit_settings(edit);
+}
+
 void Store::check(const Submission& submission) {
   check_name("a process's name", submission.instance.process);
   check_name("a key", submission.instance.key);
@@ -112,7 +146,11 @@ void Store::check(const Submission& submission) {
 }
 
 Outcomes Store::commit(Batch& batch) {
-  for (const Submission& submission : batch.submissions) check(submission);
+  for (Submission& submission : batch.submissions) {
+    check(submission);
+    if (submission.instance.key.empty() || !submission.digest.empty()) continue;
+    submission.digest = digest_of(submission.document.view());
+  }
   for (const Change& change : batch.changes) {
     check_edits(change.instance, change.events);
     check_document(change.document);
@@ -153,13 +191,23 @@ std::size_t Store::purge(WallTime before, std::size_t limit) {
   return backend_->purge(before, limit);
 }
 
+std::size_t Store::purge_keys(WallTime before, std::size_t limit) {
+  return backend_->purge_keys(before, limit);
+}
+
+WallTime Store::now() {
+  return backend_->now();
+}
+
 Lease Store::acquire(const std::string& name, const std::string& holder,
-                     const std::optional<Lease>& expired) {
+                     const std::optional<Lease>& expired, Duration length) {
   check_name("a lease's name", name);
   check_name("a lease's holder", holder);
   return backend_->edit_lease(name, false, [&](Lease& lease) {
     if (lease.holder == holder || (!lease.holder.empty() && lease != expired)) return;
     lease.holder = holder;
+    lease.length = std::chrono::ceil<std::chrono::milliseconds>(length);
+    lease.level = feature_level;
     ++lease.token;
   });
 }

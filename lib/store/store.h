@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,6 +18,12 @@ namespace covey::store {
 
 class Backend;
 struct Attempts;
+namespace sql {
+class Connection;
+}
+
+/// What the whole cluster obeys, by name. See `cluster_settings.h`.
+using ClusterSettings = std::map<std::string, std::string>;
 
 struct Options {
   /// `memory`, `sqlite:FILE` or `postgresql://..`.
@@ -35,6 +43,8 @@ struct Batch {
   std::optional<Fence> fence;
   /// If set, the batch is `Fenced` unless the lease of this name is free.
   std::optional<std::string> vacant;
+  /// If set, a change to an instance that this node does not own is a `conflict`.
+  std::optional<std::string> owner;
   std::vector<Submission> submissions;
   std::vector<Change> changes;
   /// Set by the first `commit`, so that a repeat is recognised. Use a new `Batch` for new work.
@@ -48,7 +58,8 @@ struct Outcomes {
 };
 
 /// The cluster's shared record of work. Every call blocks, may come from any thread, and throws
-/// `Unreachable` when the database is. Readers and lease calls do not wait for large writes.
+/// `Unreachable` when the database is. Readers and lease calls do not wait for large writes. Once
+/// the store has been seen to go back in time, every write throws `Restored`.
 class Store {
  public:
   /// Creates the schema if need be. Throws `ConfigError` for a bad URL or a newer schema.
@@ -63,8 +74,25 @@ class Store {
   bool shared() const;
   /// Nodes form one cluster only if this is the same.
   std::string identity();
-  /// For a copy of a store: gives it a new identity, which it returns, and frees every lease.
+  /// For a copy of a store: gives it a new identity, which it returns, frees every lease and
+  /// forgets the channels' key.
   std::string renew_identity();
+  /// Unlike the identity, this tells a store from its copies. It changes when the database's server
+  /// or host restarts. Empty for `memory`.
+  std::string fingerprint();
+
+  /// The tables are those of an earlier release. They can be read, and not written until `migrate`.
+  bool outdated() const;
+  /// Brings the tables up to date, unless a lease is held that is not exactly one of `expired`.
+  /// Returns the leases that are held, so none once it has succeeded.
+  std::vector<Lease> migrate(const std::vector<Lease>& expired);
+  /// Throws `Restored` as a write does. For other tables in the store's database: call it first in
+  /// each of their transactions.
+  void check_not_restored(sql::Connection& db);
+
+  ClusterSettings settings();
+  /// Keeps what `edit` leaves, and returns it. `edit` may be called more than once.
+  ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit);
 
   /// After `Unreachable`, call it again with the same, unchanged batch: it is applied once, and
   /// the outcomes are those of the attempt that went through. Throws `ConfigError`, and writes
@@ -84,13 +112,18 @@ class Store {
   /// Takes `Instance::document` or `original`. A document that has been replaced or purged is gone.
   std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids);
   std::vector<Event> history(InstanceId id);
-  /// Removes up to `limit` instances that finished before `before`, and returns how many.
+  /// Removes up to `limit` instances that finished before `before`, and returns how many. Their
+  /// keys stay taken.
   std::size_t purge(WallTime before, std::size_t limit = 1000);
+  /// Likewise frees the keys of purged instances that finished before `before`.
+  std::size_t purge_keys(WallTime before, std::size_t limit = 1000);
+  /// The time by the database's server, or by this host if it has none.
+  WallTime now();
 
   /// Takes the lease if it is free, or still exactly `expired`. Returns it as it now is: it is
   /// yours if its holder is `holder`. Safe to repeat.
   Lease acquire(const std::string& name, const std::string& holder,
-                const std::optional<Lease>& expired = {});
+                const std::optional<Lease>& expired = {}, Duration length = default_lease_length);
   /// False if the lease has been lost.
   bool renew(const Fence& fence);
   /// Frees one's own lease. Does nothing if it has been lost.
@@ -110,6 +143,8 @@ class Store {
 
 /// 128 random bits in hexadecimal, as for the holder of a lease.
 std::string random_identity();
+/// SHA-256, as 32 bytes.
+std::string digest_of(std::string_view document);
 /// The URL without its password. Works on any text, so use it in messages about bad URLs too.
 std::string redact(const std::string& url);
 /// Throws `ConfigError` unless the URL names a kind of store. Opens nothing.

@@ -16,46 +16,6 @@ constexpr const char* instance_columns =
     "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
     "context";
 
-// The backlog's index is on `id + 0` so that no planner can prefer the primary key, along which
-// it would have to pass every finished instance. Its condition is on `state + 0` so that SQLite
-// cannot search by that range, and pass every waiting instance to find the running. The token is
-// part of a key so that PostgreSQL makes a change of holder, but not a renewal, wait for the
-// commits that have pinned the lease.
-constexpr const char* version_1 = R"(
-CREATE TABLE covey_cluster(
-  identity {text}, next_instance bigint NOT NULL, next_block bigint NOT NULL);
-CREATE TABLE covey_instances(
-  id {id}, epoch bigint NOT NULL, state integer NOT NULL, owner {text}, queue integer NOT NULL,
-  weight integer NOT NULL, recovery integer NOT NULL, step integer NOT NULL,
-  attempts integer NOT NULL, not_before bigint NOT NULL, submitted bigint NOT NULL,
-  updated bigint NOT NULL, original bigint NOT NULL, document bigint NOT NULL,
-  original_bytes bigint NOT NULL, document_bytes bigint NOT NULL,
-  process {text}, key {text}, label {text}, error {blob}, context {blob});
-CREATE INDEX covey_backlog ON covey_instances(owner, state, queue, (id + 0)) WHERE state + 0 < 2;
-CREATE INDEX covey_parked ON covey_instances(id) WHERE state IN (2, 3);
-CREATE INDEX covey_finished ON covey_instances(updated) WHERE state >= 4;
-CREATE UNIQUE INDEX covey_keys ON covey_instances(process, key) WHERE key <> '';
-CREATE TABLE covey_documents(id {id}, total_bytes bigint NOT NULL, data {blob});
-CREATE TABLE covey_staged(id {id}, written bigint NOT NULL);
-CREATE TABLE covey_history(
-  instance bigint NOT NULL, epoch bigint NOT NULL, number integer NOT NULL,
-  happened bigint NOT NULL, node {text}, step {text}, outcome {text},
-  microseconds bigint NOT NULL, detail {blob}, PRIMARY KEY (instance, epoch, number)) {clustered};
-CREATE TABLE covey_receipts(id {id}, attempt bigint NOT NULL, written bigint NOT NULL);
-CREATE TABLE covey_leases(
-  name {text} PRIMARY KEY, holder {text}, token bigint NOT NULL, renewals bigint NOT NULL,
-  UNIQUE (name, token)) {clustered};
-)";
-
-// A sequence, unlike a counter row, does not make concurrent submissions wait for each other.
-constexpr const char* version_1_postgres = R"(
-CREATE SEQUENCE covey_instance_ids;
-ALTER TABLE covey_documents ALTER data SET STORAGE EXTERNAL;
-INSERT INTO covey_cluster VALUES (replace(gen_random_uuid()::text, '-', ''), 1, 1);
-)";
-constexpr const char* version_1_sqlite =
-    "INSERT INTO covey_cluster VALUES (lower(hex(randomblob(16))), 1, 1);";
-
 void add_instance(sql::Table& table, const Instance& row) {
   table.add({row.id,
              row.epoch,
@@ -137,12 +97,16 @@ std::optional<Bytes> read_in_parts(sql::Connection& db, DocumentId id, std::size
   return Bytes(std::move(bytes));
 }
 
-}  // namespace
-
-sql::Schema schema(sql::Dialect dialect) {
-  const bool postgres = dialect == sql::Dialect::postgres;
-  return {"store", {std::string(version_1) + (postgres ? version_1_postgres : version_1_sqlite)}};
+Lease lease_in(const sql::Row& row) {
+  return {row.string(0),
+          row.string(1),
+          row.integer(2),
+          row.integer(3),
+          std::chrono::milliseconds(row.integer(4)),
+          row.integer(5)};
 }
+
+}  // namespace
 
 std::vector<Instance> select_instances(sql::Connection& db, const std::string& rest,
                                        std::span<const sql::Value> values) {
@@ -154,6 +118,7 @@ std::vector<Instance> select_instances(sql::Connection& db, const std::string& r
 
 void write_plan(sql::Connection& db, const Plan& plan) {
   write_instances(db, plan);
+  write_keys(db, plan.keys);
   sql::Table history("instance, epoch, number, happened, node, step, outcome, micros, detail");
   for (const auto& [instance, epoch, number, event] : plan.history) {
     history.add({instance, epoch, number, event.time, event.node, event.step, event.outcome,
@@ -166,6 +131,7 @@ void write_plan(sql::Connection& db, const Plan& plan) {
     if (row.erased) erased.push_back(id);
   }
   erase_instances(db, erased);
+  if (!erased.empty()) db.run("DELETE FROM covey_keys WHERE instance" + db.among("$1"), {erased});
 }
 
 void erase_instances(sql::Connection& db, const std::vector<InstanceId>& ids) {
@@ -227,11 +193,71 @@ void erase_documents(sql::Connection& db, const std::vector<DocumentId>& ids) {
   if (!later_parts.empty()) db.run(erase, {later_parts});
 }
 
+KeyUses::KeyUses(sql::Connection& db, const std::vector<Submission>& submissions) {
+  sql::Table wanted("process, key, digest");
+  for (const Submission& submission : submissions) {
+    const Instance& row = submission.instance;
+    if (!row.key.empty()) wanted.add({row.process, row.key, sql::Blob{submission.digest}});
+  }
+  db.bulk(R"(SELECT r.process, r.key, r.digest,
+               (SELECT instance FROM covey_keys k
+                WHERE k.process = r.process AND k.key = r.key AND k.digest = r.digest),
+               (SELECT instance FROM covey_keys k
+                WHERE k.process = r.process AND k.key = r.key ORDER BY k.digest LIMIT 1)
+             FROM {rows})",
+          wanted, [&](const sql::Row& row) {
+            if (row.null(4)) return;
+            uses_[{row.string(0), row.string(1), row.string(2)}] = {row.integer(3), row.integer(4)};
+          });
+}
+
+KeyUse KeyUses::of(const Submission& submission) const {
+  const Instance& row = submission.instance;
+  const auto found = uses_.find({row.process, row.key, submission.digest});
+  return found == uses_.end() ? KeyUse() : found->second;
+}
+
+std::vector<InstanceId> KeyUses::repeated() const {
+  std::vector<InstanceId> ids;
+  for (const auto& [name, use] : uses_) {
+    if (use.same != 0) ids.push_back(use.same);
+  }
+  return ids;
+}
+
+void KeyUses::read_endings(sql::Connection& db) {
+  const std::vector<InstanceId> ids = repeated();
+  if (ids.empty()) return;
+  db.run("SELECT process, key, digest, ended_as FROM covey_keys WHERE instance" + db.among("$1"),
+         {ids}, [&](const sql::Row& row) {
+           uses_[{row.string(0), row.string(1), row.string(2)}].ended_as =
+               static_cast<State>(row.integer(3));
+         });
+}
+
+void write_keys(sql::Connection& db, const std::vector<Plan::Key>& keys) {
+  sql::Table table("instance, process, key, digest, is_first");
+  for (const auto& [row, digest, first] : keys) {
+    table.add({row->id, row->process, row->key, sql::Blob{digest}, first ? 1 : 0});
+  }
+  db.bulk("INSERT INTO covey_keys SELECT r.*, 0, 0 FROM {rows}", table, {});
+}
+
+std::vector<Lease> read_leases(sql::Connection& db, bool outdated) {
+  std::vector<Lease> held;
+  db.run(fmt::format("SELECT name, holder, token, renewals, {} FROM covey_leases"
+                     " WHERE holder <> '' ORDER BY name",
+                     outdated ? "0, 1" : "length_ms, level"),
+         {}, [&](const sql::Row& row) { held.push_back(lease_in(row)); });
+  return held;
+}
+
 Lease read_lease(sql::Connection& db, const std::string& name, std::string_view lock) {
   Lease lease{name};
   db.run(
-      "SELECT holder, token, renewals FROM covey_leases WHERE name = $1" + db.locking(lock), {name},
-      [&](const sql::Row& row) { lease = {name, row.string(0), row.integer(1), row.integer(2)}; });
+      "SELECT name, holder, token, renewals, length_ms, level FROM covey_leases WHERE name = $1" +
+          db.locking(lock),
+      {name}, [&](const sql::Row& row) { lease = lease_in(row); });
   return lease;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "store/plan.h"
@@ -14,8 +16,6 @@ namespace covey::store::tables {
 inline constexpr std::size_t part_bytes = std::size_t{1} << 20;
 inline constexpr std::int64_t max_parts = 1024;
 static_assert(max_document_bytes <= part_bytes * max_parts);
-
-sql::Schema schema(sql::Dialect dialect);
 
 /// `rest` follows `FROM covey_instances`.
 std::vector<Instance> select_instances(sql::Connection& db, const std::string& rest,
@@ -32,6 +32,24 @@ std::vector<std::optional<Bytes>> read_documents(sql::Connection& db,
                                                  std::span<const DocumentId> ids);
 void erase_documents(sql::Connection& db, const std::vector<DocumentId>& ids);
 
+/// Finds what the store knows of the keys of a batch's submissions.
+class KeyUses {
+ public:
+  KeyUses(sql::Connection& db, const std::vector<Submission>& submissions);
+
+  KeyUse of(const Submission& submission) const;
+  /// The instances that a submission repeats.
+  std::vector<InstanceId> repeated() const;
+  /// Learns how those of them ended that have been purged. Call it once their rows are locked.
+  void read_endings(sql::Connection& db);
+
+ private:
+  std::map<std::tuple<std::string, std::string, std::string>, KeyUse> uses_;
+};
+void write_keys(sql::Connection& db, const std::vector<Plan::Key>& keys);
+
+/// The held leases, by name. `outdated` tables lack some of the columns.
+std::vector<Lease> read_leases(sql::Connection& db, bool outdated);
 /// Free, with the token zero, if there is none.
 Lease read_lease(sql::Connection& db, const std::string& name, std::string_view lock = "");
 /// Reads a lease and keeps it from changing hands, but not from being renewed, until the

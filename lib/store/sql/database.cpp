@@ -88,36 +88,43 @@ void Database::write(const Work& work) {
   }
 }
 
-void Database::install(const Schema& schema) {
-  const auto latest = static_cast<std::int64_t>(schema.upgrades.size());
+std::int64_t Database::checked_version(Connection& db, const Schema& schema) const {
+  const std::int64_t version = installed_version(db, schema.name);
+  if (version <= schema.latest()) return version;
+  throw ConfigError(fmt::format(
+      "{} was written by a newer Covey: its {} tables are of version {}, and this release "
+      "knows up to {}; upgrade this node",
+      location_, schema.name, version, schema.latest()));
+}
+
+std::int64_t Database::version(const Schema& schema) {
   std::int64_t version = 0;
-  const auto look = [&](Connection& db) {
-    version = installed_version(db, schema.name);
-    if (version > latest) {
-      throw ConfigError(fmt::format(
-          "{} was written by a newer Covey: its {} tables are of version {}, and this release "
-          "knows up to {}; upgrade this node",
-          location_, schema.name, version, latest));
-    }
-  };
   if (dialect_ == Dialect::sqlite && !options_.create) {
     // A file that was named by mistake keeps its journal mode, and gets no file beside it.
     ConnectOptions as_guest = options_;
     as_guest.foreign = true;
-    look(*connect_sqlite(as_guest));
+    version = checked_version(*connect_sqlite(as_guest), schema);
   } else {
-    read(look);
+    read([&](Connection& db) { version = checked_version(db, schema); });
   }
-  if (version == latest) return;
   if (version == 0 && !options_.create) throw ConfigError(location_ + " holds no Covey store");
+  return version;
+}
+
+void Database::install(const Schema& schema) {
+  const std::int64_t latest = schema.latest();
+  if (version(schema) == latest) return;
   const auto upgrade = [&](Connection& db) {
     // Nodes that start together take turns. The number spells "covey".
     if (dialect_ == Dialect::postgres) db.run("SELECT pg_advisory_xact_lock(427071792505)");
     db.script(in_dialect(
         "CREATE TABLE IF NOT EXISTS covey_schema(name {text} PRIMARY KEY, version bigint NOT NULL)",
         dialect_));
-    look(db);
-    for (; version < latest; ++version) db.script(in_dialect(schema.upgrades[version], dialect_));
+    const std::int64_t found = checked_version(db, schema);
+    if (found == latest) return;
+    if (schema.before) schema.before(db, found);
+    for (auto at = found; at < latest; ++at) db.script(in_dialect(schema.upgrades[at], dialect_));
+    if (schema.after) schema.after(db, found);
     db.run("INSERT INTO covey_schema VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET version = $2",
            {schema.name, latest});
   };
@@ -128,13 +135,20 @@ void Database::install(const Schema& schema) {
   }
 }
 
+/// SQLite would go on committing to files that nobody can open again.
+void Database::check_files() const {
+  if (!inode_) return;
+  const auto inode = inode_of(location_);
+  if (!inode) throw Unreachable(location_ + " has been deleted or moved while in use");
+  if (inode != inode_ || inode_of(location_ + "-wal") != log_inode_) {
+    throw Restored(location_ + " has been restored from a backup or replaced while in use");
+  }
+}
+
 std::unique_ptr<Connection> Database::borrow() {
   {
     const std::lock_guard lock(mutex_);
-    // SQLite would go on committing to a file that nobody can open again.
-    if (inode_ && inode_ != inode_of(location_)) {
-      throw Unreachable(location_ + " has been deleted, moved or replaced while in use");
-    }
+    check_files();
     while (!idle_.empty()) {
       auto connection = std::move(idle_.back());
       idle_.pop_back();
@@ -148,7 +162,12 @@ std::unique_ptr<Connection> Database::connect() {
   if (dialect_ == Dialect::postgres) return connect_postgres(options_);
   auto connection = connect_sqlite(options_);
   const std::lock_guard lock(mutex_);
-  if (!inode_ && !options_.foreign) inode_ = inode_of(location_);
+  if (!inode_ && !options_.foreign) {
+    log_keeper_ = connect_sqlite(options_);
+    log_keeper_->script("SELECT count(*) FROM sqlite_master");  // The first read opens the log.
+    inode_ = inode_of(location_);
+    log_inode_ = inode_of(location_ + "-wal");
+  }
   return connection;
 }
 

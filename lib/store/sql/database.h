@@ -18,6 +18,11 @@ struct Schema {
   /// Each takes the tables from one version to the next, so their number is the latest version.
   /// `{id}`, `{text}`, `{blob}` and `{clustered}` stand for each dialect's words.
   std::vector<std::string> upgrades;
+  /// If set, these run around the upgrades in their transaction, with the version that was found.
+  std::function<void(Connection&, std::int64_t version)> before;
+  std::function<void(Connection&, std::int64_t version)> after;
+
+  std::int64_t latest() const { return std::ssize(upgrades); }
 };
 
 /// Lends each calling thread a connection, so that no call waits for another. Thread-safe.
@@ -34,10 +39,15 @@ class Database {
   void read(const Work& work);
   /// Runs `work` in a transaction, which an exception rolls back. It runs again if `Contended`.
   void write(const Work& work);
-  /// Creates or upgrades the tables. Throws `ConfigError` if they are of a newer version.
+  /// Of the tables; zero if there are none. Throws `ConfigError` if they are newer than `schema`,
+  /// or if there are none and the options say not to create any.
+  std::int64_t version(const Schema& schema);
+  /// Creates or upgrades the tables. Throws as `version` does.
   void install(const Schema& schema);
 
  private:
+  std::int64_t checked_version(Connection& db, const Schema& schema) const;
+  void check_files() const;
   std::unique_ptr<Connection> borrow();
   std::unique_ptr<Connection> connect();
   void give_back(std::unique_ptr<Connection> connection);
@@ -46,7 +56,11 @@ class Database {
   Dialect dialect_;
   std::string location_;
   std::mutex mutex_;
-  std::optional<std::uint64_t> inode_;  ///< Of the SQLite file that was opened first.
+  // Of the SQLite file that was opened first, and of its write-ahead log.
+  std::optional<std::uint64_t> inode_;
+  std::optional<std::uint64_t> log_inode_;
+  /// Stays open, since SQLite removes the log when the last connection closes.
+  std::unique_ptr<Connection> log_keeper_;
   std::vector<std::unique_ptr<Connection>> idle_;
 };
 

@@ -28,7 +28,7 @@ void pause_between_tries(Duration waited) {
 class Turnstile {
  public:
   explicit Turnstile(const std::string& path)
-      : descriptor_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666)) {}
+      : descriptor_(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) {}
   ~Turnstile() { ::close(descriptor_); }
   Turnstile(const Turnstile&) = delete;
   Turnstile& operator=(const Turnstile&) = delete;

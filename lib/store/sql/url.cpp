@@ -75,9 +75,12 @@ Dialect dialect_of(const std::string& url) {
     check_sqlite_url(url);
     return Dialect::sqlite;
   }
+  // Nobody knows where such a URL keeps its password, so no more than its scheme is quoted.
+  const std::size_t end = url.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+");
+  const bool has_scheme = end != std::string::npos && url[end] == ':';
   throw ConfigError(
-      fmt::format("'{}' names no kind of database; write sqlite:FILE or postgresql://HOST/DATABASE",
-                  redact(url)));
+      fmt::format("{} names no kind of database; write sqlite:FILE or postgresql://HOST/DATABASE",
+                  has_scheme ? fmt::format("'{}:***'", url.substr(0, end)) : "this"));
 }
 
 std::string sqlite_path(const std::string& url) {

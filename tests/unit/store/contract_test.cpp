@@ -95,22 +95,6 @@ TEST_CASE("the original document stays until its instance is erased") {
   CHECK(store.offer(submission("again", "k")).applied());
 }
 
-TEST_CASE("a key is taken once within a process") {
-  TestStore store(each_store());
-  Batch batch{.submissions = {submission("1", "k"), submission("2", "k"), submission("3", "k"),
-                              submission("4"), submission("5")}};
-  batch.submissions[2].instance.process = "invoice";
-  const auto outcomes = store.commit(batch).submissions;
-  CHECK(outcomes[1].verdict == Verdict::duplicate);
-  CHECK(outcomes[1].instance.id == outcomes[0].instance.id);
-
-  const Instance done = store.move(outcomes[0].instance, State::completed);
-  const Outcome again = store.offer(submission("6", "k"));
-  CHECK(again.verdict == Verdict::duplicate);
-  CHECK(again.instance == done);
-  CHECK(store.list({}).size() == 4);
-}
-
 TEST_CASE("filters and pages select in order of id") {
   TestStore store(each_store());
   const auto a = store.add(Instance{.process = "p", .key = "k", .owner = "x"}).id;

@@ -106,7 +106,7 @@ TEST_CASE("finished work leaves no rows behind") {
        {"covey_instances", "covey_documents", "covey_staged", "covey_history"}) {
     CHECK(count_rows(url, table) == 0);
   }
-  CHECK(count_rows(url, "covey_receipts") == 1);
+  CHECK(count_rows(url, "covey_commit_receipts") == 1);
 }
 
 TEST_CASE("a locked store is unreachable, and the same batch goes through afterwards") {

@@ -62,9 +62,9 @@ TEST_CASE("a new identity frees every lease and keeps the work") {
 }
 
 TEST_CASE("a lease expires after it was seen unchanged for its whole length") {
-  LeaseWatch watch(6s);
-  Lease busy{"node/a", "one", 1, 0};
-  const Lease idle{"node/b", "two", 1, 0};
+  LeaseWatch watch(1s);
+  Lease busy{"node/a", "one", 1, 0, 1s};
+  const Lease idle{"node/b", "two", 1, 0, 6s};
   TimePoint now{100s};
   const auto look = [&](Duration later) {
     ++busy.renewals;

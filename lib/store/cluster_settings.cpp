@@ -1,0 +1,83 @@
+#include "store/cluster_settings.h"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+#include <openssl/rand.h>
+
+#include <algorithm>
+#include <array>
+
+namespace covey::store {
+namespace {
+
+struct RetentionPart {
+  const char* name;    ///< Of the setting that holds it, in milliseconds.
+  const char* chosen;  ///< Of the setting that is there once an operator has chosen it.
+  Retention::Span Retention::* value;
+  std::optional<Retention::Span> RetentionRequest::* requested;
+};
+
+constexpr std::array<RetentionPart, 2> retention_parts{{
+    {"keepFinished", "keepFinished.chosen", &Retention::finished, &RetentionRequest::finished},
+    {"keepKeys", "keepKeys.chosen", &Retention::keys, &RetentionRequest::keys},
+}};
+
+Retention retention_in(const ClusterSettings& settings) {
+  Retention retention;
+  for (const RetentionPart& part : retention_parts) {
+    const auto found = settings.find(part.name);
+    if (found != settings.end()) retention.*part.value = Retention::Span(std::stoll(found->second));
+  }
+  return retention;
+}
+
+}  // namespace
+
+Retention read_retention(Store& store) {
+  return retention_in(store.settings());
+}
+
+Retention propose_retention(Store& store, const RetentionRequest& request) {
+  return retention_in(store.edit_settings([&](ClusterSettings& settings) {
+    const Retention present = retention_in(settings);
+    for (const RetentionPart& part : retention_parts) {
+      const std::optional<Retention::Span>& requested = request.*part.requested;
+      if (!requested && settings.contains(part.chosen)) continue;
+      Retention::Span span = requested.value_or(Retention().*part.value);
+      if (settings.contains(part.name)) span = std::max(span, present.*part.value);
+      settings[part.name] = std::to_string(span.count());
+    }
+  }));
+}
+
+Retention choose_retention(Store& store, const RetentionRequest& request) {
+  return retention_in(store.edit_settings([&](ClusterSettings& settings) {
+    for (const RetentionPart& part : retention_parts) {
+      const std::optional<Retention::Span>& requested = request.*part.requested;
+      if (!requested) continue;
+      settings[part.name] = std::to_string(requested->count());
+      settings[part.chosen] = "true";
+    }
+  }));
+}
+
+std::string format_span(Retention::Span span) {
+  constexpr std::array<std::pair<std::int64_t, char>, 4> units{
+      {{86'400'000, 'd'}, {3'600'000, 'h'}, {60'000, 'm'}, {1000, 's'}}};
+  for (const auto& [size, letter] : units) {
+    if (span.count() % size == 0) return fmt::format("{}{}", span.count() / size, letter);
+  }
+  return fmt::format("{}ms", span.count());
+}
+
+std::string channel_key(Store& store) {
+  std::array<unsigned char, 32> bytes{};
+  if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw Error("OpenSSL has no random bytes");
+  const std::string fresh = fmt::format("{:02x}", fmt::join(bytes, ""));
+  return store
+      .edit_settings(
+          [&](ClusterSettings& settings) { settings.emplace(channel_key_setting, fresh); })
+      .at(channel_key_setting);
+}
+
+}  // namespace covey::store

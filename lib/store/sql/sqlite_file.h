@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// A SQLite database as a file: its permissions, its file system and copies of it.
+namespace covey::store::sql {
+
+/// Creates the file if need be, and makes it and the files beside it the owner's alone. Throws
+/// `ConfigError` if that cannot be done, or if it is on a network file system.
+void prepare_store_file(const std::string& path);
+
+/// Whether a file system of this type, as /proc/mounts names it, may be shared between hosts.
+bool is_network_file_system(std::string_view type);
+
+/// The same for all processes that open this file, and different for each of its copies.
+std::string file_fingerprint(const std::string& path);
+
+/// Copies one consistent state of a database, which may be in use, over the contents of another.
+void copy_database(const std::string& from, const std::string& to);
+
+}  // namespace covey::store::sql
