@@ -24,6 +24,11 @@ struct Context {
   std::atomic<bool> leaving = false;        ///< The node drains or stops.
   std::atomic<bool> cancelled = false;      ///< It does not wait for running jobs.
 
+  /// Has the lock holder, which may be this node, end the passes that the objection applies to.
+  void object(const State& state, const Objection& objection) const {
+    send(state.holder, objection);
+  }
+
   const std::string& node() const { return cluster.node(); }
 
   void log(LogLevel level, std::string_view text) const {

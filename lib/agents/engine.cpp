@@ -30,9 +30,16 @@ class Engine::Impl {
       : options_(std::move(options)) {
     if (options_.agents.empty()) return;
     if (store.shared()) tables_.emplace(store, options_.store, cluster.node());
+    std::map<std::string, std::shared_ptr<Claims>> claims;  // By database.
     for (const AgentSettings& settings : options_.agents) {
+      std::shared_ptr<SqlAgent> sql;
+      if (!settings.database.empty()) {
+        std::shared_ptr<Claims>& shared = claims[settings.database];
+        if (!shared) shared = std::make_shared<Claims>(settings.database);
+        sql = std::make_shared<SqlAgent>(settings, options_.store.url, shared);
+      }
       runners.try_emplace(settings.id, settings, options_, cluster, store,
-                          tables_ ? &*tables_ : nullptr);
+                          tables_ ? &*tables_ : nullptr, std::move(sql));
     }
     const auto on_message = [this](const std::string& from, std::string_view data,
                                    const ReplyTo& reply_to) {

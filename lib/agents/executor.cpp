@@ -52,6 +52,7 @@ Executor::Executor(Context& context, Queue& queue, SqlAgent* sql, const std::ato
 
 void Executor::run(Lot& lot, Outcome& outcome) {
   busy_ = {};
+  if (sql_ != nullptr) jobs_table_ = sql_->queue_table();
   batches_ ? run_batch(lot, outcome, lot.jobs.size()) : run_each(lot, outcome);
   if (!batches_ || sql_ != nullptr) adapt(outcome.handled);
 }
@@ -72,16 +73,13 @@ void Executor::run_each(const Lot& lot, Outcome& outcome) {
 }
 
 void Executor::run_command(const Job& job) {
-  scheduler::CommandCall call{settings_.command,
-                              {{"COVEY_KEY", job.key},
-                               {"COVEY_NODE", criteria_.node},
-                               {"COVEY_AGENT", criteria_.id},
-                               {"COVEY_ATTEMPT", std::to_string(job.attempt)}},
-                              job.data,
+  scheduler::CommandEnvironment::Variables of_run{{"COVEY_KEY", job.key},
+                                                  {"COVEY_NODE", criteria_.node},
+                                                  {"COVEY_AGENT", criteria_.id},
+                                                  {"COVEY_ATTEMPT", std::to_string(job.attempt)}};
+  for (const auto& [name, value] : settings_.parameters) of_run["COVEY_PARAMETER_" + name] = value;
+  scheduler::CommandCall call{settings_.command, settings_.environment.entries(of_run), job.data,
                               max_command_output};
-  for (const auto& [name, value] : settings_.parameters) {
-    call.environment["COVEY_PARAMETER_" + name] = value;
-  }
   if (settings_.execute_timeout > Duration::zero()) {
     call.deadline = Clock::now() + settings_.execute_timeout;
   }
@@ -109,12 +107,13 @@ void Executor::run_batch(Lot& lot, Outcome& outcome, std::size_t count) {
 }
 
 void Executor::run_sql(Lot& lot, const Outcome& outcome, std::span<const Job> jobs) {
-  if (settings_.queue != "store" || !sql_->in_store()) {
+  if (jobs_table_.empty()) {
     busy_ += sql_->execute(jobs, {});
     return;
   }
   const Outcome hoped{outcome.handled + jobs.size(), outcome.failures};
-  busy_ += sql_->execute(jobs, [&](sql::Connection& db) { queue_.complete(db, lot, hoped); });
+  busy_ += sql_->execute(
+      jobs, [&](sql::Connection& db) { queue_.complete(db, jobs_table_, lot, hoped); });
   lot.committed = hoped.succeeded();
 }
 

@@ -35,6 +35,7 @@ class Executor {
   const std::atomic<bool>& open_;
   const Criteria criteria_;
   const bool batches_;
+  std::string jobs_table_;  ///< See `SqlAgent::queue_table`.
   std::size_t appetite_ = 1;
   Duration busy_{};
 };

@@ -31,8 +31,11 @@ class Ledger {
   virtual std::int64_t lock(bool willing) = 0;
   virtual void unlock(std::int64_t token) = 0;
   /// Adds the letters, brings the counts of letters in `progress` up to date, and writes it. In the
-  /// idle phase it also forgets the letters that were revived and did not fail again.
+  /// idle phase it also forgets the letters that were revived and did not fail again, and empties
+  /// the store's queue.
   virtual void save(std::int64_t token, Progress& progress, std::span<const DeadLetter> dead) = 0;
+  /// The jobs in the store's queue, whichever queue this node uses.
+  virtual std::vector<Job> queued_in_store() { return {}; }
   /// The next letters that wait for a replay, as new jobs.
   virtual std::vector<Job> to_replay(const std::string& after, std::size_t limit) = 0;
   /// Notes that any letters with these keys are about to run again.

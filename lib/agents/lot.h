@@ -22,6 +22,7 @@ struct Lot {
   std::vector<Job> jobs;
   std::string holder;         ///< From a broker: the node that waits for the outcome.
   std::size_t committed = 0;  ///< How many were completed in their own SQL's transactions.
+  std::string cluster;        ///< In a broker: the identity of the store that it was posted for.
 };
 
 struct Failure {

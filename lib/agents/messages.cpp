@@ -44,6 +44,8 @@ void put(pb::Progress& out, const Progress& in) {
   out.set_served(in.served);
   out.set_faulted(in.faulted);
   out.set_replays_served(in.replays_served);
+  out.set_queue(in.queue);
+  out.set_query(in.query);
   out.set_cursor(in.cursor);
   out.set_posted(in.posted);
   out.set_posted_before(in.posted_before);
@@ -70,6 +72,8 @@ Progress get(const pb::Progress& in) {
           .served = in.served(),
           .faulted = in.faulted(),
           .replays_served = in.replays_served(),
+          .queue = in.queue(),
+          .query = in.query(),
           .cursor = in.cursor(),
           .posted = in.posted(),
           .posted_before = in.posted_before(),
@@ -111,6 +115,7 @@ struct BodyWriter {
     out.set_token(in.token);
     out.set_id(in.id);
     out.set_holder(in.holder);
+    out.set_cluster(in.cluster);
     put(*out.mutable_jobs(), in.jobs);
   }
   void operator()(const Results& in) const {
@@ -131,6 +136,12 @@ struct BodyWriter {
     out.set_after(in.after);
     out.set_limit(in.limit);
     for (const std::string& key : in.keys) out.add_keys(key);
+  }
+  void operator()(const Objection& in) const {
+    auto& out = *envelope.mutable_objection();
+    out.set_error(in.error);
+    out.set_pass(in.pass);
+    out.set_ticket(in.ticket);
   }
   void operator()(const Answer& in) const {
     auto& out = *envelope.mutable_answer();
@@ -196,7 +207,8 @@ std::optional<Body> body_of(const pb::Envelope& in) {
       return Ask{in.ask().token(), std::max(in.ask().jobs(), 1U)};
     case pb::Envelope::kLot:
       if (in.lot().jobs().keys().empty()) return {};
-      return Lot{in.lot().token(), in.lot().id(), get(in.lot().jobs()), in.lot().holder()};
+      return Lot{in.lot().token(),  in.lot().id(), get(in.lot().jobs()), in.lot().holder(), 0,
+                 in.lot().cluster()};
     case pb::Envelope::kResults:
       return get(in.results());
     case pb::Envelope::kOrder: {
@@ -209,6 +221,8 @@ std::optional<Body> body_of(const pb::Envelope& in) {
     }
     case pb::Envelope::kAnswer:
       return get(in.answer());
+    case pb::Envelope::kObjection:
+      return Objection{in.objection().error(), in.objection().pass(), in.objection().ticket()};
     default:
       return {};
   }

@@ -43,7 +43,18 @@ struct Results {
   std::vector<std::pair<std::uint64_t, Outcome>> lots;
 };
 
-using Body = std::variant<Nudge, Poll, Holding, Ask, Lot, Results, Order, Answer>;
+/// From a worker to the lock holder: the jobs cannot run, so passes are to end with this error.
+struct Objection {
+  std::string error;
+  std::int64_t pass = 0;     ///< It holds up to this pass,
+  std::int64_t ticket = -1;  ///< and for those that serve no later manual trigger than this.
+
+  bool applies_to(const Progress& progress) const {
+    return progress.passes <= pass || progress.serving <= ticket;
+  }
+};
+
+using Body = std::variant<Nudge, Poll, Holding, Ask, Lot, Results, Order, Answer, Objection>;
 
 struct Envelope {
   std::string agent;

@@ -32,13 +32,17 @@ void check_job(const Job& job) {
 
 }  // namespace
 
-Pass::Pass(Parts parts, std::int64_t token, Progress& progress)
+Pass::Pass(Parts parts, std::int64_t token, Progress& progress, std::vector<Job> leftovers)
     : parts_(parts),
       settings_(parts.context.settings),
       token_(token),
       progress_(progress),
       last_key_(progress.cursor),
-      error_(progress.fetch_failures > 0 ? progress.error : "") {}
+      error_(progress.fetch_failures > 0 ? progress.error : ""),
+      page_(std::move(leftovers)),
+      page_end_(last_key_) {
+  for (Job& job : page_) job.attempt = 1;
+}
 
 Pass::Step Pass::step(const Backlog& backlog) {
   if (fetch_deadline_) return collect();
@@ -125,7 +129,7 @@ void Pass::accept(std::vector<Job> page) {
   for (Job& job : page) job.attempt = 1;
   page_ = std::move(page);
   next_ = 0;
-  admitted_ = false;
+  admitted_ = leftovers_ = false;
   if (page_.empty()) last_key_ = page_end_;
 }
 
@@ -138,7 +142,8 @@ void Pass::post() {
   }
   const std::size_t size = std::min(settings_.post_size, page_.size() - next_);
   const auto jobs = std::span(page_).subspan(next_, size);
-  const Post post{jobs, last_key_, next_ + size == page_.size() ? page_end_ : jobs.back().key,
+  const bool to_page_end = leftovers_ || next_ + size == page_.size();
+  const Post post{jobs, last_key_, to_page_end ? page_end_ : jobs.back().key,
                   progress_.posted + std::ssize(jobs)};
   parts_.queue.post(post);
   last_key_ = post.through;

@@ -27,7 +27,8 @@ class Pass {
     ended,
   };
 
-  Pass(Parts parts, std::int64_t token, Progress& progress);
+  /// `leftovers` are jobs from before the cursor that no queue of this node holds. They go first.
+  Pass(Parts parts, std::int64_t token, Progress& progress, std::vector<Job> leftovers = {});
 
   /// Does the next small thing. After `store::Unreachable`, call it again.
   Step step(const Backlog& backlog);
@@ -36,6 +37,7 @@ class Pass {
 
   /// The key up to which everything has been posted.
   const std::string& last_key() const { return last_key_; }
+  bool fetching() const { return fetch_deadline_.has_value(); }
   bool posting() const { return next_ < page_.size(); }
   /// Why the pass is held up, or why it ends early.
   const std::string& error() const { return error_; }
@@ -67,6 +69,7 @@ class Pass {
   std::size_t next_ = 0;
   std::string page_end_;
   bool admitted_ = false;
+  bool leftovers_ = true;  ///< The page does not move the last key.
 };
 
 }  // namespace covey::agents

@@ -12,10 +12,10 @@ constexpr std::string_view presence_prefix = "agents/";
 }  // namespace
 
 Presence::Presence(Tables& tables, Duration lease, LogSink log)
-    : tables_(tables), log_(std::move(log)), watch_(lease) {
+    : tables_(tables), log_(std::move(log)), length_(lease), watch_(lease) {
   tick();
-  thread_ = std::thread([this, lease] {
-    for (bell_.wait(lease / 6); !ending_; bell_.wait(lease / 6)) tick();
+  thread_ = std::thread([this] {
+    for (bell_.wait(watch_.interval()); !ending_; bell_.wait(watch_.interval())) tick();
   });
 }
 
@@ -43,10 +43,10 @@ void Presence::renew() {
   if (fence_ && tables_.store.renew(*fence_)) return;
   held_ = false;
   const std::string name = std::string(presence_prefix) + node_of(tables_.holder);
-  store::Lease lease = tables_.store.acquire(name, tables_.holder);
+  store::Lease lease = tables_.store.acquire(name, tables_.holder, {}, length_);
   // A starting node has won its name, so whoever had it before is dead.
   if (!fence_ && lease.holder != tables_.holder) {
-    lease = tables_.store.acquire(name, tables_.holder, lease);
+    lease = tables_.store.acquire(name, tables_.holder, lease, length_);
   }
   if (lease.holder != tables_.holder) return;
   fence_ = lease.fence();

@@ -31,6 +31,7 @@ class Presence {
 
   Tables& tables_;
   const LogSink log_;
+  const Duration length_;
   store::LeaseWatch watch_;
   std::optional<store::Fence> fence_;
   std::atomic<bool> held_ = false;

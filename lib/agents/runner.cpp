@@ -1,5 +1,7 @@
 #include "agents/runner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "agents/engine.h"
@@ -8,6 +10,7 @@ namespace covey::agents {
 namespace {
 
 constexpr Duration refresh_interval = std::chrono::milliseconds(200);
+constexpr Duration fingerprint_interval = std::chrono::seconds(1);
 constexpr Duration wind_down_interval = std::chrono::milliseconds(20);
 
 std::unique_ptr<Queue> make_queue(Context& context, Ledger& ledger, store::Store& store,
@@ -17,11 +20,6 @@ std::unique_ptr<Queue> make_queue(Context& context, Ledger& ledger, store::Store
     return make_broker_queue(context, ledger, store.identity());
   if (tables == nullptr) throw ConfigError("the store queue needs SQLite or PostgreSQL");
   return make_store_queue(context, *tables);
-}
-
-std::shared_ptr<SqlAgent> make_sql_agent(const AgentSettings& settings, const std::string& store) {
-  if (settings.get_jobs_sql.empty() && settings.execute_sql.empty()) return nullptr;
-  return std::make_shared<SqlAgent>(settings, store);
 }
 
 std::string state_name(const State& state) {
@@ -68,15 +66,16 @@ AgentStatus status_of(const State& state) {
 }  // namespace
 
 Runner::Runner(AgentSettings settings, const EngineOptions& options, cluster::Cluster& cluster,
-               store::Store& store, Tables* tables)
+               store::Store& store, Tables* tables, std::shared_ptr<SqlAgent> sql)
     : context_{std::move(settings), cluster, options.log},
       lease_(options.lease),
+      store_(store),
       ledger_(tables != nullptr ? make_sql_ledger(context_, *tables)
                                 : make_memory_ledger(context_)),
       queue_(make_queue(context_, *ledger_, store, tables)),
-      sql_(make_sql_agent(context_.settings, options.store.url)),
+      sql_(std::move(sql)),
       source_(context_, sql_),
-      workers_(context_, *queue_, sql_.get()),
+      workers_(context_, *ledger_, *queue_, sql_.get()),
       trouble_(context_) {}
 
 void Runner::start(const Presence* presence) {
@@ -110,6 +109,9 @@ void Runner::receive(const std::string& from, Body body, const ReplyTo& reply_to
     context_.bell->ring();
   } else if (const auto* order = std::get_if<Order>(&body)) {
     if (reply_to) ledger_->serve(*order, reply_to);
+  } else if (auto* objection = std::get_if<Objection>(&body)) {
+    const std::lock_guard lock(objection_mutex_);
+    objection_ = std::move(*objection);
   } else {
     queue_->receive(from, std::move(body), reply_to);
   }
@@ -130,6 +132,7 @@ AgentStatus Runner::status() const {
   status.queue = store::redact(context_.settings.queue);
   status.done_here = workers_.done();
   if (const std::string own = trouble_.text(); !own.empty()) status.error = own;
+  if (status.error.empty()) status.error = other_queue_.text();
   if (status.error.empty()) status.error = workers_.trouble();
   return status;
 }
@@ -141,7 +144,7 @@ void Runner::follow() {
       patience = step();
       trouble_.clear();
     } catch (const store::Fenced&) {
-      term_.reset();
+      end_term();
       context_.log(LogLevel::warning, "the lock has passed to another node");
     } catch (const std::exception& error) {
       trouble_.report(error.what());
@@ -154,7 +157,14 @@ void Runner::follow() {
   } catch (const std::exception& error) {
     context_.log(LogLevel::warning, std::string("the lock is left to expire: ") + error.what());
   }
+  end_term();
+}
+
+/// Memory stores give their cluster no name that another could not have too, so there the claim is
+/// the lock holder's alone.
+void Runner::end_term() {
   term_.reset();
+  if (sql_ && !store_.shared()) sql_->claims().release(context_.settings.id);
 }
 
 Duration Runner::step() {
@@ -168,10 +178,13 @@ Duration Runner::step() {
   if (state_.token != term_->token() || !ledger_->credible(context_.node(), term_->token())) {
     throw store::Fenced("the lock has been lost");
   }
-  const std::optional<Duration> patience = term_->step(state_);
+  std::unique_lock lock(objection_mutex_);
+  const std::optional<Objection> objection = objection_;
+  lock.unlock();
+  const std::optional<Duration> patience = term_->step(state_, objection);
   if (!patience) {
     to_unlock_ = term_->token();
-    term_.reset();
+    end_term();
   }
   return context_.state_changed || !patience ? Duration::zero() : *patience;
 }
@@ -179,13 +192,34 @@ Duration Runner::step() {
 void Runner::refresh() {
   state_ = ledger_->load();
   next_refresh_ = Clock::now() + refresh_interval;
+  if (sql_ && store_.shared() && Clock::now() >= next_fingerprint_) {
+    sql_->claims().set_cluster(store_.fingerprint());
+    next_fingerprint_ = Clock::now() + fingerprint_interval;
+  }
+  compare_queues();
   informed_ = true;
   open_or_close();
 }
 
+void Runner::compare_queues() {
+  const std::string& in_force = state_.progress.queue;
+  const std::string own = context_.settings.queue_kind();
+  if (state_.token == 0 || state_.holder == context_.node() || in_force.empty() ||
+      in_force == own) {
+    return other_queue_.clear();
+  }
+  other_queue_.report(fmt::format(
+      "this node takes no jobs: its queue is {}, and that of {}, which has the lock, is {}", own,
+      state_.holder, in_force));
+}
+
 void Runner::open_or_close() {
   const std::lock_guard lock(gate_);
-  workers_.set_open(informed_ && !ledger_->cached().paused && able());
+  const State state = ledger_->cached();
+  // What an earlier queue has left in the store is for the lock holder to move.
+  const bool same_queue =
+      state.progress.queue.empty() || state.progress.queue == context_.settings.queue_kind();
+  workers_.set_open(informed_ && !state.paused && same_queue && able());
 }
 
 bool Runner::able() const {

@@ -16,9 +16,9 @@ struct EngineOptions;
 /// it can. Thread-safe, except that the four calls of its life come in order.
 class Runner {
  public:
-  /// `tables` is null for a store that is not shared.
+  /// `tables` is null for a store that is not shared, and `sql` for an agent without SQL.
   Runner(AgentSettings settings, const EngineOptions& options, cluster::Cluster& cluster,
-         store::Store& store, Tables* tables);
+         store::Store& store, Tables* tables, std::shared_ptr<SqlAgent> sql);
 
   /// `presence` is null for a store that is not shared.
   void start(const Presence* presence);
@@ -36,20 +36,26 @@ class Runner {
   void follow();
   Duration step();
   void refresh();
+  void compare_queues();
   void open_or_close();
   bool able() const;
   void try_lock();
+  void end_term();
   void resign();
 
   Context context_;
   const Duration lease_;
+  store::Store& store_;
   const std::unique_ptr<Ledger> ledger_;
   const std::unique_ptr<Queue> queue_;
   const std::shared_ptr<SqlAgent> sql_;
   Source source_;
   Workers workers_;
   Trouble trouble_;
+  Trouble other_queue_{context_};
   std::mutex gate_;
+  std::mutex objection_mutex_;
+  std::optional<Objection> objection_;  ///< The latest.
   std::atomic<const Presence*> presence_ = nullptr;
   std::atomic<bool> throttled_ = false;
   std::atomic<bool> informed_ = false;  ///< It has read the ledger, and so knows of any pause.
@@ -58,6 +64,7 @@ class Runner {
   // The thread's own.
   State state_;
   TimePoint next_refresh_;
+  TimePoint next_fingerprint_;
   TimePoint started_;
   bool starting_ = false;
   std::optional<Term> term_;

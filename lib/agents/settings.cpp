@@ -39,9 +39,12 @@ class AgentReader {
     agent_.id = id;
   }
 
-  AgentSettings read(const std::map<std::string, Agent>& code) {
+  AgentSettings read(const std::map<std::string, Agent>& code,
+                     const std::shared_ptr<const scheduler::SecretVariables>& secrets) {
     read_parameters();
     read_code(code);
+    if (!agent_.command.empty())
+      agent_.environment = scheduler::read_environment(settings_, prefix_, secrets);
     read_sql();
     read_queue();
     read_limits();
@@ -52,14 +55,20 @@ class AgentReader {
  private:
   std::string key(const char* name) const { return prefix_ + name; }
 
-  /// Reads a key without the space around it, and passes its value, if any, to `check`.
+  /// Reads a key without the space around it, and passes its value, if any, to `check`. Commands
+  /// and SQL have their own uses for `${`, and are not filled.
   std::string checked(const char* name, const std::string& fallback,
                       const std::function<void(const std::string&)>& check) {
-    std::string value(config::trim(settings_.text(key(name), fallback)));
+    const std::string full = key(name);
+    const bool code = full.ends_with(".sql") || full.ends_with(".command");
+    std::string value(
+        config::trim(code ? settings_.verbatim(full) : settings_.text(full, fallback)));
     try {
       if (!value.empty()) check(value);
     } catch (const ConfigError& error) {
-      settings_.reject(key(name), error.what());
+      settings_.reject(full, error.what());
+      // Nobody knows where a URL of an unknown kind keeps its password.
+      if (full.ends_with(".database") || full.ends_with(".queue")) settings_.conceal(full);
     }
     return value;
   }
@@ -126,6 +135,7 @@ class AgentReader {
     if (agent_.get_jobs_sql.empty() && agent_.execute_sql.empty()) {
       return settings_.ignore(key("database"), "the agent has no SQL");
     }
+    settings_.reject_if_blank(key("database"));
     agent_.database = without_remark(checked("database", store_url_, [](const std::string& url) {
       if (url == "memory") throw ConfigError("SQL needs sqlite:FILE or postgresql://HOST/DATABASE");
       store::sql::dialect_of(without_remark(url));
@@ -133,6 +143,9 @@ class AgentReader {
   }
 
   void read_queue() {
+    // Only the store's queue can share a transaction with the job, should its database be the
+    // store.
+    if (!agent_.execute_sql.empty() && store_url_ != "memory") agent_.queue = "store";
     agent_.queue = checked("queue", agent_.queue, [&](const std::string& written) {
       const std::string queue = without_remark(written);
       if (config::lower(queue) == "store" && store_url_ == "memory") {
@@ -163,22 +176,20 @@ class AgentReader {
     const Duration day = std::chrono::hours(24);
     agent_.retry_delay = settings_.duration(key("retryDelay"), agent_.retry_delay, {}, day);
     agent_.get_jobs_timeout =
-        settings_.duration(key("getJobs.timeout"), agent_.get_jobs_timeout, tick, day);
+        settings_.time(key("getJobs.timeout"), agent_.get_jobs_timeout, tick, day);
     if (agent_.command.empty() && agent_.execute_sql.empty()) {
       settings_.ignore(key("executeJob.timeout"), "a C++ job cannot be interrupted");
     } else {
-      agent_.execute_timeout = settings_.duration(key("executeJob.timeout"), {}, {}, day);
+      agent_.execute_timeout = settings_.time(key("executeJob.timeout"), {}, {}, day);
     }
   }
 
   void read_triggers() {
     agent_.trigger_on_start = settings_.boolean(key("triggerOnStart"), agent_.trigger_on_start);
-    agent_.trigger_interval = settings_.duration(key("triggerInterval"), {});
+    agent_.trigger_interval = settings_.time(key("triggerInterval"), {});
     if (agent_.trigger_interval > Duration::zero() &&
         agent_.trigger_interval < std::chrono::milliseconds(100)) {
-      settings_.reject(
-          key("triggerInterval"),
-          "the least is 100ms; a bare number is milliseconds, so write 5m for minutes");
+      settings_.reject(key("triggerInterval"), "the least is 100ms");
     }
     agent_.trigger_cron = checked("triggerCron", {}, [](const std::string& text) {
       Cron(text, cctz::utc_time_zone()).next({});
@@ -225,11 +236,13 @@ std::set<std::string> agent_ids(config::Settings& settings,
 
 }  // namespace
 
-std::vector<AgentSettings> read_agents(config::Settings& settings, const std::string& store_url,
-                                       const std::map<std::string, Agent>& code) {
+std::vector<AgentSettings> read_agents(
+    config::Settings& settings, const std::string& store_url,
+    const std::map<std::string, Agent>& code,
+    const std::shared_ptr<const scheduler::SecretVariables>& secrets) {
   std::vector<AgentSettings> agents;
   for (const std::string& id : agent_ids(settings, code)) {
-    agents.push_back(AgentReader(settings, id, store_url).read(code));
+    agents.push_back(AgentReader(settings, id, store_url).read(code, secrets));
   }
   const AgentSettings defaults;
   const bool bulk = settings.boolean(bulk_key, true);

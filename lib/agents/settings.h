@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "covey/agent.h"
+#include "scheduler/environment.h"
 
 namespace covey::config {
 class Settings;
@@ -24,6 +25,7 @@ struct AgentSettings {
   std::string get_jobs_sql;
   std::string execute_sql;
   std::vector<std::string> command;
+  scheduler::CommandEnvironment environment;
   std::string first_key;
   Duration get_jobs_timeout = std::chrono::seconds(60);
   Duration execute_timeout{};  ///< Zero: none for a command, and a minute for a statement.
@@ -43,11 +45,16 @@ struct AgentSettings {
   Duration trigger_interval{};
   std::string trigger_cron;
   std::string time_zone = "UTC";
+
+  /// `group`, `store` or `amqp`.
+  std::string queue_kind() const { return queue.starts_with("amqp") ? "amqp" : queue; }
 };
 
 /// Reads every agent's keys, and records their faults in `settings`. Opens nothing. An agent in
 /// `code` runs under its own name, unless some `agent.ID.service` names it.
-std::vector<AgentSettings> read_agents(config::Settings& settings, const std::string& store_url,
-                                       const std::map<std::string, Agent>& code);
+std::vector<AgentSettings> read_agents(
+    config::Settings& settings, const std::string& store_url,
+    const std::map<std::string, Agent>& code,
+    const std::shared_ptr<const scheduler::SecretVariables>& secrets = {});
 
 }  // namespace covey::agents

@@ -4,7 +4,22 @@
 #include <thread>
 #include <utility>
 
+#include "agents/page_check.h"
+
 namespace covey::agents {
+namespace {
+
+std::vector<Job> checked_page(std::vector<Job> page) {
+  try {
+    check_keys_distinct(page);
+    check_keys_ordered(page);
+  } catch (const ConfigError& error) {
+    throw ConfigError(std::string("getJobs: ") + error.what());
+  }
+  return page;
+}
+
+}  // namespace
 
 /// Its thread shares it, and needs nothing of the engine's, which it may outlive.
 struct Source::Call {
@@ -34,7 +49,9 @@ void Source::start(std::string last_key, bool first) {
        get_jobs = settings.code.get_jobs, by_sql = !settings.get_jobs_sql.empty(), sql = sql_,
        last_key = std::move(last_key), limit = settings.buffer, first] {
         if (sql && first) sql->check_execute();
-        return by_sql ? sql->get_jobs(last_key, limit) : get_jobs(criteria, last_key, limit);
+        if (sql) sql->claims().require(criteria.id);
+        return by_sql ? sql->get_jobs(last_key, limit)
+                      : checked_page(get_jobs(criteria, last_key, limit));
       });
   call->page = task.get_future();
   call->thread = std::thread([call, task = std::move(task), bell = context_.bell]() mutable {

@@ -4,43 +4,41 @@
 
 #include <algorithm>
 
-#include "store/sql/url.h"
+#include "agents/page_check.h"
+#include "agents/store_probe.h"
 
 namespace covey::agents {
 namespace {
 
 namespace sql = store::sql;
 
-bool is_the_store(const std::string& database, const std::string& store_url) {
-  if (store_url == "memory") return false;
-  // Locations hide all of a PostgreSQL URL after its password, so only paths are compared by them.
-  return database == store_url || (database.starts_with("sqlite:") &&
-                                   sql::location_of(database) == sql::location_of(store_url));
-}
-
-sql::ConnectOptions writer_options(const AgentSettings& settings, bool in_store) {
+sql::ConnectOptions writer_options(const AgentSettings& settings, const std::string& store_url) {
+  const bool in_store = is_same_sqlite_file(settings.database, store_url);
   const bool limited = settings.execute_timeout > Duration::zero();
-  return {.url = settings.database,
+  return {.url = in_store ? store_url : settings.database,
           .timeout = limited ? settings.execute_timeout : std::chrono::minutes(1),
           .create = false,
           // In a SQLite store, jobs must take turns with the renewal of leases.
-          .foreign = !in_store || !settings.database.starts_with("sqlite:"),
+          .foreign = !in_store,
           .interrupt = true};
 }
 
 }  // namespace
 
-SqlAgent::SqlAgent(const AgentSettings& settings, const std::string& store_url)
+SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
+                   std::shared_ptr<Claims> claims)
     : settings_(settings),
-      in_store_(is_the_store(settings.database, store_url)),
-      query_(parse_statements(settings.get_jobs_sql)),
+      store_url_(std::move(store_url)),
+      claims_(std::move(claims)),
+      paging_(settings.get_jobs_sql),
+      query_(parse_statements(paging_.text)),
       statements_(parse_statements(settings.execute_sql)),
       reader_({.url = settings.database,
                .timeout = settings.get_jobs_timeout,
                .create = false,
                .foreign = true,
                .interrupt = true}),
-      writer_(writer_options(settings, in_store_)) {}
+      writer_(writer_options(settings, store_url_)) {}
 
 void SqlAgent::check_execute() {
   try {
@@ -52,16 +50,43 @@ void SqlAgent::check_execute() {
   } catch (const ConfigError& error) {
     throw ConfigError(blame("database", error));
   }
+  queue_table();
+}
+
+std::string SqlAgent::queue_table() {
+  if (settings_.queue != "store" || statements_.empty()) return {};
+  const std::lock_guard lock(queue_table_mutex_);
+  try {
+    if (!queue_table_) queue_table_ = find_queue_table(reader_, settings_.database, store_url_);
+  } catch (const ConfigError& error) {
+    throw ConfigError(blame("database", error));
+  }
+  return *queue_table_;
 }
 
 std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit) {
+  // A row more shows whether the page's last key has a second row, which the next page would miss.
+  Rows rows = fetch(last_key, paging_.only_reads ? limit + 1 : limit);
   try {
-    std::vector<Job> jobs = select(sql::Untyped{last_key}, limit);
+    paging_.check_order(rows.key_column);
+    check_keys_distinct(rows.jobs);
+    if (paging_.goes_on && paging_.only_reads) check_keys_ordered(rows.jobs);
+  } catch (const ConfigError& error) {
+    throw ConfigError(blame("getJobs.sql", error));
+  }
+  // A query with >= begins with the last key again, which must not be all of a page.
+  if (rows.jobs.size() > limit && rows.jobs.front().key != last_key) rows.jobs.pop_back();
+  return std::move(rows.jobs);
+}
+
+SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit) {
+  try {
+    Rows rows = select(sql::Untyped{last_key}, limit);
     // Without a first key the query starts from empty text, which SQLite puts after every number.
-    if (jobs.empty() && last_key.empty() && reader_.dialect() == sql::Dialect::sqlite) {
-      jobs = select(INT64_MIN, limit);
+    if (rows.jobs.empty() && last_key.empty() && reader_.dialect() == sql::Dialect::sqlite) {
+      rows = select(INT64_MIN, limit);
     }
-    return jobs;
+    return rows;
   } catch (const sql::Refused& error) {
     const bool empty_key = last_key.empty() && std::string_view(error.what()).ends_with("\"\"");
     throw ConfigError(blame("getJobs.sql", error) +
@@ -71,22 +96,24 @@ std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit
   }
 }
 
-std::vector<Job> SqlAgent::select(sql::Value last_key, std::size_t limit) {
+SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
   std::vector<sql::Value> values;
   for (const std::string& name : query_.front().parameters) {
     values.push_back(name == "last_key" ? last_key
                      : name == "limit"  ? sql::Value(static_cast<std::int64_t>(limit))
                                         : sql::Untyped{settings_.parameters.at(name)});
   }
-  std::vector<Job> jobs;
+  Rows rows;
+  std::vector<Job>& jobs = rows.jobs;
   reader_.read([&](sql::Connection& db) {
     db.query(query_.front().text, values, [&](const sql::Row& row) {
       if (row.columns() == 0) throw sql::Refused("it gives no column", false);
+      if (jobs.empty()) rows.key_column = row.name(0);
       if (jobs.size() == limit) return;
       jobs.push_back({row.string(0), row.columns() > 1 ? row.string(1) : std::string()});
     });
   });
-  return jobs;
+  return rows;
 }
 
 Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work& first) {

@@ -6,7 +6,7 @@ namespace {
 class SqlLedger final : public Ledger {
  public:
   SqlLedger(Context& context, Tables& tables) : agent_(context.settings.id), tables_(tables) {
-    tables_.database.write([&](sql::Connection& db) {
+    tables_.write([&](sql::Connection& db) {
       db.run("INSERT INTO covey_agents VALUES ($1, 0, 0, 0, 0, 0, $2, $2) ON CONFLICT DO NOTHING",
              {agent_, sql::Blob{}});
     });
@@ -27,12 +27,13 @@ class SqlLedger final : public Ledger {
   void unlock(std::int64_t token) override { tables_.store.release({lock_name(agent_), token}); }
 
   void save(std::int64_t token, Progress& progress, std::span<const DeadLetter> dead) override {
-    tables_.database.write([&](sql::Connection& db) {
+    tables_.write([&](sql::Connection& db) {
       pin_lock(db, agent_, token);
       write_letters(db, agent_, dead);
       if (progress.phase == Phase::idle) {
         db.run("DELETE FROM covey_agent_letters WHERE agent = $1 AND mark = $2",
                {agent_, std::int64_t{revived_mark}});
+        db.run("DELETE FROM covey_agent_jobs WHERE agent = $1", {agent_});
       }
       db.run(R"(SELECT count(*), count(*) FILTER (WHERE pass = $2 AND mark <> $3)
                 FROM covey_agent_letters WHERE agent = $1)",
@@ -50,6 +51,8 @@ class SqlLedger final : public Ledger {
     });
   }
 
+  std::vector<Job> queued_in_store() override { return queued_jobs(tables_, agent_); }
+
   std::vector<Job> to_replay(const std::string& after, std::size_t limit) override {
     std::vector<Job> jobs;
     tables_.database.read([&](sql::Connection& db) {
@@ -64,7 +67,7 @@ class SqlLedger final : public Ledger {
   void revive(std::span<const Job> jobs) override {
     sql::Table keys("agent, key");
     for (const Job& job : jobs) keys.add({agent_, job.key});
-    tables_.database.write([&](sql::Connection& db) { mark(db, keys, revived_mark); });
+    tables_.write([&](sql::Connection& db) { mark(db, keys, revived_mark); });
   }
 
  private:
@@ -81,7 +84,7 @@ class SqlLedger final : public Ledger {
       answer.state = read_state(db);
     };
     const bool reads = order.kind == Order::look || order.kind == Order::list;
-    reads ? tables_.database.read(work) : tables_.database.write(work);
+    reads ? tables_.database.read(work) : tables_.write(work);
     return answer;
   }
 

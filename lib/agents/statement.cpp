@@ -60,6 +60,10 @@ std::size_t sql_token_length(std::string_view text) {
   return std::max<std::size_t>(sql_name_length(text), 1);
 }
 
+bool is_blank_token(std::string_view token) {
+  return config::is_space(token[0]) || token.starts_with("--") || token.starts_with("/*");
+}
+
 void check_first_word(std::string_view word) {
   for (const char* control : {"begin", "start", "commit", "end", "rollback", "abort"}) {
     if (config::lower(word) == control) {
@@ -70,16 +74,24 @@ void check_first_word(std::string_view word) {
 
 }  // namespace
 
+std::vector<std::string_view> sql_tokens(std::string_view sql) {
+  std::vector<std::string_view> tokens;
+  while (!sql.empty()) {
+    const std::string_view token = sql.substr(0, sql_token_length(sql));
+    sql.remove_prefix(token.size());
+    if (!is_blank_token(token)) tokens.push_back(token);
+  }
+  return tokens;
+}
+
 std::vector<Statement> parse_statements(std::string_view sql) {
   std::vector<Statement> statements;
   bool between = true;
   while (!sql.empty()) {
     const std::string_view token = sql.substr(0, sql_token_length(sql));
     sql.remove_prefix(token.size());
-    const bool blank =
-        config::is_space(token[0]) || token.starts_with("--") || token.starts_with("/*");
     if (token == ";") between = true;
-    if (token == ";" || (between && blank)) continue;
+    if (token == ";" || (between && is_blank_token(token))) continue;
     if (std::exchange(between, false)) {
       check_first_word(token);
       statements.emplace_back();

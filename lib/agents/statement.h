@@ -16,4 +16,8 @@ struct Statement {
 /// for a quote that is never closed, and for a statement that would end the jobs' transaction.
 std::vector<Statement> parse_statements(std::string_view sql);
 
+/// The words, parameters, quotations and single signs, without blanks and comments. Throws as
+/// `parse_statements` does for an open quote.
+std::vector<std::string_view> sql_tokens(std::string_view sql);
+
 }  // namespace covey::agents

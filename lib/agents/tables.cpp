@@ -1,5 +1,7 @@
 #include "agents/tables.h"
 
+#include <algorithm>
+#include <iterator>
 #include <random>
 
 #include "store/tables.h"
@@ -31,6 +33,24 @@ Tables::Tables(store::Store& shared, const store::Options& options, const std::s
       database(connection),
       holder(node + "#" + store::random_identity()) {
   database.install({"agents", {agent_tables_1}});
+}
+
+void Tables::write(const sql::Database::Work& work) {
+  database.write([&](sql::Connection& db) {
+    store.check_not_restored(db);
+    work(db);
+  });
+}
+
+std::vector<Job> queued_jobs(Tables& tables, const std::string& agent) {
+  std::vector<Job> jobs;
+  tables.database.read([&](sql::Connection& db) {
+    db.run("SELECT jobs FROM covey_agent_jobs WHERE agent = $1 ORDER BY place", {agent},
+           [&](const sql::Row& row) {
+             std::ranges::move(decode_jobs(row.bytes(0)), std::back_inserter(jobs));
+           });
+  });
+  return jobs;
 }
 
 std::string node_of(std::string_view holder) {

@@ -19,6 +19,9 @@ struct Tables {
   /// Creates them if need be.
   Tables(store::Store& shared, const store::Options& options, const std::string& node);
 
+  /// A transaction that first checks that the store has not been restored.
+  void write(const sql::Database::Work& work);
+
   store::Store& store;
   const sql::ConnectOptions connection;
   sql::Database database;
@@ -37,6 +40,9 @@ std::int64_t random_id();
 void pin_lock(sql::Connection& db, const std::string& agent, std::int64_t token);
 /// Each replaces any older letter with its key.
 void write_letters(sql::Connection& db, const std::string& agent, std::span<const DeadLetter> dead);
+
+/// All that the store's queue holds for the agent, in order.
+std::vector<Job> queued_jobs(Tables& tables, const std::string& agent);
 
 std::unique_ptr<Ledger> make_sql_ledger(Context& context, Tables& tables);
 

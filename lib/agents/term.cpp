@@ -6,12 +6,22 @@
 #include <iterator>
 #include <utility>
 
+#include "store/sql/url.h"
+
 namespace covey::agents {
 namespace {
 
 constexpr Duration save_interval = std::chrono::milliseconds(200);
 /// Without bulk sending a page is thousands of posts, too many to tend the queue after each.
 constexpr Duration tend_interval_while_posting = std::chrono::milliseconds(50);
+
+/// Of the keys that decide which records come after a cursor.
+std::string query_digest(const AgentSettings& settings) {
+  std::string text = settings.get_jobs_sql + '\0' + settings.first_key;
+  if (!settings.database.empty()) text += '\0' + sql::location_of(settings.database);
+  for (const auto& [name, value] : settings.parameters) text += fmt::format("\n{}={}", name, value);
+  return store::digest_of(text);
+}
 
 }  // namespace
 
@@ -21,17 +31,34 @@ Term::Term(Parts parts, std::int64_t token, Progress progress, bool starting)
       progress_(std::move(progress)),
       saved_(progress_),
       timers_(parts.context.settings, progress_, Clock::now(), WallClock::now()) {
-  const bool kept = parts_.queue.begin(token);
   if (progress_.phase == Phase::idle) {
     progress_.due |= starting;
-    return;
+  } else {
+    resume_pass();
   }
-  if (!kept) {
-    // What was pending died with the last holder, and is fetched again.
-    progress_.posted_before += std::exchange(progress_.pending, 0);
-    if (progress_.fetch_failures == 0) progress_.exhausted = false;
+  progress_.queue = parts_.context.settings.queue_kind();
+  progress_.query = query_digest(parts_.context.settings);
+  parts_.queue.begin(token);
+}
+
+/// The last holder may have had another queue, or another query.
+void Term::resume_pass() {
+  const AgentSettings& settings = parts_.context.settings;
+  std::vector<Job> in_store = parts_.ledger.queued_in_store();
+  const bool was_store = progress_.queue.empty() ? !in_store.empty() : progress_.queue == "store";
+  bool fetch_again = !was_store || settings.queue != "store";
+  if (fetch_again) progress_.posted_before += std::exchange(progress_.pending, 0);
+  if (progress_.phase == Phase::running && !progress_.query.empty() &&
+      progress_.query != query_digest(settings)) {
+    parts_.context.log(LogLevel::info,
+                       "getJobs has changed, so the pass goes on from the first key");
+    progress_.cursor = settings.first_key;
+    progress_.fetch_failures = 0;
+    fetch_again = true;
   }
-  pass_.emplace(parts_, token_, progress_);
+  if (fetch_again && progress_.fetch_failures == 0) progress_.exhausted = false;
+  if (settings.queue == "store") in_store.clear();
+  pass_.emplace(parts_, token_, progress_, std::move(in_store));
 }
 
 Term::~Term() {
@@ -39,18 +66,21 @@ Term::~Term() {
   parts_.queue.end();
 }
 
-std::optional<Duration> Term::step(const State& state) {
+std::optional<Duration> Term::step(const State& state, const std::optional<Objection>& objection) {
   const auto account = [&] {
     const TimePoint now = Clock::now();
     const Duration elapsed = now - std::exchange(accounted_, now);
     return state.paused ? Duration::zero() : elapsed;
   };
   timers_.tick(progress_, Clock::now(), WallClock::now());
-  if (!pass_ && !state.paused) begin_pass(state);
+  if (!pass_ && !state.paused && !spent_) begin_pass(state);
+  if (pass_ && !pass_->fetching() && objection && objection->applies_to(progress_)) {
+    abort_pass(objection->error);
+  }
   if (!pass_) {
     save();
     account();
-    return backlog_.patience;
+    return spent_ ? std::nullopt : std::optional(backlog_.patience);
   }
   // The store learns of a pass before any of its jobs.
   if (saved_.passes != progress_.passes) save();
@@ -103,8 +133,16 @@ void Term::begin_pass(const State& state) {
   accounted_ = Clock::now();
 }
 
+void Term::abort_pass(const std::string& error) {
+  tend(true);
+  spent_ = progress_.pending > 0;
+  progress_.error = error;
+  end_pass();
+}
+
 void Term::end_pass() {
-  save();  // Counts the dead letters.
+  save();                                                          // Counts the dead letters.
+  progress_.posted_before += std::exchange(progress_.pending, 0);  // Those of an aborted pass.
   const bool faulted = !progress_.error.empty() || progress_.failed > 0;
   if (faulted && progress_.serving > progress_.served) progress_.faulted = progress_.serving;
   progress_.served = progress_.serving;

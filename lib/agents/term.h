@@ -22,14 +22,16 @@ class Term {
 
   /// Returns how long nothing needs doing unless the bell rings, or nothing if the lock should be
   /// given up. Throws `store::Fenced`. After `store::Unreachable`, call it again.
-  std::optional<Duration> step(const State& state);
+  std::optional<Duration> step(const State& state, const std::optional<Objection>& objection);
   /// Hands nothing more out. Returns true once the next holder can carry on without repeating a
   /// job.
   bool wind_down();
 
  private:
+  void resume_pass();
   void tend(bool hold);
   void begin_pass(const State& state);
+  void abort_pass(const std::string& error);
   void end_pass();
   void save();
 
@@ -39,6 +41,7 @@ class Term {
   Progress saved_;
   Timers timers_;
   std::optional<Pass> pass_;
+  bool spent_ = false;  ///< Jobs of an aborted pass may be out, which only a new token voids.
   Backlog backlog_;
   std::vector<DeadLetter> unsaved_;
   TimePoint accounted_ = Clock::now();

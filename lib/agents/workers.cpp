@@ -47,6 +47,7 @@ void Workers::run(Executor& executor, Lot lot) {
   Outcome outcome;
   std::exception_ptr interruption;
   try {
+    require_claim();
     executor.run(lot, outcome);
   } catch (const std::exception&) {
     interruption = std::current_exception();
@@ -62,6 +63,18 @@ void Workers::run(Executor& executor, Lot lot) {
     }
   }
   if (interruption) std::rethrow_exception(interruption);
+}
+
+/// Jobs in the store outlive the lock holder that had the claim when it fetched them.
+void Workers::require_claim() {
+  if (sql_ == nullptr || context_.settings.queue != "store") return;
+  try {
+    sql_->claims().require(context_.settings.id);
+  } catch (const ClaimRefused& refusal) {
+    const State state = ledger_.cached();
+    context_.object(state, {refusal.what(), state.progress.passes});
+    throw;
+  }
 }
 
 void Workers::rest(const std::exception& error) {

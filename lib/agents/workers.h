@@ -14,8 +14,8 @@ namespace covey::agents {
 /// The threads that execute one agent's jobs on one node. They end when the context is leaving.
 class Workers {
  public:
-  Workers(Context& context, Queue& queue, SqlAgent* sql)
-      : context_(context), queue_(queue), sql_(sql), trouble_(context) {}
+  Workers(Context& context, Ledger& ledger, Queue& queue, SqlAgent* sql)
+      : context_(context), ledger_(ledger), queue_(queue), sql_(sql), trouble_(context) {}
 
   void start();
   /// While closed, as at first, they start no job. Thread-safe.
@@ -28,9 +28,11 @@ class Workers {
  private:
   void work();
   void run(Executor& executor, Lot lot);
+  void require_claim();
   void rest(const std::exception& error);
 
   Context& context_;
+  Ledger& ledger_;
   Queue& queue_;
   SqlAgent* const sql_;
   Trouble trouble_;

@@ -10,10 +10,14 @@
 #include <mutex>
 #include <optional>
 
+#include "stack/resolve.h"
+
 namespace covey::cluster {
 namespace {
 
 constexpr std::size_t kept_views = 100;
+/// A new peer's lease is seen well within this time.
+constexpr Duration stranger_patience = std::chrono::seconds(3);
 constexpr std::string_view foreign_mark = "another cluster's traffic";
 constexpr std::string_view foreign_remedy =
     "Nodes of one cluster need the same store.url (for SQLite, the same file, whatever their "
@@ -34,10 +38,6 @@ std::string framed(Topic topic, std::string_view data) {
   return std::move(frame.append(1, static_cast<char>(topic)).append(data));
 }
 
-bool is_node(const Member& member) {
-  return member.site.empty() && member.metadata.contains(distribution_host_key);
-}
-
 std::optional<Endpoint> distribution_endpoint(const Member& member) {
   const auto port_text = member.metadata.find(distribution_port_key);
   if (!is_node(member) || port_text == member.metadata.end()) return std::nullopt;
@@ -47,23 +47,20 @@ std::optional<Endpoint> distribution_endpoint(const Member& member) {
   return Endpoint::parse(member.metadata.find(distribution_host_key)->second, port);
 }
 
-/// Of two members with one name, the younger is the node and the older what is left of its last
-/// run.
-const Member* find_node(const View& view, const std::string& name) {
-  const auto found = std::find_if(view.members.rbegin(), view.members.rend(),
-                                  [&](const Member& m) { return m.name == name && is_node(m); });
-  return found == view.members.rend() ? nullptr : &*found;
-}
+/// One channel's view, as its listeners last heard it.
+struct Told {
+  const char* channel;
+  std::function<void(const Members&)> Listener::* callback;
+  View view{};
+  std::map<MemberId, std::string> peers{};
+};
 
-Members members_of(const View& view) {
-  Members members;
-  for (const Member& member : view.members) {
-    if (find_node(view, member.name) == &member) members.names.push_back(member.name);
-  }
-  for (const Departure& departure : view.departed) {
-    if (is_node(departure.member)) members.departed.push_back(departure.member.name);
-  }
-  return members;
+std::string stranger_warning(const std::string& name) {
+  return fmt::format(
+      "node {} is on this cluster's network but renews no lease in this store, so the two share no "
+      "work. Either one of them cannot reach the store, or one runs on a copy of it; give a copy "
+      "its own identity with: covey store new-identity",
+      name);
 }
 
 }  // namespace
@@ -80,8 +77,8 @@ class Cluster::Impl {
  public:
   explicit Impl(Options given) : options(std::move(given)) {}
 
-  void connect() {
-    open();
+  void connect(const std::string& secret) {
+    open(secret);
     naming("property_string", [&] { load->connect(); });
     await_own_name();
     introduce(*load->view());
@@ -113,11 +110,40 @@ class Cluster::Impl {
     const auto reached = distribution->view();
     for (const Member& member : load_view.members) {
       const auto endpoint = distribution_endpoint(member);
-      if (!endpoint || member.id == load->self().id) continue;
-      if (!reached || find_node(*reached, member.name) == nullptr) {
-        distribution->introduce(*endpoint);
-      }
+      if (!endpoint || member.id == load->self().id || !is_peer(member)) continue;
+      if (!reached || find(*reached, member.name) == nullptr) distribution->introduce(*endpoint);
     }
+  }
+
+  void admit(const std::vector<std::string>& holders) {
+    {
+      const std::lock_guard telling(telling_);
+      {
+        const std::lock_guard lock(mutex);
+        if (!roster.admit(holders, {&load_told_.view, &distribution_told_.view})) return;
+      }
+      tell(load_told_, false);
+      tell(distribution_told_, false);
+    }
+    if (const auto view = opened ? load->view() : nullptr) introduce(*view);
+  }
+
+  void note_strangers(const View& load_view) {
+    std::vector<std::string> news;
+    {
+      const std::lock_guard lock(mutex);
+      std::map<MemberId, Stranger> present;
+      for (const Member& member : load_view.members) {
+        if (!is_node(member) || roster.is_peer(member)) continue;
+        Stranger& stranger = present[member.id] =
+            strangers.try_emplace(member.id, Stranger{member.name, Clock::now()}).first->second;
+        if (Clock::now() - stranger.since < stranger_patience) continue;
+        if (!std::exchange(stranger.reported, true)) news.push_back(member.name);
+      }
+      strangers = std::move(present);
+    }
+    if (!options.log) return;
+    for (const std::string& name : news) options.log(LogLevel::warning, stranger_warning(name));
   }
 
   /// Calls `send` with the node's address.
@@ -125,14 +151,22 @@ class Cluster::Impl {
   Status to_node(const std::string& name, Send send) const {
     if (!opened) return Status::closed;
     const auto view = distribution->view();
-    const Member* member = view ? find_node(*view, name) : nullptr;
+    const Member* member = view ? find(*view, name) : nullptr;
     return member == nullptr ? Status::not_member : send(member->id);
   }
+
+  struct Stranger {
+    std::string name;
+    TimePoint since;
+    bool reported = false;
+  };
 
   const Options options;
   std::map<Topic, Listener> listeners;
   std::atomic<bool> opened{false};  ///< Both channels exist, and stay until this does not.
   mutable std::mutex mutex;
+  Roster roster{options.holder, options.shared_store};
+  std::map<MemberId, Stranger> strangers;  ///< The nodes in the load channel that are no peers.
   std::deque<ViewRecord> views;
   std::optional<Channel> distribution;
   std::optional<Channel> load;
@@ -149,15 +183,23 @@ class Cluster::Impl {
     }
   }
 
-  void open() {
+  bool is_peer(const Member& member) const {
+    const std::lock_guard lock(mutex);
+    return roster.is_peer(member);
+  }
+
+  const Member* find(const View& view, const std::string& name) const {
+    const std::lock_guard lock(mutex);
+    return roster.find(view, name);
+  }
+
+  void open(const std::string& secret) {
     const std::lock_guard lock(mutex);
     if (closed_) throw Error("the node has stopped");
-    ChannelOptions second = channel_options("distribution");
+    ChannelOptions second = channel_options("distribution", secret);
     second.stack = options.distribution_stack;
     second.cluster = distribution_group(options);
-    second.on_view = [this](const View& view) {
-      on_view("distribution", view, &Listener::on_view);
-    };
+    second.on_view = [this](const View& view) { on_view(distribution_told_, view); };
     second.on_message = [this](const Message& message) {
       const Listener* listener = listener_for(message);
       if (listener == nullptr || !listener->on_message) return;
@@ -165,7 +207,7 @@ class Cluster::Impl {
     };
     naming("distribution_property_string", [&] { distribution.emplace(std::move(second)); });
 
-    ChannelOptions first = channel_options("load");
+    ChannelOptions first = channel_options("load", secret);
     first.stack = options.load_stack;
     first.cluster = load_group(options);
     if (const Endpoint& endpoint = distribution->self().endpoint; !endpoint.empty()) {
@@ -174,7 +216,7 @@ class Cluster::Impl {
     }
     first.on_view = [this](const View& view) {
       introduce(view);
-      on_view("load", view, &Listener::on_load_view);
+      on_view(load_told_, view);
     };
     first.on_message = [this](const Message& message) {
       const Listener* listener = listener_for(message);
@@ -186,11 +228,13 @@ class Cluster::Impl {
     opened = true;
   }
 
-  ChannelOptions channel_options(const char* channel) const {
+  ChannelOptions channel_options(const char* channel, const std::string& secret) const {
     ChannelOptions result;
     result.name = options.node;
-    result.metadata = {{distribution_host_key, ""}, {distribution_port_key, ""}};
+    result.metadata = {
+        {distribution_host_key, ""}, {distribution_port_key, ""}, {holder_key, options.holder}};
     result.variables = options.variables;
+    if (!secret.empty()) result.variables[default_key_variable] = secret;
     result.on_error = [this](const ErrorReport& error) {
       if (error.fatal && options.on_failure) options.on_failure();
     };
@@ -202,33 +246,44 @@ class Cluster::Impl {
   }
 
   const Listener* listener_for(const Message& message) const {
-    if (message.data.empty() || !is_node(message.from)) return nullptr;
+    if (message.data.empty() || !is_peer(message.from)) return nullptr;
     const auto found = listeners.find(static_cast<Topic>(message.data.front()));
     return found == listeners.end() ? nullptr : &found->second;
   }
 
-  void on_view(const char* channel, const View& view,
-               std::function<void(const Members&)> Listener::* callback) {
-    const Members members = members_of(view);
-    record(channel, view, members);
-    for (const auto& [topic, listener] : listeners) {
-      if (listener.*callback) (listener.*callback)(members);
-    }
+  void on_view(Told& told, const View& view) {
+    const std::lock_guard telling(telling_);
+    told.view = view;
+    tell(told, true);
   }
 
-  void record(const char* channel, const View& view, const Members& members) {
+  /// Passes on the peers in a channel's view, if that view is new or they have changed.
+  void tell(Told& told, bool new_view) {
     ViewRecord entry{std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now()),
-                     channel, view.id.number, members.names};
-    for (const MemberId id : view.joined) {
-      if (is_node(*view.find(id))) entry.joined.push_back(view.find(id)->name);
+                     told.channel, told.view.id.number};
+    Members members;
+    std::unique_lock lock(mutex);
+    std::map<MemberId, std::string> peers;
+    for (const Member& member : told.view.members) {
+      if (!roster.is_peer(member)) continue;
+      peers[member.id] = member.name;
+      if (told.peers.erase(member.id) == 0) entry.joined.push_back(member.name);
     }
-    for (const auto& [member, reason] : view.departed) {
-      if (is_node(member)) entry.departed[member.name] = to_string(reason);
+    for (const auto& [member, reason] : told.view.departed) {
+      if (!told.peers.contains(member.id)) continue;
+      members.departed.push_back(member.name);
+      entry.departed[member.name] = to_string(reason);
     }
-    const std::lock_guard lock(mutex);
+    told.peers = std::move(peers);
+    if (!new_view && entry.joined.empty()) return;
+    entry.members = members.names = roster.names(told.view);
     if (views.size() == kept_views) views.pop_front();
     views.push_back(std::move(entry));
     changed_.notify_all();
+    lock.unlock();
+    for (const auto& [topic, listener] : listeners) {
+      if (listener.*told.callback) (listener.*told.callback)(members);
+    }
   }
 
   /// Without multicast, a node that the others reject may hear nothing at all from them.
@@ -254,6 +309,9 @@ class Cluster::Impl {
                             options.node));
   }
 
+  std::mutex telling_;  ///< Keeps views in order. Taken before `mutex`.
+  Told load_told_{"load", &Listener::on_load_view};
+  Told distribution_told_{"distribution", &Listener::on_view};
   std::condition_variable changed_;
   bool closed_ = false;
 };
@@ -268,8 +326,12 @@ void Cluster::listen(Topic topic, Listener listener) {
   impl_->listeners[topic] = std::move(listener);
 }
 
-void Cluster::connect() {
-  impl_->connect();
+void Cluster::connect(const std::string& secret) {
+  impl_->connect(secret);
+}
+
+void Cluster::admit(const std::vector<std::string>& holders) {
+  impl_->admit(holders);
 }
 
 void Cluster::close() {
@@ -286,11 +348,8 @@ const std::string& Cluster::node() const {
 
 std::vector<std::string> Cluster::members() const {
   const auto view = impl_->opened ? impl_->distribution->view() : nullptr;
-  return view ? members_of(*view).names : std::vector<std::string>();
-}
-
-std::pair<Endpoint, Endpoint> Cluster::endpoints() const {
-  return {impl_->load->self().endpoint, impl_->distribution->self().endpoint};
+  const std::lock_guard lock(impl_->mutex);
+  return view ? impl_->roster.names(*view) : std::vector<std::string>();
 }
 
 Status Cluster::announce(Topic topic, std::string_view data) {
@@ -347,11 +406,17 @@ void Cluster::describe(ClusterStatus& status) const {
         fmt::format("another cluster's traffic has reached this node. {}", foreign_remedy));
   }
   const std::lock_guard lock(impl_->mutex);
+  for (const auto& [id, stranger] : impl_->strangers) {
+    if (stranger.reported) status.warnings.push_back(stranger_warning(stranger.name));
+  }
   status.views.assign(impl_->views.begin(), impl_->views.end());
 }
 
 void Cluster::maintain() {
-  if (const auto view = impl_->opened ? impl_->load->view() : nullptr) impl_->introduce(*view);
+  const auto view = impl_->opened ? impl_->load->view() : nullptr;
+  if (!view) return;
+  impl_->introduce(*view);
+  impl_->note_strangers(*view);
 }
 
 }  // namespace covey::cluster

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
+#include "cluster/roster.h"
 #include "covey/channel.h"
 #include "covey/node_status.h"
 
@@ -16,14 +16,8 @@ namespace covey::cluster {
 /// The parts of a node that share its two channels. The numbers go on the wire.
 enum class Topic : char { scheduler = 1, steering = 2, agents = 3 };
 
-/// A view, by node name.
-struct Members {
-  std::vector<std::string> names;  ///< Oldest first, this node included. The first coordinates.
-  /// Gone since the last view. One that has restarted is both here and in `names`.
-  std::vector<std::string> departed;
-};
-
-/// Callbacks run on their channel's delivery thread, which all topics share: do not block in them.
+/// Callbacks run on their channel's delivery thread, which all topics share, or for a view on the
+/// thread that calls `admit`: do not block in them. They hear only of peers.
 /// `data` is valid only during the call.
 struct Listener {
   std::function<void(const Members&)> on_load_view;
@@ -37,6 +31,8 @@ struct Options {
   std::string node;
   std::string name = "covey";
   std::string identity;  ///< The store's. Only nodes that agree on it and on `name` meet.
+  std::string holder;    ///< Of this node's lease.
+  bool shared_store = true;
   std::string load_stack;
   std::string distribution_stack;
   std::map<std::string, std::string> variables;
@@ -50,10 +46,6 @@ struct Options {
 /// The names of the two channels' groups.
 std::string load_group(const Options& options);
 std::string distribution_group(const Options& options);
-/// A node's metadata on the load channel. The values are empty behind a tunnel; a member that lacks
-/// the keys is no node, and is ignored.
-inline constexpr const char* distribution_host_key = "distribution.host";
-inline constexpr const char* distribution_port_key = "distribution.port";
 
 /// A node's load channel and distribution channel, addressed by node name. The second finds its
 /// peers through the first. Thread-safe, except where a method says otherwise.
@@ -67,8 +59,11 @@ class Cluster {
 
   /// Only before `connect`.
   void listen(Topic topic, Listener listener);
-  /// Binds and joins. Throws `ConfigError` or `Error`, naming the channel.
-  void connect();
+  /// Binds and joins. A `secret` seals each channel whose stack has no key of its own. Throws
+  /// `ConfigError` or `Error`, naming the channel.
+  void connect(const std::string& secret);
+  /// These holders renew their leases in this node's store, and so their nodes are its peers.
+  void admit(const std::vector<std::string>& holders);
   /// Wakes all waiting calls. No callback runs after it returns.
   void close();
   /// Throws the cause if one of the channels has failed.
@@ -77,9 +72,6 @@ class Cluster {
   const std::string& node() const;
   /// The distribution channel's members, oldest first. Empty before `connect`.
   std::vector<std::string> members() const;
-
-  /// Where the load and the distribution channel are reached. Only after `connect`.
-  std::pair<Endpoint, Endpoint> endpoints() const;
 
   /// To the other nodes, on the load channel. Never waits.
   Status announce(Topic topic, std::string_view data);
@@ -93,9 +85,10 @@ class Cluster {
                  std::function<void(Reply)> done);
   Status reply(const ReplyTo& to, std::string_view data);
 
-  /// Adds the views, the channels' counters, and warnings about foreign clusters.
+  /// Adds the views, the channels' counters, and warnings about nodes of other clusters.
   void describe(ClusterStatus& status) const;
-  /// Call about once a second. Introduces the peers that the distribution channel lacks.
+  /// Call about once a second. Introduces the peers that the distribution channel lacks, and logs
+  /// the nodes that are no peers.
   void maintain();
 
  private:

@@ -10,9 +10,9 @@
 #include "config/text.h"
 #include "config/values.h"
 #include "config/written_stack.h"
+#include "node/sealing.h"
 #include "stack/resolve.h"
 #include "stack/resolve/jgroups_names.h"
-#include "stack/wire_layers.h"
 
 namespace covey::node {
 namespace {
@@ -83,21 +83,6 @@ std::string default_distribution_stack(const ResolvedStack& load, int port,
   return text;
 }
 
-Exposure::Channel exposure_of(const ResolvedStack& stack) {
-  const Attributes& transport = stack.layers.front().attributes;
-  const bool tunnel = transport_of(stack) == "TUNNEL";
-  Exposure::Channel channel{.guarded = is_sealed(stack)};
-  if ((tunnel || transport_of(stack) == "TCP") && !transport.text("tls.keystore_path").empty()) {
-    channel.guarded |= !transport.written("tls.enabled") || transport.boolean("tls.enabled");
-  }
-  if (!tunnel) return channel;
-  for (const HostPort& router : transport.hosts("gossip_router_hosts")) {
-    const auto literal = Endpoint::parse(router.host, router.port);
-    channel.remote_router |= literal ? !literal->is_loopback() : router.host != "localhost";
-  }
-  return channel;
-}
-
 std::optional<ResolvedStack> resolve_key(config::Settings& keys, const char* key,
                                          const std::string& text,
                                          const config::Variables& variables,
@@ -114,57 +99,76 @@ std::optional<ResolvedStack> resolve_key(config::Settings& keys, const char* key
     return stack;
   } catch (const ConfigError& error) {
     keys.reject(key, error.what());
+    // To the stack, a key that cannot be filled is merely unset.
+    for (const std::string& name : config::variables_named_by_stack(text, variables))
+      keys.check_variable(name);
     return std::nullopt;
   }
 }
 
-/// A `jgroups.*` key counts only if a stack names it, or has a layer that takes it.
-void ignore_idle_variables(config::Settings& keys, const cluster::Options& options,
-                           const ResolvedStack& load, const ResolvedStack& distribution) {
-  std::set<std::string> used;
-  for (const std::string* text : {&options.load_stack, &options.distribution_stack}) {
-    const auto names = config::variables_named_by_stack(*text, options.variables);
-    used.insert(names.begin(), names.end());
-  }
-  for (const ResolvedStack* stack : {&load, &distribution}) {
-    // The stacks in its site file may name any.
-    if (layer_named(*stack, "RELAY2") != nullptr) return;
-    for (const ResolvedLayer& layer : stack->layers) {
-      for (const jgroups::VariableRow& row : jgroups::variable_rows()) {
-        if (!jgroups::find_in(row.layers, layer.type->name).empty()) used.insert(row.variable);
-      }
+/// Keeps the variables behind a stack's secrets from the steps.
+void note_secrets(config::Settings& keys, const ResolvedStack& stack,
+                  const std::set<std::string>& variables) {
+  for (const ResolvedLayer& layer : stack.layers) {
+    for (const Attribute& row : layer.type->attributes) {
+      if (!layer.attributes.written(row.name)) continue;
+      const std::string value = config::format_value(layer.attributes.value(row.name));
+      const std::string shown = row.secret ? "" : config::mask_passwords(value);
+      if (shown == value) continue;
+      for (const std::string& name : variables) keys.note_secret(name, value, shown);
     }
   }
+}
+
+/// The variables that a stack names, and the `jgroups.*` ones that its layers take unasked.
+std::set<std::string> variables_taken(config::Settings& keys, const std::string& text,
+                                      const ResolvedStack& stack,
+                                      const config::Variables& variables) {
+  std::vector<std::string> names = config::variables_named_by_stack(text, variables);
+  // The stacks in its site file may name any.
+  if (layer_named(stack, "RELAY2") != nullptr) {
+    std::ranges::move(keys.keys("jgroups."), std::back_inserter(names));
+  }
+  for (const ResolvedLayer& layer : stack.layers) {
+    for (const jgroups::VariableRow& row : jgroups::variable_rows()) {
+      if (!jgroups::find_in(row.layers, layer.type->name).empty()) names.emplace_back(row.variable);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+void account_for_variables(config::Settings& keys, const cluster::Options& options,
+                           const ResolvedStack& load, const ResolvedStack& distribution) {
+  std::set<std::string> taken = variables_taken(keys, options.load_stack, load, options.variables);
+  taken.merge(variables_taken(keys, options.distribution_stack, distribution, options.variables));
+  for (const std::string& name : taken) keys.check_variable(name);
+  note_secrets(keys, load, taken);
+  note_secrets(keys, distribution, taken);
   for (const std::string& key : keys.keys("jgroups.")) {
-    if (!used.contains(key)) keys.ignore(key, "neither channel's stack takes this variable");
+    if (!taken.contains(key)) keys.ignore(key, "neither channel's stack takes this variable");
   }
 }
 
 }  // namespace
 
-Exposure read_channels(config::Settings& keys, int base_port, cluster::Options& options,
-                       std::vector<std::string>& notes) {
+bool read_channels(config::Settings& keys, int base_port, cluster::Options& options,
+                   std::vector<std::string>& notes) {
   config::Variables& variables = options.variables = keys.variables();
   const std::string host = variables["node.host"] = keys.text("node.host", "127.0.0.1");
   if (keys.has("node.host")) variables.try_emplace("jgroups.bind_addr", host);
   if (std::string outside = keys.text("node.externalHost"); !outside.empty()) {
     variables["jgroups.external_addr"] = std::move(outside);
   }
-  for (const char* key : {"security.keyFile", "security.extraKeyFile"}) {
-    if (keys.text(key).empty()) variables.erase(key);
-  }
-  if (keys.has("security.extraKeyFile") && !keys.has("security.keyFile")) {
-    keys.reject("security.extraKeyFile", "it needs security.keyFile");
-  }
+  const Sealing sealing = read_sealing(keys, options.shared_store, variables);
 
   const std::int64_t group_port = keys.integer("multicastBasePort", 45600, 1, 65535);
-  options.load_stack = keys.text(load_key, default_load_stack(host, group_port));
+  options.load_stack = keys.verbatim(load_key, default_load_stack(host, group_port));
   if (keys.has(load_key) && options.load_stack.find("multicastBasePort") == std::string::npos) {
     keys.ignore("multicastBasePort", "property_string names the load channel's address itself");
   }
   const auto load = resolve_key(keys, load_key, options.load_stack, variables, notes);
 
-  options.distribution_stack = keys.text(
+  options.distribution_stack = keys.verbatim(
       distribution_key, load ? default_distribution_stack(*load, base_port + 1, variables) : "TCP");
   const auto distribution =
       resolve_key(keys, distribution_key, options.distribution_stack, variables, notes);
@@ -173,23 +177,13 @@ Exposure read_channels(config::Settings& keys, int base_port, cluster::Options& 
                 "work is never handed over by UDP; use TCP or TUNNEL, or leave "
                 "the key out");
   }
-  if (!load || !distribution) return {};
-  ignore_idle_variables(keys, options, *load, *distribution);
-  return {exposure_of(*load), exposure_of(*distribution)};
-}
-
-std::string exposure_warning(const Exposure& exposure, const cluster::Cluster& cluster) {
-  const auto open = [](const Exposure::Channel& channel, const Endpoint& at) {
-    return !channel.guarded && (channel.remote_router || (!at.empty() && !at.is_loopback()));
-  };
-  const auto [load_at, distribution_at] = cluster.endpoints();
-  const bool load = open(exposure.load, load_at);
-  const bool distribution = open(exposure.distribution, distribution_at);
-  if (!load && !distribution) return {};
-  const char* one = load ? "the load channel is" : "the distribution channel is";
-  return fmt::format(
-      "{} open to the network without protection; set security.keyFile alike on every node",
-      load && distribution ? "both channels are" : one);
+  if (!load || !distribution) return false;
+  account_for_variables(keys, options, *load, *distribution);
+  if (sealing == Sealing::none_at_hand) {
+    refuse_exposure(keys, keys.has(load_key) ? load_key : "node.host", *load);
+    if (keys.has(distribution_key)) refuse_exposure(keys, distribution_key, *distribution);
+  }
+  return sealing == Sealing::by_store;
 }
 
 }  // namespace covey::node

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "node/channels.h"
 #include "node/processes.h"
 #include "scheduler/policies.h"
 #include "throttling/plugins.h"
@@ -91,19 +92,33 @@ std::shared_ptr<SchedulingPolicy> read_policy(config::Settings& keys,
   return policy;
 }
 
-store::Options read_store(config::Settings& keys, const std::string& cluster) {
-  store::Options options{.cluster = cluster};
+store::RetentionRequest read_retention(config::Settings& keys) {
+  const store::Retention defaults;
+  const Duration least = std::chrono::seconds(1);
+  const Duration most = std::chrono::years(100);
+  const auto if_written = [&](const char* key, Duration value) {
+    return keys.has(key) ? std::optional(std::chrono::floor<milliseconds>(value)) : std::nullopt;
+  };
+  return {if_written("store.keepFinished",
+                     keys.time("store.keepFinished", defaults.finished, least, most)),
+          if_written("store.keepKeys", keys.time("store.keepKeys", defaults.keys, least, most))};
+}
+
+}  // namespace
+
+store::Options read_store(config::Settings& keys) {
+  store::Options options;
+  keys.reject_if_blank("store.url");
   options.url = keys.text("store.url", options.url);
   options.timeout = keys.duration("store.timeout", options.timeout, milliseconds(100));
   try {
     store::check_url(options.url);
   } catch (const ConfigError& error) {
     keys.reject("store.url", error.what());
+    keys.conceal("store.url");
   }
   return options;
 }
-
-}  // namespace
 
 int read_base_port(config::Settings& keys) {
   return static_cast<int>(keys.integer("node.basePort", 7700, 1, 65534));
@@ -135,8 +150,11 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
   result.base_port = read_base_port(keys);
   const std::string name = read_name(keys, "node.name", default_node_name(result.base_port));
   result.cluster = {.node = name, .name = read_name(keys, "cluster.name", "covey"), .log = log};
-  result.exposure = read_channels(keys, result.base_port, result.cluster, result.notes);
-  result.store = read_store(keys, result.cluster.name);
+  result.store = read_store(keys);
+  result.store.cluster = result.cluster.name;
+  result.cluster.shared_store = result.store.url != "memory";
+  result.sealed_by_store = read_channels(keys, result.base_port, result.cluster, result.notes);
+  result.token = read_token(keys);
 
   result.throttling = throttling::read_settings(keys, name);
   try {
@@ -144,8 +162,9 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
   } catch (const ConfigError& error) {
     keys.reject("node.plugins", error.what());
   }
-  result.catalog = read_processes(keys, extensions, result.notes);
-  result.agents = agents::read_agents(keys, result.store.url, extensions.agents);
+  const auto secrets = std::make_shared<scheduler::SecretVariables>();
+  result.catalog = read_processes(keys, extensions, secrets, result.notes);
+  result.agents = agents::read_agents(keys, result.store.url, extensions.agents, secrets);
 
   scheduler::Settings& settings = result.scheduler = read_tuning(keys, result.catalog);
   settings.node = name;
@@ -154,10 +173,10 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
   settings.lease = keys.duration("node.lease", settings.lease, milliseconds(500));
   settings.offer_timeout =
       keys.duration("node.offerTimeout", settings.offer_timeout, milliseconds(10));
-  settings.keep_finished = keys.duration("store.keepFinished", settings.keep_finished,
-                                         milliseconds(1000), std::chrono::years(100));
+  settings.retention = read_retention(keys);
   settings.max_interruptions = static_cast<int>(
       keys.integer("process.maxInterruptions", settings.max_interruptions, 1, 1000));
+  *secrets = keys.secret_variables();
   return result;
 }
 

@@ -7,7 +7,7 @@
 #include "cluster/cluster.h"
 #include "config/settings.h"
 #include "covey/node.h"
-#include "node/channels.h"
+#include "node/token.h"
 #include "scheduler/catalog.h"
 #include "scheduler/settings.h"
 #include "store/store.h"
@@ -18,8 +18,9 @@ namespace covey::node {
 /// What a node's keys come to.
 struct Configuration {
   int base_port = 0;
-  cluster::Options cluster;  ///< Without the store's identity.
-  Exposure exposure;
+  cluster::Options cluster;      ///< Without the store's identity.
+  bool sealed_by_store = false;  ///< The store's key is for each channel that has none.
+  TokenSource token;
   store::Options store;
   scheduler::Settings scheduler;
   scheduler::Catalog catalog;
@@ -34,6 +35,7 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
                                  const LogSink& log = {});
 
 int read_base_port(config::Settings& keys);
+store::Options read_store(config::Settings& keys);
 
 /// Reads the scheduler's keys that may change while a node runs.
 scheduler::Settings read_tuning(config::Settings& keys, const scheduler::Catalog& catalog);

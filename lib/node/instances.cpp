@@ -65,6 +65,28 @@ std::string process_names(const scheduler::Catalog& catalog) {
   return names.empty() ? "none" : config::join(names);
 }
 
+void refuse_changed_documents(const store::Batch& batch, const store::Outcomes& outcomes) {
+  std::vector<KeyConflict::Item> items;
+  for (std::size_t i = 0; i < outcomes.submissions.size(); ++i) {
+    const store::Outcome& outcome = outcomes.submissions[i];
+    if (outcome.verdict != store::Verdict::changed) continue;
+    items.push_back({i, batch.submissions[i].instance.key, outcome.instance.id});
+  }
+  if (items.empty()) return;
+  const KeyConflict::Item& first = items.front();
+  const std::string text = fmt::format(
+      "the key '{}' belongs to {}, which has other content{}", config::excerpt(first.key),
+      first.id != 0 ? fmt::format("instance {}", first.id) : "an earlier document of this batch",
+      items.size() > 1 ? fmt::format(", and so it is with {} more keys", items.size() - 1) : "");
+  throw KeyConflict(text, std::move(items));
+}
+
+Receipt receipt_of(const store::Outcome& outcome) {
+  Receipt receipt{outcome.instance.id, !outcome.applied()};
+  if (outcome.purged) receipt.purged = static_cast<InstanceState>(outcome.instance.state);
+  return receipt;
+}
+
 }  // namespace
 
 store::Submission Instances::prepare(Submission submission) const {
@@ -74,7 +96,8 @@ store::Submission Instances::prepare(Submission submission) const {
                                   config::excerpt(submission.process),
                                   process_names(runtime_.catalog())));
   }
-  store::Submission result{.document = std::move(submission.document)};
+  store::Submission result{.document = std::move(submission.document),
+                           .run_if_changed = submission.run_if_changed};
   store::Instance& row = result.instance;
   row.process = std::move(submission.process);
   row.key = std::move(submission.key);
@@ -91,10 +114,12 @@ void Instances::reserve(const Counts& counts, TimePoint deadline) {
   bool reserved = false;
   int full = 0;
   Core::Phase phase{};
+  std::string standby;
   runtime_.wait(
       [&](Core& core) {
         phase = core.phase();
-        if (phase != Core::Phase::open) return phase > Core::Phase::open;
+        standby = core.standby();
+        if (phase != Core::Phase::open) return phase > Core::Phase::open || !standby.empty();
         full = core.reserve(counts);
         return reserved = full == 0;
       },
@@ -103,6 +128,7 @@ void Instances::reserve(const Counts& counts, TimePoint deadline) {
   if (phase > Core::Phase::open || runtime_.ended()) {
     throw Unavailable(fmt::format("{} is stopping, and takes no more work", node_));
   }
+  if (!standby.empty()) throw Unavailable(fmt::format("{} is {}", node_, standby));
   if (full == 0) throw Unavailable(fmt::format("{} has not started yet", node_));
   throw Unavailable(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
 }
@@ -148,6 +174,7 @@ std::vector<Receipt> Instances::submit(std::vector<Submission> submissions, Time
   try {
     check_served(batch, deadline);
     outcomes = commit(batch, deadline);
+    refuse_changed_documents(batch, outcomes);
   } catch (...) {
     runtime_.post([counts](Core& core) { core.unreserve(counts); });
     throw;
@@ -158,7 +185,7 @@ std::vector<Receipt> Instances::submit(std::vector<Submission> submissions, Time
   std::vector<Bytes> documents;
   for (std::size_t i = 0; i < outcomes.submissions.size(); ++i) {
     store::Outcome& outcome = outcomes.submissions[i];
-    receipts.push_back({outcome.instance.id, !outcome.applied()});
+    receipts.push_back(receipt_of(outcome));
     if (!outcome.applied()) continue;
     rows.push_back(std::move(outcome.instance));
     documents.push_back(batch.submissions[i].document);
@@ -281,7 +308,11 @@ std::size_t Instances::control(const InstanceFilter& filter, store::Action actio
       core.revived(rows);
     });
   };
-  return using_store([&] { return store::edit_all(store_, store_filter(filter), {}, edit, tell); });
+  store::Filter matches = store_filter(filter);
+  if (action == store::Action::restart && matches.ids.empty() && matches.states.empty()) {
+    matches.states = {store::State::halted, store::State::interrupted};
+  }
+  return using_store([&] { return store::edit_all(store_, matches, {}, edit, tell); });
 }
 
 }  // namespace node

@@ -18,7 +18,7 @@ bool is_throttling_key(const std::string& key) {
 }  // namespace
 
 LiveSettings::LiveSettings(const config::Settings& keys, std::string node)
-    : node_(std::move(node)), written_(keys.variables()) {
+    : node_(std::move(node)), written_(keys.written()) {
   show(keys);
 }
 
@@ -33,8 +33,13 @@ LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::strin
   for (const auto& [key, value] : written_) properties.push_back({key, value});
   std::vector<config::Property> changed;
   changed.reserve(changes.size());
-  for (const auto& [key, value] : changes)
+  for (const auto& [key, value] : changes) {
+    // Filling it would let a caller read the node's files and variables from the error.
+    if (value.find("${") != std::string::npos) {
+      throw ConfigError(config::excerpt(key) + " takes no ${..} while the node runs");
+    }
     changed.push_back({key, std::string(config::trim(value))});
+  }
   properties.insert(properties.end(), changed.begin(), changed.end());
   config::Settings keys(std::move(properties));
 
@@ -43,7 +48,7 @@ LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::strin
   std::map<std::string, Attributes::Value> tunable = keys.effective();
   tunable.erase("DistributionOnWeight");
   const throttling::Settings throttling = throttling::read_settings(keys, node_);
-  for (const auto& [key, value] : config::Settings(std::move(changed)).variables()) {
+  for (const auto& [key, value] : config::Settings(std::move(changed)).written()) {
     if (is_throttling_key(key) && keys.effective().contains(key)) {
       tuning.throttling = throttling;
     } else if (!tunable.contains(key)) {
@@ -54,7 +59,7 @@ LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::strin
   for (const config::KeyReport& key : keys.report()) {
     if (key.fate == config::KeyFate::wrong) throw ConfigError(key.key + " is wrong: " + key.reason);
   }
-  written_ = keys.variables();
+  written_ = keys.written();
   show(keys);
   return tuning;
 }

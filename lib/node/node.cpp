@@ -61,12 +61,13 @@ class Node::Impl {
       : log(never_throwing(std::move(options.log))),
         extensions(std::move(options.extensions)),
         configuration(checked(keys, extensions, log)),
+        token(configuration.token.load()),
         store(configuration.store),
         cluster(cluster_options()),
-        runtime(scheduler_settings(), configuration.catalog, cluster, store, log,
+        runtime(scheduler_settings(), configuration.catalog, holder, cluster, store, log,
                 [this] { set(ended_); }),
         instances(cluster.node(), runtime, store),
-        steering(cluster, [this](const node::Order& order) { obey(order); }),
+        steering(cluster, token, [this](const node::Order& order) { obey(order); }),
         agents({configuration.agents, configuration.store, configuration.scheduler.lease, log},
                cluster, store),
         live_(keys, cluster.node()),
@@ -129,6 +130,8 @@ class Node::Impl {
   const LogSink log;
   Extensions extensions;
   node::Configuration configuration;
+  const std::string token;
+  const std::string holder = store::random_identity();
   store::Store store;
   cluster::Cluster cluster;
   node::Runtime runtime;
@@ -140,6 +143,8 @@ class Node::Impl {
   cluster::Options cluster_options() {
     cluster::Options options = configuration.cluster;
     options.identity = store.identity();
+    options.holder = holder;
+    options.shared_store = store.shared();
     // Without its channels the node could still run work, but nobody would see it or hand it any.
     options.on_failure = [this] { drain(); };
     // Where the store is shared, its lease keeps names unique.
@@ -163,9 +168,7 @@ class Node::Impl {
     throw_failure();
     if (is(draining_) || is(stopping_)) return;
     start_checker();
-    cluster.connect();
-    const std::string warning = exposure_warning(configuration.exposure, cluster);
-    if (!warning.empty()) log(LogLevel::warning, warning);
+    cluster.connect(configuration.sealed_by_store ? store::channel_key(store) : "");
     agents.start();
     runtime.post([](Core& core) { core.open(); });
     runtime.wait([](Core& core) { return core.phase() >= Core::Phase::open; });

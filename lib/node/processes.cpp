@@ -18,8 +18,9 @@ constexpr std::string_view steps_suffix = ".steps";
 class ProcessReader {
  public:
   ProcessReader(config::Settings& keys, const Extensions& extensions,
+                std::shared_ptr<const scheduler::SecretVariables> secrets,
                 std::vector<std::string>& notes)
-      : keys_(keys), extensions_(extensions), notes_(notes) {}
+      : keys_(keys), extensions_(extensions), secrets_(std::move(secrets)), notes_(notes) {}
 
   scheduler::ProcessDefinition process(const std::string& name) {
     const std::string prefix = "process." + name + ".";
@@ -46,25 +47,43 @@ class ProcessReader {
   }
 
   void explain_unused(const scheduler::Catalog& catalog) {
+    const std::vector<std::string> steps(used_.begin(), used_.end());
     for (const std::string& key : keys_.keys("step.")) {
       const std::string name = subject(key);
-      if (!name.empty() && !used_.contains(name)) keys_.ignore(key, "no process has this step");
+      if (name.empty() || used_.contains(name)) continue;
+      // A step that is complete in itself is a spare, and no misspelling of another.
+      const bool spare = keys_.has("step." + name + ".command") ||
+                         keys_.has("step." + name + ".service") ||
+                         extensions_.services.contains(name);
+      explain(key, "no process has this step", spare ? "" : config::closest(name, steps));
     }
+    std::vector<std::string> processes;
+    for (const auto& [name, process] : catalog) processes.push_back(name);
     for (const std::string& key : keys_.keys("process.")) {
       const std::string name = subject(key);
       if (name.empty() || catalog.contains(name)) continue;
-      keys_.ignore(key, fmt::format("process.{}.steps is not set", config::excerpt(name)));
+      const std::string steps_key = "process." + name + std::string(steps_suffix);
+      // An override may blank a process's steps in order to take it out.
+      const bool blanked = !keys_.keys(steps_key).empty();
+      explain(key, config::excerpt(steps_key) + " is not set",
+              blanked ? "" : config::closest(name, processes));
     }
   }
 
-  /// The `NAME` of `kind.NAME.field`, or nothing.
-  static std::string subject(const std::string& key) {
-    const std::size_t first = key.find('.');
-    const std::size_t last = key.rfind('.');
-    return first == last ? std::string() : key.substr(first + 1, last - first - 1);
+  /// The `NAME` of `kind.NAME.field` or `kind.NAME.env.VARIABLE`, or nothing.
+  static std::string subject(std::string_view key) {
+    std::string_view head = key.substr(0, key.rfind('.'));
+    if (head.starts_with("step.") && head.substr(5).ends_with(".env")) head.remove_suffix(4);
+    const std::size_t dot = head.find('.');
+    return dot == head.npos ? std::string() : std::string(head.substr(dot + 1));
   }
 
  private:
+  void explain(const std::string& key, const std::string& reason, const std::string& meant) {
+    if (meant.empty()) return keys_.ignore(key, reason);
+    keys_.reject(key, fmt::format("{}; did you mean {}?", reason, config::excerpt(meant)));
+  }
+
   /// A remark or a list that was taken for a node's name would leave the work waiting for ever.
   std::string one_name(const std::string& key) {
     std::string name = keys_.text(key);
@@ -108,17 +127,21 @@ class ProcessReader {
   scheduler::StepDefinition plain_step(const std::string& name) {
     const std::string prefix = "step." + name + ".";
     scheduler::StepDefinition step{name};
-    step.timeout = keys_.duration(prefix + "timeout", step.timeout);
+    step.timeout = keys_.time(prefix + "timeout", step.timeout);
     step.retries = static_cast<int>(keys_.integer(prefix + "retries", step.retries, 0, 1'000'000));
     step.retry_delay =
         keys_.duration(prefix + "retryDelay", step.retry_delay, {}, std::chrono::hours(24));
-    const std::string command = keys_.text(prefix + "command");
+    const std::string command = keys_.verbatim(prefix + "command");
     const std::string service = keys_.text(prefix + "service", command.empty() ? name : "");
+    if (command.empty()) {
+      for (const std::string& key : keys_.keys(prefix + "env."))
+        keys_.ignore(key, "the step has no command");
+    }
     const bool first_use = used_.insert(name).second;
     if (!command.empty()) {
       if (!service.empty()) keys_.reject(prefix + "service", "a step has a command or a service");
       step.in_process = false;
-      step.service = command_step(prefix + "command", command);
+      step.service = command_step(prefix, command);
     } else if (extensions_.services.contains(service)) {
       step.service = extensions_.services.at(service);
     } else if (first_use) {
@@ -130,19 +153,21 @@ class ProcessReader {
     return step;
   }
 
-  Service command_step(const std::string& key, const std::string& line) {
+  Service command_step(const std::string& prefix, const std::string& line) {
+    auto environment = scheduler::read_environment(keys_, prefix, secrets_);
     try {
       std::vector<std::string> words = scheduler::split_command(line);
       if (words.empty() || words.front().empty()) throw ConfigError("it names no program");
-      return scheduler::command_service(std::move(words));
+      return scheduler::command_service(std::move(words), std::move(environment));
     } catch (const ConfigError& error) {
-      keys_.reject(key, error.what());
+      keys_.reject(prefix + "command", error.what());
       return {};
     }
   }
 
   config::Settings& keys_;
   const Extensions& extensions_;
+  const std::shared_ptr<const scheduler::SecretVariables> secrets_;
   std::vector<std::string>& notes_;
   std::set<std::string> used_;
 };
@@ -155,8 +180,9 @@ const std::vector<std::string>& recovery_levels() {
 }
 
 scheduler::Catalog read_processes(config::Settings& keys, const Extensions& extensions,
+                                  std::shared_ptr<const scheduler::SecretVariables> secrets,
                                   std::vector<std::string>& notes) {
-  ProcessReader reader(keys, extensions, notes);
+  ProcessReader reader(keys, extensions, std::move(secrets), notes);
   scheduler::Catalog catalog;
   for (const std::string& key : keys.keys("process.")) {
     const std::string name = ProcessReader::subject(key);

@@ -6,6 +6,7 @@
 #include "config/settings.h"
 #include "covey/extensions.h"
 #include "scheduler/catalog.h"
+#include "scheduler/environment.h"
 
 namespace covey::node {
 
@@ -15,6 +16,7 @@ const std::vector<std::string>& recovery_levels();
 /// Reads `process.*` and `step.*`. Faults are recorded in `keys`; a step that this node lacks is
 /// only noted, since another node may have it.
 scheduler::Catalog read_processes(config::Settings& keys, const Extensions& extensions,
+                                  std::shared_ptr<const scheduler::SecretVariables> secrets,
                                   std::vector<std::string>& notes);
 
 }  // namespace covey::node

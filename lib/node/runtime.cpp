@@ -7,13 +7,13 @@
 namespace covey::node {
 
 Runtime::Runtime(scheduler::Settings settings, scheduler::Catalog catalog,
-                 cluster::Cluster& cluster, store::Store& store, LogSink log,
-                 std::function<void()> on_end)
+                 const std::string& holder, cluster::Cluster& cluster, store::Store& store,
+                 LogSink log, std::function<void()> on_end)
     : cluster_(cluster),
       store_(store),
       log_(std::move(log)),
       on_end_(std::move(on_end)),
-      core_(std::move(settings), std::move(catalog), store::random_identity(), *this) {
+      core_(std::move(settings), std::move(catalog), holder, *this) {
   cluster.listen(cluster::Topic::scheduler, listener());
 }
 

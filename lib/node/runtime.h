@@ -20,8 +20,9 @@ class Runtime final : private scheduler::Host {
 
   /// Listens to `cluster`, which must not be connected yet. `on_end` is called once `ended`
   /// holds, perhaps twice.
-  Runtime(scheduler::Settings settings, scheduler::Catalog catalog, cluster::Cluster& cluster,
-          store::Store& store, LogSink log, std::function<void()> on_end);
+  Runtime(scheduler::Settings settings, scheduler::Catalog catalog, const std::string& holder,
+          cluster::Cluster& cluster, store::Store& store, LogSink log,
+          std::function<void()> on_end);
   ~Runtime() override { stop(); }
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
@@ -54,6 +55,7 @@ class Runtime final : private scheduler::Host {
   void log(LogLevel level, const std::string& text) override;
   void announce(std::string data) override;
   void send(const std::string& peer, std::string data) override;
+  void admit(const std::vector<std::string>& holders) override { cluster_.admit(holders); }
   void with_store(scheduler::Lane lane, scheduler::StoreCall call,
                   scheduler::StoreDone done) override;
   void execute(std::shared_ptr<scheduler::Turn> turn, std::function<void()> done) override;

@@ -1,6 +1,8 @@
 #include "node/steering.h"
 
 #include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
 
 #include <algorithm>
 #include <future>
@@ -13,7 +15,31 @@ namespace {
 
 constexpr Duration order_timeout = std::chrono::seconds(10);
 
-std::string encode_order(const Order& order) {
+/// Shows that the sender knows the token, without giving it to a node that does not.
+std::string proof_of(wire::SteeringOrder order, const std::string& token, const std::string& to) {
+  order.clear_proof();
+  const std::string text = to + '\0' + order.SerializeAsString();
+  std::string proof(32, '\0');
+  if (HMAC(EVP_sha256(), token.data(), static_cast<int>(token.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+           reinterpret_cast<unsigned char*>(proof.data()), nullptr) == nullptr) {
+    throw Error("OpenSSL cannot compute an HMAC");
+  }
+  return proof;
+}
+
+void check_proof(const wire::SteeringOrder& order, const std::string& token,
+                 const std::string& self) {
+  const std::string wanted = proof_of(order, token, self);
+  if (order.proof().size() == wanted.size() &&
+      CRYPTO_memcmp(order.proof().data(), wanted.data(), wanted.size()) == 0) {
+    return;
+  }
+  throw Error(fmt::format("{0} has a token, and the node that was asked has {1}; ask {0} itself",
+                          self, order.proof().empty() ? "none" : "another"));
+}
+
+std::string encode_order(const Order& order, const std::string& token, const std::string& to) {
   wire::SteeringOrder out;
   for (const auto& [key, value] : order.settings) {
     wire::SteeringOrder::Setting& setting = *out.add_settings();
@@ -22,6 +48,7 @@ std::string encode_order(const Order& order) {
   }
   out.set_queue(order.queue);
   out.set_paused(order.paused);
+  if (!token.empty()) out.set_proof(proof_of(out, token, to));
   return out.SerializeAsString();
 }
 
@@ -48,8 +75,9 @@ std::string error_in(std::future<Reply>& pending) {
 
 }  // namespace
 
-Steering::Steering(cluster::Cluster& cluster, std::function<void(const Order&)> obey)
-    : cluster_(cluster), obey_(std::move(obey)) {
+Steering::Steering(cluster::Cluster& cluster, std::string token,
+                   std::function<void(const Order&)> obey)
+    : cluster_(cluster), token_(std::move(token)), obey_(std::move(obey)) {
   const auto on_order = [this](const std::string&, std::string_view data, const ReplyTo& asker) {
     obeying_.post(
         [this, copy = std::string(data), asker] { cluster_.reply(asker, receive(copy)); });
@@ -63,6 +91,7 @@ std::string Steering::receive(const std::string& data) const {
   Order order{{}, in.queue(), in.paused()};
   for (const auto& setting : in.settings()) order.settings[setting.key()] = setting.value();
   try {
+    if (!token_.empty()) check_proof(in, token_, cluster_.node());
     obey_(order);
     return {};
   } catch (const std::exception& error) {
@@ -83,10 +112,11 @@ std::vector<Steered> Steering::give(const Order& order, const std::string& targe
   } else if (others.empty()) {
     throw ConfigError(fmt::format("{} sees no node named {}", self, config::excerpt(target)));
   }
-  const std::string data = encode_order(order);
   std::vector<std::future<Reply>> replies;
   replies.reserve(others.size());
-  for (const std::string& name : others) replies.push_back(ask(cluster_, name, data));
+  for (const std::string& name : others) {
+    replies.push_back(ask(cluster_, name, encode_order(order, token_, name)));
+  }
   for (std::size_t i = 0; i < others.size(); ++i) {
     results.push_back({others[i], error_in(replies[i])});
   }

@@ -21,8 +21,9 @@ struct Order {
 /// Carries orders to the nodes that they are for. Thread-safe.
 class Steering {
  public:
-  /// `obey` carries out an order here, or throws. It may block.
-  Steering(cluster::Cluster& cluster, std::function<void(const Order&)> obey);
+  /// `obey` carries out an order here, or throws. It may block. With a `token`, another node's
+  /// order is obeyed only if that node has the same one.
+  Steering(cluster::Cluster& cluster, std::string token, std::function<void(const Order&)> obey);
 
   /// `target` is as for `Node::configure`. An order that this node is to obey and cannot is thrown,
   /// and goes no further.
@@ -35,6 +36,7 @@ class Steering {
   std::string receive(const std::string& data) const;
 
   cluster::Cluster& cluster_;
+  const std::string token_;
   const std::function<void(const Order&)> obey_;
   ThreadPool obeying_{"covey-steering", 1};
 };

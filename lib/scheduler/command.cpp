@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -20,24 +21,25 @@ namespace {
 
 constexpr std::size_t kept_stderr_bytes = 16 << 10;
 constexpr int stop_check_ms = 50;
+constexpr int most_last_reads = 16;  ///< As much as a pipe can hold.
 constexpr std::string_view no_break_space = "\xc2\xa0";
 
 constexpr const char* warden_script =
     "trap '' HUP INT TERM; last=; while read -r line; do last=$line; done; "
-    "[ -z \"$last\" ] || kill -s KILL -- \"-$last\"; kill -s KILL 0";
+    "for group in $last; do kill -s KILL -- \"-$group\"; done";
 
-/// Leads the process group that one thread's commands run in, and kills the whole group once its
-/// standard input closes, which the kernel sees to however this process ends. A parent-death signal
-/// would reach the command but not its children.
+/// A shell that kills the process groups of one thread's running command once its standard input
+/// closes, which the kernel sees to however this process ends. A parent-death signal would reach
+/// the command but not its children.
 class Warden {
  public:
-  Warden() = default;
-  ~Warden() { process_.kill_group(); }
-
-  pid_t group() const { return process_.id(); }
   bool alive() { return !process_.exited(); }
-  /// A command may make a group of its own, as `timeout` does. The last one watched dies too.
-  void watch(const Child& command) { tell(fmt::format("{}\n", command.id())); }
+  /// Before the command starts, so that there is no moment at which it would be left behind.
+  void watch(const ProcessGroup& group) { tell(fmt::format("{}\n", group.id())); }
+  /// A command may make a group of its own, as `timeout` does.
+  void watch(const ProcessGroup& group, const Child& command) {
+    tell(fmt::format("{} {}\n", group.id(), command.id()));
+  }
   void unwatch() { tell("\n"); }
 
  private:
@@ -88,23 +90,27 @@ struct Captured {
 Captured capture(const CommandCall& call, int output, int errors, int exit_signal) {
   Captured captured;
   std::array<pollfd, 3> sources{{{output, POLLIN}, {errors, POLLIN}, {exit_signal, POLLIN}}};
-  for (bool exited = false; !captured.cut_short;) {
+  // The output may come from a child of the program, and so after the program's exit. Standard
+  // error is only read for as long as it has something at hand.
+  const auto ended = [&] { return sources[0].fd < 0 && sources[2].fd < 0; };
+  for (int last_reads = 0; !captured.cut_short;) {
     const auto left = (call.deadline - Clock::now()) / std::chrono::milliseconds(1) + 1;
-    const int wait =
-        exited ? 0 : static_cast<int>(std::clamp<std::int64_t>(left, 0, stop_check_ms));
+    const bool last = ended();
+    const int wait = last ? 0 : static_cast<int>(std::clamp<std::int64_t>(left, 0, stop_check_ms));
     if (::poll(sources.data(), sources.size(), wait) < 0) continue;
-    const bool more_output = read_some(sources[0], captured.output);
+    read_some(sources[0], captured.output);
     const bool more_errors = read_some(sources[1], captured.errors);
     if (captured.errors.size() > kept_stderr_bytes) {
       captured.errors.erase(0, captured.errors.size() - kept_stderr_bytes);
     }
-    // A child left in the background may hold the pipes open, so the exit is what ends the step.
-    if (exited && !more_output && !more_errors) break;
-    exited = sources[2].revents != 0;
+    if (last && (!more_errors || ++last_reads == most_last_reads)) break;
+    if (sources[2].revents != 0) sources[2].fd = -1;
     if (captured.output.size() > call.output_limit) {
       captured.cut_short = fmt::format("wrote more than {} bytes", call.output_limit);
     } else if (Clock::now() >= call.deadline) {
-      captured.cut_short = "timed out";
+      const bool held_open = sources[2].fd < 0 && !ended();
+      captured.cut_short =
+          held_open ? "timed out: it has exited, but a child holds its output open" : "timed out";
     } else if (call.stop != nullptr && call.stop->load()) {
       captured.cut_short = "was cancelled";
     }
@@ -148,19 +154,23 @@ std::string run_command(const CommandCall& call) {
   const Descriptor input = input_file(call.input);
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
+  const ProcessGroup group;
+  warden->watch(group);
+  // However this call ends, the warden must forget the ids before they can be given out again.
+  std::unique_ptr<Warden, void (*)(Warden*)> watching(&*warden, [](Warden* w) { w->unwatch(); });
   Child child(call.arguments, call.environment,
-              {input.get(), output.write.get(), errors.write.get()}, warden->group());
+              {input.get(), output.write.get(), errors.write.get()}, group.id());
+  warden->watch(group, child);
   output.write = {};
   errors.write = {};
 
   const Descriptor exit_signal = child.exit_signal();
-  warden->watch(child);
   Captured captured = capture(call, output.read.get(), errors.read.get(), exit_signal.get());
-  warden->unwatch();
+  group.kill();
+  child.kill_group();
+  watching.reset();
   std::string what;
   if (captured.cut_short) {
-    child.kill_group();
-    warden.reset();
     what = *captured.cut_short;
   } else if (const int status = child.wait(); WIFSIGNALED(status)) {
     what = fmt::format("was killed by signal {}", WTERMSIG(status));
@@ -175,20 +185,17 @@ std::string run_command(const CommandCall& call) {
       std::move(captured.errors));
 }
 
-Service command_service(std::vector<std::string> arguments) {
-  return [arguments = std::move(arguments)](const StepContext& step) {
-    CommandCall call{arguments,
-                     {{"COVEY_NODE", std::string(step.node)},
-                      {"COVEY_INSTANCE", std::to_string(step.instance)},
-                      {"COVEY_ATTEMPT", std::to_string(step.attempt)},
-                      {"COVEY_PROCESS", std::string(step.process)},
-                      {"COVEY_STEP", std::string(step.step)}},
-                     step.document.view(),
-                     store::max_document_bytes,
-                     step.deadline,
-                     step.stop};
-    if (!step.error.empty()) call.environment.emplace("COVEY_ERROR", step.error);
-    return Bytes(run_command(call));
+Service command_service(std::vector<std::string> arguments, CommandEnvironment environment) {
+  return [arguments = std::move(arguments),
+          environment = std::move(environment)](const StepContext& step) {
+    CommandEnvironment::Variables of_run{{"COVEY_NODE", std::string(step.node)},
+                                         {"COVEY_INSTANCE", std::to_string(step.instance)},
+                                         {"COVEY_ATTEMPT", std::to_string(step.attempt)},
+                                         {"COVEY_PROCESS", std::string(step.process)},
+                                         {"COVEY_STEP", std::string(step.step)}};
+    if (!step.error.empty()) of_run.emplace("COVEY_ERROR", step.error);
+    return Bytes(run_command({arguments, environment.entries(of_run), step.document.view(),
+                              store::max_document_bytes, step.deadline, step.stop}));
   };
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "covey/step.h"
+#include "scheduler/environment.h"
 
 namespace covey::scheduler {
 
@@ -15,20 +15,21 @@ namespace covey::scheduler {
 std::vector<std::string> split_command(std::string_view line);
 
 struct CommandCall {
-  std::vector<std::string> arguments;  ///< The program first; `PATH` is searched for a bare name.
-  std::map<std::string, std::string> environment;  ///< Beside this process's own.
+  std::vector<std::string> arguments;    ///< The program first; `PATH` is searched for a bare name.
+  std::vector<std::string> environment;  ///< All of it, as `NAME=value`.
   std::string_view input;
   std::size_t output_limit = 0;
   TimePoint deadline = TimePoint::max();
   const std::atomic<bool>* stop = nullptr;
 };
 
-/// Runs a program without a shell and returns its standard output. Throws `StepFailure`, with the
-/// end of its standard error as the detail, unless it exits with 0 in time. It inherits no
-/// descriptors, and neither it nor its children outlive the calling thread or a killed process.
+/// Runs a program without a shell, until it has exited and its standard output is closed, and
+/// returns that output. Throws `StepFailure`, with the end of its standard error as the detail,
+/// unless it exits with 0 in time. It inherits no descriptors, and nothing in its process group
+/// outlives the call or a killed process.
 std::string run_command(const CommandCall& call);
 
 /// A step that runs this program on its document.
-Service command_service(std::vector<std::string> arguments);
+Service command_service(std::vector<std::string> arguments, CommandEnvironment environment);
 
 }  // namespace covey::scheduler

@@ -24,7 +24,8 @@ Core::Core(Settings settings, Catalog catalog, const std::string& holder, Host& 
       runner_(settings_, table_, host),
       sender_(settings_, table_, peers_, host),
       receiver_(settings_, table_, host, abilities(catalog_, settings_.node)),
-      tenure_(settings_, holder, table_, host, [this] { backlog_.rescan(); }) {}
+      tenure_(settings_, holder, table_, host, [this] { backlog_.rescan(); }),
+      purger_(settings_, host) {}
 
 void Core::open() {
   if (phase_ == Phase::claimed) phase_ = Phase::open;
@@ -40,7 +41,9 @@ void Core::drain() {
 void Core::advance() {
   if (phase_ == Phase::stopped) return;
   if (host_.now() >= next_tick_) tick();
-  if (phase_ == Phase::claiming && tenure_.established()) phase_ = Phase::claimed;
+  if (phase_ == Phase::claiming && tenure_.established() && purger_.proposed()) {
+    phase_ = Phase::claimed;
+  }
   if (tenure_.released()) report_abandoned();
   if (!failure().empty() || tenure_.released()) phase_ = Phase::stopped;
   if (phase_ != Phase::open && phase_ != Phase::draining) return;
@@ -62,6 +65,8 @@ void Core::advance() {
 void Core::tick() {
   next_tick_ = host_.now() + tick_interval;
   tenure_.tick();
+  if (tenure_.fence() && store_trouble().empty()) purger_.propose();
+  if (phase_ == Phase::open) purger_.tick();
   report_store_trouble();
   table_.wake_delayed();
   runner_.tick();
@@ -156,7 +161,7 @@ void Core::report_abandoned() {
 
 void Core::report_store_trouble() {
   const std::string& trouble = store_trouble();
-  if (trouble.empty() != trouble_since_.has_value()) return;
+  if (trouble.empty() != trouble_since_.has_value() || !failure().empty()) return;
   if (trouble.empty()) {
     trouble_since_.reset();
     return host_.log(LogLevel::info, "the store is back; work goes on");

@@ -9,6 +9,7 @@
 #include "covey/node_status.h"
 #include "scheduler/backlog.h"
 #include "scheduler/handoff.h"
+#include "scheduler/purger.h"
 #include "scheduler/runner.h"
 #include "scheduler/tenure.h"
 
@@ -61,6 +62,8 @@ class Core {
   Phase phase() const { return phase_; }
   /// Why it stopped without being asked to, or empty.
   const std::string& failure() const { return tenure_.refusal(); }
+  /// Why it waits for the store's migration, or empty.
+  const std::string& standby() const { return tenure_.standby(); }
   /// What counts against `QueueDepth`.
   std::int64_t depth(int queue) const;
   NodeState state() const;
@@ -103,6 +106,7 @@ class Core {
   Sender sender_;
   Receiver receiver_;
   Tenure tenure_;
+  Purger purger_;
 
   Phase phase_ = Phase::claiming;
   std::optional<std::string> throttled_;

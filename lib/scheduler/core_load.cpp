@@ -49,8 +49,9 @@ Load Core::load() const {
   Load load{0, state(), {}, settings_.site, settings_.by_weight, settings_.threads, weight()};
   load.completed = static_cast<std::int64_t>(table_.counters.completed);
   if (load.state == NodeState::throttled) {
-    load.reason = store_trouble().empty() ? throttled_.value_or("starting")
-                                          : "the store is unreachable: " + store_trouble();
+    load.reason = store_trouble().empty()
+                      ? throttled_.value_or(standby().empty() ? "starting" : "standing by")
+                      : "the store is unreachable: " + store_trouble();
   }
   for (int queue = 1; queue <= queue_count; ++queue) load.queues.of(queue) = queue_load(queue);
   return load;
@@ -104,6 +105,8 @@ ClusterStatus Core::status() const {
   status.nodes.back().handed_to = table_.counters.handed_to;
   std::ranges::sort(status.nodes, {}, &NodeStatus::name);
 
+  std::ranges::move(purger_.warnings(), std::back_inserter(status.warnings));
+  if (!standby().empty()) status.warnings.push_back(standby());
   std::uint64_t stranded = 0;
   for (int queue = 1; queue <= queue_count; ++queue) stranded += table_.stranded(queue);
   if (stranded > 0) {

@@ -8,6 +8,8 @@ StoreResult attempt(const StoreCall& call, store::Store& store) {
     return {};
   } catch (const store::Fenced& error) {
     return {StoreResult::Kind::fenced, error.what()};
+  } catch (const store::Restored& error) {
+    return {StoreResult::Kind::restored, error.what()};
   } catch (const std::exception& error) {
     return {StoreResult::Kind::unreachable, error.what()};
   }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "covey/clock.h"
 #include "covey/log.h"
@@ -17,7 +18,7 @@ enum class Lane { commits, lease, chores };
 inline constexpr int lane_count = 3;
 
 struct StoreResult {
-  enum class Kind { ok, unreachable, fenced };
+  enum class Kind { ok, unreachable, fenced, restored };
 
   Kind kind = Kind::ok;
   std::string error;
@@ -44,6 +45,9 @@ class Host {
   virtual void announce(std::string data) = 0;
   /// On the distribution channel: in order, and reliably while the peer stays in its view.
   virtual void send(const std::string& peer, std::string data) = 0;
+  /// These lease holders renew their leases in this node's store. Nothing from any other node may
+  /// reach the scheduler.
+  virtual void admit(const std::vector<std::string>& holders) = 0;
   /// `call` must touch nothing of the loop's. `done` runs on the loop.
   virtual void with_store(Lane lane, StoreCall call, StoreDone done) = 0;
   /// Has a worker run the turn. `done` runs on the loop.

@@ -15,7 +15,11 @@ constexpr std::chrono::milliseconds longest_back_off = std::chrono::hours(24);
 }  // namespace
 
 JobTable::JobTable(const Settings& settings, const Catalog& catalog, Host& host)
-    : queues(settings), journal(host), settings_(settings), catalog_(catalog), host_(host) {}
+    : queues(settings),
+      journal(settings.node, host),
+      settings_(settings),
+      catalog_(catalog),
+      host_(host) {}
 
 Job* JobTable::admit(store::Instance row, std::optional<Bytes> document) {
   const auto [place, added] = jobs_.try_emplace(row.id);

@@ -71,6 +71,7 @@ bool Journal::flush_relayed() {
 void Journal::gather() {
   flight_ = std::make_shared<Flight>();
   flight_->began = host_.now();
+  flight_->batch.owner = node_;
   std::size_t bytes = 0;
   while (!queued_.empty() && in_flight_.size() < batch_changes && bytes < batch_document_bytes) {
     Entry& entry = in_flight_.emplace_back(std::move(queued_.front()));

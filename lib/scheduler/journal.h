@@ -20,7 +20,8 @@ class Journal {
   /// `document` is the row's current one, if it was asked for and the change was applied.
   using Done = std::function<void(store::Outcome& outcome, std::optional<Bytes>& document)>;
 
-  explicit Journal(Host& host) : host_(host) {}
+  /// Every change is to an instance that `node` owns, or else is refused.
+  Journal(std::string node, Host& host) : node_(std::move(node)), host_(host) {}
 
   /// Batches wait while there is no fence, or the store has refused this one.
   void set_fence(const store::Fence& fence);
@@ -64,6 +65,7 @@ class Journal {
   void submit();
   void finish(const StoreResult& result);
 
+  const std::string node_;
   Host& host_;
   std::optional<store::Fence> fence_;
   std::deque<Entry> queued_;

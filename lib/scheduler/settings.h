@@ -8,6 +8,7 @@
 
 #include "covey/clock.h"
 #include "covey/scheduling.h"
+#include "store/cluster_settings.h"
 
 namespace covey::scheduler {
 
@@ -48,8 +49,8 @@ struct Settings {
   Duration offer_timeout = std::chrono::seconds(2);
 
   bool shared_store = true;
-  Duration lease = std::chrono::seconds(6);
-  Duration keep_finished = std::chrono::days(7);
+  Duration lease = store::default_lease_length;
+  store::RetentionRequest retention;
   int max_interruptions = 3;
   std::int64_t window = 8192;
   int start_batch = 512;

@@ -8,20 +8,22 @@
 
 #include <cerrno>
 #include <csignal>
-#include <string_view>
 #include <system_error>
 
 namespace covey::scheduler {
 namespace {
 
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& more) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!more.contains(std::string(text.substr(0, text.find('='))))) entries.emplace_back(text);
-  }
-  for (const auto& [name, value] : more) entries.emplace_back(name).append("=").append(value);
-  return entries;
+/// Unlike `fork`, this costs the same however much memory the process has.
+pid_t start_group_leader() {
+  // NOLINTBEGIN(clang-analyzer-*,bugprone-unsafe-functions,cert-*): the child makes two system
+  // calls
+  const pid_t id = ::vfork();
+  if (id == 0) ::_exit(::setpgid(0, 0));
+  // NOLINTEND(clang-analyzer-*,bugprone-unsafe-functions,cert-*)
+  if (id < 0) throw_errno("starting a process group");
+  // ThreadSanitizer turns vfork into fork, which returns before the child has run.
+  ::setpgid(id, id);
+  return id;
 }
 
 std::vector<char*> c_strings(const std::vector<std::string>& texts) {
@@ -57,10 +59,20 @@ Pipe make_pipe() {
   return {{ends[0], "pipe"}, {ends[1], "pipe"}};
 }
 
-Child::Child(const std::vector<std::string>& arguments,
-             const std::map<std::string, std::string>& more_environment, std::array<int, 3> streams,
-             pid_t group) {
-  const std::vector<std::string> environment = environment_with(more_environment);
+ProcessGroup::ProcessGroup() : id_(start_group_leader()) {}
+
+ProcessGroup::~ProcessGroup() {
+  kill();
+  while (::waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void ProcessGroup::kill() const {
+  ::killpg(id_, SIGKILL);
+}
+
+Child::Child(const std::vector<std::string>& arguments, const std::vector<std::string>& environment,
+             std::array<int, 3> streams, pid_t group) {
   const std::vector<char*> argv = c_strings(arguments);
   const std::vector<char*> envp = c_strings(environment);
 

@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <array>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -36,14 +35,30 @@ struct Pipe {
 
 Pipe make_pipe();
 
+/// A new process group. Its leader has exited and is not waited for until this is destroyed, which
+/// keeps any other group from getting its id. Whatever is in the group then is killed.
+class ProcessGroup {
+ public:
+  ProcessGroup();
+  ~ProcessGroup();
+  ProcessGroup(const ProcessGroup&) = delete;
+  ProcessGroup& operator=(const ProcessGroup&) = delete;
+
+  pid_t id() const { return id_; }
+  void kill() const;
+
+ private:
+  pid_t id_;
+};
+
 /// A process with default signal handling and no descriptors but the standard three. It is killed
 /// if it still runs when this is destroyed.
 class Child {
  public:
-  /// A stream of -1 is /dev/null. `group` 0 makes the child the leader of a new process group.
-  Child(const std::vector<std::string>& arguments,
-        const std::map<std::string, std::string>& more_environment, std::array<int, 3> streams,
-        pid_t group);
+  /// `environment` is all that it gets, as `NAME=value`. A stream of -1 is /dev/null. `group` 0
+  /// makes the child the leader of a new process group.
+  Child(const std::vector<std::string>& arguments, const std::vector<std::string>& environment,
+        std::array<int, 3> streams, pid_t group);
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;

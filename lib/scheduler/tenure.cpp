@@ -1,6 +1,6 @@
 #include "scheduler/tenure.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -10,8 +10,8 @@
 namespace covey::scheduler {
 namespace {
 
-constexpr int rounds_per_lease = 12;
-constexpr std::size_t purge_page = 2000;
+/// A starting node looks this often, so that it is ready soon after its peers' next renewals.
+constexpr Duration starting_interval = std::chrono::milliseconds(50);
 
 }  // namespace
 
@@ -31,20 +31,28 @@ void Tenure::tick() {
   if (in_round_ && trouble_.empty() && now - round_began_ > settings_.lease / 2) {
     trouble_ = "it does not answer";
   }
-  if (established_ && now >= next_purge_) purge();
 }
 
 void Tenure::begin_round() {
   in_round_ = true;
   round_began_ = host_.now();
-  next_round_ = round_began_ + settings_.lease / rounds_per_lease;
+  const bool starting = fence_ && !live_.settled();
+  next_round_ =
+      round_began_ + std::min(watch_.interval(), starting ? starting_interval : Duration::max());
   const auto round = std::make_shared<Round>();
   host_.with_store(
       Lane::lease,
       [round, fence = fence_, expired = std::exchange(expired_, {}), holder = holder_,
-       name = store::node_lease(settings_.node), shared = settings_.shared_store](auto& store) {
+       name = store::node_lease(settings_.node), length = settings_.lease,
+       shared = settings_.shared_store](auto& store) {
+        if (store.outdated()) {
+          round->leases = store.migrate(expired);
+          round->outdated = true;
+          return;
+        }
         for (const store::Lease& lease : expired) store.revoke(lease);
-        if (!fence || !store.renew(*fence)) round->claimed = store.acquire(name, holder);
+        if (!fence || !store.renew(*fence))
+          round->claimed = store.acquire(name, holder, {}, length);
         if (!shared) return;
         round->leases = store.leases(store::node_lease(""));
         round->absent = store.absent_owners();
@@ -52,6 +60,10 @@ void Tenure::begin_round() {
       [this, round](const StoreResult& result) {
         in_round_ = false;
         trouble_ = result.error;
+        if (result.kind == StoreResult::Kind::restored) {
+          refusal_ =
+              result.error + ". This node stops; start it again once the restore is complete";
+        }
         if (!result.ok()) return watch_.reset();
         if (!releasing_) end_round(*round);
       });
@@ -60,6 +72,10 @@ void Tenure::begin_round() {
 void Tenure::end_round(const Round& round) {
   expired_ = watch_.observe(round.leases, host_.now());
   if (!expired_.empty()) prompt();
+  if (round.outdated) return stand_by(round.leases);
+  if (!std::exchange(standby_, {}).empty()) {
+    host_.log(LogLevel::info, "the store has been migrated, so this node stands by no longer");
+  }
   if (round.claimed) {
     // A takeover of this node's work had the vacant lease locked, so the next round tries again.
     if (round.claimed->holder.empty()) return;
@@ -71,9 +87,27 @@ void Tenure::end_round(const Round& round) {
     }
     fence_ = round.claimed->fence();
     table_.journal.set_fence(*fence_);
+    prompt();
   }
+  live_.observe(round.leases, holder_, host_.now());
+  host_.admit(live_.holders());
   if (!established_) return take_over(settings_.node);
   for (const std::string& owner : round.absent) take_over(owner);
+}
+
+void Tenure::stand_by(const std::vector<store::Lease>& leases) {
+  if (leases.empty()) return prompt();
+  std::set<std::string> nodes;
+  for (const store::Lease& lease : leases) {
+    if (lease.name.starts_with("agent/")) continue;
+    nodes.insert(lease.name.substr(lease.name.find('/') + 1));
+  }
+  std::string text = fmt::format(
+      "standing by: nodes of the previous release use this store ({}). Drain them; when the last "
+      "has gone, this node migrates the store and takes over",
+      fmt::join(nodes, ", "));
+  if (text != standby_) host_.log(LogLevel::warning, text);
+  standby_ = std::move(text);
 }
 
 void Tenure::contend(const store::Lease& rival) {
@@ -125,20 +159,6 @@ void Tenure::write_off(const std::string& peer) {
         Lane::commits, [filter, park](auto& store) { store::edit_all(store, filter, {}, park); },
         [](const StoreResult&) {});
   });
-}
-
-void Tenure::purge() {
-  next_purge_ = TimePoint::max();
-  const auto count = std::make_shared<std::size_t>();
-  const store::WallTime before =
-      host_.wall_time() - settings_.keep_finished / std::chrono::milliseconds(1);
-  host_.with_store(
-      Lane::chores, [count, before](auto& store) { *count = store.purge(before, purge_page); },
-      [this, count](const StoreResult&) {
-        const Duration pause = std::clamp<Duration>(
-            settings_.keep_finished / 4, std::chrono::seconds(1), std::chrono::minutes(1));
-        next_purge_ = host_.now() + (*count == purge_page ? Duration{} : pause);
-      });
 }
 
 void Tenure::release() {

@@ -216,6 +216,33 @@ class QueueOnBroker(Contract, AgentTest):
         self.assertEqual(set(self.keys()), set(range(1, 41)))
         self.assertLessEqual(sum(job.key <= 20 for job in self.jobs()), 21)  # The broker kept these.
 
+    def test_messages_of_others_are_left_in_the_queue_and_stop_the_agent(self):
+        self.commands(3)
+        self.agent(queue=self.broker.url + "/shared")
+        owner = self.node("owner", {"agent.work.threads": 0})
+        ticket = self.trigger(owner)
+        self.wait_for_status(owner, lambda status: status["pending"] == 3, "the messages")
+        elsewhere = {"store.url": "sqlite:other.db", "agent.work.database": "sqlite:other.db",
+                     "agent.work.getJobs.sql": "SELECT 9 WHERE 9 > :last_key + 9"}
+        intruder = self.node("intruder", elsewhere)
+        self.wait_for_status(intruder, lambda status: "not this agent's" in status["error"], "the complaint")
+        self.assertEqual(self.jobs("started"), [])
+        self.node("worker")
+        self.wait_for_pass(owner, ticket)
+        self.assertEqual(sorted((job.key, job.node) for job in self.jobs()), [(key, "worker") for key in (1, 2, 3)])
+        self.trigger(intruder)
+        self.wait_for_status(intruder, lambda status: status["error"] == "", "a new start")
+
+    def test_a_pass_fails_while_the_queue_holds_messages_of_others(self):
+        self.commands(3)
+        self.agent(queue=self.broker.url + "/taken")
+        owner = self.node("owner", {"agent.work.threads": 0})
+        self.trigger(owner)
+        self.wait_for_status(owner, lambda status: status["pending"] == 3, "the messages")
+        owner.kill()
+        intruder = self.node("intruder", {"store.url": "sqlite:other.db"})
+        self.assertIn("not this agent's", self.command(intruder, "trigger", "--wait", status=1).stderr)
+
     def test_without_bulk_sending_and_pooling_each_job_has_a_session_after_the_last_has_ended(self):
         self.orders(30)
         self.agent(executeJob_sql=COUNT_RUN, numRecordsToBuffer=12)

@@ -59,7 +59,7 @@ class Commands(AgentTest):
         self.agent(executeJob_sql=COUNT_RUN, treads=4, queue="amqp://covey:hunter2@broker.example")
         self.settings["yfs.yfs.jms.session.disable.pooling"] = "N"
         words = [word for key, value in self.settings.items() for word in ("-D", f"{key}={value}")]
-        shown = self.covey("config", "check", "--json", *words).stdout
+        shown = self.covey("config", "check", "--json", *words, status=2).stdout
         self.assertNotIn("hunter2", shown)
         report = json.loads(shown)
         self.assertEqual(report["settings"]["agent.work.numRecordsToBuffer"], 5000)

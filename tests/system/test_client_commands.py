@@ -92,11 +92,38 @@ class SubmitTest(ClientTest):
 
     def test_keys_make_a_repeat_harmless(self):
         self.use(self.lone_node("one"))
-        files = [self.write(name, name) for name in ("x", "y")]
+        files = [self.write("x", "from standard input"), self.write("y", "y")]
         [first] = self.submit("--key", "x", "work", "-", input="from standard input")
         again = self.ask_json("submit", "--wait", "--key-by-name", "work", *files)["instances"]
         self.assertEqual([(row["id"] == first, row["duplicate"]) for row in again], [(True, True), (False, False)])
         self.assertEqual(self.result(first), b"from standard input a b")
+
+    def test_other_content_under_a_known_key_is_refused_by_name_and_the_rest_is_stored(self):
+        self.use(self.lone_node("one"))
+        large = bytes(300_000)
+        files = [self.write("small", "1"), self.write("large", large), self.write("same", "same")]
+        first = self.submit("--wait", "--key-by-name", "copy", *files)
+        files += [self.write("new", "new")]
+        self.write("small", "2")
+        self.write("large", large + b"2")
+        done = self.ask("submit", "--wait", "--key-by-name", "copy", *files, status=1)
+        self.assertRegex(done.stderr, f"small is refused: its key 'small' belongs to instance {first[0]},")
+        self.assertIn("large is refused", done.stderr)
+        self.assertRegex(done.stdout, r"completed \(duplicate\).*same")
+        self.assertEqual(len(self.listed()), 4)
+        changed = self.submit("--wait", "--key-by-name", "--if-changed", "run", "copy", *files)
+        self.assertEqual(self.result(changed[0]), b"2")
+        self.assertEqual(self.submit("--key-by-name", "copy", *files), changed)
+        self.assertEqual(len(self.listed()), 6)
+
+    def test_a_key_outlives_its_instance(self):
+        node = self.use(self.lone_node("one", {"store.keepFinished": "1s"}))
+        [first] = self.submit("--wait", "--key", "k", "copy", "-", input="1")
+        node.wait_for_log("purged 1 instances")
+        [again] = self.ask_json("submit", "--wait", "--key", "k", "copy", "-", input="1")["instances"]
+        self.assertEqual((again["id"], again["duplicate"], again["state"]), (first, True, "completed"))
+        self.ask("submit", "--key", "k", "copy", "-", input="2", status=1)
+        self.assertEqual(self.listed(), [])
 
     def test_a_full_queue_pushes_back_and_the_stored_files_are_told(self):
         self.use(self.lone_node("one", {"QueueDepth.4": 3}))

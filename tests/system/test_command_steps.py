@@ -35,6 +35,25 @@ class CommandStepTest(NodeTest):
     def test_a_command_with_its_own_group_is_terminated(self):
         self.check_own_group_ends(lambda node, number: self.covey("process", "terminate", number, "--node", node.url))
 
+    def test_output_from_a_child_is_waited_for(self):
+        self.settings["step.work.command"] = "bash -c 'exec > >(sleep 0.2; sort); cat'"
+        node = self.lone_node("a")
+        number = node.submit("work", "b\na\n")
+        node.wait_for_state("completed", number)
+        self.assertEqual(node.result(number), "a\nb\n")
+
+    def test_what_a_step_leaves_ends_with_it_and_with_no_other_step(self):
+        self.settings |= {"process.litter.steps": "litter", "MaxThreads": 2,
+                          "step.litter.command": "sh -c 'sleep 600 >/dev/null 2>&1 & echo $!'"}
+        node = self.lone_node("a")
+        with self.holding("work"):
+            held = node.submit("work")
+            self.wait_for_runs("work", 1)
+            number = node.submit("litter")
+            node.wait_for_state("completed", number)
+            wait_until(lambda: ended(int(node.result(number))), "the child to end")
+        node.wait_for_state("completed", held)
+
     def test_many_commands_run_under_a_low_soft_limit_on_descriptors(self):
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))

@@ -102,11 +102,24 @@ class ApiTest(NodeTest):
                                ("admin.token=short", "16"), ("admin.tls.keyFile=key.pem", "certificateFile")):
             with self.subTest(setting):
                 self.assertIn(words, self.covey("config", "check", "-D", setting, status=2).stderr)
-        self.covey("config", "check", "-D", "admin.host=0.0.0.0", "-D", f"admin.token={TOKEN}")
+        exposed = ("config", "check", "-D", "admin.host=0.0.0.0", "-D", f"admin.token={TOKEN}")
+        self.assertIn("would cross the network in clear", self.covey(*exposed, status=2).stderr)
+        self.covey(*exposed, "-D", "admin.behindTlsProxy=true")
         for path in (self.write("empty", "\n"), "missing"):
             node = self.launch("one", {"admin.tokenFile": path})
             self.assertEqual(node.wait(), 2)
             self.assertIn("admin.tokenFile", node.log())
+
+    def test_a_known_key_with_other_content_is_a_conflict_that_stores_nothing(self):
+        node = self.lone_node("one")
+        first = node.submit("work", "1", key="k")
+        batch = json.dumps({"documents": [{"text": "new"}, {"text": "2", "key": "k"}]})
+        reply = call(node, "POST", BATCH, batch)
+        self.refused(reply, 409, "the key 'k'")
+        self.assertEqual(json.loads(reply.body)["conflicts"], [{"index": 1, "key": "k", "id": first}])
+        self.refused(call(node, "POST", SUBMIT + "&key=k&if_changed=yes", "2"), 400, "if_changed")
+        self.assertEqual(len(node.instances()), 1)
+        self.assertEqual([call(node, "POST", SUBMIT + "&key=k&if_changed=run", "2").status for _ in "12"], [201, 200])
 
     def test_two_nodes_cannot_share_a_port(self):
         port = free_port(2)

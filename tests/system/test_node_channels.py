@@ -21,7 +21,6 @@ class LoopbackTest(NodeTest):
             self.assertEqual({run.node for run in self.wait_for_runs("work", 2)}, {"a", "b"})
         first.wait_for_state("completed", *numbers)
         self.assertEqual(len(self.runs()), 4)
-        self.assertNotIn("without protection", first.log())
         self.assertEqual(second.stop(), 0)
         return first
 
@@ -33,6 +32,13 @@ class LoopbackTest(NodeTest):
         counters = self.counters(self.check_work_spreads())
         self.assertIn("load.ENCRYPT.", counters)
         self.assertIn("distribution.ENCRYPT.", counters)
+
+    def test_the_stores_key_seals_both_channels_unless_that_is_declined(self):
+        counters = self.counters(self.check_work_spreads())
+        self.assertIn("load.ENCRYPT.", counters)
+        self.assertIn("distribution.ENCRYPT.", counters)
+        unsealed = self.lone_node("c", {"store.url": "sqlite:c.db", "security.unsealed": "true"})
+        self.assertNotIn("ENCRYPT", self.counters(unsealed))
 
     def test_both_channels_over_tcp(self):
         port = free_port(2)
@@ -103,12 +109,11 @@ class NetworkTest(NodeTest):
 
     def test_work_runs_locally_while_the_distribution_port_is_blocked(self):
         self.lan.drop(match="tcp dport 7701")
-        first = self.start_on(self.lan.hosts[0], "a")
+        self.start_on(self.lan.hosts[0], "a")
         self.start_on(self.lan.hosts[1], "b")
         wait_until(lambda: self.states() == {"a": "active", "b": "suspect"}, "b to be suspect")
         self.covey("submit", "--wait", "work", *self.files, host=self.lan.hosts[0])
         self.assertEqual([run.node for run in self.runs()], ["a"] * 4)
-        self.assertEqual(first.log().count("both channels are open to the network without protection"), 1)
         self.lan.heal()
         self.check_work_spreads()
 
@@ -124,8 +129,7 @@ class NetworkTest(NodeTest):
                      "add chain ip nat outbound { type nat hook postrouting priority 100; }",
                      f"add rule ip nat inbound ip daddr {host.address} dnat to {inside}",
                      f"add rule ip nat outbound oifname eth0 snat to {host.address}")
-            node = self.start_on(host, name, {
+            self.start_on(host, name, {
                 "node.host": inside, "node.externalHost": host.address,
                 "property_string": f"TCP(bind_port=7800):TCPPING(initial_hosts={outside};port_range=0):FD_SOCK"})
-            self.assertNotIn("without protection", node.log())
         self.check_work_spreads()

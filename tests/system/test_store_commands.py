@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 
+from support import wait_until
 from support.nodes import NodeTest
 from support.side_by_side import SideBySide
 
@@ -20,12 +21,11 @@ class StoreCommands(NodeTest):
         production = self.node("production")
         number = production.submit("work")
         production.wait_for_state("completed", number)
-        with self.database("covey.db") as original, self.database("copy.db") as copy:
-            original.backup(copy)
+        self.covey("store", "backup", "sqlite:covey.db", "copy.db")
         shown = self.covey_json("store", "show")
         self.assertEqual((shown["leases"], shown["completed"]), (["node/production"], 1))
 
-        renewed = self.covey_json("store", "new-identity", "sqlite:copy.db", "-D", "node.lease=500")
+        renewed = self.covey_json("store", "new-identity", "sqlite:copy.db")
         self.assertEqual(renewed["previous"], shown["identity"])
         self.assertNotEqual(renewed["identity"], shown["identity"])
 
@@ -35,10 +35,60 @@ class StoreCommands(NodeTest):
         self.assertEqual(list(clone.states()), ["clone"])
         self.assertEqual(list(production.states()), ["production"])
 
+    def test_a_plain_copy_shares_no_work_and_both_sides_say_so(self):
+        self.settings["MaxThreads"] = 1
+        self.define("work", "only")
+        production = self.node("production")
+        self.covey("store", "backup", "sqlite:covey.db", "copy.db")
+        clone = self.node("clone", {"store.url": "sqlite:copy.db"})
+        with self.holding("only"):
+            numbers = production.submit_many("work", 6)
+            for node in (production, clone):
+                node.wait_for_log("renews no lease in this store")
+                self.assertEqual(list(node.states()), [node.name])
+                self.assertIn("runs on a copy", " ".join(node.api("status")["warnings"]))
+        production.wait_for_state("completed", *numbers)
+        self.assertEqual([run.node for run in self.runs()], ["production"] * 6)
+
+    def check_restore_stops_the_nodes(self, restore):
+        self.define("work", "only")
+        nodes = self.cluster("a", "b")
+        self.covey("store", "backup", "sqlite:covey.db", "backup.db")
+        with self.database("backup.db") as backup:
+            [(renewals,)] = backup.execute("SELECT sum(renewals) FROM covey_leases")
+        forgotten = nodes[0].submit("work")
+        with self.database("covey.db") as store:
+            wait_until(lambda: next(store.execute("SELECT sum(renewals) FROM covey_leases"))[0] > renewals + 6, "time")
+        restore()
+        for node in nodes:
+            self.assertEqual(node.wait(), 1)
+            self.assertIn("restored from a backup", node.log())
+        self.assertGreater(self.node("c").submit("work"), forgotten)
+
+    def test_nodes_stop_at_a_restore(self):
+        self.check_restore_stops_the_nodes(lambda: self.covey("store", "restore", "backup.db", "sqlite:covey.db"))
+
+    def test_nodes_stop_at_a_restore_by_sqlite_itself(self):
+        def restore():
+            with self.database("backup.db") as backup, self.database("covey.db") as store:
+                backup.backup(store)
+        self.check_restore_stops_the_nodes(restore)
+
+    def test_retention_is_shortened_only_by_the_command(self):
+        self.lone_node("a")
+        hasty = self.lone_node("b", {"store.keepFinished": "5s"})
+        hasty.wait_for_log("covey store retention --keep-finished 5s")
+        self.assertEqual(self.covey_json("store", "retention")["keep_finished"], "7d")
+        self.covey("store", "retention", "--keep-finished", "5", status=2)
+        self.covey("store", "retention", "--keep-finished", "5s")
+        shown = self.covey_json("store", "show")
+        self.assertEqual((shown["keep_finished"], shown["keep_keys"]), ("5s", "400d"))
+        self.assertEqual(shown["feature_levels"], {"a": 2, "b": 2})
+
     def test_a_store_in_use_keeps_its_identity(self):
         self.node("a")
         before = self.covey_json("store", "show")["identity"]
-        refusal = self.covey("store", "new-identity", "-D", "node.lease=50s", status=1)
+        refusal = self.covey("store", "new-identity", status=1)
         self.assertIn("is in use by node/a", refusal.stderr)
         self.assertEqual(self.covey_json("store", "show")["identity"], before)
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "arguments.h"
 #include "command.h"
 #include "config/text.h"
 #include "covey/directory.h"
@@ -74,7 +75,7 @@ CLI::App& subcommand(CLI::App& root, const std::string& path) {
   return *app;
 }
 
-int run_tool(int argc, char** argv) {
+int run_tool(const std::vector<std::string>& arguments) {
   register_jdbc_ping();
   CLI::App root("Covey: group communication, and work shared across a cluster", "covey");
   root.set_version_flag("--version", "covey " COVEY_VERSION);
@@ -93,7 +94,7 @@ int run_tool(int argc, char** argv) {
   }
 
   try {
-    root.parse(argc, argv);
+    root.parse(std::vector(arguments.rbegin(), arguments.rend()));  // CLI11 takes them last first.
   } catch (const CLI::ParseError& error) {
     return root.exit(error) == 0 ? 0 : exit_misused;
   }
@@ -109,7 +110,7 @@ int run_tool(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    const int status = covey::tool::run_tool(argc, argv);
+    const int status = covey::tool::run_tool(covey::tool::take_arguments(argc, argv));
     if (std::fflush(stdout) != 0) throw covey::Error("cannot write to standard output");
     // A normal exit would wait for the lock on standard error, which the log's thread holds.
     if (!covey::tool::flush_logs()) std::_Exit(status);

@@ -6,11 +6,27 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "client/node_client.h"
 #include "command.h"
 #include "node/key_source.h"
+#include "store/backup.h"
+#include "store/cluster_settings.h"
 
 namespace covey::tool {
 namespace {
+
+store::Options existing_store(config::Settings& keys) {
+  store::Options options = node::read_store(keys);
+  keys.check();
+  if (options.url == "memory") throw ConfigError("a memory store exists only inside its node");
+  options.create = false;
+  return options;
+}
+
+store::Options existing_store(const std::string& url) {
+  config::Settings keys({{"store.url", url}});
+  return existing_store(keys);
+}
 
 /// A command on the store that a node with the same settings would use. It creates none.
 class StoreCommand : public Command {
@@ -25,13 +41,7 @@ class StoreCommand : public Command {
   int run() override {
     if (!url_.empty()) source_.defines["store.url"] = url_;
     config::Settings keys = source_.load();
-    store::Options options{.create = false};
-    options.url = keys.text("store.url", options.url);
-    options.timeout =
-        keys.duration("store.timeout", options.timeout, std::chrono::milliseconds(100));
-    lease_ = keys.duration("node.lease", scheduler::Settings().lease);
-    keys.check();
-    if (options.url == "memory") throw ConfigError("a memory store exists only inside its node");
+    const store::Options options = existing_store(keys);
     store::Store store(options);
     print(act(store));
     return 0;
@@ -42,7 +52,10 @@ class StoreCommand : public Command {
 
   virtual Report act(store::Store& store) = 0;
 
-  Duration lease_{};
+  static void add_retention(Report& report, const store::Retention& retention) {
+    report["keep_finished"] = store::format_span(retention.finished);
+    report["keep_keys"] = store::format_span(retention.keys);
+  }
 
  private:
   void print(const Report& report) const {
@@ -51,7 +64,7 @@ class StoreCommand : public Command {
     };
     if (json_) return fmt::print("{}\n", dump(report));
     for (const auto& [name, value] : report.items()) {
-      fmt::print("{:<12} {}\n", name, value.is_string() ? value.get<std::string>() : dump(value));
+      fmt::print("{:<14} {}\n", name, value.is_string() ? value.get<std::string>() : dump(value));
     }
   }
 
@@ -63,8 +76,17 @@ class StoreCommand : public Command {
 class ShowStore : public StoreCommand {
   Report act(store::Store& store) override {
     Report report{{"store", store.location()}, {"identity", store.identity()}};
-    Report& leases = report["leases"] = Report::array();
-    for (const store::Lease& lease : store.leases()) leases.push_back(lease.name);
+    report["format"] = store.outdated() ? "of the previous release" : "current";
+    add_retention(report, store::read_retention(store));
+    Report names = Report::array();
+    Report levels = Report::object();
+    const std::string prefix = store::node_lease("");
+    for (const store::Lease& lease : store.leases()) {
+      names.push_back(lease.name);
+      if (lease.name.starts_with(prefix)) levels[lease.name.substr(prefix.size())] = lease.level;
+    }
+    report["leases"] = std::move(names);
+    report["feature_levels"] = std::move(levels);
     for (const store::Tally& tally : store.tally()) {
       const std::string state(to_string(tally.state));
       report[state] = report.value(state, std::int64_t{0}) + tally.count;
@@ -82,11 +104,11 @@ class RenewStoreIdentity : public StoreCommand {
   }
 
   /// A copy holds the leases of the original, but nobody renews them there.
-  void refuse_if_in_use(store::Store& store) const {
+  static void refuse_if_in_use(store::Store& store) {
     const std::vector<store::Lease> before = store.leases();
     if (before.empty()) return;
     fmt::print(stderr, "covey: watching for one lease, to see that no node uses this store\n");
-    for (const TimePoint end = Clock::now() + lease_; Clock::now() < end;) {
+    for (const TimePoint end = Clock::now() + store::default_lease_length; Clock::now() < end;) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
       for (const store::Lease& lease : store.leases()) {
         if (std::ranges::count(before, lease) > 0) continue;
@@ -97,6 +119,79 @@ class RenewStoreIdentity : public StoreCommand {
   }
 };
 
+class StoreRetention : public StoreCommand {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> all = StoreCommand::options();
+    all.push_back({"--keep-finished", &finished_, "How long finished instances stay, such as 7d"});
+    all.push_back({"--keep-keys", &keys_, "How long their keys stay taken, such as 400d"});
+    return all;
+  }
+
+ private:
+  Report act(store::Store& store) override {
+    const store::RetentionRequest request{span("--keep-finished", finished_),
+                                          span("--keep-keys", keys_)};
+    Report report{{"store", store.location()}};
+    add_retention(report, request.finished || request.keys ? store::choose_retention(store, request)
+                                                           : store::read_retention(store));
+    return report;
+  }
+
+  static std::optional<store::Retention::Span> span(const std::string& option,
+                                                    const std::string& text) {
+    if (text.empty()) return std::nullopt;
+    const store::Retention::Span value(option_milliseconds(option, text));
+    if (value < std::chrono::seconds(1)) throw ConfigError(option + " is at least 1s");
+    return value;
+  }
+
+  std::string finished_;
+  std::string keys_;
+};
+
+class BackUpStore : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"URL", &url_, "The store, which may be in use", true},
+            {"FILE", &file_, "The backup, which must not exist yet", true}};
+  }
+
+  int run() override {
+    store::back_up(existing_store(url_), file_);
+    fmt::print("Wrote {}\n", file_);
+    return 0;
+  }
+
+ private:
+  std::string url_;
+  std::string file_;
+};
+
+class RestoreStore : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {{"FILE", &file_, "The backup", true},
+            {"URL", &url_, "The store to replace; nodes that use it will stop", true}};
+  }
+
+  int run() override {
+    store::restore(file_, existing_store(url_));
+    fmt::print("Restored {}\n", file_);
+    return 0;
+  }
+
+ private:
+  std::string file_;
+  std::string url_;
+};
+
+const Registered<BackUpStore> back_up_store("store backup",
+                                            "Write a whole, consistent copy of a SQLite store");
+const Registered<RestoreStore> restore_store("store restore",
+                                             "Replace a SQLite store with a backup");
+const Registered<StoreRetention> store_retention(
+    "store retention", "Show or change how long the cluster keeps finished work");
 const Registered<ShowStore> show_store("store show", "Show a store's identity, leases and counts");
 const Registered<RenewStoreIdentity> renew_store_identity(
     "store new-identity", "Give a copied store an identity of its own, and so its own cluster");

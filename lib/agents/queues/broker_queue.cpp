@@ -18,7 +18,8 @@ constexpr Duration persistence_doubt = std::chrono::minutes(1);
 /// The lock holder's side.
 class Producer {
  public:
-  Producer(Context& context, BrokerUrl url) : context_(context), url_(std::move(url)) {}
+  Producer(Context& context, BrokerUrl url, std::string identity)
+      : context_(context), url_(std::move(url)), identity_(std::move(identity)) {}
 
   void begin(std::int64_t token) {
     const std::lock_guard lock(mutex_);
@@ -82,6 +83,7 @@ class Producer {
       auto lot = window_->hand_out(1, {});
       if (!lot) break;
       lot->holder = context_.node();
+      lot->cluster = identity_;
       bodies.push_back(encode(context_.settings.id, std::move(*lot)));
     }
     lock.unlock();
@@ -115,6 +117,7 @@ class Producer {
 
   Context& context_;
   const BrokerUrl url_;
+  const std::string identity_;
   std::optional<AmqpSender> sender_;
   TimePoint next_connect_;
   std::string error_;
@@ -129,8 +132,8 @@ class Producer {
 /// The workers' side.
 class Consumer {
  public:
-  Consumer(Context& context, Ledger& ledger, BrokerUrl url)
-      : context_(context), ledger_(ledger), url_(std::move(url)) {}
+  Consumer(Context& context, Ledger& ledger, BrokerUrl url, std::string identity)
+      : context_(context), ledger_(ledger), url_(std::move(url)), identity_(std::move(identity)) {}
 
   void set_open(bool open) {
     const std::lock_guard lock(mutex_);
@@ -144,15 +147,12 @@ class Consumer {
     if (!taken.receiver) return {};
     std::vector<Lot> posted;
     for (const auto& message : taken.receiver->receive(most, patience)) {
-      auto envelope = decode(message.body);
-      Lot* lot = envelope ? std::get_if<Lot>(&envelope->body) : nullptr;
-      if (lot != nullptr && envelope->agent == context_.settings.id) {
-        posted.push_back(std::move(*lot));
-        taken.receipts.push_back(message.receipt);
-      } else {
-        context_.log(LogLevel::warning, "dropped a foreign message from " + url_.queue);
-        taken.receiver->settle({&message.receipt, 1}, true);
-      }
+      taken.receipts.push_back(message.receipt);
+      if (auto lot = own_lot(message.body)) posted.push_back(std::move(*lot));
+    }
+    if (posted.size() < taken.receipts.size()) {
+      stop_consuming(taken);
+      return {};
     }
     try {
       return gather(std::move(posted), taken);
@@ -188,11 +188,46 @@ class Consumer {
     std::vector<std::uint64_t> lots;  ///< The lock holder's number for each job.
   };
 
+  /// Nothing for a message of another application, agent or cluster.
+  std::optional<Lot> own_lot(const std::string& body) const {
+    auto envelope = decode(body);
+    Lot* lot = envelope ? std::get_if<Lot>(&envelope->body) : nullptr;
+    if (lot == nullptr || envelope->agent != context_.settings.id) return {};
+    // Release 0.1 named no cluster, and its messages may still be queued.
+    if (!lot->cluster.empty() && lot->cluster != identity_) return {};
+    return std::move(*lot);
+  }
+
+  /// Gives back all that has arrived, and disconnects.
+  void stop_consuming(const Taken& taken) {
+    taken.receiver->set_open(false);
+    taken.receiver->settle(taken.receipts, false);
+    const std::string error = fmt::format(
+        "the broker's queue {0} holds messages that are not this agent's. They are left there, and "
+        "the agent has stopped; give agent.{1}.queue a queue of its own, or take them out and run: "
+        "covey agent trigger {1}",
+        url_.queue, context_.settings.id);
+    const std::lock_guard lock(mutex_);
+    receiver_.reset();
+    stopped_ = {.error = error, .ticket = ledger_.cached().triggers};
+    throw_if_stopped();
+  }
+
+  /// Each look at the queue holds up its rightful consumers, so only an operator starts another.
+  void throw_if_stopped() {
+    const State state = ledger_.cached();
+    if (stopped_ && state.triggers > stopped_->ticket) stopped_.reset();
+    if (!stopped_) return;
+    context_.object(state, *stopped_);
+    throw ConfigError(stopped_->error);
+  }
+
   /// Null while closed. A failure is thrown once, and the next call connects again.
   std::shared_ptr<AmqpReceiver> connection(Duration patience) {
     std::unique_lock lock(mutex_);
     if (!open_) changed_.wait_for(lock, patience);
     if (!open_) return nullptr;
+    throw_if_stopped();
     if (!receiver_) receiver_ = std::make_shared<AmqpReceiver>(url_);
     return receiver_->failure().empty() ? receiver_ : std::exchange(receiver_, nullptr);
   }
@@ -225,9 +260,11 @@ class Consumer {
   Context& context_;
   Ledger& ledger_;
   const BrokerUrl url_;
+  const std::string identity_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool open_ = false;
+  std::optional<Objection> stopped_;  ///< By a foreign message.
   std::shared_ptr<AmqpReceiver> receiver_;
   std::map<std::uint64_t, Taken> taken_;
   std::uint64_t last_id_ = 0;
@@ -235,13 +272,12 @@ class Consumer {
 
 class BrokerQueue final : public Queue {
  public:
-  BrokerQueue(Context& context, Ledger& ledger, const BrokerUrl& url)
-      : context_(context), producer_(context, url), consumer_(context, ledger, url) {}
+  BrokerQueue(Context& context, Ledger& ledger, const BrokerUrl& url, const std::string& identity)
+      : context_(context),
+        producer_(context, url, identity),
+        consumer_(context, ledger, url, identity) {}
 
-  bool begin(std::int64_t token) override {
-    producer_.begin(token);
-    return false;
-  }
+  void begin(std::int64_t token) override { producer_.begin(token); }
   void end() override { producer_.end(); }
   void post(const Post& post) override { producer_.post(post); }
   Backlog tend(bool hold) override { return producer_.tend(hold); }
@@ -272,7 +308,7 @@ std::unique_ptr<Queue> make_broker_queue(Context& context, Ledger& ledger,
                                          const std::string& identity) {
   BrokerUrl url = BrokerUrl::parse(context.settings.queue);
   if (url.queue.empty()) url.queue = fmt::format("covey.{}.{}", identity, context.settings.id);
-  return std::make_unique<BrokerQueue>(context, ledger, url);
+  return std::make_unique<BrokerQueue>(context, ledger, url, identity);
 }
 
 }  // namespace covey::agents

@@ -190,10 +190,7 @@ class GroupQueue final : public Queue {
  public:
   GroupQueue(Context& context, Ledger& ledger) : dealer_(context), hand_(context, ledger) {}
 
-  bool begin(std::int64_t token) override {
-    dealer_.begin(token);
-    return false;
-  }
+  void begin(std::int64_t token) override { dealer_.begin(token); }
   void end() override { dealer_.end(); }
   void post(const Post& post) override { dealer_.post(post); }
   Backlog tend(bool hold) override { return dealer_.tend(hold); }

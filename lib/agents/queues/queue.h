@@ -42,8 +42,8 @@ class Queue {
   virtual ~Queue() = default;
 
   // For the lock holder's thread.
-  /// Begins a term with the lock. Returns whether the jobs of earlier terms are still queued.
-  virtual bool begin(std::int64_t token) = 0;
+  /// Begins a term with the lock.
+  virtual void begin(std::int64_t token) = 0;
   virtual void end() = 0;
   /// May throw `store::Fenced`.
   virtual void post(const Post& post) = 0;
@@ -59,8 +59,10 @@ class Queue {
   /// For every lot that was taken.
   virtual void settle(const Lot& lot, const Outcome& outcome) = 0;
   /// Where the queue shares the jobs' database: completes the jobs that succeeded, as part of their
-  /// transaction. Throws `store::Fenced` if the lot is no longer as its worker believes.
-  virtual void complete(sql::Connection&, const Lot&, const Outcome&) {}
+  /// transaction, in which the queue's table has the given name. Throws `store::Fenced` if the lot
+  /// is no longer as its worker believes.
+  virtual void complete(sql::Connection&, const std::string& /*table*/, const Lot&,
+                        const Outcome&) {}
   /// From the cluster. Never blocks.
   virtual void receive(const std::string& from, Body body, const ReplyTo& reply_to) = 0;
 };

@@ -27,14 +27,12 @@ class StoreQueue final : public Queue {
   StoreQueue(Context& context, Tables& tables)
       : context_(context), agent_(context.settings.id), tables_(tables) {}
 
-  bool begin(std::int64_t token) override {
-    token_ = token;
-    return true;
-  }
+  void begin(std::int64_t token) override { token_ = token; }
   void end() override { retries_.clear(); }
 
   void post(const Post& post) override {
     const auto work = [&](sql::Connection& db) {
+      tables_.store.check_not_restored(db);
       pin_lock(db, agent_, token_);
       const auto fresh = db.integer(R"(UPDATE covey_agents SET posted = $2, last_key = $3
                                        WHERE agent = $1 AND posted < $2 RETURNING posted)",
@@ -92,12 +90,7 @@ class StoreQueue final : public Queue {
 
   KeySet unfinished() override {
     KeySet keys;
-    tables_.database.read([&](sql::Connection& db) {
-      db.run("SELECT jobs FROM covey_agent_jobs WHERE agent = $1", {agent_},
-             [&](const sql::Row& row) {
-               for (Job& job : decode_jobs(row.bytes(0))) keys.insert(std::move(job.key));
-             });
-    });
+    for (Job& job : queued_jobs(tables_, agent_)) keys.insert(std::move(job.key));
     return keys;
   }
 
@@ -114,7 +107,7 @@ class StoreQueue final : public Queue {
     std::optional<Lot> lot;
     try {
       free_doubtful_claims();
-      tables_.database.write([&](sql::Connection& db) { lot = claim(db, id, most); });
+      tables_.write([&](sql::Connection& db) { lot = claim(db, id, most); });
     } catch (const store::Unreachable&) {
       const std::lock_guard lock(mutex_);
       if (lot) doubtful_.push_back(id);
@@ -127,7 +120,7 @@ class StoreQueue final : public Queue {
   void settle(const Lot& lot, const Outcome& outcome) override {
     if (lot.committed == lot.jobs.size()) return;
     const Verdict verdict = judge(context_.settings, lot.jobs, outcome, context_.node());
-    tables_.database.write([&](sql::Connection& db) {
+    tables_.write([&](sql::Connection& db) {
       std::optional<JobRow> row;
       db.run("DELETE FROM covey_agent_jobs " + as_claimed() + " RETURNING place, losses",
              {id_of(lot), tables_.holder, size_of(lot)},
@@ -140,16 +133,17 @@ class StoreQueue final : public Queue {
     });
   }
 
-  void complete(sql::Connection& db, const Lot& lot, const Outcome& outcome) override {
+  void complete(sql::Connection& db, const std::string& table, const Lot& lot,
+                const Outcome& outcome) override {
     std::vector<Job> left;
     left.reserve(lot.jobs.size() - outcome.succeeded());
     for (const Failure& failure : outcome.failures) left.push_back(lot.jobs[failure.index]);
     left.insert(left.end(), lot.jobs.begin() + outcome.handled, lot.jobs.end());
     const auto found =
-        left.empty() ? db.integer("DELETE FROM covey_agent_jobs " + as_claimed() + " RETURNING id",
+        left.empty() ? db.integer("DELETE FROM " + table + " " + as_claimed() + " RETURNING id",
                                   {id_of(lot), tables_.holder, size_of(lot)})
-                     : db.integer("UPDATE covey_agent_jobs SET size = $4, jobs = $5 " +
-                                      as_claimed() + " RETURNING id",
+                     : db.integer("UPDATE " + table + " SET size = $4, jobs = $5 " + as_claimed() +
+                                      " RETURNING id",
                                   {id_of(lot), tables_.holder, size_of(lot),
                                    std::int64_t{std::ssize(left)}, sql::Blob{encode_jobs(left)}});
     if (!found) throw store::Fenced("the jobs are no longer this node's");
@@ -206,14 +200,14 @@ class StoreQueue final : public Queue {
     const auto ids = doubtful_;
     lock.unlock();
     for (const std::int64_t id : ids) {
-      tables_.database.write([&](sql::Connection& db) { unclaim(db, id); });
+      tables_.write([&](sql::Connection& db) { unclaim(db, id); });
       const std::lock_guard again(mutex_);
       std::erase(doubtful_, id);
     }
   }
 
   void free_rows(const std::vector<std::int64_t>& due, const std::vector<std::int64_t>& lost) {
-    tables_.database.write([&](sql::Connection& db) {
+    tables_.write([&](sql::Connection& db) {
       db.run("UPDATE covey_agent_jobs SET delay_ms = 0 WHERE id" + db.among("$1"),
              {sql::Integers(due)});
       std::vector<std::pair<JobRow, std::string>> rows;

@@ -38,7 +38,8 @@ struct Criteria {
 /// An agent written in C++. Each function fails by throwing. A node's SQL or command keys take the
 /// place of the function that they stand for.
 struct Agent {
-  /// Up to `limit` records after `last_key`, in order of key. None ends the pass.
+  /// Up to `limit` records after `last_key`, in order of key, each with a key of its own. None
+  /// ends the pass.
   std::function<std::vector<Job>(const Criteria&, std::string_view last_key, std::size_t limit)>
       get_jobs;
   /// Called from several threads on several nodes, at least once for each job.

@@ -6,8 +6,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "covey/error.h"
 #include "covey/export.h"
 #include "covey/step.h"
 
@@ -28,14 +30,34 @@ COVEY_API std::optional<InstanceState> parse_instance_state(std::string_view tex
 
 struct Submission {
   std::string process;
-  Bytes document;     ///< At most 512 MiB.
-  std::string key;    ///< If set, a second submission of this process and key stores nothing.
-  std::string label;  ///< For people, such as a file's name.
+  Bytes document;  ///< At most 512 MiB.
+  /// If set, a second submission with this process, key and document stores nothing, and one with
+  /// another document is a `KeyConflict`. A key is kept for `store.keepKeys`.
+  std::string key;
+  std::string label;            ///< For people, such as a file's name.
+  bool run_if_changed = false;  ///< Another document under a known key starts a new instance.
 };
 
 struct Receipt {
   InstanceId id = 0;
-  bool duplicate = false;  ///< The key was taken, and `id` is the instance that has it.
+  bool duplicate = false;  ///< Nothing was stored, since instance `id` has this key and document.
+  std::optional<InstanceState> purged;  ///< How that instance ended, if it has been purged since.
+};
+
+/// Submissions have keys that their process knows with other documents. Nothing of the call that
+/// throws this was stored.
+class COVEY_API KeyConflict : public Error {
+ public:
+  struct Item {
+    std::size_t index = 0;  ///< Among the call's submissions.
+    std::string key;
+    InstanceId id = 0;  ///< An instance that has the key; zero if the other is in the same call.
+  };
+
+  KeyConflict(const std::string& text, std::vector<Item> refused)
+      : Error(text), items(std::move(refused)) {}
+
+  std::vector<Item> items;
 };
 
 struct Instance {

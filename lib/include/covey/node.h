@@ -61,12 +61,13 @@ class COVEY_API Node {
   Node& operator=(const Node&) = delete;
 
   /// Claims the node's name, which takes one lease after a crash, recovers its work and joins.
-  /// Throws `Error` if a live node has the name. Returns early if the node is drained or stopped.
+  /// While nodes of the previous release use the store, it waits for the last to go. Throws `Error`
+  /// if a live node has the name. Returns early if the node is drained or stopped.
   void start();
   /// Begins a soft stop: take no more, finish the running steps, hand the rest over.
   void drain();
   /// Waits until a drain is over or the node has stopped for another cause; false at the timeout.
-  /// Throws `Error` if it stopped because another process took its name.
+  /// Throws `Error` if it stopped because another process took its name, or the store was restored.
   bool wait_stopped(Duration timeout = Duration::max());
   /// Cancels the running steps, waits for them to return, and leaves. They are later recovered as
   /// after a crash, so `drain` and `wait_stopped` first for a soft stop.
@@ -86,7 +87,7 @@ class COVEY_API Node {
   /// Returns once all are stored, with a receipt for each; at most 10,000 to a call. Waits up to
   /// `patience` for room in a full queue or for an absent store, then throws `Unavailable`. Nothing
   /// was stored then, unless the store went away in mid-commit: keys make a repeat safe.
-  /// More than `QueueDepth` in one call are taken once the queue is empty.
+  /// More than `QueueDepth` in one call are taken once the queue is empty. Throws `KeyConflict`.
   std::vector<Receipt> submit(std::vector<Submission> submissions,
                               Duration patience = std::chrono::seconds(30));
   InstanceId submit(const std::string& process, std::string document);
@@ -109,12 +110,14 @@ class COVEY_API Node {
   // Each changes the matches whose state allows it, and returns how many those were.
   /// Halted and interrupted instances run their step again.
   std::size_t resume(const InstanceFilter& filter);
-  /// Instances that are neither waiting nor running start again from their original document.
+  /// Halted and interrupted instances start again from their original document. So do finished
+  /// ones, but only if the filter names their ids or their states.
   std::size_t restart(const InstanceFilter& filter);
   /// Unfinished instances end, and their running steps are cancelled.
   std::size_t terminate(const InstanceFilter& filter);
 
   // Changes last until the steered node stops. `node` is a name, `this_node` or `all_nodes`.
+  // Another node that has an `admin.token` obeys only if this one has the same.
   /// A paused queue starts nothing. What waits in it may move to nodes where it is not paused.
   std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node);
   /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings: all, or none.

@@ -25,11 +25,7 @@ Api::Api(Node& node, const Options& options, const LogSink& log)
   add_dashboard_routes(routes);
   parts_->server.emplace(options, std::move(routes), log);
 
-  if (!log) return;
-  log(LogLevel::info, "the dashboard and API are at " + options.url());
-  if (!options.tls() && !is_loopback_name(options.host)) {
-    log(LogLevel::warning, "the token crosses the network unencrypted; see admin.tls.keyFile");
-  }
+  if (log) log(LogLevel::info, "the dashboard and API are at " + options.url());
 }
 
 Api::~Api() = default;

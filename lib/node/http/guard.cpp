@@ -26,10 +26,18 @@ bool is_same_origin(const Caller& caller) {
   return origin == "http://" + host || origin == "https://" + host;
 }
 
+void check_user(const Caller& caller) {
+  const std::optional<uid_t> user = socket_owner(caller.from, caller.to);
+  if (user == geteuid() || user == uid_t{0}) return;
+  throw Refusal(403, fmt::format("without a token, a node serves only its own user and root{}; to "
+                                 "let others in, set admin.tokenFile on the node",
+                                 user ? "" : ", and this host cannot tell who is calling"));
+}
+
 }  // namespace
 
 Guard::Guard(const Options& options)
-    : token_(load_token(options)), names_{"localhost", config::lower(options.host)} {
+    : token_(options.token.load()), names_{"localhost", config::lower(options.host)} {
   char own[256] = {};
   if (gethostname(own, sizeof own - 1) == 0) names_.insert(host_name(own));
   for (const std::string& name : options.allowed_hosts) names_.insert(host_name(name));
@@ -41,7 +49,7 @@ void Guard::admit(const Caller& caller, bool open) const {
   if ((caller.origin && !is_same_origin(caller)) || (foreign && !open)) {
     throw Refusal(403, "the request comes from a page of another origin");
   }
-  if (!open) check_token(caller.authorization);
+  if (!open) token_.empty() ? check_user(caller) : check_token(caller.authorization);
 }
 
 // A foreign page can point a name of its own at this address, but it cannot do so with a literal.
@@ -54,7 +62,6 @@ void Guard::check_host(const std::string& header) const {
 }
 
 void Guard::check_token(const std::string& header) const {
-  if (token_.empty()) return;
   constexpr std::string_view scheme = "bearer ";
   if (!config::lower(header).starts_with(scheme)) throw Refusal(401, "this node needs a token");
   const std::string_view given = config::trim(std::string_view(header).substr(scheme.size()));

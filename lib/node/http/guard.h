@@ -5,23 +5,27 @@
 #include <string>
 
 #include "http/options.h"
+#include "http/socket_owner.h"
 
 namespace covey::http {
 
-/// The headers that tell who sends a request.
+/// The connection and the headers that tell who sends a request.
 struct Caller {
+  SocketEnd from;
+  SocketEnd to;
   std::string host;
   std::optional<std::string> origin;
   std::string fetch_site;
   std::string authorization;
 };
 
-/// Keeps out foreign web pages and callers without the token. Thread-safe.
+/// Keeps out foreign web pages, and callers without the token or, if there is none, the host's
+/// other users. Thread-safe.
 class Guard {
  public:
   explicit Guard(const Options& options);
 
-  /// Throws a `Refusal`. What is `open` needs no token, and other sites may link to it.
+  /// Throws a `Refusal`. What is `open` is for any caller, and other sites may link to it.
   void admit(const Caller& caller, bool open) const;
 
  private:

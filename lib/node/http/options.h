@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "node/token.h"
 
 namespace covey::http {
 
@@ -12,8 +13,7 @@ namespace covey::http {
 struct Options {
   std::string host = "127.0.0.1";
   int port = 7700;
-  std::string token;
-  std::string token_file;
+  node::TokenSource token;
   std::string certificate_file;
   std::string key_file;
   std::vector<std::string> allowed_hosts;
@@ -25,9 +25,6 @@ struct Options {
 
 /// Records faults in `settings`, for its `check`. Reads no file and opens no socket.
 Options read_options(config::Settings& settings, int port);
-
-/// The token that requests must carry, or nothing. Throws `ConfigError` for a bad token file.
-std::string load_token(const Options& options);
 
 /// Whether this name or literal can only mean the local host.
 bool is_loopback_name(const std::string& host);

@@ -62,7 +62,7 @@ struct Route {
   std::function<Response(const Request&)> handler;
   std::vector<std::string> parameters;  ///< Any other in the query is refused.
   std::size_t max_body_bytes = std::size_t{64} << 10;
-  bool open = false;  ///< Needs no token.
+  bool open = false;  ///< Any caller may have it.
 };
 
 using Routes = std::vector<Route>;

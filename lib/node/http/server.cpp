@@ -101,8 +101,9 @@ std::optional<std::string> match_path(std::string_view pattern, std::string_view
 }
 
 Caller caller_of(const httplib::Request& in) {
-  Caller caller{in.get_header_value("Host"), std::nullopt, in.get_header_value("Sec-Fetch-Site"),
-                in.get_header_value("Authorization")};
+  Caller caller{{in.remote_addr, in.remote_port},      {in.local_addr, in.local_port},
+                in.get_header_value("Host"),           std::nullopt,
+                in.get_header_value("Sec-Fetch-Site"), in.get_header_value("Authorization")};
   if (in.has_header("Origin")) caller.origin = in.get_header_value("Origin");
   return caller;
 }

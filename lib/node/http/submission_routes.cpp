@@ -32,22 +32,51 @@ std::string named_process(const Request& request) {
   return *process;
 }
 
+bool runs_if_changed(const Request& request) {
+  const std::string choice = request.text("if_changed").value_or("refuse");
+  if (choice != "run" && choice != "refuse") throw ConfigError("if_changed is run or refuse");
+  return choice == "run";
+}
+
+Json receipts_json(const std::vector<Receipt>& receipts) {
+  Json all = Json::array();
+  for (const Receipt& receipt : receipts) {
+    all.push_back({{"id", receipt.id}, {"duplicate", receipt.duplicate}});
+    if (receipt.purged) all.back()["purged"] = to_string(*receipt.purged);
+  }
+  return all;
+}
+
+Response conflict_response(const KeyConflict& refusal) {
+  Json conflicts = Json::array();
+  for (const KeyConflict::Item& item : refusal.items) {
+    conflicts.push_back({{"index", item.index}, {"key", item.key}, {"id", item.id}});
+  }
+  const std::string text =
+      fmt::format("{}; with if_changed=run it starts a new instance", refusal.what());
+  return json_response({{"error", text}, {"conflicts", std::move(conflicts)}}, 409);
+}
+
 /// Stores submissions. When many wait at once, the rest wait only briefly, so that a full queue
 /// cannot take the server's threads from the probes and from the operator who would empty it.
 class Intake {
  public:
   explicit Intake(Node& node) : node_(node) {}
 
-  Json store(const Request& request, std::vector<Submission> submissions) {
+  /// Answers with what `stored` makes of the receipts, or with the keys that are refused.
+  Response store(const Request& request, std::vector<Submission> submissions,
+                 const std::function<Response(Json)>& stored) {
+    const bool run_if_changed = runs_if_changed(request);
+    for (Submission& submission : submissions) submission.run_if_changed = run_if_changed;
     std::chrono::milliseconds patience(request.integer("patience", 0, 300'000).value_or(30'000));
     if (++waiting_ > max_patient_submitters) patience = std::min(patience, brief_patience);
     const std::unique_ptr<Intake, void (*)(Intake*)> leave(this,
                                                            [](Intake* self) { --self->waiting_; });
-    Json receipts = Json::array();
-    for (const Receipt& receipt : node_.submit(std::move(submissions), patience)) {
-      receipts.push_back({{"id", receipt.id}, {"duplicate", receipt.duplicate}});
+    try {
+      return stored(receipts_json(node_.submit(std::move(submissions), patience)));
+    } catch (const KeyConflict& refusal) {
+      return conflict_response(refusal);
     }
-    return receipts;
   }
 
  private:
@@ -61,8 +90,9 @@ class Intake {
 Response submit_one(const std::shared_ptr<Intake>& intake, const Request& request) {
   const Submission submission{named_process(request), request.body,
                               request.text("key").value_or(""), request.text("label").value_or("")};
-  const Json receipt = intake->store(request, {submission}).at(0);
-  return json_response(receipt, receipt.at("duplicate").get<bool>() ? 200 : 201);
+  return intake->store(request, {submission}, [](const Json& receipts) {
+    return json_response(receipts.at(0), receipts.at(0).at("duplicate").get<bool>() ? 200 : 201);
+  });
 }
 
 Submission read_submission(const Json& item, std::size_t max_document_bytes) {
@@ -111,8 +141,9 @@ Response submit_batch(const std::shared_ptr<Intake>& intake, std::size_t max_doc
     }
     submissions.back().process = process;
   }
-  return json_response(
-      Json::object({{"instances", intake->store(request, std::move(submissions))}}), 201);
+  return intake->store(request, std::move(submissions), [](Json receipts) {
+    return json_response(Json::object({{"instances", std::move(receipts)}}), 201);
+  });
 }
 
 }  // namespace
@@ -125,12 +156,12 @@ void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_
   routes.push_back({"POST",
                     "/api/v1/instances",
                     std::bind_front(submit_one, intake),
-                    {"process", "key", "label", "patience"},
+                    {"process", "key", "label", "patience", "if_changed"},
                     max_document_bytes});
   routes.push_back({"POST",
                     "/api/v1/batches",
                     std::bind_front(submit_batch, intake, max_document_bytes),
-                    {"process", "patience"},
+                    {"process", "patience", "if_changed"},
                     max_batch_bytes});
 }
 

@@ -36,6 +36,7 @@ Node& Cluster::add(const std::string& name) {
 
 void Cluster::start(int count) {
   for (int number = 1; number <= count; ++number) add(fmt::format("n{}", number));
+  run_until([&] { return std::ssize(joined()) >= count; }, 4 * store::longest_renewal_interval);
   time.run_for(std::chrono::milliseconds(200) + load_delay);
 }
 
@@ -59,14 +60,7 @@ std::vector<Node*> Cluster::joined() {
 }
 
 void Cluster::install_views(const std::vector<std::string>& departed) {
-  std::set<std::string> names;
-  for (const Node* node : joined()) names.insert(node->name());
-  for (Node* node : joined()) {
-    node->after(view_delay, [names, departed](scheduler::Core& core) {
-      core.on_load_view(departed);
-      core.on_distribution_view(names, departed);
-    });
-  }
+  for (Node* node : joined()) node->install_view(view_delay, departed);
 }
 
 std::vector<InstanceId> Cluster::submit(Node& node, const std::string& process, Duration step_time,

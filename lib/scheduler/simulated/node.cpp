@@ -8,7 +8,7 @@ namespace covey::sim {
 
 Node::Node(Cluster& cluster, scheduler::Settings settings, const scheduler::Catalog& catalog,
            const std::string& holder)
-    : core(std::move(settings), timed(catalog), holder, *this), cluster_(cluster) {
+    : core(std::move(settings), timed(catalog), holder, *this), cluster_(cluster), holder_(holder) {
   cluster.time.after({}, process, [this] { tick(); });
 }
 
@@ -51,6 +51,27 @@ void Node::after(Duration delay, std::function<void(Core&)> event) {
   });
 }
 
+void Node::install_view(Duration delay, std::vector<std::string> departed) {
+  after(delay, [this, departed = std::move(departed)](Core& c) {
+    std::set<std::string> names;
+    for (const Node* node : cluster_.joined()) {
+      if (admits(*node)) names.insert(node->name());
+    }
+    c.on_load_view(departed);
+    c.on_distribution_view(names, departed);
+  });
+}
+
+bool Node::admits(const Node& other) const {
+  return !core.settings().shared_store || admitted_.contains(other.holder_);
+}
+
+void Node::admit(const std::vector<std::string>& holders) {
+  const std::size_t before = admitted_.size();
+  admitted_.insert(holders.begin(), holders.end());
+  if (joined() && admitted_.size() > before) install_view({}, {});
+}
+
 TimePoint Node::now() const {
   return cluster_.time.now();
 }
@@ -67,17 +88,19 @@ void Node::announce(std::string data) {
   const auto shared = std::make_shared<const std::string>(std::move(data));
   for (Node* peer : cluster_.joined()) {
     if (peer == this) continue;
-    peer->after(cluster_.load_delay,
-                [this, shared](Core& c) { c.on_announcement(name(), *shared); });
+    peer->after(cluster_.load_delay, [this, peer, shared](Core& c) {
+      if (peer->admits(*this)) c.on_announcement(name(), *shared);
+    });
   }
 }
 
 void Node::send(const std::string& peer, std::string data) {
   Node* target = cluster_.find(peer);
-  if (target == nullptr || !target->joined()) return;
+  if (target == nullptr || !target->joined() || !admits(*target)) return;
   if (cluster_.loses && cluster_.loses(name(), peer, *scheduler::decode_message(data))) return;
-  target->after(cluster_.message_delay,
-                [this, data = std::move(data)](Core& c) { c.on_message(name(), data); });
+  target->after(cluster_.message_delay, [this, target, data = std::move(data)](Core& c) {
+    if (target->admits(*this)) c.on_message(name(), data);
+  });
 }
 
 void Node::with_store(scheduler::Lane lane, scheduler::StoreCall call, scheduler::StoreDone done) {

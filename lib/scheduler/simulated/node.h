@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <set>
 
 #include "scheduler/core.h"
 #include "simulated/timeline.h"
@@ -23,6 +24,8 @@ class Node final : private scheduler::Host {
   const std::string& name() const { return core.settings().node; }
   /// It is in the channels' views.
   bool joined() const { return joined_ && process->alive; }
+  /// Tells the scheduler, after the delay, who its peers then are and who has left.
+  void install_view(Duration delay, std::vector<std::string> departed);
 
   const std::shared_ptr<Process> process = std::make_shared<Process>();
   Core core;
@@ -37,14 +40,18 @@ class Node final : private scheduler::Host {
   void log(LogLevel level, const std::string& text) override;
   void announce(std::string data) override;
   void send(const std::string& peer, std::string data) override;
+  void admit(const std::vector<std::string>& holders) override;
   void with_store(scheduler::Lane lane, scheduler::StoreCall call,
                   scheduler::StoreDone done) override;
   void execute(std::shared_ptr<scheduler::Turn> turn, std::function<void()> done) override;
 
   scheduler::Catalog timed(scheduler::Catalog catalog);
   void tick();
+  bool admits(const Node& other) const;
 
   Cluster& cluster_;
+  const std::string holder_;
+  std::set<std::string> admitted_;
   bool joined_ = false;
   Duration turn_time_{};  ///< Of the steps of the turn that is being run.
   std::array<TimePoint, scheduler::lane_count> lane_free_{};

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .case import SystemTest
 from .ports import free_port
-from .processes import Process
+from .processes import COVEY, Process
 from .waiting import PATIENCE, wait_until
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -83,6 +83,8 @@ class Node(Process):
 class NodeTest(SystemTest):
     """Its nodes share `settings`, and with them a SQLite store in `folder`."""
 
+    program = COVEY
+
     def setUp(self):
         super().setUp()
         self.settings = {"multicastBasePort": free_port()}
@@ -124,7 +126,7 @@ class NodeTest(SystemTest):
         """Starts a node without waiting for it. A name keeps its ports, unless `settings` has others."""
         keys = {"node.name": name, "node.basePort": self._ports[name]} | self.settings | (settings or {})
         words = [word for key, value in keys.items() for word in ("-D", f"{key}={value}")]
-        node = self.start("node", *words, name=name, kind=Node)
+        node = self.start("node", *words, name=name, program=self.program, kind=Node)
         node.url = f"http://127.0.0.1:{keys['node.basePort']}"
         return node
 

@@ -63,7 +63,7 @@ TEST_CASE("the next page is fetched while one runs, and no more than that") {
 TEST_CASE("a key that is still unfinished is not queued again") {
   AgentNodes cluster(either_queue());
   cluster.agent.get_jobs = [&](const Criteria&, std::string_view last_key, std::size_t) {
-    if (last_key == "0") return std::vector<Job>{{"a"}, {"a"}, {"b"}};
+    if (last_key == "0") return std::vector<Job>{{"a"}, {"b"}};
     if (last_key == "b") return std::vector<Job>{{"a"}, {"b"}, {"c"}};
     cluster.gate = true;
     return std::vector<Job>{{"c"}};
@@ -74,6 +74,18 @@ TEST_CASE("a key that is still unfinished is not queued again") {
   };
   CHECK(AgentNodes::pass(cluster.start()).error.empty());
   CHECK(cluster.run_counts() == Counts{{1, 3}});
+}
+
+TEST_CASE("a page with a repeated key, or out of order, ends its pass with an error") {
+  AgentNodes cluster;
+  std::vector<Job> page;
+  SUBCASE("repeated") page = {{"a", "1"}, {"a", "2"}};
+  SUBCASE("out of order") page = {{"order-3"}, {"order-6"}, {"order-1"}};
+  cluster.agent.get_jobs = [&](const Criteria&, std::string_view, std::size_t) { return page; };
+  const AgentStatus status = AgentNodes::pass(cluster.start());
+  CHECK(status.error.starts_with("getJobs: "));
+  CHECK(status.faulted == 1);
+  CHECK(cluster.run_counts().empty());
 }
 
 TEST_CASE("a getJobs that ignores the last key ends its pass with an error") {

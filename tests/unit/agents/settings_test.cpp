@@ -25,10 +25,17 @@ TEST_CASE("an agent's defaults are Sterling's, with bulk sending and pooling on"
   const AgentSettings agent = agents_of({}).at(0);
   CHECK(agent.threads == 1);
   CHECK(agent.buffer == 5000);
-  CHECK(agent.queue == "group");
   CHECK(agent.database == "sqlite:s.db");
   CHECK(agent.post_size >= agent.buffer);
   CHECK(agent.pooling);
+}
+
+TEST_CASE("SQL jobs wait in the store by default, if there is one") {
+  CHECK(agents_of({}).at(0).queue == "store");
+  CHECK(agents_of({{"agent.a.database", "sqlite:j.db"}}, "memory").at(0).queue == "group");
+  CHECK(agents_of({{"agent.a.executeJob.sql", ""}, {"agent.a.executeJob.command", "true"}})
+            .at(0)
+            .queue == "group");
 }
 
 TEST_CASE("the yfs keys switch bulk sending and pooling") {

@@ -29,6 +29,81 @@ std::map<std::string, Attributes> layers_of(const Keys& written,
 constexpr auto load_stack = &cluster::Options::load_stack;
 constexpr auto distribution_stack = &cluster::Options::distribution_stack;
 
+std::string refusal_of(const Keys& written) {
+  try {
+    configured(written);
+    return "";
+  } catch (const ConfigError& error) {
+    return error.what();
+  }
+}
+
+TEST_CASE("a setting that may not mean what it says is refused") {
+  const Keys base{{"process.order.steps", "charge"},
+                  {"step.charge.command", "true"},
+                  {"agent.a.getJobs.sql", "SELECT 1"},
+                  {"agent.a.executeJob.command", "true"}};
+  REQUIRE(refusal_of(base) == "");
+  const std::vector<std::array<std::string, 3>> cases{
+      {"store.URL", "sqlite:x.db", "did you mean store.url"},
+      {"admin.tokenfile", "token", "did you mean admin.tokenFile"},
+      {"security.key", "key", "did you mean security.keyFile"},
+      {"step.chrage.timeout", "1s", "did you mean charge"},
+      {"step.chrage.env.A", "1", "did you mean charge"},
+      {"process.ordr.recovery", "resume", "did you mean order"},
+      {"security.defaultSecret", "0123456789abcdef0123456789abcdef", "no such setting"},
+      {"store.url", "", "it is empty"},
+      {"security.keyFile", "", "it is empty"},
+      {"admin.token", "", "it is empty"},
+      {"agent.a.database", "", "it is empty"},
+      {"admin.token", "${COVEY_TEST_UNSET}", "is not set"},
+      {"step.charge.timeout", "30", "needs a unit"},
+      {"agent.a.triggerInterval", "120", "needs a unit"},
+      {"agent.a.getJobs.timeout", "30", "needs a unit"},
+      {"agent.a.executeJob.timeout", "30", "needs a unit"},
+      {"store.keepFinished", "604800", "needs a unit"},
+      {"store.keepKeys", "400", "needs a unit"},
+      {"step.charge.env.COVEY_NODE", "x", "Covey itself sets"},
+      {"agent.a.env.A-B", "x", "a variable's name"}};
+  for (const auto& one : cases) {
+    Keys keys = base;
+    keys[one[0]] = one[1];
+    CHECK_THROWS_WITH(configured(keys), doctest::Contains((one[0] + " is wrong").c_str()));
+    CHECK_THROWS_WITH(configured(keys), doctest::Contains(one[2].c_str()));
+  }
+}
+
+TEST_CASE("a spare step, a blanked process and other products' keys are only ignored") {
+  CHECK(refusal_of({{"process.order1.steps", "step1"},
+                    {"step.step1.command", "echo ${HOME"},
+                    {"step.step2.command", "true"},
+                    {"step.step2.timeout", "1s"},
+                    {"process.order2.steps", ""},
+                    {"process.order2.queue", "1"},
+                    {"noapp.MaxThread", "1"},
+                    {"jdbcService.url", "${UNSET}"}}) == "");
+}
+
+TEST_CASE("a memory node beyond loopback needs a key, or leave to run without") {
+  const std::vector<Keys> exposed{{{"node.host", "192.0.2.7"}},
+                                  {{"property_string", "udp"}},
+                                  {{"property_string", "UDP:AUTH(auth_value=0123456789abcdef)"}},
+                                  {{"property_string", "TUNNEL(gossip_router_hosts=r1)"}},
+                                  {{"distribution_property_string", "TCP(bind_addr=192.0.2.7)"}}};
+  for (Keys keys : exposed) {
+    CHECK(configured(keys).sealed_by_store);
+    keys["store.url"] = "memory";
+    CHECK_THROWS_WITH(configured(keys), doctest::Contains("set security.keyFile"));
+    for (const Keys::value_type& remedy :
+         Keys{{"security.keyFile", "key"}, {"security.unsealed", "true"}}) {
+      Keys mended = keys;
+      mended.insert(remedy);
+      CHECK_FALSE(configured(mended).sealed_by_store);
+    }
+  }
+  CHECK(refusal_of({{"store.url", "memory"}}) == "");
+}
+
 TEST_CASE("the threshold's default follows the method") {
   CHECK(configured({}).scheduler.threshold == 10);
   CHECK(configured({{"DistributionOnWeight", "true"}}).scheduler.threshold == 20);
@@ -51,7 +126,7 @@ TEST_CASE("the default distribution channel takes the load channel's address, ro
                   "TCP(bind_addr=192.0.2.7;bind_port=7800;external_addr=198.51.100.1;"
                   "external_port=17800;tls.keystore_path=k.pem;tls.truststore_path=ca.pem)"
                   ":AUTH(auth_value=${secret}):FD_ALL(timeout=12s)"},
-                 {"secret", "a long secret; with (marks): ${in} it, 32 bytes"}},
+                 {"secret", "a long secret; with (marks): $${in} it, 32 bytes"}},
                 distribution_stack);
   CHECK(layers.at("TCP").text("external_addr") == "198.51.100.1");
   CHECK(layers.at("TCP").integer("external_port") == 0);

@@ -11,13 +11,58 @@ TEST_CASE_FIXTURE(Nodes, "a key makes a submission idempotent, across nodes too"
   Node& a = start("a");
   Node& b = start("b");
   const std::vector<Receipt> first =
-      a.submit({{"echo", Bytes("1"), "k"}, {"echo", Bytes("2"), "k"}});
-  const Receipt again = b.submit({{"echo", Bytes("3"), "k"}}).at(0);
+      a.submit({{"echo", Bytes("1"), "k"}, {"echo", Bytes("1"), "k"}});
+  const Receipt again = b.submit({{"echo", Bytes("1"), "k"}}).at(0);
   CHECK_FALSE(first[0].duplicate);
   CHECK((first[1].duplicate && again.duplicate));
   CHECK(again.id == first[0].id);
   CHECK(result_of(b, again.id) == "1");
+  CHECK_THROWS_AS(b.submit({{"echo", Bytes("new")}, {"echo", Bytes("2"), "k"}}), KeyConflict);
   CHECK(a.list().size() == 1);
+}
+
+TEST_CASE_FIXTURE(Nodes, "finished work restarts only by id or state") {
+  extensions.services["picky"] = [](const StepContext& step) {
+    if (step.document.view() == "bad") throw std::runtime_error("bad");
+    return step.document;
+  };
+  Node& node = start("a", {{"process.pay.steps", "picky"}});
+  const InstanceId good = node.submit("pay", "good");
+  const InstanceId bad = node.submit("pay", "bad");
+  const auto restart = [&](const InstanceFilter& filter) {
+    node.wait({good, bad}, patience);
+    return node.restart(filter);
+  };
+  CHECK(restart({.process = "pay"}) == 1);
+  CHECK(restart({}) == 1);
+  CHECK(outcomes(node, good) == Lines{"picky ok"});
+  CHECK(restart({.ids = {good}}) == 1);
+  CHECK(restart({.states = {InstanceState::completed}}) == 1);
+}
+
+TEST_CASE_FIXTURE(Nodes, "a node with a token obeys only nodes that have the same") {
+  const Keys token{{"admin.token", "0123456789abcdef"}};
+  Node& guarded = start("guarded", token);
+  Node& same = start("same", token);
+  Node& other = start("other", {{"admin.token", "fedcba9876543210"}});
+  Node& open = start("open");
+  await_cluster();
+  for (Node* asker : {&open, &other}) {
+    CHECK(asker->configure({{"MaxThreads", "7"}}, "guarded")
+              .at(0)
+              .error.starts_with("guarded has a token"));
+    CHECK(asker->pause_queue(4, true, "guarded").at(0).error != "");
+  }
+  CHECK(guarded.settings().at("MaxThreads") == "2");
+  CHECK(same.configure({{"MaxThreads", "7"}}, "guarded").at(0).error == "");
+  CHECK(guarded.settings().at("MaxThreads") == "7");
+  CHECK(guarded.configure({{"MaxThreads", "7"}}, "open").at(0).error == "");
+}
+
+TEST_CASE_FIXTURE(Nodes, "a change to a running node cannot read its files or variables") {
+  Node& node = start("a");
+  CHECK_THROWS_WITH(node.configure({{"MaxThreads", "${PATH}"}}),
+                    doctest::Contains("takes no ${..}"));
 }
 
 TEST_CASE_FIXTURE(Nodes, "a bad submission is refused whole, with the cause") {

@@ -136,7 +136,7 @@ class NodeClient::Call {
     const std::string text = printable(value["error"].get<std::string>());
     if (status == 400 || status == 413) throw ConfigError(text);
     if (status == 401) throw ConfigError(text + "; give it with --token-file or COVEY_TOKEN");
-    if (status == 404 || status == 409) throw NodeRefused(text);
+    if (status == 404 || status == 409) throw NodeRefused(text, body);
     if (status == 503) throw NodeUnavailable(text);
     throw Error(text);
   }

@@ -31,7 +31,9 @@ class NodeAbsent : public NodeUnavailable {
 /// What was asked for does not exist, or its state does not allow the request.
 class NodeRefused : public Error {
  public:
-  using Error::Error;
+  NodeRefused(const std::string& text, std::string whole) : Error(text), answer(std::move(whole)) {}
+
+  std::string answer;  ///< The node's JSON.
 };
 
 /// Reads the time that `option` gives, such as `30s` or `2h`, as milliseconds.

@@ -207,7 +207,7 @@ class ControlInstances : public Command {
 
   std::vector<Option> options() override {
     return node_.with_options(selection_.with_options({
-        {"--all", &all_, "Every instance whose state allows it"},
+        {"--all", &all_, "Every unfinished instance whose state allows it"},
         {"--json", &json_, "Print JSON"},
     }));
   }
@@ -272,7 +272,8 @@ const Registered<ShowResult> show_result("process result", "Print a completed in
 const Registered<ResumeInstances> resume_instances(
     "process resume", "Run the step again at which instances halted or were interrupted");
 const Registered<RestartInstances> restart_instances(
-    "process restart", "Start instances again from their original documents");
+    "process restart",
+    "Start instances again from their original documents; finished ones only by id or --state");
 const Registered<TerminateInstances> terminate_instances("process terminate",
                                                          "End unfinished instances");
 

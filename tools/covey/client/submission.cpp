@@ -76,7 +76,12 @@ class Uploader {
       flush();
       Query query = query_;
       query.insert({{"label", label_of(file.path)}, {"key", file.key}});
-      return note(file, node_.upload("instances", query, document));
+      try {
+        note(file, node_.upload("instances", query, document));
+      } catch (const NodeRefused& refusal) {
+        note_conflicts(refusal, {&file});
+      }
+      return;
     }
     documents_.push_back(
         {{"label", label_of(file.path)}, {"key", file.key}, {"base64", http::to_base64(document)}});
@@ -86,18 +91,45 @@ class Uploader {
   }
 
   void flush() {
-    if (files_.empty()) return;
-    const Json batch = Json::object({{"documents", std::exchange(documents_, Json::array())}});
-    const Json receipts = node_.post_json("batches", batch, query_).at("instances");
-    for (std::size_t i = 0; i < files_.size(); ++i) note(*files_[i], receipts.at(i));
-    files_.clear();
+    while (!files_.empty()) {
+      try {
+        const Json batch = Json::object({{"documents", documents_}});
+        const Json receipts = node_.post_json("batches", batch, query_).at("instances");
+        for (std::size_t i = 0; i < files_.size(); ++i) note(*files_[i], receipts.at(i));
+        files_.clear();
+      } catch (const NodeRefused& refusal) {
+        note_conflicts(refusal, files_);
+        drop_refused();
+      }
+    }
+    documents_.clear();
     bytes_ = 0;
   }
 
  private:
+  /// Throws the refusal unless it is for keys.
+  static void note_conflicts(const NodeRefused& refusal, const std::vector<SubmittedFile*>& files) {
+    const Json conflicts = Json::parse(refusal.answer).value("conflicts", Json::array());
+    if (conflicts.empty()) throw refusal;
+    for (const Json& conflict : conflicts) {
+      SubmittedFile& file = *files.at(conflict.at("index"));
+      file.refused = true;
+      file.key_owner = conflict.at("id");
+    }
+  }
+
+  /// A refused batch stores nothing, so the rest of it is sent again.
+  void drop_refused() {
+    for (std::size_t i = files_.size(); i-- > 0;) {
+      if (files_[i]->refused) documents_.erase(i);
+    }
+    std::erase_if(files_, [](const SubmittedFile* file) { return file->refused; });
+  }
+
   static void note(SubmittedFile& file, const Json& receipt) {
     file.id = receipt.at("id");
     file.duplicate = receipt.at("duplicate");
+    file.purged_as = receipt.value("purged", "");
   }
 
   const NodeClient& node_;
@@ -119,8 +151,8 @@ void poll_files(const NodeClient& node, std::deque<SubmittedFile*>& pending) {
   const auto ended = [&](SubmittedFile* file) {
     const Json* row = rows[file->id];
     if (!row) {
-      file->state = "missing";
-      file->error = "the node no longer knows it";
+      file->state = file->purged_as.empty() ? "missing" : file->purged_as;
+      if (file->purged_as.empty()) file->error = "the node no longer knows it";
       return true;
     }
     if (row->at("state") == "waiting" || row->at("state") == "running") return false;
@@ -142,7 +174,7 @@ std::string label_of(const std::string& path) {
 }
 
 void submit_files(const NodeClient& node, const std::string& process,
-                  std::vector<SubmittedFile>& files, std::int64_t patience_milliseconds) {
+                  std::vector<SubmittedFile>& files, const SubmitOptions& options) {
   const std::size_t limit = check_process(node, process);
   for (const SubmittedFile& file : files) {
     check_file(file.path, limit);
@@ -152,8 +184,9 @@ void submit_files(const NodeClient& node, const std::string& process,
       refuse_file(file.path, "its key is not UTF-8");
     }
   }
-  Uploader uploader(node,
-                    {{"process", process}, {"patience", std::to_string(patience_milliseconds)}});
+  Query query{{"process", process}, {"patience", std::to_string(options.patience_milliseconds)}};
+  if (options.run_if_changed) query.emplace("if_changed", "run");
+  Uploader uploader(node, std::move(query));
   for (SubmittedFile& file : files) uploader.add(file, read_document(file.path, limit));
   uploader.flush();
 }

@@ -16,6 +16,9 @@ struct SubmittedFile {
   std::string key;
   std::int64_t id = 0;  ///< Zero until it is stored.
   bool duplicate = false;
+  std::string purged_as;  ///< For a duplicate of an instance that has been purged: how it ended.
+  bool refused = false;   ///< Its key is known with other content.
+  std::int64_t key_owner = 0;  ///< If so, an instance that has the key.
 
   // Known once it has ended.
   std::string state;
@@ -24,11 +27,16 @@ struct SubmittedFile {
   std::int64_t result_bytes = 0;
 };
 
-/// Stores one instance for each file, in order; small files travel many to a request. Files that
-/// cannot be read or are too large are refused before any is sent. After an error, the ids tell
-/// which were stored.
+struct SubmitOptions {
+  std::int64_t patience_milliseconds = 30'000;
+  bool run_if_changed = false;
+};
+
+/// Stores one instance for each file that is not `refused`, in order; small files travel many to a
+/// request. One that cannot be read or is too large is an error before any is sent. After an error,
+/// the ids tell which were stored.
 void submit_files(const NodeClient& node, const std::string& process,
-                  std::vector<SubmittedFile>& files, std::int64_t patience_milliseconds = 30'000);
+                  std::vector<SubmittedFile>& files, const SubmitOptions& options = {});
 
 /// Waits until all have ended, or until `go_on`, which is told how many have, returns false.
 /// Outlasts a restart of the node, and throws if it stays away.

@@ -18,8 +18,9 @@ class Submit : public Command {
         {"PROCESS", &process_, "The process to run", true},
         {"FILE", &paths_, "A document; - is standard input", true},
         {"--wait", &wait_, "Return once all have ended; exit with 1 if any did not complete"},
-        {"--key", &key_, "Store nothing if the process has an instance with this key"},
+        {"--key", &key_, "Store nothing if the process has had this key and content"},
         {"--key-by-name", &key_by_name_, "Use each file's name, without its folder, as its key"},
+        {"--if-changed", &if_changed_, "For a known key with other content: refuse, or run"},
         {"--patience", &patience_, "How long to wait for room in a full queue, up to 5m"},
         {"--json", &json_, "Print JSON"},
     });
@@ -29,16 +30,20 @@ class Submit : public Command {
     choose_keys();
     const std::int64_t patience = option_milliseconds("--patience", patience_);
     if (patience > 300'000) throw ConfigError("--patience is at most 5m");
+    if (if_changed_ != "run" && if_changed_ != "refuse")
+      throw ConfigError("--if-changed is run or refuse");
     try {
-      submit_files(node_, process_, files_, patience);
+      submit_files(node_, process_, files_, {patience, if_changed_ == "run"});
       if (wait_) await();
     } catch (const Error&) {
       report_cut_short();
       throw;
     }
     report();
-    const auto completed = [](const SubmittedFile& file) { return file.state == "completed"; };
-    return !wait_ || std::ranges::all_of(files_, completed) ? 0 : 1;
+    const auto succeeded = [&](const SubmittedFile& file) {
+      return !file.refused && (!wait_ || file.state == "completed");
+    };
+    return std::ranges::all_of(files_, succeeded) ? 0 : 1;
   }
 
  private:
@@ -63,9 +68,11 @@ class Submit : public Command {
     const bool watched = isatty(STDERR_FILENO) != 0;
     std::vector<SubmittedFile*> pending;
     pending.reserve(files_.size());
-    for (SubmittedFile& file : files_) pending.push_back(&file);
+    for (SubmittedFile& file : files_) {
+      if (!file.refused) pending.push_back(&file);
+    }
     await_files(node_, pending, [&](std::size_t ended) {
-      if (watched) fmt::print(stderr, "{} of {} have ended\r", ended, files_.size());
+      if (watched) fmt::print(stderr, "{} of {} have ended\r", ended, pending.size());
       return true;
     });
     if (watched) fmt::print(stderr, "\x1b[K");
@@ -74,10 +81,25 @@ class Submit : public Command {
   /// Tells what was stored before an error, so that only the rest need be sent again.
   void report_cut_short() {
     const std::size_t all = files_.size();
-    std::erase_if(files_, [](const SubmittedFile& file) { return file.id == 0; });
+    std::erase_if(files_, [](const SubmittedFile& file) { return file.id == 0 && !file.refused; });
     if (files_.empty()) return;
     report();
-    fmt::print(stderr, "covey: the first {} of {} files were stored\n", files_.size(), all);
+    const bool refusals = std::ranges::any_of(files_, &SubmittedFile::refused);
+    fmt::print(stderr, "covey: the first {} of {} files were stored{}\n", files_.size(), all,
+               refusals ? " or refused" : "");
+  }
+
+  static std::string complaint(const SubmittedFile& file) {
+    if (file.refused) {
+      return fmt::format(
+          "{} is refused: its key '{}' belongs to {}, which has other content; "
+          "--if-changed run starts a new instance",
+          file.path, file.key,
+          file.key_owner != 0 ? fmt::format("instance {}", file.key_owner) : "another file");
+    }
+    if (file.state.empty() || file.state == "completed") return {};
+    return fmt::format("instance {} ({}) is {}{}{}", file.id, file.path, file.state,
+                       file.error.empty() ? "" : ": ", file.error);
   }
 
   void report() const {
@@ -85,20 +107,28 @@ class Submit : public Command {
                                      : TableRow{"ID", "STATE", "FILE"}};
     Json instances = Json::array();
     for (const SubmittedFile& file : files_) {
-      const std::string stored = file.duplicate ? "duplicate" : "stored";
-      const std::string state = file.state.empty() ? stored : file.state;
+      const std::string receipt = file.refused     ? "refused"
+                                  : file.duplicate ? "duplicate"
+                                                   : "stored";
+      const std::string state = file.state.empty() ? receipt : file.state;
       instances.push_back({{"id", file.id},
                            {"label", label_of(file.path)},
                            {"duplicate", file.duplicate},
                            {"state", state},
                            {"node", file.node},
                            {"error", file.error}});
-      rows.push_back({std::to_string(file.id), state, file.path});
+      rows.push_back({file.refused ? "-" : std::to_string(file.id),
+                      state + (file.duplicate && state != receipt ? " (duplicate)" : ""),
+                      file.path});
       if (wait_) rows.back().insert(rows.back().begin() + 2, file.node);
-      if (file.state.empty() || file.state == "completed") continue;
-      fmt::print(stderr, "covey: {}\n",
-                 printable(fmt::format("instance {} ({}) is {}{}{}", file.id, file.path, file.state,
-                                       file.error.empty() ? "" : ": ", file.error)));
+      if (const std::string text = complaint(file); !text.empty()) {
+        fmt::print(stderr, "covey: {}\n", printable(text));
+      }
+    }
+    if (const auto duplicates = std::ranges::count(files_, true, &SubmittedFile::duplicate)) {
+      fmt::print(stderr,
+                 "covey: {} of {} had been submitted before; a duplicate does not run again\n",
+                 duplicates, files_.size());
     }
     if (json_) return print_json(Json::object({{"instances", std::move(instances)}}));
     fmt::print("{}", format_table(rows));
@@ -108,6 +138,7 @@ class Submit : public Command {
   std::string process_;
   std::vector<std::string> paths_;
   std::string key_;
+  std::string if_changed_ = "refuse";
   std::string patience_ = "5m";
   bool key_by_name_ = false;
   bool wait_ = false;

@@ -22,6 +22,7 @@ class NodeExamination {
       : cluster_(std::move(configuration.cluster)),
         store_options_(std::move(configuration.store)),
         lease_(configuration.scheduler.lease),
+        sealed_by_store_(configuration.sealed_by_store),
         report_(report) {
     store_options_.create = false;
   }
@@ -59,6 +60,7 @@ class NodeExamination {
     try {
       cluster_.identity = store_.emplace(store_options_).identity();
       report_.fine(fmt::format("{} holds cluster {}", store_->location(), cluster_.identity));
+      take_channel_key();
     } catch (const store::Unreachable& error) {
       report_.fail(error.what(),
                    "Check store.url, and that the database takes connections from this host");
@@ -70,6 +72,18 @@ class NodeExamination {
                    "store in store.url");
     }
     return true;
+  }
+
+  /// The first node to connect makes the key, so a store may have none yet.
+  void take_channel_key() {
+    if (store_->outdated()) {
+      report_.warn("the store is in the previous release's format",
+                   "A node of this release stands by until the last node of that one has drained");
+    }
+    const store::ClusterSettings settings = store_->settings();
+    const auto key = settings.find(store::channel_key_setting);
+    if (sealed_by_store_ && key != settings.end())
+      cluster_.variables[default_key_variable] = key->second;
   }
 
   std::vector<store::Lease> node_leases() {
@@ -156,6 +170,7 @@ class NodeExamination {
   cluster::Options cluster_;
   store::Options store_options_;
   Duration lease_;
+  bool sealed_by_store_;
   TimePoint renewals_due_;
   Report& report_;
   std::optional<store::Store> store_;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+namespace covey::agents {
+
+/// A `getJobs.sql`, and what its text says about the order of its rows. A query that goes on from
+/// the last key skips rows unless it is ordered by that key, and no page need show that.
+struct PagedQuery {
+  /// Throws `ConfigError` as `parse_statements` does.
+  explicit PagedQuery(const std::string& sql);
+
+  /// Throws `ConfigError`, given the name of the result's first column, if the rows are not ordered
+  /// by that column. Without a name it checks only what the text alone shows.
+  void check_order(std::string_view key_column = {}) const;
+
+  std::string text;        ///< With an ORDER BY added, if it needs one and has none.
+  bool goes_on = false;    ///< It binds `:last_key`.
+  bool only_reads = true;  ///< So it may be asked for a row more than is used.
+  std::string fault;
+  std::string ordered_by;  ///< If set, the name that the first column must turn out to have.
+};
+
+}  // namespace covey::agents

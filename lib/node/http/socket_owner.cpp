@@ -1,0 +1,61 @@
+#include "http/socket_owner.h"
+
+#include <arpa/inet.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace covey::http {
+namespace {
+
+// The layouts of sock_diag(7).
+struct SocketQuery {
+  nlmsghdr header;
+  inet_diag_req_v2 body;
+};
+struct SocketAnswer {
+  nlmsghdr header;
+  inet_diag_msg body;
+};
+
+std::optional<inet_diag_msg> ask_kernel(const SocketQuery& query) {
+  const int kernel = ::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+  if (kernel < 0) return std::nullopt;
+  // The kernel answers before `send` returns. What follows the fixed part is cut off.
+  SocketAnswer answer{};
+  const bool answered = ::send(kernel, &query, sizeof query, 0) == sizeof query &&
+                        ::recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer;
+  ::close(kernel);
+  if (!answered || answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return std::nullopt;
+  return answer.body;
+}
+
+}  // namespace
+
+std::optional<uid_t> socket_owner(const SocketEnd& caller, const SocketEnd& server) {
+  SocketQuery query{};
+  query.header.nlmsg_len = sizeof query;
+  query.header.nlmsg_type = SOCK_DIAG_BY_FAMILY;
+  query.header.nlmsg_flags = NLM_F_REQUEST;
+  const int family = caller.address.find(':') == std::string::npos ? AF_INET : AF_INET6;
+  query.body.sdiag_family = family;
+  query.body.sdiag_protocol = IPPROTO_TCP;
+  inet_diag_sockid& id = query.body.id;
+  id.idiag_sport = htons(caller.port);
+  id.idiag_dport = htons(server.port);
+  id.idiag_cookie[0] = id.idiag_cookie[1] = INET_DIAG_NOCOOKIE;
+  if (inet_pton(family, caller.address.c_str(), id.idiag_src) != 1 ||
+      inet_pton(family, server.address.c_str(), id.idiag_dst) != 1) {
+    return std::nullopt;
+  }
+  const std::optional<inet_diag_msg> found = ask_kernel(query);
+  // A closed socket has no inode and is reported as root's. A listener on the caller's port is
+  // what the kernel finds when the connection itself has gone.
+  if (!found || found->idiag_inode == 0 || found->idiag_state == TCP_LISTEN) return std::nullopt;
+  return found->idiag_uid;
+}
+
+}  // namespace covey::http

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+namespace covey::http {
+
+/// One end of a TCP connection.
+struct SocketEnd {
+  std::string address;  ///< A literal.
+  int port = 0;
+};
+
+/// Asks the kernel which user has the calling end of a connection. Nothing if that end is on
+/// another host or has been closed.
+std::optional<uid_t> socket_owner(const SocketEnd& caller, const SocketEnd& server);
+
+}  // namespace covey::http

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/host.h"
+#include "scheduler/settings.h"
+
+namespace covey::scheduler {
+
+/// Removes finished instances and old keys, by the retention that the store holds for the cluster.
+class Purger {
+ public:
+  Purger(const Settings& settings, Host& host) : settings_(settings), host_(host) {}
+
+  /// Tells the store the retention that this node asks for. Call it until `proposed`.
+  void propose();
+  bool proposed() const { return proposed_; }
+  void tick();
+
+  /// One for each of this node's retention keys that the cluster does not follow.
+  std::vector<std::string> warnings() const;
+
+ private:
+  struct Result {
+    store::Retention retention;
+    std::size_t instances = 0;
+    std::size_t keys = 0;
+  };
+
+  void finish(const Result& result);
+
+  const Settings& settings_;
+  Host& host_;
+  std::optional<store::Retention> retention_;  ///< The cluster's, as last read.
+  bool proposed_ = false;
+  bool busy_ = false;
+  TimePoint next_;
+  TimePoint next_report_;
+  std::size_t unreported_ = 0;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,154 @@
+"""A pass that succeeds has run every job once, whatever the query, and whoever else is started or changed."""
+
+import collections
+
+from support.agents import ALL_ORDERS, COUNT_RUN, AgentTest
+from support.postgres import PrivatePostgres, query, shared_postgres
+from support.side_by_side import SideBySide
+
+
+def load_tests(loader, *_):
+    shared_postgres()
+    cases = (Queries, ChangesInMidPass, ClaimsOnSqlite, ClaimsOnPostgres, TheStoreByAnotherName)
+    return SideBySide(test for case in cases for test in loader.loadTestsFromTestCase(case))
+
+
+class Queries(AgentTest):
+    def check_fails(self, get_jobs, words):
+        self.orders(12, get_jobs)
+        self.agent(executeJob_sql=COUNT_RUN, numRecordsToBuffer=4)
+        said = self.command(self.node("a"), "trigger", "--wait", status=1).stderr
+        self.assertRegex(said, f"agent.work.getJobs.sql: .*{words}")
+
+    def test_another_order_fails_although_each_page_rises(self):
+        self.check_fails(ALL_ORDERS.replace("BY id", "BY id % 3, id"), "would skip rows")
+
+    def test_a_key_that_repeats_across_the_end_of_a_page_fails(self):
+        self.check_fails("SELECT id FROM (SELECT id FROM orders UNION ALL SELECT 4) WHERE id > :last_key"
+                         " ORDER BY id LIMIT :limit", "have the key '4'")
+
+    def test_pages_of_one_row_with_an_inclusive_comparison_miss_nothing(self):
+        self.orders(5, ALL_ORDERS.replace(">", ">="))
+        self.agent(executeJob_sql=COUNT_RUN, numRecordsToBuffer=1)
+        self.command(self.node("a"), "trigger", "--wait")
+        self.assertEqual(self.run_counts(), {1: 5})
+
+
+class ChangesInMidPass(AgentTest):
+    def drain_in_mid_pass(self, queue):
+        self.commands(40)
+        self.agent(queue=queue, numRecordsToBuffer=15)
+        node = self.node("a")
+        with self.gate_shut():
+            ticket = self.trigger(node)
+            self.wait_until_busy(node)
+            node.api("drain", b"")
+            node.wait_for_log("draining")
+        self.assertEqual(node.wait(), 0)
+        self.assertLess(len(self.jobs()), 40)
+        return ticket
+
+    def check_queue_change(self, before, after):
+        ticket = self.drain_in_mid_pass(before)
+        self.agent(queue=after)
+        status = self.wait_for_pass(self.node("a"), ticket)
+        self.assertEqual(sorted(job.key for job in self.jobs()), list(range(1, 41)))
+        self.assertEqual((status["done"], status["error"]), (40, ""))
+
+    def test_from_the_group_queue_to_the_stores(self):
+        self.check_queue_change("group", "store")
+
+    def test_from_the_stores_queue_to_the_group(self):
+        self.check_queue_change("store", "group")
+
+    def test_another_query_starts_from_the_first_key(self):
+        ticket = self.drain_in_mid_pass("store")
+        self.agent(getJobs_sql=ALL_ORDERS.replace("WHERE", "WHERE id = 1 AND"))
+        self.wait_for_pass(self.node("a"), ticket)
+        self.assertEqual([job.key for job in self.jobs()].count(1), 2)
+
+    def test_a_node_with_another_queue_takes_no_jobs_and_says_so(self):
+        self.commands(10)
+        holder = self.node("a", {"agent.work.queue": "store"})
+        self.run_pass(holder)
+        other = self.node("b", {"agent.work.queue": "group"})
+        self.wait_for_status(other, lambda status: "takes no jobs" in status["error"], "the complaint")
+        self.assertEqual(self.run_pass(holder)["done"], 10)
+        self.assertEqual({job.node for job in self.jobs()}, {"a"})
+
+
+class ClaimsOnSqlite(AgentTest):
+    def test_a_second_cluster_is_refused_until_the_first_has_stopped(self):
+        self.commands(5)
+        first = self.node("a")
+        self.run_pass(first)
+        for settings in ({"store.url": "memory"}, {"store.url": "sqlite:other.db"}):
+            second = self.node(f"b{len(self._launched)}", settings)
+            said = self.command(second, "trigger", "--wait", status=1).stderr
+            self.assertIn("another cluster runs agent work", said)
+        self.assertEqual(len(self.jobs()), 5)
+        first.kill()
+        self.command(second, "trigger", "--wait")
+        self.assertEqual(len(self.jobs()), 10)
+
+    def test_a_copy_of_the_store_drops_the_jobs_that_were_queued_in_it(self):
+        self.commands(5)
+        self.agent(queue="store")
+        original = self.node("a")
+        with self.gate_shut():
+            ticket = self.trigger(original)
+            self.wait_until_busy(original)
+            self.covey("store", "backup", "sqlite:covey.db", "copy.db")
+            clone = self.node("a2", {"store.url": "sqlite:copy.db", "node.name": "a"})
+            self.assertIn("another cluster runs", self.wait_for_pass(clone, ticket)["error"])
+        self.wait_for_pass(original, ticket)
+        self.assertEqual(collections.Counter(job.key for job in self.jobs("started")), {key: 1 for key in range(1, 6)})
+
+
+class ClaimsOnPostgres(ClaimsOnSqlite):
+    def setUp(self):
+        super().setUp()
+        self.database = shared_postgres().database()
+
+    def test_nodes_still_share_the_claim_after_their_stores_server_has_restarted(self):
+        server = self.enterContext(PrivatePostgres())
+        self.settings["store.url"] = server.database()
+        self.orders(2000, ALL_ORDERS)
+        self.agent(executeJob_sql=COUNT_RUN, batchSize=10)
+        nodes = self.cluster("a", "b")
+        self.run_pass(nodes[0])
+        server.stop()
+        server.start()
+        late = self.node("c")
+        self.wait_for_cluster(*nodes, late)
+        self.assertEqual(self.run_pass(late)["error"], "")
+        self.assertEqual(self.run_counts(), {2: 2000})
+
+
+class TheStoreByAnotherName(AgentTest):
+    """A trigger on the store's queue shows whether a job and its removal were one transaction."""
+
+    def setUp(self):
+        super().setUp()
+        self.settings["store.url"] = self.database = shared_postgres().database()
+        self.orders(3, ALL_ORDERS)
+        self.agent(executeJob_sql="INSERT INTO seen SELECT txid_current(), :key", batchSize=1)
+        self.sql("CREATE TABLE seen(xid bigint, key text); CREATE TABLE removed(xid bigint)")
+
+    def test_another_spelling_and_search_path_still_give_one_transaction(self):
+        self.sql("CREATE SCHEMA shop; ALTER TABLE orders SET SCHEMA shop; ALTER TABLE seen SET SCHEMA shop")
+        self.agent(database=self.database.replace("postgresql:", "postgres:") + "?options=-csearch_path%3Dshop")
+        node = self.node("a")
+        self.sql("""CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+                    AS 'BEGIN INSERT INTO public.removed SELECT txid_current(); RETURN NULL; END';
+                    CREATE TRIGGER note AFTER DELETE ON covey_agent_jobs FOR EACH ROW EXECUTE FUNCTION note()""")
+        self.assertEqual(self.run_pass(node)["error"], "")
+        self.assertEqual(self.sql("SELECT count(DISTINCT key) FROM shop.seen JOIN removed USING (xid)"), [["3"]])
+
+    def test_a_user_who_may_not_change_the_queue_is_told(self):
+        query(self.database, "CREATE ROLE clerk LOGIN PASSWORD 'clerk'; GRANT ALL ON orders, seen TO clerk")
+        self.agent(database="postgresql://clerk:clerk@" + self.database.split("@")[1])
+        node = self.node("a")
+        self.assertIn("DELETE on public.covey_agent_jobs", self.run_pass(node)["error"])
+        self.sql("GRANT SELECT, UPDATE, DELETE ON covey_agent_jobs TO clerk")
+        self.assertEqual(self.run_pass(node)["done"], 3)

@@ -1,0 +1,91 @@
+#include "agents/paged_query.h"
+
+#include <doctest/doctest.h>
+
+#include "agents/page_check.h"
+#include "covey/error.h"
+
+namespace covey::agents {
+namespace {
+
+TEST_CASE("a query that is ordered by its key passes, however that is written") {
+  for (const char* sql :
+       {"SELECT id FROM t WHERE id > :last_key ORDER BY id LIMIT :limit",
+        "select o.ID, x from t o where o.id >= :last_key order by \"id\" asc, x limit :limit;",
+        "SELECT DISTINCT id FROM t WHERE :last_key < id ORDER BY t.id FETCH FIRST :limit ROWS ONLY",
+        "SELECT DISTINCT ON (id) id, x FROM t WHERE id > :last_key ORDER BY id, x DESC LIMIT "
+        ":limit",
+        "SELECT a || '/' || b AS k FROM t WHERE k > :last_key ORDER BY k LIMIT :limit",
+        "SELECT lower(a) k FROM t WHERE lower(a) > :last_key ORDER BY lower(a) LIMIT :limit",
+        "SELECT o.no AS id FROM t o WHERE no > CAST(:last_key AS int) ORDER BY no LIMIT :limit",
+        "SELECT id, rank() OVER (ORDER BY x) FROM t WHERE id > :last_key ORDER BY 1 LIMIT :limit",
+        "SELECT id FROM t WHERE id < :last_key ORDER BY id DESC LIMIT :limit FOR UPDATE",
+        "SELECT id FROM t WHERE (:last_key = '' OR id > :last_key) ORDER BY id -- ORDER BY x\n "
+        "LIMIT :limit",
+        "SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit",
+        "WITH p AS (SELECT x, id FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id "
+        "FROM p",
+        "SELECT id FROM t WHERE id COLLATE C > :last_key ORDER BY id COLLATE C LIMIT :limit",
+        "SELECT id FROM next_jobs(:last_key, :limit)",
+        "SELECT id FROM t WHERE done = 0 ORDER BY priority LIMIT :limit"}) {
+    CAPTURE(std::string(sql));
+    CHECK_NOTHROW(PagedQuery(sql).check_order("id"));
+    CHECK(PagedQuery(sql).text == sql);
+  }
+}
+
+TEST_CASE("a query that would skip rows is refused") {
+  for (const char* sql :
+       {"SELECT id FROM t WHERE id > :last_key ORDER BY priority, id LIMIT :limit",
+        "SELECT id, priority FROM t WHERE id > :last_key ORDER BY 2 LIMIT :limit",
+        "SELECT id FROM t WHERE id > :last_key ORDER BY id DESC LIMIT :limit",
+        "SELECT id FROM t WHERE id < :last_key ORDER BY id LIMIT :limit",
+        "SELECT id FROM t WHERE id > :last_key ORDER BY random() LIMIT 100",
+        "SELECT a.id FROM a, b WHERE a.id > :last_key ORDER BY b.id LIMIT :limit",
+        "SELECT id FROM t WHERE id > :last_key ORDER BY id COLLATE NOCASE LIMIT :limit",
+        "SELECT * FROM t WHERE id > :last_key ORDER BY created LIMIT :limit",
+        "SELECT id FROM (SELECT id FROM t WHERE id > :last_key ORDER BY x LIMIT :limit) ORDER BY "
+        "id",
+        "SELECT id FROM (SELECT id FROM t WHERE id > :last_key LIMIT :limit) ORDER BY id"}) {
+    CAPTURE(std::string(sql));
+    CHECK_THROWS_AS(PagedQuery(sql).check_order("id"), ConfigError);
+  }
+}
+
+TEST_CASE("a query with no order is given one") {
+  CHECK(PagedQuery("SELECT id FROM t WHERE id > :last_key LIMIT :limit").text ==
+        "SELECT id FROM t WHERE id > :last_key ORDER BY 1  LIMIT :limit");
+  CHECK(PagedQuery("SELECT id FROM t WHERE id < :last_key; -- all").text ==
+        "SELECT id FROM t WHERE id < :last_key ORDER BY 1 DESC ; -- all");
+}
+
+TEST_CASE("a query that writes is asked for no extra row") {
+  CHECK(PagedQuery("SELECT id FROM t LIMIT :limit FOR UPDATE").only_reads);
+  CHECK_FALSE(
+      PagedQuery("UPDATE t SET x = 1 WHERE id IN (SELECT id FROM t LIMIT :limit) RETURNING id")
+          .only_reads);
+}
+
+TEST_CASE("every beginning of a query is judged without harm") {
+  const std::string sql =
+      "SELECT DISTINCT ON (a) t.a AS b FROM (SELECT a FROM t WHERE :last_key < a ORDER BY a LIMIT "
+      "(:limit)) t) ORDER BY b";
+  for (std::size_t from = 0; from < sql.size(); ++from) {
+    for (std::size_t size = 0; from + size <= sql.size(); ++size) {
+      REQUIRE(PagedQuery(sql.substr(from, size)).text.size() >= size);
+    }
+  }
+}
+
+TEST_CASE("a page's keys may rise or fall as numbers or as text, and other text is not judged") {
+  using Page = std::vector<Job>;
+  for (const Page& page :
+       {Page{{"9"}, {"10"}}, Page{{"o1"}, {"o10"}, {"o2"}}, Page{{"10"}, {"9"}, {"8"}},
+        Page{{"a"}, {"B"}, {"c"}}, Page{{"-2"}, {"-1"}, {"0"}}, Page{}}) {
+    CHECK_NOTHROW(check_keys_ordered(page));
+  }
+  CHECK_THROWS_AS(check_keys_ordered(Page{{"3"}, {"6"}, {"1"}}), ConfigError);
+}
+
+}  // namespace
+}  // namespace covey::agents
