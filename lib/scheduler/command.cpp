@@ -21,7 +21,10 @@ namespace {
 
 constexpr std::size_t kept_stderr_bytes = 16 << 10;
 constexpr int stop_check_ms = 50;
-constexpr int most_last_reads = 16;  ///< As much as a pipe can hold.
+/// For children that still have the command's standard error, as gzip has in `tee >(gzip >FILE)`.
+constexpr Duration attached_child_grace = std::chrono::seconds(3);
+/// For a daemon that has yet to call `setsid`.
+constexpr Duration leaving_child_grace = std::chrono::milliseconds(200);
 constexpr std::string_view no_break_space = "\xc2\xa0";
 
 constexpr const char* warden_script =
@@ -66,14 +69,13 @@ Descriptor input_file(std::string_view data) {
   return file;
 }
 
-/// Appends one read's worth. Returns false if there was none, and stops polling at the end.
-bool read_some(pollfd& source, std::string& text) {
-  if (source.fd < 0 || source.revents == 0) return false;
+/// Appends one read's worth, and stops polling at the end.
+void read_some(pollfd& source, std::string& text) {
+  if (source.fd < 0 || source.revents == 0) return;
   std::array<char, 65536> buffer;
   const ssize_t got = ::read(source.fd, buffer.data(), buffer.size());
   if (got > 0) text.append(buffer.data(), got);
   if (got == 0) source.fd = -1;
-  return got > 0;
 }
 
 std::string last_line(std::string_view text) {
@@ -90,25 +92,28 @@ struct Captured {
 Captured capture(const CommandCall& call, int output, int errors, int exit_signal) {
   Captured captured;
   std::array<pollfd, 3> sources{{{output, POLLIN}, {errors, POLLIN}, {exit_signal, POLLIN}}};
-  // The output may come from a child of the program, and so after the program's exit. Standard
-  // error is only read for as long as it has something at hand.
+  // The output may come from a child of the program, and so after the program's exit.
   const auto ended = [&] { return sources[0].fd < 0 && sources[2].fd < 0; };
-  for (int last_reads = 0; !captured.cut_short;) {
+  for (TimePoint give_up = TimePoint::max(); !captured.cut_short;) {
     const auto left = (call.deadline - Clock::now()) / std::chrono::milliseconds(1) + 1;
-    const bool last = ended();
-    const int wait = last ? 0 : static_cast<int>(std::clamp<std::int64_t>(left, 0, stop_check_ms));
+    const int wait = static_cast<int>(std::clamp<std::int64_t>(left, 0, stop_check_ms));
     if (::poll(sources.data(), sources.size(), wait) < 0) continue;
     read_some(sources[0], captured.output);
-    const bool more_errors = read_some(sources[1], captured.errors);
+    read_some(sources[1], captured.errors);
     if (captured.errors.size() > kept_stderr_bytes) {
       captured.errors.erase(0, captured.errors.size() - kept_stderr_bytes);
     }
-    if (last && (!more_errors || ++last_reads == most_last_reads)) break;
     if (sources[2].revents != 0) sources[2].fd = -1;
+    if (ended() && captured.output.size() <= call.output_limit) {
+      // A step's result must be back before its deadline to count.
+      give_up = std::min(
+          {give_up, Clock::now() + attached_child_grace, call.deadline - 2 * leaving_child_grace});
+      if (sources[1].fd < 0 || Clock::now() >= give_up) break;
+    }
     if (captured.output.size() > call.output_limit) {
       captured.cut_short = fmt::format("wrote more than {} bytes", call.output_limit);
     } else if (Clock::now() >= call.deadline) {
-      const bool held_open = sources[2].fd < 0 && !ended();
+      const bool held_open = sources[2].fd < 0;
       captured.cut_short =
           held_open ? "timed out: it has exited, but a child holds its output open" : "timed out";
     } else if (call.stop != nullptr && call.stop->load()) {
@@ -154,7 +159,7 @@ std::string run_command(const CommandCall& call) {
   const Descriptor input = input_file(call.input);
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
-  const ProcessGroup group;
+  ProcessGroup group;
   warden->watch(group);
   // However this call ends, the warden must forget the ids before they can be given out again.
   std::unique_ptr<Warden, void (*)(Warden*)> watching(&*warden, [](Warden* w) { w->unwatch(); });
@@ -166,8 +171,13 @@ std::string run_command(const CommandCall& call) {
 
   const Descriptor exit_signal = child.exit_signal();
   Captured captured = capture(call, output.read.get(), errors.read.get(), exit_signal.get());
-  group.kill();
   child.kill_group();
+  if (!captured.cut_short) {
+    warden->watch(group);
+    child.wait();
+    group.await_empty(std::min(Clock::now() + leaving_child_grace, call.deadline));
+  }
+  group.kill();
   watching.reset();
   std::string what;
   if (captured.cut_short) {

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <system_error>
+#include <thread>
 
 namespace covey::scheduler {
 namespace {
@@ -63,12 +64,24 @@ ProcessGroup::ProcessGroup() : id_(start_group_leader()) {}
 
 ProcessGroup::~ProcessGroup() {
   kill();
+  reap_leader();
+}
+
+void ProcessGroup::reap_leader() {
+  if (std::exchange(leader_reaped_, true)) return;
   while (::waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
 
-void ProcessGroup::kill() const {
-  ::killpg(id_, SIGKILL);
+void ProcessGroup::await_empty(TimePoint deadline) {
+  reap_leader();
+  while (!(ended_ = ::killpg(id_, 0) != 0) && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+void ProcessGroup::kill() {
+  if (!std::exchange(ended_, true)) ::killpg(id_, SIGKILL);
 }
 
 Child::Child(const std::vector<std::string>& arguments, const std::vector<std::string>& environment,

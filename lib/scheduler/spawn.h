@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "covey/clock.h"
+
 // Owners for descriptors and child processes. Failures are thrown as `std::system_error`.
 namespace covey::scheduler {
 
@@ -35,8 +37,8 @@ struct Pipe {
 
 Pipe make_pipe();
 
-/// A new process group. Its leader has exited and is not waited for until this is destroyed, which
-/// keeps any other group from getting its id. Whatever is in the group then is killed.
+/// A new process group. Its leader has exited and is waited for only at the end, which keeps any
+/// other group from getting its id. Whatever is in the group when this is destroyed is killed.
 class ProcessGroup {
  public:
   ProcessGroup();
@@ -45,10 +47,16 @@ class ProcessGroup {
   ProcessGroup& operator=(const ProcessGroup&) = delete;
 
   pid_t id() const { return id_; }
-  void kill() const;
+  /// Waits until its last process has left or has been waited for, or until the deadline.
+  void await_empty(TimePoint deadline);
+  void kill();
 
  private:
+  void reap_leader();
+
   pid_t id_;
+  bool leader_reaped_ = false;
+  bool ended_ = false;  ///< Its id may be another group's by now.
 };
 
 /// A process with default signal handling and no descriptors but the standard three. It is killed

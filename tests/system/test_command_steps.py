@@ -42,6 +42,17 @@ class CommandStepTest(NodeTest):
         node.wait_for_state("completed", number)
         self.assertEqual(node.result(number), "a\nb\n")
 
+    def test_children_that_finish_a_file_or_become_daemons_get_to(self):
+        self.settings["step.work.command"] = self.write("step2", """#!/bin/bash
+setsid sh -c 'sleep 0.5; echo >> daemons' >/dev/null 2>&1 &
+tee >(exec >> copies; sleep 0.3; cat)
+""", 0o700)
+        node = self.lone_node("a")
+        node.wait_for_state("completed", *node.submit_many("work", 4))
+        self.assertEqual((self.folder / "copies").read_text(), "in" * 4)
+        daemons = self.folder / "daemons"
+        wait_until(lambda: daemons.exists() and daemons.read_text() == "\n" * 4, "the daemons")
+
     def test_what_a_step_leaves_ends_with_it_and_with_no_other_step(self):
         self.settings |= {"process.litter.steps": "litter", "MaxThreads": 2,
                           "step.litter.command": "sh -c 'sleep 600 >/dev/null 2>&1 & echo $!'"}
