@@ -20,13 +20,22 @@ std::int64_t agent_number(const std::string& agent) {
 
 }  // namespace
 
-Claims::Claims(std::string url)
-    : url_(std::move(url)), wanted_cluster_(random_id() % ClaimLocks::range) {}
+void Claims::set_cluster(const std::string& agent, const std::string& cluster) {
+  {
+    const std::lock_guard lock(names_mutex_);
+    clusters_[agent] = claim_number(cluster);
+  }
+  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) drop_if_renamed(agent);
+}
 
-void Claims::set_cluster(const std::string& cluster) {
-  wanted_cluster_ = claim_number(cluster);
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock && cluster_ != wanted_cluster_) reset();
+std::int64_t Claims::cluster_of(const std::string& agent) {
+  const std::lock_guard lock(names_mutex_);
+  return clusters_.at(agent);
+}
+
+void Claims::drop_if_renamed(const std::string& agent) {
+  const auto held = held_.find(agent);
+  if (held != held_.end() && held->second != cluster_of(agent)) reset();
 }
 
 void Claims::require(const std::string& agent) {
@@ -43,7 +52,8 @@ void Claims::require(const std::string& agent) {
 
 bool Claims::try_require(const std::string& agent) {
   const std::lock_guard lock(mutex_);
-  if (cluster_ != wanted_cluster_ || (locks_ && !locks_->intact())) reset();
+  drop_if_renamed(agent);
+  if (locks_ && !locks_->intact()) reset();
   try {
     return held_.contains(agent) || take(agent);
   } catch (const Error&) {
@@ -56,27 +66,17 @@ bool Claims::try_require(const std::string& agent) {
 bool Claims::take(const std::string& agent) {
   if (!locks_) locks_ = open_claim_locks(url_);
   const std::int64_t number = agent_number(agent);
-  if (locks_->has_rival(number, cluster_)) return false;
-  locks_->lock(number, cluster_);
-  if (!locks_->has_rival(number, cluster_)) return held_.insert(agent).second;
-  locks_->unlock(number, cluster_);
+  const std::int64_t cluster = cluster_of(agent);
+  if (locks_->has_rival(number, cluster)) return false;
+  locks_->lock(number, cluster);
+  if (!locks_->has_rival(number, cluster)) return held_.emplace(agent, cluster).second;
+  locks_->unlock(number, cluster);
   return false;
-}
-
-void Claims::release(const std::string& agent) {
-  const std::lock_guard lock(mutex_);
-  if (held_.erase(agent) == 0) return;
-  try {
-    locks_->unlock(agent_number(agent), cluster_);
-  } catch (const Error&) {
-    reset();
-  }
 }
 
 void Claims::reset() {
   locks_.reset();
   held_.clear();
-  cluster_ = wanted_cluster_;
 }
 
 }  // namespace covey::agents

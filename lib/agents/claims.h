@@ -1,9 +1,8 @@
 #pragma once
 
-#include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 
 #include "agents/claim_locks.h"
@@ -21,28 +20,29 @@ class ClaimRefused : public ConfigError {
 /// claim, and keep all others from it. Thread-safe.
 class Claims {
  public:
-  /// Until `set_cluster`, this node shares its claims with no other.
-  explicit Claims(std::string url);
+  explicit Claims(std::string url) : url_(std::move(url)) {}
 
-  /// `cluster` is the same for the nodes that may share claims. Those that were made under another
-  /// name are given up. Never waits for the database.
-  void set_cluster(const std::string& cluster);
+  /// `cluster` is the same for the nodes that may share the agent's claim. A claim under another
+  /// name is given up. Never waits for the database.
+  void set_cluster(const std::string& agent, const std::string& cluster);
   /// Takes the claim unless it is held, waiting a moment for a rival to go. Throws `ClaimRefused`
   /// or `store::Unreachable`.
   void require(const std::string& agent);
-  void release(const std::string& agent);
 
  private:
+  std::int64_t cluster_of(const std::string& agent);
   bool try_require(const std::string& agent);
   bool take(const std::string& agent);
+  /// The other agents' claims go with it, and are taken again when they are next required.
+  void drop_if_renamed(const std::string& agent);
   void reset();
 
   const std::string url_;
-  std::atomic<std::int64_t> wanted_cluster_;
+  std::mutex names_mutex_;
+  std::map<std::string, std::int64_t> clusters_;  ///< By agent.
   std::mutex mutex_;
   std::unique_ptr<ClaimLocks> locks_;
-  std::int64_t cluster_ = 0;
-  std::set<std::string> held_;
+  std::map<std::string, std::int64_t> held_;  ///< The cluster's number in each agent's claim.
 };
 
 }  // namespace covey::agents

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "agents/runner.h"
+#include "agents/store_probe.h"
 #include "config/text.h"
 #include "store/text.h"
 
@@ -29,6 +30,7 @@ class Engine::Impl {
   Impl(EngineOptions options, cluster::Cluster& cluster, store::Store& store)
       : options_(std::move(options)) {
     if (options_.agents.empty()) return;
+    settle_default_queues(options_.agents, options_.store.url);
     if (store.shared()) tables_.emplace(store, options_.store, cluster.node());
     std::map<std::string, std::shared_ptr<Claims>> claims;  // By database.
     for (const AgentSettings& settings : options_.agents) {
@@ -78,7 +80,7 @@ class Engine::Impl {
   }
 
  private:
-  const EngineOptions options_;
+  EngineOptions options_;
   std::optional<Tables> tables_;
   std::optional<Presence> presence_;
   std::mutex life_;

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "agents/context.h"
@@ -36,6 +37,10 @@ class Ledger {
   virtual void save(std::int64_t token, Progress& progress, std::span<const DeadLetter> dead) = 0;
   /// The jobs in the store's queue, whichever queue this node uses.
   virtual std::vector<Job> queued_in_store() { return {}; }
+  /// Removes all others from the store's queue.
+  virtual void keep_in_store(const std::unordered_set<std::string>& /*keys*/) {}
+  /// Makes the revived letters dead again, since their jobs may not have run.
+  virtual void cancel_revivals() = 0;
   /// The next letters that wait for a replay, as new jobs.
   virtual std::vector<Job> to_replay(const std::string& after, std::size_t limit) = 0;
   /// Notes that any letters with these keys are about to run again.

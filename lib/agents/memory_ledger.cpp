@@ -56,6 +56,13 @@ class MemoryLedger final : public Ledger {
     state_.progress = progress;
   }
 
+  void cancel_revivals() override {
+    const std::lock_guard lock(mutex_);
+    for (auto& [key, entry] : letters_) {
+      if (entry.mark == revived_mark) entry.mark = dead_mark;
+    }
+  }
+
   std::vector<Job> to_replay(const std::string& after, std::size_t limit) override {
     const std::lock_guard lock(mutex_);
     std::vector<Job> jobs;

@@ -46,6 +46,7 @@ void put(pb::Progress& out, const Progress& in) {
   out.set_replays_served(in.replays_served);
   out.set_queue(in.queue);
   out.set_query(in.query);
+  out.set_claim_name(in.claim_name);
   out.set_cursor(in.cursor);
   out.set_posted(in.posted);
   out.set_posted_before(in.posted_before);
@@ -74,6 +75,7 @@ Progress get(const pb::Progress& in) {
           .replays_served = in.replays_served(),
           .queue = in.queue(),
           .query = in.query(),
+          .claim_name = in.claim_name(),
           .cursor = in.cursor(),
           .posted = in.posted(),
           .posted_before = in.posted_before(),

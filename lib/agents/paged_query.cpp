@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <optional>
 #include <span>
 #include <vector>
@@ -71,22 +72,57 @@ bool is_column_name(const Names& names) {
   return names.size() % 2 == 1;
 }
 
-/// Whether the query goes down from the last key, if a comparison beside the parameter tells.
-std::optional<bool> goes_down(Words words) {
-  std::optional<bool> down;
+/// Leaves out the tables and schemas before the names of columns.
+Names unqualified(const Names& names) {
+  Names bare;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] != "." && (i + 1 == names.size() || names[i + 1] != ".")) bare.push_back(names[i]);
+  }
+  return bare;
+}
+
+/// How the query compares its rows with `:last_key`, as far as the text tells.
+struct Comparison {
+  std::optional<bool> goes_down;
+  Names operand;  ///< The other side, without the parentheses of a row such as `(a, b)`.
+};
+
+bool ends_operand(const Word& word) {
+  return is_among(word, {"where", "and", "or", "not", "on", "having", "when", "select", "from"});
+}
+
+/// The operand that ends where `before` does.
+Names operand_at_end(Words before, int depth) {
+  auto start = before.end();
+  while (start != before.begin() && std::prev(start)->depth >= depth &&
+         !(std::prev(start)->depth == depth && ends_operand(*std::prev(start)))) {
+    --start;
+  }
+  Names names = until_keyword({start, before.end()}, {"collate"});
+  if (names.size() > 2 && names.front() == "(" && names.back() == ")") {
+    return {names.begin() + 1, names.end() - 1};
+  }
+  return names;
+}
+
+Comparison comparison_in(Words words) {
+  Comparison found;
   for (std::size_t at = 0; at < words.size(); ++at) {
     if (words[at].text != ":last_key") continue;
-    std::size_t left = at;
-    while (left > 0 && is_among(words[left - 1], {"=", "(", "cast", "coalesce", "nullif"})) --left;
-    const bool unequal = left > 1 && words[left - 2].text == "<";
-    if (left > 0 && !unequal && is_among(words[left - 1], {"<", ">"})) {
-      down = words[left - 1].text == "<";
-    } else if (at + 2 < words.size() && is_among(words[at + 1], {"<", ">"}) &&
-               words[at + 2].text != ">") {
-      down = words[at + 1].text == ">";
+    if (at + 2 < words.size() && is_among(words[at + 1], {"<", ">"}) && words[at + 2].text != ">") {
+      found = {words[at + 1].text == ">"};
+      continue;
+    }
+    // The parameter may be within calls and casts on the right of the sign.
+    for (std::size_t left = at; left-- > 1 && !ends_operand(words[left]);) {
+      if (!is_among(words[left], {"<", ">"})) continue;
+      if (words[left - 1].text != "<" && words[left + 1].text != ">") {
+        found = {words[left].text == "<", operand_at_end(words.first(left), words[left].depth)};
+      }
+      break;
     }
   }
-  return down;
+  return found;
 }
 
 /// The SELECT that `:limit` cuts short, or all of a query without `:limit`. Nothing if the
@@ -94,60 +130,124 @@ std::optional<bool> goes_down(Words words) {
 Words limited_select(Words words) {
   const auto limit = std::ranges::find(words, ":limit", &Word::text);
   if (limit == words.end()) return words;
-  auto clause = limit;
-  while (clause != words.begin() && is_among(*std::prev(clause), {"(", "cast"})) --clause;
-  if (clause == words.begin() || !is_among(*--clause, {"limit", "first", "next"})) return {};
+  const auto clause = std::find_if(
+      std::reverse_iterator(limit), words.rend(),
+      [](const Word& word) { return is_among(word, {"limit", "fetch"}) || ends_operand(word); });
+  if (clause == words.rend() || ends_operand(*clause)) return {};
   const auto outside = [&](const Word& word) { return word.depth < clause->depth; };
-  return {std::find_if(std::reverse_iterator(clause), words.rend(), outside).base(),
-          std::find_if(clause, words.end(), outside)};
+  return {std::find_if(clause, words.rend(), outside).base(),
+          std::find_if(clause.base(), words.end(), outside)};
 }
 
+struct Column {
+  Names value;
+  std::string alias;
+};
+
 /// `select` begins with the keyword.
-Names first_column(Words select) {
+Column first_column(Words select) {
   Words list = after(select, 1);
   if (!list.empty() && is_among(list.front(), {"all", "distinct"})) list = after(list, 1);
   if (!list.empty() && list.front().text == "on") list = after(from_keyword(list, {")"}), 1);
-  return until_keyword(list, {",", "from"});
+  Names value = until_keyword(list, {",", "from"});
+  const std::size_t size = value.size();
+  if (size < 2 || value.back() == ")" || value.back() == "end") return {value};
+  const bool with_as = size > 2 && value[size - 2] == "as";
+  const char before = value[size - 2].empty() ? ' ' : value[size - 2].back();
+  if (std::isalnum(static_cast<unsigned char>(before)) == 0 && before != ')' && before != '\'')
+    return {value};
+  std::string alias = value.back();
+  value.resize(size - (with_as ? 2 : 1));
+  return {value, alias};
 }
 
-bool means_column(const Names& term, Names column) {
-  if (term == Names{"1"} || term == column) return true;
-  if (term.empty() || column.empty()) return false;
-  const std::size_t size = column.size();
-  const bool aliased = size > 2 && column[size - 2] == "as";
-  const bool alias_without_as =
-      size > 1 && column.back() != ")" &&
-      (column[size - 2] == ")" || is_column_name({column.begin(), column.end() - 1}));
-  if (aliased || alias_without_as) {
-    if (term == Names{column.back()}) return true;
-    column.resize(size - (aliased ? 2 : 1));
-  }
-  const bool same_name =
-      is_column_name(term) && is_column_name(column) && term.back() == column.back();
-  return term == column || (same_name && (term.size() == 1 || column.size() == 1));
+bool is_same_value(const Names& one, const Names& other) {
+  const bool same_name = is_column_name(one) && is_column_name(other) && one.back() == other.back();
+  return one == other || (same_name && (one.size() == 1 || other.size() == 1));
 }
+
+/// Whether the key is computed from what is compared, as a cast or a composite key is, or the other
+/// way round.
+bool are_related(const Column& column, const Names& compared) {
+  const Names parts = unqualified(compared);
+  const auto in_column = [&](const std::string& name) {
+    return name == "," || std::ranges::count(column.value, name) > 0;
+  };
+  if (is_column_name(column.value))
+    return parts.size() > 1 && std::ranges::count(parts, column.value.back()) > 0;
+  return !parts.empty() && std::ranges::all_of(parts, in_column);
+}
+
+/// Whether it is known that the query does not compare its first column with `:last_key`.
+bool compares_another(const Column& column, const Names& compared) {
+  if (compared.empty() || column.value.empty() || column.value.back() == "*") return false;
+  const bool by_alias =
+      compared == Names{column.alias} && std::ranges::count(column.value, column.alias) == 0;
+  return !by_alias && !is_same_value(compared, column.value) &&
+         unqualified(compared) != unqualified(column.value);
+}
+
+constexpr const char* other_comparison =
+    "what it compares with :last_key is not its first column, which is the key";
 
 std::string not_by_key(std::string_view term) {
   return fmt::format("it is ordered by {} and not by its first column, which is the key",
                      config::excerpt(term));
 }
 
-/// `order` begins with the first term.
-void judge_order(PagedQuery& query, Words all, Words select, Words order) {
-  const Keywords ends{",", "asc", "desc", "nulls", "collate", "limit", "fetch", "offset", "for"};
-  const Names term = until_keyword(order, ends);
-  const Names manner =
-      until_keyword(from_keyword(order, ends), {",", "limit", "fetch", "offset", "for"});
-  const Names column = first_column(select);
-  if (!means_column(term, column)) {
-    const bool unnamed = select.front().depth > 0 || (!column.empty() && column.back() == "*");
-    if (unnamed && is_column_name(term)) query.ordered_by = term.back();
-    if (query.ordered_by.empty()) query.fault = not_by_key(fmt::to_string(fmt::join(term, "")));
+/// Sets `fault` or `ordered_by` unless the first term of `order` is the key. `select` begins with
+/// its keyword.
+void judge_terms(PagedQuery& query, Words select, Words order, const Names& compared) {
+  const Names term = until_keyword(
+      order, {",", "asc", "desc", "nulls", "collate", "limit", "fetch", "offset", "for"});
+  const Column column = first_column(select);
+  if (term == Names{"1"} || term == Names{column.alias} || is_same_value(term, column.value)) {
+    if (compares_another(column, compared)) query.fault = other_comparison;
+    return;
   }
-  const bool descending = std::ranges::count(manner, "desc") > 0;
-  if (goes_down(all).value_or(descending) != descending) {
+  Names terms = unqualified(until_keyword(order, {"limit", "fetch", "offset", "for"}));
+  std::erase_if(terms, [](const std::string& word) { return word == "asc" || word == "desc"; });
+  if (are_related(column, compared) && terms == unqualified(compared)) {
+    query.sorts_as_key = false;
+    return;
+  }
+  const bool unnamed =
+      select.front().depth > 0 || (!column.value.empty() && column.value.back() == "*");
+  if (unnamed && is_column_name(term)) {
+    query.ordered_by = term.back();
+  } else {
+    query.fault = not_by_key(fmt::to_string(fmt::join(term, is_column_name(term) ? "" : " ")));
+  }
+}
+
+/// Judges the order of one SELECT, or gives the outermost one an order.
+void judge_select(PagedQuery& query, Words all, Words select, bool may_add_order) {
+  Comparison comparison = comparison_in(all);
+  // A comparison in a subquery is written in that one's names.
+  const auto parameter =
+      std::ranges::find(select.rbegin(), select.rend(), ":last_key", &Word::text);
+  const auto opener = std::find_if(parameter, select.rend(), [&](const Word& word) {
+    return word.text == "where" && word.depth <= parameter->depth;
+  });
+  if (opener == select.rend() || opener->depth != select.front().depth) comparison.operand.clear();
+  const Words order = after(from_keyword(select, {"order"}), 2);
+  if (order.empty() && select.front().depth > 0) {
+    query.fault = "its LIMIT has no ORDER BY";
+  } else if (order.empty() && compares_another(first_column(select), comparison.operand)) {
+    query.fault = other_comparison;
+  } else if (order.empty() && may_add_order) {
+    const std::size_t body =
+        select.size() - from_keyword(select, {"limit", "fetch", "offset", "for"}).size();
+    query.text.insert(select[body - 1].end,
+                      comparison.goes_down.value_or(false) ? " ORDER BY 1 DESC " : " ORDER BY 1 ");
+  }
+  if (order.empty()) return;
+  judge_terms(query, select, order, comparison.operand);
+  const Names first = until_keyword(order, {",", "limit", "fetch", "offset", "for"});
+  const bool descending = std::ranges::count(first, "desc") > 0;
+  if (comparison.goes_down.value_or(false) != descending) {
     query.fault = "its ORDER BY runs the other way than its comparison with :last_key";
-  } else if (std::ranges::count(manner, "collate") > 0 &&
+  } else if (std::ranges::count(first, "collate") > 0 &&
              std::ranges::count(all, "collate", &Word::text) == 1) {
     query.fault = "its ORDER BY has a COLLATE that its comparison with :last_key lacks";
   }
@@ -157,30 +257,28 @@ void judge_order(PagedQuery& query, Words all, Words select, Words order) {
 
 PagedQuery::PagedQuery(const std::string& sql) : text(sql) {
   const std::vector<Word> words = words_of(sql);
+  bool writes = false;
   for (std::size_t at = 0; at < words.size(); ++at) {
     const bool locking_clause = at > 0 && is_among(words[at - 1], {"for", "key"});
-    if (is_among(words[at], {"insert", "update", "delete"}) && !locking_clause) only_reads = false;
+    if (is_among(words[at], {"insert", "update", "delete"}) && !locking_clause) writes = true;
     if (words[at].text == ":last_key") goes_on = true;
   }
-  const Words select = from_keyword(limited_select(words), {"select"});
-  if (!goes_on || select.empty()) return;
-  if (const Words order = from_keyword(select, {"order"}); !order.empty()) {
-    judge_order(*this, words, select, after(order, 2));
-  } else if (select.front().depth > 0) {
-    fault = "its LIMIT has no ORDER BY";
-  } else if (only_reads) {
-    const std::size_t body =
-        select.size() - from_keyword(select, {"limit", "fetch", "offset", "for"}).size();
-    text.insert(select[body - 1].end,
-                goes_down(words).value_or(false) ? " ORDER BY 1 DESC " : " ORDER BY 1 ");
-  }
+  const Words limited = from_keyword(limited_select(words), {"select"});
+  const Words outermost = from_keyword(words, {"select"});
+  const bool limits_result = !limited.empty() && limited.data() == outermost.data();
+  spares_a_row = limits_result && !writes;
+  sorts_as_key = goes_on && !writes;
+  if (!goes_on) return;
+  if (!limited.empty() && !limits_result) judge_select(*this, words, limited, false);
+  if (!outermost.empty())
+    judge_select(*this, words, outermost, !limited.empty() && !writes && sorts_as_key);
 }
 
 void PagedQuery::check_order(std::string_view key_column) const {
   const bool misnamed =
       !key_column.empty() && !ordered_by.empty() && config::lower(key_column) != ordered_by;
   if (fault.empty() && !misnamed) return;
-  throw ConfigError(fmt::format("{}, so going on from the last key would skip rows",
+  throw ConfigError(fmt::format("{}, so going on from the last key could skip rows",
                                 fault.empty() ? not_by_key(ordered_by) : fault));
 }
 

@@ -14,11 +14,12 @@ struct PagedQuery {
   /// by that column. Without a name it checks only what the text alone shows.
   void check_order(std::string_view key_column = {}) const;
 
-  std::string text;        ///< With an ORDER BY added, if it needs one and has none.
-  bool goes_on = false;    ///< It binds `:last_key`.
-  bool only_reads = true;  ///< So it may be asked for a row more than is used.
-  std::string fault;
-  std::string ordered_by;  ///< If set, the name that the first column must turn out to have.
+  std::string text;           ///< With an ORDER BY added, if it needs one and has none.
+  bool goes_on = false;       ///< It binds `:last_key`.
+  bool spares_a_row = false;  ///< Asking for a row more than is used does no harm.
+  bool sorts_as_key = false;  ///< The keys themselves must rise or fall within a page.
+  std::string fault;          ///< Why it would skip rows, if its text alone shows that.
+  std::string ordered_by;     ///< If set, the name that the first column must turn out to have.
 };
 
 }  // namespace covey::agents

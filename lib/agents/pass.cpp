@@ -67,11 +67,8 @@ void Pass::account(Duration elapsed) {
 
 void Pass::fetch() {
   unfinished_ = parts_.queue.unfinished();
-  if (progress_.phase == Phase::replaying) {
-    return accept(parts_.ledger.to_replay(last_key_, settings_.buffer));
-  }
   const TimePoint deadline = Clock::now() + settings_.get_jobs_timeout;
-  parts_.source.start(last_key_, first_);
+  parts_.source.start(last_key_, first_, progress_.phase == Phase::replaying);
   fetch_deadline_ = deadline;
 }
 
@@ -79,6 +76,8 @@ Pass::Step Pass::collect() {
   try {
     if (auto page = parts_.source.collect()) {
       fetch_deadline_.reset();
+      if (progress_.phase == Phase::replaying)
+        page = parts_.ledger.to_replay(last_key_, settings_.buffer);
       accept(std::move(*page));
       return Step::acted;
     }

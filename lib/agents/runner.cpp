@@ -144,7 +144,7 @@ void Runner::follow() {
       patience = step();
       trouble_.clear();
     } catch (const store::Fenced&) {
-      end_term();
+      term_.reset();
       context_.log(LogLevel::warning, "the lock has passed to another node");
     } catch (const std::exception& error) {
       trouble_.report(error.what());
@@ -157,14 +157,7 @@ void Runner::follow() {
   } catch (const std::exception& error) {
     context_.log(LogLevel::warning, std::string("the lock is left to expire: ") + error.what());
   }
-  end_term();
-}
-
-/// Memory stores give their cluster no name that another could not have too, so there the claim is
-/// the lock holder's alone.
-void Runner::end_term() {
   term_.reset();
-  if (sql_ && !store_.shared()) sql_->claims().release(context_.settings.id);
 }
 
 Duration Runner::step() {
@@ -184,7 +177,7 @@ Duration Runner::step() {
   const std::optional<Duration> patience = term_->step(state_, objection);
   if (!patience) {
     to_unlock_ = term_->token();
-    end_term();
+    term_.reset();
   }
   return context_.state_changed || !patience ? Duration::zero() : *patience;
 }
@@ -193,8 +186,11 @@ void Runner::refresh() {
   state_ = ledger_->load();
   next_refresh_ = Clock::now() + refresh_interval;
   if (sql_ && store_.shared() && Clock::now() >= next_fingerprint_) {
-    sql_->claims().set_cluster(store_.fingerprint());
+    sql_->claims().set_cluster(context_.settings.id, store_.fingerprint());
     next_fingerprint_ = Clock::now() + fingerprint_interval;
+  }
+  if (sql_ && !state_.progress.claim_name.empty()) {
+    sql_->claims().set_cluster(context_.settings.id, state_.progress.claim_name);
   }
   compare_queues();
   informed_ = true;
@@ -235,6 +231,10 @@ void Runner::try_lock() {
   to_unlock_ = ledger_->lock(able());
   if (to_unlock_ == 0) return;
   refresh();
+  if (sql_ && !store_.shared() && state_.progress.claim_name.empty()) {
+    state_.progress.claim_name = store::random_identity();
+    sql_->claims().set_cluster(context_.settings.id, state_.progress.claim_name);
+  }
   term_.emplace(Parts{context_, *ledger_, *queue_, source_}, to_unlock_, state_.progress,
                 starting_);
   to_unlock_ = 0;

@@ -40,7 +40,6 @@ class Runner {
   void open_or_close();
   bool able() const;
   void try_lock();
-  void end_term();
   void resign();
 
   Context context_;

@@ -9,6 +9,7 @@
 #include "agents/cron.h"
 #include "agents/queues/broker_url.h"
 #include "agents/statement.h"
+#include "agents/store_probe.h"
 #include "config/settings.h"
 #include "config/text.h"
 #include "scheduler/command.h"
@@ -143,9 +144,11 @@ class AgentReader {
   }
 
   void read_queue() {
-    // Only the store's queue can share a transaction with the job, should its database be the
-    // store.
-    if (!agent_.execute_sql.empty() && store_url_ != "memory") agent_.queue = "store";
+    // The store's queue can share a transaction with a job on the store's database. Any other job
+    // is better fetched again after a fault, since getJobs may know that it has been done.
+    if (!agent_.execute_sql.empty() && may_be_the_store(agent_.database, store_url_))
+      agent_.queue = "store";
+    agent_.queue_is_default = !settings_.has(key("queue"));
     agent_.queue = checked("queue", agent_.queue, [&](const std::string& written) {
       const std::string queue = without_remark(written);
       if (config::lower(queue) == "store" && store_url_ == "memory") {

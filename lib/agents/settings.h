@@ -31,6 +31,7 @@ struct AgentSettings {
   Duration execute_timeout{};  ///< Zero: none for a command, and a minute for a statement.
 
   std::string queue = "group";
+  bool queue_is_default = true;
   bool persistent = true;  ///< For a broker's messages.
   std::size_t post_size = 50000;
   bool pooling = true;

@@ -41,15 +41,16 @@ Source::~Source() {
   call_->done(std::chrono::seconds(2)) ? call_->thread.join() : call_->thread.detach();
 }
 
-void Source::start(std::string last_key, bool first) {
+void Source::start(std::string last_key, bool first, bool replay) {
   auto call = std::make_shared<Call>();
   const AgentSettings& settings = context_.settings;
   std::packaged_task<std::vector<Job>()> task(
       [criteria = Criteria{settings.id, context_.node(), settings.parameters, &call->stop},
        get_jobs = settings.code.get_jobs, by_sql = !settings.get_jobs_sql.empty(), sql = sql_,
-       last_key = std::move(last_key), limit = settings.buffer, first] {
+       last_key = std::move(last_key), limit = settings.buffer, first, replay] {
         if (sql && first) sql->check_execute();
         if (sql) sql->claims().require(criteria.id);
+        if (replay) return std::vector<Job>();
         return by_sql ? sql->get_jobs(last_key, limit)
                       : checked_page(get_jobs(criteria, last_key, limit));
       });

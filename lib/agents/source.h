@@ -21,7 +21,8 @@ class Source {
   Source& operator=(const Source&) = delete;
 
   /// Rings the context's bell when it is done. `first` has the agent's SQL checked too.
-  void start(std::string last_key, bool first);
+  /// For a replay it only takes the claim on the jobs' database, and gives an empty page.
+  void start(std::string last_key, bool first, bool replay);
   /// The page, once it is there. Throws what getJobs threw.
   std::optional<std::vector<Job>> collect();
   /// Cancels the call, if there is one.

@@ -65,15 +65,21 @@ std::string SqlAgent::queue_table() {
 }
 
 std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit) {
+  const auto check = [&](const auto& action) {
+    try {
+      action();
+    } catch (const ConfigError& error) {
+      throw ConfigError(blame("getJobs.sql", error));
+    }
+  };
+  check([&] { paging_.check_order(); });  // Before a query that writes has marked its rows.
   // A row more shows whether the page's last key has a second row, which the next page would miss.
-  Rows rows = fetch(last_key, paging_.only_reads ? limit + 1 : limit);
-  try {
+  Rows rows = fetch(last_key, paging_.spares_a_row ? limit + 1 : limit);
+  check([&] {
     paging_.check_order(rows.key_column);
     check_keys_distinct(rows.jobs);
-    if (paging_.goes_on && paging_.only_reads) check_keys_ordered(rows.jobs);
-  } catch (const ConfigError& error) {
-    throw ConfigError(blame("getJobs.sql", error));
-  }
+    if (paging_.sorts_as_key) check_keys_ordered(rows.jobs);
+  });
   // A query with >= begins with the last key again, which must not be all of a page.
   if (rows.jobs.size() > limit && rows.jobs.front().key != last_key) rows.jobs.pop_back();
   return std::move(rows.jobs);

@@ -53,6 +53,24 @@ class SqlLedger final : public Ledger {
 
   std::vector<Job> queued_in_store() override { return queued_jobs(tables_, agent_); }
 
+  void keep_in_store(const std::unordered_set<std::string>& keys) override {
+    std::vector<Job> jobs = queued_in_store();
+    std::erase_if(jobs, [&](const Job& job) { return !keys.contains(job.key); });
+    tables_.write([&](sql::Connection& db) {
+      db.run("DELETE FROM covey_agent_jobs WHERE agent = $1", {agent_});
+      if (jobs.empty()) return;
+      db.run("INSERT INTO covey_agent_jobs VALUES ($1, $2, 0, $3, 0, 0, '', $4)",
+             {random_id(), agent_, std::int64_t{std::ssize(jobs)}, sql::Blob{encode_jobs(jobs)}});
+    });
+  }
+
+  void cancel_revivals() override {
+    tables_.write([&](sql::Connection& db) {
+      db.run("UPDATE covey_agent_letters SET mark = $2 WHERE agent = $1 AND mark = $3",
+             {agent_, std::int64_t{dead_mark}, std::int64_t{revived_mark}});
+    });
+  }
+
   std::vector<Job> to_replay(const std::string& after, std::size_t limit) override {
     std::vector<Job> jobs;
     tables_.database.read([&](sql::Connection& db) {

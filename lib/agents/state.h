@@ -36,6 +36,7 @@ struct Progress {
 
   std::string queue;        ///< The `AgentSettings::queue_kind` of the lock holder.
   std::string query;        ///< A digest of the keys that say what the cursor means.
+  std::string claim_name;   ///< With memory stores, the cluster's name in the jobs' database.
   std::string cursor;       ///< Every job up to this key is finished, or safe in the store.
   std::int64_t posted = 0;  ///< Over all passes, so that it only rises.
   std::int64_t posted_before = 0;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <map>
 
 #include "store/sql/url.h"
 
@@ -28,11 +29,6 @@ std::string who_is(store::sql::Database& database) {
 
 std::string find_in_postgres(store::sql::Database& jobs, const std::string& store_url) {
   store::sql::Database store({.url = store_url, .foreign = true});
-  const std::string before = who_is(store);
-  if (who_is(jobs) != before) {
-    if (who_is(store) != before) throw store::Unreachable("the store's server has just restarted");
-    return {};
-  }
   std::string name = one_value(
       store,
       fmt::format(
@@ -61,11 +57,43 @@ bool is_same_sqlite_file(const std::string& url, const std::string& other_url) {
                                      store::sql::sqlite_path(other_url), missing);
 }
 
+bool may_be_the_store(const std::string& jobs_url, const std::string& store_url) {
+  if (jobs_url.starts_with("postgres")) return store_url.starts_with("postgres");
+  // A store that has yet to be created is known only by its path.
+  return jobs_url.starts_with("sqlite:") && store_url.starts_with("sqlite:") &&
+         (store::sql::sqlite_path(jobs_url) == store::sql::sqlite_path(store_url) ||
+          is_same_sqlite_file(jobs_url, store_url));
+}
+
+bool is_the_store(const std::string& jobs_url, const std::string& store_url) {
+  if (!may_be_the_store(jobs_url, store_url)) return false;
+  if (jobs_url == store_url || jobs_url.starts_with("sqlite:")) return true;
+  store::sql::Database store({.url = store_url, .foreign = true});
+  store::sql::Database jobs({.url = jobs_url, .foreign = true});
+  const std::string before = who_is(store);
+  if (who_is(jobs) == before) return true;
+  if (who_is(store) != before) throw store::Unreachable("the store's server has just restarted");
+  return false;
+}
+
 std::string find_queue_table(store::sql::Database& jobs, const std::string& jobs_url,
                              const std::string& store_url) {
-  if (jobs_url == store_url || is_same_sqlite_file(jobs_url, store_url)) return queue_table;
-  const bool both_postgres = jobs_url.starts_with("postgres") && store_url.starts_with("postgres");
-  return both_postgres ? find_in_postgres(jobs, store_url) : std::string();
+  if (!is_the_store(jobs_url, store_url)) return {};
+  const bool same_names = jobs_url == store_url || jobs_url.starts_with("sqlite:");
+  return same_names ? queue_table : find_in_postgres(jobs, store_url);
+}
+
+void settle_default_queues(std::vector<AgentSettings>& agents, const std::string& store_url) {
+  std::map<std::string, bool> in_store;  // By database.
+  for (AgentSettings& agent : agents) {
+    if (!agent.queue_is_default || agent.queue != "store") continue;
+    const auto [verdict, first] = in_store.try_emplace(agent.database, true);
+    try {
+      if (first) verdict->second = is_the_store(agent.database, store_url);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its first pass reports the outage
+    }
+    if (!verdict->second) agent.queue = "group";
+  }
 }
 
 }  // namespace covey::agents

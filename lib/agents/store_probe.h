@@ -1,7 +1,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "agents/settings.h"
 #include "store/sql/database.h"
 
 // Whether a jobs' database is the store, however the two URLs are spelt.
@@ -9,10 +11,19 @@ namespace covey::agents {
 
 bool is_same_sqlite_file(const std::string& url, const std::string& other_url);
 
+/// False if that is certain without a connection.
+bool may_be_the_store(const std::string& jobs_url, const std::string& store_url);
+/// Asks both databases if need be. Throws `store::Unreachable`.
+bool is_the_store(const std::string& jobs_url, const std::string& store_url);
+
 /// The name by which a transaction in `jobs` reaches the table of the store's queue, or nothing if
 /// `jobs` is another database. Throws `ConfigError` if it is the same, but its user may not change
 /// that table.
 std::string find_queue_table(store::sql::Database& jobs, const std::string& jobs_url,
                              const std::string& store_url);
+
+/// Gives the `group` queue to each agent that has the store's only by default, if its database
+/// turns out to be another. One whose database does not answer keeps the store's queue.
+void settle_default_queues(std::vector<AgentSettings>& agents, const std::string& store_url);
 
 }  // namespace covey::agents

@@ -6,7 +6,7 @@
 #include <iterator>
 #include <utility>
 
-#include "store/sql/url.h"
+#include "agents/query_digest.h"
 
 namespace covey::agents {
 namespace {
@@ -14,14 +14,6 @@ namespace {
 constexpr Duration save_interval = std::chrono::milliseconds(200);
 /// Without bulk sending a page is thousands of posts, too many to tend the queue after each.
 constexpr Duration tend_interval_while_posting = std::chrono::milliseconds(50);
-
-/// Of the keys that decide which records come after a cursor.
-std::string query_digest(const AgentSettings& settings) {
-  std::string text = settings.get_jobs_sql + '\0' + settings.first_key;
-  if (!settings.database.empty()) text += '\0' + sql::location_of(settings.database);
-  for (const auto& [name, value] : settings.parameters) text += fmt::format("\n{}={}", name, value);
-  return store::digest_of(text);
-}
 
 }  // namespace
 
@@ -46,18 +38,20 @@ void Term::resume_pass() {
   const AgentSettings& settings = parts_.context.settings;
   std::vector<Job> in_store = parts_.ledger.queued_in_store();
   const bool was_store = progress_.queue.empty() ? !in_store.empty() : progress_.queue == "store";
-  bool fetch_again = !was_store || settings.queue != "store";
+  const bool fetch_again = !was_store || settings.queue != "store";
   if (fetch_again) progress_.posted_before += std::exchange(progress_.pending, 0);
   if (progress_.phase == Phase::running && !progress_.query.empty() &&
       progress_.query != query_digest(settings)) {
-    parts_.context.log(LogLevel::info,
-                       "getJobs has changed, so the pass goes on from the first key");
-    progress_.cursor = settings.first_key;
-    progress_.fetch_failures = 0;
-    fetch_again = true;
+    // Going on might skip records, and starting again would repeat some.
+    progress_.error =
+        "getJobs was changed in mid-pass, so the pass ends here; the next one starts from the "
+        "first key";
+    progress_.fetch_failures = 1;
+    progress_.exhausted = true;
   }
   if (fetch_again && progress_.fetch_failures == 0) progress_.exhausted = false;
   if (settings.queue == "store") in_store.clear();
+  leftovers_ = !in_store.empty();
   pass_.emplace(parts_, token_, progress_, std::move(in_store));
 }
 
@@ -87,7 +81,13 @@ std::optional<Duration> Term::step(const State& state, const std::optional<Objec
   if (!pass_->posting() || Clock::now() >= next_tend_) tend(state.paused);
   pass_->account(account());
   const bool posting = pass_->posting();
-  const Pass::Step step = state.paused ? Pass::Step::waiting : pass_->step(backlog_);
+  if (leftovers_ && !posting && backlog_.pending == 0) {
+    save();  // Their dead letters.
+    parts_.ledger.keep_in_store({});
+    leftovers_ = false;
+  }
+  const bool waits = state.paused || (leftovers_ && !posting);
+  const Pass::Step step = waits ? Pass::Step::waiting : pass_->step(backlog_);
   if (posting) progress_.posting += account();
   if (step == Pass::Step::ended) end_pass();
   if (step == Pass::Step::hung || (pass_ && Clock::now() >= next_save_)) tend(state.paused);
@@ -98,6 +98,7 @@ std::optional<Duration> Term::step(const State& state, const std::optional<Objec
 
 bool Term::wind_down() {
   if (pass_) tend(true);
+  if (leftovers_ && !pass_->posting()) parts_.ledger.keep_in_store(parts_.queue.unfinished());
   save();
   return !pass_ || backlog_.running == 0;
 }
@@ -107,7 +108,8 @@ void Term::tend(bool hold) {
   next_tend_ = Clock::now() + tend_interval_while_posting;
   std::ranges::move(backlog_.dead, std::back_inserter(unsaved_));
   progress_.pending = backlog_.pending;
-  progress_.cursor = backlog_.refetch_after.value_or(pass_->last_key());
+  progress_.cursor =
+      leftovers_ ? pass_->last_key() : backlog_.refetch_after.value_or(pass_->last_key());
   progress_.error = pass_->error().empty() ? backlog_.error : pass_->error();
 }
 
@@ -136,6 +138,8 @@ void Term::begin_pass(const State& state) {
 void Term::abort_pass(const std::string& error) {
   tend(true);
   spent_ = progress_.pending > 0;
+  leftovers_ = false;
+  parts_.ledger.cancel_revivals();
   progress_.error = error;
   end_pass();
 }

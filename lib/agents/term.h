@@ -41,7 +41,8 @@ class Term {
   Progress saved_;
   Timers timers_;
   std::optional<Pass> pass_;
-  bool spent_ = false;  ///< Jobs of an aborted pass may be out, which only a new token voids.
+  bool spent_ = false;      ///< Jobs of an aborted pass may be out, which only a new token voids.
+  bool leftovers_ = false;  ///< Jobs that were left in the store's queue run before all else.
   Backlog backlog_;
   std::vector<DeadLetter> unsaved_;
   TimePoint accounted_ = Clock::now();

@@ -31,7 +31,12 @@ void Workers::work() {
     lock.unlock();
     if (context_.leaving) return;
     try {
-      if (auto lot = queue_.take(executor.appetite(), worker_patience)) {
+      // Taking a message may drop it, so there the claim comes first.
+      const bool broker = context_.settings.queue_kind() == "amqp";
+      // An idle cluster, such as one on a copy of the store, must leave a broker's messages alone.
+      const bool idle = broker && ledger_.cached().progress.phase == Phase::idle;
+      if (broker && !idle) require_claim();
+      if (auto lot = queue_.take(idle ? 0 : executor.appetite(), worker_patience)) {
         run(executor, std::move(*lot));
       }
       trouble_.clear();
@@ -47,7 +52,8 @@ void Workers::run(Executor& executor, Lot lot) {
   Outcome outcome;
   std::exception_ptr interruption;
   try {
-    require_claim();
+    // Jobs in the store outlive the lock holder that had the claim when it fetched them.
+    if (context_.settings.queue == "store") require_claim();
     executor.run(lot, outcome);
   } catch (const std::exception&) {
     interruption = std::current_exception();
@@ -65,9 +71,8 @@ void Workers::run(Executor& executor, Lot lot) {
   if (interruption) std::rethrow_exception(interruption);
 }
 
-/// Jobs in the store outlive the lock holder that had the claim when it fetched them.
 void Workers::require_claim() {
-  if (sql_ == nullptr || context_.settings.queue != "store") return;
+  if (sql_ == nullptr) return;
   try {
     sql_->claims().require(context_.settings.id);
   } catch (const ClaimRefused& refusal) {

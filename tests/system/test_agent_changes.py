@@ -2,6 +2,7 @@
 
 import collections
 
+from support import wait_until
 from support.agents import ALL_ORDERS, COUNT_RUN, AgentTest
 from support.postgres import PrivatePostgres, query, shared_postgres
 from support.side_by_side import SideBySide
@@ -21,7 +22,7 @@ class Queries(AgentTest):
         self.assertRegex(said, f"agent.work.getJobs.sql: .*{words}")
 
     def test_another_order_fails_although_each_page_rises(self):
-        self.check_fails(ALL_ORDERS.replace("BY id", "BY id % 3, id"), "would skip rows")
+        self.check_fails(ALL_ORDERS.replace("BY id", "BY id % 3, id"), "could skip rows")
 
     def test_a_key_that_repeats_across_the_end_of_a_page_fails(self):
         self.check_fails("SELECT id FROM (SELECT id FROM orders UNION ALL SELECT 4) WHERE id > :last_key"
@@ -61,11 +62,31 @@ class ChangesInMidPass(AgentTest):
     def test_from_the_stores_queue_to_the_group(self):
         self.check_queue_change("store", "group")
 
-    def test_another_query_starts_from_the_first_key(self):
+    def test_jobs_that_were_left_in_the_store_run_once_through_more_handovers(self):
         ticket = self.drain_in_mid_pass("store")
-        self.agent(getJobs_sql=ALL_ORDERS.replace("WHERE", "WHERE id = 1 AND"))
+        self.agent(queue="group")
+        for _ in range(2):
+            before = len(self.jobs("started"))
+            with self.gate_shut():
+                node = self.node("a")
+                wait_until(lambda: len(self.jobs("started")) > before, "a job")
+                node.api("drain", b"")
+                node.wait_for_log("draining")
+            self.assertEqual(node.wait(), 0)
         self.wait_for_pass(self.node("a"), ticket)
-        self.assertEqual([job.key for job in self.jobs()].count(1), 2)
+        self.assertEqual(sorted(job.key for job in self.jobs()), list(range(1, 41)))
+
+    def test_another_query_ends_the_pass_with_an_error(self):
+        ticket = self.drain_in_mid_pass("store")
+        self.agent(getJobs_sql=ALL_ORDERS.replace("WHERE", "WHERE id <> 7 AND"))
+        self.assertIn("changed in mid-pass", self.wait_for_pass(self.node("a"), ticket)["error"])
+        self.assertEqual(len(self.jobs()), len({job.key for job in self.jobs()}))
+
+    def test_another_layout_and_spelling_change_nothing(self):
+        ticket = self.drain_in_mid_pass("store")
+        self.agent(getJobs_sql=ALL_ORDERS.replace(" ", "  "), database="sqlite:./orders.db", parameter_unused=1)
+        self.assertEqual(self.wait_for_pass(self.node("a"), ticket)["error"], "")
+        self.assertEqual(sorted(job.key for job in self.jobs()), list(range(1, 41)))
 
     def test_a_node_with_another_queue_takes_no_jobs_and_says_so(self):
         self.commands(10)
@@ -91,6 +112,26 @@ class ClaimsOnSqlite(AgentTest):
         self.command(second, "trigger", "--wait")
         self.assertEqual(len(self.jobs()), 10)
 
+    def test_a_copy_of_the_store_replays_nothing_and_keeps_its_dead_letters(self):
+        self.commands(2)
+        self.agent(maxAttempts=1)
+        self.write("bad-1", "")
+        self.run_pass(self.node("a"))
+        self.covey("store", "backup", "sqlite:covey.db", "copy.db")
+        clone = self.node("a2", {"store.url": "sqlite:copy.db", "node.name": "a"})
+        self.command(clone, "replay", "--all")
+        status = self.wait_for_status(clone, lambda status: "another cluster runs" in status["error"], "the refusal")
+        self.assertEqual((status["dead_letters"], len(self.jobs("started"))), (1, 2))
+
+    def test_a_frozen_coordinator_of_memory_stores_does_not_lock_its_own_cluster_out(self):
+        self.settings["store.url"] = "memory"
+        self.commands(2)
+        holder, other = self.holder_first(self.cluster("a", "b"))
+        self.run_pass(other)
+        holder.freeze()
+        self.wait_for_status(other, lambda status: status["holder"] == other.name, "the lock")
+        self.assertEqual(self.run_pass(other)["error"], "")
+
     def test_a_copy_of_the_store_drops_the_jobs_that_were_queued_in_it(self):
         self.commands(5)
         self.agent(queue="store")
@@ -114,7 +155,7 @@ class ClaimsOnPostgres(ClaimsOnSqlite):
         server = self.enterContext(PrivatePostgres())
         self.settings["store.url"] = server.database()
         self.orders(2000, ALL_ORDERS)
-        self.agent(executeJob_sql=COUNT_RUN, batchSize=10)
+        self.agent(executeJob_sql=COUNT_RUN, batchSize=10, queue="store")
         nodes = self.cluster("a", "b")
         self.run_pass(nodes[0])
         server.stop()
@@ -144,6 +185,10 @@ class TheStoreByAnotherName(AgentTest):
                     CREATE TRIGGER note AFTER DELETE ON covey_agent_jobs FOR EACH ROW EXECUTE FUNCTION note()""")
         self.assertEqual(self.run_pass(node)["error"], "")
         self.assertEqual(self.sql("SELECT count(DISTINCT key) FROM shop.seen JOIN removed USING (xid)"), [["3"]])
+
+    def test_another_database_on_the_same_server_gets_the_group_queue(self):
+        self.agent(database=shared_postgres().database())
+        self.assertEqual(self.node("a").api("agents/work")["queue"], "group")
 
     def test_a_user_who_may_not_change_the_queue_is_told(self):
         query(self.database, "CREATE ROLE clerk LOGIN PASSWORD 'clerk'; GRANT ALL ON orders, seen TO clerk")

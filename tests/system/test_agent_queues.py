@@ -223,25 +223,32 @@ class QueueOnBroker(Contract, AgentTest):
         ticket = self.trigger(owner)
         self.wait_for_status(owner, lambda status: status["pending"] == 3, "the messages")
         elsewhere = {"store.url": "sqlite:other.db", "agent.work.database": "sqlite:other.db",
-                     "agent.work.getJobs.sql": "SELECT 9 WHERE 9 > :last_key + 9"}
+                     "agent.work.getJobs.sql": "SELECT i FROM (SELECT 9 AS i) WHERE i > :last_key + 0"}
         intruder = self.node("intruder", elsewhere)
-        self.wait_for_status(intruder, lambda status: "not this agent's" in status["error"], "the complaint")
+        self.assertIn("not this agent's", self.command(intruder, "trigger", "--wait", status=1).stderr)
         self.assertEqual(self.jobs("started"), [])
-        self.node("worker")
+        # The three come back to the head of the queue, before the intruder's own.
+        worker = self.node("worker", {"agent.work.batchSize": 1})
+        wait_until(lambda: len(self.jobs()) == 3, "the owner's jobs")
         self.wait_for_pass(owner, ticket)
         self.assertEqual(sorted((job.key, job.node) for job in self.jobs()), [(key, "worker") for key in (1, 2, 3)])
-        self.trigger(intruder)
-        self.wait_for_status(intruder, lambda status: status["error"] == "", "a new start")
+        worker.stop()
+        self.command(intruder, "trigger", "--wait")
 
-    def test_a_pass_fails_while_the_queue_holds_messages_of_others(self):
+    def test_an_aborted_pass_keeps_its_dead_letters(self):
         self.commands(3)
-        self.agent(queue=self.broker.url + "/taken")
-        owner = self.node("owner", {"agent.work.threads": 0})
-        self.trigger(owner)
-        self.wait_for_status(owner, lambda status: status["pending"] == 3, "the messages")
-        owner.kill()
-        intruder = self.node("intruder", {"store.url": "sqlite:other.db"})
-        self.assertIn("not this agent's", self.command(intruder, "trigger", "--wait", status=1).stderr)
+        self.agent(queue=self.broker.url + "/taken", maxAttempts=1)
+        self.write("bad-1", "")
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 1)
+        other = self.node("other", {"store.url": "sqlite:other.db", "agent.work.database": "sqlite:other.db",
+                                    "agent.work.getJobs.sql": "SELECT i FROM (SELECT 9 AS i) WHERE i > :last_key + 0",
+                                    "agent.work.threads": 0})
+        self.trigger(other)
+        self.wait_for_status(other, lambda status: status["pending"] == 1, "the foreign message")
+        status = self.run_pass(node)
+        self.assertIn("not this agent's", status["error"])
+        self.assertEqual(status["dead_letters"], 1)
 
     def test_without_bulk_sending_and_pooling_each_job_has_a_session_after_the_last_has_ended(self):
         self.orders(30)

@@ -145,6 +145,8 @@ class Consumer {
   std::optional<Lot> take(std::size_t most, Duration patience) {
     Taken taken{connection(patience)};
     if (!taken.receiver) return {};
+    if (most == 0) return stay_idle(*taken.receiver);
+    taken.receiver->set_open(true);
     std::vector<Lot> posted;
     for (const auto& message : taken.receiver->receive(most, patience)) {
       taken.receipts.push_back(message.receipt);
@@ -187,6 +189,14 @@ class Consumer {
     std::vector<pn_delivery_t*> receipts;
     std::vector<std::uint64_t> lots;  ///< The lock holder's number for each job.
   };
+
+  /// The connection stays, so that a fault in the broker's URL shows before the first pass.
+  static std::nullopt_t stay_idle(AmqpReceiver& receiver) {
+    receiver.set_open(false);
+    receiver.receive(0, {});
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    return std::nullopt;
+  }
 
   /// Nothing for a message of another application, agent or cluster.
   std::optional<Lot> own_lot(const std::string& body) const {

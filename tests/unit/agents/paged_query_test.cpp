@@ -24,9 +24,14 @@ TEST_CASE("a query that is ordered by its key passes, however that is written") 
         "LIMIT :limit",
         "SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit",
         "WITH p AS (SELECT x, id FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id "
-        "FROM p",
+        "FROM p ORDER BY id",
         "SELECT id FROM t WHERE id COLLATE C > :last_key ORDER BY id COLLATE C LIMIT :limit",
         "SELECT id FROM next_jobs(:last_key, :limit)",
+        "SELECT id + 0 k FROM t WHERE k > :last_key ORDER BY k LIMIT :limit",
+        "SELECT no FROM t WHERE CAST(no AS int) > :last_key ORDER BY CAST(no AS int) LIMIT :limit",
+        "SELECT CAST(o.id AS TEXT) FROM t o WHERE o.id > :last_key ORDER BY o.id LIMIT :limit",
+        "SELECT a || '/' || b FROM t WHERE (a, b) > (part(:last_key, 1), part(:last_key, 2)) ORDER "
+        "BY a, b LIMIT :limit",
         "SELECT id FROM t WHERE done = 0 ORDER BY priority LIMIT :limit"}) {
     CAPTURE(std::string(sql));
     CHECK_NOTHROW(PagedQuery(sql).check_order("id"));
@@ -44,6 +49,15 @@ TEST_CASE("a query that would skip rows is refused") {
         "SELECT a.id FROM a, b WHERE a.id > :last_key ORDER BY b.id LIMIT :limit",
         "SELECT id FROM t WHERE id > :last_key ORDER BY id COLLATE NOCASE LIMIT :limit",
         "SELECT * FROM t WHERE id > :last_key ORDER BY created LIMIT :limit",
+        "SELECT id FROM t WHERE customer > :last_key ORDER BY id LIMIT :limit",
+        "SELECT no FROM t WHERE no + 0 > :last_key LIMIT :limit",
+        "SELECT id FROM t WHERE id BETWEEN :last_key + 1 AND 9 ORDER BY id DESC LIMIT :limit",
+        "SELECT id FROM t WHERE id > :last_key ORDER BY x, id LIMIT min(:limit, 4)",
+        "SELECT CAST(id AS TEXT) AS id FROM t WHERE t.id > :last_key ORDER BY id LIMIT :limit",
+        "WITH p AS (SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id FROM "
+        "p ORDER BY x",
+        "WITH p AS (SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id FROM "
+        "p ORDER BY id DESC",
         "SELECT id FROM (SELECT id FROM t WHERE id > :last_key ORDER BY x LIMIT :limit) ORDER BY "
         "id",
         "SELECT id FROM (SELECT id FROM t WHERE id > :last_key LIMIT :limit) ORDER BY id"}) {
@@ -59,11 +73,12 @@ TEST_CASE("a query with no order is given one") {
         "SELECT id FROM t WHERE id < :last_key ORDER BY 1 DESC ; -- all");
 }
 
-TEST_CASE("a query that writes is asked for no extra row") {
-  CHECK(PagedQuery("SELECT id FROM t LIMIT :limit FOR UPDATE").only_reads);
+TEST_CASE("a query that may write is asked for no extra row") {
+  CHECK(PagedQuery("SELECT id FROM t LIMIT :limit FOR UPDATE").spares_a_row);
+  CHECK_FALSE(PagedQuery("SELECT id FROM claim(:last_key, :limit)").spares_a_row);
   CHECK_FALSE(
       PagedQuery("UPDATE t SET x = 1 WHERE id IN (SELECT id FROM t LIMIT :limit) RETURNING id")
-          .only_reads);
+          .spares_a_row);
 }
 
 TEST_CASE("every beginning of a query is judged without harm") {

@@ -30,8 +30,10 @@ TEST_CASE("an agent's defaults are Sterling's, with bulk sending and pooling on"
   CHECK(agent.pooling);
 }
 
-TEST_CASE("SQL jobs wait in the store by default, if there is one") {
+TEST_CASE("SQL jobs wait in the store by default, if their database may be the store") {
   CHECK(agents_of({}).at(0).queue == "store");
+  CHECK(agents_of({{"agent.a.database", "sqlite:./s.db"}}).at(0).queue == "store");
+  CHECK(agents_of({{"agent.a.database", "sqlite:j.db"}}).at(0).queue == "group");
   CHECK(agents_of({{"agent.a.database", "sqlite:j.db"}}, "memory").at(0).queue == "group");
   CHECK(agents_of({{"agent.a.executeJob.sql", ""}, {"agent.a.executeJob.command", "true"}})
             .at(0)
