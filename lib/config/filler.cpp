@@ -1,6 +1,7 @@
 #include "config/filler.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <vector>
 
@@ -12,6 +13,18 @@ namespace covey::config {
 namespace {
 
 constexpr std::size_t max_key_depth = 16;
+
+/// Each of these would quietly become text that anyone can guess, or another path.
+void refuse_other_spellings(const std::string& text) {
+  static const RE2 shell_variable(R"(\$[A-Z_][A-Z0-9_]*)");
+  static const RE2 prefixed(R"((?:^|[^$])\$\{(?:env|sys):)");
+  static const RE2 shell_default(R"((?:^|[^$])\$\{[^:}]*:-[^0-9])");
+  if (RE2::FullMatch(text, shell_variable) || RE2::PartialMatch(text, prefixed)) {
+    throw ConfigError("a variable is written ${NAME}");
+  }
+  if (RE2::PartialMatch(text, shell_default))
+    throw ConfigError("a default is written ${NAME:default}, without the -");
+}
 
 }  // namespace
 
@@ -34,6 +47,7 @@ std::string Filler::value(const std::string& key) {
 
 // NOLINTNEXTLINE(misc-no-recursion): see `value`
 std::string Filler::fill(const std::string& key, const std::string& text) {
+  refuse_other_spellings(text);
   if (text.find("${") == std::string::npos) return text;
   Variables keys;
   for (const std::string& name : variables_named_in(text)) {

@@ -38,10 +38,13 @@ std::string completion(const std::string& key, const std::vector<std::string>& k
 }  // namespace
 
 NearMiss find_near_miss(const std::string& key, const std::vector<std::string>& known) {
+  if (key.starts_with("covey.") && std::ranges::count(known, key.substr(6)) > 0)
+    return {key.substr(6), true};
   std::string meant = closest(key, known);
   if (meant.empty()) meant = completion(key, known);
   if (meant.empty()) return {};
-  const bool same_family = !closest(first_word(key), {first_word(meant)}).empty();
+  const bool same_family =
+      first_word(key) == key || !closest(first_word(key), {first_word(meant)}).empty();
   return {meant, is_vital_key(meant) || (is_own_key(meant) && same_family)};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "config/near_miss.h"
 #include "config/text.h"
@@ -35,6 +36,8 @@ std::string typed_text(const Attribute& row, std::string text) {
 
 /// A bare number would be milliseconds, where its writer may have meant seconds or minutes.
 void require_unit(const std::string& text) {
+  if (text.ends_with('M'))
+    throw ConfigError("M could mean months; write m for minutes, or d for days");
   const std::string number = lower(without_spaces(text));
   if (number.find_first_not_of("+0123456789.k") != std::string::npos) return;
   if (number.find_first_not_of("0.") == std::string::npos) return;
@@ -255,7 +258,10 @@ void Settings::note_secret(const std::string& name, const std::string& secret,
     const std::string value = find_variable(variable, {}).value_or("");
     // A URL's host may come from a variable too, and is no secret.
     if (value.empty() || secret.find(value) == std::string::npos) continue;
-    if (shown.find(value) == std::string::npos || names_a_secret(variable)) {
+    // Nor is a folder, such as the one that is put into a step's PATH.
+    std::error_code absent;
+    const bool folder = value.starts_with('/') && std::filesystem::is_directory(value, absent);
+    if (names_a_secret(variable) || (shown.find(value) == std::string::npos && !folder)) {
       secret_variables_.insert(variable);
     }
   }
@@ -268,8 +274,7 @@ void Settings::reject(const std::string& key, const std::string& reason) {
 
 void Settings::reject_if_blank(const std::string& key) {
   const Property* property = find(key);
-  if (property && trim(property->value).empty())
-    reject(key, "it is empty; give it a value, or leave it out");
+  if (property && !has(key)) reject(key, "it is empty; give it a value, or leave it out");
 }
 
 void Settings::ignore(const std::string& key, const std::string& reason) {
@@ -292,9 +297,14 @@ Settings::Verdict Settings::verdict_on_unread(const std::string& key,
     return {KeyFate::honoured, "as a variable"};
   }
   const auto [meant, refused] = find_near_miss(key, known);
-  return {refused ? KeyFate::wrong : KeyFate::ignored,
-          meant.empty() ? "Covey has no such setting"
-                        : fmt::format("Covey has no such setting; did you mean {}?", meant)};
+  // A program that reads only some of the keys does not see all that serve as variables.
+  const auto names_key = [&](const Property& other) {
+    return std::ranges::count(variables_named_in(other.value), key) > 0;
+  };
+  return {
+      refused && std::ranges::none_of(properties_, names_key) ? KeyFate::wrong : KeyFate::ignored,
+      meant.empty() ? "Covey has no such setting"
+                    : fmt::format("Covey has no such setting; did you mean {}?", meant)};
 }
 
 std::vector<KeyReport> Settings::report() const {

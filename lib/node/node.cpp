@@ -168,11 +168,21 @@ class Node::Impl {
     throw_failure();
     if (is(draining_) || is(stopping_)) return;
     start_checker();
-    cluster.connect(configuration.sealed_by_store ? store::channel_key(store) : "");
+    cluster.connect(configuration.sealed_by_store ? await_channel_key() : "");
     agents.start();
     runtime.post([](Core& core) { core.open(); });
     runtime.wait([](Core& core) { return core.phase() >= Core::Phase::open; });
     log(LogLevel::info, fmt::format("node {} is ready", cluster.node()));
+  }
+
+  std::string await_channel_key() {
+    for (;;) {
+      try {
+        return store::channel_key(store);
+      } catch (const store::Unreachable&) {
+        if (await([&] { return draining_ || stopping_ || ended_; })) throw;
+      }
+    }
   }
 
   void start_checker() {

@@ -65,7 +65,7 @@ void Core::advance() {
 void Core::tick() {
   next_tick_ = host_.now() + tick_interval;
   tenure_.tick();
-  if (tenure_.fence() && store_trouble().empty()) purger_.propose();
+  if (tenure_.fence()) purger_.propose();
   if (phase_ == Phase::open) purger_.tick();
   report_store_trouble();
   table_.wake_delayed();
@@ -252,9 +252,11 @@ void Core::on_announcement(const std::string& from, std::string_view data) {
     next_announcement_ = std::min(next_announcement_, announced_at_ + 5 * tick_interval);
     next_reschedule_ = {};
     if (report->by_weight != settings_.by_weight) {
-      host_.log(LogLevel::warning,
-                fmt::format("{} has DistributionOnWeight={}, unlike this node; set it alike on all",
-                            from, report->by_weight));
+      host_.log(
+          LogLevel::warning,
+          fmt::format(
+              "{} has DistributionOnWeight={}, unlike this node, so work is shared less evenly",
+              from, report->by_weight));
     }
   }
   peers_.announced(from, std::move(*report), host_.now());

@@ -8,7 +8,8 @@
 namespace covey::scheduler {
 
 const std::string& Core::store_trouble() const {
-  return tenure_.trouble().empty() ? table_.journal.trouble() : tenure_.trouble();
+  if (!tenure_.trouble().empty()) return tenure_.trouble();
+  return purger_.trouble().empty() ? table_.journal.trouble() : purger_.trouble();
 }
 
 NodeState Core::state() const {

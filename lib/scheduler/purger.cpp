@@ -17,7 +17,7 @@ constexpr Duration report_interval = std::chrono::hours(1);
 }  // namespace
 
 void Purger::propose() {
-  if (proposed_ || std::exchange(busy_, true)) return;
+  if (proposed_ || host_.now() < next_ || std::exchange(busy_, true)) return;
   const auto retention = std::make_shared<store::Retention>();
   host_.with_store(
       Lane::chores,
@@ -26,7 +26,11 @@ void Purger::propose() {
       },
       [this, retention](const StoreResult& result) {
         busy_ = false;
-        if (!result.ok()) return;
+        trouble_ = result.error;
+        if (!result.ok()) {
+          next_ = host_.now() + shortest_pause;
+          return;
+        }
         proposed_ = true;
         retention_ = *retention;
         for (const std::string& warning : warnings()) host_.log(LogLevel::warning, warning);

@@ -16,6 +16,8 @@ class Purger {
   /// Tells the store the retention that this node asks for. Call it until `proposed`.
   void propose();
   bool proposed() const { return proposed_; }
+  /// Why the last proposal failed, or empty.
+  const std::string& trouble() const { return trouble_; }
   void tick();
 
   /// One for each of this node's retention keys that the cluster does not follow.
@@ -35,6 +37,7 @@ class Purger {
   std::optional<store::Retention> retention_;  ///< The cluster's, as last read.
   bool proposed_ = false;
   bool busy_ = false;
+  std::string trouble_;
   TimePoint next_;
   TimePoint next_report_;
   std::size_t unreported_ = 0;

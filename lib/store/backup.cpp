@@ -45,6 +45,14 @@ void copy_to_new_file(const std::string& from, const std::string& to, const std:
   sql::copy_database(from, to);
 }
 
+void set_aside(const std::string& path) {
+  const std::string aside = fmt::format("{}.damaged-{}", path, random_identity().substr(0, 8));
+  for (const char* suffix : {"", "-wal", "-shm"}) {
+    if (std::filesystem::exists(path + suffix))
+      std::filesystem::rename(path + suffix, aside + suffix);
+  }
+}
+
 }  // namespace
 
 void back_up(const Options& store, const std::string& file) {
@@ -57,6 +65,7 @@ void back_up(const Options& store, const std::string& file) {
   // Under another name until it is whole, so that half a backup never passes for one.
   const Scratch partial{fmt::format("{}.partial-{}", file, random_identity().substr(0, 8))};
   copy_to_new_file(source, partial.path, file);
+  sql::drop_write_ahead_log(partial.path);
   std::filesystem::rename(partial.path, file);
 }
 
@@ -69,13 +78,19 @@ void restore(const std::string& file, const Options& store) {
   }
   const Scratch staged{fmt::format("{}.restoring-{}", target, random_identity().substr(0, 8))};
   copy_to_new_file(file, staged.path, target);
+  std::string identity;
   try {
-    identity_in(staged.path, store);
+    identity = identity_in(staged.path, store);
   } catch (const ConfigError&) {
     throw ConfigError(file + " holds no store that this release can open");
   }
-  if (std::filesystem::exists(target)) {
-    identity_in(target, store);
+  if (std::filesystem::exists(target) && sql::is_damaged(target)) set_aside(target);
+  if (std::filesystem::exists(target) && std::filesystem::file_size(target) > 0) {
+    if (identity_in(target, store) != identity) {
+      throw ConfigError(fmt::format(
+          "{} is a backup of another cluster; to replace {} all the same, move it away first", file,
+          target));
+    }
     InstanceId highest = 0;
     sql::Database({.url = "sqlite:" + target}).read([&](sql::Connection& db) {
       highest = db.integer("SELECT next_instance - 1 FROM covey_cluster").value_or(0);

@@ -10,7 +10,8 @@ namespace covey::store {
 /// Writes a whole, consistent copy of a store, which may be in use, to a file that must be new.
 void back_up(const Options& store, const std::string& file);
 
-/// Replaces all of a store with a backup, or creates it. Ids that it has given out stay used.
+/// Replaces all of a store with a backup, or creates it. Ids that it has given out stay used. A
+/// damaged store is kept as `FILE.damaged-*`.
 void restore(const std::string& file, const Options& store);
 
 }  // namespace covey::store

@@ -235,32 +235,37 @@ class DurableBackend final : public Backend {
   Lease edit_lease(const std::string& name, bool wait,
                    const std::function<void(Lease&)>& edit) override {
     Lease lease;
-    write([&](sql::Connection& db) {
-      db.run("INSERT INTO covey_leases VALUES ($1, '', 0, 0, 0, 0) ON CONFLICT DO NOTHING", {name});
+    Lease before;
+    const auto work = [&](sql::Connection& db) {
+      // Naming the key makes this fail on a table that pg_restore has yet to give its key.
+      db.run("INSERT INTO covey_leases VALUES ($1, '', 0, 0, 0, 0) ON CONFLICT (name) DO NOTHING",
+             {name});
       const auto locked = db.integer("SELECT token FROM covey_leases WHERE name = $1" +
                                          db.locking(wait ? "FOR UPDATE" : "FOR UPDATE SKIP LOCKED"),
                                      {name});
-      const Lease before = lease = tables::read_lease(db, name);
+      before = lease = tables::read_lease(db, name);
       if (locked) edit(lease);
       if (lease == before) return;
       db.run(R"(UPDATE covey_leases SET holder = $2, token = $3, length_ms = $4, level = $5
                 WHERE name = $1)",
              {name, lease.holder, lease.token, lease.length / std::chrono::milliseconds(1),
               lease.level});
-    });
-    if (!lease.holder.empty()) detector_.note_lease(lease, false);
+    };
+    try {
+      write(work);
+    } catch (const Restored& restored) {
+      skip_forgotten_ids(restored);
+      throw;
+    }
+    if (lease != before && !lease.holder.empty()) detector_.note_acquired(lease);
     return lease;
   }
 
   bool renew(const Fence& fence) override {
     try {
       return try_renew(fence);
-    } catch (const Restored&) {
-      // Steps may have used the forgotten ids to recognise a repeat of their work.
-      try {
-        database_.write([&](sql::Connection& db) { detector_.skip_forgotten_ids(db); });
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the restore is the news
-      }
+    } catch (const Restored& restored) {
+      skip_forgotten_ids(restored);
       throw;
     }
   }
@@ -308,6 +313,26 @@ class DurableBackend final : public Backend {
     });
   }
 
+  /// Steps may have used the ids that a restore has forgotten to recognise a repeat of their work.
+  /// Throws `Unreachable` while the restore goes on, since its end would set the ids back again.
+  void skip_forgotten_ids(const Restored& restored) {
+    bool whole = true;
+    try {
+      // A SQLite file may have been replaced, so the connections that are open will not do.
+      sql::Database({.url = options_.url, .timeout = options_.timeout, .create = false})
+          .write([&](sql::Connection& db) {
+            // pg_restore makes the indexes last.
+            whole = db.dialect() == sql::Dialect::sqlite ||
+                    db.integer("SELECT count(to_regclass('covey_leases_pkey'))") == 1;
+            if (whole) detector_.skip_forgotten_ids(db);
+          });
+    } catch (const Error&) {
+      whole = database_.dialect() == sql::Dialect::sqlite;
+    }
+    if (!whole)
+      throw Unreachable(fmt::format("{}; waiting for the restore to end", restored.what()));
+  }
+
   bool try_renew(const Fence& fence) {
     std::optional<std::int64_t> renewals;
     const auto work = [&](sql::Connection& db) {
@@ -318,7 +343,7 @@ class DurableBackend final : public Backend {
     };
     // On PostgreSQL a lone statement holds its lock for no round trip, in which we might freeze.
     database_.dialect() == sql::Dialect::postgres ? database_.read(work) : database_.write(work);
-    if (renewals) detector_.note_lease({fence.name, "", fence.token, *renewals}, true);
+    if (renewals) detector_.note_renewed(fence, *renewals);
     return renewals.has_value();
   }
 

@@ -5,11 +5,6 @@
 #include <algorithm>
 
 namespace covey::store {
-namespace {
-
-constexpr std::string_view lease_went_back = "this node's lease is older than it was";
-
-}  // namespace
 
 RestoreDetector::Marks RestoreDetector::marks() {
   const std::lock_guard lock(mutex_);
@@ -23,17 +18,23 @@ InstanceId RestoreDetector::check(sql::Connection& db) {
   std::string identity;
   Lease lease;
   InstanceId highest = 0;
-  db.run(R"(SELECT (SELECT identity FROM covey_cluster), (SELECT max(id) FROM covey_instances),
+  bool standby = false;
+  db.run(fmt::format(
+             R"(SELECT (SELECT identity FROM covey_cluster), (SELECT max(id) FROM covey_instances),
               (SELECT token FROM covey_leases WHERE name = $1),
-              (SELECT renewals FROM covey_leases WHERE name = $1))",
+              (SELECT renewals FROM covey_leases WHERE name = $1), {})",
+             db.dialect() == sql::Dialect::postgres ? "pg_is_in_recovery()::int" : "0"),
          {known.lease.name}, [&](const sql::Row& row) {
            identity = row.string(0);
            highest = row.integer(1);
            lease = {.token = row.integer(2), .renewals = row.integer(3)};
+           standby = row.integer(4) != 0;
          });
+  // A standby may lag without having lost anything.
+  if (standby) throw Unreachable(location_ + " is a standby, and takes no writes");
   if (identity != known.identity) report("its identity has changed");
   if (lease.token < known.lease.token || lease.renewals < known.lease.renewals) {
-    report(lease_went_back);
+    report("this node's lease is older than it was");
   }
   note_id(highest);
   return std::max(known.highest_id, highest);
@@ -53,14 +54,16 @@ void RestoreDetector::note_id(InstanceId id) {
   marks_.highest_id = std::max(marks_.highest_id, id);
 }
 
-void RestoreDetector::note_lease(const Lease& lease, bool renewed) {
-  if (!lease.name.starts_with(node_lease(""))) return;
-  std::unique_lock lock(mutex_);
-  if (renewed && lease.name == marks_.lease.name && lease.renewals <= marks_.lease.renewals) {
-    lock.unlock();
-    report(lease_went_back);
-  }
-  marks_.lease = lease;
+void RestoreDetector::note_acquired(const Lease& lease) {
+  const std::lock_guard lock(mutex_);
+  if (lease.name.starts_with(node_lease(""))) marks_.lease = lease;
+}
+
+void RestoreDetector::note_renewed(const Fence& fence, std::int64_t renewals) {
+  const std::lock_guard lock(mutex_);
+  // Two threads may renew at once, and come here in either order.
+  if (fence.name == marks_.lease.name)
+    marks_.lease.renewals = std::max(marks_.lease.renewals, renewals);
 }
 
 void RestoreDetector::skip_forgotten_ids(sql::Connection& db) {

@@ -24,8 +24,9 @@ class RestoreDetector {
   // Call these with what has been committed.
   void note_identity(const std::string& identity);
   void note_id(InstanceId id);
-  /// Only the node's own lease is remembered. Throws if a renewal took it no further than it was.
-  void note_lease(const Lease& lease, bool renewed);
+  /// Of the leases that this process holds, the node's is remembered.
+  void note_acquired(const Lease& lease);
+  void note_renewed(const Fence& fence, std::int64_t renewals);
 
   /// After `Restored`: makes the database give out none of the ids that it has forgotten.
   void skip_forgotten_ids(sql::Connection& db);

@@ -1,7 +1,9 @@
 """`covey store`, and what a node makes of a copied or a newer store."""
 
 import contextlib
+import shutil
 import sqlite3
+import subprocess
 
 from support import wait_until
 from support.nodes import NodeTest
@@ -63,7 +65,9 @@ class StoreCommands(NodeTest):
         for node in nodes:
             self.assertEqual(node.wait(), 1)
             self.assertIn("restored from a backup", node.log())
-        self.assertGreater(self.node("c").submit("work"), forgotten)
+        afterwards = self.node("c")
+        self.assertEqual(afterwards.instances(), [])
+        self.assertGreater(afterwards.submit("work"), forgotten)
 
     def test_nodes_stop_at_a_restore(self):
         self.check_restore_stops_the_nodes(lambda: self.covey("store", "restore", "backup.db", "sqlite:covey.db"))
@@ -73,6 +77,44 @@ class StoreCommands(NodeTest):
             with self.database("backup.db") as backup, self.database("covey.db") as store:
                 backup.backup(store)
         self.check_restore_stops_the_nodes(restore)
+
+    def test_nodes_stop_when_the_file_is_replaced(self):
+        def restore():
+            shutil.copy(self.folder / "backup.db", self.folder / "new.db").rename(self.folder / "covey.db")
+        self.check_restore_stops_the_nodes(restore)
+
+    def test_a_node_stops_when_a_smaller_file_is_copied_over_its_store_but_not_for_a_vacuum(self):
+        self.define("work", "only")
+        node = self.lone_node("a")
+        self.covey("store", "backup", "sqlite:covey.db", "backup.db")
+        with self.database("covey.db") as store:
+            for statement in ("CREATE TABLE filler AS SELECT zeroblob(9000000)", "DROP TABLE filler", "VACUUM"):
+                store.execute(statement)
+                store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                node.wait_for_state("completed", node.submit("work", "x" * 200_000))
+            store.execute("PRAGMA wal_checkpoint(FULL)")
+        node.wait_for_state("completed", node.submit("work"))
+        subprocess.run(["cp", "backup.db", "covey.db"], cwd=self.folder, check=True)
+        self.assertEqual(node.wait(), 1)
+
+    def test_a_damaged_store_is_restored_and_kept(self):
+        self.assertEqual(self.lone_node("a").stop(), 0)
+        self.covey("store", "backup", "sqlite:covey.db", "backup.db")
+        identity = self.covey_json("store", "show")["identity"]
+        for damage in (b"", b"not a database" * 1000):
+            self.write("covey.db", damage)
+            self.covey("store", "restore", "backup.db", "sqlite:covey.db")
+            self.assertEqual(self.covey_json("store", "show")["identity"], identity)
+        self.assertEqual([path.read_bytes() for path in self.folder.glob("covey.db.damaged-????????")], [damage])
+
+    def test_a_store_behind_a_link_is_private_from_the_start(self):
+        (self.folder / "covey.db").symlink_to("real.db")
+        self.lone_node("a")
+        self.assertEqual({path.stat().st_mode & 0o777 for path in self.folder.glob("real.db*")}, {0o600})
+
+    def test_a_key_that_serves_as_a_variable_is_no_near_miss(self):
+        self.lone_node("a")
+        self.covey("store", "show", "-D", "stock.url=x", "-D", "step.s.env.URL=${stock.url}")
 
     def test_retention_is_shortened_only_by_the_command(self):
         self.lone_node("a")

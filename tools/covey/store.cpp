@@ -24,8 +24,8 @@ store::Options existing_store(config::Settings& keys) {
 }
 
 store::Options existing_store(const std::string& url) {
-  config::Settings keys({{"store.url", url}});
-  return existing_store(keys);
+  store::check_url(url);
+  return {.url = url, .create = false};
 }
 
 /// A command on the store that a node with the same settings would use. It creates none.
@@ -41,6 +41,7 @@ class StoreCommand : public Command {
   int run() override {
     if (!url_.empty()) source_.defines["store.url"] = url_;
     config::Settings keys = source_.load();
+    lease_ = keys.duration("node.lease", store::default_lease_length);
     const store::Options options = existing_store(keys);
     store::Store store(options);
     print(act(store));
@@ -51,6 +52,8 @@ class StoreCommand : public Command {
   using Report = nlohmann::ordered_json;
 
   virtual Report act(store::Store& store) = 0;
+
+  Duration lease_{};
 
   static void add_retention(Report& report, const store::Retention& retention) {
     report["keep_finished"] = store::format_span(retention.finished);
@@ -104,11 +107,13 @@ class RenewStoreIdentity : public StoreCommand {
   }
 
   /// A copy holds the leases of the original, but nobody renews them there.
-  static void refuse_if_in_use(store::Store& store) {
+  void refuse_if_in_use(store::Store& store) const {
     const std::vector<store::Lease> before = store.leases();
     if (before.empty()) return;
     fmt::print(stderr, "covey: watching for one lease, to see that no node uses this store\n");
-    for (const TimePoint end = Clock::now() + store::default_lease_length; Clock::now() < end;) {
+    // The previous release renews a long lease less often.
+    const Duration watch = store.outdated() ? lease_ : store::default_lease_length;
+    for (const TimePoint end = Clock::now() + watch; Clock::now() < end;) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
       for (const store::Lease& lease : store.leases()) {
         if (std::ranges::count(before, lease) > 0) continue;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <filesystem>
 
 #include "store/sql/url.h"
 
@@ -136,13 +137,34 @@ void Database::install(const Schema& schema) {
 }
 
 /// SQLite would go on committing to files that nobody can open again.
-void Database::check_files() const {
+void Database::check_files() {
   if (!inode_) return;
   const auto inode = inode_of(location_);
   if (!inode) throw Unreachable(location_ + " has been deleted or moved while in use");
-  if (inode != inode_ || inode_of(location_ + "-wal") != log_inode_) {
+  if (inode != inode_ && inode_of(location_ + "-wal") == log_inode_) {
+    // The log belongs to the file that has gone. SQLite would apply it to the new one, and ruin
+    // that.
+    std::error_code raced;
+    for (const char* suffix : {"-wal", "-shm"}) {
+      std::filesystem::rename(location_ + suffix, location_ + ".replaced" + suffix, raced);
+    }
+  }
+  if (inode != inode_ || inode_of(location_ + "-wal") != log_inode_ || overwritten()) {
     throw Restored(location_ + " has been restored from a backup or replaced while in use");
   }
+}
+
+/// A file that is copied over this one keeps its inode, and the log hides that its pages are old.
+/// Only that and VACUUM make it shorter, and VACUUM raises the schema's version.
+bool Database::overwritten() {
+  std::error_code gone;
+  const std::uintmax_t size = std::filesystem::file_size(location_, gone);
+  if (overwritten_ || gone || size == file_size_) return overwritten_;
+  const std::int64_t version = log_keeper_->integer("PRAGMA schema_version").value_or(0);
+  overwritten_ = size < file_size_ && version <= schema_version_;
+  schema_version_ = version;
+  file_size_ = size;
+  return overwritten_;
 }
 
 std::unique_ptr<Connection> Database::borrow() {

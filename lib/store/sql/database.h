@@ -47,7 +47,8 @@ class Database {
 
  private:
   std::int64_t checked_version(Connection& db, const Schema& schema) const;
-  void check_files() const;
+  void check_files();
+  bool overwritten();
   std::unique_ptr<Connection> borrow();
   std::unique_ptr<Connection> connect();
   void give_back(std::unique_ptr<Connection> connection);
@@ -59,6 +60,9 @@ class Database {
   // Of the SQLite file that was opened first, and of its write-ahead log.
   std::optional<std::uint64_t> inode_;
   std::optional<std::uint64_t> log_inode_;
+  std::uintmax_t file_size_ = 0;
+  std::int64_t schema_version_ = 0;  ///< When the file last changed its size.
+  bool overwritten_ = false;
   /// Stays open, since SQLite removes the log when the last connection closes.
   std::unique_ptr<Connection> log_keeper_;
   std::vector<std::unique_ptr<Connection>> idle_;

@@ -106,4 +106,20 @@ void copy_database(const std::string& from, const std::string& to) {
   throw Error(fmt::format("cannot copy {} to {}: {}", from, to, sqlite3_errstr(code)));
 }
 
+void drop_write_ahead_log(const std::string& path) {
+  const int code = sqlite3_exec(open_existing(path).get(), "PRAGMA journal_mode = DELETE", nullptr,
+                                nullptr, nullptr);
+  if (code != SQLITE_OK)
+    throw Error(fmt::format("cannot write {}: {}", path, sqlite3_errstr(code)));
+}
+
+bool is_damaged(const std::string& path) {
+  const auto stop_at_fault = [](void*, int, char** values, char**) {
+    return std::string_view(values[0]) == "ok" ? 0 : 1;
+  };
+  const int code = sqlite3_exec(open_existing(path).get(), "PRAGMA quick_check(1)", stop_at_fault,
+                                nullptr, nullptr);
+  return code == SQLITE_NOTADB || code == SQLITE_CORRUPT || code == SQLITE_ABORT;
+}
+
 }  // namespace covey::store::sql

@@ -20,4 +20,10 @@ std::string file_fingerprint(const std::string& path);
 /// Copies one consistent state of a database, which may be in use, over the contents of another.
 void copy_database(const std::string& from, const std::string& to);
 
+/// Takes a database that nobody uses out of WAL mode, so that it can be read from read-only media.
+void drop_write_ahead_log(const std::string& path);
+
+/// Whether the file is no database, or fails SQLite's own check.
+bool is_damaged(const std::string& path);
+
 }  // namespace covey::store::sql

@@ -86,7 +86,11 @@ Dialect dialect_of(const std::string& url) {
 std::string sqlite_path(const std::string& url) {
   const auto path = url.substr(url.starts_with("sqlite://") ? 9 : 7);
   std::error_code unreadable;
-  const auto absolute = std::filesystem::absolute(path);
+  auto absolute = std::filesystem::absolute(path);
+  // SQLite also follows a link whose target does not exist yet.
+  for (int links = 0; links < 40 && std::filesystem::is_symlink(absolute, unreadable); ++links) {
+    absolute = absolute.parent_path() / std::filesystem::read_symlink(absolute, unreadable);
+  }
   const auto canonical = std::filesystem::weakly_canonical(absolute, unreadable);
   return unreadable ? absolute : canonical;
 }

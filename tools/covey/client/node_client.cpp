@@ -47,6 +47,8 @@ std::int64_t option_milliseconds(const std::string& option, const std::string& t
   if (text != "0" && text.find_first_not_of("0123456789. ") == std::string::npos) {
     throw ConfigError(option + " needs a unit, as in 30s, 10m, 2h or 7d");
   }
+  if (text.ends_with('M'))
+    throw ConfigError(option + ": M could mean months; write m for minutes, or d for days");
   try {
     return std::get<std::int64_t>(
         config::parse_value({.type = AttributeType::duration, .max = 3e12}, text));

@@ -223,6 +223,10 @@ class ControlInstances : public Command {
     }
     if (json_) print_json({{"changed", changed_}, {"refused", refused_}});
     if (!json_) fmt::print("{} {} {}\n", done_, changed_, changed_ == 1 ? "instance" : "instances");
+    if (action_ == "restart" && changed_ == 0 && !query.contains("id") &&
+        !query.contains("state")) {
+      fmt::print(stderr, "covey: finished instances restart only by id or with --state\n");
+    }
     return refused_ == 0 ? 0 : 1;
   }
 
