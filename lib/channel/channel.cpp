@@ -59,7 +59,7 @@ ResolvedStack resolve_for(const ChannelOptions& options) {
       LogLevel::info,
       fmt::format("stack {}{}", names,
                   notes == 0 ? "" : fmt::format(" (notes from `covey stack check`: {})", notes)));
-  for (const std::string& note : stack.notes) options.log(LogLevel::debug, note);
+  for (const Note& note : stack.notes) options.log(LogLevel::debug, note.text);
   return stack;
 }
 

@@ -100,7 +100,7 @@ void Settings::choose_dynamic_stacks() {
     if (!enabled) {
       ignore(variant, "dynamic.cluster.enable is not true");
     } else if (has(key) && find(key)->file.empty()) {
-      ignore(variant, "overridden by -D " + key);
+      verdicts_[variant] = {KeyFate::ignored, "overridden by -D " + key, KeyReason::overridden};
     } else {
       winners_[key] = winners_[variant];
     }
@@ -331,10 +331,11 @@ std::vector<KeyReport> Settings::report() const {
     }
     const auto given = verdicts_.find(key);
     const Verdict verdict = find(key) != &property
-                                ? Verdict{KeyFate::ignored, "overridden at " + find(key)->where()}
+                                ? Verdict{KeyFate::ignored, "overridden at " + find(key)->where(),
+                                          KeyReason::overridden}
                             : given != verdicts_.end() ? given->second
                                                        : verdict_on_unread(key, known, variables);
-    reports.push_back({property.key, property.where(), verdict.fate, verdict.reason});
+    reports.push_back({property.key, property.where(), verdict.fate, verdict.reason, verdict.code});
   }
   for (const auto& [key, verdict] : verdicts_) {
     if (verdict.fate == KeyFate::wrong && !find(key)) {

@@ -16,12 +16,19 @@ namespace covey::config {
 
 enum class KeyFate { honoured, ignored, wrong };
 
+/// Why a key has its fate. Code decides by this, and never by the text of `KeyReport::reason`.
+enum class KeyReason {
+  other,       ///< The code that read the key gave the reason, or there is none.
+  overridden,  ///< A later line or a `-D` sets the same key.
+};
+
 /// What became of one line of a file, or of one `-D`.
 struct KeyReport {
   std::string key;    ///< As written, with any prefix.
   std::string where;  ///< `file:line` or `-D`; `default` for a wrong key that nobody wrote.
   KeyFate fate = KeyFate::ignored;
   std::string reason;  ///< Empty for most honoured keys.
+  KeyReason code = KeyReason::other;
 
   /// `where: key is ignored: reason`.
   std::string to_string() const;
@@ -98,6 +105,7 @@ class Settings {
   struct Verdict {
     KeyFate fate;
     std::string reason;
+    KeyReason code = KeyReason::other;
   };
 
   const Property* find(const std::string& key) const;

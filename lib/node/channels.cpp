@@ -86,15 +86,15 @@ std::string default_distribution_stack(const ResolvedStack& load, int port,
 std::optional<ResolvedStack> resolve_key(config::Settings& keys, const char* key,
                                          const std::string& text,
                                          const config::Variables& variables,
-                                         std::vector<std::string>& notes) {
+                                         std::vector<Note>& notes) {
   try {
     ResolvedStack stack = resolve_stack(text, builtin_registry(), variables);
     if (keys.has("security.keyFile") && layer_named(stack, "ENCRYPT") == nullptr) {
       keys.reject("security.keyFile", fmt::format("ENCRYPT could not be added to {}", key));
     }
-    for (const std::string& note : stack.notes) {
-      if (!keys.has(key) && !note.starts_with("Warning")) continue;
-      notes.push_back(fmt::format("{}: {}", key, note));
+    for (const Note& note : stack.notes) {
+      if (!keys.has(key) && note.severity != Note::Severity::warning) continue;
+      notes.push_back({note.severity, fmt::format("{}: {}", key, note.text)});
     }
     return stack;
   } catch (const ConfigError& error) {
@@ -152,7 +152,7 @@ void account_for_variables(config::Settings& keys, const cluster::Options& optio
 }  // namespace
 
 bool read_channels(config::Settings& keys, int base_port, cluster::Options& options,
-                   std::vector<std::string>& notes) {
+                   std::vector<Note>& notes) {
   config::Variables& variables = options.variables = keys.variables();
   const std::string host = variables["node.host"] = keys.text("node.host", "127.0.0.1");
   if (keys.has("node.host")) variables.try_emplace("jgroups.bind_addr", host);

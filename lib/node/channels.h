@@ -5,12 +5,13 @@
 
 #include "cluster/cluster.h"
 #include "config/settings.h"
+#include "stack/note.h"
 
 namespace covey::node {
 
 /// Fills in the two stacks and their variables, and returns whether the store's key is to seal
 /// them. Opens no socket. Faults are recorded in `keys`.
 bool read_channels(config::Settings& keys, int base_port, cluster::Options& options,
-                   std::vector<std::string>& notes);
+                   std::vector<Note>& notes);
 
 }  // namespace covey::node

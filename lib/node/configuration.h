@@ -10,6 +10,7 @@
 #include "node/token.h"
 #include "scheduler/catalog.h"
 #include "scheduler/settings.h"
+#include "stack/note.h"
 #include "store/store.h"
 #include "throttling/settings.h"
 
@@ -26,7 +27,7 @@ struct Configuration {
   scheduler::Catalog catalog;
   throttling::Settings throttling;
   std::vector<agents::AgentSettings> agents;
-  std::vector<std::string> notes;
+  std::vector<Note> notes;
 };
 
 /// Reads every key of a node, and loads its plug-ins into `extensions`. Opens no socket or store.

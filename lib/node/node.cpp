@@ -38,7 +38,7 @@ void report_ignored(const config::Settings& keys, const LogSink& log) {
   constexpr int most_named = 5;
   int ignored = 0;
   for (const config::KeyReport& key : keys.report()) {
-    if (key.fate != config::KeyFate::ignored || key.reason.starts_with("overridden")) continue;
+    if (key.fate != config::KeyFate::ignored || key.code == config::KeyReason::overridden) continue;
     if (++ignored <= most_named) log(LogLevel::warning, key.to_string());
   }
   if (ignored <= most_named) return;
@@ -160,8 +160,8 @@ class Node::Impl {
 
   void join() {
     log(LogLevel::info, fmt::format("node {} uses the store {}", cluster.node(), store.location()));
-    for (const std::string& note : configuration.notes) {
-      log(note.find("Warning") == std::string::npos ? LogLevel::info : LogLevel::warning, note);
+    for (const Note& note : configuration.notes) {
+      log(note.severity == Note::Severity::warning ? LogLevel::warning : LogLevel::info, note.text);
     }
     runtime.start();
     runtime.wait([](Core& core) { return core.phase() != Core::Phase::claiming; });

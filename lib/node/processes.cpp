@@ -18,8 +18,7 @@ constexpr std::string_view steps_suffix = ".steps";
 class ProcessReader {
  public:
   ProcessReader(config::Settings& keys, const Extensions& extensions,
-                std::shared_ptr<const scheduler::SecretVariables> secrets,
-                std::vector<std::string>& notes)
+                std::shared_ptr<const scheduler::SecretVariables> secrets, std::vector<Note>& notes)
       : keys_(keys), extensions_(extensions), secrets_(std::move(secrets)), notes_(notes) {}
 
   scheduler::ProcessDefinition process(const std::string& name) {
@@ -145,10 +144,10 @@ class ProcessReader {
     } else if (extensions_.services.contains(service)) {
       step.service = extensions_.services.at(service);
     } else if (first_use) {
-      notes_.push_back(
-          fmt::format("step {} has no {}command and no service here, so only other "
-                      "nodes can run it",
-                      name, prefix));
+      notes_.push_back({Note::Severity::info,
+                        fmt::format("step {} has no {}command and no service here, so only other "
+                                    "nodes can run it",
+                                    name, prefix)});
     }
     return step;
   }
@@ -168,7 +167,7 @@ class ProcessReader {
   config::Settings& keys_;
   const Extensions& extensions_;
   const std::shared_ptr<const scheduler::SecretVariables> secrets_;
-  std::vector<std::string>& notes_;
+  std::vector<Note>& notes_;
   std::set<std::string> used_;
 };
 
@@ -181,7 +180,7 @@ const std::vector<std::string>& recovery_levels() {
 
 scheduler::Catalog read_processes(config::Settings& keys, const Extensions& extensions,
                                   std::shared_ptr<const scheduler::SecretVariables> secrets,
-                                  std::vector<std::string>& notes) {
+                                  std::vector<Note>& notes) {
   ProcessReader reader(keys, extensions, std::move(secrets), notes);
   scheduler::Catalog catalog;
   for (const std::string& key : keys.keys("process.")) {

@@ -7,6 +7,7 @@
 #include "covey/extensions.h"
 #include "scheduler/catalog.h"
 #include "scheduler/environment.h"
+#include "stack/note.h"
 
 namespace covey::node {
 
@@ -17,6 +18,6 @@ const std::vector<std::string>& recovery_levels();
 /// only noted, since another node may have it.
 scheduler::Catalog read_processes(config::Settings& keys, const Extensions& extensions,
                                   std::shared_ptr<const scheduler::SecretVariables> secrets,
-                                  std::vector<std::string>& notes);
+                                  std::vector<Note>& notes);
 
 }  // namespace covey::node

@@ -49,8 +49,7 @@ void fit_discovery(DraftStack& draft, const std::string& transport) {
   }
   if (transport == "TCP" && draft.find("PING") &&
       std::ranges::count(draft.layers, Rank::discovery, rank_of) == 1) {
-    draft.notes.add(
-        "Warning: PING needs multicast, so it finds nobody over TCP; use TCPPING or MPING");
+    draft.notes.warn("PING needs multicast, so it finds nobody over TCP; use TCPPING or MPING");
   }
 }
 
@@ -186,8 +185,8 @@ void check_addresses(const DraftLayer& layer, StackNotes& notes) {
             : std::ranges::count_if(config::split_addresses(value), plausible) > 0) {
       continue;
     }
-    notes.list("Warning: neither an address nor a host name", layer.type->name,
-               fmt::format("{}={}", name, config::excerpt(value)));
+    notes.list_warning("neither an address nor a host name", layer.type->name,
+                       fmt::format("{}={}", name, config::excerpt(value)));
   }
 }
 
@@ -220,8 +219,7 @@ void warn_of_unknown_dns_port(DraftStack& draft) {
   if (!ping || draft.layers.front().attributes.contains("bind_port")) return;
   const auto type = ping->attributes.find("dns_record_type");
   if (type != ping->attributes.end() && config::lower(type->second.value) == "srv") return;
-  draft.notes.add(
-      "Warning: without SRV records, DNS_PING needs the transport's bind_port to start");
+  draft.notes.warn("without SRV records, DNS_PING needs the transport's bind_port to start");
 }
 
 /// JGroups 2.6 took a missing port for 7800, and later releases for any.
@@ -230,7 +228,7 @@ void warn_of_unlisted_port(DraftStack& draft) {
   const DraftLayer* ping = draft.find("TCPPING");
   if (!tcp || !ping || tcp->attributes.contains("bind_port")) return;
   if (!ping->attributes.contains("initial_hosts")) return;
-  draft.notes.add("Warning: TCP has no bind_port, so others cannot find this member by TCPPING");
+  draft.notes.warn("TCP has no bind_port, so others cannot find this member by TCPPING");
 }
 
 /// JGroups finds a site file on its class path, which is usually the stack's own folder.

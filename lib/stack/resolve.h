@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "stack/note.h"
 #include "stack/registry.h"
 
 namespace covey {
@@ -29,7 +30,7 @@ struct ResolvedStack {
   }
 
   std::vector<ResolvedLayer> layers;
-  std::vector<std::string> notes;  ///< What was added, moved or ignored, and why.
+  std::vector<Note> notes;  ///< What was added, moved or ignored, and why.
   // What it was read with, for layers that run stacks of their own.
   Registry registry;
   std::map<std::string, std::string> variables;

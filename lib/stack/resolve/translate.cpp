@@ -174,7 +174,7 @@ class Translator {
       fail_at(attribute.where,
               fmt::format("unknown attribute {}; a security layer ignores none", attribute.name));
     }
-    draft_.notes.list("Warning: unknown, and ignored", protocol.name, config::excerpt(name));
+    draft_.notes.list_warning("unknown, and ignored", protocol.name, config::excerpt(name));
   }
 
   /// False if the layer's table has no such row.

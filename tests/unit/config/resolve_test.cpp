@@ -40,7 +40,9 @@ std::string value_of(const ResolvedStack& stack, std::string_view name,
 }
 
 std::string notes_on(std::string_view text) {
-  return config::join(resolved(text).notes, "\n");
+  std::vector<std::string> lines;
+  for (const Note& note : resolved(text).notes) lines.push_back(note.text);
+  return config::join(lines, "\n");
 }
 
 }  // namespace
@@ -181,7 +183,7 @@ TEST_CASE("JGroups' own variables fill gaps only") {
   const config::Variables variables{{"jgroups.bind_port", "5"}};
   CHECK(value_of(resolved("TCP", variables), "TCP", "bind_port") == "5");
   CHECK(value_of(resolved("TCP(bind_port=6)", variables), "TCP", "bind_port") == "6");
-  CHECK(resolved("TCP(bind_port=6)", variables).notes.back() ==
+  CHECK(resolved("TCP(bind_port=6)", variables).notes.back().text ==
         "Ignored (the stack has its own value): jgroups.bind_port for TCP.bind_port");
   CHECK(resolved("tcp", variables).notes.empty());
 }
@@ -230,4 +232,12 @@ TEST_CASE("a pattern that would take much time or memory is refused") {
                   <forward to="((((a{1,40}){1,40}){1,40}){1,40}) " gateway="b"/>
                   </forwards></site></sites></RelayConfiguration></RELAY2></config>)"),
       doctest::Contains("not a usable regular expression"), ConfigError);
+}
+
+TEST_CASE("each note has a severity, and warnings come first") {
+  const std::vector<Note> notes = resolved("TCP(tcp_nodelay=true):PING").notes;
+  REQUIRE(notes.size() >= 3);
+  CHECK(notes.front().severity == Note::Severity::warning);
+  CHECK(notes[1].severity == Note::Severity::info);
+  CHECK(notes.back().severity == Note::Severity::ignored);
 }

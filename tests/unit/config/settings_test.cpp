@@ -171,3 +171,13 @@ TEST_CASE_FIXTURE(PropertiesFolder, "a path that gives no settings is refused") 
   CHECK_REFUSED(Settings::load({path + "/absent"}, {}), "No such file");
   CHECK_REFUSED(Settings::load({"/dev/zero"}, {}), "larger than the limit");
 }
+
+TEST_CASE("a key that a later line overrides is reported with a typed reason") {
+  Settings keys(parse_properties("MaxThreads=1\nMaxThreads=2\nunheard.of=3", "f"));
+  CHECK(keys.integer("MaxThreads", 0) == 2);
+  const std::vector<KeyReport> report = keys.report();
+  REQUIRE(report.size() == 3);
+  CHECK(report[0].code == KeyReason::overridden);
+  CHECK(report[1].code == KeyReason::other);
+  CHECK(report[2].code == KeyReason::other);
+}

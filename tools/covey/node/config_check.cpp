@@ -11,8 +11,10 @@ namespace {
 
 using config::KeyFate;
 
-void print_settings_json(const config::Settings& keys, std::vector<std::string> notes) {
+void print_settings_json(const config::Settings& keys, const std::vector<Note>& notes) {
   using Json = nlohmann::ordered_json;
+  Json lines = Json::array();
+  for (const Note& note : notes) lines.push_back(note.text);
   Json settings = Json::object();
   for (const auto& entry : keys.effective()) {
     std::visit(
@@ -28,9 +30,9 @@ void print_settings_json(const config::Settings& keys, std::vector<std::string> 
                        {"where", key.where},
                        {"fate", fates.at(static_cast<std::size_t>(key.fate))},
                        {"reason", key.reason}});
-    if (key.fate != KeyFate::honoured) notes.push_back(key.to_string());
+    if (key.fate != KeyFate::honoured) lines.push_back(key.to_string());
   }
-  const Json result{{"settings", settings}, {"keys", written}, {"notes", notes}};
+  const Json result{{"settings", settings}, {"keys", written}, {"notes", lines}};
   fmt::print("{}\n", result.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
@@ -40,7 +42,7 @@ bool is_headline(const std::string& key) {
          key == "node.host" || key == "node.basePort";
 }
 
-void print_settings(const config::Settings& keys, const std::vector<std::string>& notes, bool all) {
+void print_settings(const config::Settings& keys, const std::vector<Note>& notes, bool all) {
   fmt::print("Settings\n");
   for (const auto& [key, value] : keys.effective()) {
     if (!all && !keys.has(key) && !is_headline(key)) continue;
@@ -52,7 +54,7 @@ void print_settings(const config::Settings& keys, const std::vector<std::string>
   if (!report.empty()) fmt::print("\nKeys\n");
   for (const config::KeyReport& key : report) fmt::print("  {}\n", key.to_string());
   if (!notes.empty()) fmt::print("\nNotes\n");
-  for (const std::string& note : notes) fmt::print("  {}\n", note);
+  for (const Note& note : notes) fmt::print("  {}\n", note.text);
 }
 
 class ConfigCheck : public Command {

@@ -35,7 +35,9 @@ void print_stack_json(const ResolvedStack& stack) {
     }
     layers.push_back({{"name", layer.type->name}, {"attributes", attributes}});
   }
-  const Json result{{"layers", layers}, {"notes", stack.notes}};
+  Json notes = Json::array();
+  for (const Note& note : stack.notes) notes.push_back(note.text);
+  const Json result{{"layers", layers}, {"notes", notes}};
   fmt::print("{}\n", result.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
@@ -52,7 +54,7 @@ void draw_stack(const ResolvedStack& stack, bool with_defaults) {
   }
   fmt::print("  network\n");
   if (!stack.notes.empty()) fmt::print("\n");
-  for (const std::string& note : stack.notes) print_wrapped("- ", note);
+  for (const Note& note : stack.notes) print_wrapped("- ", note.text);
 }
 
 class StackCheck : public Command {
