@@ -14,6 +14,7 @@
 #include "config/pattern.h"
 #include "config/text.h"
 #include "covey/error.h"
+#include "stack/bind_address_error.h"
 #include "transports/sockets.h"
 
 namespace covey {
@@ -176,8 +177,8 @@ LocalAddress choose_address(const std::string& bind_addr, const std::string& bin
   if (!bind_interface.empty()) {
     std::erase_if(candidates, [&](const auto& local) { return local.interface != bind_interface; });
     if (candidates.empty()) {
-      throw ConfigError(fmt::format("bind_interface={} has no address on this host, which has {}",
-                                    bind_interface, known));
+      throw BindAddressError(fmt::format(
+          "bind_interface={} has no address on this host, which has {}", bind_interface, known));
     }
   }
   sort_best_first(candidates, preferred);
@@ -188,13 +189,13 @@ LocalAddress choose_address(const std::string& bind_addr, const std::string& bin
     try {
       if (const auto found = first_fit(entry, candidates, family)) return *found;
     } catch (const ConfigError& error) {
-      throw ConfigError(fmt::format("bind_addr: {}", error.what()));
+      throw BindAddressError(fmt::format("bind_addr: {}", error.what()));
     }
   }
-  throw ConfigError(fmt::format("bind_addr={} names no address of this host{}, which has {}",
-                                config::excerpt(bind_addr),
-                                bind_interface.empty() ? "" : " on " + bind_interface,
-                                known.empty() ? "no interface up" : known));
+  throw BindAddressError(fmt::format("bind_addr={} names no address of this host{}, which has {}",
+                                     config::excerpt(bind_addr),
+                                     bind_interface.empty() ? "" : " on " + bind_interface,
+                                     known.empty() ? "no interface up" : known));
 }
 
 LocalAddress bind_address(const Attributes& attributes, Endpoint::Family preferred) {

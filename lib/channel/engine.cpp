@@ -68,6 +68,13 @@ void Engine::run(ResolvedStack resolved, const std::function<void(std::exception
   loop_thread_ = std::this_thread::get_id();
   try {
     StackIdentity identity{options_.cluster, options_.name, options_.metadata, options_.log};
+    if (options_.on_other_cluster) {
+      identity.on_other_cluster = [this](const Endpoint& source) {
+        enqueue([this, source] {
+          callbacks_.call("on_other_cluster", options_.on_other_cluster, source);
+        });
+      };
+    }
     Application& application = *this;
     stack_ = std::make_unique<Stack>(loop_, std::move(resolved), std::move(identity), application);
     self_ = stack_->self();

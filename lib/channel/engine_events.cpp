@@ -161,8 +161,8 @@ void Engine::handle_signal(Event&& event) {
   if (const auto* standing = signal_if<LeaderChange>(event)) {
     take_standing(*standing);
   } else if (const auto* fatal = signal_if<Fatal>(event)) {
-    fail(fatal->misconfigured ? std::make_exception_ptr(ConfigError(fatal->reason))
-                              : std::make_exception_ptr(Error(fatal->reason)));
+    fail(fatal->misconfigured() ? std::make_exception_ptr(ConfigError(fatal->reason))
+                                : std::make_exception_ptr(Error(fatal->reason)));
     stop_sending();
     loop_.post([this] { leave({}); });
   } else if (const auto* mismatch = signal_if<Mismatch>(event)) {

@@ -18,18 +18,16 @@ namespace {
 constexpr std::size_t kept_views = 100;
 /// A new peer's lease is seen well within this time.
 constexpr Duration stranger_patience = std::chrono::seconds(3);
-constexpr std::string_view foreign_mark = "another cluster's traffic";
 constexpr std::string_view foreign_remedy =
     "Nodes of one cluster need the same store.url (for SQLite, the same file, whatever their "
     "working directories) and cluster.name; a separate cluster needs its own multicastBasePort or "
     "hosts";
 
-/// The transport cannot know what makes a cluster foreign to a node, so its advice is replaced.
-std::string explained(std::string_view text) {
-  const std::size_t at = text.find(foreign_mark);
-  if (at == std::string_view::npos) return std::string(text);
-  return fmt::format("{}, and is rejected: it has a different store or cluster name. {}",
-                     text.substr(0, at + foreign_mark.size()), foreign_remedy);
+std::string other_cluster_warning(const Endpoint& source) {
+  return fmt::format(
+      "{} sends another cluster's traffic, and is rejected: it has a different store or cluster "
+      "name. {}",
+      source.empty() ? "a peer" : source.to_string(), foreign_remedy);
 }
 
 std::string framed(Topic topic, std::string_view data) {
@@ -240,7 +238,10 @@ class Cluster::Impl {
     };
     if (!options.log) return result;
     result.log = [log = options.log, channel](LogLevel level, std::string_view text) {
-      log(level, fmt::format("{} channel: {}", channel, explained(text)));
+      log(level, fmt::format("{} channel: {}", channel, text));
+    };
+    result.on_other_cluster = [log = result.log](const Endpoint& source) {
+      log(LogLevel::warning, other_cluster_warning(source));
     };
     return result;
   }

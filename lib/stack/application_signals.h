@@ -12,8 +12,16 @@ namespace covey {
 
 /// Up: this member cannot be, or stay, in the group. The application is to leave, and to fail.
 struct Fatal {
+  enum class Kind {
+    other,
+    misconfigured,  ///< The stack does not fit the group's, so trying again will not help.
+    state_lost,     ///< Every member that had the group's state went before handing it over.
+  };
+
   std::string reason;
-  bool misconfigured = false;  ///< Trying again will not help.
+  Kind kind = Kind::other;
+
+  bool misconfigured() const { return kind == Kind::misconfigured; }
 };
 
 /// Up: this member gave up batches that these had not confirmed, as it leaves or they have gone.

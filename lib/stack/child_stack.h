@@ -29,7 +29,8 @@ class ChildStack final : Application {
                 .log =
                     [&parent, label](LogLevel level, std::string_view text) {
                       parent.log(level, label + ": " + std::string(text));
-                    }},
+                    },
+                .on_other_cluster = parent.on_other_cluster()},
                *this) {}
 
   Stack& stack() { return stack_; }

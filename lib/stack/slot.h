@@ -19,6 +19,7 @@ struct StackState {
   ResolvedStack resolved;
   std::string cluster;
   LogSink log;
+  std::function<void(const Endpoint&)> on_other_cluster;
   Member self;
   WireInfo wire;
   std::map<std::string, std::uint64_t> counters;
@@ -59,6 +60,9 @@ class Slot final : public StackEnvironment {
   void enter(std::function<void()> action) override;
   const ResolvedStack& resolved() const override { return stack_.resolved; }
   const WireInfo& wire() const override { return stack_.wire; }
+  const std::function<void(const Endpoint&)>& on_other_cluster() const override {
+    return stack_.on_other_cluster;
+  }
   void advertise(const std::string& key, std::string value) override;
 
  private:

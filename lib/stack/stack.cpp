@@ -38,7 +38,7 @@ class TopLayer final : public Protocol {
         fmt::format("{} has {}, but {} does not", sender->name, layer, env().self().name);
     unclaimed_("dropped a message, because {}", cause);
     if (batch.unreliable || sender > view_->find(env().self().id)) return;
-    application_.notify(Signal{Fatal{cause, true}});
+    application_.notify(Signal{Fatal{cause, Fatal::Kind::misconfigured}});
   }
 
   const ResolvedStack& resolved_;
@@ -64,7 +64,8 @@ void check_identity(const StackIdentity& identity) {
 class Stack::Core {
  public:
   Core(Host& host, ResolvedStack resolved, StackIdentity identity)
-      : state{host, std::move(resolved), std::move(identity.cluster), std::move(identity.log)} {
+      : state{host, std::move(resolved), std::move(identity.cluster), std::move(identity.log),
+              std::move(identity.on_other_cluster)} {
     while (state.self.id == everyone) state.self.id = MemberId{host.random()};
     state.self.name = std::move(identity.name);
     state.self.metadata = std::move(identity.metadata);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -27,6 +28,8 @@ struct StackIdentity {
   Metadata metadata;
   LogSink log;
   int level = feature_level;  ///< The simulator lowers it for members of an earlier release.
+  /// If set, it is called in place of the warning that another cluster's frames are arriving.
+  std::function<void(const Endpoint& source)> on_other_cluster;
 };
 
 /// The running layers of one member. Used on its host's loop thread only.

@@ -23,6 +23,8 @@ class StackEnvironment : public Environment {
   virtual const ResolvedStack& resolved() const = 0;
   /// Valid from `Protocol::start` on.
   virtual const WireInfo& wire() const = 0;
+  /// The handler from `StackIdentity`, which may be empty.
+  virtual const std::function<void(const Endpoint&)>& on_other_cluster() const = 0;
   /// Adds to what views say of this member. Only before `Connect` has reached GMS.
   virtual void advertise(const std::string& key, std::string value) = 0;
 };

@@ -142,6 +142,7 @@ void TransportLayer::reject(FrameFault fault, const Endpoint& source) {
   const char* what = "traffic that is not Covey's";
   if (fault == FrameFault::other_version) what = "traffic of another wire version";
   if (fault == FrameFault::other_cluster) {
+    if (slot_.on_other_cluster()) return slot_.on_other_cluster()(source);
     what = "another cluster's traffic; give each cluster its own address or port";
   }
   env().log(LogLevel::warning,

@@ -73,9 +73,8 @@ void Changes::start_newcomer(Machine machine) {
 void Changes::check_failures() const {
   for (const SimulatedMember& member : group_.members()) {
     const auto& failure = member.failure();
-    if (!failure || (kind_ == Kind::other_stacks && failure->misconfigured)) continue;
-    if (kind_ == Kind::empty_starts && failure->reason.starts_with("every member that had"))
-      continue;
+    if (!failure || (kind_ == Kind::other_stacks && failure->misconfigured())) continue;
+    if (kind_ == Kind::empty_starts && failure->kind == Fatal::Kind::state_lost) continue;
     throw Failure(fmt::format("{} failed: {}", member.self().name, failure->reason));
   }
   // A joiner, or one alone, may be refused by a member that leaves before the refusal is read.

@@ -194,6 +194,10 @@ struct ChannelOptions {
   /// A callback threw, the channel failed, or it founded a group beside one with another key. If
   /// neither this nor `log` is set, the text goes to standard error.
   std::function<void(const ErrorReport&)> on_error;
+
+  /// Frames of another cluster are reaching this member, which drops them. It runs once for each
+  /// transport, with the first sender (empty if unknown), in place of the warning in the log.
+  std::function<void(const Endpoint& source)> on_other_cluster;
 };
 
 /// One member of one group. Every method may be called from any thread, callbacks included.

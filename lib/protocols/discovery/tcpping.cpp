@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "covey/error.h"
 #include "protocols/discovery/discovery.h"
+#include "stack/bind_address_error.h"
 #include "stack/rate_limit.h"
 #include "stack/registry.h"
 
@@ -77,7 +78,7 @@ void TcpPing::check_reachable() const {
   if (!bound.is_loopback() || bound != stack().wire().advertised) return;
   for (const InitialHost& host : hosts_) {
     if (!host.literal || host.addresses.front().is_loopback()) continue;
-    throw ConfigError(fmt::format(
+    throw BindAddressError(fmt::format(
         "bind_addr is the loopback address {}, which {} in TCPPING's initial_hosts cannot reach; "
         "set bind_addr to this host's address on their network",
         bound.host(), host.written.host));

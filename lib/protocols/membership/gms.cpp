@@ -30,7 +30,7 @@ Gms::Gms(Environment& environment, const Attributes& attributes)
       joiner_(stack(), attributes,
               {[this](const Contact& member) { ask_to_join(member); },
                [this] { install({{1, self_id()}, {env().self()}}, 0); },
-               [this](const std::string& cause) { give_up({cause, true}); }}),
+               [this](const std::string& cause) { give_up({cause, Fatal::Kind::misconfigured}); }}),
       // A leader's votes then run out before the others would remove it for its silence.
       elector_(environment, silence_limit(stack().resolved().find(Rank::fd_all)->attributes),
                [this](MemberId to, const wire::Membership& message) { send({to}, cut(message)); }) {

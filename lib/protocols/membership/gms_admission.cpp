@@ -120,7 +120,7 @@ std::optional<Fatal> Gms::objection_to(const std::vector<Member>& newcomers) con
     all.insert(newcomer.id);
     for (const Member* member : present) {
       if (auto conflict = find_conflict(newcomer, *member))
-        return Fatal{std::move(*conflict), true};
+        return Fatal{std::move(*conflict), Fatal::Kind::misconfigured};
     }
   }
   const std::size_t most = attributes_.size("max_members");
@@ -138,21 +138,23 @@ void Gms::send_refusal(const Contact& member, const Fatal& objection, bool advis
   wire::Membership message;
   wire::Refusal& refusal = *message.mutable_refusal();
   refusal.set_reason(objection.reason);
-  refusal.set_misconfigured(objection.misconfigured);
+  refusal.set_misconfigured(objection.misconfigured());
   refusal.set_advisory(advisory);
   send(member, cut(message));
 }
 
 void Gms::on_refusal(const wire::Refusal& refusal) {
   const std::string reason = refusal.reason().substr(0, max_refusal_bytes);
-  refusal.advisory() ? on_mismatch({reason}) : give_up({reason, refusal.misconfigured()});
+  if (refusal.advisory()) return on_mismatch({reason});
+  give_up({reason, refusal.misconfigured() ? Fatal::Kind::misconfigured : Fatal::Kind::other});
 }
 
 /// A coordinator of release 0.1 admits anyone, so each member also compares itself with its elders.
 void Gms::check_own_layers() {
   for (const Member& member : view_->members) {
     if (member.id == self_id()) return;
-    if (auto conflict = find_conflict(env().self(), member)) return give_up({*conflict, true});
+    if (auto conflict = find_conflict(env().self(), member))
+      return give_up({*conflict, Fatal::Kind::misconfigured});
   }
 }
 
@@ -170,7 +172,7 @@ bool Gms::intercept_unreadable(const Batch& batch) {
   on_mismatch({cause});
   // Only searches are answered, so that two members never trade refusals without end.
   if (view_ && batch.destination == everyone && advisories_.allow(env().now())) {
-    send_refusal({batch.origin, batch.endpoint}, {cause, true}, true);
+    send_refusal({batch.origin, batch.endpoint}, {cause, Fatal::Kind::misconfigured}, true);
   }
   return true;
 }

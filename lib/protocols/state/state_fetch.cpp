@@ -82,8 +82,8 @@ void StateTransfer::await_source() {
     return retry_in(slow_retry_pause);
   }
   attempt_.reset();
-  env().pass_up(
-      Signal{Fatal{"every member that had the group's state went before handing it over"}});
+  env().pass_up(Signal{Fatal{"every member that had the group's state went before handing it over",
+                             Fatal::Kind::state_lost}});
 }
 
 void StateTransfer::take_begin(const Header& header, const Batch& batch) {

@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "covey/error.h"
+#include "stack/bind_address_error.h"
 #include "stack/wire_layers.h"
 #include "transports/addresses.h"
 
@@ -138,13 +139,13 @@ std::optional<Survey> examine(const Target& target, const Wording& wording, Repo
   Survey survey;
   try {
     survey = take_survey(target);
-  } catch (const Error& error) {
-    const bool address = std::string_view(error.what()).starts_with("bind_");
+  } catch (const BindAddressError& error) {
     report.fail(error.what(),
-                address
-                    ? fmt::format("Set {} to the address that the other hosts reach this one at",
-                                  wording.address_setting)
-                    : "");
+                fmt::format("Set {} to the address that the other hosts reach this one at",
+                            wording.address_setting));
+    return std::nullopt;
+  } catch (const Error& error) {
+    report.fail(error.what());
     return std::nullopt;
   }
   check_address(survey.wire.bound, wording, report);

@@ -121,15 +121,18 @@ Survey take_survey(const Target& target) {
     if (mismatch != nullptr && !mismatch->logged) survey.mismatches.insert(mismatch->cause);
   });
   const auto log = [&](LogLevel level, std::string_view text) {
-    // The host keeps strangers from the transport, so only discovery's own wire can report one.
-    const bool foreign = text.find("another cluster") != std::string_view::npos;
-    survey.foreign_beacons |= foreign;
-    if (level < LogLevel::warning || foreign) return;
-    survey.warnings.emplace_back(text);
+    if (level >= LogLevel::warning) survey.warnings.emplace_back(text);
   };
+  // The host filters other clusters' frames out before the transport sees them, so any that the
+  // stack reports came through the second transport that MPING opens for its beacons.
+  const auto on_other_cluster = [&](const Endpoint& /*source*/) { survey.foreign_beacons = true; };
   WatchingHost host(survey, target.cluster);
   Stack stack(host, tapped_discovery(target.stack, survey, question),
-              {.cluster = target.cluster, .name = "covey doctor", .log = log}, application);
+              {.cluster = target.cluster,
+               .name = "covey doctor",
+               .log = log,
+               .on_other_cluster = on_other_cluster},
+              application);
   stack.send(Connect{});
   host.run(target.wait, [&] {
     stack.send(Signal{Find{}});
