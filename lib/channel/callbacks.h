@@ -9,7 +9,7 @@
 
 #include "channel/inbox.h"
 #include "covey/channel.h"
-#include "stack/application_signals.h"
+#include "stack/signals.h"
 
 namespace covey {
 

@@ -281,7 +281,7 @@ Leadership Channel::leadership() const {
 }
 
 void Channel::declare_missing_dead() {
-  signal(DeclareMissingDead{});
+  if (!impl_->inbox().closed()) impl_->post(builtin_signal(DeclareMissingDead{}));
 }
 
 std::map<std::string, std::uint64_t> Channel::counters() const {
@@ -289,7 +289,7 @@ std::map<std::string, std::uint64_t> Channel::counters() const {
 }
 
 void Channel::introduce(const Endpoint& peer) {
-  signal(Introduce{peer});
+  if (!impl_->inbox().closed()) impl_->post(builtin_signal(Introduce{peer}));
 }
 
 void Channel::signal(std::any value) {

@@ -8,7 +8,6 @@
 #include "channel/deadline.h"
 #include "channel/waits.h"
 #include "stack/signals.h"
-#include "stack/sites.h"
 
 namespace covey {
 namespace {
@@ -78,8 +77,9 @@ void Engine::run(ResolvedStack resolved, const std::function<void(std::exception
     Application& application = *this;
     stack_ = std::make_unique<Stack>(loop_, std::move(resolved), std::move(identity), application);
     self_ = stack_->self();
-    for (const Endpoint& peer : options_.peers) post(Signal{Introduce{peer}});
-    if (options_.on_state) post(Signal{KeepState{static_cast<bool>(options_.choose_state)}});
+    for (const Endpoint& peer : options_.peers) post(builtin_signal(Introduce{peer}));
+    if (options_.on_state)
+      post(builtin_signal(KeepState{static_cast<bool>(options_.choose_state)}));
   } catch (...) {
     stack_.reset();
     started(std::current_exception());
@@ -305,7 +305,7 @@ void Engine::check_remote_addressees() {
   }
   const auto addressees = requests_.remote_addressees();
   for (const auto& [member, site] : addressees)
-    stack_->send(Signal{CheckRemoteMember{member, site}});
+    stack_->send(builtin_signal(CheckRemoteMember{member, site}));
   if (!addressees.empty()) watch_remote_addressees();
 }
 

@@ -1,10 +1,7 @@
 #include <fmt/core.h>
 
 #include "channel/engine.h"
-#include "protocols/order/order_log.h"
-#include "protocols/state/state_transfer.h"
 #include "stack/signals.h"
-#include "stack/sites.h"
 
 namespace covey {
 namespace {
@@ -158,24 +155,24 @@ void Engine::take_standing(const LeaderChange& standing) {
 
 void Engine::handle_signal(Event&& event) {
   if (handle_state_signal(event) || handle_site_signal(event)) return;
-  if (const auto* standing = signal_if<LeaderChange>(event)) {
+  if (const auto* standing = builtin_if<LeaderChange>(event)) {
     take_standing(*standing);
-  } else if (const auto* fatal = signal_if<Fatal>(event)) {
+  } else if (const auto* fatal = builtin_if<Fatal>(event)) {
     fail(fatal->misconfigured() ? std::make_exception_ptr(ConfigError(fatal->reason))
                                 : std::make_exception_ptr(Error(fatal->reason)));
     stop_sending();
     loop_.post([this] { leave({}); });
-  } else if (const auto* mismatch = signal_if<Mismatch>(event)) {
+  } else if (const auto* mismatch = builtin_if<Mismatch>(event)) {
     const std::lock_guard lock(mutex_);
     mismatch_ = mismatch->cause;
-  } else if (const auto* lost = signal_if<Undelivered>(event)) {
+  } else if (const auto* lost = builtin_if<Undelivered>(event)) {
     // At other times, the view tells who has missed messages.
     if (!leaving_ || lost->bytes == 0) return;
     options_.log(LogLevel::error,
                  fmt::format("closing gave up on {} bytes of messages that {} had not confirmed",
                              lost->bytes, lost->addressees));
     undelivered_bytes_ += lost->bytes;
-  } else if (options_.on_signal && signal_if<OrderDiverged>(event) == nullptr) {
+  } else if (options_.on_signal && !std::get<Signal>(event).builtin) {
     enqueue([this, value = std::get<Signal>(std::move(event)).value] {
       callbacks_.call("on_signal", options_.on_signal, value);
     });
@@ -183,16 +180,16 @@ void Engine::handle_signal(Event&& event) {
 }
 
 bool Engine::handle_site_signal(const Event& event) {
-  if (const auto* change = signal_if<SitesChanged>(event)) {
+  if (const auto* change = builtin_if<SitesChanged>(event)) {
     outboxes_.set_sites(change->sites);
     enqueue(
         [this, sites = change->sites] { callbacks_.call("on_sites", options_.on_sites, sites); });
     requests_.set_sites(change->sites);
-  } else if (const auto* loss = signal_if<SiteLoss>(event)) {
+  } else if (const auto* loss = builtin_if<SiteLoss>(event)) {
     enqueue([this, site = loss->site] {
       callbacks_.call("on_site_loss", options_.on_site_loss, site);
     });
-  } else if (const auto* gone = signal_if<RemoteMemberGone>(event)) {
+  } else if (const auto* gone = builtin_if<RemoteMemberGone>(event)) {
     requests_.release_remote(gone->member, gone->site);
   } else {
     return false;
@@ -201,27 +198,28 @@ bool Engine::handle_site_signal(const Event& event) {
 }
 
 bool Engine::handle_state_signal(const Event& event) {
-  if (const auto* wanted = signal_if<StateWanted>(event)) {
+  if (const auto* wanted = builtin_if<StateWanted>(event)) {
     enqueue([this, transfer = wanted->transfer] {
       StateGiven given = callbacks_.give_state(transfer);
       given.failed |= inbox_.closed();
-      post(Signal{std::move(given)});
+      post(builtin_signal(std::move(given)));
     });
-  } else if (signal_if<StateUnwanted>(event) != nullptr) {
+  } else if (builtin_if<StateUnwanted>(event) != nullptr) {
     enqueue([this] { callbacks_.drop_state_source(); });
-  } else if (const auto* received = signal_if<StateReceived>(event)) {
+  } else if (const auto* received = builtin_if<StateReceived>(event)) {
     const auto take = [this, copy = *received] {
-      if (const auto taken = callbacks_.take_state(copy)) post(Signal{*taken});
+      if (const auto taken = callbacks_.take_state(copy)) post(builtin_signal(*taken));
     };
     enqueue(take, received->part.size());
-  } else if (const auto* covered = signal_if<CoveredByState>(event)) {
+  } else if (const auto* covered = builtin_if<CoveredByState>(event)) {
     send_excuses(covered->batch);
-  } else if (const auto* summary = signal_if<SummaryWanted>(event)) {
-    enqueue(
-        [this, request = summary->request] { post(Signal{callbacks_.summarize_state(request)}); });
-  } else if (const auto* choice = signal_if<ChoiceWanted>(event)) {
-    enqueue([this, copy = *choice] { post(Signal{callbacks_.choose_state(copy)}); });
-  } else if (const auto* state = signal_if<StateCurrent>(event)) {
+  } else if (const auto* summary = builtin_if<SummaryWanted>(event)) {
+    enqueue([this, request = summary->request] {
+      post(builtin_signal(callbacks_.summarize_state(request)));
+    });
+  } else if (const auto* choice = builtin_if<ChoiceWanted>(event)) {
+    enqueue([this, copy = *choice] { post(builtin_signal(callbacks_.choose_state(copy))); });
+  } else if (const auto* state = builtin_if<StateCurrent>(event)) {
     enqueue([this, current = state->current] {
       if (current) callbacks_.note_state_current();
       const std::lock_guard lock(mutex_);

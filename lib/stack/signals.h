@@ -1,35 +1,41 @@
 #pragma once
 
-#include <string>
+#include <memory>
+#include <utility>
+#include <variant>
 
-#include "covey/endpoint.h"
-#include "covey/view.h"
+#include "covey/batch.h"
+#include "stack/signals/application.h"
+#include "stack/signals/membership.h"
+#include "stack/signals/order.h"
+#include "stack/signals/sites.h"
+#include "stack/signals/transport.h"
 
-// What the application and the layers signal to the bottom of the stack.
 namespace covey {
 
-/// Down, to discovery: another member listens here.
-struct Introduce {
-  Endpoint peer;
+/// Everything that the built-in layers and the channel signal to each other. The public headers
+/// only declare this type, so a new signal changes nothing for an application's own layers.
+struct BuiltinSignal {
+  std::variant<Introduce, Drain, Drained, DrainExpired, Searching, Mismatch, Find, Found, MergeInto,
+               OtherView, Failed, PortClosed, Blocking, Alive, OrderDiverged, Fatal, Undelivered,
+               LeaderChange, DeclareMissingDead, KeepState, StateWanted, StateGiven, StateUnwanted,
+               StateReceived, StateTaken, StateCurrent, CoveredByState, SummaryWanted, StateSummary,
+               ChoiceWanted, StateChosen, SitesChanged, SiteLoss, CheckRemoteMember,
+               RemoteMemberGone>
+      value;
 };
 
-/// Down: passed on by each reliable layer once all that it was given has been acknowledged.
-struct Drain {};
+/// Wraps one of the types that `BuiltinSignal` lists, so that it can be passed up or down a stack.
+template <typename T>
+Signal builtin_signal(T value) {
+  return {.builtin = std::make_shared<const BuiltinSignal>(BuiltinSignal{std::move(value)})};
+}
 
-/// Up, from the transport: `Drain` has come all the way down.
-struct Drained {};
-
-/// Down: the time for `Drain` is over. Each reliable layer reports what it has not delivered.
-struct DrainExpired {};
-
-/// Up, from discovery or the transport: the search for a group has yet to reach all that it will.
-struct Searching {};
-
-/// Up: there are members that this one cannot talk to.
-struct Mismatch {
-  std::string cause;
-  bool forgeable = false;  ///< The signs of it did not pass ENCRYPT or AUTH.
-  bool logged = false;
-};
+/// Returns the built-in signal of type `T` that the event carries, or null if it carries none.
+template <typename T>
+const T* builtin_if(const Event& event) {
+  const auto* signal = std::get_if<Signal>(&event);
+  return signal != nullptr && signal->builtin ? std::get_if<T>(&signal->builtin->value) : nullptr;
+}
 
 }  // namespace covey

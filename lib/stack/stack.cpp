@@ -4,9 +4,9 @@
 
 #include "base/limits.h"
 #include "covey/error.h"
-#include "stack/application_signals.h"
 #include "stack/headers.h"
 #include "stack/rate_limit.h"
+#include "stack/signals.h"
 #include "stack/slot.h"
 #include "stack/wire_layers.h"
 
@@ -38,7 +38,7 @@ class TopLayer final : public Protocol {
         fmt::format("{} has {}, but {} does not", sender->name, layer, env().self().name);
     unclaimed_("dropped a message, because {}", cause);
     if (batch.unreliable || sender > view_->find(env().self().id)) return;
-    application_.notify(Signal{Fatal{cause, Fatal::Kind::misconfigured}});
+    application_.notify(builtin_signal(Fatal{cause, Fatal::Kind::misconfigured}));
   }
 
   const ResolvedStack& resolved_;

@@ -32,9 +32,9 @@ class TransportLayer final : public Protocol, WireReceiver {
 
  private:
   void receive(Bytes frame, const Endpoint& source) override;
-  void note_connecting() override { env().pass_up(Signal{Searching{}}); }
+  void note_connecting() override { env().pass_up(builtin_signal(Searching{})); }
   void note_mismatch(const std::string& cause) override {
-    env().pass_up(Signal{Mismatch{cause, true}});
+    env().pass_up(builtin_signal(Mismatch{cause, true}));
   }
   void send_to_member(MemberId member, Frame&& frame);
   void send_to_all(Frame&& frame);
@@ -106,7 +106,7 @@ void TransportLayer::count_sent(const Frame& frame) {
 void TransportLayer::notify_down(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event)) install(*change->view);
   if (std::holds_alternative<Left>(event)) left_ = true;
-  if (signal_if<Drain>(event) != nullptr) env().pass_up(Signal{Drained{}});
+  if (builtin_if<Drain>(event) != nullptr) env().pass_up(builtin_signal(Drained{}));
 }
 
 void TransportLayer::install(const View& view) {

@@ -13,8 +13,8 @@
 #include "channel/layers.h"
 #include "channel/record.h"
 #include "simulated/simulated_host.h"
-#include "stack/application_signals.h"
 #include "stack/frame.h"
+#include "stack/signals.h"
 #include "stack/stack.h"
 #include "target.h"
 
@@ -81,7 +81,7 @@ class Participant final : Application {
  public:
   Participant(sim::Network& network, sim::Machine machine, const ResolvedStack& layers)
       : host_(network, machine), stack_(host_, layers, {"fuzz", "member"}, *this) {
-    stack_.send(Signal{KeepState{}});
+    stack_.send(builtin_signal(KeepState{}));
     stack_.send(Connect{});
   }
 
@@ -106,8 +106,8 @@ class Participant final : Application {
 
   void notify(Event&& event) override {
     joined_ = joined_ || std::holds_alternative<ViewChange>(event);
-    if (const auto* wanted = signal_if<StateWanted>(event)) {
-      stack_.send(Signal{StateGiven{wanted->transfer, Bytes(last_message_), true}});
+    if (const auto* wanted = builtin_if<StateWanted>(event)) {
+      stack_.send(builtin_signal(StateGiven{wanted->transfer, Bytes(last_message_), true}));
     }
   }
 

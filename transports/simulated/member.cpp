@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "simulated/previous_release.h"
+#include "stack/signals.h"
 
 namespace covey::sim {
 
@@ -32,7 +33,7 @@ SimulatedMember::SimulatedMember(Network& network, Promises& promises, Machine m
       log(LogLevel::info, fmt::format("takes over a state of {} writes", after.writes.size()));
       promises_.report(promises_.lead().on_replaced(self_, before, after));
     });
-    stack_->send(Signal{KeepState{}});
+    stack_->send(builtin_signal(KeepState{}));
   }
   stack_->send(setup.connect);
 }
@@ -99,8 +100,8 @@ void SimulatedMember::pause(Duration duration) {
   });
 }
 
-void SimulatedMember::signal(std::any value) {
-  soon([this, value = std::move(value)] { stack_->send(Signal{value}); });
+void SimulatedMember::signal(Signal value) {
+  soon([this, value = std::move(value)] { stack_->send(Event(value)); });
 }
 
 void SimulatedMember::leave(const Leave& request) {
@@ -150,7 +151,7 @@ void SimulatedMember::notify(Event&& event) {
 }
 
 void SimulatedMember::handle_signal(const Event& event) {
-  if (const auto* standing = signal_if<LeaderChange>(event)) {
+  if (const auto* standing = builtin_if<LeaderChange>(event)) {
     if (standing->term != standing_.term) {
       log(LogLevel::info, standing->term != 0 ? "leads" : "no longer leads");
     }
@@ -159,17 +160,17 @@ void SimulatedMember::handle_signal(const Event& event) {
     standing_ = *standing;
     promises_.on_leader_known(id(), standing_.led);
     check_lead();
-  } else if (const auto* fatal = signal_if<Fatal>(event); fatal != nullptr && !leaving_) {
+  } else if (const auto* fatal = builtin_if<Fatal>(event); fatal != nullptr && !leaving_) {
     failure_ = *fatal;
     log(LogLevel::info, "fails: " + fatal->reason);
     leave({timeline_.now()});
-  } else if (const auto* undelivered = signal_if<Undelivered>(event)) {
+  } else if (const auto* undelivered = builtin_if<Undelivered>(event)) {
     if (leaving_) undelivered_bytes_ += undelivered->bytes;
   } else if (state_) {
-    const bool fail = signal_if<StateReceived>(event) != nullptr && state_failures_ > 0;
+    const bool fail = builtin_if<StateReceived>(event) != nullptr && state_failures_ > 0;
     const auto answer = state_->handle(event, fail);
     if (answer && fail) --state_failures_;
-    if (answer) signal(answer->value);
+    if (answer) signal(*answer);
   }
 }
 

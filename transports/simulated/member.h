@@ -11,7 +11,7 @@
 #include "simulated/promises.h"
 #include "simulated/simulated_host.h"
 #include "simulated/state_keeper.h"
-#include "stack/application_signals.h"
+#include "stack/signals.h"
 #include "stack/stack.h"
 
 namespace covey::sim {
@@ -55,7 +55,7 @@ class SimulatedMember final : Application {
   void leave(const Leave& request = {});
   void kill();
   /// Sends a signal down, as the application.
-  void signal(std::any value);
+  void signal(Signal value);
   /// The next so many parts of a state that it is given make its application throw.
   void fail_to_take_state(int times) { state_failures_ = times; }
 

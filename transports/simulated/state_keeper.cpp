@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/byte_order.h"
-#include "stack/application_signals.h"
+#include "stack/signals.h"
 
 namespace covey::sim {
 namespace {
@@ -23,12 +23,12 @@ void read_part(std::string_view part, WriteLog& log) {
 }  // namespace
 
 std::optional<Signal> StateKeeper::handle(const Event& event, bool fail) {
-  if (const auto* wanted = signal_if<StateWanted>(event)) return give_part(wanted->transfer);
-  if (const auto* wanted = signal_if<SummaryWanted>(event)) {
-    return Signal{StateSummary{wanted->request, log_.writes.empty()}};
+  if (const auto* wanted = builtin_if<StateWanted>(event)) return give_part(wanted->transfer);
+  if (const auto* wanted = builtin_if<SummaryWanted>(event)) {
+    return builtin_signal(StateSummary{wanted->request, log_.writes.empty()});
   }
-  if (const auto* state = signal_if<StateCurrent>(event)) current_ = state->current;
-  const auto* received = signal_if<StateReceived>(event);
+  if (const auto* state = builtin_if<StateCurrent>(event)) current_ = state->current;
+  const auto* received = builtin_if<StateReceived>(event);
   if (received == nullptr || received->transfer == failed_transfer_) return {};
   if (received->first) {
     if (!lost_) lost_ = log_;
@@ -36,12 +36,12 @@ std::optional<Signal> StateKeeper::handle(const Event& event, bool fail) {
   }
   if (fail) {
     failed_transfer_ = received->transfer;
-    return Signal{StateTaken{received->transfer, true}};
+    return builtin_signal(StateTaken{received->transfer, true});
   }
   read_part(received->part.view(), log_);
   if (!received->last) return {};
   replaced_(*std::exchange(lost_, {}), log_);
-  return Signal{StateTaken{received->transfer}};
+  return builtin_signal(StateTaken{received->transfer});
 }
 
 Signal StateKeeper::give_part(std::uint64_t transfer) {
@@ -53,7 +53,7 @@ Signal StateKeeper::give_part(std::uint64_t transfer) {
     append_integer(part, static_cast<std::uint64_t>(log_.writes[given_].sender));
     append_integer(part, log_.writes[given_].number);
   }
-  return Signal{StateGiven{transfer, Bytes(std::move(part)), end == log_.writes.size()}};
+  return builtin_signal(StateGiven{transfer, Bytes(std::move(part)), end == log_.writes.size()});
 }
 
 }  // namespace covey::sim

@@ -8,6 +8,7 @@
 #include "simulated/changes.h"
 #include "simulated/faults.h"
 #include "simulated/stand_ins.h"
+#include "stack/signals.h"
 
 namespace covey::sim {
 namespace {
@@ -93,7 +94,7 @@ void demand_leader(Group& group, Duration limit) {
     return;
   group.run_for(1s);
   if (members.size() < group.members().size()) {
-    for (SimulatedMember* member : members) member->signal(DeclareMissingDead{});
+    for (SimulatedMember* member : members) member->signal(builtin_signal(DeclareMissingDead{}));
   }
   group.await_leader(limit);
 }

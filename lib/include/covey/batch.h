@@ -67,9 +67,14 @@ struct Pause {
   bool paused = true;
 };
 
-/// Either way: a value of any type, for the layer that knows that type.
+struct BuiltinSignal;
+
+/// Either way: a message for one layer, or for the application. Every other layer passes it on.
 struct Signal {
-  std::any value;
+  /// A value of any type, which an application and its own layers exchange.
+  std::any value = {};
+  /// Set in place of `value` by Covey's own layers. Its type is not public.
+  std::shared_ptr<const BuiltinSignal> builtin = nullptr;
 };
 
 using Event = std::variant<Connect, Leave, Left, ViewChange, Suspicion, Flow, Pause, Signal>;

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "config/values.h"
 #include "protocols/codec.h"
+#include "stack/signals.h"
 
 namespace covey {
 namespace {
@@ -54,8 +55,8 @@ void BeaconDiscovery::hear_transport(const Batch& beacon) {
   const std::string_view name = beacon.body.view();
   if (name == transport_name()) return;
   env().pass_up(
-      Signal{Mismatch{fmt::format("{} uses {}, but another member of this cluster uses {}",
-                                  env().self().name, transport_name(), name)}});
+      builtin_signal(Mismatch{fmt::format("{} uses {}, but another member of this cluster uses {}",
+                                          env().self().name, transport_name(), name)}));
   if (view() != nullptr && beacon.destination == everyone)
     tell_transport(beacon.origin, beacon.endpoint);
 }

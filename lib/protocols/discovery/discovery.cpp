@@ -34,11 +34,11 @@ void Discovery::notify_down(Event&& event) {
     join_only_ = request->join_only;
   }
   if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
-  if (const auto* introduction = signal_if<Introduce>(event)) {
+  if (const auto* introduction = builtin_if<Introduce>(event)) {
     remember(introduction->peer);
     ask(introduction->peer);
   }
-  if (const auto* request = signal_if<Find>(event)) {
+  if (const auto* request = builtin_if<Find>(event)) {
     if (request->target.id != everyone) return ask(request->target);
     find();
     for (const Endpoint& endpoint : remembered_) ask(endpoint);
@@ -117,7 +117,7 @@ void Discovery::handle_up(Batch&& batch) {
   }
   check_reused_endpoint(found.member);
   // A joiner would wait for it to found the group.
-  if (!message.join_only()) env().pass_up(Signal{found});
+  if (!message.join_only()) env().pass_up(builtin_signal(found));
 }
 
 bool Discovery::should_answer(const Found& asker, bool asked_all) const {

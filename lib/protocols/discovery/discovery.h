@@ -5,7 +5,6 @@
 #include <set>
 
 #include "protocols/control.h"
-#include "protocols/signals.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -34,7 +33,7 @@ class Discovery : public ControlProtocol {
   /// By the transport's multicast, if it has one.
   void ask_everyone();
   /// From `find`, while its first look-up is under way: keeps a joiner from founding a group yet.
-  void report_searching() { env().pass_up(Signal{Searching{}}); }
+  void report_searching() { env().pass_up(builtin_signal(Searching{})); }
   /// Null while joining.
   const View* view() const { return view_.get(); }
 

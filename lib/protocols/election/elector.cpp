@@ -8,6 +8,7 @@
 #include "protocols/codec.h"
 #include "protocols/control.h"
 #include "stack/features.h"
+#include "stack/signals.h"
 
 namespace covey {
 namespace {
@@ -170,7 +171,7 @@ void Elector::decide() {
   }
   const bool expected = quorum_.is_fixed() && next.quorate && !coordinating();
   if (next.led || expected) next.leader = coordinator;
-  if (std::exchange(standing_, next) != next) environment_.pass_up(Signal{next});
+  if (std::exchange(standing_, next) != next) environment_.pass_up(builtin_signal(next));
 }
 
 // The coordinator's part.

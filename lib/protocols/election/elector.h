@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "protocols/election/quorum.h"
-#include "stack/application_signals.h"
+#include "stack/signals.h"
 #include "stack/timer.h"
 
 namespace covey {

@@ -11,9 +11,9 @@
 #include "protocols/codec.h"
 #include "protocols/control.h"
 #include "protocols/failure/paths.h"
-#include "protocols/signals.h"
 #include "stack/rate_limit.h"
 #include "stack/registry.h"
+#include "stack/signals.h"
 #include "stack/timer.h"
 
 namespace covey {
@@ -90,7 +90,7 @@ class FdAll final : public ControlProtocol {
 
 void FdAll::notify_down(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
-  if (const auto* alive = signal_if<Alive>(event)) {
+  if (const auto* alive = builtin_if<Alive>(event)) {
     const auto peer = peers_.find(alive->member);
     if (peer != peers_.end()) hear(alive->member, peer->second);
     return;
@@ -231,7 +231,8 @@ void FdAll::receive_heartbeat(MemberId from, const wire::Liveness::Heartbeat& be
   const auto id = decode(beat.view());
   if (!id) return count_malformed();
   const Contact holder{from, decode_endpoint(beat.endpoint())};
-  if (!view_ || *id != view_->id) env().pass_up(Signal{OtherView{holder, *id, beat.view_size()}});
+  if (!view_ || *id != view_->id)
+    env().pass_up(builtin_signal(OtherView{holder, *id, beat.view_size()}));
   if (!view_ || beat.to_stranger()) return;
 
   const auto peer = peers_.find(from);

@@ -12,9 +12,9 @@
 #include "protocols/codec.h"
 #include "protocols/control.h"
 #include "protocols/failure/socket_watch.h"
-#include "protocols/signals.h"
 #include "stack/features.h"
 #include "stack/registry.h"
+#include "stack/signals.h"
 #include "stack/timer.h"
 #include "stack/wire_layers.h"
 
@@ -234,10 +234,10 @@ void FdSock::check(MemberId member, Evidence evidence) {
 void FdSock::conclude(MemberId member, Evidence evidence) {
   if (evidence == Evidence::none) return env().pass_up(Suspicion{member});
   if (evidence == Evidence::was_alive || authenticated_) {
-    return env().pass_up(Signal{PortClosed{member, evidence == Evidence::was_connected}});
+    return env().pass_up(builtin_signal(PortClosed{member, evidence == Evidence::was_connected}));
   }
   if (!dead_.insert(member).second) return;
-  env().pass_up(Signal{Failed{member, LeaveReason::crashed}});
+  env().pass_up(builtin_signal(Failed{member, LeaveReason::crashed}));
   open_watches(false);
 }
 

@@ -7,8 +7,8 @@
 
 #include "group/failure.pb.h"
 #include "protocols/control.h"
-#include "protocols/signals.h"
 #include "stack/registry.h"
+#include "stack/signals.h"
 #include "stack/timer.h"
 
 namespace covey {
@@ -74,9 +74,10 @@ void VerifySuspect::notify_up(Event&& event) {
   if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
     return suspicion->suspected ? open_case(suspicion->member) : acquit(suspicion->member);
   }
-  if (const auto* closed = signal_if<PortClosed>(event)) return on_port_closed(*closed);
+  if (const auto* closed = builtin_if<PortClosed>(event)) return on_port_closed(*closed);
   // Proof of death needs no verifying.
-  if (const auto* failed = signal_if<Failed>(event); failed != nullptr && is_peer(failed->member)) {
+  if (const auto* failed = builtin_if<Failed>(event);
+      failed != nullptr && is_peer(failed->member)) {
     open_case(failed->member);
     cases_[failed->member].failed = true;
   }
@@ -104,7 +105,7 @@ void VerifySuspect::open_case(MemberId suspect) {
 void VerifySuspect::acquit(MemberId suspect) {
   if (cases_.erase(suspect) == 0) return;
   env().log(LogLevel::info, fmt::format("{} is no longer suspected", view_->find(suspect)->name));
-  env().pass_down(Signal{Alive{suspect}});
+  env().pass_down(builtin_signal(Alive{suspect}));
   env().pass_up(Suspicion{suspect, false});
 }
 
@@ -123,7 +124,7 @@ void VerifySuspect::convict_overdue() {
     if (verdict.failed || verdict.rounds++ < verdict.rounds_needed) continue;
     if (!verdict.concurred && !alone) continue;
     verdict.failed = true;
-    env().pass_up(Signal{Failed{suspect, verdict.reason}});
+    env().pass_up(builtin_signal(Failed{suspect, verdict.reason}));
   }
 }
 

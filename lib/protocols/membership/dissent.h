@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "covey/clock.h"
-#include "protocols/signals.h"
+#include "stack/signals.h"
 
 namespace covey {
 

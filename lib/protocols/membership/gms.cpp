@@ -39,10 +39,10 @@ Gms::Gms(Environment& environment, const Attributes& attributes)
 void Gms::notify_down(Event&& event) {
   if (const auto* leave = std::get_if<Leave>(&event)) return begin_leave(*leave);
   if (const auto* request = std::get_if<Connect>(&event)) return connect(*request);
-  if (const auto* state = signal_if<StateCurrent>(event)) {
+  if (const auto* state = builtin_if<StateCurrent>(event)) {
     return elector_.set_lacks_state(!state->current);
   }
-  if (signal_if<DeclareMissingDead>(event) != nullptr) return elector_.declare_missing_dead();
+  if (builtin_if<DeclareMissingDead>(event) != nullptr) return elector_.declare_missing_dead();
   env().pass_down(std::move(event));
 }
 
@@ -56,18 +56,18 @@ void Gms::connect(const Connect& request) {
 
 void Gms::notify_up(Event&& event) {
   if (phase_ == Phase::left) return;
-  if (const auto* found = signal_if<Found>(event)) return on_found(*found);
-  if (const auto* merge = signal_if<MergeInto>(event)) return ask_to_merge(merge->group);
-  if (const auto* other = signal_if<OtherView>(event)) return on_other_view(*other);
-  if (const auto* failed = signal_if<Failed>(event))
+  if (const auto* found = builtin_if<Found>(event)) return on_found(*found);
+  if (const auto* merge = builtin_if<MergeInto>(event)) return ask_to_merge(merge->group);
+  if (const auto* other = builtin_if<OtherView>(event)) return on_other_view(*other);
+  if (const auto* failed = builtin_if<Failed>(event))
     return mark_gone(failed->member, failed->reason);
-  if (signal_if<Drained>(event) != nullptr) {
+  if (builtin_if<Drained>(event) != nullptr) {
     if (phase_ == Phase::draining) end_drain();
     return;
   }
-  if (signal_if<Searching>(event) != nullptr) return joiner_.on_searching();
-  if (const auto* mismatch = signal_if<Mismatch>(event)) return on_mismatch(*mismatch);
-  if (const auto* blocking = signal_if<Blocking>(event)) return on_blocking(*blocking);
+  if (builtin_if<Searching>(event) != nullptr) return joiner_.on_searching();
+  if (const auto* mismatch = builtin_if<Mismatch>(event)) return on_mismatch(*mismatch);
+  if (const auto* blocking = builtin_if<Blocking>(event)) return on_blocking(*blocking);
   if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
     if (!suspicion->suspected) pending_.mark_heard(suspicion->member);
   }
@@ -79,12 +79,12 @@ void Gms::begin_leave(const Leave& request) {
   if (phase_ != Phase::member) return;
   phase_ = Phase::draining;
   leave_timer_.start(time_to_drain(request, attributes_, env().now()));
-  env().pass_down(Signal{Drain{}});
+  env().pass_down(builtin_signal(Drain{}));
 }
 
 void Gms::on_leave_timeout() {
   if (phase_ == Phase::leaving) return finish_leave();
-  env().pass_down(Signal{DrainExpired{}});
+  env().pass_down(builtin_signal(DrainExpired{}));
   end_drain();
 }
 

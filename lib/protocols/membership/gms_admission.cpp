@@ -7,6 +7,7 @@
 #include "protocols/codec.h"
 #include "protocols/membership/gms_protocol.h"
 #include "stack/headers.h"
+#include "stack/signals.h"
 #include "stack/wire_layers.h"
 
 namespace covey {
@@ -181,7 +182,7 @@ void Gms::on_mismatch(const Mismatch& mismatch) {
   if (!mismatch.logged) mismatched_("cannot form one group: {}", mismatch.cause);
   if (phase_ > Phase::joining) return;
   joiner_.on_mismatch(mismatch);
-  env().pass_up(Signal{mismatch});
+  env().pass_up(builtin_signal(mismatch));
 }
 
 void Gms::on_blocking(const Blocking& blocking) {
@@ -197,7 +198,7 @@ void Gms::on_blocking(const Blocking& blocking) {
 void Gms::give_up(Fatal cause) {
   if (phase_ > Phase::member || std::exchange(given_up_, true)) return;
   joiner_.stop();
-  env().pass_up(Signal{std::move(cause)});
+  env().pass_up(builtin_signal(std::move(cause)));
 }
 
 }  // namespace covey

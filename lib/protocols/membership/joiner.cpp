@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stack/signals.h"
 #include "stack/wire_layers.h"
 
 namespace covey {
@@ -55,7 +56,7 @@ void Joiner::next_round() {
   ++round_;
   asked_this_round_ = false;
   timer_.start(round_time_);
-  environment_.pass_down(Signal{Find{}});
+  environment_.pass_down(builtin_signal(Find{}));
 }
 
 void Joiner::on_searching() {

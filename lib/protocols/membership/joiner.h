@@ -3,7 +3,6 @@
 #include <functional>
 #include <string>
 
-#include "protocols/signals.h"
 #include "stack/signals.h"
 #include "stack/stack_environment.h"
 #include "stack/timer.h"

@@ -7,8 +7,8 @@
 #include "base/limits.h"
 #include "covey/error.h"
 #include "protocols/control.h"
-#include "protocols/signals.h"
 #include "stack/registry.h"
+#include "stack/signals.h"
 #include "stack/timer.h"
 
 namespace covey {
@@ -39,7 +39,7 @@ class Merge final : public ControlProtocol {
   }
 
   void notify_up(Event&& event) override {
-    const auto* found = signal_if<Found>(event);
+    const auto* found = builtin_if<Found>(event);
     if (found == nullptr || !view_) return env().pass_up(std::move(event));
     if (!found->joining() && coordinating() && !view_->contains(found->coordinator.id))
       meet(*found);
@@ -64,7 +64,7 @@ class Merge final : public ControlProtocol {
 
   void probe() {
     invited_.clear();
-    env().pass_down(Signal{Find{}});
+    env().pass_down(builtin_signal(Find{}));
     schedule_probe();
   }
 
@@ -78,7 +78,7 @@ class Merge final : public ControlProtocol {
     // Its coordinator must ask us, and may not know that we exist.
     if (group.member.id == group.coordinator.id || invited_.size() >= limits::members) return;
     if (invited_.insert(group.coordinator.id).second)
-      env().pass_down(Signal{Find{group.coordinator}});
+      env().pass_down(builtin_signal(Find{group.coordinator}));
   }
 
   Found own_group() const {
@@ -90,7 +90,7 @@ class Merge final : public ControlProtocol {
     const auto helper = std::exchange(helper_, {});
     if (helper && helper->coordinator.id == group.coordinator.id) group.member = helper->member;
     if (!coordinating() || view_->contains(group.coordinator.id)) return;
-    if (is_senior(group, own_group())) env().pass_up(Signal{MergeInto{group}});
+    if (is_senior(group, own_group())) env().pass_up(builtin_signal(MergeInto{group}));
   }
 
   Duration min_interval_;

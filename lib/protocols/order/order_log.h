@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "covey/batch.h"
+#include "stack/signals.h"
 
 namespace covey {
 
@@ -11,21 +12,6 @@ namespace wire {
 class SequencerHeader;
 class SequencerHeader_Place;
 }  // namespace wire
-
-/// A place in the total order. An epoch is the reign of one sequencer, named by the view in which
-/// it took over; its positions count from 1.
-struct OrderPlace {
-  ViewId epoch;
-  std::uint64_t position = 0;
-
-  OrderPlace next() const { return {epoch, position + 1}; }
-  auto operator<=>(const OrderPlace&) const = default;
-};
-
-/// A signal up: without any merge, this member has delivered another order than the coordinator.
-struct OrderDiverged {
-  OrderPlace tip;  ///< Where its own order ended.
-};
 
 /// One multicast, with its place once it has one.
 struct OrderEntry {

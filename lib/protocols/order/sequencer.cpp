@@ -9,8 +9,8 @@
 #include "protocols/control.h"
 #include "protocols/order/order_log.h"
 #include "protocols/order/sender_progress.h"
-#include "stack/application_signals.h"
 #include "stack/registry.h"
+#include "stack/signals.h"
 #include "stack/timer.h"
 #include "stack/wire_layers.h"
 
@@ -71,7 +71,7 @@ class Sequencer final : public ControlProtocol {
   }
 
   void notify_down(Event&& event) override {
-    state_kept_ |= signal_if<StateCurrent>(event) != nullptr;
+    state_kept_ |= builtin_if<StateCurrent>(event) != nullptr;
     if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
     leave_ = std::get<Leave>(event);
     leave_timer_.start(time_to_drain(leave_, attributes_, env().now()));
@@ -217,7 +217,8 @@ class Sequencer final : public ControlProtocol {
       if (opening.place.epoch.number >= *merged_in_) merged_in_.reset();
       return;
     }
-    if (told.has_tip() && decode(told.tip()) != tip_) env().pass_up(Signal{OrderDiverged{tip_}});
+    if (told.has_tip() && decode(told.tip()) != tip_)
+      env().pass_up(builtin_signal(OrderDiverged{tip_}));
   }
 
   void pass_up_once(const OrderEntry& entry) {
@@ -348,7 +349,7 @@ class Sequencer final : public ControlProtocol {
     reign_.reset();
     std::size_t unordered = 0;
     for (const OrderEntry& entry : own_.entries()) unordered += entry.batch.body.size();
-    if (!own_.empty()) env().pass_up(Signal{Undelivered{unordered, "the sequencer"}});
+    if (!own_.empty()) env().pass_up(builtin_signal(Undelivered{unordered, "the sequencer"}));
     env().pass_down(leave_);
   }
 

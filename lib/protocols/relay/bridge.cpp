@@ -1,7 +1,7 @@
 #include "protocols/relay/bridge.h"
 
 #include "covey/error.h"
-#include "stack/application_signals.h"
+#include "stack/signals.h"
 
 namespace covey::relay {
 namespace {
@@ -76,7 +76,7 @@ void Bridge::notify(const Event& event) {
     view_ = change->view;
     return handlers_.changed();
   }
-  const auto* refused = signal_if<Fatal>(event);
+  const auto* refused = builtin_if<Fatal>(event);
   if (refused != nullptr) failed_("cannot join bridge {}: {}", cluster_, refused->reason);
   if (refused == nullptr && !std::holds_alternative<Left>(event)) return;
   ended_ = true;

@@ -13,9 +13,8 @@
 #include "protocols/relay/inlet.h"
 #include "protocols/relay/outgoing.h"
 #include "protocols/relay/site_table.h"
-#include "stack/application_signals.h"
 #include "stack/registry.h"
-#include "stack/sites.h"
+#include "stack/signals.h"
 
 namespace covey::relay {
 namespace {
@@ -164,11 +163,11 @@ void Relay::check_remote(const CheckRemoteMember& check) {
 }
 
 void Relay::report_gone(MemberId member, const std::string& site) {
-  env().pass_up(Signal{RemoteMemberGone{member, site}});
+  env().pass_up(builtin_signal(RemoteMemberGone{member, site}));
   const auto master = addressed_masters_.find(site);
   if (master == addressed_masters_.end() || master->second != member) return;
   addressed_masters_.erase(master);
-  env().pass_up(Signal{RemoteMemberGone{everyone, site}});
+  env().pass_up(builtin_signal(RemoteMemberGone{everyone, site}));
 }
 
 void Relay::receive_outbound(Parcel&& parcel) {
@@ -259,12 +258,12 @@ void Relay::on_sites(const std::vector<std::string>& up, const std::vector<std::
 void Relay::report_sites() {
   std::vector<std::string> sites = sites_.sites();
   sites.insert(std::ranges::lower_bound(sites, site_), site_);
-  env().pass_up(Signal{SitesChanged{std::move(sites)}});
+  env().pass_up(builtin_signal(SitesChanged{std::move(sites)}));
 }
 
 void Relay::report_loss(const std::string& site) {
   losses_("messages to or from site {} may have been lost", site);
-  env().pass_up(Signal{SiteLoss{site}});
+  env().pass_up(builtin_signal(SiteLoss{site}));
 }
 
 /// Does all that the last input has made possible.
@@ -280,7 +279,7 @@ void Relay::settle() {
 }
 
 void Relay::notify_down(Event&& event) {
-  if (const auto* check = signal_if<CheckRemoteMember>(event)) return check_remote(*check);
+  if (const auto* check = builtin_if<CheckRemoteMember>(event)) return check_remote(*check);
   if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
   if (phase_ != Phase::member) return;
   phase_ = Phase::draining;
@@ -299,7 +298,7 @@ void Relay::close_bridges() {
     report_loss(site);
     waiting += (waiting.empty() ? "site " : ", site ") + site;
   }
-  if (!waiting.empty()) env().pass_up(Signal{Undelivered{outgoing_.kept_bytes(), waiting}});
+  if (!waiting.empty()) env().pass_up(builtin_signal(Undelivered{outgoing_.kept_bytes(), waiting}));
   incoming_.flush();
   inlet_.reset();
   crossing_.close();

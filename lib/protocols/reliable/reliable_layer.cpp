@@ -7,8 +7,6 @@
 #include "base/limits.h"
 #include "config/text.h"
 #include "group/reliable.pb.h"
-#include "protocols/signals.h"
-#include "stack/application_signals.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -103,7 +101,7 @@ void ReliableLayer::report_stuck(MemberId to, std::size_t size) {
 }
 
 void ReliableLayer::report_blocking(MemberId member, Duration duration) {
-  env().pass_up(Signal{Blocking{member, duration}});
+  env().pass_up(builtin_signal(Blocking{member, duration}));
   if (duration < noteworthy_block) return;
   RateLimit& warning = blocking_warnings_.try_emplace(member, noteworthy_block * 5).first->second;
   if (!warning.allow(env().now())) return;
@@ -125,7 +123,7 @@ void ReliableLayer::report_undelivered(const std::function<bool(MemberId)>& give
     names.push_back(view_->find(member)->name);
   }
   report.addressees = config::excerpt(config::join(names));
-  if (!names.empty()) env().pass_up(Signal{std::move(report)});
+  if (!names.empty()) env().pass_up(builtin_signal(std::move(report)));
 }
 
 void ReliableLayer::report_flow(MemberId destination, bool blocked) {
@@ -205,7 +203,7 @@ void ReliableLayer::receive_ack(MemberId from, const wire::Reliable& header) {
 }
 
 void ReliableLayer::notify_down(Event&& event) {
-  if (signal_if<Drain>(event) != nullptr) {
+  if (builtin_if<Drain>(event) != nullptr) {
     draining_ = true;
     hold_loopback(false);
     return finish_drain();
@@ -214,7 +212,7 @@ void ReliableLayer::notify_down(Event&& event) {
   env().pass_down(Event(event));
   if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
   if (const auto* request = std::get_if<Pause>(&event)) pause(request->paused);
-  if (signal_if<DrainExpired>(event) != nullptr) {
+  if (builtin_if<DrainExpired>(event) != nullptr) {
     report_undelivered([](MemberId /*member*/) { return true; });
   }
 }
@@ -256,7 +254,7 @@ void ReliableLayer::pause(bool paused) {
 void ReliableLayer::finish_drain() {
   if (!draining_ || !drained()) return;
   draining_ = false;
-  env().pass_down(Signal{Drain{}});
+  env().pass_down(builtin_signal(Drain{}));
 }
 
 }  // namespace covey

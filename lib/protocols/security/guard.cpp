@@ -204,7 +204,7 @@ void Guard::on_notice(std::string_view notice, const Batch& batch) {
 
 /// For `connect`, in case it fails. This layer has logged the cause already.
 void Guard::report_mismatch(std::string cause) {
-  if (!view_) env().pass_up(Signal{Mismatch{std::move(cause), true, true}});
+  if (!view_) env().pass_up(builtin_signal(Mismatch{std::move(cause), true, true}));
 }
 
 void Guard::notify_down(Event&& event) {

@@ -1,4 +1,5 @@
 #include "protocols/state/arbiter.h"
+#include "stack/signals.h"
 
 #include <algorithm>
 
@@ -88,7 +89,7 @@ void Arbiter::decide() {
   if (!application_chooses() || contenders_.size() == 1) return on_choice({attempt_, 0});
   ChoiceWanted wanted{attempt_};
   for (const Contender& one : contenders_) wanted.candidates.push_back(one.candidate);
-  environment_.pass_up(Signal{std::move(wanted)});
+  environment_.pass_up(builtin_signal(std::move(wanted)));
 }
 
 void Arbiter::on_choice(const StateChosen& choice) {

@@ -8,7 +8,7 @@
 #include "covey/protocol.h"
 #include "group/state_transfer.pb.h"
 #include "protocols/state/ranking.h"
-#include "stack/application_signals.h"
+#include "stack/signals.h"
 
 namespace covey {
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "protocols/state/state_protocol.h"
+#include "stack/signals.h"
 
 namespace covey {
 
@@ -49,7 +50,7 @@ bool StateTransfer::prepare_claim(Asker& asker) {
   dispute(view_->id, {});
   if (holding_ != Header::OUTDATED || !asker.probe->ask_application()) return true;
   if (asker.summary_request == 0) {
-    env().pass_up(Signal{SummaryWanted{asker.summary_request = ++summary_requests_}});
+    env().pass_up(builtin_signal(SummaryWanted{asker.summary_request = ++summary_requests_}));
   }
   return false;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "protocols/state/state_protocol.h"
+#include "stack/signals.h"
 
 namespace covey {
 namespace {
@@ -82,8 +83,9 @@ void StateTransfer::await_source() {
     return retry_in(slow_retry_pause);
   }
   attempt_.reset();
-  env().pass_up(Signal{Fatal{"every member that had the group's state went before handing it over",
-                             Fatal::Kind::state_lost}});
+  env().pass_up(
+      builtin_signal(Fatal{"every member that had the group's state went before handing it over",
+                           Fatal::Kind::state_lost}));
 }
 
 void StateTransfer::take_begin(const Header& header, const Batch& batch) {
@@ -110,7 +112,7 @@ void StateTransfer::take_part(Bytes part, bool last) {
   received_.reset();
   if (last) received_ = {attempt_->number, *attempt_->covered, attempt_->lineage};
   const bool first = std::exchange(attempt_->first_part, false);
-  env().pass_up(Signal{StateReceived{attempt_->number, std::move(part), first, last}});
+  env().pass_up(builtin_signal(StateReceived{attempt_->number, std::move(part), first, last}));
 }
 
 void StateTransfer::on_taken(const StateTaken& taken) {
@@ -120,7 +122,8 @@ void StateTransfer::on_taken(const StateTaken& taken) {
     if (!present) return;
     if (++failures_to_take_ < tries_to_take_state) return retry_in(slow_retry_pause);
     attempt_.reset();
-    return env().pass_up(Signal{Fatal{"on_state threw in three transfers of the state in a row"}});
+    return env().pass_up(
+        builtin_signal(Fatal{"on_state threw in three transfers of the state in a row"}));
   }
   if (!received_ || taken.transfer != received_->transfer) return;
   // The state is whole, and so stands in for the group's should the attempt come to nothing.

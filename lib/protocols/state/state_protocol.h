@@ -10,8 +10,8 @@
 #include "protocols/order/sender_progress.h"
 #include "protocols/state/arbiter.h"
 #include "protocols/state/lineage.h"
-#include "stack/application_signals.h"
 #include "stack/rate_limit.h"
+#include "stack/signals.h"
 #include "stack/timer.h"
 
 namespace covey {

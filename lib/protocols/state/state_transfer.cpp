@@ -5,6 +5,7 @@
 #include "protocols/order/order_log.h"
 #include "protocols/state/state_protocol.h"
 #include "stack/registry.h"
+#include "stack/signals.h"
 #include "stack/wire_layers.h"
 
 namespace covey {
@@ -43,12 +44,12 @@ void StateTransfer::notify_up(Event&& event) {
     install(*change);
     return settle();
   }
-  if (const auto* diverged = signal_if<OrderDiverged>(event)) {
+  if (const auto* diverged = builtin_if<OrderDiverged>(event)) {
     if (!yields()) return;
     dispute(view_->id, diverged->tip.epoch);
     return call_for_contest();
   }
-  if (const auto* standing = signal_if<LeaderChange>(event)) {
+  if (const auto* standing = builtin_if<LeaderChange>(event)) {
     (view_ && standing->view == view_->id ? standing_ : next_standing_) = *standing;
     note_leader();
   }
@@ -56,18 +57,18 @@ void StateTransfer::notify_up(Event&& event) {
 }
 
 void StateTransfer::notify_down(Event&& event) {
-  if (const auto* keep = signal_if<KeepState>(event)) {
+  if (const auto* keep = builtin_if<KeepState>(event)) {
     holding_ = Header::INITIAL;
     if (after_merge_) stack().advertise(yields_state_key, keep->chooses ? chooses_state : "");
     return report_current(false);
   }
-  if (const auto* given = signal_if<StateGiven>(event)) {
+  if (const auto* given = builtin_if<StateGiven>(event)) {
     if (serving_ && given->transfer == transfers_) send_part(*given);
-  } else if (const auto* taken = signal_if<StateTaken>(event)) {
+  } else if (const auto* taken = builtin_if<StateTaken>(event)) {
     on_taken(*taken);
-  } else if (const auto* summary = signal_if<StateSummary>(event)) {
+  } else if (const auto* summary = builtin_if<StateSummary>(event)) {
     on_summary(*summary);
-  } else if (const auto* choice = signal_if<StateChosen>(event)) {
+  } else if (const auto* choice = builtin_if<StateChosen>(event)) {
     arbiter_.on_choice(*choice);
   } else {
     if (const auto* request = std::get_if<Connect>(&event)) connect_ = *request;
@@ -171,7 +172,7 @@ void StateTransfer::settle() {
   }
   if (serving_ && !serving_->part_wanted && !full_.contains(serving_->joiner)) {
     serving_->part_wanted = true;
-    env().pass_up(Signal{StateWanted{transfers_}});
+    env().pass_up(builtin_signal(StateWanted{transfers_}));
   }
   bound_backlog();
   const bool blocked = full_.contains(everyone) || !holders_.empty();
@@ -183,7 +184,7 @@ void StateTransfer::deliver(const Header& header, Batch&& batch) {
   note_leader(header.led_view());
   const bool unwanted = header.no_loopback() && batch.origin == self_id();
   if (header.kind() != Header::DATA || unwanted) return;
-  if (covered) return env().pass_up(Signal{CoveredByState{std::move(batch)}});
+  if (covered) return env().pass_up(builtin_signal(CoveredByState{std::move(batch)}));
   env().pass_up(std::move(batch));
 }
 
@@ -199,8 +200,8 @@ void StateTransfer::note_leader(std::uint64_t told_view) {
 }
 
 void StateTransfer::report_current(bool current) {
-  env().pass_up(Signal{StateCurrent{current}});
-  env().pass_down(Signal{StateCurrent{current}});
+  env().pass_up(builtin_signal(StateCurrent{current}));
+  env().pass_down(builtin_signal(StateCurrent{current}));
 }
 
 /// Withholding credit would stop the state as well, so senders are asked to hold multicasts.
@@ -278,7 +279,7 @@ void StateTransfer::send_part(const StateGiven& given) {
 void StateTransfer::abort_serving() {
   send(serving_->joiner, header_of(Header::ABORT, serving_->attempt));
   serving_.reset();
-  env().pass_up(Signal{StateUnwanted{}});
+  env().pass_up(builtin_signal(StateUnwanted{}));
 }
 
 // The wire.

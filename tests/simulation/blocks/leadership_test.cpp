@@ -1,4 +1,5 @@
 #include "simulation/group/scenario.h"
+#include "stack/signals.h"
 
 namespace covey::sim {
 namespace {
@@ -64,7 +65,7 @@ TEST_CASE("half of the members do not lead until the rest are known to be dead")
       group[1].kill();
       group.run_for(15s);
       REQUIRE(leaders(group) == 0);
-      restarted ? void(group.start(1)) : group[0].signal(DeclareMissingDead{});
+      restarted ? void(group.start(1)) : group[0].signal(builtin_signal(DeclareMissingDead{}));
       CHECK(&group.await_leader(3s) == &group[0]);
     });
   }

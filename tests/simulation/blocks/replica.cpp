@@ -7,7 +7,7 @@
 
 #include "channel/layers.h"
 #include "channel/record.h"
-#include "stack/application_signals.h"
+#include "stack/signals.h"
 #include "support/seeds.h"
 
 namespace covey::sim {
@@ -23,7 +23,7 @@ class ReplicaLayer final : public Protocol {
 
   void notify_down(Event&& event) override {
     if (std::holds_alternative<Connect>(event)) {
-      if (options_.keeps_state) env().pass_down(Signal{KeepState{}});
+      if (options_.keeps_state) env().pass_down(builtin_signal(KeepState{}));
       tick();
     }
     leaving_ |= std::holds_alternative<Leave>(event);
@@ -50,15 +50,15 @@ class ReplicaLayer final : public Protocol {
       requests_.release_departed();
     } else if (const auto* flow = std::get_if<Flow>(&event)) {
       if (flow->destination == everyone) blocked_ = flow->blocked;
-    } else if (const auto* wanted = signal_if<StateWanted>(event)) {
+    } else if (const auto* wanted = builtin_if<StateWanted>(event)) {
       env().start_timer(1ms, [this, transfer = wanted->transfer] { give_part(transfer); });
-    } else if (const auto* received = signal_if<StateReceived>(event)) {
+    } else if (const auto* received = builtin_if<StateReceived>(event)) {
       take_part(*received);
-    } else if (const auto* summary = signal_if<SummaryWanted>(event)) {
-      env().pass_down(Signal{StateSummary{summary->request, replica_.log.empty()}});
-    } else if (const auto* standing = signal_if<LeaderChange>(event)) {
+    } else if (const auto* summary = builtin_if<SummaryWanted>(event)) {
+      env().pass_down(builtin_signal(StateSummary{summary->request, replica_.log.empty()}));
+    } else if (const auto* standing = builtin_if<LeaderChange>(event)) {
       requests_.set_quorum(0, standing->quorate);
-    } else if (const auto* state = signal_if<StateCurrent>(event)) {
+    } else if (const auto* state = builtin_if<StateCurrent>(event)) {
       replica_.current = state->current;
     }
     env().pass_up(std::move(event));
@@ -104,7 +104,7 @@ class ReplicaLayer final : public Protocol {
       part.append(reinterpret_cast<char*>(&replica_.log[given_]), sizeof(Entry));
     ++replica_.parts_given;
     env().pass_down(
-        Signal{StateGiven{transfer, Bytes(std::move(part)), end == replica_.log.size()}});
+        builtin_signal(StateGiven{transfer, Bytes(std::move(part)), end == replica_.log.size()}));
   }
 
   void take_part(const StateReceived& received) {
@@ -113,7 +113,7 @@ class ReplicaLayer final : public Protocol {
     for (std::size_t at = options_.part_padding; at < received.part.size(); at += sizeof(Entry)) {
       std::memcpy(&replica_.log.emplace_back(), received.part.data() + at, sizeof(Entry));
     }
-    if (received.last) env().pass_down(Signal{StateTaken{received.transfer}});
+    if (received.last) env().pass_down(builtin_signal(StateTaken{received.transfer}));
   }
 
   Replica& replica_;

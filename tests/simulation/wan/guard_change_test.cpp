@@ -105,7 +105,7 @@ TEST_CASE_FIXTURE(Files, "a recorded unreliable multicast cannot be played to a 
   std::vector<std::string> recording;
   {
     Tap tap(group, 1);
-    for (int i = 0; i < 2; ++i) group[0].signal(std::string("pay"));
+    for (int i = 0; i < 2; ++i) group[0].signal(Signal{std::string("pay")});
     group.run_for(1ms);
     for (const std::string& frame : tap.frames) {
       if (frame.ends_with("pay")) recording.push_back(frame);
@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(Files, "a recorded unreliable multicast cannot be played to a 
   tap.inject(recording[1]);
   CHECK(newcomer.counter("UNRELIABLE.arrived") == 0);
   CHECK(newcomer.counter("FRAG.stale_unreliable_frames") == 1);
-  group[0].signal(std::string("new"));
+  group[0].signal(Signal{std::string("new")});
   group.run_for(1ms);
   CHECK(newcomer.counter("UNRELIABLE.arrived") == 1);
 }

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/byte_order.h"
-#include "stack/sites.h"
+#include "stack/signals.h"
 
 namespace covey::sim {
 namespace {
@@ -88,8 +88,8 @@ void Resident::deliver(Batch&& batch) {
 void Resident::notify(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event))
     view_size = change->view->members.size();
-  if (const auto* change = signal_if<SitesChanged>(event)) site_events.push_back(change->sites);
-  if (const auto* loss = signal_if<SiteLoss>(event)) ++losses[loss->site];
+  if (const auto* change = builtin_if<SitesChanged>(event)) site_events.push_back(change->sites);
+  if (const auto* loss = builtin_if<SiteLoss>(event)) ++losses[loss->site];
   const auto* flow = std::get_if<Flow>(&event);
   if (flow != nullptr && flow->destination == everyone) blocked_ = flow->blocked;
   if (std::holds_alternative<Left>(event)) timeline_.after({}, nullptr, [this] { kill(); });

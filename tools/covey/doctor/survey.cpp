@@ -5,8 +5,6 @@
 
 #include "covey/error.h"
 #include "doctor/watching_host.h"
-#include "protocols/signals.h"
-#include "stack/application_signals.h"
 #include "stack/headers.h"
 #include "stack/signals.h"
 #include "stack/stack.h"
@@ -88,7 +86,7 @@ bool ask_peers(Stack& stack, const Survey& survey, bool Peer::* flag) {
   bool all = true;
   for (const auto& [id, peer] : survey.peers) {
     if (peer.*flag || !peer.understood) continue;
-    stack.send(Signal{Find{{id, peer.endpoint}}});
+    stack.send(builtin_signal(Find{{id, peer.endpoint}}));
     all = false;
   }
   return all;
@@ -99,7 +97,7 @@ bool ask_places(Stack& stack, const Survey& survey, const Target& target) {
   for (const auto& place : target.peers) {
     const auto is_there = [&](const auto& entry) { return entry.second.endpoint == place.first; };
     if (std::ranges::any_of(survey.peers, is_there)) continue;
-    stack.send(Signal{Introduce{place.first}});
+    stack.send(builtin_signal(Introduce{place.first}));
     all = false;
   }
   return all;
@@ -111,13 +109,13 @@ Survey take_survey(const Target& target) {
   Survey survey;
   Question question = Question::search;
   Bystander application([&](const Event& event) {
-    if (const auto* found = signal_if<Found>(event)) {
+    if (const auto* found = builtin_if<Found>(event)) {
       survey.peers[found->member.id].coordinator = found->coordinator.id;
       survey.peers[found->member.id].view_size = found->view_size;
       if (found->wire_layers) survey.peers[found->member.id].wire_layers = found->wire_layers;
     }
     // ENCRYPT and AUTH log theirs.
-    const auto* mismatch = signal_if<Mismatch>(event);
+    const auto* mismatch = builtin_if<Mismatch>(event);
     if (mismatch != nullptr && !mismatch->logged) survey.mismatches.insert(mismatch->cause);
   });
   const auto log = [&](LogLevel level, std::string_view text) {
@@ -135,7 +133,7 @@ Survey take_survey(const Target& target) {
               application);
   stack.send(Connect{});
   host.run(target.wait, [&] {
-    stack.send(Signal{Find{}});
+    stack.send(builtin_signal(Find{}));
     return false;
   });
   question = Question::direct;
@@ -155,7 +153,7 @@ std::vector<Member> visit_group(const Target& target, const Survey& survey) {
   bool left = false;
   Bystander application([&](const Event& event) {
     if (const auto* change = std::get_if<ViewChange>(&event)) view = change->view;
-    if (const auto* refused = signal_if<Fatal>(event)) refusal = refused->reason;
+    if (const auto* refused = builtin_if<Fatal>(event)) refusal = refused->reason;
     left = left || std::holds_alternative<Left>(event);
   });
   ResolvedStack layers = target.stack;
@@ -172,7 +170,7 @@ std::vector<Member> visit_group(const Target& target, const Survey& survey) {
   WatchingHost host(unused, target.cluster);
   Stack stack(host, std::move(layers), {target.cluster, "covey doctor"}, application);
   stack.send(Connect{});
-  for (const auto& [id, peer] : survey.peers) stack.send(Signal{Introduce{peer.endpoint}});
+  for (const auto& [id, peer] : survey.peers) stack.send(builtin_signal(Introduce{peer.endpoint}));
   host.run(2 * target.patience,
            [&] { return (view && view->members.size() > 1) || !refusal.empty(); });
   std::vector<Member> members = view ? view->members : std::vector<Member>();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "covey/batch.h"
 #include "covey/bytes.h"
 #include "covey/channel.h"
 
@@ -84,6 +85,11 @@ struct StateTaken {
 /// Up, and down to GMS: this member's state is the group's from here on, or has ceased to be.
 struct StateCurrent {
   bool current = true;
+};
+
+/// Up: this multicast is not delivered, because the state that this member received contains it.
+struct CoveredByState {
+  Batch batch;
 };
 
 /// Up: the application is to answer with one `StateSummary`.
