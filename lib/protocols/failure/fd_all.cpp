@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <unordered_map>
 
 #include "covey/error.h"
 #include "group/failure.pb.h"
 #include "protocols/codec.h"
 #include "protocols/control.h"
-#include "protocols/failure/paths.h"
+#include "protocols/failure/detours.h"
 #include "stack/rate_limit.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
@@ -57,8 +56,6 @@ class FdAll final : public ControlProtocol {
     Duration silence{};
     Duration direct_silence{};
     Duration multicast_silence{};
-    Duration report_age = std::chrono::hours(1);
-    MemberBits unheard;
     bool suspected = false;
   };
 
@@ -72,19 +69,19 @@ class FdAll final : public ControlProtocol {
   void receive(Batch&& batch, bool direct);
   void receive_heartbeat(MemberId from, const wire::Liveness::Heartbeat& beat);
   void receive_detour(wire::Liveness& header, Batch&& batch);
-  void send_detour(Batch batch, MemberId target);
-  MemberId next_hop(MemberId target) const;
 
   HeartbeatTiming timing_;
   std::shared_ptr<const View> view_;
   std::unordered_map<MemberId, Peer> peers_;
-  MemberBits unheard_;
-  std::map<MemberId, MemberId> detours_;  ///< From a target to the member that leads to it.
+  Detours detours_{env(),
+                   {timing_.broken(), timing_.timeout},
+                   [this](Batch&& batch, const wire::Liveness& header) {
+                     push_header(batch, header.SerializeAsString());
+                     env().pass_down(std::move(batch));
+                   }};
   Duration since_heartbeat_{};
   Timer timer_{env(), [this] { tick(); }};
-  RateLimit bridge_warning_;
   RateLimit multicast_warning_;
-  std::uint64_t& bridged_frames_ = env().counter("bridged_frames");
   std::uint64_t& multicast_silent_ = env().counter("members_heard_only_by_unicast");
 };
 
@@ -104,8 +101,7 @@ void FdAll::install(std::shared_ptr<const View> view) {
   for (const MemberId member : view_->joined) {
     if (member != self_id()) peers_.try_emplace(member);
   }
-  // Reports number the members by the old view.
-  for (auto& [member, peer] : peers_) peer.report_age = timing_.timeout;
+  detours_.install(view_);
   update_detours();
   if (!timer_.running()) timer_.start(timing_.tick());
 }
@@ -116,6 +112,7 @@ void FdAll::tick() {
   for (const Member& member : view_->members) {
     if (member.id != self_id()) age(member, peers_.at(member.id));
   }
+  detours_.age_reports(timing_.tick());
   update_detours();
   check_multicast();
   since_heartbeat_ += timing_.tick();
@@ -129,49 +126,20 @@ void FdAll::age(const Member& member, Peer& peer) {
     wire::Liveness probe = heartbeat();
     probe.mutable_heartbeat()->set_answer_wanted(true);
     Batch batch = control(member.id, probe.SerializeAsString());
-    if (detours_.contains(member.id)) send_detour(batch, member.id);
+    if (detours_.needed_for(member.id)) detours_.send(batch, member.id);
     env().pass_down(std::move(batch));
   }
   // The part of a tick since the last frame is not counted, so no suspicion comes early.
   if (peer.silence >= timing_.timeout && !std::exchange(peer.suspected, true)) {
     env().pass_up(Suspicion{member.id});
   }
-  for (Duration* age :
-       {&peer.silence, &peer.direct_silence, &peer.multicast_silence, &peer.report_age}) {
+  for (Duration* age : {&peer.silence, &peer.direct_silence, &peer.multicast_silence}) {
     *age += timing_.tick();
   }
 }
 
 void FdAll::update_detours() {
-  unheard_.clear();
-  LinkReports reports;
-  std::size_t self = 0;
-  bool all_well = true;
-  for (const Member& member : view_->members) {
-    if (member.id == self_id()) {
-      self = reports.size();
-      reports.push_back(&unheard_);
-      continue;
-    }
-    const Peer& peer = peers_.at(member.id);
-    if (peer.direct_silence > timing_.broken()) set_member_bit(unheard_, reports.size());
-    reports.push_back(peer.report_age <= timing_.broken() ? &peer.unheard : nullptr);
-    all_well = all_well && peer.unheard.empty();
-  }
-  const auto previous = std::exchange(detours_, {});
-  if (all_well && unheard_.empty()) return;
-  const std::vector<std::size_t> hops = first_hops(reports, self, env().random() % UINT16_MAX);
-  for (std::size_t target = 0; target < hops.size(); ++target) {
-    const MemberId id = view_->members[target].id;
-    if (hops[target] != target) {
-      detours_[id] = view_->members[hops[target]].id;
-    } else if (const auto old = previous.find(id); old != previous.end()) {
-      // After a view change nobody has reported yet, and the old way is the best guess. It lapses,
-      // since members that went on without us never report, and pass nothing on for us.
-      const bool awaited = !reports[target] && peers_.at(id).report_age <= 2 * timing_.timeout;
-      if (awaited && peers_.contains(old->second)) detours_.insert(*old);
-    }
-  }
+  detours_.update([this](MemberId id) { return peers_.at(id).direct_silence > timing_.broken(); });
 }
 
 void FdAll::check_multicast() {
@@ -197,7 +165,7 @@ wire::Liveness FdAll::heartbeat() const {
   wire::Liveness::Heartbeat& beat = *message.mutable_heartbeat();
   encode(view_->id, *beat.mutable_view());
   beat.set_view_size(view_->members.size());
-  beat.set_unheard(unheard_);
+  beat.set_unheard(detours_.own_report());
   beat.set_endpoint(encode(env().self().endpoint));
   return message;
 }
@@ -243,64 +211,35 @@ void FdAll::receive_heartbeat(MemberId from, const wire::Liveness::Heartbeat& be
     answer.mutable_heartbeat()->set_to_stranger(true);
     return send_control(from, answer, holder.endpoint);
   }
-  if (*id == view_->id) {
-    peer->second.unheard = beat.unheard();
-    peer->second.report_age = {};
-  }
+  if (*id == view_->id) detours_.take_report(from, beat.unheard());
   if (!beat.answer_wanted()) return;
   Batch answer = control(from, heartbeat().SerializeAsString());
-  if (detours_.contains(from)) send_detour(answer, from);
+  if (detours_.needed_for(from)) detours_.send(answer, from);
   env().pass_down(std::move(answer));
-}
-
-MemberId FdAll::next_hop(MemberId target) const {
-  const auto detour = detours_.find(target);
-  return detour != detours_.end() ? detour->second : target;
 }
 
 void FdAll::handle_down(Batch&& batch) {
   if (batch.destination == everyone) {
-    for (const auto& [target, via] : detours_) send_detour(batch, target);
-  } else if (detours_.contains(batch.destination)) {
+    detours_.send_copies(batch);
+  } else if (detours_.needed_for(batch.destination)) {
     const MemberId target = batch.destination;
-    return send_detour(std::move(batch), target);
+    return detours_.send(std::move(batch), target);
   }
-  env().pass_down(std::move(batch));
-}
-
-void FdAll::send_detour(Batch batch, MemberId target) {
-  wire::Liveness header;
-  header.mutable_detour()->set_origin(on_wire(self_id()));
-  header.mutable_detour()->set_target(on_wire(target));
-  header.mutable_detour()->set_multicast(batch.destination == everyone);
-  push_header(batch, header.SerializeAsString());
-  batch.destination = next_hop(target);
-  batch.endpoint = {};
   env().pass_down(std::move(batch));
 }
 
 void FdAll::receive_detour(wire::Liveness& header, Batch&& batch) {
-  wire::Liveness::Detour& detour = *header.mutable_detour();
+  const wire::Liveness::Detour& detour = header.detour();
+  if (MemberId{detour.target()} != self_id()) return detours_.forward(header, std::move(batch));
   const MemberId origin{detour.origin()};
-  const MemberId target{detour.target()};
-  batch.endpoint = {};
-  if (target != self_id()) {
-    if (detour.hops() >= max_detour_hops || !peers_.contains(target)) return;
-    ++bridged_frames_;
-    detour.set_hops(detour.hops() + 1);
-    push_header(batch, header.SerializeAsString());
-    batch.destination = next_hop(target);
-    return env().pass_down(std::move(batch));
-  }
   const auto peer = peers_.find(origin);
   if (peer == peers_.end()) return;
-  if (peer->second.direct_silence > timing_.timeout && bridge_warning_.allow(env().now())) {
-    env().log(LogLevel::warning,
-              fmt::format("the link from {} is broken; its frames come through {}",
-                          view_->find(origin)->name, view_->find(batch.origin)->name));
+  if (peer->second.direct_silence > timing_.timeout) {
+    detours_.warn_of_broken_link(origin, batch.origin);
   }
+  batch.endpoint = {};
   batch.origin = origin;
-  batch.destination = detour.multicast() ? everyone : target;
+  batch.destination = detour.multicast() ? everyone : self_id();
   receive(std::move(batch), false);
 }
 
