@@ -14,7 +14,7 @@ namespace {
 
 struct KnownLayers {
   KnownLayers() {
-    for (auto& family : {transport_layers(), protocol_layers(), more_discovery_layers()}) {
+    for (auto& family : {transport_layers(), protocol_layers(), discovery_layers()}) {
       for (const LayerType& type : family) registry.add(type);
     }
     registry.add(sequencer_layer());

@@ -8,7 +8,7 @@
 
 #include "base/limits.h"
 #include "covey/directory.h"
-#include "protocols/discovery/discovery.h"
+#include "discovery/discovery.h"
 #include "stack/rate_limit.h"
 #include "stack/timer.h"
 

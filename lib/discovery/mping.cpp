@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "covey/error.h"
+#include "discovery/beacon.h"
 #include "discovery/layers.h"
-#include "protocols/discovery/beacon.h"
 
 namespace covey {
 namespace {

@@ -1,9 +1,6 @@
 #include "protocols/layers.h"
 
 #include "protocols/compress/compress.h"
-#include "protocols/discovery/ping.h"
-#include "protocols/discovery/tcpgossip.h"
-#include "protocols/discovery/tcpping.h"
 #include "protocols/failure/fd_all.h"
 #include "protocols/failure/fd_sock.h"
 #include "protocols/failure/verify_suspect.h"
@@ -20,11 +17,9 @@
 namespace covey {
 
 std::vector<LayerType> protocol_layers() {
-  return {discard_layer(),   delay_layer(),   ping_layer(),   tcpping_layer(),
-          merge_layer(),     fd_sock_layer(), fd_all_layer(), verify_suspect_layer(),
-          nakack_layer(),    unicast_layer(), gms_layer(),    frag_layer(),
-          tcpgossip_layer(), encrypt_layer(), auth_layer(),   compress_layer(),
-          relay_layer()};
+  return {discard_layer(),        delay_layer(),  merge_layer(),    fd_sock_layer(), fd_all_layer(),
+          verify_suspect_layer(), nakack_layer(), unicast_layer(),  gms_layer(),     frag_layer(),
+          encrypt_layer(),        auth_layer(),   compress_layer(), relay_layer()};
 }
 
 }  // namespace covey

@@ -6,7 +6,7 @@
 
 namespace covey {
 
-/// Discovery, failure detection, reliable delivery, membership and fault injection.
+/// The layers of this module, apart from SEQUENCER and STATE_TRANSFER.
 std::vector<LayerType> protocol_layers();
 
 }  // namespace covey

@@ -1,2 +1,2 @@
 find_package(rapidcheck REQUIRED)
-covey_test(config USES covey_config covey_protocols covey_transports rapidcheck)
+covey_test(config USES covey_config covey_discovery covey_protocols covey_transports rapidcheck)

@@ -5,6 +5,7 @@
 #include "config/text.h"
 #include "config/values.h"
 #include "config/variables.h"
+#include "discovery/layers.h"
 #include "faults.h"
 #include "protocols/layers.h"
 #include "stack/resolve/jgroups_names.h"
@@ -17,6 +18,8 @@ namespace {
 ResolvedStack resolved(std::string_view text, const config::Variables& variables = {}) {
   Registry registry;
   for (const LayerType& type : transport_layers()) registry.add(type);
+  for (const LayerType& type : {ping_layer(), tcpping_layer(), tcpgossip_layer()})
+    registry.add(type);
   for (const LayerType& type : protocol_layers()) {
     if (type.rank != Rank::compress) registry.add(type);
   }

@@ -1,4 +1,4 @@
-#include "protocols/discovery/discovery.h"
+#include "discovery/discovery.h"
 
 #include <algorithm>
 

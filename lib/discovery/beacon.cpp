@@ -1,4 +1,4 @@
-#include "protocols/discovery/beacon.h"
+#include "discovery/beacon.h"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,3 @@
-#include "protocols/discovery/tcpping.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +5,8 @@
 
 #include "base/limits.h"
 #include "covey/error.h"
-#include "protocols/discovery/discovery.h"
+#include "discovery/discovery.h"
+#include "discovery/layers.h"
 #include "stack/bind_address_error.h"
 #include "stack/rate_limit.h"
 #include "stack/registry.h"

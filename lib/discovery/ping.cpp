@@ -1,6 +1,5 @@
-#include "protocols/discovery/ping.h"
-
-#include "protocols/discovery/discovery.h"
+#include "discovery/discovery.h"
+#include "discovery/layers.h"
 #include "stack/registry.h"
 
 namespace covey {

@@ -1,9 +1,8 @@
-#include "protocols/discovery/tcpgossip.h"
-
 #include <fmt/core.h>
 
 #include "covey/error.h"
-#include "protocols/discovery/beacon.h"
+#include "discovery/beacon.h"
+#include "discovery/layers.h"
 #include "stack/registry.h"
 
 namespace covey {

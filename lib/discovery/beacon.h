@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "protocols/discovery/discovery.h"
+#include "discovery/discovery.h"
 #include "stack/child_stack.h"
 #include "stack/rate_limit.h"
 
