@@ -26,6 +26,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
+# The name of utfcpp's own CMake target differs between its releases.
+find_path(COVEY_UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+add_library(covey_utfcpp INTERFACE)
+target_include_directories(covey_utfcpp SYSTEM INTERFACE ${COVEY_UTFCPP_INCLUDE_DIR})
 include(tools/cmake/modules.cmake)
 
 add_subdirectory(proto)

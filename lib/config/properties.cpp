@@ -40,9 +40,9 @@ bool is_continued(std::string_view line) {
 }
 
 /// The unit of a `\uXXXX` at the start of `text`; 0 if there is none.
-char32_t unicode_escape(std::string_view text) {
+char16_t unicode_escape(std::string_view text) {
   if (!text.starts_with("\\u") || text.size() < 6) return 0;
-  unsigned unit = 0;
+  std::uint16_t unit = 0;
   const char* const end = text.data() + 6;
   return std::from_chars(text.data() + 2, end, unit, 16).ptr == end ? unit : 0;
 }
@@ -57,9 +57,12 @@ std::string unescape(std::string_view text, const Property& property) {
       const std::size_t control = std::string_view("tnrf").find(text[1]);
       plain += control == std::string_view::npos ? text[1] : "\t\n\r\f"[control];
       taken = 2;
-    } else if (const char32_t unit = unicode_escape(text)) {
-      const char32_t pair = from_surrogates(unit, unicode_escape(text.substr(6)));
-      append_utf8(plain, pair ? pair : unit);
+    } else if (const char16_t unit = unicode_escape(text)) {
+      // A character beyond U+FFFF is written as two escapes. Half of such a pair becomes U+FFFD.
+      const auto single = from_utf16({&unit, 1});
+      const auto pair =
+          single ? std::nullopt : from_utf16(std::u16string{unit, unicode_escape(text.substr(6))});
+      plain += single.value_or(pair.value_or("\uFFFD"));
       taken = pair ? 12 : 6;
     } else {
       fail_at(property.where(), R"(\u needs four hex digits, not 0000; write \\ for a backslash)");

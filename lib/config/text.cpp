@@ -1,11 +1,15 @@
 #include "config/text.h"
 
+#include <endian.h>
 #include <fmt/core.h>
 #include <fnmatch.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <fstream>
+#include <iterator>
 #include <system_error>
 
 #include "covey/error.h"
@@ -31,42 +35,27 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// The length of the UTF-8 character that `text` begins with; 0 if it is malformed.
-std::size_t utf8_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead < 0xc2 || lead > 0xf4 ? 0 : 2 + (lead >= 0xe0) + (lead >= 0xf0);
-  if (length > text.size()) return 0;
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-  }
-  return length;
-}
-
+/// Reads each byte that is not part of a UTF-8 character as Latin-1. That covers a file in either
+/// encoding, and one that was edited in both.
 std::string from_utf8_or_latin1(std::string_view bytes) {
   std::string text;
-  while (!bytes.empty()) {
-    const std::size_t length = utf8_length(bytes);
-    if (length == 0) append_utf8(text, static_cast<unsigned char>(bytes[0]));
-    text += bytes.substr(0, length);
-    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+  for (std::size_t at = 0; (at = utf8::find_invalid(bytes)) != std::string_view::npos;) {
+    text += bytes.substr(0, at);
+    utf8::append(static_cast<unsigned char>(bytes[at]), std::back_inserter(text));
+    bytes.remove_prefix(at + 1);
   }
-  return text;
+  return text += bytes;
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    return static_cast<unsigned char>(bytes[at + !big_endian]) << 8 |
-           static_cast<unsigned char>(bytes[at + big_endian]);
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    const char32_t pair = from_surrogates(unit(at), unit(at + 2));
-    append_utf8(text, pair ? pair : unit(at));
-    if (pair) at += 2;
+std::string decode_utf16(std::string_view bytes, bool big_endian, std::string_view source) {
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), 2 * units.size());
+  for (char16_t& unit : units) unit = big_endian ? be16toh(unit) : le16toh(unit);
+  std::optional<std::string> text = from_utf16(units);
+  if (!text || bytes.size() % 2 != 0) {
+    throw ConfigError(fmt::format("{}: is damaged UTF-16; save it as UTF-8 text", source));
   }
-  return text;
+  return std::move(*text);
 }
 
 }  // namespace
@@ -144,23 +133,18 @@ std::string closest(std::string_view word, const std::vector<std::string>& candi
   return best;
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  if (code >= 0xd800 && code < 0xe000) code = 0xfffd;
-  const int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  constexpr char32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(leads[tail] | code >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
-}
-
-char32_t from_surrogates(char32_t high, char32_t low) {
-  if (high >> 10 != 0x36 || low >> 10 != 0x37) return 0;
-  return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+std::optional<std::string> from_utf16(std::u16string_view units) {
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::exception&) {
+    return std::nullopt;
+  }
 }
 
 std::string decode_text(std::string_view bytes, std::string_view source) {
   const bool big_endian = bytes.starts_with("\xfe\xff");
   const std::string decoded = big_endian || bytes.starts_with("\xff\xfe")
-                                  ? from_utf16(bytes, big_endian)
+                                  ? decode_utf16(bytes, big_endian, source)
                                   : from_utf8_or_latin1(bytes);
   std::string text;
   for (std::string_view rest = decoded; !rest.empty(); rest.remove_prefix(1)) {

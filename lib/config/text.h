@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,9 +29,8 @@ std::string excerpt(std::string_view text);
 /// The candidate that `word` is most likely a slip for, or nothing.
 std::string closest(std::string_view word, const std::vector<std::string>& candidates);
 
-void append_utf8(std::string& text, char32_t code);
-/// The character that a pair of UTF-16 units stands for, or 0 if they are no pair.
-char32_t from_surrogates(char32_t high, char32_t low);
+/// Converts to UTF-8. Returns nothing if a surrogate lacks its partner.
+std::optional<std::string> from_utf16(std::u16string_view units);
 
 /// UTF-8 with `\n` line ends, from UTF-8, UTF-16 with a byte-order mark, or else Latin-1.
 /// Throws `ConfigError`, naming `source`, for bytes that are not text.

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <rapidcheck.h>
 #include <rapidcheck/detail/TestListenerAdapter.h>
+#include <utf8.h>
 
 #include <sstream>
 
@@ -28,9 +29,7 @@ std::u32string any_text() {
 }
 
 std::string as_utf8(const std::u32string& text) {
-  std::string bytes;
-  for (const char32_t code : text) append_utf8(bytes, code);
-  return bytes;
+  return utf8::utf32to8(text);
 }
 
 std::string saved_as_property(const std::u32string& text, const std::string& line_end) {

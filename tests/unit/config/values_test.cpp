@@ -83,6 +83,9 @@ TEST_CASE("text is the same however it was saved") {
                     "a\0\n\0\xe9\0"s,
                     "f") == expected);
   CHECK(decode_text("\xfe\xff\xd8\x3d\xde\x00"s, "f") == "\xf0\x9f\x98\x80");
+  CHECK(decode_text("\xc3\xa9 \xe9", "f") == "\xc3\xa9 \xc3\xa9");
+  CHECK_REFUSED(decode_text("\xfe\xff\xd8\x3d", "f"), "f: is damaged UTF-16");
+  CHECK_REFUSED(decode_text("\xff\xfe\x61", "f"), "f: is damaged UTF-16");
   CHECK_REFUSED(decode_text("a\0"s, "f"), "f: holds a zero byte");
 }
 
