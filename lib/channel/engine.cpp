@@ -110,7 +110,7 @@ void Engine::run_item(const Inbox::Item& item) {
 void Engine::fail(std::exception_ptr cause) {
   const std::lock_guard lock(mutex_);
   if (!failure_) failure_ = std::move(cause);
-  standing_ = {};
+  leader_status_ = {};
   changed_.notify_all();
 }
 
@@ -197,7 +197,7 @@ void Engine::stop_sending() {
   outboxes_.close();
   const std::lock_guard lock(mutex_);
   closing_ = true;
-  standing_ = {};
+  leader_status_ = {};
   changed_.notify_all();
 }
 
@@ -316,9 +316,10 @@ std::shared_ptr<const View> Engine::view() const {
 
 Leadership Engine::leadership() const {
   const std::lock_guard lock(mutex_);
-  if (standing_.term == 0) return {standing_.leader};
+  if (leader_status_.term == 0) return {leader_status_.leader};
   // The loop may not have run since the process was frozen, so the caller looks at the clock.
-  return Clock::now() < standing_.until ? Leadership{self_.id, true, standing_.term} : Leadership{};
+  return Clock::now() < leader_status_.until ? Leadership{self_.id, true, leader_status_.term}
+                                             : Leadership{};
 }
 
 std::exception_ptr Engine::failure() const {

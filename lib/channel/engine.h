@@ -78,12 +78,12 @@ class Engine : private Application {
   void deliver(Batch&& batch) override;
   void notify(Event&& event) override;
   void install(const std::shared_ptr<const View>& view);
-  void take_standing(const LeaderChange& standing);
+  void take_leader_status(const LeaderChange& status);
   void handle_signal(Event&& event);
   bool handle_site_signal(const Event& event);
   bool handle_state_signal(const Event& event);
   void take_replies(Batch& batch);
-  void send_excuses(const Batch& undelivered);
+  void decline_requests(const Batch& undelivered);
   void enqueue(Inbox::Item&& item);
   void enqueue(std::function<void()> action, std::size_t bytes = 0);
   void report_pace();
@@ -121,7 +121,8 @@ class Engine : private Application {
   TurnEnd announcement_{loop_, [this] { inbox_.announce(); }};
   std::vector<Batch> taken_;
   bool leaving_ = false;
-  LeaderChange next_standing_;  ///< The latest, which may be of a view that has yet to come up.
+  LeaderChange
+      next_leader_status_;  ///< The latest, which may be of a view that has yet to come up.
   TimerId request_timer_{};
   TimerId stall_timer_{};
   std::uint64_t stalls_ = 0;
@@ -136,7 +137,7 @@ class Engine : private Application {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<const View> view_ = std::make_shared<const View>();
-  LeaderChange standing_;
+  LeaderChange leader_status_;
   TimePoint request_timer_due_ = TimePoint::max();
   Counters counters_;
   std::uint64_t counters_asked_ = 0;

@@ -38,19 +38,19 @@ void Engine::take_replies(Batch& batch) {
     batch.body = whole.slice(0, end - record.size());
     if (!batch.body.empty()) enqueue({batch});
     record.kind == Record::Kind::reply ? requests_.answer(record.request, from, record.data)
-                                       : requests_.excuse(record.request, from);
+                                       : requests_.decline(record.request, from);
     batch.body = whole.slice(end);
   }
 }
 
 /// The sender of a group request would otherwise wait for this member until its deadline.
-void Engine::send_excuses(const Batch& undelivered) {
+void Engine::decline_requests(const Batch& undelivered) {
   // A layer above may have changed such a body, or be relaying it for another sender.
   if (!undelivered.headers.empty()) return;
   std::string_view rest = undelivered.body.view();
   for (Record record; record.read(rest);) {
     if (record.kind != Record::Kind::request) continue;
-    outboxes_.push(undelivered.origin, {Record::Kind::excuse, record.request}, {},
+    outboxes_.push(undelivered.origin, {Record::Kind::decline, record.request}, {},
                    Outboxes::WhenFull::overdraw);
   }
 }
@@ -116,10 +116,10 @@ void Engine::install(const std::shared_ptr<const View>& view) {
     if (failure_) return;
     outboxes_.set_members(*view, self_.id);
     requests_.admit(view);
-    requests_.set_quorum(options_.quorum, next_standing_.quorate);
+    requests_.set_quorum(options_.quorum, next_leader_status_.quorate);
     view_ = view;
-    if (!closing_ && next_standing_.view == view->id) standing_ = next_standing_;
-    term = standing_.term;
+    if (!closing_ && next_leader_status_.view == view->id) leader_status_ = next_leader_status_;
+    term = leader_status_.term;
     mismatch = std::exchange(mismatch_, {});
     changed_.notify_all();
   }
@@ -136,18 +136,18 @@ void Engine::install(const std::shared_ptr<const View>& view) {
 }
 
 /// A new leader is shown together with its view. The end of this member's lead waits for nothing.
-void Engine::take_standing(const LeaderChange& standing) {
-  next_standing_ = standing;
+void Engine::take_leader_status(const LeaderChange& status) {
+  next_leader_status_ = status;
   std::unique_lock lock(mutex_);
   if (closing_ || failure_) return;
-  const LeaderChange before = standing_;
-  if (standing.view == view_->id) {
-    standing_ = standing;
-    requests_.set_quorum(options_.quorum, standing.quorate);
+  const LeaderChange before = leader_status_;
+  if (status.view == view_->id) {
+    leader_status_ = status;
+    requests_.set_quorum(options_.quorum, status.quorate);
   } else if (before.term != 0) {
-    standing_ = standing.term == before.term ? standing : LeaderChange{};
+    leader_status_ = status.term == before.term ? status : LeaderChange{};
   }
-  const std::uint64_t term = standing_.term;
+  const std::uint64_t term = leader_status_.term;
   const bool lapsed = before.term != 0 && before.until <= Clock::now();
   lock.unlock();
   if (term != before.term || lapsed) enqueue([this, term] { callbacks_.offer_lead(term); });
@@ -155,8 +155,8 @@ void Engine::take_standing(const LeaderChange& standing) {
 
 void Engine::handle_signal(Event&& event) {
   if (handle_state_signal(event) || handle_site_signal(event)) return;
-  if (const auto* standing = builtin_if<LeaderChange>(event)) {
-    take_standing(*standing);
+  if (const auto* status = builtin_if<LeaderChange>(event)) {
+    take_leader_status(*status);
   } else if (const auto* fatal = builtin_if<Fatal>(event)) {
     fail(fatal->misconfigured() ? std::make_exception_ptr(ConfigError(fatal->reason))
                                 : std::make_exception_ptr(Error(fatal->reason)));
@@ -212,7 +212,7 @@ bool Engine::handle_state_signal(const Event& event) {
     };
     enqueue(take, received->part.size());
   } else if (const auto* covered = builtin_if<CoveredByState>(event)) {
-    send_excuses(covered->batch);
+    decline_requests(covered->batch);
   } else if (const auto* summary = builtin_if<SummaryWanted>(event)) {
     enqueue([this, request = summary->request] {
       post(builtin_signal(callbacks_.summarize_state(request)));

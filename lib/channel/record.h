@@ -11,15 +11,15 @@ namespace covey {
 /// One message in the body of a batch. On the wire: four bits of kind and 28 of length, the request
 /// number unless it is a plain message, then the data. Receivers skip kinds that they do not know.
 struct Record {
-  /// An excuse stands for the reply of a member whose application will never see the request.
-  enum class Kind : std::uint8_t { message, request, reply, excuse };
+  /// A member sends `decline` in place of a reply if its application will never see the request.
+  enum class Kind : std::uint8_t { message, request, reply, decline };
 
   Kind kind = Kind::message;
   std::uint64_t request = 0;
   std::string_view data;
 
   bool numbered() const { return kind == Kind::request || responds(); }
-  bool responds() const { return kind == Kind::reply || kind == Kind::excuse; }
+  bool responds() const { return kind == Kind::reply || kind == Kind::decline; }
   std::size_t size() const { return prefix_bytes + (numbered() ? number_bytes : 0) + data.size(); }
 
   /// Fills `size()` bytes.

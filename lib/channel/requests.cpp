@@ -48,7 +48,7 @@ Status Requests::open(Request request, std::uint64_t& number) {
 Requests::Table::iterator Requests::end(Table::iterator entry, Status status, Ended& ended) {
   deadlines_.erase({entry->second.request.deadline, entry->first});
   entry->second.result.status = status;
-  std::ranges::copy(entry->second.excused, std::back_inserter(entry->second.result.silent));
+  std::ranges::copy(entry->second.declined, std::back_inserter(entry->second.result.silent));
   ended.requests.push_back(std::move(entry->second));
   return table_.erase(entry);
 }
@@ -84,12 +84,12 @@ void Requests::answer(std::uint64_t number, MemberId from, std::string_view data
   if (const auto status = entry->second.verdict()) end(entry, *status, ended);
 }
 
-void Requests::excuse(std::uint64_t number, MemberId from) {
+void Requests::decline(std::uint64_t number, MemberId from) {
   Ended ended;
   const std::lock_guard lock(mutex_);
   const auto entry = table_.find(number);
   if (entry == table_.end() || std::erase(entry->second.result.silent, from) == 0) return;
-  entry->second.excused.push_back(from);
+  entry->second.declined.push_back(from);
   if (const auto status = entry->second.verdict()) end(entry, *status, ended);
 }
 

@@ -39,7 +39,7 @@ class Requests {
   /// A reply that nobody awaits is ignored.
   void answer(std::uint64_t number, MemberId from, std::string_view data);
   /// Stops waiting for a member that stays, and will not answer. It is reported as silent.
-  void excuse(std::uint64_t number, MemberId from);
+  void decline(std::uint64_t number, MemberId from);
   /// Says who can be asked from now on. Ends no request.
   void admit(std::shared_ptr<const View> view);
   /// Says what a request for a majority needs from now on: at least `quorum` members, in a view
@@ -66,7 +66,7 @@ class Requests {
     Request request;
     std::size_t needed = 0;  ///< Zero for all that stay.
     Replies result;          ///< Its `silent` are those still awaited.
-    std::vector<MemberId> excused;
+    std::vector<MemberId> declined;
   };
   using Table = std::map<std::uint64_t, Open>;
 

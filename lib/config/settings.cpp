@@ -83,7 +83,7 @@ Settings::Settings(std::vector<Property> properties) : properties_(std::move(pro
   for (std::size_t i = 0; i < properties_.size(); ++i) {
     winners_[without_file_prefix(properties_[i].key)] = i;
   }
-  filler_ = Filler(written());
+  expander_ = KeyExpander(written());
   choose_dynamic_stacks();
   for (const char* key : {"lock.protocolStack", "dynamic.cluster.lock.protocolStack",
                           "lock_protocolStack", "dynamic.cluster.lock_protocolStack"}) {
@@ -118,7 +118,8 @@ bool Settings::has(const std::string& key) const {
   try {
     // Only a variable with an empty default may leave nothing.
     const std::string& value = property->value;
-    return !value.starts_with("${") || !value.ends_with(":}") || !filler_.fill(key, value).empty();
+    return !value.starts_with("${") || !value.ends_with(":}") ||
+           !expander_.fill(key, value).empty();
   } catch (const ConfigError&) {
     return true;
   }
@@ -143,7 +144,7 @@ Variables Settings::variables() const {
   Variables all;
   for (const auto& [key, value] : written()) {
     try {
-      all[key] = filler_.fill(key, value);
+      all[key] = expander_.fill(key, value);
     } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): only its reader reports it
     }
   }
@@ -152,7 +153,7 @@ Variables Settings::variables() const {
 
 void Settings::check_variable(const std::string& key) {
   try {
-    if (has(key)) filler_.value(key);
+    if (has(key)) expander_.value(key);
   } catch (const ConfigError& error) {
     reject(key, error.what());
   }
@@ -166,10 +167,10 @@ Attributes::Value Settings::parse(const Attribute& row, const Property& property
     if (verdict.fate == KeyFate::honoured && written.find(" #") != std::string::npos) {
       verdict.reason = "'#' and what follows are part of the text; a remark needs its own line";
     }
-    return form == Form::verbatim ? written : filler_.fill(row.name, written);
+    return form == Form::verbatim ? written : expander_.fill(row.name, written);
   }
   const std::string text(trim(written.substr(0, written.find_first_of("#!"))));
-  const std::string filled = filler_.fill(row.name, text);
+  const std::string filled = expander_.fill(row.name, text);
   if (form == Form::with_unit) require_unit(filled);
   return parse_value(row, typed_text(row, filled));
 }
@@ -246,7 +247,7 @@ void Settings::conceal(const std::string& key) {
   effective_[key] = std::string(mask);
   if (!has(key)) return;
   try {
-    note_secret(key, filler_.value(key));
+    note_secret(key, expander_.value(key));
   } catch (const ConfigError& error) {
     reject(key, error.what());
   }
@@ -254,7 +255,7 @@ void Settings::conceal(const std::string& key) {
 
 void Settings::note_secret(const std::string& name, const std::string& secret,
                            const std::string& shown) {
-  for (const std::string& variable : filler_.environment_behind(name)) {
+  for (const std::string& variable : expander_.environment_behind(name)) {
     const std::string value = find_variable(variable, {}).value_or("");
     // A URL's host may come from a variable too, and is no secret.
     if (value.empty() || secret.find(value) == std::string::npos) continue;
@@ -319,7 +320,7 @@ std::vector<KeyReport> Settings::report() const {
                       std::back_inserter(variables));
   }
   for (const std::string& name : std::vector(variables)) {
-    std::ranges::copy(filler_.environment_behind(name), std::back_inserter(variables));
+    std::ranges::copy(expander_.environment_behind(name), std::back_inserter(variables));
   }
   std::ranges::sort(variables);
 

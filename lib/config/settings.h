@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "config/filler.h"
+#include "config/key_expander.h"
 #include "config/properties.h"
 #include "config/variables.h"
 #include "covey/attributes.h"
@@ -124,7 +124,7 @@ class Settings {
   std::map<std::string, std::size_t> winners_;  ///< By key without prefix.
   std::map<std::string, Verdict> verdicts_;
   std::map<std::string, Attributes::Value> effective_;
-  mutable Filler filler_;
+  mutable KeyExpander expander_;
   std::set<std::string> secret_variables_;
 };
 

@@ -12,7 +12,7 @@
 #include "protocols/reliable/frag.h"
 #include "protocols/reliable/nakack.h"
 #include "protocols/reliable/unicast.h"
-#include "protocols/security/guard.h"
+#include "protocols/security/security_layer.h"
 
 namespace covey {
 

@@ -48,7 +48,7 @@ std::string secret_from(const char* variable) {
 /// Each client takes a descriptor, and a shell's soft limit is usually 1,024.
 void allow_descriptors_for(std::size_t clients, const LogSink& log) {
   constexpr std::size_t own_descriptors = 32;
-  const std::size_t needed = clients + Reception::most_unfinished + own_descriptors;
+  const std::size_t needed = clients + HandshakeAcceptor::most_unfinished + own_descriptors;
   const rlim_t most = raise_descriptor_limit(RLIM_INFINITY);
   if (most >= needed) return;
   log(LogLevel::warning,

@@ -87,7 +87,8 @@ bool Group::is_calm() {
 void Group::renew_lead_promises() {
   const auto members = live();
   if (members.empty() || setup_.connect.quorum != 0 || !is_calm() ||
-      !promises_.all_vote_in(members.front()->view()) || !members.front()->standing().confirmed) {
+      !promises_.all_vote_in(members.front()->view()) ||
+      !members.front()->leader_status().confirmed) {
     return calm_since_.reset();
   }
   const ViewId view = members.front()->view().id;
@@ -148,7 +149,8 @@ SimulatedMember& Group::await_leader(Duration limit) {
     if (std::ranges::count_if(members, &SimulatedMember::leading) != 1) return false;
     leader = *std::ranges::find_if(members, &SimulatedMember::leading);
     return std::ranges::all_of(members, [&](auto* one) {
-      return one->standing().leader == leader->id() || !has_feature(one->self(), Feature::votes);
+      return one->leader_status().leader == leader->id() ||
+             !has_feature(one->self(), Feature::votes);
     });
   });
   return *leader;

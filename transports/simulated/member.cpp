@@ -151,14 +151,14 @@ void SimulatedMember::notify(Event&& event) {
 }
 
 void SimulatedMember::handle_signal(const Event& event) {
-  if (const auto* standing = builtin_if<LeaderChange>(event)) {
-    if (standing->term != standing_.term) {
-      log(LogLevel::info, standing->term != 0 ? "leads" : "no longer leads");
+  if (const auto* status = builtin_if<LeaderChange>(event)) {
+    if (status->term != leader_status_.term) {
+      log(LogLevel::info, status->term != 0 ? "leads" : "no longer leads");
     }
-    const bool founds_group = views_.empty() && standing->view.creator == id();
+    const bool founds_group = views_.empty() && status->view.creator == id();
     if (founds_group) promises_.lead().set_owed(false);
-    standing_ = *standing;
-    promises_.on_leader_known(id(), standing_.led);
+    leader_status_ = *status;
+    promises_.on_leader_known(id(), leader_status_.led);
     check_lead();
   } else if (const auto* fatal = builtin_if<Fatal>(event); fatal != nullptr && !leaving_) {
     failure_ = *fatal;
@@ -175,7 +175,7 @@ void SimulatedMember::handle_signal(const Event& event) {
 }
 
 void SimulatedMember::check_lead() {
-  const TimePoint until = leading() ? standing_.until : TimePoint{};
+  const TimePoint until = leading() ? leader_status_.until : TimePoint{};
   promises_.report(promises_.lead().on_lead(self_, until, timeline_.now()));
 }
 

@@ -64,8 +64,8 @@ class SimulatedMember final : Application {
   const std::vector<std::shared_ptr<const View>>& views() const { return views_; }
   const std::vector<Suspicion>& suspicions() const { return suspicions_; }
   std::size_t delivered() const { return delivered_; }
-  const LeaderChange& standing() const { return standing_; }
-  bool leading() const { return running() && !leaving_ && standing_.until > timeline_.now(); }
+  const LeaderChange& leader_status() const { return leader_status_; }
+  bool leading() const { return running() && !leaving_ && leader_status_.until > timeline_.now(); }
   /// Why the stack gave up, if it did. The member then leaves.
   const std::optional<Fatal>& failure() const { return failure_; }
   /// What it gave up when it left.
@@ -102,7 +102,7 @@ class SimulatedMember final : Application {
   std::size_t delivered_ = 0;
   std::map<MemberId, std::deque<Run>> outbox_;
   std::set<MemberId> blocked_;
-  LeaderChange standing_;
+  LeaderChange leader_status_;
   std::optional<Fatal> failure_;
   std::size_t undelivered_bytes_ = 0;
   std::optional<StateKeeper> state_;

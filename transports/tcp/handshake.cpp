@@ -66,95 +66,97 @@ std::string read_hello(std::string_view frame, const Hello& own, Hello& peer) {
 
 }  // namespace
 
-Call::Call(Loop& loop, const StreamOptions& options, const LocalAddress& local,
-           const Endpoint& peer, const Hello& own, Greeted greeted, Failed failed)
+OutgoingHandshake::OutgoingHandshake(Loop& loop, const StreamOptions& options,
+                                     const LocalAddress& local, const Endpoint& peer,
+                                     const Hello& own, HandshakeDone done, Failed failed)
     : own_(own),
-      greeted_(std::move(greeted)),
+      done_(std::move(done)),
       failed_(std::move(failed)),
       deadline_(loop),
       dialer_(loop, local, peer, options.connect_timeout,
               [this, &loop, &options](std::optional<Descriptor> socket, int error) {
-                if (!socket) return fail(error_text(error), CallFault::absent);
+                if (!socket) return fail(error_text(error), HandshakeFault::absent);
                 StreamOwner& owner = *this;
                 stream_ = std::make_unique<Stream>(loop, std::move(*socket), Stream::Side::dialed,
                                                    options, owner);
                 stream_->send(hello_frame(own_));
                 deadline_.start(options.handshake_timeout, [this] {
-                  fail("no answer within handshake_timeout", CallFault::absent);
+                  fail("no answer within handshake_timeout", HandshakeFault::absent);
                 });
               }) {}
 
-void Call::received(Stream& /*stream*/, Bytes frame) {
+void OutgoingHandshake::received(Stream& /*stream*/, Bytes frame) {
   Hello peer{counterpart(own_.role)};
   const std::string fault = read_hello(frame.view(), own_, peer);
-  if (peer.role != counterpart(own_.role)) return fail(fault, CallFault::other_role);
-  if (!fault.empty()) return fail(fault, CallFault::unusable);
+  if (peer.role != counterpart(own_.role)) return fail(fault, HandshakeFault::other_role);
+  if (!fault.empty()) return fail(fault, HandshakeFault::unusable);
   deadline_.stop();
-  const Greeted greeted = std::move(greeted_);
-  greeted(std::move(stream_), peer);
+  const HandshakeDone done = std::move(done_);
+  done(std::move(stream_), peer);
 }
 
-void Call::closed(Stream& /*stream*/, const std::string& fault) {
-  if (!fault.empty()) return fail(fault, CallFault::unusable);
-  fail("it hung up without a greeting; does it need TLS?", CallFault::absent);
+void OutgoingHandshake::closed(Stream& /*stream*/, const std::string& fault) {
+  if (!fault.empty()) return fail(fault, HandshakeFault::unusable);
+  fail("it hung up without a greeting; does it need TLS?", HandshakeFault::absent);
 }
 
-void Call::fail(const std::string& reason, CallFault kind) {
+void OutgoingHandshake::fail(const std::string& reason, HandshakeFault kind) {
   deadline_.stop();
   stream_.reset();
   const Failed failed = std::move(failed_);
   failed(reason, kind);
 }
 
-Reception::Reception(Loop& loop, const StreamOptions& options, Descriptor listener, Hello own,
-                     Greeted greeted, Refused refused)
+HandshakeAcceptor::HandshakeAcceptor(Loop& loop, const StreamOptions& options, Descriptor listener,
+                                     Hello own, HandshakeDone done, Refused refused)
     : loop_(loop),
       options_(options),
       own_(std::move(own)),
-      greeted_(std::move(greeted)),
+      done_(std::move(done)),
       refused_(std::move(refused)),
       acceptor_(loop, std::move(listener), [this](Descriptor socket, const Endpoint& peer) {
         admit(std::move(socket), peer);
       }) {}
 
-void Reception::admit(Descriptor socket, const Endpoint& peer) {
-  if (visitors_.size() == most_unfinished) {
-    turn_away(visitors_.begin(), "too many connections have not identified themselves");
+void HandshakeAcceptor::admit(Descriptor socket, const Endpoint& peer) {
+  if (pending_.size() == most_unfinished) {
+    turn_away(pending_.begin(), "too many connections have not identified themselves");
   }
-  const auto visitor = visitors_.emplace(visitors_.end(), loop_);
+  const auto pending = pending_.emplace(pending_.end(), loop_);
   StreamOwner& owner = *this;
-  visitor->peer = peer;
-  visitor->stream =
+  pending->peer = peer;
+  pending->stream =
       std::make_unique<Stream>(loop_, std::move(socket), Stream::Side::accepted, options_, owner);
-  visitor->deadline.start(options_.handshake_timeout, [this, visitor] {
-    turn_away(visitor, "it did not identify itself within handshake_timeout");
+  pending->deadline.start(options_.handshake_timeout, [this, pending] {
+    turn_away(pending, "it did not identify itself within handshake_timeout");
   });
 }
 
-void Reception::received(Stream& stream, Bytes frame) {
-  const auto visitor = visitor_of(stream);
+void HandshakeAcceptor::received(Stream& stream, Bytes frame) {
+  const auto pending = pending_for(stream);
   // Even one that is turned away can then tell its user what it has reached.
   if (frame.view().starts_with(hello_magic)) stream.send(hello_frame(own_));
   Hello peer;
   const std::string fault = read_hello(frame.view(), own_, peer);
-  if (!fault.empty()) return turn_away(visitor, fault);
-  auto greeted = std::move(visitor->stream);
-  visitors_.erase(visitor);
-  greeted_(std::move(greeted), peer);
+  if (!fault.empty()) return turn_away(pending, fault);
+  auto done = std::move(pending->stream);
+  pending_.erase(pending);
+  done_(std::move(done), peer);
 }
 
-void Reception::closed(Stream& stream, const std::string& fault) {
-  turn_away(visitor_of(stream), fault);
+void HandshakeAcceptor::closed(Stream& stream, const std::string& fault) {
+  turn_away(pending_for(stream), fault);
 }
 
-Reception::Visitors::iterator Reception::visitor_of(const Stream& stream) {
-  return std::ranges::find_if(visitors_,
+HandshakeAcceptor::PendingHandshakes::iterator HandshakeAcceptor::pending_for(
+    const Stream& stream) {
+  return std::ranges::find_if(pending_,
                               [&](const auto& one) { return one.stream.get() == &stream; });
 }
 
-void Reception::turn_away(Visitors::iterator visitor, const std::string& reason) {
-  if (!reason.empty()) refused_(visitor->peer, reason);
-  visitors_.erase(visitor);
+void HandshakeAcceptor::turn_away(PendingHandshakes::iterator pending, const std::string& reason) {
+  if (!reason.empty()) refused_(pending->peer, reason);
+  pending_.erase(pending);
 }
 
 }  // namespace covey

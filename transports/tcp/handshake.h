@@ -23,30 +23,30 @@ struct Hello {
 };
 
 /// Gets a stream whose peer has identified itself, and must `hand_to` it or destroy it.
-using Greeted = std::function<void(std::unique_ptr<Stream> stream, const Hello& peer)>;
+using HandshakeDone = std::function<void(std::unique_ptr<Stream> stream, const Hello& peer)>;
 
-enum class CallFault {
+enum class HandshakeFault {
   absent,      ///< Nobody answered.
   unusable,    ///< The peer is set up wrongly, or is not Covey.
   other_role,  ///< A TCP member answered in place of a router, or the reverse.
 };
 
 /// Connects and exchanges greetings. Either callback may destroy it.
-class Call final : StreamOwner {
+class OutgoingHandshake final : StreamOwner {
  public:
-  using Failed = std::function<void(const std::string& reason, CallFault kind)>;
+  using Failed = std::function<void(const std::string& reason, HandshakeFault kind)>;
 
   /// `options` must outlive it.
-  Call(Loop& loop, const StreamOptions& options, const LocalAddress& local, const Endpoint& peer,
-       const Hello& own, Greeted greeted, Failed failed);
+  OutgoingHandshake(Loop& loop, const StreamOptions& options, const LocalAddress& local,
+                    const Endpoint& peer, const Hello& own, HandshakeDone done, Failed failed);
 
  private:
   void received(Stream& stream, Bytes frame) override;
   void closed(Stream& stream, const std::string& fault) override;
-  void fail(const std::string& reason, CallFault kind);
+  void fail(const std::string& reason, HandshakeFault kind);
 
   Hello own_;
-  Greeted greeted_;
+  HandshakeDone done_;
   Failed failed_;
   std::unique_ptr<Stream> stream_;
   Alarm deadline_;
@@ -54,7 +54,7 @@ class Call final : StreamOwner {
 };
 
 /// Accepts connections and exchanges greetings, within limits on their number and time.
-class Reception final : StreamOwner {
+class HandshakeAcceptor final : StreamOwner {
  public:
   /// Past this, the oldest is dropped; so stalled handshakes cannot lock others out.
   static constexpr std::size_t most_unfinished = 256;
@@ -62,33 +62,33 @@ class Reception final : StreamOwner {
   using Refused = std::function<void(const Endpoint& peer, const std::string& reason)>;
 
   /// `options` must outlive it. Neither callback may destroy it.
-  Reception(Loop& loop, const StreamOptions& options, Descriptor listener, Hello own,
-            Greeted greeted, Refused refused);
+  HandshakeAcceptor(Loop& loop, const StreamOptions& options, Descriptor listener, Hello own,
+                    HandshakeDone done, Refused refused);
 
   Endpoint endpoint() const { return acceptor_.endpoint(); }
 
  private:
-  struct Visitor {
-    explicit Visitor(Host& host) : deadline(host) {}
+  struct PendingHandshake {
+    explicit PendingHandshake(Host& host) : deadline(host) {}
 
     Endpoint peer;
     std::unique_ptr<Stream> stream;
     Alarm deadline;
   };
-  using Visitors = std::list<Visitor>;
+  using PendingHandshakes = std::list<PendingHandshake>;
 
   void admit(Descriptor socket, const Endpoint& peer);
   void received(Stream& stream, Bytes frame) override;
   void closed(Stream& stream, const std::string& fault) override;
-  Visitors::iterator visitor_of(const Stream& stream);
-  void turn_away(Visitors::iterator visitor, const std::string& reason);
+  PendingHandshakes::iterator pending_for(const Stream& stream);
+  void turn_away(PendingHandshakes::iterator pending, const std::string& reason);
 
   Loop& loop_;
   const StreamOptions& options_;
   Hello own_;
-  Greeted greeted_;
+  HandshakeDone done_;
   Refused refused_;
-  Visitors visitors_;
+  PendingHandshakes pending_;
   Acceptor acceptor_;
 };
 

@@ -32,7 +32,7 @@ class TcpWire final : public Wire {
         unusable_(setup.environment, "handshakes_failed"),
         address_watch_(setup.environment, local.endpoint),
         sweep_(loop_),
-        reception_(
+        acceptor_(
             loop_, options_, std::move(listener), own_,
             [this](std::unique_ptr<Stream> stream, const Hello& hello) {
               adopt(std::move(stream), hello);
@@ -91,7 +91,7 @@ class TcpWire final : public Wire {
     std::unique_ptr<Stream> current;
     std::unique_ptr<Stream> previous;  ///< Still read, after both ends connected at once.
     bool previous_finished = false;
-    std::unique_ptr<Call> call;
+    std::unique_ptr<OutgoingHandshake> call;
     Alarm pause;
     std::deque<Frame> waiting;  ///< For a connection.
     std::size_t waiting_bytes = 0;
@@ -117,13 +117,13 @@ class TcpWire final : public Wire {
   }
 
   void dial(Peer& peer) {
-    peer.call = std::make_unique<Call>(
+    peer.call = std::make_unique<OutgoingHandshake>(
         loop_, options_, local_, peer.endpoint, own_,
         [this, &peer](std::unique_ptr<Stream> stream, const Hello& hello) {
           answered(peer, std::move(stream), hello);
         },
-        [this, &peer, tried = peer.waiting.size()](const std::string& reason, CallFault kind) {
-          const bool fault = kind != CallFault::absent;
+        [this, &peer, tried = peer.waiting.size()](const std::string& reason, HandshakeFault kind) {
+          const bool fault = kind != HandshakeFault::absent;
           if (fault) unusable_("cannot connect to {}: {}", peer.endpoint.to_string(), reason);
           give_up(peer, tried, fault ? 500ms : 20ms);
         });
@@ -208,7 +208,7 @@ class TcpWire final : public Wire {
   std::map<Endpoint, Endpoint> aliases_;  ///< From a dialled address to the advertised one.
   AddressWatch address_watch_;
   Alarm sweep_;
-  Reception reception_;
+  HandshakeAcceptor acceptor_;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Router::Client final : StreamOwner {
         id(hello.id),
         stream(std::move(connection)),
         interval(std::clamp<Duration>(hello.heartbeat_interval, 10ms, 10min)),
-        pulse(interval, std::min<Duration>(hello.heartbeat_timeout, 1h)),
+        silence(interval, std::min<Duration>(hello.heartbeat_timeout, 1h)),
         next_beat(owner.loop_) {
     stream->hand_to(*this);
   }
@@ -36,7 +36,7 @@ struct Router::Client final : StreamOwner {
   MemberId id;
   std::unique_ptr<Stream> stream;
   Duration interval;
-  tunnel::Pulse pulse;
+  tunnel::SilenceDetector silence;
   Alarm next_beat;
   std::size_t accounted_bytes = 0;  ///< Its share of `queued_bytes_`.
   bool roster_due = true;
@@ -75,7 +75,7 @@ Router::Router(Loop& loop, RouterSettings settings, LogSink log)
       settings_(std::move(settings)),
       log_(log ? std::move(log) : [](LogLevel, std::string_view) {}),
       options_(router_options(loop, settings_, log_)),
-      reception_(
+      acceptor_(
           loop, options_, bind_in_range(loop, SOCK_STREAM, scoped(settings_.bind), 0, "port"),
           {.role = Hello::Role::router},
           [this](std::unique_ptr<Stream> stream, const Hello& hello) {
@@ -158,10 +158,10 @@ void Router::forward(Client& to, const Bytes& payload) {
 }
 
 void Router::beat(Client& client) {
-  const bool was_quiet = client.pulse.quiet();
-  client.pulse.beat(client.stream->received_bytes());
-  if (client.pulse.dead()) return remove(client, "it was silent for its heartbeat_timeout");
-  if (client.pulse.quiet() != was_quiet) roster_changed(client.group);
+  const bool was_quiet = client.silence.quiet();
+  client.silence.beat(client.stream->received_bytes());
+  if (client.silence.dead()) return remove(client, "it was silent for its heartbeat_timeout");
+  if (client.silence.quiet() != was_quiet) roster_changed(client.group);
   send_roster(client);
   client.stream->send({});
   account(client);
@@ -184,7 +184,7 @@ void Router::send_roster(Client& client) {
   if (group.roster.empty()) {
     wire::Roster roster;
     for (const auto& [id, member] : group.clients) {
-      if (!member.pulse.quiet()) roster.add_members(static_cast<std::uint64_t>(id));
+      if (!member.silence.quiet()) roster.add_members(static_cast<std::uint64_t>(id));
     }
     roster.set_other_transport(other_transport_of(group.name) != nullptr);
     group.roster = Bytes(roster.SerializeAsString());

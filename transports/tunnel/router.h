@@ -37,7 +37,7 @@ class Router {
   Router(Loop& loop, RouterSettings settings, LogSink log);
   ~Router();
 
-  Endpoint endpoint() const { return reception_.endpoint(); }
+  Endpoint endpoint() const { return acceptor_.endpoint(); }
   const RouterCounters& counters() const { return counters_; }
 
  private:
@@ -63,7 +63,7 @@ class Router {
   std::size_t queued_bytes_ = 0;
   RateLimit refusal_warning_{std::chrono::seconds(5)};
   std::map<std::string, std::unique_ptr<Group>> groups_;
-  Reception reception_;
+  HandshakeAcceptor acceptor_;
 };
 
 }  // namespace covey

@@ -39,26 +39,26 @@ void RouterLink::connect() {
 }
 
 void RouterLink::dial(const std::vector<Endpoint>& addresses) {
-  call_ = std::make_unique<Call>(
+  call_ = std::make_unique<OutgoingHandshake>(
       setup_.loop, setup_.options, setup_.local, addresses[failures_ % addresses.size()],
       setup_.hello,
       [this](std::unique_ptr<Stream> stream, const Hello&) {
         call_.reset();
         stream_ = std::move(stream);
         stream_->hand_to(*this);
-        pulse_ = {setup_.hello.heartbeat_interval, setup_.hello.heartbeat_timeout};
+        silence_ = {setup_.hello.heartbeat_interval, setup_.hello.heartbeat_timeout};
         alarm_.start(setup_.hello.heartbeat_interval, [this] { beat(); });
       },
-      [this](const std::string& reason, CallFault kind) {
-        if (kind == CallFault::other_role) report_mismatch("is a TCP member, not a router");
+      [this](const std::string& reason, HandshakeFault kind) {
+        if (kind == HandshakeFault::other_role) report_mismatch("is a TCP member, not a router");
         retry(reason);
       });
 }
 
 void RouterLink::beat() {
   const bool was_quiet = quiet();
-  pulse_.beat(stream_->received_bytes());
-  if (pulse_.dead()) return retry("it was silent for heartbeat_timeout");
+  silence_.beat(stream_->received_bytes());
+  if (silence_.dead()) return retry("it was silent for heartbeat_timeout");
   if (quiet() != was_quiet) log(LogLevel::info, was_quiet ? "answers again" : "has gone quiet");
   stream_->send({});
   alarm_.start(setup_.hello.heartbeat_interval, [this] { beat(); });

@@ -29,7 +29,7 @@ class RouterLink final : StreamOwner {
   bool connected() const { return stream_ != nullptr && registered_; }
   /// Whether its first attempt to connect is still under way.
   bool starting() const { return starting_; }
-  bool quiet() const { return pulse_.quiet(); }
+  bool quiet() const { return silence_.quiet(); }
   /// Those whom the router hears, in order of id.
   const std::vector<MemberId>& roster() const { return roster_; }
   bool reaches(MemberId member) const;
@@ -49,10 +49,10 @@ class RouterLink final : StreamOwner {
 
   const Setup& setup_;
   HostPort router_;
-  std::unique_ptr<Call> call_;
+  std::unique_ptr<OutgoingHandshake> call_;
   std::unique_ptr<Stream> stream_;
   std::vector<MemberId> roster_;
-  tunnel::Pulse pulse_;
+  tunnel::SilenceDetector silence_;
   bool registered_ = false;
   bool starting_ = true;
   unsigned failures_ = 0;  ///< Since it was last connected.

@@ -15,10 +15,10 @@ inline constexpr char roster_mark = 1;
 
 /// Judges the other end of a connection by heartbeat intervals in which nothing came from it.
 /// Counting intervals rather than time keeps an end that was itself paused from blaming the other.
-class Pulse {
+class SilenceDetector {
  public:
-  Pulse() = default;
-  Pulse(Duration interval, Duration timeout) : beats_to_death_(timeout / interval) {}
+  SilenceDetector() = default;
+  SilenceDetector(Duration interval, Duration timeout) : beats_to_death_(timeout / interval) {}
 
   /// Called once an interval, with all the bytes received so far.
   void beat(std::uint64_t received_bytes) {

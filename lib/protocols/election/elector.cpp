@@ -32,7 +32,7 @@ Elector::Elector(Environment& environment, Duration lease, Send send)
 
 void Elector::describe(wire::Membership& view_message) const {
   quorum_.tell(*view_message.mutable_electorate(), true);
-  view_message.set_has_leader(standing_.led);
+  view_message.set_has_leader(leader_status_.led);
 }
 
 void Elector::install(const ViewChange& change, const wire::Membership* message) {
@@ -52,7 +52,7 @@ void Elector::install(const ViewChange& change, const wire::Membership* message)
   std::erase_if(ballots_, [&](const auto& entry) { return !view_->contains(entry.first); });
   if (!coordinating()) ballots_.clear();
   // Another subgroup may have had a leader with a later term, so a merge starts a new one.
-  if (change.merged) standing_.term = 0;
+  if (change.merged) leader_status_.term = 0;
   round_due_ = true;
   decide();
   // From the timer, the first request follows the view that it names.
@@ -123,7 +123,7 @@ void Elector::tick() {
   if (!coordinating() || !votes(environment_.self().id)) return;
   request_votes();
   const TimePoint now = environment_.now();
-  if (standing_.term != 0) timer_.start_within(standing_.until - now);
+  if (leader_status_.term != 0) timer_.start_within(leader_status_.until - now);
   if (doubt_until_ > now) timer_.start_within(doubt_until_ - now);
 }
 
@@ -171,7 +171,7 @@ void Elector::decide() {
   }
   const bool expected = quorum_.is_fixed() && next.quorate && !coordinating();
   if (next.led || expected) next.leader = coordinator;
-  if (std::exchange(standing_, next) != next) environment_.pass_up(builtin_signal(next));
+  if (std::exchange(leader_status_, next) != next) environment_.pass_up(builtin_signal(next));
 }
 
 // The coordinator's part.
@@ -184,7 +184,8 @@ void Elector::decide_as_coordinator(LeaderChange& next) {
   next.until = std::min(lease_under(quorum_.electorate()), now + lease_);
   next.led = next.until > now && now >= doubt_until_;
   if (next.led) {
-    next.term = standing_.term != 0 && standing_.until > now ? standing_.term : view_->id.number;
+    next.term = leader_status_.term != 0 && leader_status_.until > now ? leader_status_.term
+                                                                       : view_->id.number;
     next.confirmed =
         enough_ballots([&](const Ballot& one) { return one.view == view_->id.number; });
     if (next.confirmed) move_electorate();
@@ -192,7 +193,7 @@ void Elector::decide_as_coordinator(LeaderChange& next) {
   } else {
     next.until = {};
   }
-  round_due_ |= next.led != standing_.led || next.confirmed != standing_.confirmed;
+  round_due_ |= next.led != leader_status_.led || next.confirmed != leader_status_.confirmed;
 }
 
 void Elector::on_vote(MemberId from, const wire::Vote& vote) {
@@ -215,7 +216,7 @@ void Elector::on_vote(MemberId from, const wire::Vote& vote) {
   for (const auto coordinator : vote.earlier()) ballot.earlier.push_back(MemberId{coordinator});
   const bool learned = quorum_.electorate().version() != known;
   round_due_ |= learned;
-  const bool steady = standing_.confirmed && known.settled && !learned;
+  const bool steady = leader_status_.confirmed && known.settled && !learned;
   if (!steady) timer_.start_within(counting_delay * view_->members.size());
 }
 
@@ -305,8 +306,8 @@ void Elector::send_request(const std::vector<MemberId>& addressees) {
   encode(view_->id, *request.mutable_view());
   request.set_stamp(requested_at_.time_since_epoch().count());
   quorum_.tell(*request.mutable_electorate(), !voters_known);
-  request.set_leading(standing_.led);
-  request.set_confirmed(standing_.confirmed);
+  request.set_leading(leader_status_.led);
+  request.set_confirmed(leader_status_.confirmed);
   for (const MemberId member : addressees) send_(member, message);
 }
 

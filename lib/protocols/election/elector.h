@@ -83,7 +83,7 @@ class Elector {
   Quorum quorum_;
   std::shared_ptr<const View> view_;
   std::set<MemberId> silent_members_;  ///< Those of the view that do not vote.
-  LeaderChange standing_;
+  LeaderChange leader_status_;
   bool lacks_state_ = false;
   TimePoint last_active_;
   TimePoint doubt_until_;

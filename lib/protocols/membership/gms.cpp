@@ -174,7 +174,7 @@ void Gms::install(View view, std::uint64_t last_merge, const wire::Membership* m
   merging_until_ = {};
   uninformed_.clear();
   unrelated_views_.clear();
-  dissent_.clear();
+  view_mismatches_.clear();
   pending_.settle(*view_);
   history_.record(*view_, env().now());
 

@@ -16,10 +16,10 @@ namespace {
 constexpr std::size_t max_refusal_bytes = 400;
 
 /// One of two groups that cannot unite.
-struct Rival {
+struct CompetingGroup {
   /// Size counts only after a minute, so that a few newcomers do not end the real group.
   std::size_t weight() const { return age_ms >= 60'000 ? size : 0; }
-  bool yields_to(const Rival& other) const {
+  bool yields_to(const CompetingGroup& other) const {
     return std::pair(weight(), age_ms) < std::pair(other.weight(), other.age_ms);
   }
 
@@ -103,7 +103,7 @@ void Gms::on_merge(wire::Membership& request) {
   const bool repeated = all_known && subgroup->id.number < view_->id.number;
   if (subgroup->members.empty() || repeated || !admits_now(request) || !ready_to_merge()) return;
   if (const auto objection = objection_to(subgroup->members)) {
-    const Rival own{
+    const CompetingGroup own{
         view_->members.size(),
         static_cast<std::uint64_t>((now - member_since_) / std::chrono::milliseconds(1))};
     if (own.yields_to({subgroup->members.size(), request.age_ms()})) return give_up(*objection);

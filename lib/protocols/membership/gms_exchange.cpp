@@ -120,7 +120,7 @@ void Gms::on_other_view(const OtherView& other) {
       !view_ || (other.id.number > view_->id.number && !unrelated_views_.contains(other.id));
   if (view_ && view_->contains(other.holder.id)) {
     if (other.id == view_->id) return;
-    for (const MemberId member : dissent_.note(other, *view_, self_id(), env().now())) {
+    for (const MemberId member : view_mismatches_.note(other, *view_, self_id(), env().now())) {
       if (phase_ != Phase::left) mark_gone(member, LeaveReason::separated);
     }
     worth_fetching = other.id.number >= view_->id.number;

@@ -5,11 +5,11 @@
 
 #include "protocols/control.h"
 #include "protocols/election/elector.h"
-#include "protocols/membership/dissent.h"
 #include "protocols/membership/history.h"
 #include "protocols/membership/joiner.h"
 #include "protocols/membership/pending_changes.h"
 #include "protocols/membership/pieces.h"
+#include "protocols/membership/view_mismatch.h"
 #include "stack/rate_limit.h"
 #include "stack/signals.h"
 
@@ -103,7 +103,7 @@ class Gms final : public ControlProtocol {
   PendingChanges pending_;
   bool outnumber_rival_ = false;  ///< A member holds a rival view, so a new one is due anyway.
   MemberHistory history_;
-  Dissent dissent_;
+  ViewMismatchDetector view_mismatches_;
   std::set<ViewId> unrelated_views_;  ///< Fetched, and found to be no concern of ours.
   RateLimit queries_{std::chrono::milliseconds(50)};
   TimePoint merging_until_;  ///< While asking to be merged, a coordinator takes no other group in.

@@ -7,8 +7,8 @@
 
 #include "group/sequencer.pb.h"
 #include "protocols/control.h"
+#include "protocols/order/delivered_sequences.h"
 #include "protocols/order/order_log.h"
-#include "protocols/order/sender_progress.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
 #include "stack/timer.h"
@@ -80,7 +80,7 @@ class Sequencer final : public ControlProtocol {
 
  private:
   /// What only a coordinator holds.
-  struct Reign {
+  struct CoordinatorState {
     ViewId epoch;
     std::set<MemberId> unflushed;  ///< The epoch opens when this is empty.
     std::set<MemberId> joiners;    ///< Came after the flush.
@@ -101,11 +101,11 @@ class Sequencer final : public ControlProtocol {
     view_ = std::move(view);
     progress_.trim(*view_);
     if (view_->coordinator().id != self_id() || left_) {
-      reign_.reset();
+      coordinating_.reset();
       // The coordinator may take this member for a joiner, if it never saw the view before.
       const MemberId coordinator = view_->coordinator().id;
       if (coordinator != sequencer_ && !left_) send(coordinator, Header::STRAYED, {}, {});
-    } else if (reign_ && reign_->unflushed.empty() && view_->subgroups.empty()) {
+    } else if (coordinating_ && coordinating_->unflushed.empty() && view_->subgroups.empty()) {
       continue_reign();
     } else {
       begin_flush();
@@ -129,7 +129,7 @@ class Sequencer final : public ControlProtocol {
   void receive(const Header& header, Batch&& batch) {
     const MemberId from = batch.origin;
     const ViewId epoch = decode(header.epoch()).epoch;
-    const bool to_me = reign_ && reign_->epoch == epoch && view_->contains(from);
+    const bool to_me = coordinating_ && coordinating_->epoch == epoch && view_->contains(from);
     switch (header.kind()) {
       case Header::ORDERED:
         if (from == sequencer_) follow(decode(header, std::move(batch)), decode(header.stable()));
@@ -141,20 +141,21 @@ class Sequencer final : public ControlProtocol {
         if (from == sequencer_) recover(decode(header, std::move(batch)));
         break;
       case Header::FORWARD:
-        if (to_me) reign_->waiting.push(decode(header, std::move(batch)));
+        if (to_me) coordinating_->waiting.push(decode(header, std::move(batch)));
         break;
       case Header::ACK:
-        if (to_me) reign_->acknowledged[from] = decode(header.place());
+        if (to_me) coordinating_->acknowledged[from] = decode(header.place());
         break;
       case Header::KEPT:
         if (to_me)
-          reign_->recovered.emplace(decode(header.place()), decode(header, std::move(batch)));
+          coordinating_->recovered.emplace(decode(header.place()),
+                                           decode(header, std::move(batch)));
         break;
       case Header::FLUSHED:
         if (to_me) count_flushed(from);
         break;
       case Header::STRAYED:
-        if (reign_ && reign_->joiners.contains(from)) begin_flush();
+        if (coordinating_ && coordinating_->joiners.contains(from)) begin_flush();
         break;
       default:
         count_malformed();
@@ -165,7 +166,7 @@ class Sequencer final : public ControlProtocol {
 
   void forward(const OrderEntry& entry) {
     if (sequencer_ != self_id()) return send(sequencer_, Header::FORWARD, tip_.epoch, entry);
-    if (reign_) reign_->waiting.push(entry);
+    if (coordinating_) coordinating_->waiting.push(entry);
   }
 
   /// The sequencer's own stream has no gaps, so one here means that this member is new to it.
@@ -179,7 +180,7 @@ class Sequencer final : public ControlProtocol {
     deliver(std::move(entry));
     kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= stable; });
     if (opens) std::ranges::for_each(own_.entries(), [&](const auto& own) { forward(own); });
-    if (reign_) return;
+    if (coordinating_) return;
     if (unacknowledged_ >= window_ / 8) return acknowledge();
     if (!ack_timer_.running()) ack_timer_.start(ack_delay);
   }
@@ -268,64 +269,67 @@ class Sequencer final : public ControlProtocol {
   void begin_flush() {
     ++flushes_;
     await_epoch(self_id(), view_->id);
-    reign_ = Reign{.epoch = view_->id, .last = {view_->id}};
-    for (const Member& member : view_->members) reign_->unflushed.insert(member.id);
-    for (const OrderEntry& entry : kept_.entries()) reign_->recovered.emplace(entry.place, entry);
-    send(everyone, Header::FLUSH, reign_->epoch, {});
+    coordinating_ = CoordinatorState{.epoch = view_->id, .last = {view_->id}};
+    for (const Member& member : view_->members) coordinating_->unflushed.insert(member.id);
+    for (const OrderEntry& entry : kept_.entries())
+      coordinating_->recovered.emplace(entry.place, entry);
+    send(everyone, Header::FLUSH, coordinating_->epoch, {});
     count_flushed(self_id());
   }
 
   void count_flushed(MemberId member) {
-    if (reign_->unflushed.erase(member) == 0 || !reign_->unflushed.empty()) return;
-    for (auto& [place, entry] : std::exchange(reign_->recovered, {})) {
-      send(everyone, Header::RECOVERED, reign_->epoch, entry);
+    if (coordinating_->unflushed.erase(member) == 0 || !coordinating_->unflushed.empty()) return;
+    for (auto& [place, entry] : std::exchange(coordinating_->recovered, {})) {
+      send(everyone, Header::RECOVERED, coordinating_->epoch, entry);
       recover(std::move(entry));
     }
-    reign_->acknowledged.clear();
-    for (const Member& other : view_->members) reign_->acknowledged[other.id] = {};
+    coordinating_->acknowledged.clear();
+    for (const Member& other : view_->members) coordinating_->acknowledged[other.id] = {};
     order_opening();
   }
 
   void continue_reign() {
-    std::erase_if(reign_->acknowledged,
+    std::erase_if(coordinating_->acknowledged,
                   [&](const auto& entry) { return !view_->contains(entry.first); });
-    for (const MemberId joiner : view_->joined) reign_->acknowledged[joiner] = reign_->last;
-    std::erase_if(reign_->joiners, [&](MemberId joiner) { return !view_->contains(joiner); });
-    reign_->joiners.insert(view_->joined.begin(), view_->joined.end());
-    reign_->opening_due |= !view_->joined.empty();
+    for (const MemberId joiner : view_->joined)
+      coordinating_->acknowledged[joiner] = coordinating_->last;
+    std::erase_if(coordinating_->joiners,
+                  [&](MemberId joiner) { return !view_->contains(joiner); });
+    coordinating_->joiners.insert(view_->joined.begin(), view_->joined.end());
+    coordinating_->opening_due |= !view_->joined.empty();
   }
 
   void order_opening() { order({.blank = true, .batch = {.body = written_progress()}}); }
 
   void order(OrderEntry entry) {
-    entry.place = reign_->last = reign_->last.next();
-    send(everyone, Header::ORDERED, reign_->epoch, entry);
-    follow(std::move(entry), reign_->stable);
+    entry.place = coordinating_->last = coordinating_->last.next();
+    send(everyone, Header::ORDERED, coordinating_->epoch, entry);
+    follow(std::move(entry), coordinating_->stable);
   }
 
   void order_waiting() {
     for (;;) {
-      reign_->acknowledged[self_id()] = reign_->stable = reign_->last;
-      for (const auto& entry : reign_->acknowledged) {
-        reign_->stable = std::min(reign_->stable, entry.second);
+      coordinating_->acknowledged[self_id()] = coordinating_->stable = coordinating_->last;
+      for (const auto& entry : coordinating_->acknowledged) {
+        coordinating_->stable = std::min(coordinating_->stable, entry.second);
       }
-      kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= reign_->stable; });
-      if (reign_->opening_due) {
+      kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= coordinating_->stable; });
+      if (coordinating_->opening_due) {
         // The others must have all that comes before a joiner's start. Or this member's death
         // could leave a hole, with entries beyond it that only the joiner can deliver.
-        if (reign_->stable < reign_->last) return;
-        reign_->opening_due = false;
+        if (coordinating_->stable < coordinating_->last) return;
+        coordinating_->opening_due = false;
         order_opening();
       } else {
-        if (reign_->waiting.empty() || kept_.bytes() >= window_) return;
-        order(reign_->waiting.pop());
+        if (coordinating_->waiting.empty() || kept_.bytes() >= window_) return;
+        order(coordinating_->waiting.pop());
       }
     }
   }
 
   /// Does all that the last input has made possible.
   void settle() {
-    if (reign_ && reign_->unflushed.empty()) order_waiting();
+    if (coordinating_ && coordinating_->unflushed.empty()) order_waiting();
     const bool blocked = own_.bytes() >= (blocked_ ? window_ / 4 : window_ / 2);
     if (blocked != std::exchange(blocked_, blocked)) env().pass_up(Flow{everyone, blocked});
     if (leave_timer_.running() && own_.empty()) leave();
@@ -346,7 +350,7 @@ class Sequencer final : public ControlProtocol {
   void leave() {
     leave_timer_.stop();
     left_ = true;
-    reign_.reset();
+    coordinating_.reset();
     std::size_t unordered = 0;
     for (const OrderEntry& entry : own_.entries()) unordered += entry.batch.body.size();
     if (!own_.empty()) env().pass_up(builtin_signal(Undelivered{unordered, "the sequencer"}));
@@ -359,7 +363,7 @@ class Sequencer final : public ControlProtocol {
     header.set_view(to == everyone ? view_->id.number : 0);
     encode(OrderPlace{epoch}, *header.mutable_epoch());
     encode(entry, header);
-    if (kind == Header::ORDERED) encode(reign_->stable, *header.mutable_stable());
+    if (kind == Header::ORDERED) encode(coordinating_->stable, *header.mutable_stable());
     Batch batch{.origin = self_id(),
                 .destination = to,
                 .no_loopback = to == everyone,
@@ -389,11 +393,11 @@ class Sequencer final : public ControlProtocol {
   std::deque<ViewId> flushed_for_;
   OrderPlace tip_;  ///< Of the last entry delivered.
   OrderLog kept_;   ///< Delivered here, but perhaps not everywhere.
-  SenderProgress progress_;
+  DeliveredSequences progress_;
   /// STATE_TRANSFER then drops the repeats, as a state that was taken over may lack some of them.
   bool state_kept_ = false;
   std::size_t unacknowledged_ = 0;
-  std::optional<Reign> reign_;
+  std::optional<CoordinatorState> coordinating_;
 
   Timer ack_timer_{env(), [this] { acknowledge(); }};
   Timer stall_timer_{env(), [this] { check_stall(); }};

@@ -49,26 +49,26 @@ void Bridge::open() {
   child_->stack().send(Connect{});
 }
 
-void Bridge::send(MemberId to, Parcel&& parcel) {
+void Bridge::send(MemberId to, Packet&& packet) {
   if (!view_) return;
   // Each sender's window bounds what it has on the way, so the bridge's own is not waited for.
-  Batch batch = pack_parcel(std::move(parcel));
+  Batch batch = pack_packet(std::move(packet));
   batch.destination = to;
   child_->stack().send(std::move(batch));
 }
 
-void Bridge::send_to_each(const Parcel& parcel) {
+void Bridge::send_to_each(const Packet& packet) {
   if (!view_) return;
   for (const Member& member : view_->members) {
-    if (member.id != child_->stack().self().id) send(member.id, Parcel(parcel));
+    if (member.id != child_->stack().self().id) send(member.id, Packet(packet));
   }
 }
 
 void Bridge::deliver(const Batch& batch) {
   if (!view_) return;
-  auto parcel = unpack_parcel(batch);
-  if (!parcel) return malformed_("bridge {} has a member that is no site master", cluster_);
-  handlers_.receive(batch.origin, std::move(*parcel));
+  auto packet = unpack_packet(batch);
+  if (!packet) return malformed_("bridge {} has a member that is no site master", cluster_);
+  handlers_.receive(batch.origin, std::move(*packet));
 }
 
 void Bridge::notify(const Event& event) {

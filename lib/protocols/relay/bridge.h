@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "protocols/relay/parcel.h"
+#include "protocols/relay/packet.h"
 #include "stack/child_stack.h"
 #include "stack/rate_limit.h"
 #include "stack/timer.h"
@@ -16,7 +16,7 @@ namespace covey::relay {
 class Bridge {
  public:
   struct Handlers {
-    std::function<void(MemberId from, Parcel&&)> receive;
+    std::function<void(MemberId from, Packet&&)> receive;
     /// `view` has changed, or `is_open`.
     std::function<void()> changed;
   };
@@ -29,9 +29,9 @@ class Bridge {
   bool is_open() const { return child_.has_value(); }
   /// Null unless it is a member and means to stay.
   const View* view() const { return view_.get(); }
-  void send(MemberId to, Parcel&& parcel);
+  void send(MemberId to, Packet&& packet);
   /// As unicasts, which keeps it in order with what else each neighbour is sent.
-  void send_to_each(const Parcel& parcel);
+  void send_to_each(const Packet& packet);
 
  private:
   void settle();

@@ -4,11 +4,11 @@
 
 namespace covey::relay {
 
-Incoming::Incoming(Environment& environment, std::string site, Handlers handlers)
+IncomingStreams::IncomingStreams(Environment& environment, std::string site, Handlers handlers)
     : environment_(environment), site_(std::move(site)), handlers_(std::move(handlers)) {}
 
-void Incoming::receive(Parcel&& parcel) {
-  auto& [label, batch] = parcel;
+void IncomingStreams::receive(Packet&& packet) {
+  auto& [label, batch] = packet;
   const bool admitted =
       batch.unreliable || (label.to() == 0 ? admit_multicast(label) : admit_unicast(label));
   if (!admitted || label.kind() != Label::DATA) return;
@@ -18,7 +18,7 @@ void Incoming::receive(Parcel&& parcel) {
 }
 
 /// Each master passes a stream on without gaps, but a successor may start further back.
-bool Incoming::admit_multicast(const Label& label) {
+bool IncomingStreams::admit_multicast(const Label& label) {
   const bool data = label.kind() == Label::DATA;
   const Sequence position = data ? label.sequence() : label.targets(0).floor();
   Sequence& next = multicasts_.next(MemberId{label.from()});
@@ -29,8 +29,8 @@ bool Incoming::admit_multicast(const Label& label) {
   return true;
 }
 
-bool Incoming::admit_unicast(const Label& label) {
-  const Gate::Verdict verdict = unicasts_.judge(label);
+bool IncomingStreams::admit_unicast(const Label& label) {
+  const SequenceFilter::Verdict verdict = unicasts_.judge(label);
   if (verdict.missing) handlers_.answer(answer_to(label, Label::RESEND, verdict.next, site_));
   if (verdict.pass || label.kind() == Label::PROBE) {
     acks_[MemberId{label.from()}] = answer_to(label, Label::ACK, verdict.next - 1, site_);
@@ -39,7 +39,7 @@ bool Incoming::admit_unicast(const Label& label) {
   return verdict.pass;
 }
 
-void Incoming::flush() {
+void IncomingStreams::flush() {
   for (auto& [sender, ack] : std::exchange(acks_, {})) handlers_.answer(std::move(ack));
 }
 

@@ -4,23 +4,23 @@
 #include <map>
 #include <string>
 
-#include "protocols/relay/progress.h"
+#include "protocols/relay/sequence_filter.h"
 #include "stack/timer.h"
 
 namespace covey::relay {
 
 /// Delivers to one member what other sites sent it: in order, never twice, and naming any gap.
-class Incoming {
+class IncomingStreams {
  public:
   struct Handlers {
-    ParcelSink answer;
+    PacketSink answer;
     std::function<void(const std::string& site)> gap;
   };
 
-  Incoming(Environment& environment, std::string site, Handlers handlers);
+  IncomingStreams(Environment& environment, std::string site, Handlers handlers);
 
   /// Takes DATA or a PROBE from the site master.
-  void receive(Parcel&& parcel);
+  void receive(Packet&& packet);
   /// Sends the acknowledgements that are due.
   void flush();
 
@@ -31,9 +31,9 @@ class Incoming {
   Environment& environment_;
   std::string site_;
   Handlers handlers_;
-  Progress multicasts_;
-  Gate unicasts_;
-  std::map<MemberId, Parcel> acks_;
+  NextSequences multicasts_;
+  SequenceFilter unicasts_;
+  std::map<MemberId, Packet> acks_;
   Timer timer_{environment_, [this] { flush(); }};
 };
 

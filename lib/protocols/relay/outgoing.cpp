@@ -20,16 +20,16 @@ void add_target(Label& label, const std::string& site, Sequence acknowledged) {
 
 }  // namespace
 
-Outgoing::Outgoing(Environment& environment, std::string site, ParcelSink send)
+OutgoingStreams::OutgoingStreams(Environment& environment, std::string site, PacketSink send)
     : environment_(environment), site_(std::move(site)), send_(std::move(send)) {}
 
-void Outgoing::add_site(const std::string& site) {
+void OutgoingStreams::add_site(const std::string& site) {
   // The greeting lets its members find out what they missed, even if nothing follows.
   multicasts_.receivers[site] = {multicasts_.last, false, 1};
   timer_.start_within({});
 }
 
-void Outgoing::remove_site(const std::string& site) {
+void OutgoingStreams::remove_site(const std::string& site) {
   multicasts_.receivers.erase(site);
   trim(multicasts_);
   for (auto& [addressee, stream] : unicasts_) {
@@ -39,17 +39,17 @@ void Outgoing::remove_site(const std::string& site) {
   std::erase_if(unicasts_, [](const auto& entry) { return entry.second.kept.empty(); });
 }
 
-bool Outgoing::awaits(const std::string& site) const {
+bool OutgoingStreams::awaits(const std::string& site) const {
   return multicasts_.receivers.at(site).acknowledged < multicasts_.last ||
          std::ranges::any_of(
              unicasts_, [&](const auto& entry) { return entry.first.second == site; });
 }
 
-void Outgoing::multicast(Batch&& batch) {
+void OutgoingStreams::multicast(Batch&& batch) {
   push(multicasts_, std::move(batch));
 }
 
-void Outgoing::unicast(MemberId to, const std::string& site, Batch&& batch) {
+void OutgoingStreams::unicast(MemberId to, const std::string& site, Batch&& batch) {
   const auto [entry, opened] = unicasts_.try_emplace({to, site}, Stream{to, highest_unicast_});
   Stream& stream = entry->second;
   if (opened) stream.receivers[site] = {stream.last};
@@ -58,14 +58,14 @@ void Outgoing::unicast(MemberId to, const std::string& site, Batch&& batch) {
   if (stream.kept.empty()) unicasts_.erase(entry);
 }
 
-void Outgoing::probe_member(MemberId member, const std::string& site) {
+void OutgoingStreams::probe_member(MemberId member, const std::string& site) {
   if (unicasts_.contains({member, site})) return;  // That stream's own probes find out.
   Label label = label_for(Stream{member}, Label::PROBE, 0);
   add_target(label, site, 0);
   send_({std::move(label)});
 }
 
-void Outgoing::push(Stream& stream, Batch&& batch) {
+void OutgoingStreams::push(Stream& stream, Batch&& batch) {
   Label label = label_for(stream, Label::DATA, batch.unreliable ? 0 : ++stream.last);
   for (const auto& [site, receiver] : stream.receivers) {
     add_target(label, site, receiver.acknowledged);
@@ -78,7 +78,7 @@ void Outgoing::push(Stream& stream, Batch&& batch) {
   send_({std::move(label), std::move(batch)});
 }
 
-Label Outgoing::label_for(const Stream& stream, Label::Kind kind, Sequence sequence) const {
+Label OutgoingStreams::label_for(const Stream& stream, Label::Kind kind, Sequence sequence) const {
   Label label;
   label.set_kind(kind);
   label.set_from(on_wire(environment_.self().id));
@@ -89,7 +89,7 @@ Label Outgoing::label_for(const Stream& stream, Label::Kind kind, Sequence seque
   return label;
 }
 
-bool Outgoing::on_answer(const Label& answer) {
+bool OutgoingStreams::on_answer(const Label& answer) {
   const std::string& site = answer.from_site();
   const auto unicast = unicasts_.find({MemberId{answer.from()}, site});
   Stream& stream = unicast != unicasts_.end() ? unicast->second : multicasts_;
@@ -112,20 +112,21 @@ bool Outgoing::on_answer(const Label& answer) {
   return gone;
 }
 
-void Outgoing::repair(Stream& stream, const std::string& site, Receiver& receiver, Sequence first) {
+void OutgoingStreams::repair(Stream& stream, const std::string& site, Receiver& receiver,
+                             Sequence first) {
   receiver.stale = probes_;
   const Sequence start = std::max(first, receiver.acknowledged + 1);
   for (Sequence sequence = start; sequence <= stream.last; ++sequence) {
     ++repeated_;
-    Parcel parcel{label_for(stream, Label::DATA, sequence),
+    Packet packet{label_for(stream, Label::DATA, sequence),
                   stream.kept[stream.kept.size() - 1 - (stream.last - sequence)]};
-    parcel.label.set_again(true);
-    add_target(parcel.label, site, receiver.acknowledged);
-    send_(std::move(parcel));
+    packet.label.set_again(true);
+    add_target(packet.label, site, receiver.acknowledged);
+    send_(std::move(packet));
   }
 }
 
-void Outgoing::trim(Stream& stream) {
+void OutgoingStreams::trim(Stream& stream) {
   Sequence acknowledged = stream.last;
   for (const auto& [site, receiver] : stream.receivers) {
     acknowledged = std::min(acknowledged, receiver.acknowledged);
@@ -136,14 +137,14 @@ void Outgoing::trim(Stream& stream) {
   }
 }
 
-void Outgoing::tick() {
+void OutgoingStreams::tick() {
   bool owing = probe(multicasts_);
   for (auto& [addressee, stream] : unicasts_) owing = probe(stream) || owing;
   if (owing) timer_.start(probe_tick);
 }
 
 /// Returns whether the stream still owes anything.
-bool Outgoing::probe(Stream& stream) {
+bool OutgoingStreams::probe(Stream& stream) {
   Label label = label_for(stream, Label::PROBE, stream.last);
   bool owing = false;
   for (auto& [site, receiver] : stream.receivers) {

@@ -5,15 +5,15 @@
 #include <string>
 #include <utility>
 
-#include "protocols/relay/parcel.h"
+#include "protocols/relay/packet.h"
 #include "stack/timer.h"
 
 namespace covey::relay {
 
 /// What one member has sent to other sites, kept until it is acknowledged from there.
-class Outgoing {
+class OutgoingStreams {
  public:
-  Outgoing(Environment& environment, std::string site, ParcelSink send);
+  OutgoingStreams(Environment& environment, std::string site, PacketSink send);
 
   /// The site gets all multicasts from now on.
   void add_site(const std::string& site);
@@ -60,7 +60,7 @@ class Outgoing {
 
   Environment& environment_;
   std::string site_;
-  ParcelSink send_;
+  PacketSink send_;
   Stream multicasts_;
   std::map<Addressee, Stream> unicasts_;  ///< Those that are owed something.
   /// New streams count on from here, so that no addressee sees a number twice.

@@ -8,10 +8,10 @@
 
 #include "covey/error.h"
 #include "protocols/control.h"
-#include "protocols/relay/crossing.h"
+#include "protocols/relay/bridge_router.h"
 #include "protocols/relay/incoming.h"
-#include "protocols/relay/inlet.h"
 #include "protocols/relay/outgoing.h"
+#include "protocols/relay/site_distributor.h"
 #include "protocols/relay/site_table.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
@@ -22,7 +22,7 @@ namespace {
 /// Advertised by a member that would rather not be the master.
 constexpr const char* reluctant_key = "RELAY2.reluctant";
 
-/// A parcel goes from its sender to the site's master, over bridges to the far master, and on to
+/// A packet goes from its sender to the site's master, over bridges to the far master, and on to
 /// the members there. Any of those steps may lose it when a master changes; the two ends repair
 /// that.
 class Relay final : public ControlProtocol {
@@ -39,9 +39,9 @@ class Relay final : public ControlProtocol {
   enum class Phase { member, draining, closing_bridges, leaving };
 
   void install(const View& view);
-  void send_out(Parcel&& parcel);
-  void send_in_site(MemberId to, Parcel&& parcel);
-  void receive_outbound(Parcel&& parcel);
+  void send_out(Packet&& packet);
+  void send_in_site(MemberId to, Packet&& packet);
+  void receive_outbound(Packet&& packet);
   void receive_control(MemberId from, Label& label);
   void on_crossing_change();
   void on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down);
@@ -66,10 +66,10 @@ class Relay final : public ControlProtocol {
   bool blocked_ = false;
 
   SiteTable sites_;
-  Outgoing outgoing_;
-  Incoming incoming_;
-  Crossing crossing_;
-  std::optional<Inlet> inlet_;  ///< While this member is the master.
+  OutgoingStreams outgoing_;
+  IncomingStreams incoming_;
+  BridgeRouter router_;
+  std::optional<SiteDistributor> distributor_;  ///< While this member is the master.
   Timer leave_timer_{env(), [this] { close_bridges(); }};
   CappedWarning losses_{env(), "losses"};
   CappedWarning misplaced_{env(), "frames_of_another_site"};
@@ -84,11 +84,11 @@ Relay::Relay(Environment& environment, const Attributes& attributes)
       incoming_(
           environment, site_,
           {std::bind_front(&Relay::send_out, this), std::bind_front(&Relay::report_loss, this)}),
-      crossing_(stack(), attributes,
-                {[this](Parcel&& parcel) {
-                   if (inlet_) inlet_->arrive(std::move(parcel));
-                 },
-                 [this] { on_crossing_change(); }}) {}
+      router_(stack(), attributes,
+              {[this](Packet&& packet) {
+                 if (distributor_) distributor_->arrive(std::move(packet));
+               },
+               [this] { on_crossing_change(); }}) {}
 
 void Relay::start() {
   if (!attributes_.boolean("can_become_site_master")) stack().advertise(reluctant_key, "1");
@@ -116,38 +116,38 @@ void Relay::handle_down(Batch&& batch) {
 }
 
 /// A stream's probes and repairs take the same way as its data, so that they keep their order.
-void Relay::send_out(Parcel&& parcel) {
-  const Label& label = parcel.label;
-  if (label.targets().empty()) return env().pass_down(std::move(parcel.batch));
-  if (inlet_) crossing_.send(parcel);
+void Relay::send_out(Packet&& packet) {
+  const Label& label = packet.label;
+  if (label.targets().empty()) return env().pass_down(std::move(packet.batch));
+  if (distributor_) router_.send(packet);
   const bool for_own_site = label.to() == 0 && label.kind() == Label::DATA && !label.again();
-  if (!for_own_site && inlet_) return;
-  if (!for_own_site) parcel.batch.no_loopback = true;
+  if (!for_own_site && distributor_) return;
+  if (!for_own_site) packet.batch.no_loopback = true;
   const MemberId to = label.to() == 0 ? everyone : master_;
-  send_in_site(to, std::move(parcel));
+  send_in_site(to, std::move(packet));
 }
 
-void Relay::send_in_site(MemberId to, Parcel&& parcel) {
-  parcel.batch.destination = to;
-  if (to != everyone) parcel.batch.no_loopback = false;
-  push_header(parcel.batch, parcel.label.SerializeAsString());
-  env().pass_down(std::move(parcel.batch));
+void Relay::send_in_site(MemberId to, Packet&& packet) {
+  packet.batch.destination = to;
+  if (to != everyone) packet.batch.no_loopback = false;
+  push_header(packet.batch, packet.label.SerializeAsString());
+  env().pass_down(std::move(packet.batch));
 }
 
 void Relay::handle_up(Batch&& batch) {
   const auto header = pop_header(batch);
   if (!header) return env().pass_up(std::move(batch));
-  Parcel parcel{.batch = std::move(batch)};
-  Label& label = parcel.label;
+  Packet packet{.batch = std::move(batch)};
+  Label& label = packet.label;
   if (!parse(*header, label)) return;
-  if (!is_sound(label)) return count_malformed();
+  if (!is_valid(label)) return count_malformed();
 
   if (label.targets().empty()) {
-    receive_control(parcel.batch.origin, label);
+    receive_control(packet.batch.origin, label);
   } else if (label.hops() == 0) {
-    receive_outbound(std::move(parcel));
+    receive_outbound(std::move(packet));
   } else if (label.kind() == Label::DATA || label.kind() == Label::PROBE) {
-    incoming_.receive(std::move(parcel));
+    incoming_.receive(std::move(packet));
   } else {
     if (outgoing_.on_answer(label)) report_loss(label.from_site());
     if (label.kind() == Label::GONE) report_gone(MemberId{label.from()}, label.from_site());
@@ -170,11 +170,11 @@ void Relay::report_gone(MemberId member, const std::string& site) {
   env().pass_up(builtin_signal(RemoteMemberGone{everyone, site}));
 }
 
-void Relay::receive_outbound(Parcel&& parcel) {
-  const Label& label = parcel.label;
-  if (inlet_ && parcel.batch.origin != self_id()) crossing_.send(parcel);
+void Relay::receive_outbound(Packet&& packet) {
+  const Label& label = packet.label;
+  if (distributor_ && packet.batch.origin != self_id()) router_.send(packet);
   if (label.to() == 0 && label.kind() == Label::DATA && !label.again()) {
-    env().pass_up(std::move(parcel.batch));
+    env().pass_up(std::move(packet.batch));
   }
 }
 
@@ -187,7 +187,8 @@ void Relay::receive_control(MemberId from, Label& label) {
     label.clear_routes();
   }
   if (label.kind() == Label::ROUTES) sites_.update(label);
-  if (label.kind() == Label::MARKED && inlet_) inlet_->on_marked(from, label.sequence());
+  if (label.kind() == Label::MARKED && distributor_)
+    distributor_->on_marked(from, label.sequence());
   if (label.kind() != Label::MARK) return;
   label.set_kind(Label::MARKED);
   send_in_site(from, {std::move(label)});
@@ -215,22 +216,23 @@ void Relay::install(const View& view) {
   master_ = willing != view.members.end() ? willing->id : view.coordinator().id;
   sites_.install(view, master_);
   if (master_ != self_id() || phase_ > Phase::draining) {
-    inlet_.reset();
-    return crossing_.close();
+    distributor_.reset();
+    return router_.close();
   }
-  if (!inlet_) {
+  if (!distributor_) {
     env().log(LogLevel::info, fmt::format("this member is the master of site {}", site_));
-    inlet_.emplace(env(), site_,
-                   Inlet::Handlers{std::bind_front(&Relay::send_in_site, this),
-                                   [this](Parcel&& parcel) { crossing_.send(parcel); }});
+    distributor_.emplace(
+        env(), site_,
+        SiteDistributor::Handlers{std::bind_front(&Relay::send_in_site, this),
+                                  [this](Packet&& packet) { router_.send(packet); }});
   }
-  inlet_->install(view_);
-  crossing_.open(view.id.number);
+  distributor_->install(view_);
+  router_.open(view.id.number);
 }
 
 void Relay::on_crossing_change() {
-  if (inlet_) {
-    Label routes = crossing_.announcement();
+  if (distributor_) {
+    Label routes = router_.announcement();
     for (Label::Route& route : *routes.mutable_routes()) route.clear_via();
     for (const Member& member : view_->members) {
       if (member.id != self_id()) send_in_site(member.id, {routes});
@@ -273,7 +275,7 @@ void Relay::settle() {
       blocked_below_ || outgoing_.kept_bytes() >= window_ || (view_ && !sites_.informed());
   if (std::exchange(blocked_, blocked) != blocked) env().pass_up(Flow{everyone, blocked});
   if (phase_ == Phase::draining && outgoing_.kept_bytes() == 0) return close_bridges();
-  if (phase_ != Phase::closing_bridges || !crossing_.is_closed()) return;
+  if (phase_ != Phase::closing_bridges || !router_.is_closed()) return;
   phase_ = Phase::leaving;
   env().pass_down(leave_);
 }
@@ -300,8 +302,8 @@ void Relay::close_bridges() {
   }
   if (!waiting.empty()) env().pass_up(builtin_signal(Undelivered{outgoing_.kept_bytes(), waiting}));
   incoming_.flush();
-  inlet_.reset();
-  crossing_.close();
+  distributor_.reset();
+  router_.close();
   settle();
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "protocols/relay/parcel.h"
+#include "protocols/relay/packet.h"
 #include "protocols/relay/site_file.h"
 
 namespace covey::relay {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "protocols/relay/parcel.h"
+#include "protocols/relay/packet.h"
 #include "stack/timer.h"
 
 namespace covey::relay {

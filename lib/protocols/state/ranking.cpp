@@ -6,8 +6,8 @@
 
 namespace covey {
 
-void rank_states(std::vector<Contender>& contenders, bool one_leader) {
-  std::ranges::stable_sort(contenders, std::greater{}, [&](const Contender& one) {
+void rank_states(std::vector<RankedState>& states, bool one_leader) {
+  std::ranges::stable_sort(states, std::greater{}, [&](const RankedState& one) {
     const Lineage& lineage = one.lineage;
     const auto led = one_leader ? std::pair(lineage.led_view, lineage.led_history)
                                 : std::pair<std::uint64_t, std::uint64_t>();
@@ -17,16 +17,16 @@ void rank_states(std::vector<Contender>& contenders, bool one_leader) {
 
   // Only the best copy of each state is compared with the other states.
   std::set<MemberId> founders;
-  std::vector<Contender> best;
-  std::vector<Contender> rest;
-  for (Contender& one : contenders) {
+  std::vector<RankedState> best;
+  std::vector<RankedState> rest;
+  for (RankedState& one : states) {
     (founders.insert(one.lineage.founder).second ? best : rest).push_back(std::move(one));
   }
-  std::ranges::stable_sort(best, std::greater{}, [](const Contender& one) {
+  std::ranges::stable_sort(best, std::greater{}, [](const RankedState& one) {
     return std::tuple(!one.empty, one.lineage.history, -one.lineage.founded.time_since_epoch());
   });
   std::ranges::move(rest, std::back_inserter(best));
-  contenders = std::move(best);
+  states = std::move(best);
 }
 
 }  // namespace covey

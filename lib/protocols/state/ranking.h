@@ -8,7 +8,7 @@
 namespace covey {
 
 /// A state that meets others in a merge, with all that is known of it.
-struct Contender {
+struct RankedState {
   StateCandidate candidate;
   Lineage lineage;
   bool empty = false;
@@ -20,6 +20,6 @@ struct Contender {
 /// side may have acknowledged changes. That needs `one_leader`: a quorum that two sides cannot both
 /// reach. Of states that were founded apart, an empty one never wins, and then the longer history
 /// does.
-void rank_states(std::vector<Contender>& contenders, bool one_leader);
+void rank_states(std::vector<RankedState>& states, bool one_leader);
 
 }  // namespace covey

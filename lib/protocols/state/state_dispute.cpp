@@ -17,30 +17,30 @@ void StateTransfer::dispute(const ViewId& last_view, const ViewId& subgroup) {
   holding_ = Header::OUTDATED;
   claim_.set_subgroup(fmt::format("{} {} {} {}", last_view.number, on_wire(last_view.creator),
                                   subgroup.number, on_wire(subgroup.creator)));
-  claim_.set_had_leader(standing_.led);
+  claim_.set_had_leader(leader_status_.led);
   report_current(false);
 }
 
 /// For each view, as a contest does not outlast the view in which it began.
 void StateTransfer::call_for_contest() {
-  arbiter_.close();
-  if (arbiter_of(*view_) == self_id()) {
-    if (disputed_ || disputed_view_ == view_->id.number) arbiter_.open(view_, connect_.quorum);
+  chooser_.close();
+  if (chooser_of(*view_) == self_id()) {
+    if (disputed_ || disputed_view_ == view_->id.number) chooser_.open(view_, connect_.quorum);
   } else if (disputed_) {
     Header header = header_of(Header::DISPUTE);
     header.set_view(view_->id.number);
-    send(arbiter_of(*view_), header);
+    send(chooser_of(*view_), header);
   }
 }
 
-/// A member sends this before it answers the arbiter, so one that comes late starts no second
+/// A member sends this before it answers the chooser, so one that comes late starts no second
 /// contest.
 void StateTransfer::take_dispute(std::uint64_t view_number) {
   disputed_view_ = std::max(disputed_view_, view_number);
-  if (view_number == view_->id.number && !arbiter_.is_open()) call_for_contest();
+  if (view_number == view_->id.number && !chooser_.is_open()) call_for_contest();
 }
 
-/// False if the arbiter's probe is not to be answered yet, or not at all.
+/// False if the chooser's probe is not to be answered yet, or not at all.
 bool StateTransfer::prepare_claim(Asker& asker) {
   if (asker.probe->view() < view_->id.number) {
     asker.probe.reset();
@@ -62,7 +62,7 @@ void StateTransfer::on_summary(const StateSummary& summary) {
 }
 
 void StateTransfer::take_verdict(MemberId from, const Header& verdict) {
-  if (!disputed_ || verdict.view() != view_->id.number || from != arbiter_of(*view_)) return;
+  if (!disputed_ || verdict.view() != view_->id.number || from != chooser_of(*view_)) return;
   disputed_ = false;
   if (verdict.won() && holding_ == Header::OUTDATED) {
     become_current();

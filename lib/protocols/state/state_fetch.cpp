@@ -159,7 +159,7 @@ void StateTransfer::drop_before_fetch() {
 /// The provider may have missed the last words of a sender that died, and this member the
 /// first of those. What it did get of them does not follow from the state.
 void StateTransfer::drop_after_gaps() {
-  SenderProgress reached = delivered_;
+  DeliveredSequences reached = delivered_;
   std::erase_if(backlog_, [&](const auto& kept) {
     const auto& [header, batch] = kept;
     if (header.kind() == Header::FETCH || view_->contains(batch.origin)) return false;

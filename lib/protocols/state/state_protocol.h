@@ -7,9 +7,9 @@
 
 #include "group/state_transfer.pb.h"
 #include "protocols/control.h"
-#include "protocols/order/sender_progress.h"
-#include "protocols/state/arbiter.h"
+#include "protocols/order/delivered_sequences.h"
 #include "protocols/state/lineage.h"
+#include "protocols/state/state_chooser.h"
 #include "stack/rate_limit.h"
 #include "stack/signals.h"
 #include "stack/timer.h"
@@ -27,7 +27,7 @@ namespace covey {
 /// could leave the joiner with multicasts that nobody else has, or has in another order.
 ///
 /// After a merge every state is in dispute, and all members keep back multicasts until the
-/// `Arbiter` has chosen one. The members that held another then fetch it, as joiners do.
+/// `StateChooser` has chosen one. The members that held another then fetch it, as joiners do.
 ///
 /// state_transfer.cpp holds the multicasts and the provider's part; state_fetch.cpp the joiner's;
 /// state_dispute.cpp a member's part in a contest.
@@ -48,9 +48,9 @@ class StateTransfer final : public ControlProtocol {
   struct Attempt {
     std::uint64_t number = 0;
     std::map<MemberId, Header> answers;
-    SenderProgress floor;
+    DeliveredSequences floor;
     MemberId provider{};
-    std::optional<SenderProgress> covered;  ///< Set once the state is on its way.
+    std::optional<DeliveredSequences> covered;  ///< Set once the state is on its way.
     Lineage lineage;
     bool first_part = true;
     bool whole = false;  ///< The last part has gone up to the application.
@@ -62,7 +62,7 @@ class StateTransfer final : public ControlProtocol {
   /// A state whose last part has gone up, until the application says that it has taken it.
   struct Received {
     std::uint64_t transfer = 0;
-    SenderProgress covered;
+    DeliveredSequences covered;
     Lineage lineage;
   };
 
@@ -70,8 +70,8 @@ class StateTransfer final : public ControlProtocol {
   struct Asker {
     std::optional<Header> probe;  ///< Until it is answered.
     std::uint64_t attempt = 0;
-    std::uint64_t summary_request = 0;    ///< Set while its answer waits for the application.
-    std::optional<SenderProgress> floor;  ///< Set while it waits for this member's state.
+    std::uint64_t summary_request = 0;        ///< Set while its answer waits for the application.
+    std::optional<DeliveredSequences> floor;  ///< Set while it waits for this member's state.
   };
 
   struct Serving {
@@ -125,8 +125,8 @@ class StateTransfer final : public ControlProtocol {
   void take_verdict(MemberId from, const Header& verdict);
 
   static Header header_of(Header::Kind kind, std::uint64_t attempt = 0);
-  static Bytes write_digest(const SenderProgress& progress);
-  SenderProgress read_digest(const Bytes& bytes) const;
+  static Bytes write_digest(const DeliveredSequences& progress);
+  DeliveredSequences read_digest(const Bytes& bytes) const;
   void multicast_numbered(Header::Kind kind, Batch&& batch);
   void send(MemberId to, const Header& header, Bytes body = {});
 
@@ -136,8 +136,8 @@ class StateTransfer final : public ControlProtocol {
   std::shared_ptr<const View> view_;
   Header::Holding holding_ = Header::NOTHING;
   Lineage lineage_;
-  LeaderChange standing_;       ///< In `view_`.
-  LeaderChange next_standing_;  ///< In a view that has yet to come up.
+  LeaderChange leader_status_;       ///< In `view_`.
+  LeaderChange next_leader_status_;  ///< In a view that has yet to come up.
 
   std::uint64_t last_sent_ = 0;
   bool heard_by_all_ = true;    ///< The last multicast went to every present member.
@@ -145,7 +145,7 @@ class StateTransfer final : public ControlProtocol {
   std::set<MemberId> holders_;  ///< Who asked this member to hold its multicasts.
   bool blocked_ = false;
 
-  SenderProgress delivered_;
+  DeliveredSequences delivered_;
   std::deque<std::pair<Header, Batch>> backlog_;
   std::size_t backlog_bytes_ = 0;
   std::set<MemberId> held_;  ///< Whom this member asked to hold theirs.
@@ -164,8 +164,8 @@ class StateTransfer final : public ControlProtocol {
   wire::StateClaim claim_;
   std::uint64_t disputed_view_ = 0;  ///< The latest in which another member called for a contest.
   std::uint64_t summary_requests_ = 0;
-  Arbiter arbiter_{env(), attempts_,
-                   [this](MemberId to, const Header& header) { send(to, header); }};
+  StateChooser chooser_{env(), attempts_,
+                        [this](MemberId to, const Header& header) { send(to, header); }};
 
   std::map<MemberId, Asker> askers_;
   std::optional<Serving> serving_;

@@ -49,8 +49,8 @@ void StateTransfer::notify_up(Event&& event) {
     dispute(view_->id, diverged->tip.epoch);
     return call_for_contest();
   }
-  if (const auto* standing = builtin_if<LeaderChange>(event)) {
-    (view_ && standing->view == view_->id ? standing_ : next_standing_) = *standing;
+  if (const auto* status = builtin_if<LeaderChange>(event)) {
+    (view_ && status->view == view_->id ? leader_status_ : next_leader_status_) = *status;
     note_leader();
   }
   env().pass_up(std::move(event));
@@ -69,7 +69,7 @@ void StateTransfer::notify_down(Event&& event) {
   } else if (const auto* summary = builtin_if<StateSummary>(event)) {
     on_summary(*summary);
   } else if (const auto* choice = builtin_if<StateChosen>(event)) {
-    arbiter_.on_choice(*choice);
+    chooser_.on_choice(*choice);
   } else {
     if (const auto* request = std::get_if<Connect>(&event)) connect_ = *request;
     return env().pass_down(std::move(event));
@@ -100,7 +100,7 @@ void StateTransfer::install(const ViewChange& change) {
     });
     dispute(previous->id, own != view_->subgroups.end() ? own->id : ViewId{});
   }
-  standing_ = next_standing_.view == view_->id ? next_standing_ : LeaderChange{};
+  leader_status_ = next_leader_status_.view == view_->id ? next_leader_status_ : LeaderChange{};
   note_leader();
 
   if (serving_ && gone(serving_->joiner)) abort_serving();
@@ -131,8 +131,8 @@ void StateTransfer::receive(Header&& header, Batch&& batch) {
     case Header::ANSWER:
       if (for_attempt) take_answer(from, header);
       if (wire::StateClaim claim;
-          arbiter_.asked(header.attempt()) && parse(batch.body.view(), claim)) {
-        arbiter_.on_answer(from, header, claim);
+          chooser_.asked(header.attempt()) && parse(batch.body.view(), claim)) {
+        chooser_.on_answer(from, header, claim);
       }
       break;
     case Header::BEGIN:
@@ -193,8 +193,10 @@ void StateTransfer::deliver(const Header& header, Batch&& batch) {
 void StateTransfer::note_leader(std::uint64_t told_view) {
   if (holding_ != Header::CURRENT) return;
   lineage_.history = delivered_.total();
-  const std::uint64_t led_view = std::max(told_view, standing_.confirmed ? view_->id.number : 0);
-  const bool led = standing_.led || told_view == view_->id.number || led_view > lineage_.led_view;
+  const std::uint64_t led_view =
+      std::max(told_view, leader_status_.confirmed ? view_->id.number : 0);
+  const bool led =
+      leader_status_.led || told_view == view_->id.number || led_view > lineage_.led_view;
   lineage_.led_view = std::max(lineage_.led_view, led_view);
   if (led) lineage_.led_history = lineage_.history;
 }
@@ -291,14 +293,14 @@ wire::StateHeader StateTransfer::header_of(Header::Kind kind, std::uint64_t atte
   return header;
 }
 
-Bytes StateTransfer::write_digest(const SenderProgress& progress) {
+Bytes StateTransfer::write_digest(const DeliveredSequences& progress) {
   wire::StateDigest digest;
   progress.write(*digest.mutable_sequences());
   return Bytes(digest.SerializeAsString());
 }
 
-SenderProgress StateTransfer::read_digest(const Bytes& bytes) const {
-  SenderProgress progress;
+DeliveredSequences StateTransfer::read_digest(const Bytes& bytes) const {
+  DeliveredSequences progress;
   if (wire::StateDigest digest; parse(bytes.view(), digest)) progress.merge(digest.sequences());
   return progress;
 }
@@ -308,7 +310,7 @@ void StateTransfer::multicast_numbered(Header::Kind kind, Batch&& batch) {
   Header header = header_of(kind);
   header.set_sequence(++last_sent_);
   header.set_no_loopback(std::exchange(batch.no_loopback, false));
-  if (standing_.confirmed) header.set_led_view(view_->id.number);
+  if (leader_status_.confirmed) header.set_led_view(view_->id.number);
   push_header(batch, header.SerializeAsString());
   env().pass_down(std::move(batch));
   heard_by_all_ = true;

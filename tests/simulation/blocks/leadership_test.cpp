@@ -17,17 +17,17 @@ void form_calm(Group& group, std::size_t size) {
 TEST_CASE("three members that are cut apart have no leader, and one again when they meet") {
   on_udp_and_tcp(3, 5, [](Group& group) {
     form_calm(group, 3);
-    const std::uint64_t term = group[0].standing().term;
+    const std::uint64_t term = group[0].leader_status().term;
     group.network().partition({0}, {1, 2});
     group.network().partition({1}, {2});
     group.run_for(10s + 2s);
     CHECK(leaders(group) == 0);
-    CHECK(group[1].standing().leader == MemberId{});
-    CHECK_FALSE(group[1].standing().quorate);
+    CHECK(group[1].leader_status().leader == MemberId{});
+    CHECK_FALSE(group[1].leader_status().quorate);
     CHECK(group[2].warnings("has no leader") == 1);
     group.network().heal();
     group.converge(10s);
-    CHECK(group.await_leader(5s).standing().term > term);
+    CHECK(group.await_leader(5s).leader_status().term > term);
   });
 }
 
@@ -36,7 +36,7 @@ TEST_CASE("the majority is that of the last view that had a leader") {
     form_calm(group, 5);
     group.network().partition({0, 1}, {2, 3, 4});
     group.await("a successor", 6s, [&] { return group[2].leading(); });
-    CHECK(group[2].standing().term > 5);
+    CHECK(group[2].leader_status().term > 5);
     group.run_for(1s);
     // Two of five lead, as they are two of the last three. The three others do not.
     group.network().heal();
@@ -121,20 +121,20 @@ TEST_CASE("a set quorum rules, though the view is a majority of the last") {
     group[2].leave();
     group.run_for(5s);
     CHECK(leaders(group) == 0);
-    CHECK(group[1].standing().leader == MemberId{});
+    CHECK(group[1].leader_status().leader == MemberId{});
   });
 }
 
 TEST_CASE("a leader keeps its term through joins, leaves and a lossy network") {
   on_udp_and_tcp(6, 5, [](Group& group) {
     form_calm(group, 3);
-    const std::uint64_t term = group[0].standing().term;
+    const std::uint64_t term = group[0].leader_status().term;
     for (Machine machine = 0; machine < 3; ++machine)
       group.network().conditions(machine).loss = 0.1;
     group.form(2);
     group[1].leave();
     group.run_for(60s);
-    CHECK(group[0].standing().term == term);
+    CHECK(group[0].leader_status().term == term);
   });
 }
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "files.h"
-#include "protocols/relay/parcel.h"
+#include "protocols/relay/packet.h"
 #include "sites.h"
 #include "support/seeds.h"
 
@@ -254,17 +254,17 @@ TEST_CASE("under random faults sites deliver nothing twice, report every gap, an
 }
 
 TEST_CASE("a label from a bridge is read only if it is sound") {
-  relay::Parcel parcel{.batch = {.headers = "above", .body = Bytes("data")}};
-  parcel.label.set_from_site("a");
-  parcel.label.add_targets()->set_site("b");
-  const Batch packed = relay::pack_parcel(relay::Parcel(parcel));
-  CHECK(relay::unpack_parcel(packed)->batch.headers == "above");
-  CHECK(relay::unpack_parcel(packed)->batch.body.view() == "data");
+  relay::Packet packet{.batch = {.headers = "above", .body = Bytes("data")}};
+  packet.label.set_from_site("a");
+  packet.label.add_targets()->set_site("b");
+  const Batch packed = relay::pack_packet(relay::Packet(packet));
+  CHECK(relay::unpack_packet(packed)->batch.headers == "above");
+  CHECK(relay::unpack_packet(packed)->batch.body.view() == "data");
   for (std::size_t size = 0; size + 4 < packed.body.size(); ++size) {
-    CHECK_FALSE(relay::unpack_parcel({.body = packed.body.slice(0, size)}));
+    CHECK_FALSE(relay::unpack_packet({.body = packed.body.slice(0, size)}));
   }
-  parcel.label.set_from_name(std::string(20'000, 'n'));
-  CHECK_FALSE(relay::unpack_parcel(relay::pack_parcel(std::move(parcel))));
+  packet.label.set_from_name(std::string(20'000, 'n'));
+  CHECK_FALSE(relay::unpack_packet(relay::pack_packet(std::move(packet))));
 }
 
 TEST_CASE_FIXTURE(Files, "a site file is found, with its bridges beside it, as editors save it") {

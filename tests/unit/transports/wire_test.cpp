@@ -225,7 +225,8 @@ TEST_CASE("stalled handshakes are limited in number, and lock nobody out") {
   Loop loop;
   const Station a(loop, "TCP", {{"handshake_timeout", "10m"}});
   std::list<RawClient> stalled;
-  while (stalled.size() <= Reception::most_unfinished) stalled.emplace_back(loop, a.endpoint());
+  while (stalled.size() <= HandshakeAcceptor::most_unfinished)
+    stalled.emplace_back(loop, a.endpoint());
   run_until(loop, [&] { return stalled.front().hung_up(); });
   CHECK_FALSE(stalled.back().hung_up());
   Station(loop, "TCP").deliver(a, "let in");

@@ -14,26 +14,26 @@ using Label = wire::SiteLabel;
 using Sequence = std::uint64_t;
 
 /// A batch on its way between sites, or a control message, which is a label alone.
-struct Parcel {
+struct Packet {
   Label label;
   Batch batch;
 };
 
-using ParcelSink = std::function<void(Parcel&&)>;
+using PacketSink = std::function<void(Packet&&)>;
 
 /// How long an acknowledgement waits for more to acknowledge.
 inline constexpr auto ack_gathering_time = std::chrono::milliseconds(10);
-/// The most bridges that a parcel crosses.
+/// The most bridges that a packet crosses.
 inline constexpr int max_hops = 8;
 
 /// Whether a label from elsewhere keeps the limits and has what its kind needs.
-bool is_sound(const Label& label);
+bool is_valid(const Label& label);
 
 /// An answer from `site` about the stream that `asked` belongs to.
-Parcel answer_to(const Label& asked, Label::Kind kind, Sequence sequence, const std::string& site);
+Packet answer_to(const Label& asked, Label::Kind kind, Sequence sequence, const std::string& site);
 
 /// To and from the form that crosses a bridge.
-Batch pack_parcel(Parcel&& parcel);
-std::optional<Parcel> unpack_parcel(const Batch& batch);
+Batch pack_packet(Packet&& packet);
+std::optional<Packet> unpack_packet(const Batch& batch);
 
 }  // namespace covey::relay

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "protocols/relay/progress.h"
+#include "protocols/relay/sequence_filter.h"
 #include "stack/timer.h"
 
 namespace covey::relay {
@@ -15,30 +15,30 @@ namespace covey::relay {
 ///
 /// A multicast is acknowledged only when every member has answered a mark that followed it. So if
 /// the master dies, the sender still has whatever any member lacks.
-class Inlet {
+class SiteDistributor {
  public:
   struct Handlers {
-    std::function<void(MemberId to, Parcel&&)> to_site;
-    ParcelSink to_bridges;
+    std::function<void(MemberId to, Packet&&)> to_site;
+    PacketSink to_bridges;
   };
 
-  Inlet(Environment& environment, std::string site, Handlers handlers);
+  SiteDistributor(Environment& environment, std::string site, Handlers handlers);
 
   void install(std::shared_ptr<const View> view);
-  void arrive(Parcel&& parcel);
+  void arrive(Packet&& packet);
   void on_marked(MemberId member, Sequence mark);
 
  private:
-  void admit_multicast(Parcel&& parcel);
+  void admit_multicast(Packet&& packet);
   void mark();
   void settle();
 
   std::string site_;
   Handlers handlers_;
   std::shared_ptr<const View> view_;
-  Gate gate_;
-  std::map<MemberId, Parcel> unmarked_;  ///< Acknowledgements that await the next mark,
-  std::map<MemberId, Parcel> marked_;    ///< and those that await the answers to the last.
+  SequenceFilter filter_;
+  std::map<MemberId, Packet> unmarked_;  ///< Acknowledgements that await the next mark,
+  std::map<MemberId, Packet> marked_;    ///< and those that await the answers to the last.
   std::set<MemberId> unanswered_;
   Sequence marks_ = 0;
   Timer timer_;

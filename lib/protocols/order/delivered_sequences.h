@@ -12,7 +12,7 @@ namespace covey {
 
 /// The last multicast delivered of each sender. Those who left of late are remembered too, since
 /// their messages may still be on the way, and a merge may bring them back.
-class SenderProgress {
+class DeliveredSequences {
  public:
   std::uint64_t of(MemberId sender) const {
     const auto found = last_.find(sender);
@@ -54,7 +54,7 @@ class SenderProgress {
   }
 
   /// Whether this is as far as `floor` for every member of the view.
-  bool covers(const SenderProgress& floor, const View& view) const {
+  bool covers(const DeliveredSequences& floor, const View& view) const {
     return std::ranges::all_of(
         view.members, [&](const Member& member) { return of(member.id) >= floor.of(member.id); });
   }

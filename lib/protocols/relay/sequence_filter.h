@@ -4,13 +4,13 @@
 #include <unordered_map>
 #include <utility>
 
-#include "protocols/relay/parcel.h"
+#include "protocols/relay/packet.h"
 
 namespace covey::relay {
 
 /// The next number in the stream of each member of other sites. Nobody tells of their leaving, so
 /// a sender is forgotten once this many others have been heard since.
-class Progress {
+class NextSequences {
  public:
   static constexpr std::size_t remembered_senders = 16'384;
 
@@ -29,7 +29,7 @@ class Progress {
 
 /// The far end of streams: lets batches pass once and in order. One that comes early is dropped,
 /// as the sender's next probe has all sent again from the first that is missing.
-class Gate {
+class SequenceFilter {
  public:
   struct Verdict {
     bool pass = false;     ///< Of data: it is the next.
@@ -40,7 +40,7 @@ class Gate {
 
   /// Takes reliable data or a probe, with one target.
   Verdict judge(const Label& label) {
-    Sequence& next = progress_.next(MemberId{label.from()});
+    Sequence& next = expected_.next(MemberId{label.from()});
     const Sequence floor = std::max<Sequence>(label.targets(0).floor(), 1);
     Verdict verdict{.skipped = next < floor};
     next = std::max(next, floor);
@@ -52,7 +52,7 @@ class Gate {
   }
 
  private:
-  Progress progress_;
+  NextSequences expected_;
 };
 
 }  // namespace covey::relay

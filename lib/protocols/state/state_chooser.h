@@ -12,24 +12,24 @@
 
 namespace covey {
 
-/// Advertised by a member that gives up its state if the arbiter says so.
+/// Advertised by a member that gives up its state if the chooser says so.
 inline constexpr const char* yields_state_key = "STATE_TRANSFER";
 /// Its value where the application has a `choose_state`.
 inline constexpr const char* chooses_state = "chooses";
 
 /// The member of the view that decides between states: the oldest whose application wants to, or
 /// else the oldest that keeps one. Zero if there is none.
-MemberId arbiter_of(const View& view);
+MemberId chooser_of(const View& view);
 
 /// Runs one contest at a time: asks every member what it holds, picks a state, and tells each
-/// member whether it keeps its own. A new view ends the contest, and its arbiter starts another.
-class Arbiter {
+/// member whether it keeps its own. A new view ends the contest, and its chooser starts another.
+class StateChooser {
  public:
   using Header = wire::StateHeader;
   using Send = std::function<void(MemberId to, const Header&)>;
 
   /// `attempts` numbers the probes of this member, as a joiner too.
-  Arbiter(Environment& environment, std::uint64_t& attempts, Send send)
+  StateChooser(Environment& environment, std::uint64_t& attempts, Send send)
       : environment_(environment), attempts_(attempts), send_(std::move(send)) {}
 
   void open(std::shared_ptr<const View> view, std::size_t quorum);
@@ -48,7 +48,7 @@ class Arbiter {
 
   bool application_chooses() const;
   void ask(bool ask_application);
-  void gather_contenders();
+  void gather_states();
   void decide();
   void announce(const std::vector<Member>& winners);
 
@@ -60,7 +60,7 @@ class Arbiter {
   std::uint64_t attempt_ = 0;
   bool asked_application_ = false;
   std::map<MemberId, Answer> answers_;
-  std::vector<Contender> contenders_;
+  std::vector<RankedState> states_;
   std::uint64_t& contests_ = environment_.counter("contests_decided");
 };
 

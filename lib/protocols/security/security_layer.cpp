@@ -1,4 +1,4 @@
-#include "protocols/security/guard.h"
+#include "protocols/security/security_layer.h"
 
 #include <fmt/core.h>
 
@@ -19,7 +19,7 @@
 namespace covey {
 namespace {
 
-using GuardStage = WireUse::Stage;
+using SecurityStage = WireUse::Stage;
 
 /// The whole headers of the two frames that never have a seal.
 constexpr std::string_view unknown_key_notice = "?";  // "I do not have your key."
@@ -28,8 +28,8 @@ constexpr std::size_t max_remembered_senders = 4 * limits::members;
 
 WireUse guard_wire_use(const Attributes& attributes) {
   const std::string& rollout = attributes.text("rollout");
-  if (rollout == "accept") return {GuardStage::reads};
-  return {rollout == "send" ? GuardStage::writes : GuardStage::required};
+  if (rollout == "accept") return {SecurityStage::reads};
+  return {rollout == "send" ? SecurityStage::writes : SecurityStage::required};
 }
 
 std::string source_of(const Batch& batch) {
@@ -41,10 +41,10 @@ std::string source_of(const Batch& batch) {
 ///
 /// Anyone can forge a frame that has no seal, so such a frame never keeps this member from founding
 /// a group, or from staying in one.
-class Guard final : public ControlProtocol {
+class SecurityLayer final : public ControlProtocol {
  public:
-  Guard(Environment& environment, const Attributes& attributes, Protection protection,
-        const std::string& secret)
+  SecurityLayer(Environment& environment, const Attributes& attributes, Protection protection,
+                const std::string& secret)
       : ControlProtocol(environment),
         protection_(protection),
         stage_(guard_wire_use(attributes).stage),
@@ -76,7 +76,7 @@ class Guard final : public ControlProtocol {
   const char* layer_name() const { return protection_ == Protection::encrypt ? "ENCRYPT" : "AUTH"; }
 
   Protection protection_;
-  GuardStage stage_;
+  SecurityStage stage_;
   KeyRing keys_;
   std::uint64_t salt_ = crypto::secure_random();
   std::uint64_t sealed_ = 0;
@@ -93,15 +93,15 @@ class Guard final : public ControlProtocol {
   std::uint64_t& replayed_ = env().counter("replayed_frames");
 };
 
-void Guard::start() {
-  if (stage_ == GuardStage::required) return;
+void SecurityLayer::start() {
+  if (stage_ == SecurityStage::required) return;
   env().log(LogLevel::warning,
             "while rollout is set, frames without a seal are accepted; remove it once every member "
             "has rollout=send");
 }
 
-void Guard::handle_down(Batch&& batch) {
-  if (stage_ == GuardStage::reads) return env().pass_down(std::move(batch));
+void SecurityLayer::handle_down(Batch&& batch) {
+  if (stage_ == SecurityStage::reads) return env().pass_down(std::move(batch));
   const GroupKey& group = keys_.current();
   Seal seal{group.id, salt_, ++sealed_};
   if (!own_key_ || !own_key_->fits(group, seal)) {
@@ -113,7 +113,7 @@ void Guard::handle_down(Batch&& batch) {
   env().pass_down(std::move(batch));
 }
 
-void Guard::handle_up(Batch&& batch) {
+void SecurityLayer::handle_up(Batch&& batch) {
   const auto header = pop_header(batch);
   if (!header) return on_unsealed(std::move(batch));
   if (header == unknown_key_notice || header == unsealed_notice) return on_notice(*header, batch);
@@ -130,7 +130,7 @@ void Guard::handle_up(Batch&& batch) {
 }
 
 /// Nothing is remembered of a frame until it has proved genuine.
-bool Guard::open(const GroupKey& group, const Seal& seal, Batch& batch) {
+bool SecurityLayer::open(const GroupKey& group, const Seal& seal, Batch& batch) {
   auto sender = senders_.find({batch.origin, seal.salt});
   const bool known = sender != senders_.end();
   if (known && !sender->second.window.is_new(seal.number)) {
@@ -160,7 +160,7 @@ bool Guard::open(const GroupKey& group, const Seal& seal, Batch& batch) {
 }
 
 /// Members are kept whatever comes, or a flood of old frames would make theirs look new.
-void Guard::forget_a_stranger() {
+void SecurityLayer::forget_a_stranger() {
   if (view_) {
     for (const Member& member : view_->members) {
       const auto sender = senders_.lower_bound({member.id, 0});
@@ -172,14 +172,14 @@ void Guard::forget_a_stranger() {
 }
 
 /// Without a notice, the sender would only find that nobody answers.
-void Guard::send_notice(std::string_view notice, const Batch& batch) {
+void SecurityLayer::send_notice(std::string_view notice, const Batch& batch) {
   if (view_ && notices_.allow(env().now())) {
     env().pass_down(control(batch.origin, notice, batch.endpoint));
   }
 }
 
-void Guard::on_unsealed(Batch&& batch) {
-  if (stage_ != GuardStage::required) return env().pass_up(std::move(batch));
+void SecurityLayer::on_unsealed(Batch&& batch) {
+  if (stage_ != SecurityStage::required) return env().pass_up(std::move(batch));
   const auto tag = top_tag(batch);
   const auto other = tag ? missing_layer(stack().resolved(), *tag) : std::nullopt;
   const std::string lack = other ? "has " + *other : "lacks this layer";
@@ -189,7 +189,7 @@ void Guard::on_unsealed(Batch&& batch) {
   report_mismatch(fmt::format("{}: the stack of {} {}", layer_name(), source_of(batch), lack));
 }
 
-void Guard::on_notice(std::string_view notice, const Batch& batch) {
+void SecurityLayer::on_notice(std::string_view notice, const Batch& batch) {
   // Only someone who has seen this member's frames knows its id.
   if (batch.destination != self_id()) return count_malformed();
   const std::string cause =
@@ -203,11 +203,11 @@ void Guard::on_notice(std::string_view notice, const Batch& batch) {
 }
 
 /// For `connect`, in case it fails. This layer has logged the cause already.
-void Guard::report_mismatch(std::string cause) {
+void SecurityLayer::report_mismatch(std::string cause) {
   if (!view_) env().pass_up(builtin_signal(Mismatch{std::move(cause), true, true}));
 }
 
-void Guard::notify_down(Event&& event) {
+void SecurityLayer::notify_down(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event)) view_ = change->view;
   env().pass_down(std::move(event));
 }
@@ -255,8 +255,8 @@ LayerType encrypt_layer() {
                          rollout_attribute()},
           .create =
               [](Environment& environment, const Attributes& attributes) {
-                return std::make_unique<Guard>(environment, attributes, Protection::encrypt,
-                                               attributes.text("secret"));
+                return std::make_unique<SecurityLayer>(environment, attributes, Protection::encrypt,
+                                                       attributes.text("secret"));
               },
           .validate = validate_encrypt,
           .wire_use = guard_wire_use};
@@ -272,8 +272,9 @@ LayerType auth_layer() {
                          rollout_attribute()},
           .create =
               [](Environment& environment, const Attributes& attributes) {
-                return std::make_unique<Guard>(environment, attributes, Protection::authenticate,
-                                               attributes.text("auth_value"));
+                return std::make_unique<SecurityLayer>(environment, attributes,
+                                                       Protection::authenticate,
+                                                       attributes.text("auth_value"));
               },
           .validate = validate_auth,
           .wire_use = guard_wire_use};

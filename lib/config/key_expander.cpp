@@ -1,4 +1,4 @@
-#include "config/filler.h"
+#include "config/key_expander.h"
 
 #include <fmt/core.h>
 #include <re2/re2.h>
@@ -29,7 +29,7 @@ void refuse_other_spellings(const std::string& text) {
 }  // namespace
 
 // NOLINTNEXTLINE(misc-no-recursion): at most `max_key_depth` deep
-std::string Filler::value(const std::string& key) {
+std::string KeyExpander::value(const std::string& key) {
   if (const auto known = filled_.find(key); known != filled_.end()) return known->second;
   if (under_way_.size() == max_key_depth || !under_way_.insert(key).second) {
     throw ConfigError(
@@ -46,7 +46,7 @@ std::string Filler::value(const std::string& key) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see `value`
-std::string Filler::fill(const std::string& key, const std::string& text) {
+std::string KeyExpander::fill(const std::string& key, const std::string& text) {
   refuse_other_spellings(text);
   if (text.find("${") == std::string::npos) return text;
   Variables keys;
@@ -61,7 +61,7 @@ std::string Filler::fill(const std::string& key, const std::string& text) {
   return std::move(expansion.text);
 }
 
-std::set<std::string> Filler::environment_behind(const std::string& name) const {
+std::set<std::string> KeyExpander::environment_behind(const std::string& name) const {
   std::set<std::string> found;
   std::set<std::string> visited;
   for (std::vector<std::string> next{name}; !next.empty();) {

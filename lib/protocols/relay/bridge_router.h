@@ -11,18 +11,18 @@
 namespace covey::relay {
 
 /// The bridges of a site and the ways across them. Every member has one; the master's is open.
-class Crossing {
+class BridgeRouter {
  public:
   struct Handlers {
-    /// A parcel whose one target is this site.
-    ParcelSink arrive;
+    /// A packet whose one target is this site.
+    PacketSink arrive;
     /// The routes have changed, or a bridge has closed.
     std::function<void()> changed;
   };
 
   /// Reads the site file and the bridges' stacks, so that a mistake in them shows at once rather
   /// than when this member takes over. Throws `ConfigError`.
-  Crossing(StackEnvironment& environment, const Attributes& attributes, Handlers handlers);
+  BridgeRouter(StackEnvironment& environment, const Attributes& attributes, Handlers handlers);
 
   /// Called for each view of the site in which this member is the master.
   void open(std::uint64_t view_number);
@@ -30,12 +30,12 @@ class Crossing {
   bool is_closed() const;
 
   /// Sends one copy to each neighbour that leads to a target.
-  void send(const Parcel& parcel);
+  void send(const Packet& packet);
   /// This master's ROUTES.
   Label announcement() const;
 
  private:
-  void receive(const Neighbour& from, Parcel&& parcel);
+  void receive(const Neighbour& from, Packet&& packet);
   void on_bridge_change(std::size_t bridge);
   void reroute(bool announce);
 

@@ -1,4 +1,4 @@
-#include "protocols/relay/inlet.h"
+#include "protocols/relay/site_distributor.h"
 
 namespace covey::relay {
 namespace {
@@ -8,35 +8,35 @@ constexpr Duration mark_repeat_pause = std::chrono::seconds(1);
 
 }  // namespace
 
-Inlet::Inlet(Environment& environment, std::string site, Handlers handlers)
+SiteDistributor::SiteDistributor(Environment& environment, std::string site, Handlers handlers)
     : site_(std::move(site)),
       handlers_(std::move(handlers)),
       timer_(environment, [this] { mark(); }) {}
 
-void Inlet::install(std::shared_ptr<const View> view) {
+void SiteDistributor::install(std::shared_ptr<const View> view) {
   // Answers to an earlier term of this member as master must not count.
   if (!view_) marks_ = view->id.number << 32;
   view_ = std::move(view);
   if (std::erase_if(unanswered_, [&](MemberId id) { return !view_->contains(id); }) > 0) settle();
 }
 
-void Inlet::arrive(Parcel&& parcel) {
-  const Label& label = parcel.label;
+void SiteDistributor::arrive(Packet&& packet) {
+  const Label& label = packet.label;
   const MemberId to{label.to()};
   const bool of_stream = label.kind() == Label::DATA || label.kind() == Label::PROBE;
   if (to == everyone) {
-    if (of_stream) admit_multicast(std::move(parcel));
+    if (of_stream) admit_multicast(std::move(packet));
   } else if (view_->contains(to)) {
-    handlers_.to_site(to, std::move(parcel));
-  } else if (of_stream && !parcel.batch.unreliable) {
+    handlers_.to_site(to, std::move(packet));
+  } else if (of_stream && !packet.batch.unreliable) {
     handlers_.to_bridges(answer_to(label, Label::GONE, 0, site_));
   }
 }
 
-void Inlet::admit_multicast(Parcel&& parcel) {
-  if (parcel.batch.unreliable) return handlers_.to_site(everyone, std::move(parcel));
-  const Label& label = parcel.label;
-  const Gate::Verdict verdict = gate_.judge(label);
+void SiteDistributor::admit_multicast(Packet&& packet) {
+  if (packet.batch.unreliable) return handlers_.to_site(everyone, std::move(packet));
+  const Label& label = packet.label;
+  const SequenceFilter::Verdict verdict = filter_.judge(label);
   const bool probe = label.kind() == Label::PROBE;
   if (verdict.missing) handlers_.to_bridges(answer_to(label, Label::RESEND, verdict.next, site_));
   if (verdict.pass || probe) {
@@ -44,28 +44,28 @@ void Inlet::admit_multicast(Parcel&& parcel) {
     if (unanswered_.empty()) timer_.start_within(ack_gathering_time);
   }
   // From a probe, members learn where the stream goes on.
-  if (verdict.pass || (probe && verdict.skipped)) handlers_.to_site(everyone, std::move(parcel));
+  if (verdict.pass || (probe && verdict.skipped)) handlers_.to_site(everyone, std::move(packet));
 }
 
-void Inlet::mark() {
+void SiteDistributor::mark() {
   if (unanswered_.empty()) {
     ++marks_;
     marked_ = std::exchange(unmarked_, {});
     for (const Member& member : view_->members) unanswered_.insert(member.id);
   }
-  Parcel parcel;
-  parcel.label.set_kind(Label::MARK);
-  parcel.label.set_from_site(site_);
-  parcel.label.set_sequence(marks_);
-  handlers_.to_site(everyone, std::move(parcel));
+  Packet packet;
+  packet.label.set_kind(Label::MARK);
+  packet.label.set_from_site(site_);
+  packet.label.set_sequence(marks_);
+  handlers_.to_site(everyone, std::move(packet));
   timer_.start(mark_repeat_pause);
 }
 
-void Inlet::on_marked(MemberId member, Sequence mark) {
+void SiteDistributor::on_marked(MemberId member, Sequence mark) {
   if (mark == marks_ && unanswered_.erase(member) > 0) settle();
 }
 
-void Inlet::settle() {
+void SiteDistributor::settle() {
   if (!unanswered_.empty()) return;
   for (auto& [sender, ack] : std::exchange(marked_, {})) handlers_.to_bridges(std::move(ack));
   timer_.stop();

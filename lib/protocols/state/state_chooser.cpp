@@ -1,4 +1,4 @@
-#include "protocols/state/arbiter.h"
+#include "protocols/state/state_chooser.h"
 #include "stack/signals.h"
 
 #include <algorithm>
@@ -16,25 +16,25 @@ bool chooses(const Member& member) {
 
 }  // namespace
 
-MemberId arbiter_of(const View& view) {
+MemberId chooser_of(const View& view) {
   auto found = std::ranges::find_if(view.members, chooses);
   if (found == view.members.end()) found = std::ranges::find_if(view.members, yields_state);
   return found != view.members.end() ? found->id : MemberId{};
 }
 
-bool Arbiter::application_chooses() const {
+bool StateChooser::application_chooses() const {
   return chooses(environment_.self());
 }
 
-void Arbiter::open(std::shared_ptr<const View> view, std::size_t quorum) {
+void StateChooser::open(std::shared_ptr<const View> view, std::size_t quorum) {
   view_ = std::move(view);
   one_leader_ = quorum == 0 || 2 * quorum > view_->members.size();
   ask(application_chooses());
 }
 
-void Arbiter::ask(bool ask_application) {
+void StateChooser::ask(bool ask_application) {
   answers_.clear();
-  contenders_.clear();
+  states_.clear();
   asked_application_ = ask_application;
   Header probe;
   probe.set_kind(Header::PROBE);
@@ -45,12 +45,12 @@ void Arbiter::ask(bool ask_application) {
   for (const Member& member : view_->members) send_(member.id, probe);
 }
 
-void Arbiter::on_answer(MemberId from, const Header& answer, const wire::StateClaim& claim) {
+void StateChooser::on_answer(MemberId from, const Header& answer, const wire::StateClaim& claim) {
   if (!view_->contains(from) || !answers_.try_emplace(from, Answer{answer, claim}).second) return;
   if (answers_.size() == view_->members.size()) decide();
 }
 
-void Arbiter::gather_contenders() {
+void StateChooser::gather_states() {
   std::map<std::string, std::size_t> places;
   for (const Member& member : view_->members) {
     const auto& [header, claim] = answers_.at(member.id);
@@ -58,46 +58,46 @@ void Arbiter::gather_contenders() {
     Lineage lineage = decode(header.lineage(), environment_.now());
     // Release 0.1 does not say, and its state must not lose to one that has seen nothing.
     if (!header.has_lineage()) lineage.history = 1;
-    const auto [place, added] = places.try_emplace(claim.subgroup(), contenders_.size());
-    if (added) contenders_.push_back({{.summary = claim.summary()}, lineage, true});
-    Contender& contender = contenders_[place->second];
-    contender.candidate.members.push_back(member);
-    contender.candidate.had_leader |= claim.had_leader();
-    contender.candidate.history = std::max(contender.candidate.history, lineage.history);
-    contender.empty &= claim.empty();
+    const auto [place, added] = places.try_emplace(claim.subgroup(), states_.size());
+    if (added) states_.push_back({{.summary = claim.summary()}, lineage, true});
+    RankedState& ranked = states_[place->second];
+    ranked.candidate.members.push_back(member);
+    ranked.candidate.had_leader |= claim.had_leader();
+    ranked.candidate.history = std::max(ranked.candidate.history, lineage.history);
+    ranked.empty &= claim.empty();
     // Members of one subgroup differ only by what is still on its way to some of them.
-    Lineage& best = contender.lineage;
+    Lineage& best = ranked.lineage;
     std::tie(best.led_view, best.led_history) =
         std::max(std::pair(best.led_view, best.led_history),
                  std::pair(lineage.led_view, lineage.led_history));
-    best.history = contender.candidate.history;
+    best.history = ranked.candidate.history;
   }
 }
 
-void Arbiter::decide() {
+void StateChooser::decide() {
   // A member that still calls its state current cannot be made to give it up.
   const bool settled = std::ranges::any_of(
       answers_, [](const auto& entry) { return entry.second.header.holding() == Header::CURRENT; });
-  if (!settled) gather_contenders();
-  if (contenders_.empty()) return announce({});
-  const auto founded_apart = [&](const Contender& one) {
-    return one.lineage.founder != contenders_.front().lineage.founder;
+  if (!settled) gather_states();
+  if (states_.empty()) return announce({});
+  const auto founded_apart = [&](const RankedState& one) {
+    return one.lineage.founder != states_.front().lineage.founder;
   };
   // Only the applications know which state is empty, and asking them may be costly.
-  if (!asked_application_ && std::ranges::any_of(contenders_, founded_apart)) return ask(true);
-  rank_states(contenders_, one_leader_);
-  if (!application_chooses() || contenders_.size() == 1) return on_choice({attempt_, 0});
+  if (!asked_application_ && std::ranges::any_of(states_, founded_apart)) return ask(true);
+  rank_states(states_, one_leader_);
+  if (!application_chooses() || states_.size() == 1) return on_choice({attempt_, 0});
   ChoiceWanted wanted{attempt_};
-  for (const Contender& one : contenders_) wanted.candidates.push_back(one.candidate);
+  for (const RankedState& one : states_) wanted.candidates.push_back(one.candidate);
   environment_.pass_up(builtin_signal(std::move(wanted)));
 }
 
-void Arbiter::on_choice(const StateChosen& choice) {
-  if (!asked(choice.contest) || choice.index >= contenders_.size()) return;
-  announce(contenders_[choice.index].candidate.members);
+void StateChooser::on_choice(const StateChosen& choice) {
+  if (!asked(choice.contest) || choice.index >= states_.size()) return;
+  announce(states_[choice.index].candidate.members);
 }
 
-void Arbiter::announce(const std::vector<Member>& winners) {
+void StateChooser::announce(const std::vector<Member>& winners) {
   ++contests_;
   Header verdict;
   verdict.set_kind(Header::VERDICT);

@@ -1,4 +1,4 @@
-#include "protocols/membership/dissent.h"
+#include "protocols/membership/view_mismatch.h"
 
 #include <algorithm>
 
@@ -11,8 +11,8 @@ constexpr int min_sightings = 5;
 
 }  // namespace
 
-std::vector<MemberId> Dissent::note(const OtherView& other, const View& view, MemberId self,
-                                    TimePoint now) {
+std::vector<MemberId> ViewMismatchDetector::note(const OtherView& other, const View& view,
+                                                 MemberId self, TimePoint now) {
   Sighting& sighting = sightings_[other.holder.id];
   if (sighting.id != other.id) sighting = {other.id, now};
   if (++sighting.count < min_sightings || now - sighting.since < dissent_patience) return {};

@@ -1,4 +1,4 @@
-#include "protocols/relay/parcel.h"
+#include "protocols/relay/packet.h"
 
 #include <algorithm>
 
@@ -29,7 +29,7 @@ bool is_sound_target(const Label::Target& target) {
 
 }  // namespace
 
-bool is_sound(const Label& label) {
+bool is_valid(const Label& label) {
   const bool travels = label.kind() <= Label::GONE;
   return Label::Kind_IsValid(label.kind()) && is_site_name(label.from_site()) &&
          label.from_name().size() <= limits::name_bytes && label.sequence() < max_sequence &&
@@ -40,8 +40,8 @@ bool is_sound(const Label& label) {
          std::ranges::all_of(label.routes(), is_sound_route);
 }
 
-Parcel answer_to(const Label& asked, Label::Kind kind, Sequence sequence, const std::string& site) {
-  Parcel answer;
+Packet answer_to(const Label& asked, Label::Kind kind, Sequence sequence, const std::string& site) {
+  Packet answer;
   answer.label.set_kind(kind);
   answer.label.set_from(asked.to());
   answer.label.set_from_site(site);
@@ -52,33 +52,33 @@ Parcel answer_to(const Label& asked, Label::Kind kind, Sequence sequence, const 
   return answer;
 }
 
-Batch pack_parcel(Parcel&& parcel) {
-  parcel.label.set_headers(std::move(parcel.batch.headers));
-  const std::string label = parcel.label.SerializeAsString();
-  const std::string_view body = parcel.batch.body.view();
+Batch pack_packet(Packet&& packet) {
+  packet.label.set_headers(std::move(packet.batch.headers));
+  const std::string label = packet.label.SerializeAsString();
+  const std::string_view body = packet.batch.body.view();
   Buffer buffer(label_length_bytes + label.size() + body.size());
   store_integer(buffer.data(), static_cast<std::uint32_t>(label.size()));
   std::ranges::copy(body, std::ranges::copy(label, buffer.data() + label_length_bytes).out);
-  return {.unreliable = parcel.batch.unreliable, .body = buffer.freeze(buffer.size())};
+  return {.unreliable = packet.batch.unreliable, .body = buffer.freeze(buffer.size())};
 }
 
-std::optional<Parcel> unpack_parcel(const Batch& batch) {
+std::optional<Packet> unpack_packet(const Batch& batch) {
   if (batch.body.size() < label_length_bytes) return {};
   const std::size_t size = load_integer<std::uint32_t>(batch.body.data());
   const Bytes rest = batch.body.slice(label_length_bytes);
-  Parcel parcel;
+  Packet packet;
   if (size > rest.size() || size > limits::frame_bytes ||
-      !parcel.label.ParseFromArray(rest.data(), static_cast<int>(size)) ||
-      !is_sound(parcel.label)) {
+      !packet.label.ParseFromArray(rest.data(), static_cast<int>(size)) ||
+      !is_valid(packet.label)) {
     return {};
   }
-  parcel.batch = {.unreliable = batch.unreliable,
-                  .headers = std::move(*parcel.label.mutable_headers()),
+  packet.batch = {.unreliable = batch.unreliable,
+                  .headers = std::move(*packet.label.mutable_headers()),
                   .body = rest.slice(size)};
-  parcel.label.clear_headers();
+  packet.label.clear_headers();
   // Fields of a later version are passed on, as long as they fit into a header.
-  if (!parcel.label.targets().empty() && parcel.label.ByteSizeLong() > max_label_bytes) return {};
-  return parcel;
+  if (!packet.label.targets().empty() && packet.label.ByteSizeLong() > max_label_bytes) return {};
+  return packet;
 }
 
 }  // namespace covey::relay

@@ -1,4 +1,4 @@
-#include "protocols/relay/crossing.h"
+#include "protocols/relay/bridge_router.h"
 
 #include <fmt/core.h>
 
@@ -39,7 +39,8 @@ ResolvedStack resolve_bridge(const SiteEntry::Bridge& bridge, const std::filesys
 
 }  // namespace
 
-Crossing::Crossing(StackEnvironment& environment, const Attributes& attributes, Handlers handlers)
+BridgeRouter::BridgeRouter(StackEnvironment& environment, const Attributes& attributes,
+                           Handlers handlers)
     : environment_(environment), handlers_(std::move(handlers)) {
   own_.set_kind(Label::ROUTES);
   own_.set_from(on_wire(environment.self().id));
@@ -63,39 +64,39 @@ Crossing::Crossing(StackEnvironment& environment, const Attributes& attributes, 
     }
     const std::size_t index = bridges_.size();
     bridges_.emplace_back(environment, bridge.cluster, std::move(stack),
-                          Bridge::Handlers{[this, index](MemberId from, Parcel&& parcel) {
-                                             receive({index, from}, std::move(parcel));
+                          Bridge::Handlers{[this, index](MemberId from, Packet&& packet) {
+                                             receive({index, from}, std::move(packet));
                                            },
                                            [this, index] { on_bridge_change(index); }});
   }
 }
 
-void Crossing::open(std::uint64_t view_number) {
+void BridgeRouter::open(std::uint64_t view_number) {
   own_.set_sequence(view_number);
   for (Bridge& bridge : bridges_) bridge.want(true);
   reroute(true);
 }
 
-void Crossing::close() {
+void BridgeRouter::close() {
   offers_.clear();
   routes_.clear();
   for (Bridge& bridge : bridges_) bridge.want(false);
 }
 
-bool Crossing::is_closed() const {
+bool BridgeRouter::is_closed() const {
   return std::ranges::none_of(bridges_, &Bridge::is_open);
 }
 
-void Crossing::send(const Parcel& parcel) {
-  if (parcel.label.hops() >= max_hops) return;
+void BridgeRouter::send(const Packet& packet) {
+  if (packet.label.hops() >= max_hops) return;
   std::map<Neighbour, std::vector<const Label::Target*>> ways;
-  for (const Label::Target& target : parcel.label.targets()) {
+  for (const Label::Target& target : packet.label.targets()) {
     const auto route = routes_.find(target.site());
     if (route != routes_.end()) ways[route->second.next].push_back(&target);
   }
   for (const auto& [next, targets] : ways) {
-    Parcel copy = parcel;
-    copy.label.set_hops(parcel.label.hops() + 1);
+    Packet copy = packet;
+    copy.label.set_hops(packet.label.hops() + 1);
     copy.label.clear_targets();
     for (const Label::Target* target : targets) *copy.label.add_targets() = *target;
     if (copy.label.kind() == Label::DATA) ++crossed_;
@@ -103,22 +104,22 @@ void Crossing::send(const Parcel& parcel) {
   }
 }
 
-void Crossing::receive(const Neighbour& from, Parcel&& parcel) {
-  Label& label = parcel.label;
+void BridgeRouter::receive(const Neighbour& from, Packet&& packet) {
+  Label& label = packet.label;
   if (label.kind() == Label::ROUTES) {
     offers_[from] = std::move(label);
     return reroute(false);
   }
   if (label.from_site() == own_.from_site()) return;
-  send(parcel);
+  send(packet);
   const auto here = std::ranges::find(label.targets(), own_.from_site(), &Label::Target::site);
   if (here == label.targets().end()) return;
   label.mutable_targets()->SwapElements(0, static_cast<int>(here - label.targets().begin()));
   label.mutable_targets()->DeleteSubrange(1, label.targets_size() - 1);
-  handlers_.arrive(std::move(parcel));
+  handlers_.arrive(std::move(packet));
 }
 
-void Crossing::on_bridge_change(std::size_t bridge) {
+void BridgeRouter::on_bridge_change(std::size_t bridge) {
   const View* view = bridges_[bridge].view();
   std::erase_if(offers_, [&](const auto& offer) {
     return offer.first.bridge == bridge && (view == nullptr || !view->contains(offer.first.member));
@@ -127,7 +128,7 @@ void Crossing::on_bridge_change(std::size_t bridge) {
   reroute(true);
 }
 
-void Crossing::reroute(bool announce) {
+void BridgeRouter::reroute(bool announce) {
   Routes routes = choose_routes(own_, offers_, entry_);
   if (routes == routes_ && !announce) return;
   routes_ = std::move(routes);
@@ -136,7 +137,7 @@ void Crossing::reroute(bool announce) {
   handlers_.changed();
 }
 
-Label Crossing::announcement() const {
+Label BridgeRouter::announcement() const {
   Label label = own_;
   for (const auto& [site, route] : routes_) {
     Label::Route& entry = *label.add_routes();

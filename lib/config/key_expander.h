@@ -10,9 +10,9 @@ namespace covey::config {
 
 /// Fills the variables in the values of keys. A variable is another key, which is filled first, or
 /// else comes from the environment. Not thread-safe.
-class Filler {
+class KeyExpander {
  public:
-  explicit Filler(Variables written = {}) : written_(std::move(written)) {}
+  explicit KeyExpander(Variables written = {}) : written_(std::move(written)) {}
 
   /// Throws `ConfigError` if a variable is unset, if keys name each other in a circle, or if
   /// nothing is left of the value although it gives no empty default.

@@ -10,7 +10,7 @@ namespace covey {
 
 /// Members whose heartbeats keep naming another view, though views are being exchanged. It catches
 /// those that can speak but not hear, whom no failure detector suspects.
-class Dissent {
+class ViewMismatchDetector {
  public:
   /// Notes a heartbeat from a member of `view`. Returns those whom we should now part from.
   std::vector<MemberId> note(const OtherView& other, const View& view, MemberId self,
