@@ -13,8 +13,8 @@ namespace {
 constexpr Duration address_check_interval = std::chrono::seconds(2);
 /// A host that is being configured passes through states in which only some addresses are set.
 constexpr int sightings_to_fail = 3;
-/// An address that has stood beside the bound one for so long, as a VPN's does, is not its
-/// successor.
+/// An address that has existed alongside the bound one for this long, as a VPN's does, is not taken
+/// for its replacement.
 constexpr int looks_to_coexist = 15;
 
 bool lists(const std::vector<LocalAddress>& addresses, const Endpoint& address) {

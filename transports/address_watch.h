@@ -26,9 +26,11 @@ class AddressWatch {
   Environment& environment_;
   Endpoint address_;
   std::vector<LocalAddress> original_;  ///< The host's addresses some time ago, with the bound one.
-  std::vector<LocalAddress> recent_;    ///< The next `original_`.
+  /// A later list of the host's addresses, which will replace `original_`.
+  std::vector<LocalAddress> recent_;
   int looks_ = 0;
-  int sightings_ = 0;  ///< Looks in a row that found a new address instead.
+  /// How many checks in a row have found a new address in place of the bound one.
+  int sightings_ = 0;
   CappedWarning missing_{environment_, "address_missing"};
   Timer timer_{environment_, [this] { look(); }};
 };

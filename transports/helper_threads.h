@@ -9,7 +9,8 @@ namespace covey {
 class HelperThreads {
  public:
   HelperThreads();
-  /// Waits a moment for running jobs, then leaves them to finish unheard.
+  /// Waits a moment for running jobs. Any that take longer go on, but their `finished` is not
+  /// called.
   ~HelperThreads();
 
   /// `finished` follows on the job's thread, unless this object has been destroyed by then.

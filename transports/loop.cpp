@@ -26,8 +26,8 @@ struct Loop::Core {
     generator.seed(seed);
   }
 
-  /// All timers share one, which is set again only for an earlier time. So starting and cancelling
-  /// a timer, which reliable layers do for each batch, rarely costs a system call.
+  /// All timers share one system timer, which is set again only for an earlier time. So starting
+  /// and cancelling a timer, which reliable layers do for each batch, rarely costs a system call.
   void wake_by(TimePoint due) {
     if (due >= wake_at) return;
     wake_at = due;

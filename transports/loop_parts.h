@@ -46,7 +46,7 @@ class TurnEnd {
   bool requested_ = false;
 };
 
-/// An action that is due at no more than one time.
+/// A timer with at most one pending action.
 class Alarm {
  public:
   explicit Alarm(Host& host) : host_(host) {}

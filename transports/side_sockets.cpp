@@ -51,7 +51,8 @@ class SocketListener final : public SideListener {
   };
   using Watchers = std::list<Watcher>;
 
-  /// A watcher that is pushed out connects again, and so learns that this member lives.
+  /// Past this limit a connection is closed. Its watcher connects again, and so learns that this
+  /// member is alive.
   static constexpr std::size_t most_watchers = limits::members / 4;
 
   void hold(Descriptor socket) {
@@ -76,7 +77,8 @@ class SocketListener final : public SideListener {
   }
 
   Watchers watchers_;
-  // Closed first, so that a watcher that sees the end of its connection is then refused.
+  // The listener is closed first, so that a watcher that sees its connection end is refused when it
+  // reconnects.
   Acceptor acceptor_;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 class BlockPool {
  public:
-  /// Never destroyed: bytes may be released while the process exits.
+  /// The pool is never destroyed, because bytes may be released while the process exits.
   static BlockPool& instance() {
     static auto* pool = new BlockPool;
     return *pool;

@@ -17,7 +17,7 @@ namespace covey {
 /// items only. No callback's exception gets out, and no call starts once the inbox is closed.
 class Callbacks {
  public:
-  /// `leadership` gives that of the present instant.
+  /// `leadership` returns who leads at the instant of the call.
   Callbacks(const ChannelOptions& options, const Inbox& inbox,
             std::function<Leadership()> leadership)
       : options_(options), inbox_(inbox), leadership_(std::move(leadership)) {}
@@ -32,7 +32,8 @@ class Callbacks {
 
   StateGiven give_state(std::uint64_t transfer);
   void drop_state_source() { source_ = nullptr; }
-  /// Gives the answer to the transfer, once it is known.
+  /// Passes a part of a state to the application. Returns the result of the transfer once that is
+  /// known.
   std::optional<StateTaken> take_state(const StateReceived& received);
   void note_state_current() { holds_state_ = true; }
   StateSummary summarize_state(std::uint64_t request);
@@ -57,7 +58,7 @@ class Callbacks {
   std::uint64_t exceptions() const { return exceptions_; }
 
  private:
-  /// Null if it is neither a member nor left of late.
+  /// Returns null unless the id belongs to a member of the view, or to one that left recently.
   const Member* known(MemberId id) const;
   void report_exception(const char* name);
 
@@ -76,7 +77,7 @@ class Callbacks {
   std::atomic<std::uint64_t> exceptions_ = 0;
 };
 
-/// What the exception says.
+/// Returns the exception's message.
 std::string text_of(const std::exception_ptr& exception);
 
 }  // namespace covey

@@ -140,7 +140,7 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
     begin_close();
     if (on_loop()) return inbox().running_here() ? tell_failure() : void();
     const CloseWait wait(static_cast<Engine*>(this));
-    // A callback on the loop keeps the stack from ending.
+    // The stack cannot stop while a callback runs on the loop thread.
     if (wait.would_deadlock() && options().delivery == Delivery::loop) return;
     await_end();
     if (in_callback()) {
@@ -148,7 +148,8 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
     } else if (!wait.would_deadlock()) {
       inbox().await_idle();
       join(delivery_thread_, delivery_join_mutex_);
-      // The application may have closed on seeing `closed`, before the callback was due.
+      // The application may have closed the channel because a call gave `closed`, before `on_error`
+      // had its turn.
       tell_failure();
     }
     join(loop_thread_, loop_join_mutex_);
@@ -226,7 +227,7 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
     if (status != Status::ok) return status;
     if (!to.site.empty()) watch_remote_addressees();
     status = outboxes().push(to, {Record::Kind::request, number, data}, sending, full);
-    // One that has ended meanwhile reports through its `done`.
+    // A request that has ended meanwhile reports its result through its `done` function.
     return status == Status::ok || requests().cancel(number) ? status : Status::ok;
   }
 

@@ -18,12 +18,13 @@ constexpr Duration longest_leave = std::chrono::seconds(60);
 constexpr Duration poll_slice = std::chrono::milliseconds(20);
 constexpr Duration remote_check_interval = std::chrono::milliseconds(500);
 
-/// An application that has given no way to hear of errors must still not miss them.
+/// If the application has set neither `log` nor `on_error`, errors go to standard error, so that
+/// they are not missed.
 LogSink sink_for(const ChannelOptions& options) {
   if (options.log || options.on_error) return options.log;
   return [cluster = options.cluster](LogLevel level, std::string_view text) {
     if (level != LogLevel::error) return;
-    // Not through stdio, whose lock a blocked write would hold while the program exits.
+    // This bypasses stdio, because a blocked write would hold stdio's lock while the program exits.
     const std::string line = fmt::format("covey: {}: {}\n", cluster, text);
     std::ignore = write(STDERR_FILENO, line.data(), line.size());
   };
@@ -100,7 +101,8 @@ void Engine::run_item(const Inbox::Item& item) {
     callbacks_.check_lead();
     item.action ? item.action() : callbacks_.deliver(item.batch);
   } catch (...) {
-    // Callbacks' own exceptions do not get here, so this one has cost the application an event.
+    // Exceptions from callbacks are caught earlier, so this one means that the application has
+    // missed an event.
     fail(std::current_exception());
     loop_.stop();
   }
@@ -121,7 +123,8 @@ void Engine::finish() {
   } catch (const std::bad_alloc&) {
     fail(std::current_exception());
   }
-  // Before its sockets close, which tells the others that they may have a new leader.
+  // The lead is given up before the sockets close, because their closing tells the others that they
+  // may elect a new leader.
   stop_sending();
   stack_.reset();
   {
@@ -143,7 +146,7 @@ void Engine::finish() {
 void Engine::report_failure() {
   const std::exception_ptr cause = failure();
   const auto last = view();
-  // It was `connect` that failed, and that says why.
+  // The failure happened in `connect`, which throws the cause itself.
   if (last->members.empty()) return inbox_.close();
   auto alone =
       std::make_shared<View>(View{{last->id.number + 1, self_.id}, {*last->find(self_.id)}});
@@ -222,7 +225,8 @@ void Engine::await_end() {
   changed_.wait(lock, [&] { return ended_; });
 }
 
-/// The layers do the waiting, as they know what has arrived.
+/// The layers wait for the last messages to arrive, because only they know what has been
+/// acknowledged.
 void Engine::leave(Duration linger) {
   if (std::exchange(leaving_, true)) return;
   if (view()->members.empty() && !failure()) {

@@ -18,9 +18,9 @@
 
 namespace covey {
 
-/// Stands on top of a stack and runs it on the loop thread. The public methods are thread-safe.
+/// Sits on top of a stack, and runs it on the loop thread. The public methods are thread-safe.
 ///
-/// engine.cpp holds its life from start to end; engine_events.cpp what comes up from the stack.
+/// engine.cpp starts and stops the stack; engine_events.cpp handles what comes up from it.
 class Engine : private Application {
  public:
   using Counters = std::map<std::string, std::uint64_t>;
@@ -35,7 +35,7 @@ class Engine : private Application {
   void connect(Duration timeout);
   /// Starts to leave, and wakes all who wait.
   void begin_close();
-  /// Stops the loop at once, without a word to the group or the application.
+  /// Stops the loop at once, and tells neither the group nor the application.
   void abort();
   /// Returns once the stack is gone.
   void await_end();
@@ -44,13 +44,13 @@ class Engine : private Application {
 
   /// Sends an event down from the loop.
   void post(Event event);
-  /// Has `done` called as a callback.
+  /// Arranges for `done` to run as one of the application's callbacks.
   void complete(std::function<void(Replies)> done, Replies&& replies);
 
   bool on_loop() const { return std::this_thread::get_id() == loop_thread_; }
-  /// The caller must not wait for the loop or for a callback.
+  /// Whether the calling thread is one that must not wait for the loop or for a callback.
   bool in_callback() const { return on_loop() || inbox_.running_here(); }
-  /// No callback runs while the caller waits, since it is the caller who polls.
+  /// Whether the calling thread is the one that polls, so that no callback can run while it waits.
   bool polls_here() const {
     return options_.delivery == Delivery::polled && inbox_.ran_here_last();
   }
@@ -115,9 +115,10 @@ class Engine : private Application {
   std::thread::id loop_thread_;
   Member self_;
 
-  // The loop's own.
+  // Only the loop thread uses these.
   std::unique_ptr<Stack> stack_;
-  /// One wake-up for all that a turn brings, since each may cost the loop its core.
+  /// The delivery thread is woken once for everything that one turn of the loop brings, because
+  /// each wake-up may take the core from the loop thread.
   TurnEnd announcement_{loop_, [this] { inbox_.announce(); }};
   std::vector<Batch> taken_;
   bool leaving_ = false;
@@ -143,7 +144,8 @@ class Engine : private Application {
   std::uint64_t counters_asked_ = 0;
   std::uint64_t counters_read_ = 0;
   std::exception_ptr failure_;
-  /// Why a group that was heard of is of no use, should `connect` time out.
+  /// Why this member cannot join a group that it has heard of. `connect` names this if it times
+  /// out.
   std::string mismatch_;
   bool watching_remotes_ = false;
   bool connect_called_ = false;

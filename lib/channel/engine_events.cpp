@@ -15,8 +15,9 @@ void Engine::deliver(Batch&& batch) {
     ++dropped_unreliable_;  // No window holds these back.
     return;
   }
-  // What callbacks on the loop send in answer leaves in this same turn. Not so for this member's
-  // own messages, where an endless exchange would never let the turn end.
+  // Whatever callbacks on the loop send in answer goes out in this same turn of the loop. That does
+  // not apply to answers to this member's own messages, where an endless exchange would never let
+  // the turn end.
   const bool answer =
       options_.delivery == Delivery::loop && batch.origin != self_.id && !flushing_ && !leaving_;
   if (answer) answering_ = true;
@@ -43,7 +44,8 @@ void Engine::take_replies(Batch& batch) {
   }
 }
 
-/// The sender of a group request would otherwise wait for this member until its deadline.
+/// Declines the requests in a batch that the application will never see. Their sender would
+/// otherwise wait for this member until its deadline.
 void Engine::decline_requests(const Batch& undelivered) {
   // A layer above may have changed such a body, or be relaying it for another sender.
   if (!undelivered.headers.empty()) return;
@@ -86,7 +88,8 @@ void Engine::report_pace() {
   stack_->send(Pause{paused_});
 }
 
-/// Other members name this one only if they send to it.
+/// Warns that this member's callbacks are behind. Other members warn of that only if they are
+/// sending to it.
 void Engine::report_stall() {
   ++stalls_;
   options_.log(LogLevel::warning, "senders are waiting, as this member's own callbacks are behind");
@@ -135,7 +138,8 @@ void Engine::install(const std::shared_ptr<const View>& view) {
   enqueue([this, text] { callbacks_.report({text, std::make_exception_ptr(ConfigError(text))}); });
 }
 
-/// A new leader is shown together with its view. The end of this member's lead waits for nothing.
+/// A new leader becomes visible to the application together with its view. The end of this member's
+/// own lead becomes visible at once.
 void Engine::take_leader_status(const LeaderChange& status) {
   next_leader_status_ = status;
   std::unique_lock lock(mutex_);
@@ -166,7 +170,8 @@ void Engine::handle_signal(Event&& event) {
     const std::lock_guard lock(mutex_);
     mismatch_ = mismatch->cause;
   } else if (const auto* lost = builtin_if<Undelivered>(event)) {
-    // At other times, the view tells who has missed messages.
+    // This is reported only while leaving. At other times, the view tells the application who has
+    // missed messages.
     if (!leaving_ || lost->bytes == 0) return;
     options_.log(LogLevel::error,
                  fmt::format("closing gave up on {} bytes of messages that {} had not confirmed",

@@ -57,7 +57,8 @@ Status Inbox::run(TimePoint deadline) {
   if (!changed_.wait_until(lock, deadline, due)) return Status::timed_out;
   if (closed_) return Status::closed;
   runner_ = std::this_thread::get_id();
-  // Only what is here now, so that a flood cannot keep a polling caller from its other work.
+  // Only the items that are queued now are run, so that a flood cannot keep a polling caller from
+  // its other work.
   for (std::size_t left = items_.size(); left > 0 && !closed_; --left) {
     Item item = std::move(items_.front());
     items_.pop_front();

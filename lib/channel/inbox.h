@@ -15,7 +15,8 @@ namespace covey {
 /// The one ordered queue from the loop to the application's callbacks. Thread-safe.
 class Inbox {
  public:
-  /// Above this it is behind, until it has fallen to half.
+  /// When the inbox holds more than this, the application counts as behind until the inbox has
+  /// shrunk to half of it.
   static constexpr std::size_t capacity = std::size_t{4} << 20;
 
   /// A batch of messages, or else anything that must keep its place among them.
@@ -31,7 +32,7 @@ class Inbox {
         std::function<void()> caught_up);
   ~Inbox();
 
-  /// From the loop. With `Delivery::loop` the item runs at once.
+  /// Call this on the loop thread. With `Delivery::loop` the item runs at once.
   void push(Item&& item);
   /// Wakes whoever waits for items.
   void announce();
@@ -40,10 +41,10 @@ class Inbox {
   /// Runs the items that are queued, waiting until the deadline for the first.
   Status run(TimePoint deadline);
   int descriptor() const { return descriptor_; }
-  /// The caller is inside `run`, or inside an item.
+  /// Whether the calling thread is inside `run`, or inside an item.
   bool running_here() const { return runner_.load() == std::this_thread::get_id(); }
 
-  /// The caller is the thread that called `run` last.
+  /// Whether the calling thread is the one that called `run` last.
   bool ran_here_last() const { return last_runner_.load() == std::this_thread::get_id(); }
   bool never_ran() const { return last_runner_.load() == std::thread::id(); }
 

@@ -52,7 +52,8 @@ void Outboxes::Outbox::append(const Record& record) {
   }
   record.write(space + end);
   end += record.size();
-  // Unlocking waits for these writes, and another core was the last to use the chunk.
+  // The memory is prefetched, because unlocking waits for the writes to it, and another core was
+  // the last to use the chunk.
   const std::size_t ahead = std::min(end + prefetch_bytes, chunk.size());
   for (fetched = std::max(fetched, end); fetched < ahead; fetched += cache_line_bytes) {
     __builtin_prefetch(space + fetched, 1);

@@ -37,7 +37,7 @@ class Outboxes {
   void set_members(const View& view, MemberId self);
   void set_sites(std::vector<std::string> sites);
   void set_blocked(MemberId destination, bool blocked);
-  /// Holds back what would come back to this member.
+  /// Holds back the messages that would be delivered to this member itself.
   void set_behind(bool behind);
 
  private:
@@ -46,7 +46,8 @@ class Outboxes {
     void seal();
 
     std::vector<Batch> sealed;
-    Batch open;  ///< The envelope of `chunk[begin, end)`.
+    /// The destination and flags of the batch being filled, whose body is `chunk[begin, end)`.
+    Batch open;
     /// Successive batches are slices of one chunk, so a small one costs no allocation.
     Bytes chunk;
     char* space = nullptr;  ///< The chunk, writable from `end` on, where no slice reaches yet.
@@ -58,7 +59,7 @@ class Outboxes {
     bool listed = false;  ///< In `ready_`.
   };
 
-  /// Null if nobody is there.
+  /// Returns null if the destination is not in the view.
   Outbox* find(const Address& to);
   bool held(MemberId key, const Outbox& outbox) const;
   /// Puts the outbox in line if it may send, unlocks, and wakes the loop if need be.
@@ -69,7 +70,8 @@ class Outboxes {
   std::condition_variable room_;
   /// One for each member, and one under `everyone` for multicasts and other sites.
   std::unordered_map<MemberId, Outbox> outboxes_;
-  Outbox* latest_ = nullptr;  ///< Most messages go where the one before went.
+  /// The outbox used last. It is cached because most messages go where the one before went.
+  Outbox* latest_ = nullptr;
   std::vector<MemberId> ready_;
   std::vector<std::string> sites_;
   MemberId self_{};

@@ -30,7 +30,7 @@ Status Requests::open(Request request, std::uint64_t& number) {
     }
     if (entry.request.await == Await::all) entry.needed = 0;
     if (entry.request.await == Await::majority) {
-      // A sender that is not asked is still one of the quorum.
+      // A sender that does not ask itself still counts towards the quorum.
       const std::size_t unasked = view_->members.size() - awaited.size();
       entry.needed = std::max(awaited.size() / 2 + 1, quorum_ - std::min(quorum_, unasked));
       if (!quorate_ || entry.needed > awaited.size()) return Status::not_member;
@@ -75,7 +75,8 @@ void Requests::answer(std::uint64_t number, MemberId from, std::string_view data
   const auto entry = table_.find(number);
   if (entry == table_.end()) return;
   Replies& result = entry->second.result;
-  // A site's master was addressed as member zero, and may be anyone.
+  // A site's master is addressed as member zero, so its reply may come from any member of that
+  // site.
   const auto awaited = std::ranges::find_if(
       result.silent, [&](MemberId member) { return member == from || member == MemberId{}; });
   if (awaited == result.silent.end()) return;

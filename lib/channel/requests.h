@@ -60,17 +60,20 @@ class Requests {
 
  private:
   struct Open {
-    /// None while it must wait.
+    /// Returns how the request ends, or nothing while it must go on waiting.
     std::optional<Status> verdict() const;
 
     Request request;
-    std::size_t needed = 0;  ///< Zero for all that stay.
-    Replies result;          ///< Its `silent` are those still awaited.
+    /// How many replies are needed. Zero means one from every member that stays in the view.
+    std::size_t needed = 0;
+    /// While the request is open, `silent` lists the members whose reply is still awaited.
+    Replies result;
     std::vector<MemberId> declined;
   };
   using Table = std::map<std::uint64_t, Open>;
 
-  /// Collects ended requests under the lock, and reports them when it goes, after the lock.
+  /// Collects the requests that end while the lock is held. Its destructor reports them after the
+  /// lock has been released.
   struct Ended {
     ~Ended();
     std::vector<Open> requests;

@@ -16,7 +16,8 @@ struct WaitTable {
   }
 
   std::mutex mutex;
-  /// From a channel whose callback waits to the channel that it waits for. It has no circle.
+  /// Maps each channel whose callback is waiting to the channel that it waits for. It never
+  /// contains a cycle.
   std::map<const void*, const void*> waits;
 };
 

@@ -27,7 +27,8 @@ class CloseWait {
   CloseWait& operator=(const CloseWait&) = delete;
   ~CloseWait();
 
-  /// One of those callbacks is itself waiting for the caller's, so the caller must not wait.
+  /// Whether one of those callbacks is itself waiting for the caller's, in which case waiting would
+  /// deadlock.
   bool would_deadlock() const { return would_deadlock_; }
 
  private:

@@ -17,7 +17,8 @@ bool is_own_key(const std::string& key) {
   return std::ranges::count(families, first_word(key)) > 0;
 }
 
-/// Without one of these, a node runs unprotected, on another store or in another cluster.
+/// Whether a misspelling of this key is dangerous. Without such a key, a node runs unprotected, on
+/// another store or in another cluster.
 bool is_vital_key(const std::string& key) {
   return key == "store.url" || key.starts_with("admin.token") || key.starts_with("security.") ||
          key.ends_with("property_string");

@@ -5,11 +5,11 @@
 
 namespace covey::config {
 
-/// The key that an unknown one is probably a slip for.
+/// The known key of which an unknown key is probably a misspelling.
 struct NearMiss {
   std::string meant;  ///< Empty if there is none.
-  /// The slip must be refused. Otherwise the key may well be another product's: Sterling's files
-  /// hold hundreds that resemble the ones which Covey takes over.
+  /// Whether the misspelling is an error. If not, the key may well be another product's: Sterling's
+  /// files hold hundreds that resemble the ones which Covey takes over.
   bool refused = false;
 };
 

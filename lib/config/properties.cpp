@@ -24,7 +24,8 @@ std::string_view take_line(std::string_view& text) {
   return trim(line);
 }
 
-/// Text that was copied from a web page has them, and nobody can see the difference.
+/// Text that was copied from a web page has no-break spaces, which nobody can tell from ordinary
+/// ones.
 std::string with_plain_spaces(std::string_view text) {
   std::string plain;
   for (std::size_t at = 0; at < text.size(); ++at) {

@@ -14,7 +14,8 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '.' || c == '$';
 }
 
-/// Java source has a stack as `"one" + "two";`. The joints become line breaks, which values drop.
+/// In Java source a stack is written as `"one" + "two";`. Each `" + "` is turned into line breaks,
+/// which are dropped from values.
 void blank_java_joints(std::string& text) {
   constexpr const char* blanks = " \t\r\n";
   if (!trim(text).starts_with('"')) return;
@@ -28,8 +29,9 @@ void blank_java_joints(std::string& text) {
   }
 }
 
-/// Blanks out what pasting brings along, so that every offset still holds: comment lines,
-/// continuation marks, the escapes of a properties file, no-break spaces and outer quotes.
+/// Replaces with blanks whatever was pasted along with a stack: comment lines, continuation marks,
+/// the escapes of a properties file, no-break spaces and outer quotes. Every offset stays the same,
+/// so errors can name the right column.
 std::string blank_pasted_marks(std::string_view original) {
   std::string text(original);
   bool line_start = true;
@@ -187,7 +189,7 @@ class PropertyStringParser {
     return text_.substr(open + 1, close - open - 1);
   }
 
-  /// The character at hand, whole.
+  /// Returns the character at the present position, with all of its UTF-8 bytes.
   std::string shown() const {
     std::size_t length = 1;
     while ((text_[at_ + length] & 0xc0) == 0x80) ++length;

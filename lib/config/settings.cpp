@@ -25,7 +25,8 @@ std::string without_file_prefix(const std::string& key) {
 }
 
 std::string typed_text(const Attribute& row, std::string text) {
-  // Sterling's files write these. A stack may not, since JGroups reads both as false.
+  // Sterling's files spell booleans this way too. A stack may not, since JGroups reads both
+  // spellings as false.
   if (row.type == AttributeType::boolean && lower(text) == "y") return "true";
   if (row.type == AttributeType::boolean && lower(text) == "n") return "false";
   const bool plain_number =
@@ -45,7 +46,7 @@ void require_unit(const std::string& text) {
       fmt::format("it needs a unit: write {0}ms, {0}s, {0}m for minutes, or {0}h", excerpt(text)));
 }
 
-/// Left in, a template's `&NAME;` would pass for a name, a path or a host.
+/// Refuses a template's unfilled `&NAME;`, which would otherwise pass for a name, a path or a host.
 void require_filled(const Property& property) {
   if (!property.file.ends_with(".in")) return;
   const std::string_view value = property.value;
@@ -116,7 +117,7 @@ bool Settings::has(const std::string& key) const {
   const Property* property = find(key);
   if (!property || property->value.empty()) return false;
   try {
-    // Only a variable with an empty default may leave nothing.
+    // The value may become empty only through a variable whose default is empty.
     const std::string& value = property->value;
     return !value.starts_with("${") || !value.ends_with(":}") ||
            !expander_.fill(key, value).empty();

@@ -86,9 +86,10 @@ class Settings {
   /// The environment's variables from which secrets were made.
   const std::set<std::string>& secret_variables() const { return secret_variables_; }
 
-  /// For faults that only the caller can see. The key need not be written.
+  /// Records a fault that only the caller can detect. The key need not be written.
   void reject(const std::string& key, const std::string& reason);
-  /// For a key that must not fall back on its default because a script wrote it without a value.
+  /// Rejects the key if it is written without a value. Use it where falling back on the default
+  /// after a script's mistake would do harm.
   void reject_if_blank(const std::string& key);
   /// Gives the reason why a written key has no effect.
   void ignore(const std::string& key, const std::string& reason);

@@ -85,7 +85,7 @@ class StackXmlReader {
     // An included file may hold protocols with no <config> around them.
     for (const pugi::xml_node& element : wrapped ? root.children() : document.children()) {
       if (element.type() == pugi::node_element) read_element(element, positions, folder);
-      // A protocol that lost its '<' must not vanish.
+      // Stray text is refused, so that a protocol whose '<' is missing does not silently vanish.
       if (std::string_view(element.value()).find("/>") != std::string_view::npos) {
         fail_at(where(element, positions), "text outside an element; is a '<' missing?");
       }

@@ -17,7 +17,8 @@
 namespace covey::config {
 namespace {
 
-/// Insertions, deletions, replacements and swaps of neighbours.
+/// Counts the insertions, deletions, replacements and swaps of neighbours that turn one word into
+/// the other.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
   for (std::size_t j = 0; j <= b.size(); ++j) row[j] = j;

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-// Text as people save and type it.
+// Helpers for reading text that people typed or saved.
 namespace covey::config {
 
 /// The most that one stack, or one value, may hold.
@@ -26,7 +26,7 @@ bool matches(const char* pattern, const std::string& text);
 /// One short line, for quoting a user's text in a message.
 std::string excerpt(std::string_view text);
 
-/// The candidate that `word` is most likely a slip for, or nothing.
+/// Returns the candidate of which `word` is most likely a misspelling, or an empty string.
 std::string closest(std::string_view word, const std::vector<std::string>& candidates);
 
 /// Converts to UTF-8. Returns nothing if a surrogate lacks its partner.

@@ -22,7 +22,8 @@ void expand_file(Expansion& result, std::string_view written, const Variables& v
     if (result.unset.empty()) result.unset = path.unset;
     return;
   }
-  // A value may be filled more than once, which a pipe or a terminal would not bear.
+  // Only a regular file is accepted, because a value may be filled more than once, and a pipe or a
+  // terminal cannot be read twice.
   std::error_code absent;
   if (const auto status = std::filesystem::status(path.text, absent);
       exists(status) && !is_regular_file(status)) {

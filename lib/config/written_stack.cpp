@@ -27,7 +27,7 @@ constexpr Preset preset_table[] = {
      "GMS(join_timeout=3s;leave_timeout=5s):FRAG:COMPRESS"},
 };
 
-/// Whether text that names no file was meant to, rather than to be a stack.
+/// Whether the text, although no such file exists, looks like a path and not like a stack.
 bool resembles_path(const std::string& text) {
   if (text.find_first_of("(<\n$") != std::string::npos) return false;
   const std::string name = lower(text);

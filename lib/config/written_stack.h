@@ -60,7 +60,8 @@ std::vector<WrittenLayer> parse_stack_xml(std::string_view text, const std::stri
                                           const std::filesystem::path& folder,
                                           const Variables& variables);
 
-/// For the readers: both enforce the limits, and the second fills in variables.
+/// The two stack readers build their result with these. Both enforce the limits, and the second
+/// fills in variables.
 WrittenLayer& add_layer(std::vector<WrittenLayer>& layers, std::string name, std::string where);
 void add_attribute(WrittenLayer& layer, WrittenAttribute attribute, const Variables& variables);
 

@@ -10,9 +10,10 @@
 namespace covey {
 namespace {
 
-/// So many members of a view ask a beacon's sender, in case one of them cannot reach it.
+/// This many members of a view contact a beacon's sender, in case one of them cannot reach it.
 constexpr std::ptrdiff_t members_that_ask = 3;
-/// Without ENCRYPT or AUTH anyone can send a beacon, so what they set off is bounded.
+/// Without ENCRYPT or AUTH anyone can send a beacon, so the number of requests that beacons cause
+/// is limited.
 constexpr int most_asks_per_second = 200;
 
 }  // namespace
@@ -45,7 +46,8 @@ void BeaconDiscovery::find() {
   if (view() == nullptr) tell_transport(everyone);
 }
 
-/// A member on another transport hears the beacons, but could never ask their sender.
+/// Announces which transport this member uses. A member on another transport hears the beacons but
+/// can never contact their sender, and this lets it report why.
 void BeaconDiscovery::tell_transport(MemberId to, const Endpoint& endpoint) {
   beacons_->stack().send(
       Batch{.destination = to, .endpoint = endpoint, .body = Bytes(transport_name())});

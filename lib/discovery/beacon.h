@@ -9,8 +9,9 @@
 
 namespace covey {
 
-/// Multicasts only "I am here", over a second transport. Those who hear it ask through their own.
-/// The beacons have the stack's ENCRYPT and AUTH.
+/// Discovery by beacons. A beacon says only "I am here", and is multicast over a second transport.
+/// A member that hears one sends a discovery request to its sender over the main transport. Beacons
+/// are protected by the stack's ENCRYPT and AUTH.
 class BeaconDiscovery : public Discovery {
  public:
   using Discovery::Discovery;
@@ -18,7 +19,8 @@ class BeaconDiscovery : public Discovery {
  protected:
   /// A transport with every attribute at its default.
   ResolvedLayer default_transport(std::string_view name) const;
-  /// From `start`. `label` keeps the beacons apart from any group's own frames.
+  /// Opens the beacons' transport; call it from `start`. `label` keeps the beacons apart from any
+  /// group's own frames.
   void open(ResolvedLayer transport, const std::string& label);
 
  private:

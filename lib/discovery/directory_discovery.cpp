@@ -17,11 +17,12 @@ namespace {
 
 constexpr std::size_t max_directory_entries = 4 * limits::members;
 
-/// One trip to the directory: what to do there, and what came of it.
+/// One access to the directory: what to add, remove or list, and the result.
 struct Visit {
   std::optional<Endpoint> add;
   std::vector<Endpoint> remove;
-  std::optional<std::vector<Endpoint>> entries;  ///< Listed if set.
+  /// If this is set beforehand, the directory's entries are read into it.
+  std::optional<std::vector<Endpoint>> entries;
   bool last = false;
   std::optional<std::string> error;
 };
@@ -86,7 +87,8 @@ class DirectoryDiscovery final : public Discovery {
     if (view() == nullptr && busy_ && !visited_) report_searching();
   }
 
-  /// Repeated, because a coordinator across a partition may have taken the entry for stale.
+  /// This member's entry is written again and again, because a coordinator on the other side of a
+  /// partition may have removed it as stale.
   void renew() {
     listed_ = false;
     // Only a listing can show that a failing directory works again.
@@ -149,7 +151,7 @@ class DirectoryDiscovery final : public Discovery {
     if (view.coordinator().id != self_id()) outsiders_.clear();
   }
 
-  /// Judged on this member's own clock, so that the hosts' clocks need not agree.
+  /// Staleness is measured on this member's own clock, so that the hosts' clocks need not agree.
   std::vector<Endpoint> stale_entries() {
     std::vector<Endpoint> stale;
     for (auto& [endpoint, since] : outsiders_) {
@@ -164,7 +166,9 @@ class DirectoryDiscovery final : public Discovery {
 
   std::shared_ptr<SharedDirectory> directory_;
   Duration stale_after_;
-  std::map<Endpoint, TimePoint> outsiders_;  ///< Listed but not in the view, and since when.
+  /// The endpoints that are listed but not in the view, each with the time since which that has
+  /// been so.
+  std::map<Endpoint, TimePoint> outsiders_;
   RateLimit listings_{std::chrono::milliseconds(200)};
   Timer renewal_{env(), [this] { renew(); }};
   bool listed_ = false;

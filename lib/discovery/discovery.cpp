@@ -13,7 +13,8 @@ namespace {
 
 /// Reaching any one member of a group is enough to merge with it.
 constexpr std::size_t max_remembered_peers = 64;
-/// So many members answer a multicast, in case the path from one of them is broken.
+/// This many members of a view answer a multicast request, in case the path from one of them is
+/// broken.
 constexpr std::size_t answering_members = 3;
 /// Keeps an answer within the smallest datagram.
 constexpr std::size_t max_told_layers_bytes = 300;
@@ -116,19 +117,21 @@ void Discovery::handle_up(Batch&& batch) {
     speak(wire::Discovery::ANSWER, found.member, tag);
   }
   check_reused_endpoint(found.member);
-  // A joiner would wait for it to found the group.
+  // A `join_only` member is not reported, because a joiner would wait for it to found the group,
+  // which it never does.
   if (!message.join_only()) env().pass_up(builtin_signal(found));
 }
 
 bool Discovery::should_answer(const Found& asker, bool asked_all) const {
-  // Joiners need to know only of those who would found the group before them.
+  // A joiner needs to hear only from those joiners that would found the group before it.
   if (!view_) return !join_only_ && !asked_all && asker.joining() && self_id() < asker.member.id;
   return !asked_all ||
          view_->find(self_id()) <
              view_->members.data() + std::min(answering_members, view_->members.size());
 }
 
-/// A new incarnation on a member's port means that the member died, or that the packet is old.
+/// If a new member id speaks from the port of a member of the view, then either that member has
+/// died or the packet is an old one.
 void Discovery::check_reused_endpoint(const Contact& stranger) {
   if (!view_ || stranger.endpoint.empty()) return;
   for (const Member& member : view_->members) {

@@ -9,8 +9,9 @@
 
 namespace covey {
 
-/// Asks and answers who is there. Kinds of discovery differ only in where they ask, and each
-/// answers all the others, so the members of a group need not use the same.
+/// The base of every discovery layer: it sends requests for members, and answers them. The kinds of
+/// discovery differ only in where they send their requests. Each kind answers all the others, so
+/// the members of a group need not use the same one.
 ///
 /// Every kind also asks the members that it lost touch with and those it was introduced to.
 /// A kind that overrides `notify_down`, say for `Left`, must call this one's.
@@ -30,9 +31,10 @@ class Discovery : public ControlProtocol {
   /// Does nothing for this member, or for one in its view.
   void ask(const Contact& target);
   void ask(const Endpoint& endpoint) { ask({everyone, endpoint}); }
-  /// By the transport's multicast, if it has one.
+  /// Sends a request by the transport's multicast, if the transport has one.
   void ask_everyone();
-  /// From `find`, while its first look-up is under way: keeps a joiner from founding a group yet.
+  /// Call this from `find` while its first look-up is under way. It keeps a joiner from founding a
+  /// group too early.
   void report_searching() { env().pass_up(builtin_signal(Searching{})); }
   /// Null while joining.
   const View* view() const { return view_.get(); }
@@ -44,7 +46,8 @@ class Discovery : public ControlProtocol {
   void install(std::shared_ptr<const View> view);
   void remember(const Endpoint& endpoint);
 
-  std::set<std::uint16_t> tags_;  ///< Of every kind of discovery.
+  /// The header tags of every kind of discovery, since this layer answers them all.
+  std::set<std::uint16_t> tags_;
   bool connected_ = false;
   bool join_only_ = false;
   std::shared_ptr<const View> view_;

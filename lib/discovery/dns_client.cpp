@@ -58,7 +58,8 @@ void on_services(void* context, int status, int /*timeouts*/, unsigned char* rep
   ares_srv_reply* first = nullptr;
   answers.finish_one(status == ARES_SUCCESS ? ares_parse_srv_reply(reply, size, &first) : status);
   for (const auto* record = first; record; record = record->next) {
-    // A target is a full name; the dot keeps the search domains off it.
+    // An SRV target is a fully qualified name, and the final dot keeps search domains from being
+    // appended to it.
     if (*record->host) answers.records.push_back({std::string(record->host) + ".", record->port});
   }
   ares_free_data(first);

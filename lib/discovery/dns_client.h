@@ -21,8 +21,8 @@ class DnsClient {
   DnsClient(const DnsClient&) = delete;
   DnsClient& operator=(const DnsClient&) = delete;
 
-  /// Those of all the hosts, each with its host's port; it is enough that one of them is known.
-  /// `Family::none` asks for both A and AAAA records.
+  /// Returns the addresses of all the hosts, each with its host's port. It succeeds if at least one
+  /// host is known. `Family::none` asks for both A and AAAA records.
   std::vector<Endpoint> addresses(const std::vector<HostPort>& hosts, Endpoint::Family family);
   /// The targets of a name's SRV records.
   std::vector<HostPort> services(const std::string& name);

@@ -57,7 +57,8 @@ void TcpPing::start() {
   check_reachable();
 }
 
-/// The written port rather than the bound one, which may lie further along the port range.
+/// Prefers the port that the stack names to the bound one, which may lie further along the port
+/// range.
 std::uint16_t TcpPing::own_first_port() const {
   const auto written = stack().resolved().layers.front().attributes.integer("bind_port");
   return written != 0 ? static_cast<std::uint16_t>(written) : stack().wire().bound.port;

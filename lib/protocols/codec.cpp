@@ -13,7 +13,8 @@ namespace {
 
 using WireEntries = google::protobuf::RepeatedPtrField<wire::Member::Entry>;
 
-/// Far beyond any real count of views, and far enough from overflow to add to.
+/// A view number above this is invalid. No real group gets near it, and adding to it cannot
+/// overflow.
 constexpr std::uint64_t max_view_number = std::uint64_t{1} << 62;
 
 void encode_entries(const Metadata& entries, WireEntries& out) {

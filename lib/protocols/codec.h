@@ -6,7 +6,8 @@
 
 #include "covey/view.h"
 
-// Between the public types and their wire forms. Decoding gives nothing for an invalid one.
+// These functions convert between the public types and their wire forms. Decoding returns nothing
+// if the wire form is invalid.
 namespace covey {
 
 namespace wire {
@@ -25,7 +26,7 @@ std::optional<ViewId> decode(const wire::ViewId& id);
 void encode(const Member& member, wire::Member& out);
 std::optional<Member> decode(const wire::Member& member);
 
-/// `joined` does not travel, and of a departed member only the id does.
+/// A view's `joined` list is not sent, and of each departed member only the id is sent.
 void encode(const View& view, wire::View& out);
 std::optional<View> decode(const wire::View& view);
 

@@ -31,7 +31,7 @@ class ControlProtocol : public Protocol {
     env().pass_down(control(to, message.SerializeAsString(), endpoint));
   }
 
-  /// Counts what does not parse.
+  /// Returns false, and counts a malformed frame, if the bytes do not parse.
   template <typename Message>
   bool parse(std::string_view bytes, Message& message) const {
     if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return true;

@@ -5,15 +5,15 @@
 
 #include "covey/view.h"
 
-// The wire grows by added fields and messages. Each member advertises the level that it has, and
-// nobody depends on an addition at a member of a lower level.
+// The wire format changes only by added fields and messages. Each member advertises its feature
+// level, and no member relies on an addition when it deals with a member of a lower level.
 namespace covey {
 
 /// The level of this build. Release 0.1 advertises none, and counts as 1.
 inline constexpr int feature_level = 2;
 inline constexpr const char* feature_level_key = "level";
 
-/// The value of each is the level that brought it.
+/// The value of each feature is the level that introduced it.
 enum class Feature {
   votes = 2,
   socket_claims = 2,

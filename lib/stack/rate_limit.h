@@ -27,7 +27,8 @@ class RateLimit {
   std::optional<TimePoint> last_;
 };
 
-/// Counts one kind of trouble that others can cause at will, and warns of it once a minute at most.
+/// Counts one kind of fault that other hosts can cause at will, and warns of it at most once a
+/// minute.
 class CappedWarning {
  public:
   CappedWarning(Environment& environment, std::string_view counter)

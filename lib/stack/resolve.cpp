@@ -35,7 +35,7 @@ std::string the_transport(const DraftStack& draft, const config::WrittenStack& w
   return name;
 }
 
-/// Without them there is no address for discovery to list or to ask.
+/// Without IP addresses, discovery has nothing to list and nowhere to send its requests.
 bool has_ports(const std::string& transport) {
   return transport == "UDP" || transport == "TCP";
 }
@@ -69,7 +69,7 @@ void add_missing_layers(DraftStack& draft, const std::string& transport, const R
   }
 }
 
-/// A slip here would leave the stack unencrypted in silence.
+/// A misspelt name here would silently leave the stack unencrypted.
 void check_key_variables(const config::Variables& variables) {
   for (const auto& [name, value] : variables) {
     for (const char* meant : {"security.keyFile", "security.extraKeyFile"}) {
@@ -95,8 +95,9 @@ void add_default_key(DraftStack& draft, const config::Variables& variables,
       "secret", config::WrittenAttribute{"secret", key->second, default_key_variable});
 }
 
-/// One setting then secures every channel of a node, whatever form its stacks have. The environment
-/// is not consulted, so that nothing unseen can part a member from its group.
+/// Adds ENCRYPT if `security.keyFile` is set, so that one setting secures every channel of a node,
+/// whatever form its stacks have. The environment is not consulted, so that no forgotten variable
+/// can cut a member off from its group.
 void add_shared_key(DraftStack& draft, const config::Variables& variables,
                     const Registry& registry) {
   check_key_variables(variables);
@@ -152,7 +153,7 @@ void fill_from_variables(DraftLayer& layer, const config::Variables& variables, 
   }
 }
 
-/// Judged by its form, since no host is looked up.
+/// Only the form of the text is checked, since no host is looked up.
 bool may_name_host(const std::string& text) {
   if (Endpoint::parse(text, 0)) return true;
   return !config::matches("*[!A-Za-z0-9._-]*", text) && config::matches("*[!0-9.]*", text);

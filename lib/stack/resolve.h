@@ -31,10 +31,11 @@ struct ResolvedStack {
 
   std::vector<ResolvedLayer> layers;
   std::vector<Note> notes;  ///< What was added, moved or ignored, and why.
-  // What it was read with, for layers that run stacks of their own.
+  // What the stack was resolved with. Layers that run child stacks resolve those with the same.
   Registry registry;
   std::map<std::string, std::string> variables;
-  std::string folder;  ///< Of the file that held it, if any.
+  /// The folder of the file that held the stack, if there was one.
+  std::string folder;
 };
 
 /// Reads a property string, XML, a preset or the file that holds one, and completes it.

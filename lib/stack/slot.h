@@ -27,7 +27,8 @@ struct StackState {
   std::vector<std::unique_ptr<Slot>> slots;
 };
 
-/// One layer's place in a stack, and its window on the world.
+/// One layer's place in a stack. It is the `Environment` through which that layer reaches
+/// everything else.
 class Slot final : public StackEnvironment {
  public:
   Slot(StackState& stack, std::string name);
@@ -36,7 +37,7 @@ class Slot final : public StackEnvironment {
   void hold(std::unique_ptr<Protocol> layer);
   Protocol& layer() const { return *layer_; }
   const std::string& name() const { return name_; }
-  /// For the transport, which alone knows.
+  /// The transport calls this once it has bound its socket, since no other layer knows these facts.
   void set_wire(const WireInfo& wire);
 
   const Member& self() const override { return stack_.self; }
@@ -66,7 +67,7 @@ class Slot final : public StackEnvironment {
   void advertise(const std::string& key, std::string value) override;
 
  private:
-  /// For the host, which may call back after the stack is gone.
+  /// Wraps an action so that it does nothing if the host calls it after the stack is gone.
   std::function<void()> guarded(std::function<void()> action);
 
   StackState& stack_;

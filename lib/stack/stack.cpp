@@ -31,7 +31,9 @@ class TopLayer final : public Protocol {
   }
 
  private:
-  /// Admission cannot compare layers that a member does not advertise. Here too the younger yields.
+  /// Reports a message that needs a layer which this member lacks. Admission cannot catch that if
+  /// the sender does not advertise its layers. As in admission, the younger of the two members
+  /// fails.
   void report_unreadable(const Batch& batch, const std::string& layer) {
     const Member* sender = view_->find(batch.origin);
     const std::string cause =

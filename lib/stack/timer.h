@@ -7,7 +7,7 @@
 
 namespace covey {
 
-/// One action that is due at no more than one time.
+/// Runs one action after a delay. At most one run is pending at a time.
 class Timer {
  public:
   Timer(Environment& environment, std::function<void()> action)
@@ -18,7 +18,7 @@ class Timer {
 
   bool running() const { return id_ != TimerId{}; }
 
-  /// Replaces any earlier time.
+  /// Starts the timer. A run that is already pending is cancelled.
   void start(Duration delay) {
     stop();
     due_ = environment_.now() + delay;
@@ -28,7 +28,7 @@ class Timer {
     });
   }
 
-  /// Keeps an earlier time.
+  /// Starts the timer, unless a run is already due sooner.
   void start_within(Duration delay) {
     if (!running() || environment_.now() + delay < due_) start(delay);
   }

@@ -92,7 +92,8 @@ void TransportLayer::send_to_all(Frame&& frame) {
 }
 
 void TransportLayer::send(const Endpoint& to, MemberId member, Frame&& frame) {
-  // An earlier incarnation may have had our address.
+  // An earlier member may have had this member's address, and a frame for it must not come back
+  // here.
   if (!to.empty() && to == env().self().endpoint) return;
   count_sent(frame);
   wire_->send(to, member, std::move(frame));
@@ -135,7 +136,7 @@ void TransportLayer::receive(Bytes frame, const Endpoint& source) {
 
 void TransportLayer::reject(FrameFault fault, const Endpoint& source) {
   ++(fault == FrameFault::malformed ? malformed_ : foreign_);
-  // Another cluster is one finding, however many members it has.
+  // Another cluster is reported once, however many members it has.
   const Endpoint sender = fault == FrameFault::other_cluster ? Endpoint{} : source.with_port(0);
   if (reported_.size() >= max_reported_strangers || !reported_.emplace(fault, sender).second)
     return;

@@ -49,7 +49,8 @@ class Wire {
   virtual void send(const Endpoint& to, MemberId member, Frame frame) = 0;
   /// Only if `info().multicast`. The sender may get a copy too.
   virtual void multicast(Frame frame) = 0;
-  /// The member there has failed: drops the connection to it and whatever is queued.
+  /// Drops the connection to `peer` and whatever is queued for it, because the member there has
+  /// failed.
   virtual void reset(const Endpoint& /*peer*/) {}
 };
 

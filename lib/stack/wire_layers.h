@@ -25,7 +25,7 @@ std::optional<std::string> find_conflict(const Member& one, const Member& other)
 /// not have it. A layer that is not even registered gets a description in place of a name.
 std::optional<std::string> missing_layer(const ResolvedStack& stack, std::uint16_t tag);
 
-/// Whether ENCRYPT or AUTH lets no frame pass that lacks the key.
+/// Whether the stack has an ENCRYPT or AUTH that drops every frame made without the key.
 bool is_sealed(const ResolvedStack& stack);
 
 /// The `wire_use` of a layer that all members need, whatever its attributes.

@@ -38,7 +38,7 @@ void Faults::strike() {
   (this->*kinds[dice_.below(mild_ ? mild_kinds : kinds.size())])();
 }
 
-/// The coordinator has most to do, so it is struck most often.
+/// The coordinator has the most to do, so it is chosen for a fault most often.
 SimulatedMember& Faults::any_member() {
   const auto members = group_.live();
   SimulatedMember& chosen = *members[dice_.below(members.size())];

@@ -83,7 +83,7 @@ bool Group::is_calm() {
          });
 }
 
-/// A calm second is time enough for the members to agree on their electorate.
+/// One second without faults is enough for the members to agree on their electorate.
 void Group::renew_lead_promises() {
   const auto members = live();
   if (members.empty() || setup_.connect.quorum != 0 || !is_calm() ||

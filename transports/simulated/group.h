@@ -38,9 +38,10 @@ class Group {
                          StackIdentity identity = {.cluster = "simulated"});
   /// What `start` uses unless it is given another.
   MemberSetup& setup() { return setup_; }
-  /// Starts so many, each once the one before has joined, so that the view lists them in order.
+  /// Starts that many members, each after the one before has joined, so that the view lists them in
+  /// order.
   void form(std::size_t size);
-  /// In the order started, the dead included.
+  /// Returns a member by the order in which they were started, dead ones included.
   SimulatedMember& operator[](std::size_t index) { return members_[index]; }
   /// Those that are running and not leaving.
   std::vector<SimulatedMember*> live();
@@ -48,7 +49,8 @@ class Group {
   const std::deque<SimulatedMember>& members() const { return members_; }
   std::size_t machines() const { return machines_; }
 
-  /// The network is whole, and the live members are running, in one view and with its state.
+  /// Whether no link is cut, and all live members are running, hold one view and have the group's
+  /// state.
   bool is_calm();
 
   void run_for(Duration duration);

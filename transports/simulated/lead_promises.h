@@ -33,8 +33,9 @@ struct WriteLog {
 /// - A write that a whole view applied under a leader is in the state that the group ends with.
 /// - A state that holds such a write never gives way to an empty one that was founded apart.
 ///
-/// The first two are owed only while the group is one whose members know of each other. That ends
-/// when a member founds a group, or ends while the others may not all have seen what it saw.
+/// The first two promises apply only while there is one group whose members know of each other.
+/// They cease to apply when a member founds a group, or when one leaves or dies before all the
+/// others have seen what it saw.
 class LeadPromises {
  public:
   void set_owed(bool owed);
@@ -58,7 +59,8 @@ class LeadPromises {
   std::map<MemberId, Lead> leads_;
   std::map<Write, std::set<MemberId>> appliers_;
   std::set<Write> acknowledged_;
-  std::set<Write> guaranteed_;  ///< Those acknowledged since the promises were last owed anew.
+  /// The writes that were acknowledged since the promises last began to apply.
+  std::set<Write> guaranteed_;
 };
 
 }  // namespace covey::sim

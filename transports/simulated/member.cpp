@@ -118,7 +118,8 @@ void SimulatedMember::leave(const Leave& request) {
 void SimulatedMember::kill() {
   if (!running()) return;
   log(LogLevel::info, "ends");
-  // A leaver's last views lack it, so whether all was calm is judged when it begins to leave.
+  // A leaving member is missing from its last views, so whether the group was free of faults is
+  // judged when it begins to leave.
   if (!leaving_) promises_.on_end(id());
   stack_.reset();
   host_.reset();

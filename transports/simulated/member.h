@@ -20,9 +20,10 @@ namespace covey::sim {
 struct MemberSetup {
   ResolvedStack stack;
   Connect connect;
-  bool keeps_state = false;       ///< Its state is the multicasts that it has applied.
-  bool previous_release = false;  ///< It lacks what release 0.1 lacks.
-  int stack_kind = 0;             ///< Members that differ in this must never share a view.
+  bool keeps_state = false;  ///< Its state is the multicasts that it has applied.
+  /// The member behaves like one of release 0.1, without the later features.
+  bool previous_release = false;
+  int stack_kind = 0;  ///< Members that differ in this must never share a view.
 };
 
 /// One incarnation: a real stack on a simulated host, under an application that obeys flow control
@@ -56,7 +57,7 @@ class SimulatedMember final : Application {
   void kill();
   /// Sends a signal down, as the application.
   void signal(Signal value);
-  /// The next so many parts of a state that it is given make its application throw.
+  /// Makes the application throw on the next `times` parts of a state that it is given.
   void fail_to_take_state(int times) { state_failures_ = times; }
 
   /// Empty until it has joined.
@@ -68,7 +69,7 @@ class SimulatedMember final : Application {
   bool leading() const { return running() && !leaving_ && leader_status_.until > timeline_.now(); }
   /// Why the stack gave up, if it did. The member then leaves.
   const std::optional<Fatal>& failure() const { return failure_; }
-  /// What it gave up when it left.
+  /// How many bytes of unconfirmed messages the member gave up when it left.
   std::size_t undelivered_bytes() const { return undelivered_bytes_; }
   /// Null unless it keeps a state.
   const StateKeeper* state() const { return state_ ? &*state_ : nullptr; }

@@ -5,7 +5,8 @@
 namespace covey::sim {
 namespace {
 
-/// What a lost segment costs a stream, and how many of those end in a reconnect instead.
+/// How long a lost TCP segment delays a stream, and what share of such losses cause a reconnect
+/// instead.
 constexpr Duration stream_recovery_time = std::chrono::milliseconds(200);
 constexpr double reconnects_per_loss = 0.1;
 

@@ -52,14 +52,15 @@ struct Listener {
   std::vector<Connection> connections;
 };
 
-/// Carries frames between simulated machines, as badly as it is told to.
+/// Carries frames between simulated machines, with the loss, delay and cuts that it is told to
+/// apply.
 class Network {
  public:
   explicit Network(Timeline& timeline) : timeline_(timeline) {}
 
   Timeline& timeline() const { return timeline_; }
   Conditions& conditions(Machine machine) { return inbound_[machine].conditions; }
-  /// One direction. A stream needs both.
+  /// Cuts one direction of a link. A TCP stream works only if both directions do.
   void cut(Machine from, Machine to) { cuts_.emplace(from, to); }
   void partition(const std::vector<Machine>& one, const std::vector<Machine>& other);
   /// Ends every cut and restores every machine's conditions.

@@ -49,7 +49,9 @@ class Promises {
   /// Messages of one kind, multicast or unicast, from one sender to one receiver.
   struct Stream {
     std::uint64_t delivered = 0;
-    std::uint64_t excused = 0;  ///< Up to here they were sent while the two were apart.
+    /// Messages up to this number were sent while the two were not in each other's views, and so
+    /// may be missing.
+    std::uint64_t excused = 0;
   };
   struct Pair {
     bool sender_has_receiver = false;

@@ -6,8 +6,8 @@
 
 namespace covey::sim {
 
-/// One process on a simulated machine. Whatever transport a stack names, it gets a wire with that
-/// transport's manners, on the machine's address.
+/// One process on a simulated machine. Whatever transport a stack names, it gets a simulated wire
+/// that behaves like that transport, on the machine's address.
 class SimulatedHost final : public Host {
  public:
   SimulatedHost(Network& network, Machine machine) : network_(network), machine_(machine) {}

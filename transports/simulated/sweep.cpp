@@ -87,7 +87,8 @@ void end_hopeless_joiners(Group& group) {
   for (SimulatedMember* member : members) member->kill();
 }
 
-/// Only members that went unseen can cost a group its majority for good.
+/// A group can lose its majority for good only if members died without the others getting proof of
+/// it.
 void demand_leader(Group& group, Duration limit) {
   const auto members = group.live();
   if (members.empty() || !has_feature(members.front()->view().coordinator(), Feature::votes))

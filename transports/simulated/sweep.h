@@ -24,9 +24,9 @@ struct SeedResult {
   std::vector<std::string> notes;  ///< How the given stack was changed to run here.
 };
 
-/// Runs a group under traffic through the faults that the seed chooses, then ends the faults and
-/// demands one view, one leader, one state, all that is owed, and traffic between all pairs. Unless
-/// a stack is given, the seed also chooses one kind of `Changes`.
+/// Runs a group under traffic through the faults that the seed chooses. It then ends the faults,
+/// and requires one view, one leader, one state, the delivery of every promised message, and
+/// traffic between all pairs. Unless a stack is given, the seed also chooses one kind of `Changes`.
 SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOptions& options = {});
 
 }  // namespace covey::sim

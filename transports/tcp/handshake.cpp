@@ -134,7 +134,8 @@ void HandshakeAcceptor::admit(Descriptor socket, const Endpoint& peer) {
 
 void HandshakeAcceptor::received(Stream& stream, Bytes frame) {
   const auto pending = pending_for(stream);
-  // Even one that is turned away can then tell its user what it has reached.
+  // A peer gets this end's greeting even if it is refused, so that it can tell its user what it has
+  // reached.
   if (frame.view().starts_with(hello_magic)) stream.send(hello_frame(own_));
   Hello peer;
   const std::string fault = read_hello(frame.view(), own_, peer);

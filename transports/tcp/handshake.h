@@ -17,7 +17,8 @@ struct Hello {
   Role role = Role::member;
   MemberId id{};
   Endpoint endpoint;  ///< Of a member.
-  std::string group;  ///< Of a router's client, like the two times.
+  /// The group and the two heartbeat times are set only by a router's client.
+  std::string group;
   Duration heartbeat_interval{};
   Duration heartbeat_timeout{};
 };

@@ -47,7 +47,8 @@ Stream::Stream(Loop& loop, Descriptor socket, Side side, const StreamOptions& op
       most_queued_bytes_(options.queue_bytes),
       flush_(loop, [this] { flush(); }) {
   set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
-  // Otherwise the kernel's growing pauses would keep the path dark long after it has healed.
+  // Without this timeout, the kernel's growing pauses between retransmissions would keep the
+  // connection silent long after the path has healed.
   const auto timeout = std::chrono::duration_cast<std::chrono::milliseconds>(options.ack_timeout);
   set_option(socket_, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(timeout.count()));
   if (options.send_buffer > 0) set_option(socket_, SOL_SOCKET, SO_SNDBUF, options.send_buffer);
@@ -206,7 +207,8 @@ bool Stream::write_sealed() {
     sealed_written_ = 0;
     if (queue_.empty() || !tls_->established()) return true;
 
-    // Small parts share a record; large ones are sealed where they lie.
+    // Small parts are gathered into one TLS record; large ones are encrypted without being copied
+    // first.
     std::array<iovec, 192> vectors;
     std::string small;
     std::size_t taken = 0;

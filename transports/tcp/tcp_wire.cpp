@@ -129,8 +129,9 @@ class TcpWire final : public Wire {
         });
   }
 
-  /// Drops the frames that caused a failed call. Later ones get a call of their own, so the first
-  /// frame after a peer has started, or a path has healed, is never lost to an earlier attempt.
+  /// Drops the frames for which a connection attempt has just failed. Later frames get an attempt
+  /// of their own, so the first frame after a peer has started, or a path has healed, is never lost
+  /// to an earlier attempt.
   void give_up(Peer& peer, std::size_t tried, Duration pause) {
     peer.call.reset();
     for (; tried > 0 && !peer.waiting.empty(); --tried) {
@@ -161,8 +162,8 @@ class TcpWire final : public Wire {
     aliases_[alias] = peer->endpoint;
   }
 
-  /// The newest connection is always the one in use: its peer may know the older one to be dead.
-  /// Where both work, the end with the lower id ends one, and the other end follows.
+  /// The newest connection is always the one in use, because the peer may know that the older one
+  /// is dead. If both work, the end with the lower id closes one, and the other end follows.
   Peer* adopt(std::unique_ptr<Stream> stream, const Hello& hello) {
     Peer* peer = hello.id != own_.id ? peer_at(hello.endpoint) : nullptr;
     if (peer == nullptr) return nullptr;

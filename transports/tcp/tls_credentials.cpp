@@ -129,7 +129,8 @@ std::shared_ptr<SSL_CTX> new_context() {
   }
   SSL_CTX_set_ciphersuites(
       context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
-  // No resumption, so that every connection is checked against the files of its day.
+  // Sessions are never resumed, so that every connection is checked against the present certificate
+  // files.
   SSL_CTX_set_num_tickets(context, 0);
   // Frames carry their length, so a cut connection cannot pass for a whole one.
   SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);

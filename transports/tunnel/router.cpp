@@ -55,7 +55,7 @@ struct Router::Group {
 namespace {
 
 StreamOptions router_options(Loop& loop, const RouterSettings& settings, const LogSink& log) {
-  // Heartbeats, on each client's own terms, find dead connections sooner.
+  // Heartbeats, at the interval that each client asked for, find dead connections sooner.
   StreamOptions options{.handshake_timeout = settings.handshake_timeout,
                         .ack_timeout = 1min,
                         .queue_bytes = settings.queue_bytes};

@@ -8,7 +8,7 @@
 
 namespace covey {
 
-/// A member's connection to one router, which it keeps trying to have.
+/// A member's connection to one router. It reconnects whenever the connection is lost.
 class RouterLink final : StreamOwner {
  public:
   /// What all links of one member share.
@@ -30,7 +30,7 @@ class RouterLink final : StreamOwner {
   /// Whether its first attempt to connect is still under way.
   bool starting() const { return starting_; }
   bool quiet() const { return silence_.quiet(); }
-  /// Those whom the router hears, in order of id.
+  /// Returns the members that are connected to the router, in order of id.
   const std::vector<MemberId>& roster() const { return roster_; }
   bool reaches(MemberId member) const;
   /// Requires `connected`. Returns false if the queue is full.

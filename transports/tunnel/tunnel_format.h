@@ -13,8 +13,9 @@ inline constexpr std::size_t addressee_bytes = 8;
 inline constexpr char payload_mark = 0;
 inline constexpr char roster_mark = 1;
 
-/// Judges the other end of a connection by heartbeat intervals in which nothing came from it.
-/// Counting intervals rather than time keeps an end that was itself paused from blaming the other.
+/// Detects that the other end of a connection has fallen silent, by counting the heartbeat
+/// intervals in which nothing came from it. Counting intervals rather than time keeps an end that
+/// was itself paused from blaming the other.
 class SilenceDetector {
  public:
   SilenceDetector() = default;
@@ -26,7 +27,8 @@ class SilenceDetector {
     received_bytes_ = received_bytes;
   }
 
-  /// Traffic should go another way, if there is one.
+  /// Whether the other end has been silent for so long that traffic should use another router, if
+  /// there is one.
   bool quiet() const { return silent_beats_ >= beats_to_quiet; }
   bool dead() const { return silent_beats_ > beats_to_quiet && silent_beats_ >= beats_to_death_; }
 

@@ -61,7 +61,8 @@ class TunnelWire final : public Wire {
  private:
   static constexpr std::size_t most_early_frames = 64;
 
-  /// The first of the best, so that frames keep to one way, and so to their order.
+  /// Of equally good routers the first is always chosen, so that frames take one path and stay in
+  /// order.
   RouterLink* best_link(MemberId member) {
     const auto merit = [member](const RouterLink& link) {
       const std::size_t reach = member == everyone ? link.roster().size() : link.reaches(member);

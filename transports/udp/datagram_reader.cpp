@@ -37,7 +37,8 @@ bool DatagramReader::read(const Descriptor& socket, std::vector<Datagram>& out) 
     Slot& slot = slots_[i];
     const std::size_t total = headers_[i].msg_len;
     if ((headers_[i].msg_hdr.msg_flags & MSG_TRUNC) != 0) continue;
-    // Frames may be held for long, so only those that fill much of a block may keep it.
+    // A frame may be held for a long time, so only one that fills much of a block may keep that
+    // block alive.
     const Bytes bytes = total >= Buffer::block_bytes / 4
                             ? slot.buffer.freeze(total)
                             : Buffer::copy({slot.buffer.data(), total});

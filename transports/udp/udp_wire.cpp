@@ -39,7 +39,8 @@ Endpoint multicast_group(const Attributes& attributes, const Endpoint& local) {
       local.host()));
 }
 
-/// Never shrinks it: old stacks ask for sizes that were generous in their day.
+/// Never shrinks the socket's buffer, because old stacks ask for sizes that are below today's
+/// defaults.
 void grow_buffer(const Descriptor& socket, int option, std::size_t wanted) {
   int current = 0;
   socklen_t size = sizeof current;
@@ -148,8 +149,9 @@ class UdpWire final : public Wire {
     socket.when_readable([this, &socket] { read(socket); });
   }
 
-  /// A unicast may speak of multicasts sent before it, so those are delivered first. Reading the
-  /// unicasts before them is what makes sure that none is missed.
+  /// A unicast may refer to multicasts that were sent before it, so those are delivered first. The
+  /// unicast socket is read before the multicast socket, which makes sure that none of them is
+  /// missed.
   void read(Descriptor& ready) {
     std::vector<Datagram> unicasts = std::move(spare_);
     unicasts.clear();

@@ -34,8 +34,8 @@ enum class Status {
 /// The enumerator's name. Thread-safe; the text lives for ever.
 COVEY_API std::string_view to_string(Status status);
 
-/// Whom a message is for: a member, `everyone`, or someone at another site. A plain value.
-/// A `MemberId` of zero names nobody, so a send to it gives `not_member`.
+/// The addressee of a message: a member, `everyone`, or a member at another site. A plain value. A
+/// `MemberId` of zero names nobody, so a send to it gives `not_member`.
 struct Address {
   Address(Everyone) : member(everyone), whole_group(true) {}
   Address(MemberId to) : member(to) {}

@@ -9,16 +9,17 @@
 
 namespace covey {
 
-/// A place that tells where one cluster's members listen: a folder, a table, a name service.
-/// Its methods, and its destructor, are called one at a time but on any thread, possibly after the
-/// channel has closed. They may block for a few seconds. An exception is logged, and tried past.
+/// A place that tells where one cluster's members listen: a folder, a table, a name service. Its
+/// methods, and its destructor, are called one at a time but on any thread, possibly after the
+/// channel has closed. They may block for a few seconds. If one throws, the exception is logged and
+/// the call is tried again later.
 class COVEY_API Directory {
  public:
   virtual ~Directory() = default;
 
-  /// May hold places where nobody listens any more.
+  /// The list may include endpoints where nobody listens any more.
   virtual std::vector<Endpoint> list() = 0;
-  /// Both must bear repeating. A directory that something else maintains overrides neither.
+  /// Both must be idempotent. A directory that something else maintains overrides neither.
   virtual void add(const Endpoint& /*member*/) {}
   virtual void remove(const Endpoint& /*member*/) {}
 };

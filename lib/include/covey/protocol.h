@@ -19,8 +19,9 @@ namespace covey {
 /// Names a running timer; never zero.
 enum class TimerId : std::uint64_t {};
 
-/// All that a layer may use of the world, so that the simulator can stand in for it.
-/// Use it on the loop thread only. Callbacks run there, and never once the layer is gone.
+/// A layer's only access to time, timers, randomness, the log and its neighbours, so that the
+/// simulator can replace them all. Use it on the loop thread only. Callbacks run there, and never
+/// once the layer is gone.
 class COVEY_API Environment {
  public:
   virtual ~Environment() = default;
@@ -110,7 +111,8 @@ enum class Rank {
   as_written,  ///< Directly above the layer that the stack names before it.
 };
 
-/// What a layer does to the bytes, and so what it needs of the other members' stacks.
+/// Describes how a layer changes the bytes on the wire, and so what it requires of the other
+/// members' stacks.
 struct WireUse {
   /// The steps by which a layer is turned on in a running group. Two members can share a view if
   /// their stages are equal or next to each other.

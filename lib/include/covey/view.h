@@ -13,7 +13,8 @@
 // Plain values: any number of threads may read one that nobody changes.
 namespace covey {
 
-/// One incarnation of a member: random, and new at every connect. Zero is nobody's.
+/// Identifies a member for as long as one channel lives. It is random, and new at every connect. No
+/// member has the id zero.
 enum class MemberId : std::uint64_t {};
 
 /// The whole group, as an addressee. It has a type of its own, so that a `MemberId` that happens to
@@ -34,7 +35,8 @@ struct Member {
   Metadata advertised;  ///< Set by its layers.
 };
 
-/// Names one member list, everywhere and for ever. The numbers that a member sees only rise.
+/// Identifies a view: the same id always means the same member list, at every member. The view
+/// numbers that a member sees only rise.
 struct ViewId {
   std::uint64_t number = 0;
   MemberId creator{};

@@ -17,12 +17,13 @@
 namespace covey {
 namespace {
 
-/// The whole header: the body is one zstd frame.
+/// This is all that the header holds. It says that the body is one zstd frame.
 constexpr std::string_view zstd_format = "\x01";
 /// The largest message, and room for what the layers above wrap it in.
 constexpr std::size_t max_unpacked_bytes = limits::message_bytes + (std::size_t{1} << 20);
-/// Send windows count packed bytes, so a full one may unpack to gigabytes. Past this much, what
-/// arrives for an application that has fallen behind waits here, still packed.
+/// Send windows count compressed bytes, so a full window may decompress to gigabytes. Once this
+/// much has been decompressed for an application that has fallen behind, further batches wait here,
+/// still compressed.
 constexpr std::size_t unpacked_allowance = std::size_t{8} << 20;
 /// Larger batches get the fastest level, or they would hold up the heartbeats.
 constexpr std::size_t max_slowly_packed_bytes = std::size_t{1} << 20;
@@ -53,7 +54,8 @@ class Compress final : public Protocol {
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> unpacker_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 
   bool paused_ = false;
-  std::size_t unpacked_ = 0;  ///< Since the application was last seen to keep up.
+  /// The bytes decompressed since the application was last seen to keep up.
+  std::size_t unpacked_ = 0;
   std::deque<std::variant<Batch, Event>> waiting_;
   bool unicasts_wait_ = false;
   Timer release_timer_{env(), [this] { release(); }};
@@ -72,7 +74,8 @@ void Compress::handle_down(Batch&& batch) {
     const std::size_t packed_size = ZSTD_compressCCtx(packer_.get(), packed.data(), packed.size(),
                                                       batch.body.data(), size, level);
     if (ZSTD_isError(packed_size) == 0) {
-      // A copy, as the window would otherwise keep the whole buffer for a few bytes.
+      // The result is copied, because the send window would otherwise keep the whole buffer alive
+      // for a few bytes.
       batch.body = Buffer::copy({packed.data(), packed_size});
       push_header(batch, zstd_format);
     }
@@ -83,7 +86,8 @@ void Compress::handle_down(Batch&& batch) {
 }
 
 void Compress::handle_up(Batch&& batch) {
-  // A callback that holds up the multicasts may be waiting for a reply.
+  // Unicasts have an allowance of their own, because the callback that holds the multicasts up may
+  // be waiting for a reply.
   const bool unicast = batch.destination != everyone;
   const bool passes = unicast ? !unicasts_wait_ && unpacked_ < 2 * unpacked_allowance
                               : waiting_.empty() && unpacked_ < unpacked_allowance;
@@ -119,7 +123,8 @@ bool Compress::unpack(Bytes& body) const {
   return true;
 }
 
-/// One allowance at a time, so that the application's answer can come in between.
+/// Decompresses only a limited amount at a time, so that the application can say in between that it
+/// has fallen behind again.
 void Compress::release() {
   if (paused_) return;
   unpacked_ = 0;
@@ -138,7 +143,7 @@ void Compress::release() {
 }
 
 void Compress::notify_up(Event&& event) {
-  // Only views have a place among the messages.
+  // Of all events, only a view must keep its place among the messages.
   if (waiting_.empty() || !std::holds_alternative<ViewChange>(event)) {
     return env().pass_up(std::move(event));
   }

@@ -18,11 +18,13 @@ using std::chrono::milliseconds;
 constexpr int renewals_per_lease = 3;
 constexpr int retries_per_lease = 30;
 constexpr Duration longest_vote_retry = milliseconds(100);
-/// The coordinator takes this share off each lease, since two clocks never run quite alike.
+/// The coordinator shortens each lease by this share, because two clocks never run at quite the
+/// same rate.
 constexpr int clock_drift_divisor = 32;
 /// Votes that arrive within this time, for each member of the view, are counted in one go.
 constexpr Duration counting_delay = std::chrono::microseconds(10);
-/// After so many leases without a quorum, a merge would have brought back whoever can be reached.
+/// If there is still no quorum after this many leases, the missing members are out of reach, since
+/// a merge would have brought them back by then.
 constexpr int leases_before_shortage = 2;
 
 }  // namespace
@@ -55,7 +57,8 @@ void Elector::install(const ViewChange& change, const wire::Membership* message)
   if (change.merged) leader_status_.term = 0;
   round_due_ = true;
   decide();
-  // From the timer, the first request follows the view that it names.
+  // The first request for votes is sent from the timer, so that it goes out after the view that it
+  // names.
   timer_.start({});
 }
 
@@ -82,7 +85,7 @@ void Elector::declare_missing_dead() {
 std::vector<MemberId> Elector::promise_vote() {
   const TimePoint now = environment_.now();
   std::erase_if(promises_, [&](const auto& promise) { return promise.second <= now; });
-  // Its own claim to lead, if it had one, ended with the view that made another the coordinator.
+  // If this member was leading, that ended with the view that made another member the coordinator.
   promises_.erase(view_->coordinator().id);
   promises_.erase(environment_.self().id);
   std::vector<MemberId> earlier;
@@ -127,8 +130,9 @@ void Elector::tick() {
   if (doubt_until_ > now) timer_.start_within(doubt_until_ - now);
 }
 
-/// While this member stood still, the others may have gone on without it, or a newcomer may have
-/// founded a group. It needs a moment to find that out, even if no vote but its own is needed.
+/// Notices that this process was paused. Meanwhile the others may have gone on without it, or a
+/// newcomer may have founded a group. It waits a moment before it leads again to find that out,
+/// even if it needs no vote but its own.
 void Elector::notice_stall() {
   const TimePoint now = environment_.now();
   if (now - std::exchange(last_active_, now) >= lease_) doubt_until_ = now + lease_ / 2;
@@ -257,7 +261,8 @@ void Elector::move_electorate() {
     const bool own_step = before_own_step_ && before_own_step_->first == version;
     const Electorate before = own_step ? before_own_step_->second : quorum_.electorate();
     Electorate next = before.joined_with(*view_);
-    // The step waits for the new voters' votes, or it would end this member's lead.
+    // The change of voters waits for the new voters' votes, because it would otherwise end this
+    // member's lead.
     if (lease_under(next) <= environment_.now()) return;
     before_own_step_.emplace(joint, before);
     quorum_.adopt(std::move(next));
@@ -271,7 +276,8 @@ void Elector::move_electorate() {
   round_due_ = true;
 }
 
-/// A round asks everyone. Until the next, those whose vote has not counted are asked again.
+/// Each round asks every member for its vote. Between rounds, only the members whose vote has not
+/// been counted are asked again.
 void Elector::request_votes() {
   const TimePoint now = environment_.now();
   Duration shortest = lease_;

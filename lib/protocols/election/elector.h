@@ -56,12 +56,14 @@ class Elector {
     Electorate::Version stored;
     bool lacks_state = false;
     bool counted = false;
-    TimePoint until = TimePoint::min();  ///< Of the latest vote that was counted.
+    /// When the latest vote that was counted expires.
+    TimePoint until = TimePoint::min();
   };
 
   bool coordinating() const { return view_->coordinator().id == environment_.self().id; }
   bool votes(MemberId member) const { return !silent_members_.contains(member); }
-  /// Promises this member's vote to the coordinator. Gives the earlier ones that still hold it.
+  /// Promises this member's vote to the coordinator. Returns the earlier coordinators for which its
+  /// vote has not expired yet.
   std::vector<MemberId> promise_vote();
   void send_vote();
 
@@ -82,7 +84,8 @@ class Elector {
   const Send send_;
   Quorum quorum_;
   std::shared_ptr<const View> view_;
-  std::set<MemberId> silent_members_;  ///< Those of the view that do not vote.
+  /// The members of the view that cast no votes, because their release has none.
+  std::set<MemberId> silent_members_;
   LeaderChange leader_status_;
   bool lacks_state_ = false;
   TimePoint last_active_;
@@ -92,7 +95,8 @@ class Elector {
 
   // As a voter.
   std::map<MemberId, TimePoint> promises_;  ///< Until when each coordinator may count its vote.
-  std::uint64_t request_stamp_ = 0;         ///< Of the last request in this view, if any.
+  /// The stamp of the last request for votes in this view, or zero if there was none.
+  std::uint64_t request_stamp_ = 0;
   Electorate::Version request_version_;
   bool told_led_ = false;
   bool told_confirmed_ = false;
@@ -101,9 +105,10 @@ class Elector {
   std::map<MemberId, Ballot> ballots_;
   TimePoint round_began_;
   TimePoint requested_at_;
-  bool round_due_ = false;  ///< There is news for the voters.
-  /// Where the electorate stood before this member's own unfinished step, which nobody else
-  /// finishes.
+  /// Something has changed that the voters must hear of, so the next round starts early.
+  bool round_due_ = false;
+  /// The electorate as it was before this member began a change that is still unfinished. No other
+  /// member finishes that change.
   std::optional<std::pair<Electorate::Version, Electorate>> before_own_step_;
 
   Timer timer_{environment_, [this] { tick(); }};

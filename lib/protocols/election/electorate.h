@@ -21,32 +21,34 @@ class Electorate;
 /// leader.
 class Electorate {
  public:
-  /// The later one replaces the earlier wherever they meet.
+  /// Wherever two versions of the electorate meet, the later one replaces the earlier.
   struct Version {
     ViewId view;
-    bool settled = false;  ///< After the second step.
+    /// True once the second step of a change has been taken.
+    bool settled = false;
 
     auto operator<=>(const Version&) const = default;
   };
 
   Electorate() = default;
-  /// The members of the view alone.
+  /// Makes an electorate that holds just the members of the view.
   Electorate(const View& view, Version version);
 
   const Version& version() const { return version_; }
   bool empty() const { return voters_.empty(); }
   /// Whether it holds just the members of the view.
   bool matches(const View& view) const;
-  /// The first step towards the view.
+  /// Takes the first step of a change, after which both the old voters and the view's members vote.
   Electorate joined_with(const View& view) const;
 
-  /// The latest time that a majority reaches, where `time_of` gives each voter's own.
+  /// Returns the latest time up to which a majority has voted. `time_of` gives the time up to which
+  /// one voter has.
   TimePoint majority_time(const std::function<TimePoint(MemberId)>& time_of,
                           const std::set<MemberId>& ended) const;
   /// Every voter, in any of the sets.
   std::set<MemberId> voters() const;
 
-  /// Without `with_voters`, only the version.
+  /// Writes only the version unless `with_voters` is set.
   void encode(wire::Electorate& out, bool with_voters) const;
   static Electorate decode(const wire::Electorate& in);
 

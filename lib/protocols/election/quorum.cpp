@@ -37,7 +37,8 @@ void Quorum::install(const View& view) {
     if (reason == LeaveReason::left || reason == LeaveReason::crashed) mark_ended(member.id);
     if (!member.endpoint.empty()) last_endpoints_[member.id] = member.endpoint;
   }
-  // A proof of death can be wrong, and so can the application's word.
+  // A member that was taken for dead may turn out to be alive, since both a proof of death and the
+  // application's declaration can be wrong.
   for (const MemberId member : view.joined) ended_.erase(member);
   const std::vector<MemberId> absent = missing(view);
   std::erase_if(last_endpoints_, [&](const auto& entry) {

@@ -20,9 +20,9 @@ class Quorum {
   bool is_fixed() const { return size_ != 0; }
 
   const Electorate& electorate() const { return electorate_; }
-  /// Takes it if it is newer, or if there is none yet.
+  /// Adopts the electorate if it is newer than the present one, or if there is none yet.
   void adopt(Electorate electorate);
-  /// Learns the electorate, and who has ended, from another member.
+  /// Learns from another member what the electorate is, and which voters have left or died.
   void learn(const wire::Electorate& told);
   void tell(wire::Electorate& out, bool with_voters) const;
 
@@ -30,12 +30,13 @@ class Quorum {
   void install(const View& view);
   void mark_ended(MemberId member);
   bool has_ended(MemberId member) const { return ended_.contains(member); }
-  /// The voters that have not ended and that the view lacks.
+  /// Returns the voters that are missing from the view, and are not known to have left or died.
   std::vector<MemberId> missing(const View& view) const;
-  /// Marks those as ended whose address and port a member of the view has taken over.
+  /// Marks as dead each voter whose address and port now belong to another member of the view.
   void mark_replaced(const View& view);
 
-  /// The latest time that enough members of the view reach, under the given electorate.
+  /// Returns the latest time up to which enough members of the view have voted, under the given
+  /// electorate.
   TimePoint reached_until(const Electorate& electorate, const View& view,
                           const TimeOf& time_of) const;
   /// Whether enough members of the view pass the test.
@@ -47,7 +48,8 @@ class Quorum {
   std::set<MemberId> ended_;
   std::deque<MemberId> ended_in_order_;
   std::map<MemberId, Endpoint>
-      last_endpoints_;  ///< Of the voters that this member lost touch with.
+      /// The last known endpoints of the voters that this member has lost touch with.
+      last_endpoints_;
 };
 
 }  // namespace covey

@@ -24,7 +24,7 @@ struct HeartbeatTiming {
   Duration timeout;
   Duration interval;
 
-  /// Whichever of the two is left out follows the one that is written.
+  /// If the stack gives only one of the timeout and the interval, the other is adjusted to fit it.
   explicit HeartbeatTiming(const Attributes& attributes)
       : timeout(attributes.duration("timeout")), interval(attributes.duration("interval")) {
     if (!attributes.written("timeout")) timeout = std::max(timeout, 4 * interval);
@@ -33,9 +33,9 @@ struct HeartbeatTiming {
   }
 
   Duration tick() const { return std::min(interval / 2, timeout / 8); }
-  /// A heartbeat is overdue, and worth asking for.
+  /// After this much silence a heartbeat is overdue, and the member is asked for one.
   Duration late() const { return std::min(interval * 3 / 2, timeout / 3); }
-  /// The link counts as broken.
+  /// After this much silence on the direct link, the link counts as broken.
   Duration broken() const { return std::min(interval * 5 / 2, timeout / 2); }
 };
 
@@ -50,8 +50,9 @@ class FdAll final : public ControlProtocol {
   std::size_t overhead() const override { return max_detour_header_bytes + header_cost; }
 
  private:
-  /// Ages grow by ticks rather than by the clock. A member that was stalled misses its ticks, so
-  /// it does not blame the others for its own silence.
+  /// How long a member has been silent. The times grow by timer ticks and not by the clock: if this
+  /// process is paused it misses its ticks, and so does not blame the others for what it did not
+  /// hear.
   struct Peer {
     Duration silence{};
     Duration direct_silence{};
@@ -205,7 +206,8 @@ void FdAll::receive_heartbeat(MemberId from, const wire::Liveness::Heartbeat& be
 
   const auto peer = peers_.find(from);
   if (peer == peers_.end()) {
-    // It takes us for a member of its view, and without multicast it would not hear otherwise.
+    // The sender thinks that this member is in its view. Without multicast, only an answer can tell
+    // it otherwise.
     if (stack().wire().multicast && !beat.answer_wanted()) return;
     wire::Liveness answer = heartbeat();
     answer.mutable_heartbeat()->set_to_stranger(true);

@@ -28,10 +28,12 @@ using Evidence = SocketWatch::Evidence;
 constexpr const char* fd_sock_key = "FD_SOCK";
 constexpr int announcements = 5;
 constexpr Duration announcement_pause = 30ms;
-/// The members that would take over next watch all who are before them in the view.
+/// This many members at the front of the view, which would become coordinator next, each watch all
+/// the members before them.
 constexpr std::size_t watching_successors = 2;
-/// A watch outlives its place in the view by one to two of these, so that the member which takes
-/// that place has time to connect. A connection has as long to be claimed.
+/// When a member need no longer be watched, its watch is kept for one to two of these periods, so
+/// that its new watcher has time to connect. An accepted connection must be claimed within the same
+/// time.
 constexpr Duration tidying_interval = 3s;
 
 /// Each member watches the next one in the view. What a watcher finds goes out through the stack,
@@ -89,7 +91,7 @@ void FdSock::start() {
   }
   const auto offset = attributes_.integer("offset");
   const auto port = offset != 0 ? bound.port + offset : attributes_.integer("start_port");
-  // An ephemeral port plus the offset can be so high.
+  // An ephemeral port plus the offset can exceed the highest port number.
   if (port > UINT16_MAX) {
     env().log(LogLevel::warning, "offset is ignored, as it leads past the last port");
   }
@@ -204,7 +206,7 @@ void FdSock::handle_up(Batch&& batch) {
   if (!header) return env().pass_up(std::move(batch));
   wire::SocketWatch message;
   if (!parse(*header, message) || !listener_) return;
-  // The watcher may have the view that joins the two of us before we do.
+  // The watcher may install the view that contains both members before this member does.
   if (message.claim() != 0 && listener_->claim(message.claim())) {
     wire::SocketWatch answer;
     answer.set_confirm(message.claim());
@@ -217,7 +219,7 @@ void FdSock::handle_up(Batch&& batch) {
   const MemberId member{message.member()};
   if (port_of(member).empty() || !view_->contains(batch.origin)) return;
   if (message.was_connected()) return check(member, Evidence::was_connected);
-  // A port that answers says nothing here, since it may be a stranger who holds it.
+  // An open port does not prove that the member lives, because another process may hold it.
   message.was_alive() ? check(member, Evidence::was_alive) : conclude(member, Evidence::none);
 }
 

@@ -5,7 +5,8 @@
 namespace covey {
 namespace {
 
-/// Only the receiver knows. Without its word, a link is taken to be alike in both directions.
+/// Only the receiving end knows whether a link works. If it has not reported, the link is assumed
+/// to behave alike in both directions.
 bool link_works(const LinkReports& reports, std::size_t from, std::size_t to) {
   if (reports[to] != nullptr) return !has_member_bit(*reports[to], from);
   return reports[from] != nullptr && !has_member_bit(*reports[from], to);

@@ -14,14 +14,16 @@ using MemberBits = std::string;
 void set_member_bit(MemberBits& bits, std::size_t member);
 bool has_member_bit(const MemberBits& bits, std::size_t member);
 
-/// For each member, whom it says it does not hear directly; null if it has not said so lately.
+/// For each member, the members that it reports not hearing directly; null if it has not reported
+/// lately.
 using LinkReports = std::vector<const MemberBits*>;
 
 /// A frame passes through at most so many members on its way.
 inline constexpr std::uint32_t max_detour_hops = 3;
 
-/// For each member, the one to hand its frames to: itself if the direct link works or no other
-/// path does. `turn` varies the choice, so that a path that only seemed to work is not kept.
+/// Returns, for each member, the first hop on the way to it. That is the member itself if the
+/// direct link works, or if no other path does. `turn` varies the choice, so that a path that only
+/// seemed to work is not kept.
 std::vector<std::size_t> first_hops(const LinkReports& reports, std::size_t self, std::size_t turn);
 
 }  // namespace covey

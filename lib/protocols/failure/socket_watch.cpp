@@ -44,14 +44,15 @@ void SocketWatch::on_event(WatchEvent event) {
   reconnects_ = 0;
   reconnect_timer_.start(reconnect_pause);
   if (event != WatchEvent::refused) return;
-  // A port that was never open may be behind a firewall: worth one suspicion, and no more.
+  // A port that was never open may be behind a firewall, so it justifies one suspicion and no more.
   if (!std::exchange(reported_, true) || evidence != Evidence::none) handlers_.lost(evidence);
 }
 
 void SocketWatch::claim() {
   handlers_.claim(token_);
   claim_timer_.start(++claims_ < prompt_claims ? claim_pause : reconnect_pause);
-  // The member vouched for an earlier connection, so someone else may have taken over its port.
+  // The member confirmed an earlier connection but not this one, so another process may have taken
+  // over its port.
   if (claims_ == prompt_claims && std::exchange(was_confirmed_, false)) {
     handlers_.lost(Evidence::none);
   }

@@ -17,10 +17,10 @@ class SocketWatch {
     was_alive,      ///< It refused the first connection, just after the member was heard from.
     was_connected,  ///< The connection closed, and a new one was refused.
   };
-  /// Neither may destroy the watch.
+  /// Neither of these callbacks may destroy the watch.
   struct Handlers {
-    /// Null for a member that takes no claims. Otherwise it sends the connection's token to the
-    /// member through the stack, and is called until `confirm` is.
+    /// Sends the connection's token to the member through the stack, and is called repeatedly until
+    /// `confirm` is. It is null for a member that does not support tokens.
     std::function<void(std::uint64_t token)> claim;
     std::function<void(Evidence)> lost;
   };

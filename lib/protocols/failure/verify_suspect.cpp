@@ -14,7 +14,8 @@
 namespace covey {
 namespace {
 
-/// The timeout is counted in rounds, so a member that stalls meanwhile still asks this often.
+/// The timeout is counted as this many rounds of questions, so that a member which is paused
+/// meanwhile still asks this often.
 constexpr int verification_rounds = 10;
 /// For a member whose port is known to have closed.
 constexpr int closed_port_rounds = 3;
@@ -117,7 +118,8 @@ std::vector<MemberId> VerifySuspect::unsuspected() const {
   return members;
 }
 
-/// One member's word is enough only when there is nobody left to ask.
+/// A suspect is given up on this member's suspicion alone only if there is no other member left to
+/// ask.
 void VerifySuspect::convict_overdue() {
   const bool alone = cases_.size() + 1 == view_->members.size();
   for (auto& [suspect, verdict] : cases_) {
@@ -165,7 +167,7 @@ void VerifySuspect::handle_up(Batch&& batch) {
   wire::Verification message;
   if (!view_ || !parse(*header, message)) return;
   if (!is_peer(batch.origin)) {
-    // It has yet to learn that we removed it, and we may be the only witness that it has.
+    // The asker has yet to learn that this member removed it, and may have no other member to ask.
     if (message.kind() == wire::Verification::ASK)
       act_as_witness({batch.origin, batch.endpoint}, message);
     return;
@@ -198,7 +200,7 @@ void VerifySuspect::act_as_witness(const Contact& asker, const wire::Verificatio
   for (const auto id : request.suspects()) {
     const MemberId suspect{id};
     if (suspect == self_id()) continue;
-    // One that is gone from our view is one that we cannot speak for.
+    // This member cannot vouch for a suspect that is no longer in its view.
     if (cases_.contains(suspect) || !is_peer(suspect)) {
       shared.push_back(suspect);
     } else {

@@ -31,7 +31,8 @@ Gms::Gms(Environment& environment, const Attributes& attributes)
               {[this](const Contact& member) { ask_to_join(member); },
                [this] { install({{1, self_id()}, {env().self()}}, 0); },
                [this](const std::string& cause) { give_up({cause, Fatal::Kind::misconfigured}); }}),
-      // A leader's votes then run out before the others would remove it for its silence.
+      // With this lease, a silent leader's votes expire before the others would remove it from the
+      // view.
       elector_(environment, silence_limit(stack().resolved().find(Rank::fd_all)->attributes),
                [this](MemberId to, const wire::Membership& message) { send({to}, cut(message)); }) {
 }
@@ -90,7 +91,8 @@ void Gms::on_leave_timeout() {
 
 void Gms::end_drain() {
   phase_ = Phase::leaving;
-  // The others stop counting this member's vote, and waiting for its lead to end, once they hear.
+  // This member stops leading and voting first. Once the others hear that it leaves, they neither
+  // count its vote nor wait for its lead to end.
   elector_.stop();
   leave_timer_.start(attributes_.duration("leave_timeout"));
   announce_leave();
@@ -102,7 +104,9 @@ void Gms::announce_leave() {
   encode(view_->id, *message.mutable_leave());
   const std::vector<Piece> pieces = cut(message);
   send({}, pieces);
-  // Multicast may have stopped. We count as gone from the first repeat on, so this is never us.
+  // A repeat also goes to the coordinator by unicast, since multicast may have stopped working.
+  // From the first repeat on this member counts itself as gone, so that coordinator is never
+  // itself.
   const bool repeat = pending_.reason_for(self_id(), LeaveReason::separated) == LeaveReason::left;
   const Member* coordinator = pending_.acting_coordinator(*view_);
   if (repeat && coordinator != nullptr && stack().wire().multicast) send({coordinator->id}, pieces);
@@ -182,7 +186,8 @@ void Gms::install(View view, std::uint64_t last_merge, const wire::Membership* m
   merges_ += view_->subgroups.empty() ? 0 : 1;
   env().log(LogLevel::info, describe_view(*view_));
   check_own_layers();
-  // The layers below hear first, so that they can carry what the layers above send in response.
+  // The layers below get the view first, so that they can carry what the layers above send in
+  // response to it.
   const ViewChange change{view_, merged};
   env().pass_down(change);
   if (phase_ < Phase::leaving) elector_.install(change, message);
@@ -190,7 +195,8 @@ void Gms::install(View view, std::uint64_t last_merge, const wire::Membership* m
   schedule_change();
 }
 
-/// Turns what the view's creator saw change into what changes for this member.
+/// A view lists who joined and departed as its creator saw it. This works out the same lists from
+/// this member's previous view.
 void Gms::describe_changes(View& view) const {
   std::map<MemberId, LeaveReason> reasons;
   for (const auto& [member, reason] : std::exchange(view.departed, {})) reasons[member.id] = reason;

@@ -17,7 +17,8 @@ constexpr std::size_t max_refusal_bytes = 400;
 
 /// One of two groups that cannot unite.
 struct CompetingGroup {
-  /// Size counts only after a minute, so that a few newcomers do not end the real group.
+  /// A group's size counts only once its coordinator has been a member for a minute, so that a few
+  /// newcomers cannot displace the real group.
   std::size_t weight() const { return age_ms >= 60'000 ? size : 0; }
   bool yields_to(const CompetingGroup& other) const {
     return std::pair(weight(), age_ms) < std::pair(other.weight(), other.age_ms);
@@ -29,7 +30,8 @@ struct CompetingGroup {
 
 }  // namespace
 
-/// The refusal of a group with other layers may be unreadable here, so the joiner compares too.
+/// A joiner compares the layers too, because it may be unable to read the refusal of a group that
+/// has other layers.
 void Gms::on_found(const Found& found) {
   std::optional<std::string> conflict;
   if (phase_ == Phase::joining && !found.joining() && found.wire_layers) {
@@ -150,7 +152,8 @@ void Gms::on_refusal(const wire::Refusal& refusal) {
   give_up({reason, refusal.misconfigured() ? Fatal::Kind::misconfigured : Fatal::Kind::other});
 }
 
-/// A coordinator of release 0.1 admits anyone, so each member also compares itself with its elders.
+/// A coordinator of release 0.1 admits anyone, so each member also compares its layers with those
+/// of the older members.
 void Gms::check_own_layers() {
   for (const Member& member : view_->members) {
     if (member.id == self_id()) return;
@@ -159,7 +162,8 @@ void Gms::check_own_layers() {
   }
 }
 
-/// A layer below this one, such as ENCRYPT, keeps a stranger's very request from being read.
+/// Handles a request that cannot even be read, because its sender has a lower layer, such as
+/// ENCRYPT, that this member lacks.
 bool Gms::intercept_unreadable(const Batch& batch) {
   if (!batch.unreliable || batch.headers.empty() || (view_ && view_->contains(batch.origin))) {
     return false;

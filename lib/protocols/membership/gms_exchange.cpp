@@ -74,15 +74,17 @@ void Gms::on_view(MemberId from, const wire::Membership& message) {
   send({view_->id.creator}, cut(confirmation));
 }
 
-/// A coordinator that we removed may wake up and make views. It comes back only by a merge.
+/// A coordinator that this member removed may wake up and make views. Those are ignored, since it
+/// can come back only by a merge.
 bool Gms::should_install(const View& view, std::uint64_t last_merge) const {
   if (!view_) return true;
   if (view.id.number <= view_->id.number) return false;
   return !history_.is_out(view.id.creator) || last_merge > view_->id.number;
 }
 
-/// A member of ours whose view has our number, or a higher one, will not take ours. A new view wins
-/// it back; of two live coordinators, only one makes that. Other groups are left to MERGE.
+/// Handles a heartbeat that names another view. A member of this view whose own view has the same
+/// or a higher number will not install this one, so a new view is made to win it back. If two
+/// coordinators are alive, only one of them makes that view. Other groups are left to MERGE.
 void Gms::on_rival_view(MemberId from, const ViewId& id) {
   if (id.number > view_->id.number) ignore_view(id);
   if (id.number < view_->id.number || !view_->contains(from)) return;
@@ -103,8 +105,8 @@ void Gms::on_excluding_view(MemberId from, const View& view) {
   for (const Member& member : view.members) {
     if (view_->contains(member.id)) pending_.mark_gone(member.id, LeaveReason::separated);
   }
-  // We were removed, most likely for a pause. If they take us back at once, the application is
-  // spared a view in which it seems that all the others have gone.
+  // This member was removed, most likely because it was paused. If the group takes it back at once,
+  // the application is spared a view in which all the others seem to have gone.
   const bool outnumbered = view.members.size() > pending_.survivors(*view_).members.size();
   if (outnumbered && acting() && env().now() >= merging_until_ && !change_timer_.running()) {
     const Contact coordinator{view.coordinator().id, view.coordinator().endpoint};

@@ -24,8 +24,8 @@ class Refusal;
 /// any newer view that lists it; heartbeats name their views, so whoever missed one asks for it.
 /// No step waits on another, so a coordinator may die at any of them.
 ///
-/// gms.cpp holds a member's own life and the making of views; gms_exchange.cpp what others send;
-/// gms_admission.cpp who may be a member.
+/// gms.cpp handles joining, leaving and the making of views; gms_exchange.cpp handles messages from
+/// other members; gms_admission.cpp decides who may be a member.
 class Gms final : public ControlProtocol {
  public:
   Gms(Environment& environment, const Attributes& attributes);
@@ -99,16 +99,20 @@ class Gms final : public ControlProtocol {
   std::shared_ptr<const View> view_;
   std::vector<Piece> view_pieces_;  ///< The view as it is sent; made when first needed.
   std::uint64_t last_merge_ = 0;
-  std::uint64_t highest_number_ = 0;  ///< Of any view that a member of ours is known to hold.
+  /// The highest number of any view that a member of this view is known to hold.
+  std::uint64_t highest_number_ = 0;
   PendingChanges pending_;
-  bool outnumber_rival_ = false;  ///< A member holds a rival view, so a new one is due anyway.
+  /// A member holds a competing view, so a new view is due even if the members stay the same.
+  bool outnumber_rival_ = false;
   MemberHistory history_;
   ViewMismatchDetector view_mismatches_;
-  std::set<ViewId> unrelated_views_;  ///< Fetched, and found to be no concern of ours.
+  /// Views that were fetched and turned out not to concern this member.
+  std::set<ViewId> unrelated_views_;
   RateLimit queries_{std::chrono::milliseconds(50)};
   TimePoint merging_until_;  ///< While asking to be merged, a coordinator takes no other group in.
 
-  std::set<MemberId> uninformed_;  ///< Have yet to confirm the view that we made.
+  /// The members that have yet to confirm the view that this member made.
+  std::set<MemberId> uninformed_;
   Duration spread_pause_{};
   Timer change_timer_{env(), [this] { make_view(); }};
   Timer spread_timer_{env(), [this] { spread_view(); }};

@@ -10,10 +10,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_history_records = 4 * limits::members;
-/// A member that lasts this long has stopped failing.
+/// A member that stays in the view for this long after its return has its earlier failures
+/// forgiven.
 constexpr Duration probation = 15s;
 constexpr Duration longest_readmission_pause = 30s;
-/// Longer than any packet lives; not for ever, in case a proof of death was wrong.
+/// How long a member that left or died is refused. That is longer than any packet lives, but not
+/// for ever, in case a proof of death was wrong.
 constexpr Duration mourning = 30s;
 
 }  // namespace

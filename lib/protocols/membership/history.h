@@ -12,19 +12,21 @@ class MemberHistory {
  public:
   void record(const View& view, TimePoint now);
 
-  /// It was removed from our view, and has not been taken back.
+  /// Whether the member was removed from the view, and has not been taken back.
   bool is_out(MemberId member) const;
-  /// It has just left or died, so a request that names it is an old one.
+  /// Whether the member has just left or died, in which case a request that names it is an old one.
   bool has_ended(MemberId member, TimePoint now) const;
-  /// It keeps failing, and its pause before the next merge is not over.
+  /// Whether the member keeps failing, and must still wait before it is merged back.
   bool must_wait(MemberId member, TimePoint now) const;
 
  private:
   struct Record {
     bool out = true;
     LeaveReason reason{};
-    TimePoint since;   ///< Of its removal, or of its return.
-    int failures = 0;  ///< In a row, each soon after it was taken back.
+    /// When the member was removed, or when it returned.
+    TimePoint since;
+    /// How many times in a row the member failed soon after it was taken back.
+    int failures = 0;
   };
 
   const Record* removal_of(MemberId member) const;

@@ -9,7 +9,8 @@ namespace covey {
 namespace {
 
 constexpr Duration longest_join_round = std::chrono::milliseconds(100);
-/// Enough that a lossy network seldom hides a group for a whole attempt.
+/// Each attempt sends at least this many requests, so that a lossy network seldom hides a group for
+/// a whole attempt.
 constexpr std::int64_t min_rounds_per_attempt = 5;
 /// The longest that a slow look-up or connection puts off the founding of a group.
 constexpr Duration longest_search = std::chrono::seconds(10);
@@ -77,7 +78,8 @@ void Joiner::on_found(const Found& found, bool compatible) {
     ++requests_;
     actions_.ask_to_join(found.coordinator);
   }
-  // The coordinator may be out of our reach, and yet within that of its members.
+  // The coordinator may be unreachable from here, while its members can still reach it and pass the
+  // request on.
   if (requests_ > 1 && found.member.id != found.coordinator.id) actions_.ask_to_join(found.member);
 }
 

@@ -15,7 +15,7 @@ class Joiner {
   struct Actions {
     std::function<void(const Contact&)> ask_to_join;
     std::function<void()> found_group;
-    /// There is a group, but this member's stack does not fit it.
+    /// Called when there is a group, but this member's stack does not fit it.
     std::function<void(const std::string& cause)> give_up;
   };
 
@@ -39,12 +39,14 @@ class Joiner {
   Duration round_time_;
   std::int64_t round_ = 0;
   std::int64_t attempts_ = 0;
-  bool worth_waiting_ = false;  ///< This attempt heard of a group, or of one who will found it.
+  /// This attempt has heard of a group, or of a joiner that will found one.
+  bool worth_waiting_ = false;
   bool asked_this_round_ = false;
   int requests_ = 0;
   bool join_only_ = false;
   TimePoint started_;
-  std::string mismatch_;  ///< Why a group that it has heard of is of no use to it.
+  /// Why this member cannot join a group that it has heard of; empty if there is no such group.
+  std::string mismatch_;
   Timer timer_{environment_, [this] { next_round(); }};
 };
 

@@ -52,7 +52,8 @@ class Merge final : public ControlProtocol {
     const bool first = !view_;
     view_ = std::move(view);
     if (!coordinating()) return probe_timer_.stop();
-    // A founder is awaited by other joiners, and a merge may have left groups over.
+    // Searches again soon, because other joiners may be waiting for a founder, and a merge may have
+    // missed some groups.
     if (first || !view_->subgroups.empty()) return probe_timer_.start_within(gathering_time);
     if (!probe_timer_.running()) schedule_probe();
   }
@@ -75,7 +76,8 @@ class Merge final : public ControlProtocol {
       if (group.member.id != group.coordinator.id) helper_ = group;
       return merge_timer_.start_within(gathering_time);
     }
-    // Its coordinator must ask us, and may not know that we exist.
+    // The other group's coordinator must ask for the merge, and may not know yet that this group
+    // exists.
     if (group.member.id == group.coordinator.id || invited_.size() >= limits::members) return;
     if (invited_.insert(group.coordinator.id).second)
       env().pass_down(builtin_signal(Find{group.coordinator}));

@@ -87,7 +87,7 @@ View PendingChanges::next_view(const View& view, std::uint64_t highest_number) c
   for (const auto& [coordinator, subgroup] : subgroups_) {
     if (next.members.size() + subgroup.members.size() > limits::members) continue;
     highest_number = std::max(highest_number, subgroup.id.number);
-    // A member that both sides list has been with the other side.
+    // If both groups list a member, its place is with the other group, where it has been meanwhile.
     std::erase_if(next.subgroups.front().members,
                   [&](MemberId id) { return subgroup.contains(id); });
     next.subgroups.push_back(as_subgroup(subgroup));

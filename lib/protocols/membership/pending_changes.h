@@ -7,8 +7,9 @@
 
 namespace covey {
 
-/// What the next view should change. Every member keeps track of who is gone; the first member
-/// that is not gone acts as coordinator, which is all there is to succession.
+/// The changes that the next view should make. Every member keeps track of who is gone, and the
+/// first member of the view that is not gone acts as coordinator. No other rule of succession is
+/// needed.
 class PendingChanges {
  public:
   /// A member that left or crashed keeps that reason.
@@ -20,11 +21,12 @@ class PendingChanges {
 
   bool empty() const { return gone_.empty() && joiners_.empty() && subgroups_.empty(); }
   bool is_gone(MemberId member) const { return gone_.contains(member); }
-  /// Why we hold the member to be gone, or `otherwise`.
+  /// Returns why the member counts as gone, or `otherwise` if it does not.
   LeaveReason reason_for(MemberId member, LeaveReason otherwise) const;
   /// Null if all are gone.
   const Member* acting_coordinator(const View& view) const;
-  /// The view with only the members that are not gone, and nothing of its past.
+  /// Returns the view with only the members that are not gone, and without its lists of who joined
+  /// and departed.
   View survivors(const View& view) const;
   /// The survivors and all who have been admitted. One that is admitted again is listed twice.
   std::vector<const Member*> expected_members(const View& view) const;

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t max_piece_header_bytes = 21;
 constexpr std::size_t min_piece_bytes = 32;
-/// A full view in which every member has all the metadata it may, with room for the framing.
+/// The largest message is a full view in which every member has the most metadata allowed, plus
+/// framing.
 constexpr std::size_t max_membership_bytes = 2 * limits::members * limits::metadata_bytes;
 constexpr std::size_t max_partial_messages = 8;
 

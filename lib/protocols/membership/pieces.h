@@ -10,9 +10,9 @@
 #include "covey/bytes.h"
 #include "covey/view.h"
 
-// Membership messages can outgrow a datagram, and go to members that no reliable stream reaches
-// yet. They are cut into pieces named by their content, so each repetition fills holes left by the
-// last.
+// Membership messages can be larger than a datagram, and go to members that no reliable stream
+// reaches yet. They are cut into pieces that are identified by the message's content, so each
+// repetition of a message fills the holes that the last one left.
 namespace covey {
 
 struct Piece {

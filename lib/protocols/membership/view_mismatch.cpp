@@ -6,7 +6,8 @@ namespace covey {
 namespace {
 
 constexpr Duration dissent_patience = std::chrono::seconds(3);
-/// So that a pause between two heartbeats is not taken for persistence.
+/// Another view must be named this many times, so that two heartbeats with a pause between them do
+/// not count as a lasting disagreement.
 constexpr int min_sightings = 5;
 
 }  // namespace
@@ -22,7 +23,8 @@ std::vector<MemberId> ViewMismatchDetector::note(const OtherView& other, const V
   const bool left_behind =
       other.id.number >= view.id.number && holders > 1 && 2 * other.size > view.members.size();
   if (!left_behind) return {other.holder.id};
-  // The fault is ours. Parting from all of them, rather than from some, evicts nobody.
+  // The fault lies with this member. If it separates from all the others, and not just from some,
+  // no healthy member is evicted.
   std::vector<MemberId> others;
   for (const Member& member : view.members) {
     if (member.id != self) others.push_back(member.id);

@@ -8,11 +8,12 @@
 
 namespace covey {
 
-/// Members whose heartbeats keep naming another view, though views are being exchanged. It catches
-/// those that can speak but not hear, whom no failure detector suspects.
+/// Finds members whose heartbeats keep naming another view, although views are being exchanged.
+/// This catches a member that can send but not receive, which no failure detector suspects.
 class ViewMismatchDetector {
  public:
-  /// Notes a heartbeat from a member of `view`. Returns those whom we should now part from.
+  /// Records a heartbeat from a member of `view`. Returns the members that this one should now
+  /// separate from.
   std::vector<MemberId> note(const OtherView& other, const View& view, MemberId self,
                              TimePoint now);
   void clear() { sightings_.clear(); }

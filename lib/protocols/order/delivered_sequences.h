@@ -10,8 +10,9 @@
 
 namespace covey {
 
-/// The last multicast delivered of each sender. Those who left of late are remembered too, since
-/// their messages may still be on the way, and a merge may bring them back.
+/// The sequence number of the last multicast delivered from each sender. Senders that left recently
+/// are remembered too, since their messages may still be on the way, and a merge may bring them
+/// back.
 class DeliveredSequences {
  public:
   std::uint64_t of(MemberId sender) const {
@@ -22,7 +23,7 @@ class DeliveredSequences {
   /// The sum over all senders.
   std::uint64_t total() const { return total_; }
 
-  /// False if it was that far already.
+  /// Returns false if the sender's number was already that high.
   bool advance(MemberId sender, std::uint64_t sequence) {
     const std::uint64_t before = of(sender);
     if (sequence <= before) return false;
@@ -31,7 +32,8 @@ class DeliveredSequences {
     return true;
   }
 
-  /// Forgets the oldest of those whom the view lacks, beyond a group's worth.
+  /// Forgets the longest-gone senders once more of them are remembered than a group can have
+  /// members.
   void trim(const View& view) {
     std::erase_if(arrivals_, [&](MemberId sender) {
       return last_.size() > 2 * limits::members && !view.contains(sender) && last_.erase(sender);
@@ -53,7 +55,7 @@ class DeliveredSequences {
     }
   }
 
-  /// Whether this is as far as `floor` for every member of the view.
+  /// Whether, for every member of the view, at least as much has been delivered as `floor` says.
   bool covers(const DeliveredSequences& floor, const View& view) const {
     return std::ranges::all_of(
         view.members, [&](const Member& member) { return of(member.id) >= floor.of(member.id); });

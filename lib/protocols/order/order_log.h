@@ -15,7 +15,8 @@ class SequencerHeader_Place;
 
 /// One multicast, with its place once it has one.
 struct OrderEntry {
-  /// What keeping it costs, so that many small ones fill a window too.
+  /// The memory that keeping the entry takes. It includes a fixed part, so that many small entries
+  /// fill a window too.
   std::size_t bytes() const { return 256 + batch.headers.size() + batch.body.size(); }
 
   OrderPlace place;
@@ -56,7 +57,7 @@ class OrderLog {
 void encode(const OrderPlace& place, wire::SequencerHeader_Place& out);
 OrderPlace decode(const wire::SequencerHeader_Place& place);
 
-/// Says in the header all about the entry that its batch does not carry.
+/// Writes into the header everything about the entry that its batch does not carry.
 void encode(const OrderEntry& entry, wire::SequencerHeader& out);
 OrderEntry decode(const wire::SequencerHeader& header, Batch&& carrier);
 

@@ -51,7 +51,7 @@ class Sequencer final : public ControlProtocol {
     Header header;
     if (!parse(*bytes, header) || !view_) return;
     if (header.view() > view_->id.number) {
-      // It may come from a member that the application has yet to hear of.
+      // A multicast may come from a member that the application has not yet seen in a view.
       early_.emplace_back(std::move(header), std::move(batch));
       return;
     }
@@ -79,13 +79,17 @@ class Sequencer final : public ControlProtocol {
   }
 
  private:
-  /// What only a coordinator holds.
+  /// The state that a member holds only while it is the coordinator, and so orders the multicasts.
   struct CoordinatorState {
     ViewId epoch;
-    std::set<MemberId> unflushed;  ///< The epoch opens when this is empty.
-    std::set<MemberId> joiners;    ///< Came after the flush.
+    /// The members that have yet to answer the flush. The epoch opens when there are none.
+    std::set<MemberId> unflushed;
+    /// The members that joined after the flush.
+    std::set<MemberId> joiners;
     std::map<OrderPlace, OrderEntry> recovered;
-    OrderLog waiting;  ///< Bounded, as senders get room only when they deliver.
+    /// Multicasts that wait for a place. This is bounded, because a sender gets room to send more
+    /// only when it delivers its own.
+    OrderLog waiting;
     std::map<MemberId, OrderPlace> acknowledged;
     OrderPlace last;
     OrderPlace stable;
@@ -101,11 +105,12 @@ class Sequencer final : public ControlProtocol {
     view_ = std::move(view);
     progress_.trim(*view_);
     if (view_->coordinator().id != self_id() || left_) {
-      coordinating_.reset();
+      coordinator_state_.reset();
       // The coordinator may take this member for a joiner, if it never saw the view before.
       const MemberId coordinator = view_->coordinator().id;
       if (coordinator != sequencer_ && !left_) send(coordinator, Header::STRAYED, {}, {});
-    } else if (coordinating_ && coordinating_->unflushed.empty() && view_->subgroups.empty()) {
+    } else if (coordinator_state_ && coordinator_state_->unflushed.empty() &&
+               view_->subgroups.empty()) {
       continue_reign();
     } else {
       begin_flush();
@@ -118,7 +123,7 @@ class Sequencer final : public ControlProtocol {
         early_.emplace_back(std::move(header), std::move(batch));
       }
     }
-    // If it is merged back, its stream goes on after a hole.
+    // If a departed member is merged back, its stream of multicasts continues after a gap.
     if (!view_->contains(sequencer_)) {
       sequencer_ = {};
       epoch_open_ = false;
@@ -129,7 +134,8 @@ class Sequencer final : public ControlProtocol {
   void receive(const Header& header, Batch&& batch) {
     const MemberId from = batch.origin;
     const ViewId epoch = decode(header.epoch()).epoch;
-    const bool to_me = coordinating_ && coordinating_->epoch == epoch && view_->contains(from);
+    const bool to_me =
+        coordinator_state_ && coordinator_state_->epoch == epoch && view_->contains(from);
     switch (header.kind()) {
       case Header::ORDERED:
         if (from == sequencer_) follow(decode(header, std::move(batch)), decode(header.stable()));
@@ -141,21 +147,21 @@ class Sequencer final : public ControlProtocol {
         if (from == sequencer_) recover(decode(header, std::move(batch)));
         break;
       case Header::FORWARD:
-        if (to_me) coordinating_->waiting.push(decode(header, std::move(batch)));
+        if (to_me) coordinator_state_->waiting.push(decode(header, std::move(batch)));
         break;
       case Header::ACK:
-        if (to_me) coordinating_->acknowledged[from] = decode(header.place());
+        if (to_me) coordinator_state_->acknowledged[from] = decode(header.place());
         break;
       case Header::KEPT:
         if (to_me)
-          coordinating_->recovered.emplace(decode(header.place()),
-                                           decode(header, std::move(batch)));
+          coordinator_state_->recovered.emplace(decode(header.place()),
+                                                decode(header, std::move(batch)));
         break;
       case Header::FLUSHED:
         if (to_me) count_flushed(from);
         break;
       case Header::STRAYED:
-        if (coordinating_ && coordinating_->joiners.contains(from)) begin_flush();
+        if (coordinator_state_ && coordinator_state_->joiners.contains(from)) begin_flush();
         break;
       default:
         count_malformed();
@@ -166,12 +172,14 @@ class Sequencer final : public ControlProtocol {
 
   void forward(const OrderEntry& entry) {
     if (sequencer_ != self_id()) return send(sequencer_, Header::FORWARD, tip_.epoch, entry);
-    if (coordinating_) coordinating_->waiting.push(entry);
+    if (coordinator_state_) coordinator_state_->waiting.push(entry);
   }
 
-  /// The sequencer's own stream has no gaps, so one here means that this member is new to it.
+  /// Takes the next ordered entry. The sequencer's stream has no gaps, so a gap here means that
+  /// this member has only just begun to receive it.
   void follow(OrderEntry entry, const OrderPlace& stable) {
-    // A member starts at an opening, a blank without a sender, and forwards nothing before it.
+    // A member starts at an opening, which is an empty entry without a sender. It forwards no
+    // multicast before that.
     const bool opening = entry.batch.origin == MemberId{};
     if (entry.place <= tip_ || (!epoch_open_ && !opening)) return;
     if (entry.place.position != 1 && entry.place != tip_.next()) kept_ = {};
@@ -180,7 +188,7 @@ class Sequencer final : public ControlProtocol {
     deliver(std::move(entry));
     kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= stable; });
     if (opens) std::ranges::for_each(own_.entries(), [&](const auto& own) { forward(own); });
-    if (coordinating_) return;
+    if (coordinator_state_) return;
     if (unacknowledged_ >= window_ / 8) return acknowledge();
     if (!ack_timer_.running()) ack_timer_.start(ack_delay);
   }
@@ -199,7 +207,8 @@ class Sequencer final : public ControlProtocol {
   }
 
   /// Two members can follow different sequencers for a while, and yet never leave each other's
-  /// views. No merge then excuses a gap, so each delivers the other's multicasts late.
+  /// views. No merge then accounts for the missing multicasts, so each member delivers the other's
+  /// late.
   void fill_gap(const OrderEntry& entry) {
     if (merged_in_ || tip_ == OrderPlace{} || entry.blank) return;
     // A joiner that founded a group of its own meanwhile was never told where each sender starts.
@@ -207,7 +216,8 @@ class Sequencer final : public ControlProtocol {
     if (last == 0 || entry.sequence == last + 1) pass_up_once(entry);
   }
 
-  /// At the opening of an epoch, the members of one order have all come to the same place.
+  /// When an epoch opens, all members that followed the same order have reached the same place in
+  /// it.
   void check_order(const OrderEntry& opening) {
     wire::SequencerProgress told;
     if (!parse(opening.batch.body.view(), told)) return;
@@ -269,67 +279,71 @@ class Sequencer final : public ControlProtocol {
   void begin_flush() {
     ++flushes_;
     await_epoch(self_id(), view_->id);
-    coordinating_ = CoordinatorState{.epoch = view_->id, .last = {view_->id}};
-    for (const Member& member : view_->members) coordinating_->unflushed.insert(member.id);
+    coordinator_state_ = CoordinatorState{.epoch = view_->id, .last = {view_->id}};
+    for (const Member& member : view_->members) coordinator_state_->unflushed.insert(member.id);
     for (const OrderEntry& entry : kept_.entries())
-      coordinating_->recovered.emplace(entry.place, entry);
-    send(everyone, Header::FLUSH, coordinating_->epoch, {});
+      coordinator_state_->recovered.emplace(entry.place, entry);
+    send(everyone, Header::FLUSH, coordinator_state_->epoch, {});
     count_flushed(self_id());
   }
 
   void count_flushed(MemberId member) {
-    if (coordinating_->unflushed.erase(member) == 0 || !coordinating_->unflushed.empty()) return;
-    for (auto& [place, entry] : std::exchange(coordinating_->recovered, {})) {
-      send(everyone, Header::RECOVERED, coordinating_->epoch, entry);
+    if (coordinator_state_->unflushed.erase(member) == 0 || !coordinator_state_->unflushed.empty())
+      return;
+    for (auto& [place, entry] : std::exchange(coordinator_state_->recovered, {})) {
+      send(everyone, Header::RECOVERED, coordinator_state_->epoch, entry);
       recover(std::move(entry));
     }
-    coordinating_->acknowledged.clear();
-    for (const Member& other : view_->members) coordinating_->acknowledged[other.id] = {};
+    coordinator_state_->acknowledged.clear();
+    for (const Member& other : view_->members) coordinator_state_->acknowledged[other.id] = {};
     order_opening();
   }
 
   void continue_reign() {
-    std::erase_if(coordinating_->acknowledged,
+    std::erase_if(coordinator_state_->acknowledged,
                   [&](const auto& entry) { return !view_->contains(entry.first); });
     for (const MemberId joiner : view_->joined)
-      coordinating_->acknowledged[joiner] = coordinating_->last;
-    std::erase_if(coordinating_->joiners,
+      coordinator_state_->acknowledged[joiner] = coordinator_state_->last;
+    std::erase_if(coordinator_state_->joiners,
                   [&](MemberId joiner) { return !view_->contains(joiner); });
-    coordinating_->joiners.insert(view_->joined.begin(), view_->joined.end());
-    coordinating_->opening_due |= !view_->joined.empty();
+    coordinator_state_->joiners.insert(view_->joined.begin(), view_->joined.end());
+    coordinator_state_->opening_due |= !view_->joined.empty();
   }
 
   void order_opening() { order({.blank = true, .batch = {.body = written_progress()}}); }
 
   void order(OrderEntry entry) {
-    entry.place = coordinating_->last = coordinating_->last.next();
-    send(everyone, Header::ORDERED, coordinating_->epoch, entry);
-    follow(std::move(entry), coordinating_->stable);
+    entry.place = coordinator_state_->last = coordinator_state_->last.next();
+    send(everyone, Header::ORDERED, coordinator_state_->epoch, entry);
+    follow(std::move(entry), coordinator_state_->stable);
   }
 
   void order_waiting() {
     for (;;) {
-      coordinating_->acknowledged[self_id()] = coordinating_->stable = coordinating_->last;
-      for (const auto& entry : coordinating_->acknowledged) {
-        coordinating_->stable = std::min(coordinating_->stable, entry.second);
+      coordinator_state_->acknowledged[self_id()] = coordinator_state_->stable =
+          coordinator_state_->last;
+      for (const auto& entry : coordinator_state_->acknowledged) {
+        coordinator_state_->stable = std::min(coordinator_state_->stable, entry.second);
       }
-      kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= coordinating_->stable; });
-      if (coordinating_->opening_due) {
-        // The others must have all that comes before a joiner's start. Or this member's death
-        // could leave a hole, with entries beyond it that only the joiner can deliver.
-        if (coordinating_->stable < coordinating_->last) return;
-        coordinating_->opening_due = false;
+      kept_.drop_while(
+          [&](const OrderEntry& kept) { return kept.place <= coordinator_state_->stable; });
+      if (coordinator_state_->opening_due) {
+        // The other members must have every entry that comes before a joiner's start. Otherwise
+        // this member's death could leave a gap, followed by entries that only the joiner can
+        // deliver.
+        if (coordinator_state_->stable < coordinator_state_->last) return;
+        coordinator_state_->opening_due = false;
         order_opening();
       } else {
-        if (coordinating_->waiting.empty() || kept_.bytes() >= window_) return;
-        order(coordinating_->waiting.pop());
+        if (coordinator_state_->waiting.empty() || kept_.bytes() >= window_) return;
+        order(coordinator_state_->waiting.pop());
       }
     }
   }
 
   /// Does all that the last input has made possible.
   void settle() {
-    if (coordinating_ && coordinating_->unflushed.empty()) order_waiting();
+    if (coordinator_state_ && coordinator_state_->unflushed.empty()) order_waiting();
     const bool blocked = own_.bytes() >= (blocked_ ? window_ / 4 : window_ / 2);
     if (blocked != std::exchange(blocked_, blocked)) env().pass_up(Flow{everyone, blocked});
     if (leave_timer_.running() && own_.empty()) leave();
@@ -350,7 +364,7 @@ class Sequencer final : public ControlProtocol {
   void leave() {
     leave_timer_.stop();
     left_ = true;
-    coordinating_.reset();
+    coordinator_state_.reset();
     std::size_t unordered = 0;
     for (const OrderEntry& entry : own_.entries()) unordered += entry.batch.body.size();
     if (!own_.empty()) env().pass_up(builtin_signal(Undelivered{unordered, "the sequencer"}));
@@ -363,7 +377,7 @@ class Sequencer final : public ControlProtocol {
     header.set_view(to == everyone ? view_->id.number : 0);
     encode(OrderPlace{epoch}, *header.mutable_epoch());
     encode(entry, header);
-    if (kind == Header::ORDERED) encode(coordinating_->stable, *header.mutable_stable());
+    if (kind == Header::ORDERED) encode(coordinator_state_->stable, *header.mutable_stable());
     Batch batch{.origin = self_id(),
                 .destination = to,
                 .no_loopback = to == everyone,
@@ -378,9 +392,12 @@ class Sequencer final : public ControlProtocol {
   std::shared_ptr<const View> view_;
   std::vector<std::pair<Header, Batch>> early_;
 
-  OrderLog own_;  ///< Sent, and not yet delivered here.
+  /// This member's own multicasts that it has sent and not yet delivered.
+  OrderLog own_;
   std::uint64_t last_sent_ = 0;
-  std::uint64_t oldest_unordered_ = 0;  ///< When `stall_timer_` started.
+  /// The sequence number of the oldest own multicast that was still unordered when `stall_timer_`
+  /// started.
+  std::uint64_t oldest_unordered_ = 0;
   bool blocked_ = false;
   Leave leave_;
   bool left_ = false;
@@ -391,13 +408,16 @@ class Sequencer final : public ControlProtocol {
   /// The number of the latest merged view, until an epoch has opened for it.
   std::optional<std::uint64_t> merged_in_;
   std::deque<ViewId> flushed_for_;
-  OrderPlace tip_;  ///< Of the last entry delivered.
-  OrderLog kept_;   ///< Delivered here, but perhaps not everywhere.
+  /// The place of the last entry delivered.
+  OrderPlace tip_;
+  /// Entries that this member has delivered, but other members perhaps have not.
+  OrderLog kept_;
   DeliveredSequences progress_;
-  /// STATE_TRANSFER then drops the repeats, as a state that was taken over may lack some of them.
+  /// Whether the application keeps state. If so, STATE_TRANSFER drops repeated multicasts in place
+  /// of this layer, because a state that was taken over may lack some of them.
   bool state_kept_ = false;
   std::size_t unacknowledged_ = 0;
-  std::optional<CoordinatorState> coordinating_;
+  std::optional<CoordinatorState> coordinator_state_;
 
   Timer ack_timer_{env(), [this] { acknowledge(); }};
   Timer stall_timer_{env(), [this] { check_stall(); }};

@@ -51,7 +51,8 @@ void Bridge::open() {
 
 void Bridge::send(MemberId to, Packet&& packet) {
   if (!view_) return;
-  // Each sender's window bounds what it has on the way, so the bridge's own is not waited for.
+  // Each sender's own window limits what it has in flight, so there is no need to wait for room in
+  // the bridge's window.
   Batch batch = pack_packet(std::move(packet));
   batch.destination = to;
   child_->stack().send(std::move(batch));

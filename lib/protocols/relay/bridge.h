@@ -12,12 +12,13 @@
 
 namespace covey::relay {
 
-/// A site's membership of one bridge, which it has through whichever member is its master.
+/// A site's connection to one bridge. Whichever member is the site master joins the bridge's group
+/// on the site's behalf.
 class Bridge {
  public:
   struct Handlers {
     std::function<void(MemberId from, Packet&&)> receive;
-    /// `view` has changed, or `is_open`.
+    /// Called when `view` or `is_open` has changed.
     std::function<void()> changed;
   };
 
@@ -27,10 +28,11 @@ class Bridge {
   /// Joins or leaves. A stack that cannot start, say on a port still in use, is tried again.
   void want(bool member);
   bool is_open() const { return child_.has_value(); }
-  /// Null unless it is a member and means to stay.
+  /// Returns the bridge's view, or null if this member is not in it or is leaving it.
   const View* view() const { return view_.get(); }
   void send(MemberId to, Packet&& packet);
-  /// As unicasts, which keeps it in order with what else each neighbour is sent.
+  /// Sends to every neighbour by unicast, which keeps the packet in order with everything else that
+  /// the neighbour is sent.
   void send_to_each(const Packet& packet);
 
  private:

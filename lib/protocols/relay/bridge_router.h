@@ -10,11 +10,12 @@
 
 namespace covey::relay {
 
-/// The bridges of a site and the ways across them. Every member has one; the master's is open.
+/// Routes packets over a site's bridges. Every member has one of these, but only the site master's
+/// is open.
 class BridgeRouter {
  public:
   struct Handlers {
-    /// A packet whose one target is this site.
+    /// Called with each packet whose only target is this site.
     PacketSink arrive;
     /// The routes have changed, or a bridge has closed.
     std::function<void()> changed;
@@ -31,7 +32,7 @@ class BridgeRouter {
 
   /// Sends one copy to each neighbour that leads to a target.
   void send(const Packet& packet);
-  /// This master's ROUTES.
+  /// Returns the ROUTES message in which this master announces the sites that it reaches.
   Label announcement() const;
 
  private:

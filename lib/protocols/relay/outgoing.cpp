@@ -9,7 +9,8 @@ namespace covey::relay {
 namespace {
 
 constexpr Duration probe_tick = std::chrono::milliseconds(250);
-/// Probes queue behind a slow receiver, so after this many ticks only every eighth has one.
+/// Probes pile up behind a slow receiver, so after this many ticks without an answer only every
+/// eighth tick sends one.
 constexpr int eager_ticks = 40;
 
 void add_target(Label& label, const std::string& site, Sequence acknowledged) {
@@ -24,7 +25,8 @@ OutgoingStreams::OutgoingStreams(Environment& environment, std::string site, Pac
     : environment_(environment), site_(std::move(site)), send_(std::move(send)) {}
 
 void OutgoingStreams::add_site(const std::string& site) {
-  // The greeting lets its members find out what they missed, even if nothing follows.
+  // A first probe is sent even if no data follows, so that the site's members can find out what
+  // they missed.
   multicasts_.receivers[site] = {multicasts_.last, false, 1};
   timer_.start_within({});
 }

@@ -24,7 +24,7 @@ class OutgoingStreams {
 
   void multicast(Batch&& batch);
   void unicast(MemberId to, const std::string& site, Batch&& batch);
-  /// Is answered with GONE if that site no longer has the member.
+  /// Asks whether that site still has the member. If not, the answer is GONE.
   void probe_member(MemberId member, const std::string& site);
   /// Takes ACK, RESEND or GONE. Returns whether batches were given up.
   bool on_answer(const Label& answer);
@@ -32,12 +32,15 @@ class OutgoingStreams {
   std::size_t kept_bytes() const { return kept_bytes_; }
 
  private:
-  /// A site's place in a stream.
+  /// How far one receiving site has got in a stream.
   struct Receiver {
     Sequence acknowledged = 0;
-    bool greeted = true;      ///< It knows where it starts.
-    int idle_ticks = 0;       ///< Since it last acknowledged more.
-    std::uint64_t stale = 0;  ///< Probes up to this one left before the last repair.
+    /// The site has been told at which sequence number its stream starts.
+    bool greeted = true;
+    /// The ticks since the site last acknowledged anything new.
+    int idle_ticks = 0;
+    /// Probes up to this number were sent before the last repair, so their answers are out of date.
+    std::uint64_t stale = 0;
   };
   struct Stream {
     MemberId to{};
@@ -62,7 +65,8 @@ class OutgoingStreams {
   std::string site_;
   PacketSink send_;
   Stream multicasts_;
-  std::map<Addressee, Stream> unicasts_;  ///< Those that are owed something.
+  /// The unicast streams that still have something unacknowledged.
+  std::map<Addressee, Stream> unicasts_;
   /// New streams count on from here, so that no addressee sees a number twice.
   Sequence highest_unicast_ = 0;
   std::uint64_t probes_ = 0;

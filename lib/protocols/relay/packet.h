@@ -26,7 +26,8 @@ inline constexpr auto ack_gathering_time = std::chrono::milliseconds(10);
 /// The most bridges that a packet crosses.
 inline constexpr int max_hops = 8;
 
-/// Whether a label from elsewhere keeps the limits and has what its kind needs.
+/// Whether a label that came from the network is within the limits, and has the fields that its
+/// kind needs.
 bool is_valid(const Label& label);
 
 /// An answer from `site` about the stream that `asked` belongs to.

@@ -102,7 +102,7 @@ void Relay::handle_down(Batch&& batch) {
     return env().pass_down(std::move(batch));
   }
   if (remote) {
-    // Naming the master now keeps its successor from being sent the same again.
+    // The master's id is filled in now, so that the message is not sent again to its successor.
     const MemberId master = sites_.master_of(remote->site);
     if (master == everyone) return report_loss(remote->site);
     if (remote->id == everyone) addressed_masters_[remote->site] = master;
@@ -293,7 +293,7 @@ void Relay::notify_down(Event&& event) {
 void Relay::close_bridges() {
   leave_timer_.stop();
   phase_ = Phase::closing_bridges;
-  // No later message of this member will show the far site a gap.
+  // This member is leaving, so no later message of its own will reveal the gap to the far site.
   std::string waiting;
   for (const std::string& site : sites_.sites()) {
     if (!outgoing_.awaits(site)) continue;

@@ -37,7 +37,8 @@ Routes choose_routes(const Label& own, const Offers& offers, const SiteEntry& en
     if (offer.from_site() == home || is_superseded(offer, offers)) continue;
     keep_better(routes, offer.from_site(), {neighbour, MemberId{offer.from()}}, entry);
     for (const Label::Route& further : offer.routes()) {
-      // A way that leads back through here would keep a lost site alive for ever.
+      // A route that leads back through this site is skipped, because it would keep a lost site
+      // reachable for ever.
       if (further.site() == home || std::ranges::count(further.via(), home) > 0) continue;
       if (further.via_size() + 1 >= max_hops) continue;
       Route route{neighbour, MemberId{further.master()}, {offer.from_site()}};

@@ -20,7 +20,8 @@ struct Neighbour {
 
 struct Route {
   Neighbour next;
-  MemberId master{};             ///< Of the site that it leads to, in that site's own view.
+  /// The master of the site that the route leads to, by its id in that site's own view.
+  MemberId master{};
   std::vector<std::string> via;  ///< The sites in between, nearest first.
 
   bool operator==(const Route&) const = default;
@@ -34,7 +35,7 @@ using Offers = std::map<Neighbour, Label>;
 /// `forward`, or else the fewest bridges. `own` is this master's ROUTES, whose routes do not
 /// matter.
 ///
-/// Of two masters of one site, the one with the later view counts; the other finds no way.
+/// If a site has two masters, the one with the later view counts, and the other gets no routes.
 Routes choose_routes(const Label& own, const Offers& offers, const SiteEntry& entry);
 
 }  // namespace covey::relay

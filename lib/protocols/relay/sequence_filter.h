@@ -8,8 +8,8 @@
 
 namespace covey::relay {
 
-/// The next number in the stream of each member of other sites. Nobody tells of their leaving, so
-/// a sender is forgotten once this many others have been heard since.
+/// The next sequence number expected from each member of other sites. Nobody reports when such a
+/// member leaves, so a sender is forgotten once `remembered_senders` others have been heard since.
 class NextSequences {
  public:
   static constexpr std::size_t remembered_senders = 16'384;
@@ -27,14 +27,17 @@ class NextSequences {
   std::unordered_map<MemberId, Sequence> older_;
 };
 
-/// The far end of streams: lets batches pass once and in order. One that comes early is dropped,
-/// as the sender's next probe has all sent again from the first that is missing.
+/// The receiving end of streams: it lets each batch pass once, and in order. A batch that comes
+/// early is dropped, because the sender's next probe causes everything from the first missing batch
+/// on to be sent again.
 class SequenceFilter {
  public:
   struct Verdict {
-    bool pass = false;     ///< Of data: it is the next.
+    /// The packet holds data, and is the next in its stream.
+    bool pass = false;
     bool skipped = false;  ///< The stream is new here, or its sender gave up on a part of it.
-    bool missing = false;  ///< Of a probe: some of what went before it has not come.
+    /// The packet is a probe, and some of the data that was sent before it has not arrived.
+    bool missing = false;
     Sequence next = 0;
   };
 

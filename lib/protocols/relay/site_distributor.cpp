@@ -14,7 +14,7 @@ SiteDistributor::SiteDistributor(Environment& environment, std::string site, Han
       timer_(environment, [this] { mark(); }) {}
 
 void SiteDistributor::install(std::shared_ptr<const View> view) {
-  // Answers to an earlier term of this member as master must not count.
+  // Answers to marks that this member sent in an earlier period as master must not count.
   if (!view_) marks_ = view->id.number << 32;
   view_ = std::move(view);
   if (std::erase_if(unanswered_, [&](MemberId id) { return !view_->contains(id); }) > 0) settle();

@@ -11,10 +11,12 @@
 
 namespace covey::relay {
 
-/// Where a site master brings what came over the bridges to the members of its site.
+/// Runs at the site master, and passes the packets that came over the bridges to the members of its
+/// site.
 ///
-/// A multicast is acknowledged only when every member has answered a mark that followed it. So if
-/// the master dies, the sender still has whatever any member lacks.
+/// After passing multicasts on, the master sends a numbered mark, which each member answers. A
+/// multicast is acknowledged only when every member has answered a mark that followed it. So if the
+/// master dies, the sender still has whatever any member lacks.
 class SiteDistributor {
  public:
   struct Handlers {
@@ -37,8 +39,10 @@ class SiteDistributor {
   Handlers handlers_;
   std::shared_ptr<const View> view_;
   SequenceFilter filter_;
-  std::map<MemberId, Packet> unmarked_;  ///< Acknowledgements that await the next mark,
-  std::map<MemberId, Packet> marked_;    ///< and those that await the answers to the last.
+  /// Acknowledgements that wait for the next mark to be sent.
+  std::map<MemberId, Packet> unmarked_;
+  /// Acknowledgements that wait for the members to answer the last mark.
+  std::map<MemberId, Packet> marked_;
   std::set<MemberId> unanswered_;
   Sequence marks_ = 0;
   Timer timer_;

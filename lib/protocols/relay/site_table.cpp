@@ -5,7 +5,8 @@
 namespace covey::relay {
 namespace {
 
-/// A successor may have to wait until the bridge, too, has given up the old master.
+/// At the master's own site the wait is longer, because a new master may have to wait until the
+/// bridge has also removed the old one.
 constexpr int takeover_patience_factor = 3;
 
 }  // namespace
@@ -30,7 +31,7 @@ void SiteTable::update(const Label& routes) {
 }
 
 void SiteTable::install(const View& view, MemberId master) {
-  // It may have named a view that its successor never saw.
+  // The old master may have announced a view that its successor never saw.
   if (!view.contains(source_)) view_number_ = 0;
   expect(master);
 }

@@ -21,10 +21,13 @@ struct Ack {
     std::uint64_t count = 0;
   };
 
-  bool unsynced = false;  ///< It needs to be told where its stream starts.
-  Sequence received = 0;  ///< All up to here have arrived.
-  Sequence consumed = 0;  ///< All up to here are credited.
-  Sequence seen = 0;      ///< The highest that has arrived.
+  /// The receiver does not know yet at which sequence number its stream starts.
+  bool unsynced = false;
+  /// Every frame up to this one has arrived.
+  Sequence received = 0;
+  /// The application has consumed every frame up to this one, so the sender may free them.
+  Sequence consumed = 0;
+  Sequence seen = 0;  ///< The highest that has arrived.
   std::vector<Gap> gaps;
   Stamp echo = 0;  ///< Whatever was sent before this stamp and has not arrived is lost.
 };
@@ -34,7 +37,7 @@ inline constexpr std::size_t max_gaps_per_ack = 48;
 /// How long a receiver may sit on an acknowledgement that nobody asked for.
 inline constexpr auto ack_delay = std::chrono::milliseconds(5);
 
-/// What a frame takes of a window. The fixed part stands for its bookkeeping.
+/// How many bytes of a send window a frame uses. The fixed part stands for its bookkeeping.
 inline std::size_t window_cost(const Batch& batch) {
   return batch.headers.size() + batch.body.size() + 256;
 }

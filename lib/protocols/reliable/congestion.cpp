@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t min_frames_in_flight = 16;
 constexpr std::size_t max_frames_in_flight = 1 << 16;
 constexpr std::size_t tolerated_loss_percent = 4;
-/// Fewer say nothing about a small round.
+/// Fewer losses than this are no sign of congestion, however few frames the round had.
 constexpr std::size_t min_telling_losses = 3;
 
 }  // namespace
@@ -27,7 +27,8 @@ void RoundTrip::sample(Duration measured) {
 void CongestionWindow::end_round(std::size_t lost, Sequence arrived, Sequence last_sent) {
   const std::size_t sent = std::min<Sequence>(arrived - std::min(arrived, round_start_), frames_);
   const bool congested = lost >= min_telling_losses && lost * 100 > sent * tolerated_loss_percent;
-  // The round after a cut still reports on frames that left before it.
+  // The round after the window was reduced still reports on frames that were sent before the
+  // reduction.
   const bool stale = std::exchange(just_shrunk_, false);
   if (congested && !stale) {
     frames_ = std::max(min_frames_in_flight, frames_ * 6 / 10);

@@ -21,12 +21,13 @@ class RoundTrip {
   Duration variation_{};
 };
 
-/// How many datagrams may be on their way. It shrinks when a round trip's worth loses more than a
-/// few in a hundred: that is an overflowing queue, whereas less is taken for a lossy link.
+/// Limits how many datagrams may be in flight. The limit shrinks when more than a few in a hundred
+/// are lost within one round trip, which points to an overflowing queue. A lower loss is put down
+/// to a lossy link.
 class CongestionWindow {
  public:
   std::size_t frames() const { return frames_; }
-  /// The window held the sender back, so a larger one would be used.
+  /// Records that the window has held the sender back, so that a larger one would be used.
   void note_limited() { limited_ = true; }
   bool round_over(Sequence arrived) const { return arrived >= round_end_; }
   /// `lost` counts the round's losses at the worst receiver. The next round ends at `last_sent`.

@@ -19,8 +19,9 @@ constexpr std::size_t min_fragment_bytes = 64;
 /// The largest message, and room for what the layers above wrap it in.
 constexpr std::size_t max_whole_bytes = limits::message_bytes + (std::size_t{1} << 20);
 
-/// Also dates each unreliable multicast by its sender's view. Nothing else numbers those, so a
-/// recording of one could otherwise be played to a member that joined later.
+/// FRAG also stamps each unreliable multicast with its sender's view number. Nothing else numbers
+/// those multicasts, so a recording of one could otherwise be replayed to a member that joined
+/// later.
 class Frag final : public ControlProtocol {
  public:
   Frag(Environment& environment, const Attributes& attributes)
@@ -32,7 +33,8 @@ class Frag final : public ControlProtocol {
   void notify_up(Event&& event) override;
 
  private:
-  /// Origin, destination and reliability: within these, fragments arrive in order.
+  /// Identifies a stream by origin, destination and reliability. Within one stream, fragments
+  /// arrive in order.
   using Stream = std::tuple<MemberId, MemberId, bool>;
   struct Partial {
     std::uint32_t id = 0;
@@ -46,7 +48,7 @@ class Frag final : public ControlProtocol {
   std::size_t max_payload_ = 0;
   std::uint32_t last_id_ = 0;
   std::uint64_t view_number_ = 0;
-  /// With the number of the view from which this member has been with each.
+  /// For each member, the number of the view since which it and this member have been together.
   std::map<MemberId, std::uint64_t> members_;
   std::map<Stream, Partial> partials_;
   std::uint64_t& stale_ = env().counter("stale_unreliable_frames");
@@ -109,11 +111,12 @@ void Frag::reassemble(const wire::Fragment& fragment, Batch&& batch) {
   const std::size_t size = partial.bytes.size() + batch.body.size();
   if (fragment.id() != partial.id || fragment.total() != partial.total ||
       fragment.offset() != partial.bytes.size() || size > partial.total) {
-    // Its start was lost, or was sent before this member joined.
+    // The batch's first fragment was lost, or was sent before this member joined.
     partial = {};
     return;
   }
-  // Memory follows what has arrived, not what the header claims.
+  // Memory is allocated as fragments arrive, and never on the strength of the size that the header
+  // claims.
   if (size > partial.bytes.capacity()) {
     partial.bytes.reserve(std::min(partial.total, std::max(8 * size, limits::batch_bytes)));
   }

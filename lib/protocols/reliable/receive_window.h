@@ -7,7 +7,7 @@
 
 namespace covey {
 
-/// Puts one sender's frames in order, and drops those that came before.
+/// Puts one sender's frames in order, and drops duplicates.
 class ReceiveWindow {
  public:
   /// `delivered` is how far an earlier window on this sender got. `capacity` bounds what is held.
@@ -16,11 +16,12 @@ class ReceiveWindow {
 
   /// Takes the frame if it is the next one, for the caller to deliver.
   bool take_if_next(Sequence sequence);
-  /// Holds a frame that is not. Returns whether it shows a loss that the sender should hear of.
+  /// Stores a frame that is not the next one. Returns whether it reveals a loss that the sender
+  /// should be told of.
   bool hold(Sequence sequence, Batch&& batch);
-  /// A held frame whose turn has come.
+  /// Returns the stored frame that is next in order, if there is one.
   std::optional<Batch> take_held();
-  /// The sender owes nothing below `floor`.
+  /// Stops waiting for the frames below `floor`, which the sender will not send to this member.
   void start_at(Sequence floor);
 
   void grant_credit() { consumed_ = received_; }

@@ -16,7 +16,8 @@ constexpr std::size_t max_early_frames = 32;
 constexpr std::size_t max_former_members = 4 * limits::members;
 /// A sequence and a stamp, each a field number and a varint.
 constexpr std::size_t max_data_header_bytes = 22;
-/// Shorter waits are the ordinary work of flow control.
+/// A sender that waits for less than this is not reported, since short waits are normal under flow
+/// control.
 constexpr Duration noteworthy_block = std::chrono::seconds(2);
 constexpr std::size_t max_named_blockers = 64;
 
@@ -208,7 +209,7 @@ void ReliableLayer::notify_down(Event&& event) {
     hold_loopback(false);
     return finish_drain();
   }
-  // The layers below need a view before the frames that it sets off.
+  // The layers below must get a view before any frames that it causes to be sent.
   env().pass_down(Event(event));
   if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
   if (const auto* request = std::get_if<Pause>(&event)) pause(request->paused);

@@ -42,7 +42,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   SendWindow::Settings window_settings() const;
   bool is_member(MemberId member) const { return member == self_id() || inbound_.contains(member); }
   bool loopback_held() const { return paused_ && !draining_; }
-  /// Tells the layers above, if it is news.
+  /// Tells the layers above that a window is blocked or free, if that has changed.
   void report_flow(MemberId destination, bool blocked);
 
  private:
@@ -69,7 +69,8 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   std::map<MemberId, ReceiveWindow> inbound_;
   /// How far former members were delivered, so that nothing repeats if they are merged back.
   std::deque<std::pair<MemberId, Sequence>> former_;
-  /// From senders that may have installed the next view before us.
+  /// Frames from senders that are not in the view. They may have installed the next view before
+  /// this member.
   std::deque<Batch> early_;
   std::set<MemberId> unacknowledged_;
   std::set<MemberId> blocked_;
@@ -79,7 +80,8 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   RateLimit stuck_warning_;
   /// For each member that has kept senders waiting, the limit on warnings that name it.
   std::map<MemberId, RateLimit> blocking_warnings_;
-  std::set<std::string> blocker_names_;  ///< Those that have a counter.
+  /// The names of the members that have a `blocked_by` counter.
+  std::set<std::string> blocker_names_;
   std::uint64_t& retransmissions_ = env().counter("retransmissions");
   std::uint64_t& probes_ = env().counter("probes");
 };

@@ -13,7 +13,7 @@ constexpr std::size_t acks_per_window = 4;
 constexpr std::size_t max_tail_repairs = 16;
 constexpr int probes_before_backoff = 3;
 constexpr Duration max_probe_pause = 250ms;
-/// Anything longer was a paused process, and says nothing about the path.
+/// A round trip longer than this means that a process was paused, and says nothing about the path.
 constexpr Duration max_round_trip = 500ms;
 constexpr int futile_repairs_to_report = 16;
 
@@ -138,7 +138,8 @@ void SendWindow::record(Receiver& receiver, const Ack& ack) {
   if (receiver.consumed < last_) schedule_probe(receiver);
 }
 
-/// A frame that had arrived before its repair could have was only overtaken.
+/// If a frame is acknowledged sooner than its retransmission could have arrived, it was not lost
+/// but only overtaken.
 void SendWindow::settle_repairs(Receiver& receiver, const Ack& ack) {
   auto& resent = receiver.resent;
   for (; !resent.empty() && resent.begin()->first <= ack.received; resent.erase(resent.begin())) {
@@ -148,12 +149,14 @@ void SendWindow::settle_repairs(Receiver& receiver, const Ack& ack) {
   }
 }
 
-/// A frame is lost once one that was sent after it has arrived. No timeout enters into it. On a
-/// path that reorders, "after" means by a quarter of a round trip, as in RFC 8985.
+/// A frame counts as lost once a frame that was sent after it has arrived; no timeout is involved.
+/// On a path that reorders frames, the second must have been sent a quarter of a round trip later,
+/// as in RFC 8985.
 std::vector<Sequence> SendWindow::find_lost(const Receiver& receiver, const Ack& ack) const {
   std::vector<Sequence> lost;
   const Stamp allowance = receiver.reorders ? (receiver.round_trip.smoothed() / 4).count() : 0;
-  // This ack's word, not the highest so far: a receiver that removes us forgets what it held.
+  // This uses what the present acknowledgement says, and not the highest value so far, because a
+  // receiver that removes this member from its view forgets the frames that it held.
   const Sequence seen = std::clamp(ack.seen, receiver.received, last_);
   const Stamp latest_seen = seen > receiver.received ? sent(seen).stamp : 0;
   const auto add_if_lost = [&](Sequence sequence, bool later_one_seen) {

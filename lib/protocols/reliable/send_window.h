@@ -11,9 +11,11 @@
 namespace covey {
 
 /// One stream of numbered frames, to one receiver or to many. A frame is kept until every receiver
-/// has credited it, and only so much is kept: that gives repair and flow control together.
+/// has credited it, which means that its application has consumed it. Only a limited amount is
+/// kept, so one mechanism gives both retransmission and flow control.
 ///
-/// A receiver is owed the frames sent while it is one. Probes tell it where they start.
+/// A receiver must get the frames that are sent after it was added. Probes tell it where those
+/// start.
 class SendWindow {
  public:
   /// Where the window's frames go. None of these may call back into the window.
@@ -24,7 +26,7 @@ class SendWindow {
     virtual void transmit(const Batch& batch, Sequence sequence, Stamp stamp) = 0;
     virtual void retransmit(const Batch& batch, MemberId to, Sequence sequence, Stamp stamp) = 0;
     virtual void probe(MemberId to, Sequence floor, Stamp stamp) = 0;
-    /// The receiver answers, yet a frame of this size never reaches it.
+    /// Called when the receiver answers, but a frame of this size never reaches it.
     virtual void report_stuck(MemberId to, std::size_t size) = 0;
     /// The window is full, and this receiver's application has consumed nothing for so long.
     virtual void report_blocking(MemberId member, Duration duration) = 0;
@@ -32,7 +34,8 @@ class SendWindow {
 
   struct Settings {
     std::size_t capacity = 0;
-    bool lossy = false;  ///< Datagrams, which need congestion control and quick repair.
+    /// The transport sends datagrams, which need congestion control and quick retransmission.
+    bool lossy = false;
   };
 
   /// Numbers its frames from `last + 1`.
@@ -46,9 +49,9 @@ class SendWindow {
   /// While held, it sends nothing new.
   void hold(bool held);
 
-  /// Batches wait for room.
+  /// Whether any batch is waiting for room in the window.
   bool blocked() const { return !backlog_.empty(); }
-  /// Every receiver has every batch.
+  /// Whether every receiver has received every batch.
   bool drained() const;
   Sequence last() const { return last_; }
   /// The bytes that each receiver has yet to confirm, for those that have any.
@@ -64,10 +67,13 @@ class SendWindow {
     RoundTrip round_trip;
     std::map<Sequence, Stamp> resent;
     TimePoint probe_at = TimePoint::max();
-    int probes = 0;  ///< Since it last made progress.
+    /// The probes sent since the receiver last made progress.
+    int probes = 0;
     bool reorders = false;
-    int futile_repairs = 0;  ///< Of the first frame that it lacks.
-    std::size_t lost = 0;    ///< In this round of the congestion window.
+    /// How often the first frame that the receiver lacks has been sent again in vain.
+    int futile_repairs = 0;
+    /// The frames that the receiver lost in this round of the congestion window.
+    std::size_t lost = 0;
     std::optional<TimePoint> blocking_since;
   };
 

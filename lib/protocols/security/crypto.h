@@ -28,7 +28,7 @@ std::uint64_t secure_random();
 /// then its tag.
 class Cipher {
  public:
-  /// OCB is the faster at encrypting, and GCM at covering.
+  /// OCB is faster at encrypting, and GCM is faster at only authenticating.
   enum class Mode { ocb, gcm };
   enum class Use { seal, open };
   static constexpr std::size_t tag_bytes = 16;

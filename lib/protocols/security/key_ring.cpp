@@ -22,7 +22,8 @@ GroupKey make_group_key(std::string_view secret) {
   return {key, load_integer<std::uint32_t>(reinterpret_cast<const char*>(name.data()))};
 }
 
-/// A key in text is the same key whatever an editor did to its line ends or put before it.
+/// Normalises a key that is text, so that it stays the same whatever an editor did to its line ends
+/// or put before it.
 std::string secret_in(const std::string& contents) {
   std::string_view text = contents;
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
@@ -96,8 +97,8 @@ void KeyRing::adopt(Keys keys) {
     if (std::exchange(keys_.fault, keys.fault) == keys.fault) return;
     return environment_.log(LogLevel::warning, "keeping the previous keys: " + keys.fault);
   }
-  // Two files cannot be replaced at once. While both hold the key that was the extra one, the
-  // other members may still send with the key that it replaces.
+  // The two key files cannot be replaced at the same instant. While both hold the key that was the
+  // extra one, other members may still send with the previous key, so that one is still accepted.
   if (keys.extra == keys.current) {
     if (keys_.current == keys.current) {
       keys.retired = keys_.retired;

@@ -20,7 +20,8 @@ struct GroupKey {
   bool operator==(const GroupKey&) const = default;
 };
 
-/// The key that a layer seals with, and a second one that it also accepts. Follows their files.
+/// Holds the key that a layer seals frames with, and a second key that it also accepts. It reloads
+/// both when their files change.
 class KeyRing {
  public:
   /// `secret` stands in for `key_file` if it is not empty. One that is a password may be short, and
@@ -36,8 +37,10 @@ class KeyRing {
   struct Keys {
     GroupKey current;
     std::optional<GroupKey> extra;
-    std::optional<GroupKey> retired;  ///< Stands in for `extra` while that file repeats `current`.
-    std::string fault;                ///< Why the files could not be read, if so.
+    /// The previous key, which is accepted in place of `extra` while that file holds the same key
+    /// as `current`.
+    std::optional<GroupKey> retired;
+    std::string fault;  ///< Why the files could not be read, if so.
 
     bool operator==(const Keys&) const = default;
   };
@@ -45,7 +48,7 @@ class KeyRing {
     std::string key;
     std::string extra;
 
-    /// Blocks. Without a key file, `keys.current` stays.
+    /// Reads the key files, and so may block. If there is no key file, `keys.current` is kept.
     void read_into(Keys& keys) const;
   };
 

@@ -8,7 +8,8 @@ namespace covey {
 /// Lets each of one sender's frame numbers pass once, in any order within the window.
 class ReplayWindow {
  public:
-  /// A sender's unicasts can overtake a whole socket buffer of its multicasts.
+  /// The window is this large because a sender's unicasts can overtake a whole socket buffer of its
+  /// multicasts.
   static constexpr std::uint64_t width = 32'768;
 
   /// Nothing older than `first` will pass.

@@ -58,7 +58,8 @@ SenderKey::SenderKey(const GroupKey& group, std::string_view cluster, MemberId s
           protection == Protection::encrypt ? crypto::Cipher::Mode::ocb : crypto::Cipher::Mode::gcm,
           use) {}
 
-/// The key binds the origin and the rest of the seal.
+/// The key is derived from the origin and the rest of the seal, so those need no further
+/// authentication.
 void SenderKey::begin(const Seal& seal, const Batch& batch, char* out) {
   char envelope[10];
   store_integer(envelope, static_cast<std::uint64_t>(batch.destination));

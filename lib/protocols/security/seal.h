@@ -18,7 +18,8 @@ struct Seal {
   static constexpr std::size_t bytes = 23 + crypto::Cipher::tag_bytes;
 
   std::uint32_t key_id = 0;
-  std::uint64_t salt = 0;    ///< Drawn once by each incarnation.
+  /// A random number that a member draws once, when it starts.
+  std::uint64_t salt = 0;
   std::uint64_t number = 0;  ///< Counts the incarnation's frames, and is the nonce.
   std::uint16_t header_bytes = 0;
   std::array<char, crypto::Cipher::tag_bytes> tag{};

@@ -21,7 +21,7 @@ namespace {
 
 using SecurityStage = WireUse::Stage;
 
-/// The whole headers of the two frames that never have a seal.
+/// These are the complete headers of the only two kinds of frame that are sent without a seal.
 constexpr std::string_view unknown_key_notice = "?";  // "I do not have your key."
 constexpr std::string_view unsealed_notice = "!";     // "Your frames need a seal."
 constexpr std::size_t max_remembered_senders = 4 * limits::members;
@@ -36,8 +36,8 @@ std::string source_of(const Batch& batch) {
   return batch.endpoint.empty() ? "a client of the router" : batch.endpoint.host();
 }
 
-/// Stands below all that speaks to other members, so that only frames which a holder of the key
-/// made for this member or for the group get any further, and each of them once.
+/// ENCRYPT and AUTH. The layer sits below every layer that talks to other members. It lets a frame
+/// pass only if a holder of the key made it for this member or for the group, and only once.
 ///
 /// Anyone can forge a frame that has no seal, so such a frame never keeps this member from founding
 /// a group, or from staying in one.
@@ -60,7 +60,8 @@ class SecurityLayer final : public ControlProtocol {
   struct Sender {
     SenderKey key;
     ReplayWindow window;
-    std::uint64_t last_heard = 0;  ///< In frames opened.
+    /// When the sender was last heard, measured by the count of frames that this layer had opened.
+    std::uint64_t last_heard = 0;
   };
 
   SenderKey key_for(const GroupKey& group, MemberId sender, const Seal& seal,
@@ -159,7 +160,8 @@ bool SecurityLayer::open(const GroupKey& group, const Seal& seal, Batch& batch) 
   return true;
 }
 
-/// Members are kept whatever comes, or a flood of old frames would make theirs look new.
+/// Members of the view are never forgotten. Otherwise a flood of old frames could push them out,
+/// and a replay of their own frames would then look new.
 void SecurityLayer::forget_a_stranger() {
   if (view_) {
     for (const Member& member : view_->members) {
@@ -171,7 +173,7 @@ void SecurityLayer::forget_a_stranger() {
       senders_, {}, [](const auto& entry) { return entry.second.last_heard; }));
 }
 
-/// Without a notice, the sender would only find that nobody answers.
+/// Tells a sender that its frame was rejected. Otherwise it would only find that nobody answers.
 void SecurityLayer::send_notice(std::string_view notice, const Batch& batch) {
   if (view_ && notices_.allow(env().now())) {
     env().pass_down(control(batch.origin, notice, batch.endpoint));
@@ -202,7 +204,8 @@ void SecurityLayer::on_notice(std::string_view notice, const Batch& batch) {
   report_mismatch(fmt::format("{}: {}{}", layer_name(), meaning, cause));
 }
 
-/// For `connect`, in case it fails. This layer has logged the cause already.
+/// Passes the cause up, so that `connect` can name it if it fails. This layer has logged it
+/// already.
 void SecurityLayer::report_mismatch(std::string cause) {
   if (!view_) env().pass_up(builtin_signal(Mismatch{std::move(cause), true, true}));
 }

@@ -15,9 +15,11 @@ class StateLineage;
 struct Lineage {
   MemberId founder{};  ///< The member that started it. Zero if it came from release 0.1.
   TimePoint founded;
-  std::uint64_t led_view = 0;     ///< The last view in which it was under a confirmed leader.
-  std::uint64_t led_history = 0;  ///< `history` when it last had a leader.
-  std::uint64_t history = 0;      ///< Grows with each multicast that it sees.
+  std::uint64_t led_view = 0;  ///< The last view in which it was under a confirmed leader.
+  /// The value that `history` had when the state was last under a leader.
+  std::uint64_t led_history = 0;
+  /// Grows with each multicast that is applied to the state.
+  std::uint64_t history = 0;
 };
 
 /// Clocks differ between hosts, so the time of founding travels as an age.

@@ -7,7 +7,7 @@
 
 namespace covey {
 
-/// A state that meets others in a merge, with all that is known of it.
+/// One of the states that compete after a merge, with all that is known of it.
 struct RankedState {
   StateCandidate candidate;
   Lineage lineage;

@@ -56,7 +56,8 @@ void StateChooser::gather_states() {
     const auto& [header, claim] = answers_.at(member.id);
     if (header.holding() != Header::OUTDATED) continue;
     Lineage lineage = decode(header.lineage(), environment_.now());
-    // Release 0.1 does not say, and its state must not lose to one that has seen nothing.
+    // Release 0.1 reports no history, and its state must not lose to one that has seen no
+    // multicast.
     if (!header.has_lineage()) lineage.history = 1;
     const auto [place, added] = places.try_emplace(claim.subgroup(), states_.size());
     if (added) states_.push_back({{.summary = claim.summary()}, lineage, true});

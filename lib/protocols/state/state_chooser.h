@@ -14,15 +14,16 @@ namespace covey {
 
 /// Advertised by a member that gives up its state if the chooser says so.
 inline constexpr const char* yields_state_key = "STATE_TRANSFER";
-/// Its value where the application has a `choose_state`.
+/// The value that is advertised under that key if the application has a `choose_state`.
 inline constexpr const char* chooses_state = "chooses";
 
 /// The member of the view that decides between states: the oldest whose application wants to, or
 /// else the oldest that keeps one. Zero if there is none.
 MemberId chooser_of(const View& view);
 
-/// Runs one contest at a time: asks every member what it holds, picks a state, and tells each
-/// member whether it keeps its own. A new view ends the contest, and its chooser starts another.
+/// Decides which state the group keeps after a merge. One such decision is called a contest: the
+/// chooser asks every member what state it holds, picks one, and tells each member whether it keeps
+/// its own. A new view ends the contest, and the chooser of that view starts another.
 class StateChooser {
  public:
   using Header = wire::StateHeader;

@@ -21,7 +21,7 @@ void StateTransfer::dispute(const ViewId& last_view, const ViewId& subgroup) {
   report_current(false);
 }
 
-/// For each view, as a contest does not outlast the view in which it began.
+/// This is done for each view, because a contest ends with the view in which it began.
 void StateTransfer::call_for_contest() {
   chooser_.close();
   if (chooser_of(*view_) == self_id()) {
@@ -33,8 +33,8 @@ void StateTransfer::call_for_contest() {
   }
 }
 
-/// A member sends this before it answers the chooser, so one that comes late starts no second
-/// contest.
+/// A member calls for a contest before it answers the chooser, so a call that arrives late does not
+/// start a second one.
 void StateTransfer::take_dispute(std::uint64_t view_number) {
   disputed_view_ = std::max(disputed_view_, view_number);
   if (view_number == view_->id.number && !chooser_.is_open()) call_for_contest();
@@ -70,7 +70,8 @@ void StateTransfer::take_verdict(MemberId from, const Header& verdict) {
     if (holding_ == Header::OUTDATED) {
       env().log(LogLevel::warning, "after a merge, this member's state gives way to another");
     }
-    // Should the winners vanish, a state that has seen nothing is no better than a joiner's.
+    // If the members with the winning state disappear, a state that has seen no multicast is no
+    // better than a joiner's.
     if (lineage_.history == 0) holding_ = Header::INITIAL;
     probe();
   }

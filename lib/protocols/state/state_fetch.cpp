@@ -73,7 +73,8 @@ void StateTransfer::choose_provider() {
   become_current();
 }
 
-/// The group had a state, and nobody here has it. To go on with an empty one would hide the loss.
+/// The group had a state, but no member of the view has it. Going on with an empty state would hide
+/// the loss.
 void StateTransfer::await_source() {
   if (!sourceless_since_) {
     sourceless_since_ = env().now();
@@ -104,7 +105,8 @@ void StateTransfer::take_mark(MemberId from, const Header& header) {
 }
 
 void StateTransfer::take_part(Bytes part, bool last) {
-  // The application now drops what it had, and a part of a state is no state.
+  // The application now discards its old state, and has no usable state until the last part
+  // arrives.
   holding_ = Header::INITIAL;
   note_source(attempt_->provider);
   bytes_received_ += part.size();
@@ -126,7 +128,7 @@ void StateTransfer::on_taken(const StateTaken& taken) {
         builtin_signal(Fatal{"on_state threw in three transfers of the state in a row"}));
   }
   if (!received_ || taken.transfer != received_->transfer) return;
-  // The state is whole, and so stands in for the group's should the attempt come to nothing.
+  // The state is complete, so it can serve as the group's if the rest of this attempt fails.
   holding_ = Header::OUTDATED;
   delivered_ = std::move(received_->covered);
   lineage_ = received_->lineage;
@@ -143,8 +145,9 @@ void StateTransfer::finish_fetch() {
   become_current();
 }
 
-/// The provider served the request in its place in the order, so the state has all before it that
-/// the provider will ever deliver. The rest is from this member's side of a partition.
+/// The provider handled the request at its place in the total order, so the state contains every
+/// earlier multicast that the provider will ever deliver. Any other earlier multicast comes from
+/// this member's side of a partition.
 void StateTransfer::drop_before_fetch() {
   const auto fetch = std::ranges::find_if(backlog_, [&](const auto& kept) {
     return kept.first.kind() == Header::FETCH && kept.second.origin == self_id() &&
@@ -156,8 +159,8 @@ void StateTransfer::drop_before_fetch() {
   }
 }
 
-/// The provider may have missed the last words of a sender that died, and this member the
-/// first of those. What it did get of them does not follow from the state.
+/// The provider may have missed the last multicasts of a sender that died, and this member may have
+/// missed the first of those. The ones that it did receive then do not continue from the state.
 void StateTransfer::drop_after_gaps() {
   DeliveredSequences reached = delivered_;
   std::erase_if(backlog_, [&](const auto& kept) {

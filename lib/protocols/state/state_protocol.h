@@ -44,7 +44,7 @@ class StateTransfer final : public ControlProtocol {
  private:
   using Header = wire::StateHeader;
 
-  /// One try of this member's to get the state.
+  /// One attempt by this member to fetch the state.
   struct Attempt {
     std::uint64_t number = 0;
     std::map<MemberId, Header> answers;
@@ -66,9 +66,10 @@ class StateTransfer final : public ControlProtocol {
     Lineage lineage;
   };
 
-  /// What is known of another member's latest try.
+  /// What is known of another member's latest attempt to fetch the state.
   struct Asker {
-    std::optional<Header> probe;  ///< Until it is answered.
+    /// The member's probe, which is kept until it has been answered.
+    std::optional<Header> probe;
     std::uint64_t attempt = 0;
     std::uint64_t summary_request = 0;        ///< Set while its answer waits for the application.
     std::optional<DeliveredSequences> floor;  ///< Set while it waits for this member's state.
@@ -140,15 +141,18 @@ class StateTransfer final : public ControlProtocol {
   LeaderChange next_leader_status_;  ///< In a view that has yet to come up.
 
   std::uint64_t last_sent_ = 0;
-  bool heard_by_all_ = true;    ///< The last multicast went to every present member.
-  std::set<MemberId> full_;     ///< Windows below.
-  std::set<MemberId> holders_;  ///< Who asked this member to hold its multicasts.
+  bool heard_by_all_ = true;  ///< The last multicast went to every present member.
+  /// The destinations whose send windows, in the layers below, are full.
+  std::set<MemberId> full_;
+  /// The members that have asked this one to hold back its multicasts.
+  std::set<MemberId> holders_;
   bool blocked_ = false;
 
   DeliveredSequences delivered_;
   std::deque<std::pair<Header, Batch>> backlog_;
   std::size_t backlog_bytes_ = 0;
-  std::set<MemberId> held_;  ///< Whom this member asked to hold theirs.
+  /// The members that this one has asked to hold back their multicasts.
+  std::set<MemberId> held_;
 
   std::optional<Attempt> attempt_;
   std::optional<Received> received_;
@@ -162,7 +166,8 @@ class StateTransfer final : public ControlProtocol {
 
   bool disputed_ = false;
   wire::StateClaim claim_;
-  std::uint64_t disputed_view_ = 0;  ///< The latest in which another member called for a contest.
+  /// The number of the latest view in which another member called for a contest.
+  std::uint64_t disputed_view_ = 0;
   std::uint64_t summary_requests_ = 0;
   StateChooser chooser_{env(), attempts_,
                         [this](MemberId to, const Header& header) { send(to, header); }};

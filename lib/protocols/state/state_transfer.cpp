@@ -91,7 +91,7 @@ void StateTransfer::install(const ViewChange& change) {
     if (ended && known_sources_) known_sources_->erase(member.id);
   }
 
-  // A view can also list a member with others that it had parted from, and name no subgroups.
+  // A view may also reunite members that had been separated, without naming any subgroups.
   const bool parted =
       change.merged || std::ranges::count(view_->joined, view_->coordinator().id) > 0;
   if (previous && parted && yields()) {
@@ -206,7 +206,8 @@ void StateTransfer::report_current(bool current) {
   env().pass_down(builtin_signal(StateCurrent{current}));
 }
 
-/// Withholding credit would stop the state as well, so senders are asked to hold multicasts.
+/// Asks senders to hold back their multicasts. Ordinary flow control cannot be used, because it
+/// would stop the transfer of the state as well.
 void StateTransfer::bound_backlog() {
   Header header = header_of(Header::HOLD);
   header.set_hold(backlog_bytes_ > backlog_limit_);
@@ -225,14 +226,16 @@ void StateTransfer::answer_probes() {
   for (auto& [member, asker] : askers_) answer_probe(member, asker);
 }
 
-/// Only once this member's multicasts go to all whom the joiner knows. A joiner also waits for the
-/// end of a dispute, or it would find no current state and take another for it.
+/// A probe is answered only once this member's multicasts go to all the members that the joiner
+/// knows. A joiner must also wait for a contest to end, or it would find no current state and take
+/// some other state for the group's.
 void StateTransfer::answer_probe(MemberId joiner, Asker& asker, const StateSummary& summary) {
   if (!asker.probe || asker.probe->view() > view_->id.number) return;
   const bool contest = asker.probe->contest();
   if (contest ? summary.request == 0 && !prepare_claim(asker) : disputed_) return;
   asker.probe.reset();
-  // A provider that came after this member's last multicast would wait for it for ever.
+  // A provider that joined after this member's last multicast would wait for that multicast for
+  // ever.
   if (!heard_by_all_) multicast_numbered(Header::MARK, {.origin = self_id()});
   Header header = header_of(Header::ANSWER, asker.attempt);
   header.set_sequence(last_sent_);
@@ -305,7 +308,7 @@ DeliveredSequences StateTransfer::read_digest(const Bytes& bytes) const {
   return progress;
 }
 
-/// It always comes back, since its sender must count it too.
+/// A multicast is always looped back to its sender, because the sender must count it too.
 void StateTransfer::multicast_numbered(Header::Kind kind, Batch&& batch) {
   Header header = header_of(kind);
   header.set_sequence(++last_sent_);

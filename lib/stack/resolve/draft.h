@@ -27,7 +27,8 @@ struct DraftStack {
   DraftLayer* find(std::string_view name);
 };
 
-/// Gives every written protocol and attribute its fate. Throws `ConfigError` for a refused one.
+/// Translates every written protocol and attribute into Covey's names, or notes that it is ignored.
+/// Throws `ConfigError` for one that is refused.
 DraftStack translate_stack(const config::WrittenStack& written, const Registry& registry);
 
 /// Rewrites the old attributes whose meaning depends on another, such as `end_port`.

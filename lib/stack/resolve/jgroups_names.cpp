@@ -101,7 +101,7 @@ constexpr ProtocolRow protocol_table[] = {
 constexpr const char* transports = "UDP TCP TUNNEL SHARED_LOOPBACK";
 constexpr const char* discovery = "*PING TCPGOSSIP";
 
-// Of the rows that provide one attribute, the earliest wins.
+// If several rows supply the same attribute, the earliest wins.
 constexpr AttributeRow attribute_table[] = {
     {"UDP", "mcast_group_addr", implemented, "mcast_addr"},
     {transports, "start_port", implemented, "bind_port"},

@@ -11,8 +11,9 @@
 namespace covey::jgroups {
 
 enum class Fate {
-  implemented,  ///< It is `target`.
-  provided,     ///< `target` does its job.
+  /// Covey has it, under the name `target`.
+  implemented,
+  provided,  ///< `target` does its job.
   ignored,
   refused,
 };

@@ -51,7 +51,8 @@ void host_and_port_to_list(WrittenAttributes& attributes, const char* host_name,
   if (!added) list->second.value += "," + host->value;
 }
 
-/// FD's timeout is one heartbeat's; FD_ALL's is the whole silence.
+/// FD's timeout is the wait for one heartbeat, whereas FD_ALL's is the whole silence before a
+/// suspicion.
 void tries_to_silence(WrittenAttributes& attributes) {
   auto tries = take_attribute(attributes, "max_tries");
   if (auto missed = take_attribute(attributes, "max_missed_hbs")) tries = missed;

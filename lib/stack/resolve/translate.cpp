@@ -13,7 +13,7 @@ namespace {
 using config::fail_at;
 using jgroups::Fate;
 
-/// A written protocol, once it is known what it is.
+/// A written protocol, after its name has been looked up.
 struct Translated {
   std::string name;                       ///< As written, without its package.
   std::string family;                     ///< Its name in the attribute rows.
@@ -22,7 +22,7 @@ struct Translated {
   bool guards() const { return type && (type->rank == Rank::encrypt || type->rank == Rank::auth); }
 };
 
-/// An attribute that belongs to another layer here.
+/// An attribute that was written on one protocol, but in Covey belongs to another layer.
 struct MovedAttribute {
   const jgroups::AttributeRow* row;
   config::WrittenAttribute attribute;
@@ -160,7 +160,7 @@ class Translator {
         fail_at(attribute.where,
                 fmt::format("{} is not supported: {}", attribute.name, row.detail));
       } else if (row.fate == Fate::ignored) {
-        // A wide pattern must not hide a slip.
+        // A row with a wildcard must not hide the misspelling of a real attribute.
         if (pattern != name) reject_slip(protocol, name, attribute);
         const std::size_t dot = name.find('.');
         return draft_.notes.ignore(

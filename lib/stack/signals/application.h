@@ -11,7 +11,7 @@
 // What the channel and the upper layers signal to each other.
 namespace covey {
 
-/// Up: this member cannot be, or stay, in the group. The application is to leave, and to fail.
+/// Up: this member cannot join the group, or cannot stay in it. The channel then leaves and fails.
 struct Fatal {
   enum class Kind {
     other,
@@ -25,13 +25,14 @@ struct Fatal {
   bool misconfigured() const { return kind == Kind::misconfigured; }
 };
 
-/// Up: this member gave up batches that these had not confirmed, as it leaves or they have gone.
+/// Up: this member has given up batches that `addressees` had not confirmed, because it is leaving
+/// or they have gone.
 struct Undelivered {
   std::size_t bytes = 0;
   std::string addressees;
 };
 
-/// Up, before each `ViewChange` and whenever any of it changes.
+/// Up: who leads. It is sent before each `ViewChange`, and whenever one of its fields changes.
 struct LeaderChange {
   ViewId view;
   MemberId leader{};       ///< Zero if there is none.
@@ -57,7 +58,7 @@ struct StateWanted {
   std::uint64_t transfer = 0;
 };
 
-/// Down: the next part of the state, or word that the application could not give it.
+/// Down: the next part of the state, or a report that the application could not give it.
 struct StateGiven {
   std::uint64_t transfer = 0;
   Bytes part;

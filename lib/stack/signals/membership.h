@@ -25,26 +25,29 @@ struct Find {
 /// Up, from discovery: a member outside the view has spoken.
 struct Found {
   Contact member;
-  Contact coordinator;  ///< Of its view.
+  /// The coordinator of the member's view.
+  Contact coordinator;
   std::size_t view_size = 0;
-  std::optional<std::string> wire_layers;  ///< If it told them.
+  /// The member's layers that change the bytes on the wire, if its message named them.
+  std::optional<std::string> wire_layers;
 
   bool joining() const { return coordinator.id == everyone; }
 };
 
-/// Up, from MERGE to a coordinator: ask this group to take ours in.
+/// Up, from MERGE at a coordinator: ask the other group to merge this member's group into it.
 struct MergeInto {
   Found group;
 };
 
-/// Up, from FD_ALL: a heartbeat named a view other than ours.
+/// Up, from FD_ALL: a heartbeat named a view other than this member's.
 struct OtherView {
   Contact holder;
   ViewId id;
   std::size_t size = 0;
 };
 
-/// Up: a member is to be removed. Unless it crashed, the end of its `Suspicion` takes that back.
+/// Up: a member is to be removed. Unless it crashed, a later `Suspicion` that clears it cancels the
+/// removal.
 struct Failed {
   MemberId member{};
   LeaveReason reason{};
@@ -57,7 +60,7 @@ struct PortClosed {
   bool was_connected = false;  ///< The port is known to have been open.
 };
 
-/// Up, from a reliable layer, repeatedly: this member's application has kept senders waiting.
+/// Up, from a reliable layer, repeatedly: the application at `member` has kept senders waiting.
 struct Blocking {
   MemberId member{};
   Duration duration{};

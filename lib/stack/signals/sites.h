@@ -24,7 +24,7 @@ struct CheckRemoteMember {
   std::string site;
 };
 
-/// Up: it is not.
+/// Up: the member that `CheckRemoteMember` asked about is no longer at its site.
 struct RemoteMemberGone {
   MemberId member{};
   std::string site;

@@ -5,7 +5,7 @@
 #include "covey/endpoint.h"
 #include "covey/view.h"
 
-// What the application and the layers signal to the bottom of the stack.
+// The signals that go to and from the bottom of the stack: discovery and the transport.
 namespace covey {
 
 /// Down, to discovery: another member listens here.
@@ -22,13 +22,15 @@ struct Drained {};
 /// Down: the time for `Drain` is over. Each reliable layer reports what it has not delivered.
 struct DrainExpired {};
 
-/// Up, from discovery or the transport: the search for a group has yet to reach all that it will.
+/// Up, from discovery or the transport: the search for a group is still under way, so a joiner
+/// should not found one yet.
 struct Searching {};
 
 /// Up: there are members that this one cannot talk to.
 struct Mismatch {
   std::string cause;
-  bool forgeable = false;  ///< The signs of it did not pass ENCRYPT or AUTH.
+  /// The evidence was not authenticated by ENCRYPT or AUTH, so an outsider could have forged it.
+  bool forgeable = false;
   bool logged = false;
 };
 

@@ -56,8 +56,8 @@ class ReplicaLayer final : public Protocol {
       take_part(*received);
     } else if (const auto* summary = builtin_if<SummaryWanted>(event)) {
       env().pass_down(builtin_signal(StateSummary{summary->request, replica_.log.empty()}));
-    } else if (const auto* standing = builtin_if<LeaderChange>(event)) {
-      requests_.set_quorum(0, standing->quorate);
+    } else if (const auto* status = builtin_if<LeaderChange>(event)) {
+      requests_.set_quorum(0, status->quorate);
     } else if (const auto* state = builtin_if<StateCurrent>(event)) {
       replica_.current = state->current;
     }
