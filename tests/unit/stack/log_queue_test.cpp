@@ -10,14 +10,20 @@
 namespace covey {
 
 TEST_CASE("a log that blocks holds up no writer, and is told how many lines it missed") {
+  std::promise<void> blocked;
   std::promise<void> release;
   std::vector<std::string> lines;
   const LogQueue queue(
       [&, released = release.get_future().share()](LogLevel, std::string_view text) {
+        if (lines.empty()) blocked.set_value();
         released.wait();
         lines.emplace_back(text.substr(0, 40));
       });
-  for (int i = 0; i < 100; ++i) queue.write(LogLevel::info, std::string(100'000, 'x'));
+  // If the sink took its first line during the flood, that would make room for one more, and the
+  // dropped lines would be reported in two parts.
+  queue.write(LogLevel::info, "first");
+  blocked.get_future().wait();
+  for (int i = 1; i < 100; ++i) queue.write(LogLevel::info, std::string(100'000, 'x'));
   release.set_value();
   queue.flush(std::chrono::minutes(1));
   queue.close();
