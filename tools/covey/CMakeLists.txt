@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ../bench/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(covey_tool ${sources})
 set_target_properties(covey_tool PROPERTIES OUTPUT_NAME covey)
 target_include_directories(covey_tool PRIVATE .)

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <random>
 
+#include "bench/numbers.h"
 #include "client/display.h"
 #include "client/submission.h"
 #include "demo/local_cluster.h"

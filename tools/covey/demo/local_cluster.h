@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "bench_process.h"
+#include "bench/child_process.h"
 #include "stop_signal.h"
 
 namespace covey::tool {

@@ -1,4 +1,4 @@
-#include "bench_group.h"
+#include "bench/loopback_group.h"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <random>
 #include <thread>
 
-#include "bench_process.h"
-#include "bench_sockets.h"
+#include "bench/bare_sockets.h"
+#include "bench/numbers.h"
 #include "channel/layers.h"
 #include "stack/resolve.h"
 

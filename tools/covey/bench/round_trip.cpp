@@ -4,9 +4,10 @@
 #include <future>
 #include <optional>
 
-#include "bench_group.h"
-#include "bench_process.h"
-#include "bench_sockets.h"
+#include "bench/bare_sockets.h"
+#include "bench/child_process.h"
+#include "bench/loopback_group.h"
+#include "bench/numbers.h"
 
 namespace covey::tool {
 namespace {

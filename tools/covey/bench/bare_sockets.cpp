@@ -1,4 +1,4 @@
-#include "bench_sockets.h"
+#include "bench/bare_sockets.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
@@ -9,7 +9,8 @@
 #include <future>
 #include <limits>
 
-#include "bench_process.h"
+#include "bench/child_process.h"
+#include "bench/numbers.h"
 
 namespace covey::tool {
 namespace {

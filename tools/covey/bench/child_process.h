@@ -63,15 +63,4 @@ using BenchProcesses = std::vector<std::unique_ptr<BenchProcess>>;
 /// Keeps a process that has done its part from disturbing the others until it is killed.
 [[noreturn]] void idle_until_killed();
 
-/// Throws `ConfigError`, naming the option, for a value outside the range.
-void check_bench_range(const char* option, double value, double min, double max);
-
-inline double in_seconds(Duration duration) {
-  return std::chrono::duration<double>(duration).count();
-}
-
-inline Duration from_seconds(double seconds) {
-  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
-}
-
 }  // namespace covey::tool

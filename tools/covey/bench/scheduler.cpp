@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "bench_process.h"
+#include "bench/nodes.h"
+#include "bench/numbers.h"
 #include "command.h"
-#include "node/bench_nodes.h"
 
 namespace covey::tool {
 namespace {

@@ -1,4 +1,4 @@
-#include "node/bench_nodes.h"
+#include "bench/nodes.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

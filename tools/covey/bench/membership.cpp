@@ -6,8 +6,9 @@
 #include <thread>
 #include <utility>
 
-#include "bench_group.h"
-#include "bench_process.h"
+#include "bench/child_process.h"
+#include "bench/loopback_group.h"
+#include "bench/numbers.h"
 
 namespace covey::tool {
 namespace {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "bench_process.h"
+#include "bench/numbers.h"
 #include "command.h"
 #include "simulated_scheduler/cluster.h"
 

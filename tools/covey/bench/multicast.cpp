@@ -4,10 +4,11 @@
 #include <optional>
 #include <thread>
 
-#include "bench_flood.h"
-#include "bench_group.h"
-#include "bench_process.h"
-#include "bench_sockets.h"
+#include "bench/bare_sockets.h"
+#include "bench/child_process.h"
+#include "bench/flood.h"
+#include "bench/loopback_group.h"
+#include "bench/numbers.h"
 
 namespace covey::tool {
 namespace {

@@ -1,4 +1,4 @@
-#include "bench_flood.h"
+#include "bench/flood.h"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -8,7 +8,7 @@
 #include <ctime>
 
 #include "base/limits.h"
-#include "bench_process.h"
+#include "bench/numbers.h"
 
 namespace covey::tool {
 namespace {

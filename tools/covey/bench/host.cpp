@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <future>
 
-#include "bench_flood.h"
-#include "bench_process.h"
+#include "bench/flood.h"
+#include "bench/numbers.h"
 #include "log.h"
 
 namespace covey::tool {

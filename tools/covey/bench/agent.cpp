@@ -6,9 +6,9 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "bench_process.h"
+#include "bench/nodes.h"
+#include "bench/numbers.h"
 #include "command.h"
-#include "node/bench_nodes.h"
 #include "store/sql/database.h"
 
 namespace covey::tool {

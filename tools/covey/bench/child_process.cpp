@@ -1,4 +1,4 @@
-#include "bench_process.h"
+#include "bench/child_process.h"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -8,6 +8,8 @@
 
 #include <csignal>
 #include <cstdio>
+
+#include "bench/numbers.h"
 
 namespace covey::tool {
 
@@ -58,11 +60,6 @@ void BenchProcess::signal(int number) const {
 
 void idle_until_killed() {
   for (;;) pause();
-}
-
-void check_bench_range(const char* option, double value, double min, double max) {
-  if (value >= min && value <= max) return;
-  throw ConfigError(fmt::format("{} must be from {} to {}, not {}", option, min, max, value));
 }
 
 }  // namespace covey::tool
