@@ -120,10 +120,6 @@ store::Options read_store(config::Settings& keys) {
   return options;
 }
 
-int read_base_port(config::Settings& keys) {
-  return static_cast<int>(keys.integer("node.basePort", 7700, 1, 65534));
-}
-
 scheduler::Settings read_tuning(config::Settings& keys, const scheduler::Catalog& catalog) {
   scheduler::Settings settings;
   const auto cores = static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
@@ -147,7 +143,7 @@ scheduler::Settings read_tuning(config::Settings& keys, const scheduler::Catalog
 Configuration read_configuration(config::Settings& keys, Extensions& extensions,
                                  const LogSink& log) {
   Configuration result;
-  result.base_port = read_base_port(keys);
+  result.base_port = static_cast<int>(keys.integer("node.basePort", 7700, 1, 65534));
   const std::string name = read_name(keys, "node.name", default_node_name(result.base_port));
   result.cluster = {.node = name, .name = read_name(keys, "cluster.name", "covey"), .log = log};
   result.store = read_store(keys);
@@ -155,6 +151,7 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
   result.cluster.shared_store = result.store.url != "memory";
   result.sealed_by_store = read_channels(keys, result.base_port, result.cluster, result.notes);
   result.token = read_token(keys);
+  result.admin = read_admin_options(keys, result.base_port, !result.token.empty());
 
   result.throttling = throttling::read_settings(keys, name);
   try {

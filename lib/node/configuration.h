@@ -7,6 +7,7 @@
 #include "cluster/cluster.h"
 #include "config/settings.h"
 #include "covey/node.h"
+#include "node/admin_options.h"
 #include "node/token.h"
 #include "scheduler/catalog.h"
 #include "scheduler/settings.h"
@@ -22,6 +23,7 @@ struct Configuration {
   cluster::Options cluster;      ///< Without the store's identity.
   bool sealed_by_store = false;  ///< The store's key is for each channel that has none.
   TokenSource token;
+  AdminOptions admin;
   store::Options store;
   scheduler::Settings scheduler;
   scheduler::Catalog catalog;
@@ -35,17 +37,9 @@ struct Configuration {
 Configuration read_configuration(config::Settings& keys, Extensions& extensions,
                                  const LogSink& log = {});
 
-int read_base_port(config::Settings& keys);
 store::Options read_store(config::Settings& keys);
 
 /// Reads the scheduler's keys that may change while a node runs.
 scheduler::Settings read_tuning(config::Settings& keys, const scheduler::Catalog& catalog);
-
-/// For a program that has keys of its own among the node's, and has read them already.
-struct Factory {
-  static Node make(NodeOptions options, config::Settings& keys) {
-    return {std::move(options), keys};
-  }
-};
 
 }  // namespace covey::node

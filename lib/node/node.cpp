@@ -275,10 +275,13 @@ Node::Node(NodeOptions options) {
   impl_ = std::make_unique<Impl>(options, keys);
 }
 
-Node::Node(NodeOptions options, config::Settings& keys)
-    : impl_(std::make_unique<Impl>(options, keys)) {}
-
 Node::~Node() = default;
+
+node::AdminOptions Node::admin_options() const {
+  node::AdminOptions options = impl_->configuration.admin;
+  options.token = impl_->token;
+  return options;
+}
 
 void Node::start() {
   impl_->start();

@@ -7,6 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from support import free_port, wait_until
 from support.builds import BUILD, SOURCE, sanitized
 
 ALONE = "SHARED_LOOPBACK:PING:GMS(join_timeout=10ms)"
@@ -44,6 +45,19 @@ class InstalledCopy(unittest.TestCase):
         run("cc", "-std=c99", "-pedantic", "-Werror", SOURCE / "examples/plain_c.c", "-o", program, *flags.split())
         run(program, ALONE, env={"LD_LIBRARY_PATH": str(self.libraries)})
 
+    def test_a_program_that_serves_the_http_api_builds_with_pkg_config(self):
+        flags = run("pkg-config", "--cflags", "--libs", "covey-http",
+                    env={"PKG_CONFIG_PATH": f"{self.libraries}/pkgconfig"})
+        program = self.folder / "embedded_api"
+        run("c++", "-std=c++20", SOURCE / "examples/http/embedded_api.cpp", "-o", program, *flags.split())
+        port = free_port(2)
+        node = self.enterContext(subprocess.Popen([program, f"node.basePort={port}"], stdout=subprocess.PIPE, text=True,
+                                                  env=os.environ | {"LD_LIBRARY_PATH": str(self.libraries)}))
+        self.addCleanup(node.kill)
+        self.assertEqual(node.stdout.readline(), f"the dashboard is at http://127.0.0.1:{port}\n")
+        run(self.prefix / "bin/covey", "drain", "--node", f"127.0.0.1:{port}")
+        wait_until(lambda: node.poll() == 0, "the program to exit")
+
     def test_the_tool_runs(self):
         self.assertRegex(run(self.prefix / "bin/covey", "--version"), r"^covey \d")
 
@@ -54,9 +68,9 @@ class InstalledCopy(unittest.TestCase):
 
     def test_only_what_the_headers_declare_is_exported(self):
         declared = set(re.findall(r"\w+", "".join(h.read_text() for h in (self.prefix / "include").rglob("*.h"))))
-        # One function is shared between the two libraries, without a header.
+        # One function is shared between the group and work libraries, without a header.
         declared.add("builtin_registry")
-        for symbol in self.symbols("group") + self.symbols("work"):
+        for symbol in self.symbols("group") + self.symbols("work") + self.symbols("http"):
             name = re.match(r"(?:[\w -]+ for )?(?:covey::|(?=covey_))(\w+)", symbol)
             self.assertTrue(name and name[1] in declared and "::Impl::" not in symbol, symbol)
 
@@ -66,6 +80,11 @@ class InstalledCopy(unittest.TestCase):
 
     def test_the_work_library_has_no_channel_of_its_own(self):
         self.assertEqual([symbol for symbol in self.symbols("work") if symbol.startswith("covey::Channel::")], [])
+
+    def test_the_http_library_has_no_node_of_its_own_and_the_work_library_needs_no_http(self):
+        self.assertEqual([symbol for symbol in self.symbols("http") if not symbol.startswith("covey::HttpApi::")
+                          and " for " not in symbol], [])
+        self.assertNotIn("httplib", run("readelf", "--dynamic", self.libraries / "libcovey-work.so"))
 
     def test_the_group_library_is_versioned_and_needs_no_database_broker_or_http(self):
         dynamic = run("readelf", "--dynamic", self.libraries / "libcovey-group.so")

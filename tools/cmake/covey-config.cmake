@@ -1,4 +1,5 @@
-# find_package(covey [COMPONENTS group work]) gives covey::group and, if it was built, covey::work.
+# find_package(covey [COMPONENTS group work http]) gives covey::group and, if they were built,
+# covey::work and covey::http.
 include("${CMAKE_CURRENT_LIST_DIR}/covey-targets.cmake")
 
 foreach(covey_component IN LISTS covey_FIND_COMPONENTS)

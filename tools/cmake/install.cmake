@@ -8,7 +8,8 @@ set(pkgconfig_folder ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 # covey_install_library(NAME PKG_CONFIG_NAME SUMMARY [REQUIRED_PKG_CONFIG_NAME])
 function(covey_install_library name pc_name summary)
-  install(TARGETS covey_${name} EXPORT covey INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  get_target_property(library covey::${name} ALIASED_TARGET)
+  install(TARGETS ${library} EXPORT covey INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   # Relative to the file itself, so that an installed tree can be moved.
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
              OUTPUT_VARIABLE headers)
@@ -20,6 +21,7 @@ endfunction()
 covey_install_library(group covey "Group membership and reliable messaging")
 if(TARGET covey_work)
   covey_install_library(work covey-work "A cluster's scheduler, throttling and agents" covey)
+  covey_install_library(http covey-http "A node's HTTP API and dashboard" covey-work)
 endif()
 install(DIRECTORY lib/include/covey TYPE INCLUDE)
 if(TARGET covey_tool)

@@ -1,11 +1,15 @@
-# The two libraries that other programs link: covey::group and covey::work.
+# The libraries that other programs link: covey::group, covey::work and covey::http.
 
-# covey_library(NAME MODULES names [USES libraries])
+# covey_library(NAME MODULES names [USES libraries] [TARGET name])
 #
-# Links the objects of the modules into a shared library, so that nothing is compiled twice.
+# Links the objects of the modules into a shared library, so that nothing is compiled twice. Its
+# target is covey_NAME, unless TARGET gives another name because a module has that one.
 function(covey_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "MODULES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET" "MODULES;USES")
   set(library covey_${name})
+  if(arg_TARGET)
+    set(library ${arg_TARGET})
+  endif()
   set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
   add_library(${library} SHARED)
   add_library(covey::${name} ALIAS ${library})
@@ -37,4 +41,5 @@ covey_library(group MODULES capi channel discovery transports protocols stack co
 if(TARGET covey_node)
   covey_library(work MODULES node agents scheduler throttling store cluster proto_work
                 USES covey::group)
+  covey_library(http MODULES http USES covey::work covey::group TARGET covey_http_library)
 endif()

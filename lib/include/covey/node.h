@@ -16,11 +16,8 @@
 
 namespace covey {
 
-namespace config {
-class Settings;
-}
 namespace node {
-struct Factory;
+struct AdminOptions;
 }
 
 /// The node cannot do this now, and the same call may work later: a queue is full, the store is
@@ -125,8 +122,8 @@ class COVEY_API Node {
                                  const std::string& node = this_node);
 
  private:
-  friend node::Factory;
-  Node(NodeOptions options, config::Settings& keys);
+  friend class HttpApi;
+  node::AdminOptions admin_options() const;
 
   class Impl;
   std::unique_ptr<Impl> impl_;

@@ -1,33 +1,49 @@
-#include "http/api.h"
-
+#include "covey/http.h"
 #include "http/load_history.h"
 #include "http/routes.h"
 #include "http/server.h"
 
-namespace covey::http {
+namespace covey {
+namespace {
 
-struct Api::Parts {
-  explicit Parts(Node& node) : history(node) {}
-
-  LoadHistory history;
-  std::optional<Server> server;
-};
-
-Api::Api(Node& node, const Options& options, const LogSink& log)
-    : parts_(std::make_unique<Parts>(node)) {
-  Routes routes;
-  add_cluster_routes(routes, node, parts_->history);
-  add_steering_routes(routes, node);
-  add_instance_routes(routes, node);
-  add_submission_routes(routes, node, options.max_document_bytes);
-  add_agent_routes(routes, node);
-  add_monitoring_routes(routes, node);
-  add_dashboard_routes(routes);
-  parts_->server.emplace(options, std::move(routes), log);
-
-  if (log) log(LogLevel::info, "the dashboard and API are at " + options.url());
+http::Routes all_routes(Node& node, const http::LoadHistory& history,
+                        std::size_t max_document_bytes) {
+  http::Routes routes;
+  http::add_cluster_routes(routes, node, history);
+  http::add_steering_routes(routes, node);
+  http::add_instance_routes(routes, node);
+  http::add_submission_routes(routes, node, max_document_bytes);
+  http::add_agent_routes(routes, node);
+  http::add_monitoring_routes(routes, node);
+  http::add_dashboard_routes(routes);
+  return routes;
 }
 
-Api::~Api() = default;
+}  // namespace
 
-}  // namespace covey::http
+class HttpApi::Impl {
+ public:
+  Impl(Node& node, const node::AdminOptions& options, const LogSink& log)
+      : url(http::url_of(options)),
+        history_(node),
+        server_(options, all_routes(node, history_, options.max_document_bytes), log) {}
+
+  const std::string url;
+
+ private:
+  http::LoadHistory history_;
+  http::Server server_;
+};
+
+HttpApi::HttpApi(Node& node, const LogSink& log)
+    : impl_(std::make_unique<Impl>(node, node.admin_options(), log)) {
+  if (log) log(LogLevel::info, "the dashboard and API are at " + url());
+}
+
+HttpApi::~HttpApi() = default;
+
+const std::string& HttpApi::url() const {
+  return impl_->url;
+}
+
+}  // namespace covey

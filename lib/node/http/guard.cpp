@@ -36,8 +36,8 @@ void check_user(const Caller& caller) {
 
 }  // namespace
 
-Guard::Guard(const Options& options)
-    : token_(options.token.load()), names_{"localhost", config::lower(options.host)} {
+Guard::Guard(const node::AdminOptions& options)
+    : token_(options.token), names_{"localhost", config::lower(options.host)} {
   char own[256] = {};
   if (gethostname(own, sizeof own - 1) == 0) names_.insert(host_name(own));
   for (const std::string& name : options.allowed_hosts) names_.insert(host_name(name));

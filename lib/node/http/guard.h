@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
-#include "http/options.h"
 #include "http/socket_owner.h"
+#include "node/admin_options.h"
 
 namespace covey::http {
 
@@ -23,7 +23,7 @@ struct Caller {
 /// other users. Thread-safe.
 class Guard {
  public:
-  explicit Guard(const Options& options);
+  explicit Guard(const node::AdminOptions& options);
 
   /// Throws a `Refusal`. What is `open` is for any caller, and other sites may link to it.
   void admit(const Caller& caller, bool open) const;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "covey/node.h"
-#include "http/options.h"
 #include "http/route.h"
 
 // The parts of the API, which docs/http-api.md describes. The routes refer to their arguments.

@@ -65,7 +65,7 @@ const httplib::Headers safety_headers = {
     {"X-Content-Type-Options", "nosniff"},
 };
 
-std::unique_ptr<httplib::Server> make_server(const Options& options) {
+std::unique_ptr<httplib::Server> make_server(const node::AdminOptions& options) {
   if (!options.tls()) return std::make_unique<httplib::Server>();
   std::string fault = "OpenSSL cannot start";
   auto server = std::make_unique<httplib::SSLServer>([&](SSL_CTX& context) {
@@ -206,9 +206,15 @@ Response error_response(int status, const std::exception& error) {
 
 }  // namespace
 
+std::string url_of(const node::AdminOptions& options) {
+  const bool v6 = options.host.find(':') != std::string::npos;
+  return fmt::format("{}://{}:{}", options.tls() ? "https" : "http",
+                     v6 ? "[" + options.host + "]" : options.host, options.port);
+}
+
 class Server::Listener {
  public:
-  Listener(const Options& options, Routes routes, LogSink log)
+  Listener(const node::AdminOptions& options, Routes routes, LogSink log)
       : guard_(options),
         routes_(std::move(routes)),
         log_(std::move(log)),
@@ -251,7 +257,7 @@ class Server::Listener {
     });
   }
 
-  void bind(const Options& options) {
+  void bind(const node::AdminOptions& options) {
     int descriptor = -1;
     // The library's default, SO_REUSEPORT, would let two nodes share one port unnoticed.
     server_->set_socket_options([&descriptor](int socket) {
@@ -262,7 +268,7 @@ class Server::Listener {
     if (!server_->bind_to_port(options.host, options.port)) {
       const auto cause = descriptor < 0 ? "unknown host" : std::generic_category().message(errno);
       throw Error(fmt::format("cannot listen at {}: {}; see admin.host and node.basePort",
-                              options.url(), cause));
+                              url_of(options), cause));
     }
     server_->set_socket_options(nullptr);
     ::listen(descriptor, SOMAXCONN);  // The library's backlog is 5.
@@ -314,7 +320,7 @@ class Server::Listener {
   std::future<void> serving_;
 };
 
-Server::Server(const Options& options, Routes routes, LogSink log)
+Server::Server(const node::AdminOptions& options, Routes routes, LogSink log)
     : listener_(std::make_unique<Listener>(options, std::move(routes), std::move(log))) {}
 
 Server::~Server() = default;

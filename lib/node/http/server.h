@@ -3,16 +3,19 @@
 #include <memory>
 
 #include "covey/log.h"
-#include "http/options.h"
 #include "http/route.h"
+#include "node/admin_options.h"
 
 namespace covey::http {
+
+/// The URL at which a server with these options listens.
+std::string url_of(const node::AdminOptions& options);
 
 /// Answers HTTP on threads of its own, from construction until it is destroyed.
 class Server {
  public:
-  /// Throws `ConfigError` for a bad token, certificate or key, and `Error` if it cannot listen.
-  Server(const Options& options, Routes routes, LogSink log);
+  /// Throws `ConfigError` for a bad certificate or key, and `Error` if it cannot listen.
+  Server(const node::AdminOptions& options, Routes routes, LogSink log);
   /// Gives the requests that are under way three seconds to finish, and then hangs up on them.
   ~Server();
   Server(const Server&) = delete;

@@ -68,7 +68,6 @@ class ConfigCheck : public Command {
 
   int run() override {
     config::Settings keys = source_.load();
-    read_admin(keys);
     Extensions extensions;
     const node::Configuration configuration = node::read_configuration(keys, extensions);
     if (json_) {

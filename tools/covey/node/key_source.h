@@ -2,7 +2,6 @@
 
 #include "command.h"
 #include "config/settings.h"
-#include "http/options.h"
 #include "node/configuration.h"
 
 namespace covey::tool {
@@ -18,9 +17,5 @@ struct KeySource {
   }
   config::Settings load() const { return config::Settings::load(paths, defines); }
 };
-
-inline http::Options read_admin(config::Settings& keys) {
-  return http::read_options(keys, node::read_base_port(keys));
-}
 
 }  // namespace covey::tool

@@ -2,9 +2,9 @@
 #include <atomic>
 #include <thread>
 
+#include "covey/http.h"
 #include "covey/node.h"
 #include "descriptor_limit.h"
-#include "http/api.h"
 #include "key_source.h"
 #include "log.h"
 #include "stop_signal.h"
@@ -50,10 +50,8 @@ class RunNode : public Command {
     raise_descriptor_limit(node_descriptors);
     StopSignal stop;
     const LogSink log = stderr_log(LogLevel::info, log_format_);
-    config::Settings keys = source_.load();
-    const http::Options admin = read_admin(keys);
-    Node node = node::Factory::make({.log = log}, keys);
-    const http::Api api(node, admin, log);
+    Node node({.config = source_.paths, .settings = source_.defines, .log = log});
+    const HttpApi api(node, log);
     const Drainer drainer(node, stop);
     node.start();
     node.wait_stopped();

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "covey/export.h"
+#include "covey/log.h"
+#include "covey/node.h"
+
+namespace covey {
+
+/// Serves a node's HTTP API, dashboard and metrics on threads of its own, as `covey node` does.
+/// The node's `node.basePort` and `admin.*` keys say where it listens and who may call it.
+/// It is in the library `covey::http`. It makes the process ignore SIGPIPE, which a caller that
+/// hangs up would otherwise raise.
+class COVEY_API HttpApi {
+ public:
+  /// Listens at once, so `/healthz` answers while the node starts. The node must outlive this
+  /// object. Throws `ConfigError` for a bad TLS certificate or key, and `Error` if it cannot
+  /// listen.
+  explicit HttpApi(Node& node, const LogSink& log = {});
+  /// Gives the requests that are under way three seconds to finish, and then hangs up on them.
+  ~HttpApi();
+  HttpApi(const HttpApi&) = delete;
+  HttpApi& operator=(const HttpApi&) = delete;
+
+  /// Where it listens, such as `http://127.0.0.1:7700`. May be called from any thread.
+  const std::string& url() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace covey
