@@ -35,6 +35,7 @@ include(tools/cmake/modules.cmake)
 add_subdirectory(proto)
 covey_add_folders(lib/base lib/config lib/stack lib/protocols transports lib/discovery lib/channel lib/capi)
 if(COVEY_BUILD_WORK)
+  covey_add_folders(lib/url)
   covey_add_folders(lib/cluster lib/store lib/throttling lib/scheduler lib/agents lib/node
                     lib/node/http)
 endif()

@@ -231,6 +231,7 @@ class SteeringTest(ClientTest):
         port = self.lone_node("one").url.rsplit(":", 1)[1]
         for url in (f"127.0.0.1:{port}", f"HTTP://localhost:{port}/"):
             self.covey("status", "--node", url)
-        for url in ("ftp://127.0.0.1", "127.0.0.1:port", "127.0.0.1:99999999999", f"http://127.0.0.1:{port}/api"):
+        for url in ("ftp://127.0.0.1", "127.0.0.1:port", "127.0.0.1:99999999999", f"http://127.0.0.1:{port}/api",
+                    f"me:secret@127.0.0.1:{port}", f"127.0.0.1:{port}?a=b", "http://"):
             self.assertIn("--node", self.covey("status", "--node", url, status=2).stderr)
         self.assertIn("nothing answers", self.covey("status", "--node", f"127.0.0.1:{free_port()}", status=1).stderr)

@@ -4,7 +4,7 @@ pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 covey_module(http USES covey_config covey_node
-             LINKS nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::httplib
+             LINKS covey_url nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::httplib
                    PkgConfig::prometheus Threads::Threads)
 # Further optimising of the JSON templates doubles the time to compile, and no request gains.
 target_compile_options(covey_http PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -7,14 +7,17 @@
 #include "config/text.h"
 #include "covey/endpoint.h"
 #include "http/route.h"
+#include "url/url.h"
 
 namespace covey::http {
 namespace {
 
-/// The name or literal in `host`, `host:port` or `[literal]:port`.
-std::string host_name(std::string_view host) {
-  std::string name = config::lower(host.starts_with('[') ? host.substr(1, host.find(']') - 1)
-                                                         : host.substr(0, host.find(':')));
+/// Returns the name or address in `host`, `host:port` or `[address]:port`. Text of any other form
+/// is returned whole, so that it matches no name of this node.
+std::string host_name(const std::string& text) {
+  const auto parts = url::parse("http://" + text);
+  const bool plain = parts && !parts->login && parts->path.empty() && !parts->has_query_or_fragment;
+  std::string name = config::lower(plain ? parts->host : text);
   if (name.ends_with('.')) name.pop_back();
   return name;
 }

@@ -122,5 +122,19 @@ TEST_CASE("a broker's URL is taken apart, and a bad one is refused without its p
   CHECK_THROWS_WITH(BrokerUrl::parse("amqp://me:hunter2@h?x"), doctest::Contains("me:***@h"));
 }
 
+TEST_CASE("a broker's password and queue need no escapes, except for a percent sign") {
+  for (const std::string password :
+       {"p@ss", "a/b", "a#b", "a?b", "a b+c", "[:]", "gr\u00fcn", ""}) {
+    const BrokerUrl url = BrokerUrl::parse("amqp://me:" + password + "@my_broker:/q");
+    CHECK(url.password == password);
+    CHECK(url.user + " " + url.host + " " + url.port + " " + url.queue == "me my_broker 5672 q");
+  }
+  CHECK(BrokerUrl::parse("amqp://h//queue/{a}[1]|\u00fc").queue == "/queue/{a}[1]|\u00fc");
+  for (const char* bad : {"amqp://a,b", "amqp://h:65536", "amqp://h:x", "amqp://h/a b", "amqp://h#",
+                          "amqp://h/%zz", "amqp://me@", "amqpx://h"}) {
+    CHECK_THROWS_AS(BrokerUrl::parse(bad), ConfigError);
+  }
+}
+
 }  // namespace
 }  // namespace covey::agents

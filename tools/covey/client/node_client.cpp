@@ -8,6 +8,7 @@
 #include "client/display.h"
 #include "config/text.h"
 #include "config/values.h"
+#include "url/url.h"
 
 namespace covey::tool {
 namespace {
@@ -157,21 +158,19 @@ std::vector<Option> NodeClient::with_options(std::vector<Option> own) {
 }
 
 std::string NodeClient::url() const {
-  std::string url = config::lower(config::trim(or_environment(url_, "COVEY_URL")));
-  if (url.empty()) url = "127.0.0.1";
-  while (url.ends_with('/')) url.pop_back();
-  if (url.find("://") == std::string::npos) {
-    url = "http://" + url + (url.find(':') == std::string::npos ? ":7700" : "");
-  }
-  const std::size_t start = url.find("://") + 3;
-  const std::size_t colon = url.rfind(':');
-  const std::string port = colon < start || url.ends_with(']') ? "80" : url.substr(colon + 1);
-  if (!(url.starts_with("http://") || url.starts_with("https://")) || start == url.size() ||
-      url.find_first_of("/?#@ ", start) != std::string::npos || port.empty() || port.size() > 5 ||
-      port.find_first_not_of("0123456789") != std::string::npos || std::stoi(port) > 65535) {
+  std::string text = config::lower(config::trim(or_environment(url_, "COVEY_URL")));
+  if (text.empty()) text = "127.0.0.1";
+  const bool has_scheme = text.find("://") != std::string::npos;
+  std::optional<url::Url> parts = url::parse(has_scheme ? text : "http://" + text);
+  if (!parts || (parts->scheme != "http" && parts->scheme != "https") || parts->login ||
+      parts->path.find_first_not_of('/') != std::string::npos || parts->has_query_or_fragment) {
     throw ConfigError("--node is a URL such as http://127.0.0.1:7700, with no path or password");
   }
-  return url;
+  // A bare host means a node's default port, while a full URL means its scheme's default port.
+  if (!has_scheme && !parts->port) parts->port = 7700;
+  const bool v6 = parts->host.find(':') != std::string::npos;
+  return fmt::format("{}://{}{}", parts->scheme, v6 ? "[" + parts->host + "]" : parts->host,
+                     parts->port ? fmt::format(":{}", *parts->port) : "");
 }
 
 Json NodeClient::get(const std::string& path, const Query& query) const {
