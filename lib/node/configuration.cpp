@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/limits.h"
 #include "node/channels.h"
 #include "node/processes.h"
 #include "scheduler/policies.h"
+#include "store/text.h"
 #include "throttling/plugins.h"
 
 namespace covey::node {
@@ -33,7 +35,17 @@ std::string read_name(config::Settings& keys, const std::string& key, const std:
                                  "line of its own",
                                  longest_name));
   }
+  if (!store::is_text(name)) keys.reject(key, "a name must be UTF-8 text");
   return name;
+}
+
+/// A memory store's identity is the cluster's name, so a channel's name then holds that name twice.
+void check_channel_names(config::Settings& keys, cluster::Options options) {
+  options.identity = options.shared_store ? store::random_identity() : options.name;
+  const std::size_t size = cluster::distribution_group(options).size();
+  if (size <= limits::name_bytes) return;
+  keys.reject("cluster.name", fmt::format("it makes a channel's name of {} bytes; the limit is {}",
+                                          size, limits::name_bytes));
 }
 
 scheduler::QueueSettings read_queue(config::Settings& keys, int number) {
@@ -149,6 +161,7 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
   result.store = read_store(keys);
   result.store.cluster = result.cluster.name;
   result.cluster.shared_store = result.store.url != "memory";
+  check_channel_names(keys, result.cluster);
   result.sealed_by_store = read_channels(keys, result.base_port, result.cluster, result.notes);
   result.token = read_token(keys);
   result.admin = read_admin_options(keys, result.base_port, !result.token.empty());

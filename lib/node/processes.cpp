@@ -8,12 +8,20 @@
 #include "config/text.h"
 #include "covey/error.h"
 #include "scheduler/command.h"
+#include "store/text.h"
 
 namespace covey::node {
 namespace {
 
 constexpr std::size_t most_steps = 1000;
 constexpr std::string_view steps_suffix = ".steps";
+
+/// The store refuses any other name, and would do so only once an instance uses it.
+void check_storable(config::Settings& keys, const std::string& key, const std::string& name) {
+  if (name.size() <= store::max_name_bytes && store::is_text(name)) return;
+  keys.reject(key,
+              fmt::format("a name must be UTF-8 text of at most {} bytes", store::max_name_bytes));
+}
 
 class ProcessReader {
  public:
@@ -24,6 +32,7 @@ class ProcessReader {
   scheduler::ProcessDefinition process(const std::string& name) {
     const std::string prefix = "process." + name + ".";
     scheduler::ProcessDefinition process{name};
+    check_storable(keys_, prefix + "steps", name);
     process.queue =
         static_cast<int>(keys_.integer(prefix + "queue", process.queue, 1, queue_count));
     process.weight = static_cast<int>(keys_.integer(prefix + "weight", process.weight, 1, 9));
@@ -89,6 +98,7 @@ class ProcessReader {
     if (std::ranges::any_of(name, config::is_space) || name.find(',') != std::string::npos) {
       keys_.reject(key, "expected one name; a remark needs a line of its own");
     }
+    check_storable(keys_, key, name);
     return name;
   }
 
@@ -99,8 +109,8 @@ class ProcessReader {
       return {};
     }
     for (const std::string& name : names) {
-      if (name.size() <= store::max_name_bytes && std::ranges::none_of(name, config::is_space))
-        continue;
+      check_storable(keys_, key, name);
+      if (std::ranges::none_of(name, config::is_space)) continue;
       keys_.reject(key, fmt::format("'{}' is no step name; separate names with commas, and give a "
                                     "remark a line of its own",
                                     config::excerpt(name)));

@@ -128,11 +128,14 @@ class ApiTest(NodeTest):
         self.assertEqual(second.wait(), 1)
         self.assertRegex(second.log(), "already in use.*node.basePort")
 
+    def make_certificate(self, name):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                        "-subj", "/CN=covey", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", f"{name}.key",
+                        "-out", f"{name}.pem"], cwd=self.folder, check=True, capture_output=True)
+
     def test_tls(self):
-        for name in ("own", "other"):
-            subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                            "-subj", "/CN=covey", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", f"{name}.key",
-                            "-out", f"{name}.pem"], cwd=self.folder, check=True, capture_output=True)
+        self.make_certificate("own")
+        self.make_certificate("other")
         self.settings["admin.tls.certificateFile"] = "own.pem"
         mismatched = self.launch("one", {"admin.tls.keyFile": "other.key"})
         self.assertEqual(mismatched.wait(), 2)
@@ -234,6 +237,10 @@ class ApiTest(NodeTest):
 
     def test_the_sample_configuration_holds_with_every_line_in_use(self):
         sample = (Path(__file__).parents[2] / "tools/service/node.properties").read_text()
+        sample = sample.replace("/etc/covey/", f"{self.folder}/")
+        self.write("token", TOKEN)
+        self.write("cluster.key", TOKEN * 2)
+        self.make_certificate("admin")
         for text in (sample, re.sub(r"(?m)^#(?=\w|  )", "", sample)):
             checked = self.covey_json("config", "check", "--config", self.write("node.properties", text))
             self.assertNotIn("is ignored", str(checked["notes"]))

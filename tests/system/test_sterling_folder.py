@@ -74,8 +74,9 @@ class SterlingFolder(SystemTest):
         self.assertIn("jgroups.dns.dns_query is ignored", notes())
         self.assertNotIn("is ignored", notes("-Dproperty_string=TCP(bind_port=1):DNS_PING"))
 
-    def test_a_host_with_a_remark_gets_a_warning(self):
-        self.assertIn("neither an address", self.covey("config", "check", "-Dnode.host=127.0.0.1 # ours").stdout)
+    def test_a_host_with_a_remark_is_refused(self):
+        done = self.covey("config", "check", "-Dnode.host=127.0.0.1 # ours", status=2)
+        self.assertIn("neither an address", done.stdout)
 
     def test_the_settings_are_the_same_however_the_files_were_saved(self):
         def settings(name, encode):

@@ -212,6 +212,10 @@ std::string url_of(const node::AdminOptions& options) {
                      v6 ? "[" + options.host + "]" : options.host, options.port);
 }
 
+void check_tls_files(const node::AdminOptions& options) {
+  make_server(options);
+}
+
 class Server::Listener {
  public:
   Listener(const node::AdminOptions& options, Routes routes, LogSink log)

@@ -11,6 +11,9 @@ namespace covey::http {
 /// The URL at which a server with these options listens.
 std::string url_of(const node::AdminOptions& options);
 
+/// Throws `ConfigError` if a server could not use the options' certificate and key.
+void check_tls_files(const node::AdminOptions& options);
+
 /// Answers HTTP on threads of its own, from construction until it is destroyed.
 class Server {
  public:

@@ -170,6 +170,23 @@ TEST_CASE("a step's node beats its process's") {
   CHECK(steps[1].mandatory_node == "m");
 }
 
+TEST_CASE("a name that the store or a channel would refuse is refused at once") {
+  const std::string too_long(store::max_name_bytes + 1, 'x');
+  for (const std::string& name : {std::string("caf\xe9"), too_long}) {
+    for (const std::string key : {"node.name", "node.site", "cluster.name", "process.p.steps",
+                                  "process.p.mandatoryNode", "step.s.onFault"}) {
+      Keys keys{{"process.p.steps", "s"}};
+      keys[key] = name;
+      CHECK(refusal_of(keys).find(key + " is wrong") != std::string::npos);
+    }
+    CHECK(refusal_of({{"process." + name + ".steps", "s"}}).find("UTF-8") != std::string::npos);
+  }
+  CHECK(refusal_of({{"node.name", "caf\u00e9"}, {"cluster.name", std::string(128, 'c')}}) == "");
+  CHECK(refusal_of({{"store.url", "memory"}, {"cluster.name", std::string(120, 'c')}}) == "");
+  CHECK_THROWS_WITH(configured({{"store.url", "memory"}, {"cluster.name", std::string(121, 'c')}}),
+                    doctest::Contains("cluster.name is wrong"));
+}
+
 TEST_CASE("a wrong key is named") {
   const Keys base{{"MaxThreads", "4"}, {"process.p.steps", "s"}, {"step.s.command", "cat"}};
   const std::vector<std::pair<std::string, std::string>> wrong{

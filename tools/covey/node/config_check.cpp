@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "channel/layers.h"
 #include "config/values.h"
 #include "key_source.h"
+#include "node/start_checks.h"
 
 namespace covey::tool {
 namespace {
@@ -57,6 +59,20 @@ void print_settings(const config::Settings& keys, const std::vector<Note>& notes
   for (const Note& note : notes) fmt::print("  {}\n", note.text);
 }
 
+/// Returns the stacks in the order in which a node opens them, or none if either has been rejected.
+std::vector<ChannelStack> channel_stacks(const config::Settings& keys,
+                                         const cluster::Options& options) {
+  const std::string load_key = keys.has("property_string") ? "property_string" : "";
+  const std::string own_key = "distribution_property_string";
+  try {
+    return {{resolve_stack(options.distribution_stack, builtin_registry(), options.variables),
+             keys.has(own_key) ? own_key : load_key},
+            {resolve_stack(options.load_stack, builtin_registry(), options.variables), load_key}};
+  } catch (const ConfigError&) {
+    return {};
+  }
+}
+
 class ConfigCheck : public Command {
  public:
   std::vector<Option> options() override {
@@ -70,6 +86,10 @@ class ConfigCheck : public Command {
     config::Settings keys = source_.load();
     Extensions extensions;
     const node::Configuration configuration = node::read_configuration(keys, extensions);
+    const std::vector<ChannelStack> channels = channel_stacks(keys, configuration.cluster);
+    check_addresses(keys, configuration.admin, channels);
+    check_ports(keys, configuration.admin, channels);
+    check_files(keys, configuration, channels);
     if (json_) {
       print_settings_json(keys, configuration.notes);
     } else {
