@@ -15,7 +15,8 @@ function timeSplit({ seconds, bottleneck }) {
 
 function agentRow(agent) {
   const button = (verb, text) => h("button", {
-    class: "small", "aria-label": `${text} ${agent.id}`, "data-action": "steer-agent", "data-id": agent.id, "data-verb": verb,
+    class: "small", "aria-label": `${text} ${agent.id}`,
+    "data-action": "steer-agent", "data-id": agent.id, "data-verb": verb,
   }, text);
   return h("tr", { "data-key": agent.id },
     h("td", {}, h("b", {}, agent.id), agent.error ? h("pre", { class: "fault" }, agent.error) : null),
@@ -29,7 +30,8 @@ function agentRow(agent) {
 export function showAgents(agents) {
   byId("agents-panel").hidden = agents.length === 0;
   render(byId("agents"), table(
-    ["Agent", "State", "Jobs a second", "Pending", "Done", "Failed", "Lock holder", "Bottleneck", ""], agents.map(agentRow)));
+    ["Agent", "State", "Jobs a second", "Pending", "Done", "Failed", "Lock holder", "Bottleneck", ""],
+    agents.map(agentRow)));
 }
 
 export const agentActions = {

@@ -16,7 +16,11 @@ export async function fetchLoad() {
   const now = performance.now();
   const seconds = Math.min(KEPT_SECONDS, Math.ceil((now - fetchedAt) / 1000) + 2);
   const fresh = (await get("load", { seconds })).samples;
-  fetchedAt = now;
+  addSamples(fresh, now);
+}
+
+function addSamples(fresh, askedAt) {
+  fetchedAt = Math.max(fetchedAt, askedAt);
   if (fresh.length === 0) return;
   const recent = (sample) => sample.time < fresh[0].time && sample.time > fresh.at(-1).time - KEPT_SECONDS * 1000;
   samples = [...samples.filter(recent), ...fresh];

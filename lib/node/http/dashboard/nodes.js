@@ -16,7 +16,8 @@ export function showFigures({ nodes }, rate, parked) {
   const inspect = h("button", { class: "link", "data-action": "show-parked" }, "show them");
   render(byId("figures"),
     figure("Active", count(active), `of ${plural(nodes.length, "node")}`),
-    figure("Running", count(sum(nodes, (node) => node.running)), `of ${plural(sum(nodes, (node) => node.threads), "thread")}`),
+    figure("Running", count(sum(nodes, (node) => node.running)),
+      `of ${plural(sum(nodes, (node) => node.threads), "thread")}`),
     figure("Waiting", count(waiting), waiting > 0 && wait > 0 ? `up to ${duration(wait)}` : ""),
     figure("Completed", brief(rate), "a second"),
     figure("Need attention", parked === null ? "?" : count(parked), parked > 0 ? inspect : "", parked > 0));
@@ -39,14 +40,15 @@ function tank(node, queue, full) {
 function nodeCard(node, full) {
   const fact = (value, what) => h("span", {}, h("b", {}, value), ` ${what}`);
   return h("article", { class: "panel node", "data-key": node.name, "aria-label": node.name, style: colour(node.name) },
-    h("header", {}, h("span", { class: "dot" }), h("h3", { class: "clip", title: node.name }, node.name), badge(node.state),
-      h("button", {
+    h("header", {}, h("span", { class: "dot" }), h("h3", { class: "clip", title: node.name }, node.name),
+      badge(node.state), h("button", {
         class: "small", "aria-label": `Tune ${node.name}`,
         "data-action": "open-tune", "data-node": node.name, "data-threads": node.threads,
       }, "Tune")),
     h("div", { class: "tanks" }, node.queues.map((queue) => tank(node, queue, full))),
-    h("p", { class: "totals" }, fact(`${node.running} of ${node.threads}`, "threads"), fact(count(node.waiting), "waiting"),
-      node.method === "weight" && fact(count(node.weight), "weight"), fact(count(node.completed), "completed")),
+    h("p", { class: "totals" }, fact(`${node.running} of ${node.threads}`, "threads"),
+      fact(count(node.waiting), "waiting"), node.method === "weight" && fact(count(node.weight), "weight"),
+      fact(count(node.completed), "completed")),
     h("p", { class: "reason" }, node.reason));
 }
 
