@@ -6,23 +6,24 @@
 #include <thread>
 #include <utility>
 
-#include "throttling/gauges.h"
+#include "throttling/host_usage.h"
 #include "throttling/schedule.h"
 
 namespace covey::throttling {
 namespace {
 
-/// A plug-in that finds its verdict and its reason in one go.
+/// The base of the built-in plug-ins. One measurement gives both the decision and its reason, and
+/// an empty reason means that the node may take work.
 class BuiltIn : public ThrottlingPlugin {
  public:
   bool accepts_new_jobs() final {
-    reason_ = objection();
+    reason_ = refusal_reason();
     return reason_.empty();
   }
   std::string reason() const final { return reason_; }
 
  private:
-  virtual std::string objection() = 0;
+  virtual std::string refusal_reason() = 0;
 
   std::string reason_;
 };
@@ -33,9 +34,9 @@ class MemoryThreshold final : public BuiltIn {
       : settings_(settings), hooks_(std::move(hooks)), root_(std::move(root)) {}
 
  private:
-  std::string objection() override {
+  std::string refusal_reason() override {
     const MemoryUse use = settings_.limit > 0 ? MemoryUse{resident_bytes(root_), settings_.limit}
-                                              : tightest_memory(root_);
+                                              : fullest_memory(root_);
     if (use.percent() < settings_.threshold) {
       refusals_ = 0;
       return {};
@@ -47,7 +48,8 @@ class MemoryThreshold final : public BuiltIn {
     return release() ? reason : reason + "; a release hook failed";
   }
 
-  /// A hook that throws must not turn the refusal into consent.
+  /// Runs the release hooks, and returns freed memory to the system. Returns false if a hook threw;
+  /// the remaining hooks still run, and the node still refuses work.
   bool release() const {
     bool succeeded = true;
     for (const auto& hook : hooks_) {
@@ -73,10 +75,11 @@ class CpuThreshold final : public BuiltIn {
       : threshold_(threshold), root_(std::move(root)) {}
 
  private:
-  /// Fewer would make the share too coarse.
+  /// The busy percentage is computed over at least this many clock ticks, since fewer would make it
+  /// too coarse.
   static constexpr std::int64_t min_ticks = 10;
 
-  std::string objection() override {
+  std::string refusal_reason() override {
     if (!last_) {
       last_ = cpu_ticks(root_);
       std::this_thread::sleep_for(std::chrono::milliseconds(150));
@@ -101,7 +104,7 @@ class FreeDisk final : public BuiltIn {
   explicit FreeDisk(DiskSettings settings) : settings_(std::move(settings)) {}
 
  private:
-  std::string objection() override {
+  std::string refusal_reason() override {
     const auto available = std::filesystem::space(settings_.path).available;
     if (std::cmp_greater_equal(available, settings_.min_free)) return {};
     return fmt::format("{} has {} MB free, and needs {} MB", settings_.path, available / 1'000'000,
@@ -116,7 +119,9 @@ class TimeWindows final : public BuiltIn {
   explicit TimeWindows(const WindowSettings& settings) : schedule_(settings) {}
 
  private:
-  std::string objection() override { return schedule_.objection(std::chrono::system_clock::now()); }
+  std::string refusal_reason() override {
+    return schedule_.refusal_reason(std::chrono::system_clock::now());
+  }
 
   Schedule schedule_;
 };

@@ -21,7 +21,7 @@ struct Answer {
 
 namespace {
 
-/// A reason travels in every load announcement.
+/// A reason is sent with every load announcement, so it is kept short.
 constexpr std::size_t max_reason_bytes = 200;
 
 std::string one_line(std::string text) {
@@ -48,91 +48,102 @@ Answer ask(const std::string& name, ThrottlingPlugin& plugin) {
 
 }  // namespace
 
-/// A plug-in's place on the panel, from when its thread starts until that ends.
-struct Seat {
+/// What the checker knows about one plug-in. It exists for as long as that plug-in's thread runs.
+struct PluginState {
   std::string name;
   bool built_in = false;
-  bool dismissed = false;
-  std::optional<TimePoint> asked;  ///< Set while an answer is awaited.
-  std::optional<Answer> answer;    ///< The latest.
+  bool removed = false;
+  /// When the plug-in was called, if that call has not yet returned.
+  std::optional<TimePoint> asked;
+  /// The result of the latest call that has returned.
+  std::optional<Answer> answer;
 };
 
-/// All that a plug-in's thread touches, since it may outlive its checker.
-struct Bench {
-  void serve(std::list<Seat>::iterator seat, std::shared_ptr<ThrottlingPlugin> plugin) {
+/// The state that the checker shares with the plug-ins' threads. Each thread keeps it alive,
+/// because the thread of a hanging plug-in may outlive the checker.
+struct SharedState {
+  void poll_plugin(std::list<PluginState>::iterator state,
+                   std::shared_ptr<ThrottlingPlugin> plugin) {
     std::unique_lock lock(mutex);
-    while (!seat->dismissed) {
-      const TimePoint began = seat->asked.emplace(Clock::now());
+    while (!state->removed) {
+      const TimePoint began = state->asked.emplace(Clock::now());
       const std::uint64_t settings_seen = settings_version;
       changed.notify_all();
       lock.unlock();
-      Answer answer = ask(seat->name, *plugin);
+      Answer answer = ask(state->name, *plugin);
       lock.lock();
-      seat->answer = std::move(answer);
-      seat->asked.reset();
+      state->answer = std::move(answer);
+      state->asked.reset();
       changed.notify_all();
-      woken.wait_until(lock, began + period,
-                       [&] { return seat->dismissed || settings_version != settings_seen; });
+      wake_plugins.wait_until(lock, began + period,
+                              [&] { return state->removed || settings_version != settings_seen; });
     }
     lock.unlock();
     plugin.reset();
     lock.lock();
-    seats.erase(seat);
+    plugins.erase(state);
     changed.notify_all();
   }
 
-  bool hangs(const Seat& seat) const { return seat.asked && Clock::now() >= *seat.asked + timeout; }
+  bool hangs(const PluginState& state) const {
+    return state.asked && Clock::now() >= *state.asked + timeout;
+  }
 
-  /// Returns when a seat changes, or might have begun to hang.
+  /// Waits until a plug-in's state changes, or until the next call could exceed its timeout.
   void await_change(std::unique_lock<std::mutex>& lock) {
     TimePoint until = Clock::now() + timeout;
-    for (const Seat& seat : seats) {
-      if (seat.asked && !hangs(seat)) until = std::min(until, *seat.asked + timeout);
+    for (const PluginState& state : plugins) {
+      if (state.asked && !hangs(state)) until = std::min(until, *state.asked + timeout);
     }
     changed.wait_until(lock, until);
   }
 
   std::mutex mutex;
-  std::condition_variable changed;  ///< For the checker.
-  std::condition_variable woken;    ///< For the plug-ins' threads.
-  std::list<Seat> seats;
+  /// Wakes the checker when a plug-in's state changes.
+  std::condition_variable changed;
+  /// Wakes the plug-ins' threads when they are removed or the settings change.
+  std::condition_variable wake_plugins;
+  std::list<PluginState> plugins;
   Duration period{};
   Duration timeout{};
   std::uint64_t settings_version = 0;
 };
 
-struct Finding {
+struct Verdict {
   std::optional<std::string> refusal;
-  std::map<std::string, std::string> faults;  ///< By plug-in.
+  /// What went wrong with each failing plug-in, by its name.
+  std::map<std::string, std::string> faults;
 
-  bool operator==(const Finding&) const = default;
+  bool operator==(const Verdict&) const = default;
 };
 
 namespace {
 
-/// Nothing while a first answer is still due.
-std::optional<Finding> sum_up(const Bench& bench) {
-  Finding finding;
+/// Combines the latest answers of all plug-ins. Returns nothing while a plug-in has neither given
+/// its first answer nor timed out.
+std::optional<Verdict> combine_answers(const SharedState& shared) {
+  Verdict verdict;
   std::vector<std::string> refusals;
-  // A plug-in that gives no answer has not agreed, and what it guards may be what broke it.
-  const auto fail = [&](const Seat& seat, const std::string& fault) {
-    finding.faults[seat.name] = fault;
-    refusals.push_back(fmt::format("{} {}", seat.name, fault));
+  // A plug-in that throws or hangs counts as refusing work, because the cause may be the very
+  // shortage that it watches for.
+  const auto fail = [&](const PluginState& state, const std::string& fault) {
+    verdict.faults[state.name] = fault;
+    refusals.push_back(fmt::format("{} {}", state.name, fault));
   };
-  for (const Seat& seat : bench.seats) {
-    if (seat.dismissed) continue;
-    if (bench.hangs(seat)) {
-      fail(seat, "does not answer");
-    } else if (!seat.answer) {
+  for (const PluginState& state : shared.plugins) {
+    if (state.removed) continue;
+    if (shared.hangs(state)) {
+      fail(state, "does not answer");
+    } else if (!state.answer) {
       return std::nullopt;
-    } else if (seat.answer->refusal) {
-      refusals.push_back(*seat.answer->refusal);
-    } else if (!seat.answer->fault.empty()) {
-      fail(seat, seat.answer->fault);
+    } else if (state.answer->refusal) {
+      refusals.push_back(*state.answer->refusal);
+    } else if (!state.answer->fault.empty()) {
+      fail(state, state.answer->fault);
     }
   }
-  if (!refusals.empty()) finding.refusal = config::join(refusals, "; ");
-  return finding;
+  if (!refusals.empty()) verdict.refusal = config::join(refusals, "; ");
+  return verdict;
 }
 
 std::string fault_line(const std::string& name, const std::string& fault) {
@@ -141,78 +152,79 @@ std::string fault_line(const std::string& name, const std::string& fault) {
 
 }  // namespace
 
-class Checker::Panel {
+class Checker::Impl {
  public:
-  Panel(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener)
+  Impl(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener)
       : hooks_(extensions.release_hooks), log_(std::move(log)), listener_(std::move(listener)) {
     reconfigure(settings);
-    std::unique_lock lock(bench_->mutex);
-    for (const auto& [name, plugin] : extensions.throttles) seat(name, plugin, false);
-    while (!(told_ = sum_up(*bench_))) bench_->await_change(lock);
+    std::unique_lock lock(shared_->mutex);
+    for (const auto& [name, plugin] : extensions.throttles) start_plugin(name, plugin, false);
+    while (!(reported_ = combine_answers(*shared_))) shared_->await_change(lock);
     lock.unlock();
-    report({}, *told_);
-    listener_(told_->refusal);
+    report({}, *reported_);
+    listener_(reported_->refusal);
     watcher_ = std::thread([this] { watch(); });
   }
 
-  ~Panel() {
-    std::unique_lock lock(bench_->mutex);
+  ~Impl() {
+    std::unique_lock lock(shared_->mutex);
     stopping_ = true;
-    for (Seat& seat : bench_->seats) seat.dismissed = true;
-    bench_->woken.notify_all();
-    bench_->changed.notify_all();
-    const auto hangs = [&](const Seat& seat) { return bench_->hangs(seat); };
-    while (!std::ranges::all_of(bench_->seats, hangs)) bench_->await_change(lock);
+    for (PluginState& state : shared_->plugins) state.removed = true;
+    shared_->wake_plugins.notify_all();
+    shared_->changed.notify_all();
+    const auto hangs = [&](const PluginState& state) { return shared_->hangs(state); };
+    while (!std::ranges::all_of(shared_->plugins, hangs)) shared_->await_change(lock);
     lock.unlock();
     watcher_.join();
   }
 
   void reconfigure(const Settings& settings) {
     const Throttles built_ins = make_built_ins(settings, hooks_);
-    const std::lock_guard lock(bench_->mutex);
-    bench_->period = settings.period;
-    bench_->timeout = settings.timeout;
-    ++bench_->settings_version;
-    for (Seat& seat : bench_->seats) seat.dismissed |= seat.built_in;
-    for (const auto& [name, plugin] : built_ins) seat(name, plugin, true);
-    bench_->woken.notify_all();
-    bench_->changed.notify_all();
+    const std::lock_guard lock(shared_->mutex);
+    shared_->period = settings.period;
+    shared_->timeout = settings.timeout;
+    ++shared_->settings_version;
+    for (PluginState& state : shared_->plugins) state.removed |= state.built_in;
+    for (const auto& [name, plugin] : built_ins) start_plugin(name, plugin, true);
+    shared_->wake_plugins.notify_all();
+    shared_->changed.notify_all();
   }
 
   std::vector<std::string> faults() const {
-    const std::lock_guard lock(bench_->mutex);
+    const std::lock_guard lock(shared_->mutex);
     std::vector<std::string> lines;
-    lines.reserve(told_->faults.size());
-    for (const auto& [name, fault] : told_->faults) lines.push_back(fault_line(name, fault));
+    lines.reserve(reported_->faults.size());
+    for (const auto& [name, fault] : reported_->faults) lines.push_back(fault_line(name, fault));
     return lines;
   }
 
  private:
-  void seat(const std::string& name, const std::shared_ptr<ThrottlingPlugin>& plugin,
-            bool built_in) {
+  void start_plugin(const std::string& name, const std::shared_ptr<ThrottlingPlugin>& plugin,
+                    bool built_in) {
     if (!plugin) return;
-    const auto place = bench_->seats.insert(bench_->seats.end(), {name, built_in});
-    std::thread(&Bench::serve, bench_, place, plugin).detach();
+    const auto added = shared_->plugins.insert(shared_->plugins.end(), {name, built_in});
+    std::thread(&SharedState::poll_plugin, shared_, added, plugin).detach();
   }
 
   void watch() {
-    std::unique_lock lock(bench_->mutex);
+    std::unique_lock lock(shared_->mutex);
     while (!stopping_) {
-      const auto finding = sum_up(*bench_);
-      if (!finding || finding == told_) {
-        bench_->await_change(lock);
+      const auto verdict = combine_answers(*shared_);
+      if (!verdict || verdict == reported_) {
+        shared_->await_change(lock);
         continue;
       }
-      const Finding before = std::exchange(*told_, *finding);
+      const Verdict before = std::exchange(*reported_, *verdict);
       lock.unlock();
-      report(before, *finding);
-      if (finding->refusal != before.refusal) listener_(finding->refusal);
+      report(before, *verdict);
+      if (verdict->refusal != before.refusal) listener_(verdict->refusal);
       lock.lock();
     }
   }
 
-  /// A reason or an error may differ at every check, so only their coming and going is logged.
-  void report(const Finding& before, const Finding& now) const {
+  /// Logs when a refusal or a fault begins and when it ends. Changes of wording are not logged,
+  /// since the text may differ at every check.
+  void report(const Verdict& before, const Verdict& now) const {
     if (!log_) return;
     for (const auto& [name, fault] : now.faults) {
       if (before.faults.contains(name)) continue;
@@ -225,27 +237,27 @@ class Checker::Panel {
     log_(LogLevel::info, now.refusal ? "throttled by " + *now.refusal : "no longer throttled");
   }
 
-  const std::shared_ptr<Bench> bench_ = std::make_shared<Bench>();
+  const std::shared_ptr<SharedState> shared_ = std::make_shared<SharedState>();
   const ReleaseHooks hooks_;
   const LogSink log_;
   const Listener listener_;
-  std::optional<Finding> told_;
+  std::optional<Verdict> reported_;
   bool stopping_ = false;
   std::thread watcher_;
 };
 
 Checker::Checker(const Settings& settings, const Extensions& extensions, LogSink log,
                  Listener listener)
-    : panel_(std::make_unique<Panel>(settings, extensions, std::move(log), std::move(listener))) {}
+    : impl_(std::make_unique<Impl>(settings, extensions, std::move(log), std::move(listener))) {}
 
 Checker::~Checker() = default;
 
 void Checker::reconfigure(const Settings& settings) {
-  panel_->reconfigure(settings);
+  impl_->reconfigure(settings);
 }
 
 std::vector<std::string> Checker::faults() const {
-  return panel_->faults();
+  return impl_->faults();
 }
 
 }  // namespace covey::throttling

@@ -23,7 +23,8 @@ class Checker {
   /// Waits for each plug-in's first answer, up to the timeout, and tells the listener the verdict
   /// before it returns. After that the listener hears of each change of verdict or reason.
   Checker(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener);
-  /// Neither the listener nor the log is called afterwards. Leaves a hanging plug-in behind.
+  /// Neither the listener nor the log is called afterwards. It does not wait for a plug-in that
+  /// hangs, whose thread keeps running.
   ~Checker();
   Checker(const Checker&) = delete;
   Checker& operator=(const Checker&) = delete;
@@ -31,12 +32,12 @@ class Checker {
   /// Replaces the period, the timeout and the built-in plug-ins, and has every plug-in asked again.
   /// Does not wait for the answers.
   void reconfigure(const Settings& settings);
-  /// One line for each plug-in that hangs, or that threw when last asked.
+  /// Returns one line for each plug-in that hangs, or that threw when it was last asked.
   std::vector<std::string> faults() const;
 
  private:
-  class Panel;
-  std::unique_ptr<Panel> panel_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace covey::throttling

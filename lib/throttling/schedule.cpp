@@ -48,7 +48,7 @@ int parse_minute(std::string_view word) {
   return total;
 }
 
-/// Some days, and the times that hold on each of them.
+/// A set of weekdays, and the ranges of time that apply on each of them.
 struct Window {
   std::vector<int> days;
   std::vector<std::pair<int, int>> times;
@@ -85,22 +85,23 @@ struct Window {
   }
 };
 
-/// Takes off the first character. A word processor's dash and space count as the plain ones.
-char take_plain(std::string_view& text) {
-  for (const auto& [fancy, plain] :
+/// Removes and returns the first character. An en dash or a no-break space, as word processors
+/// write them, is returned as a plain dash or space.
+char take_character(std::string_view& text) {
+  for (const auto& [typographic, plain] :
        {std::pair<std::string_view, char>{"\u2013", '-'}, {"\u00a0", ' '}}) {
-    if (!text.starts_with(fancy)) continue;
-    text.remove_prefix(fancy.size());
+    if (!text.starts_with(typographic)) continue;
+    text.remove_prefix(typographic.size());
     return plain;
   }
   return std::exchange(text, text.substr(1)).front();
 }
 
-/// Makes each range a single word.
-std::string with_tight_dashes(std::string_view text) {
+/// Removes the spaces around dashes, so that a range such as `Mon - Fri` becomes one word.
+std::string without_spaces_at_dashes(std::string_view text) {
   std::string tight;
   while (!text.empty()) {
-    const char c = take_plain(text);
+    const char c = take_character(text);
     while (c == '-' && !tight.empty() && config::is_space(tight.back())) tight.pop_back();
     if (!config::is_space(c) || !tight.ends_with('-')) tight += c;
   }
@@ -119,7 +120,7 @@ cctz::time_zone load_zone(const std::string& name) {
 
 Week parse_windows(std::string_view text) {
   Week week;
-  for (const std::string& part : config::split(with_tight_dashes(text), ";")) {
+  for (const std::string& part : config::split(without_spaces_at_dashes(text), ";")) {
     Window window;
     const auto words = config::split(part, ", \t");
     if (words.empty()) refuse_word(part, "window");
@@ -129,7 +130,8 @@ Week parse_windows(std::string_view text) {
         window.add_times(word);
         continue;
       }
-      // Whether `08:00-18:00 Sat` means one window or two is anyone's guess.
+      // A day may not follow times that began the window, because `08:00-18:00 Sat` could mean one
+      // window or two.
       if (is_time(words.front())) refuse_word(word, "range of times");
       if (!window.times.empty()) week |= std::exchange(window, {}).minutes();
       window.add_days(word);
@@ -148,7 +150,7 @@ Schedule::Schedule(const WindowSettings& settings)
             ~parse_windows(settings.refuse)),
       zone_(settings.zone) {}
 
-std::string Schedule::objection(std::chrono::system_clock::time_point now) const {
+std::string Schedule::refusal_reason(std::chrono::system_clock::time_point now) const {
   const cctz::civil_second local = cctz::convert(now, load_zone(zone_));
   const int minute = static_cast<int>(cctz::get_weekday(cctz::civil_day(local))) * minutes_per_day +
                      local.hour() * 60 + local.minute();

@@ -14,8 +14,8 @@ std::string throttling_key(const char* name) {
   return std::string("jppf.node.throttling.") + name;
 }
 
-/// Gives a built-in plug-in's settings if its switch is on. If not, those of its `names` that are
-/// written are reported as ignored.
+/// Returns a built-in plug-in's settings if its switch is on. Otherwise it reports the written keys
+/// among `names` as ignored.
 template <typename T>
 std::optional<T> if_active(config::Settings& keys, const char* switch_name, T settings,
                            std::initializer_list<std::string> names) {

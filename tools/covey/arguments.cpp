@@ -8,7 +8,8 @@
 namespace covey::tool {
 namespace {
 
-/// Any other `-D` may be a variable from which a secret is filled, whatever its name.
+/// Only these keys stay visible in the list of processes. Any other `-D` may be a variable from
+/// which a secret is filled, whatever its name.
 constexpr std::array<std::string_view, 4> public_keys{"cluster.name", "node.basePort", "node.host",
                                                       "node.name"};
 

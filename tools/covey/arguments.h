@@ -5,8 +5,8 @@
 
 namespace covey::tool {
 
-/// Returns the program's arguments, and masks what may be secret in the originals, which every user
-/// of the host can list.
+/// Returns a copy of the program's arguments. It masks possible secrets in the originals, because
+/// every user of the host can list those.
 std::vector<std::string> take_arguments(int count, char** originals);
 
 }  // namespace covey::tool

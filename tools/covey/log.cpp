@@ -42,14 +42,15 @@ LogSink direct_log(LogLevel level, std::string format) {
     };
   }
   return [logger](LogLevel severity, std::string_view text) {
-    // Names come from other members, and must not forge a line or drive the terminal.
+    // Control characters are replaced, because the text may hold names from other members, which
+    // must not forge a line or control the terminal.
     std::string line(text);
     std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
     logger->log(levels[static_cast<int>(severity)], spdlog::string_view_t(line));
   };
 }
 
-/// Never destroyed, since threads may log while the process exits.
+/// The queues are never destroyed, since threads may log while the process exits.
 std::vector<LogQueue>& log_queues() {
   static auto* queues = new std::vector<LogQueue>;
   return *queues;

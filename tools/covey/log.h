@@ -12,8 +12,8 @@ namespace covey::tool {
 /// Call this on the main thread.
 LogSink stderr_log(LogLevel level = LogLevel::info, std::string format = {});
 
-/// Gives the lines that are waiting a second to get out, before the process exits. False if
-/// standard error has not taken them.
+/// Waits up to a second for the queued lines to be written, before the process exits. Returns false
+/// if standard error has not taken them all.
 bool flush_logs();
 
 }  // namespace covey::tool

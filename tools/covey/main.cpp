@@ -23,7 +23,8 @@ namespace {
 constexpr int exit_failed = 1;
 constexpr int exit_misused = 2;
 
-/// An unset shell variable must not pass for an option that was left out.
+/// An empty value is refused, so that an unset shell variable is not mistaken for an option that
+/// was left out.
 std::string refuse_empty(const std::string& value) {
   return value.empty() ? "is empty" : "";
 }
@@ -61,7 +62,8 @@ CLI::Option* add_option(CLI::App& app, const Option& option, T* value) {
   return option.required ? added : added->capture_default_str();
 }
 
-/// The subcommand for `path`. A group on the way to it is summed up by its commands' names.
+/// Returns the subcommand for `path`, and creates any groups on the way to it. A group's help text
+/// lists the names of its commands.
 CLI::App& subcommand(CLI::App& root, const std::string& path) {
   CLI::App* app = &root;
   for (const std::string& word : config::split(path, " ")) {

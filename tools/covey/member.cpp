@@ -16,7 +16,7 @@
 namespace covey::tool {
 namespace {
 
-/// Waits for either descriptor. True if the first is ready.
+/// Waits until either descriptor can be read. Returns true if the first can.
 bool await_either(int first, int second) {
   pollfd watched[] = {{first, POLLIN}, {second, POLLIN}};
   while (poll(watched, 2, -1) < 0 && errno == EINTR) {
@@ -42,13 +42,14 @@ class LineSender {
     keep(part);
   }
 
-  /// The last line needs no line break.
+  /// Sends the last line, if the input ended without a line break.
   void finish() {
     if (!begun_.empty()) send(std::exchange(begun_, {}));
   }
 
  private:
-  /// Of an overlong line it keeps just enough for the channel to refuse it.
+  /// Adds to the unfinished line. Of a line that is too long, it keeps just enough for the channel
+  /// to refuse it.
   void keep(std::string_view part) {
     begun_ += part.substr(0, limits::message_bytes + 8 - begun_.size());
   }
@@ -75,13 +76,15 @@ void multicast_input(Channel& channel, const LogSink& log, int stop) {
   while (!await_either(stop, STDIN_FILENO)) {
     const ssize_t got = read(STDIN_FILENO, part.data(), part.size());
     if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-    if (got < 0 && errno == EBADF) return;  // As nohup leaves it: there is no input.
+    // nohup leaves standard input unreadable, which means that there is no input.
+    if (got < 0 && errno == EBADF) return;
     if (checked(got, "reading standard input") == 0) return sender.finish();
     sender.feed({part.data(), static_cast<std::size_t>(got)});
   }
 }
 
-/// Until the channel closes, or whoever reads the output has had enough.
+/// Prints the channel's events until the channel closes, or the reader of standard output goes
+/// away.
 void print_events(Channel& channel, std::string& text, const std::latch& connecting) {
   for (bool open = true; open; text.clear()) {
     open = channel.poll(Duration::max()) != Status::closed;
@@ -96,7 +99,8 @@ void print_events(Channel& channel, std::string& text, const std::latch& connect
       }
     }
   }
-  connecting.wait();  // A failed connect knows the cause, so it speaks first.
+  // If `connect` is failing, its error is the more exact one, so it is reported first.
+  connecting.wait();
   if (const std::exception_ptr failure = channel.failure()) std::rethrow_exception(failure);
   throw Error("the channel closed");
 }
@@ -119,7 +123,8 @@ class MemberCommand : public Command {
     EventLines lines(json_);
     Channel channel(printing_to(lines));
 
-    // The first failure ends the command. What fails because it is ending does not count.
+    // The first failure ends the command and is reported. Later ones are ignored, since they result
+    // from the ending.
     std::once_flag ending;
     std::exception_ptr failure;
     const auto end = [&](const std::exception_ptr& cause) {

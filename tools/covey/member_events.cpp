@@ -10,12 +10,13 @@ namespace {
 
 using EventJson = nlohmann::ordered_json;
 
-/// Bytes that are not UTF-8 become U+FFFD.
+/// Returns the event as one line of JSON, in which bytes that are not UTF-8 become U+FFFD.
 std::string dump_event(const EventJson& value, bool only_ascii = false) {
   return value.dump(-1, ' ', only_ascii, EventJson::error_handler_t::replace);
 }
 
-/// Without an early exit, so that the compiler can test many bytes at once.
+/// Tells whether any byte satisfies the predicate. The loop has no early exit, so that the compiler
+/// can test many bytes at once.
 template <typename Predicate>
 bool holds_any(std::string_view text, Predicate predicate) {
   constexpr std::size_t block = 16;
@@ -36,7 +37,8 @@ void append_quoted(std::string& out, std::string_view text) {
   }
 }
 
-/// U+0080 to U+009F, which terminals obey as they do escape sequences.
+/// Tells whether the text holds a character from U+0080 to U+009F, which terminals obey as they do
+/// escape sequences.
 bool holds_c1_control(std::string_view text) {
   for (std::size_t at; (at = text.find('\xC2')) != std::string_view::npos;) {
     text.remove_prefix(at + 1);
@@ -45,7 +47,8 @@ bool holds_c1_control(std::string_view text) {
   return false;
 }
 
-/// Another member's text must not drive the terminal, or pass for a line of its own.
+/// Appends another member's text in a form that can neither control the terminal nor pass for a
+/// line of its own.
 void append_readable(std::string& out, std::string_view text) {
   if (holds_c1_control(text)) {
     out += dump_event(text, true);

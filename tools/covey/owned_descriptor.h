@@ -10,14 +10,14 @@
 
 namespace covey::tool {
 
-/// Passes on the result of a system call, or throws the cause of its failure.
+/// Returns the result of a system call, or throws the cause of its failure.
 template <typename Result>
 Result checked(Result result, const char* call) {
   if (result < 0) throw Error(std::string(call) + ": " + std::generic_category().message(errno));
   return result;
 }
 
-/// Closes a file descriptor when it goes.
+/// Owns a file descriptor, and closes it when it is destroyed.
 class OwnedDescriptor {
  public:
   explicit OwnedDescriptor(int descriptor) : descriptor_(descriptor) {}

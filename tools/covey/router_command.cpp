@@ -16,7 +16,7 @@
 namespace covey::tool {
 namespace {
 
-/// `HOST:PORT`, `[V6]:PORT`, `HOST[PORT]` as stacks write it, or a host alone.
+/// Reads `HOST:PORT`, `[V6]:PORT`, `HOST[PORT]` as stacks write it, or a host alone.
 Endpoint router_endpoint(const std::string& text) {
   std::string host = text;
   std::string port = std::to_string(tunnel::default_port);
@@ -45,7 +45,8 @@ std::string secret_from(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-/// Each client takes a descriptor, and a shell's soft limit is usually 1,024.
+/// Raises the limit on open files, since each client takes one and a shell's soft limit is usually
+/// 1,024.
 void allow_descriptors_for(std::size_t clients, const LogSink& log) {
   constexpr std::size_t own_descriptors = 32;
   const std::size_t needed = clients + HandshakeAcceptor::most_unfinished + own_descriptors;

@@ -17,9 +17,10 @@ class StopSignal {
   void request();
   bool requested() const { return wait_for({}); }
   void wait() const;
-  /// False if the time ran out first.
+  /// Waits for a request to stop. Returns false if the time ran out first.
   bool wait_for(Duration timeout) const;
-  /// Readable from the request on, for `poll`. Do not read from it.
+  /// Returns a descriptor for `poll`, which becomes readable once a stop is requested. Do not read
+  /// from it.
   int descriptor() const { return descriptor_; }
 
  private:

@@ -9,8 +9,8 @@
 #include "client/node_client.h"
 #include "command.h"
 #include "node/key_source.h"
-#include "store/backup.h"
 #include "store/cluster_settings.h"
+#include "store/sqlite/backup.h"
 
 namespace covey::tool {
 namespace {
@@ -28,7 +28,8 @@ store::Options existing_store(const std::string& url) {
   return {.url = url, .create = false};
 }
 
-/// A command on the store that a node with the same settings would use. It creates none.
+/// The base of the commands that work on the store which a node with the same settings would use.
+/// They never create a store.
 class StoreCommand : public Command {
  public:
   std::vector<Option> options() override {
@@ -106,7 +107,8 @@ class RenewStoreIdentity : public StoreCommand {
         {"store", store.location()}, {"previous", previous}, {"identity", store.renew_identity()}};
   }
 
-  /// A copy holds the leases of the original, but nobody renews them there.
+  /// Throws if a lease is renewed while this watches. A copy of a store holds the original's leases
+  /// too, so only a renewal proves that a node uses it.
   void refuse_if_in_use(store::Store& store) const {
     const std::vector<store::Lease> before = store.leases();
     if (before.empty()) return;

@@ -6,7 +6,7 @@
 namespace covey::http {
 namespace {
 
-constexpr std::int64_t most_letters = 1000;
+constexpr std::int64_t most_dead_letters = 1000;
 
 Json time_or_null(const std::optional<AgentStatus::WallTime>& time) {
   return time ? Json(time->time_since_epoch() / std::chrono::milliseconds(1)) : Json();
@@ -46,8 +46,8 @@ Response list_agents(const Agents& agents) {
   return json_response(Json::object({{"agents", std::move(all)}}));
 }
 
-Response list_letters(Agents& agents, const Request& request) {
-  const auto limit = request.integer("limit", 1, most_letters).value_or(100);
+Response list_dead_letters(Agents& agents, const Request& request) {
+  const auto limit = request.integer("limit", 1, most_dead_letters).value_or(100);
   Json letters = Json::array();
   for (const DeadLetter& letter :
        agents.dead_letters(request.subject, request.text("after").value_or(""), limit)) {
@@ -61,7 +61,7 @@ Response list_letters(Agents& agents, const Request& request) {
   return json_response(Json::object({{"dead_letters", std::move(letters)}}));
 }
 
-Response replay_letters(Agents& agents, const Request& request) {
+Response replay_dead_letters(Agents& agents, const Request& request) {
   const Json body = request.object({"keys", "all"});
   const Json keys = body.value("keys", Json::array());
   const bool texts =
@@ -95,10 +95,10 @@ void add_agent_routes(Routes& routes, Node& node) {
   }
   routes.push_back({"GET",
                     "/api/v1/agents/*/dead-letters",
-                    [&](const Request& request) { return list_letters(agents, request); },
+                    [&](const Request& request) { return list_dead_letters(agents, request); },
                     {"after", "limit"}});
   routes.push_back({"POST", "/api/v1/agents/*/replay",
-                    [&](const Request& request) { return replay_letters(agents, request); }});
+                    [&](const Request& request) { return replay_dead_letters(agents, request); }});
 }
 
 }  // namespace covey::http

@@ -23,7 +23,8 @@ std::optional<std::string> from_base64(std::string_view text) {
   const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
                                    reinterpret_cast<const unsigned char*>(digits.data()),
                                    static_cast<int>(digits.size()));
-  // OpenSSL reads padding as zero bytes wherever it stands, and passes over some other endings.
+  // OpenSSL accepts padding anywhere and ignores some trailing characters, so both are checked
+  // here.
   if (size < 0 || static_cast<std::size_t>(size) * 4 != digits.size() * 3 ||
       digits.find('=') < digits.size() - padding) {
     return std::nullopt;

@@ -11,7 +11,7 @@ class OpenConnections {
  public:
   void opened();
   void closed();
-  /// Returns once there is none, or the time is up.
+  /// Waits until no connection is open, or the time is up.
   void await_none(std::chrono::milliseconds limit);
 
  private:

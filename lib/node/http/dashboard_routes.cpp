@@ -18,7 +18,7 @@ void add_dashboard_routes(Routes& routes) {
     routes.push_back({.method = "GET",
                       .path = name == "index.html" ? "/" : "/" + name,
                       .handler = [response](const Request&) { return Response(response); },
-                      .open = true});
+                      .is_public = true});
   }
 }
 

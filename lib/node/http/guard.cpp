@@ -46,16 +46,17 @@ Guard::Guard(const node::AdminOptions& options)
   for (const std::string& name : options.allowed_hosts) names_.insert(host_name(name));
 }
 
-void Guard::admit(const Caller& caller, bool open) const {
+void Guard::admit(const Caller& caller, bool is_public) const {
   check_host(caller.host);
   const bool foreign = caller.fetch_site == "cross-site" || caller.fetch_site == "same-site";
-  if ((caller.origin && !is_same_origin(caller)) || (foreign && !open)) {
+  if ((caller.origin && !is_same_origin(caller)) || (foreign && !is_public)) {
     throw Refusal(403, "the request comes from a page of another origin");
   }
-  if (!open) token_.empty() ? check_user(caller) : check_token(caller.authorization);
+  if (!is_public) token_.empty() ? check_user(caller) : check_token(caller.authorization);
 }
 
-// A foreign page can point a name of its own at this address, but it cannot do so with a literal.
+// This prevents DNS rebinding, in which another site points a name of its own at this node's
+// address. An IP address cannot be rebound, so any is accepted.
 void Guard::check_host(const std::string& header) const {
   const std::string name = host_name(header);
   if (names_.contains(name) || Endpoint::parse(name, 0)) return;

@@ -19,14 +19,16 @@ struct Caller {
   std::string authorization;
 };
 
-/// Keeps out foreign web pages, and callers without the token or, if there is none, the host's
-/// other users. Thread-safe.
+/// Decides who may call the API. It refuses requests that pages of other web sites make. It then
+/// requires the token or, if the node has none, that the caller is the node's own user or root.
+/// Thread-safe.
 class Guard {
  public:
   explicit Guard(const node::AdminOptions& options);
 
-  /// Throws a `Refusal`. What is `open` is for any caller, and other sites may link to it.
-  void admit(const Caller& caller, bool open) const;
+  /// Throws a `Refusal` if the caller may not have the route. A public route needs no token, and
+  /// other sites may link to it.
+  void admit(const Caller& caller, bool is_public) const;
 
  private:
   void check_host(const std::string& header) const;

@@ -43,7 +43,7 @@ InstanceFilter read_filter(const Request& request) {
   }
   filter.process = request.text("process");
   filter.key = request.text("key");
-  // It would match every instance that has no key.
+  // An empty key is refused, because it would match every instance that has no key.
   if (filter.key && filter.key->empty()) throw ConfigError("key is empty");
   filter.node = request.text("node");
   if (const auto queue = request.integer("queue", 1, queue_count)) {

@@ -10,7 +10,7 @@
 
 namespace covey::http {
 
-/// A node's queues, added up.
+/// A node's load, summed over its queues.
 struct NodeLoad {
   explicit NodeLoad(const NodeStatus& status);
 
@@ -25,13 +25,13 @@ struct LoadSample {
   std::vector<NodeLoad> nodes;
 };
 
-/// Every node's load over the last five minutes, so that a dashboard opens with a past.
-/// Thread-safe.
+/// Records every node's load once a second and keeps five minutes of it, so that a dashboard can
+/// draw its chart as soon as it opens. Thread-safe.
 class LoadHistory {
  public:
   explicit LoadHistory(const Node& node);
 
-  /// Oldest first.
+  /// Returns up to `count` of the latest samples, oldest first.
   std::vector<LoadSample> latest(std::size_t count) const;
 
   static constexpr std::size_t capacity = 300;

@@ -93,7 +93,7 @@ void measure_agent(Scrape& scrape, const AgentStatus& agent) {
   scrape.gauge("agent_failing", "1 while its status has an error.", !agent.error.empty(), labels);
 }
 
-void measure_parked(Scrape& scrape, Node& node) {
+void measure_halted_and_interrupted(Scrape& scrape, Node& node) {
   const InstanceFilter parked{.states = {InstanceState::halted, InstanceState::interrupted}};
   auto counts = node.count(parked);
   for (const InstanceState state : parked.states) {
@@ -107,7 +107,7 @@ Response show_metrics(Node& node) {
   const ClusterStatus status = node.status();
   bool ready = node.ready();
   try {
-    if (ready) measure_parked(scrape, node);
+    if (ready) measure_halted_and_interrupted(scrape, node);
   } catch (const Unavailable&) {
     ready = false;
   }
@@ -131,8 +131,8 @@ void add_monitoring_routes(Routes& routes, Node& node) {
   const auto ready = [&](const Request&) {
     return node.ready() ? probe_answer(200, "ready\n") : probe_answer(503, "not ready\n");
   };
-  routes.push_back({.method = "GET", .path = "/healthz", .handler = alive, .open = true});
-  routes.push_back({.method = "GET", .path = "/readyz", .handler = ready, .open = true});
+  routes.push_back({.method = "GET", .path = "/healthz", .handler = alive, .is_public = true});
+  routes.push_back({.method = "GET", .path = "/readyz", .handler = ready, .is_public = true});
   routes.push_back({"GET", "/metrics", [&](const Request&) { return show_metrics(node); }});
 }
 

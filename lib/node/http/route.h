@@ -14,7 +14,7 @@
 #include "covey/bytes.h"
 #include "covey/error.h"
 
-// What a part of the API needs to answer requests, free of the HTTP library.
+// These are the types that routes are written with. They do not depend on the HTTP library.
 namespace covey::http {
 
 using Json = nlohmann::json;
@@ -49,7 +49,7 @@ struct Response {
   Bytes body;
 };
 
-/// Bytes in strings that are not UTF-8 become U+FFFD.
+/// Makes a JSON answer. Bytes in its strings that are not UTF-8 become U+FFFD.
 Response json_response(const Json& value, int status = 200);
 /// Throws `ConfigError`, naming `what`, unless the text is a whole number in the range.
 std::int64_t whole_number(std::string_view text, std::string_view what, std::int64_t min,
@@ -60,9 +60,11 @@ struct Route {
   std::string path;    ///< May hold one `*`, for one segment.
   /// Called on any of the server's threads. It may block for a second or two, but no longer.
   std::function<Response(const Request&)> handler;
-  std::vector<std::string> parameters;  ///< Any other in the query is refused.
+  /// The query parameters that the route takes. A request with any other is refused.
+  std::vector<std::string> parameters;
   std::size_t max_body_bytes = std::size_t{64} << 10;
-  bool open = false;  ///< Any caller may have it.
+  /// Whether it is served to every caller, even without the token.
+  bool is_public = false;
 };
 
 using Routes = std::vector<Route>;

@@ -3,7 +3,8 @@
 #include "covey/node.h"
 #include "http/route.h"
 
-// The parts of the API, which docs/http-api.md describes. The routes refer to their arguments.
+// Each of these adds one part of the API, which docs/http-api.md describes. The routes keep
+// references to the arguments, which must therefore outlive them.
 namespace covey::http {
 
 class LoadHistory;

@@ -19,10 +19,11 @@ constexpr std::chrono::seconds closing_grace(3);
 /// A refused body of up to this size is still read, so that its sender gets to see the refusal.
 constexpr std::size_t small_body_bytes = std::size_t{16} << 20;
 
-/// Bodies that may be larger than that take turns, which bounds the memory of all together.
-class LargeTurns {
+/// Lets only four requests at a time hold a body over `small_body_bytes`, which bounds the memory
+/// of all requests together. The others wait for up to a minute.
+class LargeBodyLimiter {
  public:
-  bool take() {
+  bool acquire() {
     std::unique_lock lock(mutex_);
     if (!freed_.wait_for(lock, std::chrono::minutes(1), [&] { return free_ > 0; })) return false;
     --free_;
@@ -41,7 +42,8 @@ class LargeTurns {
   int free_ = 4;
 };
 
-/// The library gives its pool one task for each connection.
+/// A thread pool that counts the open connections. It can, because the HTTP library gives it one
+/// task for each connection.
 class CountingPool : public httplib::ThreadPool {
  public:
   explicit CountingPool(OpenConnections& open) : ThreadPool(server_threads), open_(open) {}
@@ -86,7 +88,8 @@ std::unique_ptr<httplib::Server> make_server(const node::AdminOptions& options) 
   return server;
 }
 
-/// What the pattern's `*` stands for, if the path matches.
+/// Returns the segment of the path that the pattern's `*` stands for, or nothing if the path does
+/// not match.
 std::optional<std::string> match_path(std::string_view pattern, std::string_view path) {
   const std::size_t star = pattern.find('*');
   if (star == pattern.npos) return pattern == path ? std::optional(std::string()) : std::nullopt;
@@ -108,7 +111,8 @@ Caller caller_of(const httplib::Request& in) {
   return caller;
 }
 
-/// The library's own reading keeps only what follows the last `=` of a value.
+/// Reads the query's parameters. The HTTP library's own result is not used, because it keeps only
+/// what follows the last `=` of a value.
 httplib::Params query_of(const httplib::Request& in) {
   httplib::Params query;
   const std::size_t mark = in.target.find('?');
@@ -134,15 +138,15 @@ void check_parameters(const Route& route, const httplib::Params& query) {
 /// A request's body, which is read only once the request has been admitted.
 class Body {
  public:
-  Body(const httplib::Request& in, const httplib::ContentReader* reader, LargeTurns& turns)
+  Body(const httplib::Request& in, const httplib::ContentReader* reader, LargeBodyLimiter& limiter)
       : reader_(reader),
-        turns_(turns),
+        limiter_(limiter),
         length_(in.get_header_value<std::uint64_t>("Content-Length")),
         multipart_(in.is_multipart_form_data()),
         unread_(reader && !multipart_ && (length_ > 0 || in.has_header("Transfer-Encoding"))) {}
 
   ~Body() {
-    if (has_turn_) turns_.release();
+    if (has_permit_) limiter_.release();
   }
   Body(const Body&) = delete;
   Body& operator=(const Body&) = delete;
@@ -157,7 +161,7 @@ class Body {
       const bool whole = (*reader_)([&](const char* data, std::size_t size) {
         over = bytes.size() + size > limit;
         if (over) return false;
-        if (bytes.size() + size > small_body_bytes) await_turn();
+        if (bytes.size() + size > small_body_bytes) acquire_permit();
         bytes.append(data, size);
         return true;
       });
@@ -174,24 +178,25 @@ class Body {
   }
 
  private:
-  void await_turn() {
-    has_turn_ = has_turn_ || turns_.take();
-    if (!has_turn_) throw Refusal(503, "too many large documents are under way");
+  void acquire_permit() {
+    has_permit_ = has_permit_ || limiter_.acquire();
+    if (!has_permit_) throw Refusal(503, "too many large documents are under way");
   }
 
   const httplib::ContentReader* reader_;
-  LargeTurns& turns_;
+  LargeBodyLimiter& limiter_;
   std::uint64_t length_;
   bool multipart_;
   bool unread_;
-  bool has_turn_ = false;
+  bool has_permit_ = false;
 };
 
 void write_response(const Response& response, httplib::Response& out) {
   out.status = response.status;
   if (response.status == 401) out.set_header("WWW-Authenticate", "Bearer");
   if (response.body.empty()) return out.set_header("Content-Type", response.type);
-  // A provider spares a copy of the body, and the library's slow compression.
+  // Sending through a content provider avoids a copy of the body, and the HTTP library's slow
+  // compression.
   out.set_content_provider(
       response.body.size(), response.type,
       [body = response.body](std::size_t offset, std::size_t length, httplib::DataSink& sink) {
@@ -227,12 +232,13 @@ class Server::Listener {
     configure();
     bind(options);
     serving_ = std::async(std::launch::async, [this] { server_->listen_after_bind(); });
-    // The library ignores a stop that comes before this.
+    // The HTTP library ignores a request to stop until it is running, so this waits for that.
     while (!server_->is_running()) std::this_thread::yield();
   }
 
   ~Listener() {
-    // Once stopped, the library sends no more of any answer's body, so this comes first.
+    // The open requests get their time to finish first, because the HTTP library sends no more of
+    // any answer once it is stopped.
     connections_.await_none(closing_grace);
     server_->stop();
     while (serving_.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) {
@@ -243,13 +249,14 @@ class Server::Listener {
  private:
   void configure() {
     server_->new_task_queue = [this] { return new CountingPool(connections_); };
-    // One request to a connection: the rest of a refused body is never taken for another request,
-    // and an idle client holds no thread.
+    // Each connection carries only one request. So the unread rest of a refused body is never taken
+    // for another request, and an idle client holds no thread.
     server_->set_keep_alive_max_count(1).set_keep_alive_timeout(2);
     server_->set_read_timeout(silence_seconds).set_write_timeout(silence_seconds);
     server_->set_tcp_nodelay(true).set_default_headers(safety_headers);
     server_->set_pre_routing_handler([this](const httplib::Request& in, httplib::Response& out) {
-      // The library would cut any answer to a requested range, without checking its bounds.
+      // Range headers are ignored, because the HTTP library would apply them to any answer without
+      // checking its bounds.
       const_cast<httplib::Request&>(in).ranges.clear();
       if (in.method == "POST") return httplib::Server::HandlerResponse::Unhandled;
       write_response(answer(in, nullptr), out);
@@ -275,11 +282,12 @@ class Server::Listener {
                               url_of(options), cause));
     }
     server_->set_socket_options(nullptr);
-    ::listen(descriptor, SOMAXCONN);  // The library's backlog is 5.
+    // The HTTP library's own backlog of 5 connections is too short for a burst of callers.
+    ::listen(descriptor, SOMAXCONN);
   }
 
   Response answer(const httplib::Request& in, const httplib::ContentReader* reader) const {
-    Body body(in, reader, turns_);
+    Body body(in, reader, limiter_);
     Response response;
     try {
       response = dispatch(in, body);
@@ -299,18 +307,19 @@ class Server::Listener {
 
   Response dispatch(const httplib::Request& in, Body& body) const {
     const std::string method = in.method == "HEAD" ? "GET" : in.method;
-    const Route* other = nullptr;
+    const Route* same_path = nullptr;
     for (const Route& route : routes_) {
       auto subject = match_path(route.path, in.path);
       if (!subject) continue;
-      other = &route;
+      same_path = &route;
       if (route.method != method) continue;
-      guard_.admit(caller_of(in), route.open);
+      guard_.admit(caller_of(in), route.is_public);
       const httplib::Params query = query_of(in);
-      if (!route.open) check_parameters(route, query);
+      if (!route.is_public) check_parameters(route, query);
       return route.handler({std::move(*subject), query, body.read(route.max_body_bytes)});
     }
-    if (other) throw Refusal(405, fmt::format("this takes {}, not {}", other->method, in.method));
+    if (same_path)
+      throw Refusal(405, fmt::format("this takes {}, not {}", same_path->method, in.method));
     throw Refusal(404, "there is nothing at " + config::excerpt(in.path));
   }
 
@@ -319,7 +328,7 @@ class Server::Listener {
   const LogSink log_;
   const int port_;
   const std::unique_ptr<httplib::Server> server_;
-  mutable LargeTurns turns_;
+  mutable LargeBodyLimiter limiter_;
   OpenConnections connections_;
   std::future<void> serving_;
 };

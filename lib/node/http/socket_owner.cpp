@@ -11,7 +11,7 @@
 namespace covey::http {
 namespace {
 
-// The layouts of sock_diag(7).
+// These two messages have the layouts that sock_diag(7) describes.
 struct SocketQuery {
   nlmsghdr header;
   inet_diag_req_v2 body;
@@ -24,7 +24,8 @@ struct SocketAnswer {
 std::optional<inet_diag_msg> ask_kernel(const SocketQuery& query) {
   const int kernel = ::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
   if (kernel < 0) return std::nullopt;
-  // The kernel answers before `send` returns. What follows the fixed part is cut off.
+  // The kernel has answered by the time `send` returns, so `recv` need not wait. Only the fixed
+  // part of the answer is read.
   SocketAnswer answer{};
   const bool answered = ::send(kernel, &query, sizeof query, 0) == sizeof query &&
                         ::recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer;
@@ -52,8 +53,8 @@ std::optional<uid_t> socket_owner(const SocketEnd& caller, const SocketEnd& serv
     return std::nullopt;
   }
   const std::optional<inet_diag_msg> found = ask_kernel(query);
-  // A closed socket has no inode and is reported as root's. A listener on the caller's port is
-  // what the kernel finds when the connection itself has gone.
+  // Two answers must not be trusted. A closed socket has no inode, and is reported as root's. And
+  // once the connection has gone, the kernel may report a listener on the caller's port instead.
   if (!found || found->idiag_inode == 0 || found->idiag_state == TCP_LISTEN) return std::nullopt;
   return found->idiag_uid;
 }

@@ -57,21 +57,23 @@ Response conflict_response(const KeyConflict& refusal) {
   return json_response({{"error", text}, {"conflicts", std::move(conflicts)}}, 409);
 }
 
-/// Stores submissions. When many wait at once, the rest wait only briefly, so that a full queue
-/// cannot take the server's threads from the probes and from the operator who would empty it.
-class Intake {
+/// Passes submissions to the node. Once many requests are waiting for room in a full queue, further
+/// ones wait only briefly. That leaves server threads free for health probes, and for the operator
+/// who would empty the queue.
+class Submitter {
  public:
-  explicit Intake(Node& node) : node_(node) {}
+  explicit Submitter(Node& node) : node_(node) {}
 
-  /// Answers with what `stored` makes of the receipts, or with the keys that are refused.
+  /// Submits, and returns the response that `stored` builds from the receipts. If a key is known
+  /// with other content, it returns a 409 that lists the conflicts.
   Response store(const Request& request, std::vector<Submission> submissions,
                  const std::function<Response(Json)>& stored) {
     const bool run_if_changed = runs_if_changed(request);
     for (Submission& submission : submissions) submission.run_if_changed = run_if_changed;
     std::chrono::milliseconds patience(request.integer("patience", 0, 300'000).value_or(30'000));
     if (++waiting_ > max_patient_submitters) patience = std::min(patience, brief_patience);
-    const std::unique_ptr<Intake, void (*)(Intake*)> leave(this,
-                                                           [](Intake* self) { --self->waiting_; });
+    const std::unique_ptr<Submitter, void (*)(Submitter*)> leave(
+        this, [](Submitter* self) { --self->waiting_; });
     try {
       return stored(receipts_json(node_.submit(std::move(submissions), patience)));
     } catch (const KeyConflict& refusal) {
@@ -87,10 +89,10 @@ class Intake {
   std::atomic<int> waiting_ = 0;
 };
 
-Response submit_one(const std::shared_ptr<Intake>& intake, const Request& request) {
+Response submit_one(const std::shared_ptr<Submitter>& submitter, const Request& request) {
   const Submission submission{named_process(request), request.body,
                               request.text("key").value_or(""), request.text("label").value_or("")};
-  return intake->store(request, {submission}, [](const Json& receipts) {
+  return submitter->store(request, {submission}, [](const Json& receipts) {
     return json_response(receipts.at(0), receipts.at(0).at("duplicate").get<bool>() ? 200 : 201);
   });
 }
@@ -123,7 +125,7 @@ Submission read_submission(const Json& item, std::size_t max_document_bytes) {
   return submission;
 }
 
-Response submit_batch(const std::shared_ptr<Intake>& intake, std::size_t max_document_bytes,
+Response submit_batch(const std::shared_ptr<Submitter>& submitter, std::size_t max_document_bytes,
                       const Request& request) {
   const std::string process = named_process(request);
   const Json body = request.object({"documents"});
@@ -141,7 +143,7 @@ Response submit_batch(const std::shared_ptr<Intake>& intake, std::size_t max_doc
     }
     submissions.back().process = process;
   }
-  return intake->store(request, std::move(submissions), [](Json receipts) {
+  return submitter->store(request, std::move(submissions), [](Json receipts) {
     return json_response(Json::object({{"instances", std::move(receipts)}}), 201);
   });
 }
@@ -149,18 +151,18 @@ Response submit_batch(const std::shared_ptr<Intake>& intake, std::size_t max_doc
 }  // namespace
 
 void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes) {
-  const auto intake = std::make_shared<Intake>(node);
+  const auto submitter = std::make_shared<Submitter>(node);
   routes.push_back({"GET", "/api/v1/processes", [&node, max_document_bytes](const Request&) {
                       return list_processes(node, max_document_bytes);
                     }});
   routes.push_back({"POST",
                     "/api/v1/instances",
-                    std::bind_front(submit_one, intake),
+                    std::bind_front(submit_one, submitter),
                     {"process", "key", "label", "patience", "if_changed"},
                     max_document_bytes});
   routes.push_back({"POST",
                     "/api/v1/batches",
-                    std::bind_front(submit_batch, intake, max_document_bytes),
+                    std::bind_front(submit_batch, submitter, max_document_bytes),
                     {"process", "patience", "if_changed"},
                     max_batch_bytes});
 }

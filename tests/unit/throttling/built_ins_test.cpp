@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "fixture.h"
-#include "throttling/gauges.h"
+#include "throttling/host_usage.h"
 
 namespace covey::throttling {
 
@@ -49,7 +49,7 @@ TEST_CASE("memory is refused from the threshold on, and released after refusals 
   }
 }
 
-TEST_CASE("the memory limit is the tightest cgroup's, or else the host's") {
+TEST_CASE("the memory limit is the fullest cgroup's, or else the host's") {
   const auto root = test::scratch_folder();
   write_file(root / "proc/meminfo", "MemTotal: 1000 kB\nMemFree: 1 kB\nMemAvailable: 750 kB\n");
   const auto version_2 = [&](const std::string& group, const char* limit, const char* usage) {
@@ -77,12 +77,12 @@ TEST_CASE("the memory limit is the tightest cgroup's, or else the host's") {
     write_file(top / "memory.stat", "total_inactive_file 800\ntotal_active_file 90\n");
     expected = 10;
   }
-  CHECK(tightest_memory(root).percent() == expected);
+  CHECK(fullest_memory(root).percent() == expected);
 }
 
-TEST_CASE("the gauges read this host") {
+TEST_CASE("this host's usage can be read") {
   CHECK(resident_bytes("/") > 100'000);
-  CHECK(tightest_memory("/").limit > resident_bytes("/"));
+  CHECK(fullest_memory("/").limit > resident_bytes("/"));
   CHECK(cpu_ticks("/").total > cpu_ticks("/").busy);
 }
 

@@ -9,11 +9,11 @@ using namespace std::chrono;
 TEST_CASE("windows follow the wall clock of their zone, through its changes") {
   const Schedule schedule({"Mon-Fri 08:00-18:00", "12:00-13:00", "Europe/Berlin"});
   const sys_days winter_friday = 2026y / March / 27, summer_monday = 2026y / March / 30;
-  CHECK(schedule.objection(winter_friday + 6h + 59min) == "closed until Friday 08:00");
-  CHECK(schedule.objection(winter_friday + 7h).empty());
-  CHECK(schedule.objection(winter_friday + 11h) == "closed until Friday 13:00");
-  CHECK(schedule.objection(winter_friday + 17h) == "closed until Monday 08:00");
-  CHECK(schedule.objection(summer_monday + 6h).empty());
+  CHECK(schedule.refusal_reason(winter_friday + 6h + 59min) == "closed until Friday 08:00");
+  CHECK(schedule.refusal_reason(winter_friday + 7h).empty());
+  CHECK(schedule.refusal_reason(winter_friday + 11h) == "closed until Friday 13:00");
+  CHECK(schedule.refusal_reason(winter_friday + 17h) == "closed until Monday 08:00");
+  CHECK(schedule.refusal_reason(summer_monday + 6h).empty());
 }
 
 TEST_CASE("windows may be written in several ways") {

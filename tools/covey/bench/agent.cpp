@@ -15,7 +15,7 @@ namespace covey::tool {
 namespace {
 
 namespace sql = store::sql;
-using BenchKeys = std::map<std::string, std::string>;
+using SettingsMap = std::map<std::string, std::string>;
 
 constexpr int agent_nodes = 3;
 constexpr int baseline_clients = 8;
@@ -23,9 +23,9 @@ constexpr const char* bench_rows_query =
     "SELECT id FROM covey_bench_rows WHERE id > :last_key ORDER BY id LIMIT :limit";
 
 /// Three nodes with one agent. Unless `keys` give it SQL, its jobs are numbers and do nothing.
-class AgentBench {
+class AgentCluster {
  public:
-  AgentBench(const std::string& store, const BenchKeys& keys, std::int64_t jobs) {
+  AgentCluster(const std::string& store, const SettingsMap& keys, std::int64_t jobs) {
     const std::string run = store::random_identity().substr(0, 8);
     id_ = "bench-" + run;
     for (int number = 1; number <= agent_nodes; ++number) {
@@ -40,15 +40,16 @@ class AgentBench {
       nodes_.push_back(std::make_unique<Node>(std::move(options)));
       nodes_.back()->start();
     }
-    await_bench_cluster(*nodes_.front(), agent_nodes);
+    await_active_nodes(*nodes_.front(), agent_nodes);
   }
 
-  /// Jobs a second, from the trigger to the end of the pass or until the time is up.
+  /// Returns the jobs done per second, from the trigger to the end of the pass or until the time is
+  /// up.
   double rate(Duration limit = std::chrono::hours(1)) {
     const TimePoint began = Clock::now();
     const std::int64_t before = done();
     const std::int64_t ticket = nodes_.front()->agents().trigger(id_);
-    await_bench([&] {
+    await_condition([&] {
       const AgentStatus now = status();
       const bool late = Clock::now() > began + std::min<Duration>(limit, std::chrono::seconds(20));
       if (now.failed > 0) throw Error("some of the benchmark's jobs failed");
@@ -85,10 +86,11 @@ class AgentBench {
   std::vector<std::unique_ptr<Node>> nodes_;
 };
 
-/// The table covey_bench_rows, for as long as this lives.
-class BenchRows {
+/// Creates and fills the table covey_bench_rows, which exists for as long as this object does.
+class JobRowsTable {
  public:
-  BenchRows(const std::string& url, std::int64_t count) : database_({.url = url, .foreign = true}) {
+  JobRowsTable(const std::string& url, std::int64_t count)
+      : database_({.url = url, .foreign = true}) {
     database_.read([&](sql::Connection& db) {
       db.script(fmt::format(
           "DROP TABLE IF EXISTS covey_bench_rows;"
@@ -98,15 +100,15 @@ class BenchRows {
           count));
     });
   }
-  ~BenchRows() {
+  ~JobRowsTable() {
     try {
       database_.read([](sql::Connection& db) { db.script("DROP TABLE covey_bench_rows"); });
     } catch (const Error& error) {
       fmt::print(stderr, "covey_bench_rows is left behind: {}\n", error.what());
     }
   }
-  BenchRows(const BenchRows&) = delete;
-  BenchRows& operator=(const BenchRows&) = delete;
+  JobRowsTable(const JobRowsTable&) = delete;
+  JobRowsTable& operator=(const JobRowsTable&) = delete;
 
   void check_each_ran_once() {
     database_.read([](sql::Connection& db) {
@@ -115,7 +117,8 @@ class BenchRows {
     });
   }
 
-  /// The usual PostgreSQL queue at its best: filled beforehand, one statement a job.
+  /// Returns the jobs per second of a plain `SKIP LOCKED` queue in PostgreSQL, for comparison. Its
+  /// table is filled beforehand, and each job costs one statement.
   double skip_locked_rate() {
     const auto client = [&] {
       std::int64_t taken = 0;
@@ -146,7 +149,7 @@ double peak_megabytes() {
   return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
-class BenchAgent : public Command {
+class AgentBenchmark : public Command {
  public:
   std::vector<Option> options() override {
     return {{"--store", &store_,
@@ -175,41 +178,42 @@ class BenchAgent : public Command {
 
  private:
   void measure() {
-    AgentBench(store_, {}, jobs_ / 10).rate();
+    AgentCluster(store_, {}, jobs_ / 10).rate();
     report("tenth_megabytes", "MB at the peak, after a tenth of the jobs", peak_megabytes());
     report("group_per_second", "no-op jobs a second, group queue",
-           AgentBench(store_, {}, jobs_).rate());
+           AgentCluster(store_, {}, jobs_).rate());
     report("all_megabytes", "MB at the peak, after all of them", peak_megabytes());
-    const double queued = AgentBench(store_, {{"queue", "store"}}, jobs_ / 10).rate();
+    const double queued = AgentCluster(store_, {{"queue", "store"}}, jobs_ / 10).rate();
     report("store_per_second", "no-op jobs a second, store queue", queued);
     if (!store_.starts_with("sqlite:")) {
-      const double baseline = BenchRows(store_, jobs_ / 500).skip_locked_rate();
+      const double baseline = JobRowsTable(store_, jobs_ / 500).skip_locked_rate();
       report("skip_locked_per_second", "jobs a second by SKIP LOCKED, one to a transaction",
              baseline);
       report("store_ratio", "times that, the store queue", queued / baseline);
     }
-    BenchRows rows(store_, jobs_ / 50);
-    const BenchKeys keys{
+    JobRowsTable rows(store_, jobs_ / 50);
+    const SettingsMap keys{
         {"queue", "store"},
         {"getJobs.sql", bench_rows_query},
         {"executeJob.sql", "UPDATE covey_bench_rows SET runs = runs + 1 WHERE id = :key"}};
-    const double updates = AgentBench(store_, keys, 0).rate();
+    const double updates = AgentCluster(store_, keys, 0).rate();
     rows.check_each_ran_once();
     report("updates_per_second", "row updates a second, each exactly once", updates);
   }
 
-  /// Starts from the settings that Sterling ships with, and keeps each change for the next line.
+  /// Measures the tuning steps of docs/tuning-agents.md. It starts from the settings that Sterling
+  /// ships with, and each measurement keeps the changes of those before it.
   void study() {
-    const BenchRows rows(store_, jobs_ / 10);
+    const JobRowsTable rows(store_, jobs_ / 10);
     const bool broker = !broker_.empty();
-    BenchKeys keys{{"queue", broker ? broker_ : "store"},
-                   {"getJobs.sql", bench_rows_query},
-                   {"yfs.jms.session.disable.pooling", "Y"},
-                   {"yfs.agent.bulk.sender.enabled", "N"}};
-    const auto line = [&](const std::string& name, const std::string& meaning, BenchKeys change) {
+    SettingsMap keys{{"queue", broker ? broker_ : "store"},
+                     {"getJobs.sql", bench_rows_query},
+                     {"yfs.jms.session.disable.pooling", "Y"},
+                     {"yfs.agent.bulk.sender.enabled", "N"}};
+    const auto line = [&](const std::string& name, const std::string& meaning, SettingsMap change) {
       change.merge(keys);
       keys = change;
-      AgentBench bench(store_, keys, 0);
+      AgentCluster bench(store_, keys, 0);
       const double rate = bench.rate(from_seconds(seconds_));
       report(name, fmt::format("jobs a second, {:<28} {}", meaning, bench.status().bottleneck),
              rate);
@@ -218,7 +222,7 @@ class BenchAgent : public Command {
     line("pooled", "pooled sessions", {{"yfs.jms.session.disable.pooling", "N"}});
     line("bulk", "bulk sending", {{"yfs.agent.bulk.sender.enabled", "Y"}});
     line("not_persistent", "not persistent",
-         broker ? BenchKeys{{"persistent", "false"}} : BenchKeys{{"queue", "group"}});
+         broker ? SettingsMap{{"persistent", "false"}} : SettingsMap{{"queue", "group"}});
     for (const std::string size : {"1000", "10000", "25000"}) {
       line("buffer_" + size, "buffer of " + size, {{"numRecordsToBuffer", size}});
     }
@@ -239,8 +243,8 @@ class BenchAgent : public Command {
   nlohmann::ordered_json figures_;
 };
 
-const Registered<BenchAgent> bench_agent("bench agent",
-                                         "Measure an agent's rate and memory on three nodes");
+const Registered<AgentBenchmark> bench_agent("bench agent",
+                                             "Measure an agent's rate and memory on three nodes");
 
 }  // namespace
 }  // namespace covey::tool

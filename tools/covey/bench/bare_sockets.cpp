@@ -15,9 +15,10 @@
 namespace covey::tool {
 namespace {
 
-/// Covey writes about as much at a time, and smaller writes cost more wake-ups.
+/// The bare sockets write about as much at a time as Covey does, since smaller writes would cost
+/// them more wake-ups.
 constexpr std::size_t bare_stream_block_bytes = std::size_t{512} << 10;
-/// What the kernel cuts up in one call.
+/// These limit how much the kernel cuts into datagrams in one call.
 constexpr std::size_t most_offloaded_datagrams = 64;
 constexpr std::size_t most_offloaded_bytes = 65'000;
 
@@ -27,7 +28,7 @@ class BareSocket {
   explicit BareSocket(bool udp)
       : socket_(checked(socket(AF_INET, udp ? SOCK_DGRAM : SOCK_STREAM, 0), "socket")) {}
 
-  /// Two sockets that are connected to each other.
+  /// Returns two sockets that are connected to each other.
   static std::pair<BareSocket, BareSocket> pair(bool udp) {
     BareSocket near(udp);
     BareSocket far(udp);
@@ -46,7 +47,7 @@ class BareSocket {
     return {std::move(near), std::move(accepted)};
   }
 
-  /// Gives the port.
+  /// Binds the socket, and returns its port.
   std::uint16_t bind(const char* host = "127.0.0.1", std::uint16_t port = 0) const {
     sockaddr_in place = address(host, port);
     socklen_t size = sizeof place;
@@ -71,7 +72,8 @@ class BareSocket {
 
   void end_stream() const { shutdown(socket_.get(), SHUT_WR); }
 
-  /// Zero at the end of the stream, or after the socket's timeout.
+  /// Returns the number of bytes read, which is zero at the end of the stream or after the socket's
+  /// timeout.
   std::size_t read(std::string& buffer, int flags = 0) const {
     return std::max<ssize_t>(recv(socket_.get(), buffer.data(), buffer.size(), flags), 0);
   }
@@ -106,7 +108,8 @@ BareCount pump(const BareMember& member, std::size_t block_bytes, TimePoint end,
       std::string buffer(std::size_t{256} << 10, '\0');
       std::uint64_t bytes = 0;
       while (Clock::now() < end) bytes += socket.read(buffer);
-      while (socket.read(buffer) > 0) {  // Lets a writer finish its last block.
+      // This keeps reading, so that a writer can finish its last block.
+      while (socket.read(buffer) > 0) {
       }
       return bytes;
     }));
@@ -121,12 +124,12 @@ BareCount pump(const BareMember& member, std::size_t block_bytes, TimePoint end,
   return count;
 }
 
-/// The rate of the slowest member that receives anything.
+/// Runs the members, and returns the rate of the slowest one that receives anything.
 double run_bare_members(const std::vector<BareMember>& members, std::size_t block_bytes,
                         Duration duration, bool udp) {
-  BenchProcesses processes;
+  ChildProcesses processes;
   for (const BareMember& member : members) {
-    processes.push_back(std::make_unique<BenchProcess>([&](const BenchLink& link) {
+    processes.push_back(std::make_unique<ChildProcess>([&](const ProcessLink& link) {
       link.send(pump(member, block_bytes, link.receive<TimePoint>(), udp));
     }));
   }
@@ -185,7 +188,7 @@ double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes, bool 
 }
 
 RoundTrips summarise_round_trips(std::vector<Duration> samples) {
-  // The first fifth is warm-up.
+  // The first fifth of the samples is dropped as warm-up.
   samples.erase(samples.begin(), samples.begin() + static_cast<std::ptrdiff_t>(samples.size() / 5));
   std::ranges::sort(samples);
   return {in_seconds(samples[samples.size() / 2]) * 1e6,
@@ -195,7 +198,7 @@ RoundTrips summarise_round_trips(std::vector<Duration> samples) {
 RoundTrips socket_round_trips(bool udp, std::size_t bytes, Duration duration) {
   const auto sockets = BareSocket::pair(udp);
   std::string buffer(bytes, 'x');
-  const BenchProcess echo([&](const BenchLink& /*link*/) {
+  const ChildProcess echo([&](const ProcessLink& /*link*/) {
     while (sockets.second.read(buffer, MSG_WAITALL) == bytes) sockets.second.write(buffer);
   });
   sockets.first.set(SOL_SOCKET, SO_RCVTIMEO, timeval{30, 0});

@@ -6,7 +6,8 @@
 
 #include "covey/clock.h"
 
-// What bare sockets on loopback achieve, between processes, with no protocol on top.
+// These measure what plain sockets achieve between processes on loopback, with no protocol on top.
+// Covey's figures are compared with theirs.
 namespace covey::tool {
 
 struct SocketLoad {
@@ -31,7 +32,7 @@ struct RoundTrips {
 RoundTrips summarise_round_trips(std::vector<Duration> samples);
 RoundTrips socket_round_trips(bool udp, std::size_t bytes, Duration duration);
 
-/// Loopback ports that were free a moment ago.
+/// Returns loopback ports that were free a moment ago.
 std::vector<std::uint16_t> free_ports(std::size_t count, bool udp);
 
 inline constexpr const char* bench_multicast_address = "239.255.76.67";

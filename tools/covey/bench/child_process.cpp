@@ -13,13 +13,13 @@
 
 namespace covey::tool {
 
-void BenchLink::send_bytes(const void* bytes, std::size_t size) const {
+void ProcessLink::send_bytes(const void* bytes, std::size_t size) const {
   if (::send(socket_.get(), bytes, size, MSG_NOSIGNAL) < 0) {
     throw Error("a process of the benchmark ended early");
   }
 }
 
-void BenchLink::receive_bytes(void* bytes, std::size_t size, Duration patience) const {
+void ProcessLink::receive_bytes(void* bytes, std::size_t size, Duration patience) const {
   pollfd watched{socket_.get(), POLLIN};
   const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(patience).count();
   if (checked(poll(&watched, 1, static_cast<int>(milliseconds)), "poll") == 0) {
@@ -31,11 +31,11 @@ void BenchLink::receive_bytes(void* bytes, std::size_t size, Duration patience) 
   }
 }
 
-BenchProcess::BenchProcess(const std::function<void(const BenchLink&)>& body) {
+ChildProcess::ChildProcess(const std::function<void(const ProcessLink&)>& body) {
   int ends[2];
   checked(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), "socketpair");
-  link_ = std::make_unique<BenchLink>(OwnedDescriptor(ends[0]));
-  const BenchLink far_end{OwnedDescriptor(ends[1])};
+  link_ = std::make_unique<ProcessLink>(OwnedDescriptor(ends[0]));
+  const ProcessLink far_end{OwnedDescriptor(ends[1])};
   const pid_t parent = getpid();
   std::fflush(nullptr);
   id_ = checked(fork(), "fork");
@@ -49,12 +49,12 @@ BenchProcess::BenchProcess(const std::function<void(const BenchLink&)>& body) {
   std::_Exit(1);
 }
 
-BenchProcess::~BenchProcess() {
+ChildProcess::~ChildProcess() {
   signal(SIGKILL);
   waitpid(id_, nullptr, 0);
 }
 
-void BenchProcess::signal(int number) const {
+void ChildProcess::signal(int number) const {
   kill(id_, number);
 }
 

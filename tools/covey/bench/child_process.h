@@ -12,10 +12,10 @@
 
 namespace covey::tool {
 
-/// One end of the line between a benchmark and one of its processes. It carries plain values.
-class BenchLink {
+/// One end of a socket pair between this process and a child. It carries trivially copyable values.
+class ProcessLink {
  public:
-  explicit BenchLink(OwnedDescriptor socket) : socket_(std::move(socket)) {}
+  explicit ProcessLink(OwnedDescriptor socket) : socket_(std::move(socket)) {}
 
   template <typename T>
     requires std::is_trivially_copyable_v<T>
@@ -43,24 +43,25 @@ class BenchLink {
 
 /// A forked process, killed when this object or the benchmark ends. The forking process must have
 /// no other thread.
-class BenchProcess {
+class ChildProcess {
  public:
-  explicit BenchProcess(const std::function<void(const BenchLink&)>& body);
-  BenchProcess(const BenchProcess&) = delete;
-  BenchProcess& operator=(const BenchProcess&) = delete;
-  ~BenchProcess();
+  explicit ChildProcess(const std::function<void(const ProcessLink&)>& body);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
 
-  const BenchLink& link() const { return *link_; }
+  const ProcessLink& link() const { return *link_; }
   void signal(int number) const;
 
  private:
-  std::unique_ptr<BenchLink> link_;
+  std::unique_ptr<ProcessLink> link_;
   pid_t id_ = 0;
 };
 
-using BenchProcesses = std::vector<std::unique_ptr<BenchProcess>>;
+using ChildProcesses = std::vector<std::unique_ptr<ChildProcess>>;
 
-/// Keeps a process that has done its part from disturbing the others until it is killed.
+/// Sleeps until the process is killed. A child that has done its part calls it, because exiting
+/// would disturb the other members.
 [[noreturn]] void idle_until_killed();
 
 }  // namespace covey::tool

@@ -50,7 +50,8 @@ void Flood::count(const Message& message) {
 }
 
 std::uint64_t Flood::send_until(Channel& channel, TimePoint end) {
-  // Reading the clock costs about as much as sending a small message.
+  // The clock is read only now and then, since reading it costs about as much as sending a small
+  // message.
   const std::uint64_t between_readings = std::max<std::size_t>(1, 65'536 / message_.size());
   std::uint64_t until_reading = 1;
   std::uint64_t next = sent_;

@@ -25,19 +25,22 @@ struct FloodPlan {
 struct FloodResult {
   std::uint64_t sent = 0;
   std::uint64_t delivered = 0;
-  std::uint64_t wrong = 0;  ///< Out of order, twice, or of another size.
-  TimePoint started;        ///< The first delivery.
+  /// Counts the messages that came out of order, twice, or with another size.
+  std::uint64_t wrong = 0;
+  /// When the first message was delivered.
+  TimePoint started;
   TimePoint finished;
   double cpu_seconds = 0;
   std::uint64_t peak_resident_bytes = 0;
 };
 
-/// One member's part: it sends numbered messages, and checks and counts those delivered to it.
+/// One member's part in a throughput benchmark: it sends numbered messages, and checks and counts
+/// those that are delivered to it.
 class Flood {
  public:
   explicit Flood(const FloodPlan& plan) : plan_(plan), message_(plan.size, 'x') {}
 
-  /// The channel's `on_message`.
+  /// Checks and counts one message. Call it from the channel's `on_message`.
   void count(const Message& message);
   /// Returns once every sender's last message has come. No sender may start the next round before
   /// every member has returned from this one.
@@ -50,7 +53,8 @@ class Flood {
   std::string message_;
   std::uint64_t sent_ = 0;
 
-  // The delivery thread writes these for each message, so they keep off the sender's cache line.
+  // The delivery thread writes the members below for each message, so they are aligned to share no
+  // cache line with those of the sending thread.
   alignas(64) std::map<MemberId, std::uint64_t> expected_;
   MemberId sender_{};
   std::uint64_t* next_ = nullptr;

@@ -10,8 +10,9 @@
 namespace covey::tool {
 namespace {
 
-/// Hosts share no clock, so each times its own deliveries, from the first to the last.
-class HostBench : public Command {
+/// Runs one member of a benchmark that spans several hosts. The hosts share no clock, so each times
+/// its own deliveries, from the first to the last.
+class HostBenchmark : public Command {
  public:
   std::vector<Option> options() override {
     std::vector<Option> all = plan_.options();
@@ -29,7 +30,8 @@ class HostBench : public Command {
     options_.log = stderr_log();
     options_.on_message = [&](const Message& message) { flood.count(message); };
     options_.linger = std::chrono::minutes(1);
-    // Taken from the callback, since the first to finish leaves and so changes the view.
+    // Whether this member sends is decided from the first complete view, inside the callback. A
+    // later view could differ, because a member leaves as soon as it has finished.
     std::promise<bool> role;
     std::future<bool> decision = role.get_future();
     MemberId self{};
@@ -75,7 +77,7 @@ class HostBench : public Command {
   bool json_ = false;
 };
 
-const Registered<HostBench> host_bench(
+const Registered<HostBenchmark> host_bench(
     "bench host", "Measure reliable multicast on your network: run it alike on each host");
 
 }  // namespace

@@ -13,7 +13,7 @@
 
 namespace covey::tool {
 
-std::vector<Option> BenchGroup::options() {
+std::vector<Option> LoopbackGroup::options() {
   return {{"--transport", &transport_, "tcp or udp"},
           {"--mtu", &mtu_, "The largest UDP datagram, headers included"},
           {"--layers", &layers_, "Layers to add, such as ENCRYPT(key_file=K) or DISCARD(up=0.01)"},
@@ -22,21 +22,21 @@ std::vector<Option> BenchGroup::options() {
           {"-D", &variables_, "Set a ${name} of the stack"}};
 }
 
-void BenchGroup::prepare(std::size_t members) {
+void LoopbackGroup::prepare(std::size_t members) {
   if (transport_ != "tcp" && transport_ != "udp") {
     throw ConfigError(fmt::format("--transport must be tcp or udp, not {}", transport_));
   }
   check_bench_range("--mtu", static_cast<double>(mtu_), 576, 65'535);
   ports_ = free_ports(members + 1, udp());
   cluster_ = fmt::format("bench-{:08x}", std::random_device()());
-  // A wrong stack is reported once, here, rather than by every member.
+  // The stack is resolved here so that a wrong one is reported once, rather than by every member.
   const ChannelOptions first = member(0);
   const ResolvedStack resolved = resolve_stack(first.stack, builtin_registry(), first.variables);
   transport_ = resolved.layers.front().type->name == "UDP" ? "udp" : "tcp";
   if (udp()) mtu_ = resolved.layers.front().attributes.integer("mtu");
 }
 
-ChannelOptions BenchGroup::member(std::size_t index) const {
+ChannelOptions LoopbackGroup::member(std::size_t index) const {
   ChannelOptions options{stack_, cluster_, fmt::format("member{}", index + 1)};
   if (stack_.empty()) {
     options.stack = udp() ? fmt::format(
@@ -59,7 +59,7 @@ ChannelOptions BenchGroup::member(std::size_t index) const {
   return options;
 }
 
-std::size_t BenchGroup::datagram_bytes() const {
+std::size_t LoopbackGroup::datagram_bytes() const {
   constexpr std::int64_t ip_and_udp_headers = 28;
   return static_cast<std::size_t>(mtu_ - ip_and_udp_headers);
 }

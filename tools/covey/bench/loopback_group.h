@@ -10,7 +10,7 @@
 namespace covey::tool {
 
 /// The stack that a benchmark's members run on loopback, as its options describe it.
-class BenchGroup {
+class LoopbackGroup {
  public:
   std::vector<Option> options();
   /// Checks the options, and picks ports and a name for a new group.

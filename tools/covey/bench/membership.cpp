@@ -23,11 +23,11 @@ struct SeenView {
 /// Member processes, and the last view that each has reported.
 class WatchedGroup {
  public:
-  explicit WatchedGroup(const BenchGroup& group) : group_(group) {}
+  explicit WatchedGroup(const LoopbackGroup& group) : group_(group) {}
 
-  /// The new member is the last.
+  /// Starts a member, and adds it at the end of the list.
   void start(std::size_t index) {
-    members_.push_back({std::make_unique<BenchProcess>([&](const BenchLink& link) {
+    members_.push_back({std::make_unique<ChildProcess>([&](const ProcessLink& link) {
       ChannelOptions options = group_.member(index);
       options.on_view = [&link, name = options.name](const View& view) {
         link.send(
@@ -48,7 +48,8 @@ class WatchedGroup {
     members_.back().frozen = number == SIGSTOP;
   }
 
-  /// Runs `cause`, and gives the milliseconds until all that run hold one view of just themselves.
+  /// Runs `cause`, and returns the milliseconds until the running members all hold the same view,
+  /// of exactly themselves.
   double time(const std::function<void()>& cause) {
     const TimePoint start = Clock::now();
     cause();
@@ -64,7 +65,7 @@ class WatchedGroup {
 
  private:
   struct Watched {
-    std::unique_ptr<BenchProcess> process;
+    std::unique_ptr<ChildProcess> process;
     SeenView view;
     bool frozen = false;
   };
@@ -89,11 +90,11 @@ class WatchedGroup {
     }
   }
 
-  const BenchGroup& group_;
+  const LoopbackGroup& group_;
   std::vector<Watched> members_;
 };
 
-class MembershipBench : public Command {
+class MembershipBenchmark : public Command {
  public:
   std::vector<Option> options() override {
     std::vector<Option> all = group_.options();
@@ -128,7 +129,8 @@ class MembershipBench : public Command {
   };
 
   void measure() {
-    // Each fault strikes a group at rest, not one whose last change is still under way.
+    // There is a pause before each fault, so that the group's previous change is over and does not
+    // add to the time.
     const auto rest = [] { std::this_thread::sleep_for(std::chrono::milliseconds(500)); };
     const auto members = static_cast<std::size_t>(members_);
     WatchedGroup group(group_);
@@ -161,7 +163,7 @@ class MembershipBench : public Command {
     }
   }
 
-  BenchGroup group_;
+  LoopbackGroup group_;
   std::int64_t members_ = 3;
   std::int64_t runs_ = 1;
   bool json_ = false;
@@ -173,7 +175,7 @@ class MembershipBench : public Command {
   Figure merge_{"merge", "thawed, to the merged view"};
 };
 
-const Registered<MembershipBench> membership_bench(
+const Registered<MembershipBenchmark> membership_bench(
     "bench membership", "Measure how fast a group sees a join, a crash, a freeze and a merge");
 
 }  // namespace

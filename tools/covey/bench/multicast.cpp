@@ -13,7 +13,7 @@
 namespace covey::tool {
 namespace {
 
-class MulticastBench : public Command {
+class MulticastBenchmark : public Command {
  public:
   std::vector<Option> options() override {
     std::vector<Option> all = group_.options();
@@ -49,7 +49,7 @@ class MulticastBench : public Command {
     std::uint64_t peak_resident_bytes = 0;
   };
 
-  [[noreturn]] void be_member(std::int64_t index, const BenchLink& link) const {
+  [[noreturn]] void be_member(std::int64_t index, const ProcessLink& link) const {
     Flood flood(plan_);
     ChannelOptions options = group_.member(index);
     options.on_message =
@@ -67,17 +67,17 @@ class MulticastBench : public Command {
   }
 
   Figures measure() const {
-    BenchProcesses members;
+    ChildProcesses members;
     for (std::int64_t index = 0; index < plan_.members; ++index) {
       members.push_back(
-          std::make_unique<BenchProcess>([&](const BenchLink& link) { be_member(index, link); }));
+          std::make_unique<ChildProcess>([&](const ProcessLink& link) { be_member(index, link); }));
     }
     for (const auto& member : members) member->link().receive<bool>();
     run_round(members, from_seconds(std::min(plan_.seconds / 4, 1.0)));
     return run_round(members, from_seconds(plan_.seconds));
   }
 
-  static Figures run_round(const BenchProcesses& members, Duration duration) {
+  static Figures run_round(const ChildProcesses& members, Duration duration) {
     const TimePoint start = Clock::now();
     for (const auto& member : members) member->link().send(start + duration);
     Figures figures;
@@ -131,13 +131,13 @@ class MulticastBench : public Command {
         covey.messages, covey.cpu_ns_per_delivery, covey.peak_resident_bytes / 1e6);
   }
 
-  BenchGroup group_;
+  LoopbackGroup group_;
   FloodPlan plan_;
   double stall_ = 0;
   bool json_ = false;
 };
 
-const Registered<MulticastBench> multicast_bench(
+const Registered<MulticastBenchmark> multicast_bench(
     "bench multicast", "Measure reliable multicast between processes, beside bare sockets");
 
 }  // namespace

@@ -22,15 +22,15 @@ NodeOptions bench_node_options(const std::string& store, const std::string& run,
   return options;
 }
 
-void await_bench(const std::function<bool()>& condition) {
+void await_condition(const std::function<bool()>& condition) {
   for (const TimePoint deadline = Clock::now() + std::chrono::hours(1); !condition();) {
     if (Clock::now() > deadline) throw Error("the benchmark made no progress");
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
 
-void await_bench_cluster(const Node& node, int size) {
-  await_bench([&] {
+void await_active_nodes(const Node& node, int size) {
+  await_condition([&] {
     const std::vector<NodeStatus> seen = node.status().nodes;
     return std::ranges::count(seen, NodeState::active, &NodeStatus::state) == size;
   });

@@ -6,18 +6,19 @@
 #include "covey/node.h"
 #include "store/store.h"
 
-// What the benchmarks of nodes share.
+// These helpers are shared by the benchmarks that run nodes.
 namespace covey::tool {
 
-/// For a node in this process, whose channels use real sockets on loopback. `run` names its
-/// cluster.
+/// Returns the options for a node in this process, whose channels use real sockets on loopback.
+/// `run` names its cluster.
 NodeOptions bench_node_options(const std::string& store, const std::string& run, int number);
-/// Throws `Error` if it takes far too long.
-void await_bench(const std::function<bool()>& condition);
-/// Until it sees that many active nodes.
-void await_bench_cluster(const Node& node, int size);
+/// Waits until the condition holds. Throws `Error` if that takes far too long.
+void await_condition(const std::function<bool()>& condition);
+/// Waits until the node sees that many active nodes.
+void await_active_nodes(const Node& node, int size);
 
-/// SQLite files in the working directory rather than in /tmp, which may be memory and never sync.
+/// Makes temporary SQLite stores. They are in the working directory, because /tmp may be in memory,
+/// where a sync would cost nothing.
 class ScratchStores {
  public:
   ScratchStores();

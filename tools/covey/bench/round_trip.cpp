@@ -17,7 +17,7 @@ MemberId other_member(const Channel& channel) {
   return view->members[view->members[0].id == channel.self().id ? 1 : 0].id;
 }
 
-[[noreturn]] void echo_for_ever(ChannelOptions options, const BenchLink& link) {
+[[noreturn]] void echo_for_ever(ChannelOptions options, const ProcessLink& link) {
   std::optional<Channel> channel;
   options.on_message = [&](const Message& message) {
     message.reply_to ? channel->reply(message.reply_to, message.data)
@@ -30,7 +30,7 @@ MemberId other_member(const Channel& channel) {
 
 /// Sends each message from the callback that receives the echo of the one before.
 [[noreturn]] void time_echoes(ChannelOptions options, const std::string& ping, Duration duration,
-                              const BenchLink& link) {
+                              const ProcessLink& link) {
   std::optional<Channel> channel;
   std::vector<Duration> samples;
   TimePoint sent;
@@ -53,7 +53,7 @@ MemberId other_member(const Channel& channel) {
 }
 
 [[noreturn]] void time_requests(ChannelOptions options, const std::string& ping, Duration duration,
-                                const BenchLink& link) {
+                                const ProcessLink& link) {
   Channel channel(std::move(options));
   join_whole_group(channel, 2);
   link.receive<bool>();
@@ -69,9 +69,10 @@ MemberId other_member(const Channel& channel) {
   idle_until_killed();
 }
 
-using Driver = std::function<void(ChannelOptions, const std::string&, Duration, const BenchLink&)>;
+using Driver =
+    std::function<void(ChannelOptions, const std::string&, Duration, const ProcessLink&)>;
 
-class RoundTripBench : public Command {
+class RoundTripBenchmark : public Command {
  public:
   std::vector<Option> options() override {
     std::vector<Option> all = group_.options();
@@ -125,9 +126,10 @@ class RoundTripBench : public Command {
       return options;
     };
     const Duration duration = from_seconds(seconds_);
-    const BenchProcess echo([&](const BenchLink& link) { echo_for_ever(member(0), link); });
-    const BenchProcess driver(
-        [&](const BenchLink& link) { drive(member(1), std::string(size_, 'x'), duration, link); });
+    const ChildProcess echo([&](const ProcessLink& link) { echo_for_ever(member(0), link); });
+    const ChildProcess driver([&](const ProcessLink& link) {
+      drive(member(1), std::string(size_, 'x'), duration, link);
+    });
     driver.link().send(echo.link().receive<bool>());
     return driver.link().receive<RoundTrips>(duration + std::chrono::minutes(1));
   }
@@ -136,14 +138,14 @@ class RoundTripBench : public Command {
     fmt::print("{:<26}{:>9.1f} us{:>9.1f} us\n", way, figures.median_us, figures.p99_us);
   }
 
-  BenchGroup group_;
+  LoopbackGroup group_;
   std::int64_t size_ = 100;
   std::int64_t cpu_ = -1;
   double seconds_ = 2.5;
   bool json_ = false;
 };
 
-const Registered<RoundTripBench> round_trip_bench(
+const Registered<RoundTripBenchmark> round_trip_bench(
     "bench rtt", "Measure round trips between two processes, beside bare sockets");
 
 }  // namespace

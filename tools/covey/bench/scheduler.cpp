@@ -30,20 +30,21 @@ std::unique_ptr<Node> bench_node(const std::string& store, const std::string& ru
   return std::make_unique<Node>(std::move(options));
 }
 
-class BenchCluster {
+class SchedulerCluster {
  public:
-  BenchCluster(const std::string& store, int size) {
+  SchedulerCluster(const std::string& store, int size) {
     const std::string run = store::random_identity().substr(0, 8);
     for (int number = 1; number <= size; ++number) {
       nodes_.push_back(bench_node(store, run, number));
       nodes_.back()->start();
     }
-    await_bench_cluster(first(), size);
+    await_active_nodes(first(), size);
   }
 
   Node& first() { return *nodes_.front(); }
 
-  /// The document is 100 bytes, and tells a waiting step its milliseconds.
+  /// Submits instances. Each document is 100 bytes, and holds the milliseconds for which a waiting
+  /// step waits.
   void submit(const std::string& process, std::int64_t count, std::int64_t step_ms = 0) {
     const Submission one{process, Bytes(fmt::format("{:<100}", step_ms))};
     for (std::int64_t left = count; left > 0; left -= submit_batch) {
@@ -52,9 +53,9 @@ class BenchCluster {
     submitted_ += count;
   }
 
-  /// Until the completion of all that was submitted has been committed.
+  /// Waits until every submitted instance has completed, and that has been committed.
   void finish() {
-    await_bench([&] {
+    await_condition([&] {
       std::int64_t completed = 0;
       for (const auto& node : nodes_) completed += own_status(*node).completed;
       return completed >= submitted_;
@@ -71,19 +72,19 @@ class BenchCluster {
   std::int64_t submitted_ = 0;
 };
 
-/// Instances a second, from the first submission to the last commit.
-double bench_rate(const std::string& store, int nodes, std::int64_t count,
-                  std::int64_t step_ms = 0) {
-  BenchCluster cluster(store, nodes);
+/// Returns the instances per second, from the first submission to the last commit.
+double instances_per_second(const std::string& store, int nodes, std::int64_t count,
+                            std::int64_t step_ms = 0) {
+  SchedulerCluster cluster(store, nodes);
   const TimePoint began = Clock::now();
   cluster.submit(step_ms > 0 ? "bench-wait" : "bench-nothing", count, step_ms);
   cluster.finish();
   return static_cast<double>(count) / in_seconds(Clock::now() - began);
 }
 
-/// The time to store a backlog in a paused queue and then to work it off.
+/// Returns the time that it takes to store a backlog in a paused queue and then to run all of it.
 double backlog_seconds(const std::string& store, std::int64_t count) {
-  BenchCluster cluster(store, 1);
+  SchedulerCluster cluster(store, 1);
   cluster.first().pause_queue(4, true);
   const TimePoint began = Clock::now();
   cluster.submit("bench-nothing", count);
@@ -92,7 +93,7 @@ double backlog_seconds(const std::string& store, std::int64_t count) {
   return in_seconds(Clock::now() - began);
 }
 
-class BenchScheduler : public Command {
+class SchedulerBenchmark : public Command {
  public:
   std::vector<Option> options() override {
     return {{"--store", &store_,
@@ -112,23 +113,24 @@ class BenchScheduler : public Command {
     ScratchStores folder;
     const auto durable = [&] { return store_.empty() ? folder.new_store() : store_; };
     report("memory_per_second", "no-op processes a second, memory store",
-           bench_rate("memory", 1, instances_));
+           instances_per_second("memory", 1, instances_));
     report("durable_per_second", "no-op processes a second, durable store",
-           bench_rate(durable(), 1, instances_));
+           instances_per_second(durable(), 1, instances_));
     const double small = backlog_seconds(durable(), instances_ / 10);
     report("backlog_time_ratio", "times the time for ten times the backlog",
            backlog_seconds(durable(), instances_) / small);
 
     const std::int64_t waits = std::min(bench_threads * waiting_run_ms / step_ms_, instances_);
-    const double alone = bench_rate(durable(), 1, waits, step_ms_);
+    const double alone = instances_per_second(durable(), 1, waits, step_ms_);
     report(
         "waiting_per_second",
         fmt::format("steps of {} ms a second on one node of {} threads", step_ms_, bench_threads),
         alone);
     for (int nodes = 2; nodes <= nodes_; nodes *= 2) {
-      report(fmt::format("percent_of_linear_{}", nodes),
-             fmt::format("percent of linear speed-up on {} nodes, all submitted to one", nodes),
-             100 * bench_rate(durable(), nodes, waits * nodes, step_ms_) / (alone * nodes));
+      report(
+          fmt::format("percent_of_linear_{}", nodes),
+          fmt::format("percent of linear speed-up on {} nodes, all submitted to one", nodes),
+          100 * instances_per_second(durable(), nodes, waits * nodes, step_ms_) / (alone * nodes));
     }
     if (json_) fmt::print("{}\n", figures_.dump());
     return 0;
@@ -149,7 +151,7 @@ class BenchScheduler : public Command {
   nlohmann::ordered_json figures_;
 };
 
-const Registered<BenchScheduler> bench_scheduler(
+const Registered<SchedulerBenchmark> bench_scheduler(
     "bench scheduler", "Measure process rates, the cost of a backlog, and speed-up over nodes");
 
 }  // namespace

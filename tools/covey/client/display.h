@@ -6,20 +6,21 @@
 #include <string_view>
 #include <vector>
 
-// Output for people.
+// These format the output that people read.
 namespace covey::tool {
 
 using TableRow = std::vector<std::string>;
 
-/// Aligned columns under the first row. Cells are made printable.
+/// Aligns the cells in columns, with the first row as headings. Each cell is passed through
+/// `printable`.
 std::string format_table(const std::vector<TableRow>& rows);
-/// One line that cannot drive a terminal.
+/// Returns the text as one line without control characters, which a terminal would obey.
 std::string printable(std::string_view text);
 std::string format_bytes(std::int64_t bytes);
 std::string format_seconds(double seconds);
-/// Local time, from milliseconds since 1970.
+/// Formats milliseconds since 1970 as local time.
 std::string format_time(std::int64_t milliseconds);
-/// On one line of standard output, flushed.
+/// Prints the value on one line of standard output, and flushes it.
 void print_json(const nlohmann::json& value);
 
 }  // namespace covey::tool

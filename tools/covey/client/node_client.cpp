@@ -44,7 +44,8 @@ std::string explain(httplib::Error error) {
 }  // namespace
 
 std::int64_t option_milliseconds(const std::string& option, const std::string& text) {
-  // Elsewhere a bare number is milliseconds, which few would guess here.
+  // A bare number is refused. In settings it means milliseconds, which few would expect on a
+  // command line.
   if (text != "0" && text.find_first_not_of("0123456789. ") == std::string::npos) {
     throw ConfigError(option + " needs a unit, as in 30s, 10m, 2h or 7d");
   }
@@ -58,7 +59,7 @@ std::int64_t option_milliseconds(const std::string& option, const std::string& t
   }
 }
 
-/// One request.
+/// Makes one HTTP request to a node, and turns a failure into the matching exception.
 class NodeClient::Call {
  public:
   Call(const NodeClient& node, const std::string& path, const Query& query)

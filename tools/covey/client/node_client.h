@@ -46,7 +46,7 @@ class NodeClient {
   NodeClient() = default;
   explicit NodeClient(std::string url) : url_(std::move(url)) {}
 
-  /// `own`, followed by `--node`, `--token-file` and `--ca-file`.
+  /// Returns a command's `own` options, followed by `--node`, `--token-file` and `--ca-file`.
   std::vector<Option> with_options(std::vector<Option> own);
 
   /// Paths are relative to `/api/v1/`, and are not yet percent-encoded.

@@ -12,7 +12,7 @@ namespace covey::tool {
 namespace {
 
 /// The options that select instances.
-class Selection {
+class InstanceSelection {
  public:
   std::vector<Option> with_options(std::vector<Option> own) {
     own.insert(own.begin(),
@@ -90,7 +90,9 @@ class ListInstances : public Command {
                     {"limit", std::to_string(size)},
                     {"newest_first", limit_ == 0 ? "false" : "true"}});
       const Json page = node_.get("instances", query);
-      std::signal(SIGPIPE, SIG_DFL);  // Each call ignores it; `| head` should end a list quietly.
+      // Each call to the node ignores SIGPIPE. It is restored here, so that `| head` ends a list
+      // quietly.
+      std::signal(SIGPIPE, SIG_DFL);
       json_ ? print_page_json(page.at("instances"), shown)
             : print_page(page.at("instances"), shown);
       shown += std::ssize(page.at("instances"));
@@ -116,7 +118,7 @@ class ListInstances : public Command {
   }
 
   NodeClient node_;
-  Selection selection_;
+  InstanceSelection selection_;
   std::int64_t limit_ = 0;
   bool count_ = false;
   bool json_ = false;
@@ -231,7 +233,8 @@ class ControlInstances : public Command {
   }
 
  private:
-  /// One by one, so that each that is left alone is named with its reason.
+  /// Changes the instances one by one, so that each that cannot be changed is named with its
+  /// reason.
   void change_each(const Query& ids) {
     std::vector<std::string> paths;
     for (const auto& given : ids) {
@@ -253,7 +256,7 @@ class ControlInstances : public Command {
   const std::string action_;
   const std::string done_;
   NodeClient node_;
-  Selection selection_;
+  InstanceSelection selection_;
   bool all_ = false;
   bool json_ = false;
   std::int64_t changed_ = 0;

@@ -11,8 +11,8 @@
 namespace covey::tool {
 namespace {
 
-/// Nine characters, one for each queue's backlog.
-std::string sketch_queues(const Json& node) {
+/// Draws a node's backlog as nine bars, one character for each queue.
+std::string queue_bars(const Json& node) {
   static constexpr const char* bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   std::string sketch;
   for (const Json& queue : node.at("queues")) {
@@ -36,7 +36,7 @@ TableRow node_row(const Json& node) {
           node.at("waiting").dump(),
           longest_wait > 0 ? format_seconds(longest_wait) : "-",
           node.at("completed").dump(),
-          sketch_queues(node),
+          queue_bars(node),
           node.at("reason")};
 }
 
@@ -75,7 +75,8 @@ class ShowStatus : public Command {
     const std::chrono::milliseconds pause(option_milliseconds("--interval", interval_));
     if (pause.count() < 10) throw ConfigError("--interval is at least 10ms");
     const char* fresh_page = isatty(STDOUT_FILENO) ? "\x1b[H\x1b[J" : "\n";
-    node_.set_read_seconds(4);  // Old figures must not stay on the screen as if they were new.
+    // The timeout is short, so that old figures do not stay on the screen as if they were new.
+    node_.set_read_seconds(4);
     const StopSignal stop;
     do {
       try {

@@ -10,7 +10,7 @@
 namespace covey::tool {
 namespace {
 
-/// A command that changes one node, or all.
+/// The base of the commands that change one running node, or all of them.
 class Steering : public Command {
  protected:
   std::vector<Option> with_options(Option subject) {
@@ -126,7 +126,8 @@ class DrainNode : public Command {
   }
 
  private:
-  /// A node that a supervisor has started again is ready, which a draining one never is.
+  /// Tells whether the drain is still going on. A draining node is never ready, so a ready one has
+  /// stopped and been started again by its supervisor.
   bool still_draining() const {
     try {
       return !node_.get("status").at("ready").get<bool>();

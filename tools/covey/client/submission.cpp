@@ -30,7 +30,7 @@ void check_file_size(const std::string& path, std::size_t size, std::size_t limi
   if (size > limit) refuse_file(path, fmt::format("over the node's limit of {} bytes", limit));
 }
 
-/// Returns the size, which is zero for a pipe.
+/// Throws unless the file can be submitted. Returns its size, which is zero for a pipe.
 std::size_t check_file(const std::string& path, std::size_t limit) {
   struct stat about{};
   if (path == "-") return 0;
@@ -56,7 +56,8 @@ std::string read_document(const std::string& path, std::size_t limit) {
   return document;
 }
 
-/// Returns the size that the node allows a document.
+/// Throws unless the node has the process. Returns the size of the largest document that the node
+/// accepts.
 std::size_t check_process(const NodeClient& node, const std::string& process) {
   const Json answer = node.get("processes");
   std::vector<std::string> names;
@@ -107,7 +108,8 @@ class Uploader {
   }
 
  private:
-  /// Throws the refusal unless it is for keys.
+  /// Marks the files whose keys are known with other content. Throws the refusal again if it has
+  /// any other cause.
   static void note_conflicts(const NodeRefused& refusal, const std::vector<SubmittedFile*>& files) {
     const Json conflicts = Json::parse(refusal.answer).value("conflicts", Json::array());
     if (conflicts.empty()) throw refusal;
@@ -118,7 +120,8 @@ class Uploader {
     }
   }
 
-  /// A refused batch stores nothing, so the rest of it is sent again.
+  /// Takes the refused files out of the batch. The node stored none of that batch, so the rest must
+  /// be sent again.
   void drop_refused() {
     for (std::size_t i = files_.size(); i-- > 0;) {
       if (files_[i]->refused) documents_.erase(i);
@@ -139,7 +142,8 @@ class Uploader {
   std::size_t bytes_ = 0;
 };
 
-/// Asks about the first of the pending files, and removes those that have ended.
+/// Asks the node about the files at the front of `pending`, and removes those whose instances have
+/// ended.
 void poll_files(const NodeClient& node, std::deque<SubmittedFile*>& pending) {
   const auto last = pending.begin() + std::min(pending.size(), ids_per_poll);
   std::string ids;
@@ -168,7 +172,8 @@ void poll_files(const NodeClient& node, std::deque<SubmittedFile*>& pending) {
 }  // namespace
 
 std::string label_of(const std::string& path) {
-  constexpr std::size_t kept_bytes = 300;  // Three bytes replace each that is not UTF-8.
+  // A byte that is not UTF-8 is replaced by three bytes, and the label must still fit the store.
+  constexpr std::size_t kept_bytes = 300;
   const std::string tail = path.substr(path.size() - std::min(path.size(), kept_bytes));
   return Json::parse(Json(tail).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
@@ -178,7 +183,8 @@ void submit_files(const NodeClient& node, const std::string& process,
   const std::size_t limit = check_process(node, process);
   for (const SubmittedFile& file : files) {
     check_file(file.path, limit);
-    // Replacing bytes, as for a label, could make two keys one.
+    // A key that is not UTF-8 is refused. Replacing its bad bytes, as is done for a label, could
+    // make two different keys equal.
     const auto written = [key = Json(file.key)](auto way) { return key.dump(-1, ' ', false, way); };
     if (written(Json::error_handler_t::replace) != written(Json::error_handler_t::ignore)) {
       refuse_file(file.path, "its key is not UTF-8");

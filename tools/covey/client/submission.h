@@ -10,17 +10,19 @@
 
 namespace covey::tool {
 
-/// A file on its way through a process.
+/// A file that is submitted to a process, and what has become of it so far.
 struct SubmittedFile {
   std::string path;  ///< `-` is standard input.
   std::string key;
   std::int64_t id = 0;  ///< Zero until it is stored.
   bool duplicate = false;
   std::string purged_as;  ///< For a duplicate of an instance that has been purged: how it ended.
-  bool refused = false;   ///< Its key is known with other content.
-  std::int64_t key_owner = 0;  ///< If so, an instance that has the key.
+  /// Whether the node refused it, because its key is known with other content.
+  bool refused = false;
+  /// If it was refused, the id of an instance that has its key.
+  std::int64_t key_owner = 0;
 
-  // Known once it has ended.
+  // The following are set once its instance has ended.
   std::string state;
   std::string node;
   std::string error;
@@ -38,12 +40,12 @@ struct SubmitOptions {
 void submit_files(const NodeClient& node, const std::string& process,
                   std::vector<SubmittedFile>& files, const SubmitOptions& options = {});
 
-/// Waits until all have ended, or until `go_on`, which is told how many have, returns false.
-/// Outlasts a restart of the node, and throws if it stays away.
+/// Waits until all the files' instances have ended, or until `go_on`, which is told how many have,
+/// returns false. It keeps waiting while the node restarts, and throws if the node stays away.
 void await_files(const NodeClient& node, const std::vector<SubmittedFile*>& files,
                  const std::function<bool(std::size_t ended)>& go_on);
 
-/// The path, as UTF-8 that is short enough for the store.
+/// Makes a label of the path: its end, as UTF-8 that is short enough for the store.
 std::string label_of(const std::string& path);
 
 }  // namespace covey::tool

@@ -34,7 +34,7 @@ process.nap.recovery=resume
 step.sleep.command=sleep 1
 )";
 
-/// Files of invented orders, the same in every run.
+/// Writes files of invented orders, which are the same in every run.
 void write_sample_orders(const fs::path& folder) {
   std::minstd_rand random(1);
   create_directory(folder);
@@ -48,7 +48,8 @@ void write_sample_orders(const fs::path& folder) {
   }
 }
 
-/// The readable files under the folder, as far as the demo's limits go, and their size in all.
+/// Returns as many of the readable files under the folder as the demo's limits allow, and their
+/// total size.
 std::pair<std::vector<SubmittedFile>, std::uintmax_t> choose_files(const fs::path& folder) {
   if (!is_directory(folder)) throw ConfigError(folder.string() + " is not a folder");
   std::vector<SubmittedFile> files;
@@ -93,7 +94,8 @@ class Demo : public Command {
     check_bench_range("--port", port_, 1024, 65530);
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     const StopSignal stop;
-    std::signal(SIGHUP, [](int) { std::raise(SIGTERM); });  // A closed terminal cleans up too.
+    // Closing the terminal stops the demo as SIGTERM does, so that it cleans up.
+    std::signal(SIGHUP, [](int) { std::raise(SIGTERM); });
     const ScratchFolder scratch;
     const fs::path folder = folder_.empty() ? scratch.path() / "orders" : fs::path(folder_);
     if (folder_.empty()) write_sample_orders(folder);
@@ -119,7 +121,7 @@ class Demo : public Command {
   }
 
  private:
-  /// False if it was interrupted.
+  /// Submits the work and waits for it. Returns false if it was interrupted.
   bool work(const NodeClient& node, const StopSignal& stop) {
     const std::size_t total = 2 * checksums_.size();
     fmt::print("Submitting {} files ({}) to node1 alone, to be compressed and checksummed.\n",
@@ -147,7 +149,7 @@ class Demo : public Command {
     return !stop.requested();
   }
 
-  /// False if an instance did not complete.
+  /// Prints the results. Returns false if an instance did not complete.
   bool report(const NodeClient& node, Duration took) const {
     std::size_t failures = 0;
     for (const auto* files : {&checksums_, &archives_}) {

@@ -46,7 +46,8 @@ ScratchFolder::~ScratchFolder() {
 LocalCluster::LocalCluster(std::filesystem::path folder, const std::string& properties, int size,
                            int port)
     : folder_(std::move(folder)), port_(find_free_ports(port, 2 * size)) {
-  // A multicast port of its own keeps it out of the logs of any other cluster on this host.
+  // The cluster has a multicast port of its own, so that no other cluster on this host logs
+  // warnings about its traffic.
   std::ofstream(folder_ / "node.properties") << properties << "multicastBasePort=" << port_ << "\n";
   for (int node = 0; node < size; ++node) start(node);
 }
@@ -55,9 +56,10 @@ void LocalCluster::start(int node) {
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
   const std::string name_key = "node.name=" + name(node);
   const std::string port_key = fmt::format("node.basePort={}", port_ + 2 * node);
-  nodes_.push_back(std::make_unique<BenchProcess>([&](const BenchLink& link) {
+  nodes_.push_back(std::make_unique<ChildProcess>([&](const ProcessLink& link) {
     link.send(getpid());
-    setsid();  // Ctrl-C is for the demo alone.
+    // In a session of its own, the node does not receive the Ctrl-C that is meant for the demo.
+    setsid();
     checked(chdir(folder_.c_str()), "chdir");
     const int log = checked(creat((name(node) + ".log").c_str(), 0600), "creat");
     dup2(log, STDOUT_FILENO);

@@ -9,7 +9,7 @@
 
 namespace covey::tool {
 
-/// A private temporary folder, which goes with all that it holds.
+/// A private temporary folder, which is deleted with its contents when this object is destroyed.
 class ScratchFolder {
  public:
   ScratchFolder();
@@ -30,8 +30,8 @@ class LocalCluster {
   /// Each node takes two ports, from `port` or the next free ones above it.
   LocalCluster(std::filesystem::path folder, const std::string& properties, int size, int port);
 
-  /// Until each sees all the others; false if stopped first. Throws `Error`, with the node's log,
-  /// if one exits.
+  /// Waits until each node sees all the others. Returns false if it is stopped first. Throws
+  /// `Error`, with the node's log, if a node exits.
   bool await_formation(const StopSignal& stop) const;
 
   int size() const { return static_cast<int>(nodes_.size()); }
@@ -45,7 +45,7 @@ class LocalCluster {
 
   std::filesystem::path folder_;
   int port_;
-  BenchProcesses nodes_;
+  ChildProcesses nodes_;
   std::vector<int> ids_;
 };
 

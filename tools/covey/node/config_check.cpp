@@ -38,8 +38,9 @@ void print_settings_json(const config::Settings& keys, const std::vector<Note>& 
   fmt::print("{}\n", result.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-/// The defaults of queues, steps and the like are many, and are shown only on request.
-bool is_headline(const std::string& key) {
+/// Tells whether a key is shown even if it has its default value. The defaults of queues, steps and
+/// the like are many, and are shown only with `--all`.
+bool is_always_shown(const std::string& key) {
   return key.find('.') == std::string::npos || key == "store.url" || key == "node.name" ||
          key == "node.host" || key == "node.basePort";
 }
@@ -47,7 +48,7 @@ bool is_headline(const std::string& key) {
 void print_settings(const config::Settings& keys, const std::vector<Note>& notes, bool all) {
   fmt::print("Settings\n");
   for (const auto& [key, value] : keys.effective()) {
-    if (!all && !keys.has(key) && !is_headline(key)) continue;
+    if (!all && !keys.has(key) && !is_always_shown(key)) continue;
     fmt::print("  {} = {}{}\n", key, config::format_value(value),
                keys.has(key) ? "" : "  (default)");
   }

@@ -12,29 +12,29 @@
 namespace covey::tool {
 namespace {
 
-/// A running command holds six descriptors, so the usual 1,024 would fail steps from 170 threads
-/// on.
+/// Each running command step holds six file descriptors, so the usual limit of 1,024 would make
+/// steps fail from 170 threads on.
 constexpr rlim_t node_descriptors = 65'536;
 
-/// Drains the node when the signal comes, which may be while it still starts.
-class Drainer {
+/// Drains the node when the stop signal comes, even if the node is still starting.
+class DrainOnSignal {
  public:
-  Drainer(Node& node, StopSignal& signal)
+  DrainOnSignal(Node& node, StopSignal& signal)
       : signal_(signal), thread_([this, &node] {
           signal_.wait();
-          if (!dismissed_) node.drain();
+          if (!cancelled_) node.drain();
         }) {}
-  ~Drainer() {
-    dismissed_ = true;
+  ~DrainOnSignal() {
+    cancelled_ = true;
     signal_.request();
     thread_.join();
   }
-  Drainer(const Drainer&) = delete;
-  Drainer& operator=(const Drainer&) = delete;
+  DrainOnSignal(const DrainOnSignal&) = delete;
+  DrainOnSignal& operator=(const DrainOnSignal&) = delete;
 
  private:
   StopSignal& signal_;
-  std::atomic<bool> dismissed_{false};
+  std::atomic<bool> cancelled_{false};
   std::thread thread_;
 };
 
@@ -52,7 +52,7 @@ class RunNode : public Command {
     const LogSink log = stderr_log(LogLevel::info, log_format_);
     Node node({.config = source_.paths, .settings = source_.defines, .log = log});
     const HttpApi api(node, log);
-    const Drainer drainer(node, stop);
+    const DrainOnSignal drainer(node, stop);
     node.start();
     node.wait_stopped();
     log(LogLevel::info, "stopped");

@@ -12,7 +12,7 @@
 namespace covey::tool {
 namespace {
 
-/// Host lists become text, and secrets are masked.
+/// Returns an attribute's value for display: host lists become text, and secrets are masked.
 Attributes::Value shown_value(const Attribute& row, const Attributes& attributes) {
   const Attributes::Value& value = attributes.value(row.name);
   const std::string text = config::format_value(value);

@@ -1,6 +1,6 @@
 // Calls to the node that served the page.
 
-/** `status` is 0 if the node did not answer. */
+/** A failed call. `status` is the HTTP status, or 0 if the node did not answer. */
 export class ApiError extends Error {
   constructor(status, message) {
     super(message);

@@ -4,7 +4,10 @@ const SVG_TAGS = new Set(["svg", "g", "path", "line", "circle", "polygon", "text
 
 export const byId = (id) => document.getElementById(id);
 
-/** An element. `style` is an object of properties; false, null and undefined are left out. */
+/**
+ * Makes an element. `style` is an object of properties. Attributes and children that are false, null or undefined are
+ * left out.
+ */
 export function h(tag, attributes = {}, ...children) {
   const element = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
@@ -20,7 +23,9 @@ export function h(tag, attributes = {}, ...children) {
 const present = (value) => value !== false && value !== null && value !== undefined;
 const keyOf = (node) => node.dataset?.key;
 
-/** Gives `parent` these children, changing as little as it can, so that focus and transitions last. */
+/**
+ * Gives `parent` these children. It changes as little as it can, so that keyboard focus and CSS transitions survive.
+ */
 export function render(parent, ...children) {
   morphChildren(parent, [...h("div", {}, children).childNodes]);
 }

@@ -22,7 +22,7 @@ export function moment(time) {
   return h("time", { datetime: date.toISOString() }, day + clock(time));
 }
 
-/** The least round number that is not below `value`, and whose half is round too. */
+/** Rounds `value` up to a number that suits the top of a chart's axis: it is round, and so is its half. */
 export function ceiling(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return [1, 2, 4, 6, 8, 10].find((step) => step * power >= value) * power;

@@ -6,7 +6,7 @@ const MOST_ARROWS = 60;
 const MOST_LABELS = 12;
 const MOVING_FOR = 3000;
 
-/** For each arrow, its count and when that was last seen to rise. */
+/** For each arrow, the number of instances handed over, and when that number was last seen to rise. */
 let seen = new Map();
 
 function findFlows(nodes, places) {
@@ -30,7 +30,7 @@ function toward([x, y], [toX, toY], distance) {
 function arrow(flow, places, radius, largest, labelled) {
   const [from, to] = [places.get(flow.from), places.get(flow.to)];
   const [dx, dy] = [to[0] - from[0], to[1] - from[1]];
-  // Each bends to its own side, which keeps the two directions apart.
+  // Each arrow bends to one side, so that the two directions between a pair of nodes do not overlap.
   const aside = (part) => [from[0] + dx / 2 + dy * part, from[1] + dy / 2 - dx * part];
   const bend = aside(0.2);
   const width = 1.5 + 4 * Math.sqrt(flow.count / largest);
@@ -59,7 +59,7 @@ export function showHandoffs({ nodes }) {
   const places = new Map(nodes.map((node, index) => {
     if (nodes.length <= 2) return [node.name, [(2 * index + 1 - nodes.length) * 100, 0]];
     const angle = (2 * Math.PI * index) / nodes.length;
-    // A triangle is stretched to the height that a ring has.
+    // Three nodes are moved apart vertically, so that they fill the same height as a larger ring.
     const y = nodes.length === 3 ? (index ? 76 : -76) : -78 * Math.cos(angle);
     return [node.name, [135 * Math.sin(angle), y]];
   }));

@@ -11,7 +11,7 @@ const ALLOWED = {
   Terminate: ["waiting", "running", "halted", "interrupted"],
 };
 
-/** The `after` of each page that was turned to. */
+/** The `after` parameter of each page that the user has turned to, so that "Newer" can go back. */
 let pages = [];
 let latestSearch = 0;
 let openedId = null;

@@ -14,7 +14,7 @@ let lastAnswer = null;
 let parked = null;
 
 function setText(id, text) {
-  // A screen reader would read a live region out again.
+  // Unchanged text is not set again, because a screen reader would then read it out again.
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
@@ -58,7 +58,10 @@ async function refreshCluster() {
   }
 }
 
-/** Apart from the cluster's status, which must stay live while the store is slow. */
+/**
+ * Refreshes the panels that need the store. It runs apart from `refreshCluster`, which must stay live while the store
+ * is slow.
+ */
 async function refreshStore() {
   const countParked = async () => {
     const answer = await get("instances/count", { state: "halted,interrupted" }).catch(() => null);
@@ -68,14 +71,17 @@ async function refreshStore() {
   await Promise.allSettled([showInstances(), refreshOpenInstance(), countParked(), listProcesses()]);
 }
 
-/** The pause grows with the time that `refresh` took, by `restraint`, to spare a slow store. */
-async function repeat(refresh, pause, restraint = 0) {
+/**
+ * Calls `refresh` again and again, `pause` ms apart. To spare a slow store, it waits `backoff` times as long as the
+ * last call took if that is more, up to 30 s.
+ */
+async function repeat(refresh, pause, backoff = 0) {
   const start = performance.now();
   try {
     if (!document.hidden && !byId("sign-in").open) await refresh();
   } finally {
-    const wait = Math.max(pause, Math.min(30000, restraint * (performance.now() - start)));
-    setTimeout(repeat, wait, refresh, pause, restraint);
+    const wait = Math.max(pause, Math.min(30000, backoff * (performance.now() - start)));
+    setTimeout(repeat, wait, refresh, pause, backoff);
   }
 }
 

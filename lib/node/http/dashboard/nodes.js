@@ -8,7 +8,10 @@ function figure(title, value, note, alarm = false) {
     h("span", { class: "muted" }, note));
 }
 
-/** `parked` is null while the store cannot tell. */
+/**
+ * Shows the headline figures. `parked` counts the halted and interrupted instances, and is null while the store cannot
+ * be read.
+ */
 export function showFigures({ nodes }, rate, parked) {
   const active = nodes.filter((node) => node.state === "active").length;
   const wait = Math.max(0, ...nodes.flatMap((node) => node.queues.map((queue) => queue.load_factor)));
@@ -52,7 +55,8 @@ function nodeCard(node, full) {
     h("p", { class: "reason" }, node.reason));
 }
 
-// Kept until the queues are empty, so that a tank drains instead of being scaled up again.
+// The backlog that a full tank stands for. It does not fall until all queues are empty, so that the user sees a tank
+// drain.
 let fullTank = 10;
 
 export function showNodes({ nodes, warnings }) {

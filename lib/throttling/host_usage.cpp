@@ -1,4 +1,4 @@
-#include "throttling/gauges.h"
+#include "throttling/host_usage.h"
 
 #include <fmt/core.h>
 
@@ -16,9 +16,10 @@ namespace {
 
 using std::filesystem::path;
 
-/// What the two versions of cgroups call the same things.
+/// The names of the files and fields that report memory, which differ between cgroups v1 and v2.
 struct CgroupNames {
-  const char* controller;  ///< As `/proc/self/cgroup` has it.
+  /// How the controller's line in `/proc/self/cgroup` goes on after its number.
+  const char* controller;
   const char* mount;
   const char* limit;
   const char* usage;
@@ -34,7 +35,7 @@ constexpr std::array<CgroupNames, 2> cgroup_versions{{
      {"total_active_file", "total_inactive_file"}},
 }};
 
-/// The number after `name` at the start of a line.
+/// Returns the number that follows `name` at the start of a line of the file.
 std::int64_t field(const path& file, std::string_view name) {
   std::ifstream lines(file);
   for (std::string line; std::getline(lines, line);) {
@@ -46,8 +47,8 @@ std::int64_t field(const path& file, std::string_view name) {
   throw Error(fmt::format("cannot read {} from {}", name, file.string()));
 }
 
-/// Nothing if the file is absent, or says `max`.
-std::optional<std::int64_t> sole_number(const path& file) {
+/// Returns the one number that a file holds, or nothing if the file is absent or says `max`.
+std::optional<std::int64_t> number_in_file(const path& file) {
   std::int64_t number = 0;
   if (std::ifstream(file) >> number) return number;
   return std::nullopt;
@@ -63,8 +64,8 @@ path own_cgroup(const path& root, const CgroupNames& names) {
 }
 
 std::optional<MemoryUse> cgroup_use(const path& folder, const CgroupNames& names) {
-  const auto limit = sole_number(folder / names.limit);
-  const auto usage = sole_number(folder / names.usage);
+  const auto limit = number_in_file(folder / names.limit);
+  const auto usage = number_in_file(folder / names.usage);
   if (!limit || !usage || *limit <= 0) return std::nullopt;
   MemoryUse use{*usage, *limit};
   for (const char* cache : names.caches) use.used -= field(folder / "memory.stat", cache);
@@ -77,20 +78,21 @@ std::int64_t resident_bytes(const path& root) {
   return field(root / "proc/self/status", "VmRSS:") * 1024;
 }
 
-MemoryUse tightest_memory(const path& root) {
+MemoryUse fullest_memory(const path& root) {
   const std::int64_t host = field(root / "proc/meminfo", "MemTotal:") * 1024;
-  std::optional<MemoryUse> tightest;
+  std::optional<MemoryUse> fullest;
   for (const CgroupNames& names : cgroup_versions) {
-    // A container may see its own cgroup at the top, under a path that only the host has.
+    // This visits the cgroup and each parent up to the root. Inside a container the path may exist
+    // only on the host, and the container's own cgroup is then the root.
     for (path group = own_cgroup(root, names);; group = group.parent_path()) {
       const auto use = cgroup_use(root / names.mount / group.relative_path(), names);
-      if (use && use->limit < host && (!tightest || use->percent() > tightest->percent())) {
-        tightest = use;
+      if (use && use->limit < host && (!fullest || use->percent() > fullest->percent())) {
+        fullest = use;
       }
       if (!group.has_relative_path()) break;
     }
   }
-  if (tightest) return *tightest;
+  if (fullest) return *fullest;
   return {host - field(root / "proc/meminfo", "MemAvailable:") * 1024, host};
 }
 
