@@ -39,7 +39,8 @@ endfunction()
 
 covey_library(group MODULES capi channel discovery transports protocols stack config base proto_group)
 if(TARGET covey_node)
-  covey_library(work MODULES node agents scheduler throttling store cluster proto_work
+  covey_library(work MODULES node agents scheduler process throttling cluster runtime store
+                             jdbc_ping proto_work
                 USES covey::group)
   covey_library(http MODULES http USES covey::work covey::group TARGET covey_http_library)
 endif()

@@ -6,6 +6,7 @@
 #include "command.h"
 #include "covey/error.h"
 #include "simulated/sweep.h"
+#include "simulated_work/sweep.h"
 
 namespace covey::tool {
 namespace {
@@ -21,6 +22,7 @@ class SimulateCommand final : public Command {
   std::vector<Option> options() override {
     return {{"--seed", &first_seed_, "The first seed"},
             {"--seeds", &seeds_, "How many seeds to run"},
+            {"--work", &work_, "Run nodes with processes and an agent, rather than a group"},
             {"--stack", &stack_, "Run this stack, rather than one that the seed chooses"},
             {"--members", &members_, "Start so many, rather than a number that the seed chooses"},
             {"--trace", &trace_, "Print what happens"},
@@ -32,6 +34,9 @@ class SimulateCommand final : public Command {
     if (members_ < 0 || members_ > most_members) {
       throw ConfigError(fmt::format("--members must be between 1 and {}", most_members));
     }
+    if (work_ && !(stack_.empty() && variables_.empty())) {
+      throw ConfigError("--work runs no stack, so it takes neither --stack nor -D");
+    }
     sim::SeedOptions options{
         .stack = stack_, .members = static_cast<std::size_t>(members_), .variables = variables_};
     if (trace_) options.trace = [](std::string_view line) { fmt::print("{}\n", line); };
@@ -39,7 +44,8 @@ class SimulateCommand final : public Command {
     std::int64_t failed = 0;
     for (std::int64_t i = 0; i < seeds_; ++i) {
       const std::uint64_t seed = static_cast<std::uint64_t>(first_seed_) + i;
-      const sim::SeedResult result = sim::run_seed(registry, seed, options);
+      const sim::SeedResult result =
+          work_ ? sim::run_work_seed(seed, options) : sim::run_seed(registry, seed, options);
       if (i == 0) {
         for (const std::string& note : result.notes) fmt::print(stderr, "{}\n", note);
       }
@@ -58,6 +64,7 @@ class SimulateCommand final : public Command {
 
   std::string replay_command(std::uint64_t seed) const {
     std::string command = fmt::format("covey simulate --seed {} --seeds 1 --trace", seed);
+    if (work_) command += " --work";
     if (members_ != 0) command += fmt::format(" --members {}", members_);
     if (!stack_.empty()) command += " --stack " + quoted_for_shell(stack_);
     for (const auto& [name, value] : variables_) {
@@ -68,6 +75,7 @@ class SimulateCommand final : public Command {
 
   std::int64_t first_seed_ = 1;
   std::int64_t seeds_ = 1000;
+  bool work_ = false;
   std::string stack_;
   std::int64_t members_ = 0;
   bool trace_ = false;
@@ -75,7 +83,8 @@ class SimulateCommand final : public Command {
 };
 
 const Registered<SimulateCommand> simulate_command{
-    "simulate", "Run groups through random faults on a virtual network, and check every promise"};
+    "simulate",
+    "Run groups or nodes through random faults in virtual time, and check every promise"};
 
 }  // namespace
 }  // namespace covey::tool

@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "agents/queues/broker_url.h"
-#include "agents/statement.h"
+#include "agents/sql/statement.h"
 #include "config/settings.h"
 #include "covey/error.h"
 

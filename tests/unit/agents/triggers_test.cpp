@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "agents/timers.h"
+#include "agents/passes/triggers.h"
 #include "covey/error.h"
 
 namespace covey::agents {
@@ -8,17 +8,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-WallTime moment(const std::string& text) {
-  WallTime time;
+SystemTime moment(const std::string& text) {
+  SystemTime time;
   REQUIRE(cctz::parse("%Y-%m-%d %H:%M:%S", text, cctz::utc_time_zone(), &time));
   return time;
 }
 
 /// The next few times, in UTC.
 std::string times(const char* expression, const char* zone, const char* after, int count) {
-  const Cron cron(expression, load_zone(zone));
+  const runtime::Cron cron(expression, runtime::load_zone(zone));
   std::string text;
-  for (WallTime time = moment(after); count-- > 0;) {
+  for (SystemTime time = moment(after); count-- > 0;) {
     time = cron.next(time);
     text += cctz::format(text.empty() ? "%m-%d %H:%M:%S" : ", %m-%d %H:%M:%S", time,
                          cctz::utc_time_zone());
@@ -60,8 +60,8 @@ TEST_CASE("a faulty cron expression is refused with its field") {
       {"0 0 30 2 *", "never comes"},       {", * * * *", "never comes"},
       {"0 0 9 ? * 2", "weekdays by name"}, {"-1 * * * *", "'' is no minute"}};
   for (const auto& fault : cases) {
-    CHECK_THROWS_WITH_AS(Cron(fault.first, load_zone("UTC")), doctest::Contains(fault.second),
-                         ConfigError);
+    CHECK_THROWS_WITH_AS(runtime::Cron(fault.first, runtime::load_zone("UTC")),
+                         doctest::Contains(fault.second), ConfigError);
   }
 }
 
@@ -69,19 +69,19 @@ TEST_CASE("a jump of the wall clock fires no trigger twice, under the same holde
   AgentSettings settings;
   settings.trigger_cron = "0 12 * * *";
   settings.trigger_interval = 48h;
-  const WallTime noon = moment("2026-05-01 12:00:00");
+  const SystemTime noon = moment("2026-05-01 12:00:00");
   const TimePoint start;
-  Progress progress;
-  Timers timers(settings, progress, start, noon - 1s);
-  const auto fires = [&](Timers& which, Duration elapsed, WallTime wall) {
-    which.tick(progress, start + elapsed, wall);
-    return std::exchange(progress.due, false);
+  PassRecord record;
+  Triggers triggers(settings, record, start, noon - 1s);
+  const auto fires = [&](Triggers& which, Duration elapsed, SystemTime wall) {
+    which.tick(record, start + elapsed, wall);
+    return std::exchange(record.due, false);
   };
-  CHECK(progress.next_trigger == noon);
-  CHECK(fires(timers, 1s, noon));
-  CHECK_FALSE(fires(timers, 2s, noon - 1h));
-  CHECK_FALSE(fires(timers, 1h, noon));
-  Timers next(settings, progress, start + 1h, noon - 24h);
+  CHECK(record.next_trigger == noon);
+  CHECK(fires(triggers, 1s, noon));
+  CHECK_FALSE(fires(triggers, 2s, noon - 1h));
+  CHECK_FALSE(fires(triggers, 1h, noon));
+  Triggers next(settings, record, start + 1h, noon - 24h);
   CHECK_FALSE(fires(next, 2h, noon + 1s));
   CHECK(fires(next, 3h, noon + 24h * 10));  // Ten missed days are one trigger.
   CHECK_FALSE(fires(next, 4h, noon + 24h * 10 + 1h));
@@ -91,14 +91,14 @@ TEST_CASE("a jump of the wall clock fires no trigger twice, under the same holde
 TEST_CASE("a new lock holder keeps the interval's rhythm") {
   AgentSettings settings;
   settings.trigger_interval = 10min;
-  Progress progress;
-  progress.interval_fired = moment("2026-05-01 12:00:00");
-  const WallTime wall = progress.interval_fired + 7min;
-  Timers timers(settings, progress, TimePoint(), wall);
-  timers.tick(progress, TimePoint(2min), wall + 2min);
-  CHECK_FALSE(progress.due);
-  timers.tick(progress, TimePoint(3min), wall + 3min);
-  CHECK(progress.due);
+  PassRecord record;
+  record.interval_fired = moment("2026-05-01 12:00:00");
+  const SystemTime wall = record.interval_fired + 7min;
+  Triggers triggers(settings, record, TimePoint(), wall);
+  triggers.tick(record, TimePoint(2min), wall + 2min);
+  CHECK_FALSE(record.due);
+  triggers.tick(record, TimePoint(3min), wall + 3min);
+  CHECK(record.due);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "nodes.h"
-#include "scheduler/command.h"
+#include "runtime/command.h"
 
 namespace covey::test {
 namespace {
@@ -131,7 +131,7 @@ TEST_CASE_FIXTURE(Nodes,
 }
 
 TEST_CASE("a command line is split as a shell would, but nothing is expanded") {
-  using scheduler::split_command;
+  using runtime::split_command;
   CHECK(split_command(" a  'b c'\t\"d \\\" e\" f\\ g '' $HOME *") ==
         Lines{"a", "b c", "d \" e", "f g", "", "$HOME", "*"});
   CHECK_THROWS_AS(split_command("echo 'open"), ConfigError);

@@ -56,16 +56,16 @@ TEST_CASE("a change made from a stale epoch writes nothing") {
   CHECK(store.apply({{.id = first.id + 7, .epoch = 1}}).verdict == Verdict::missing);
 }
 
-TEST_CASE("one batch takes an instance through several epochs") {
+TEST_CASE("one transaction takes an instance through several epochs") {
   TestStore store(each_store());
   Instance row = store.add(submission("zero"));
-  Batch batch;
+  Transaction transaction;
   for (const char* step : {"one", "two", "three"}) {
-    batch.changes.push_back({row, Bytes(step), {{.step = step}, {.step = "then"}}});
+    transaction.changes.push_back({row, Bytes(step), {{.step = step}, {.step = "then"}}});
     ++row.epoch;
   }
-  batch.changes.push_back(batch.changes.front());
-  const auto outcomes = store.commit(batch).changes;
+  transaction.changes.push_back(transaction.changes.front());
+  const auto outcomes = store.commit(transaction).changes;
 
   CHECK(outcomes[2].applied());
   CHECK(outcomes[3].verdict == Verdict::conflict);
@@ -153,18 +153,19 @@ TEST_CASE("a document of many parts comes back byte for byte") {
   TestStore store(each_store());
   std::string large((9 << 20) + 17, 'x');
   for (std::size_t at = 0; at < large.size(); at += 4099) large[at] = static_cast<char>(at);
-  Batch batch{.submissions = {submission("small"), submission(large, "k"), submission(large, "k")}};
-  const auto outcomes = store.commit(batch).submissions;
+  Transaction transaction{
+      .submissions = {submission("small"), submission(large, "k"), submission(large, "k")}};
+  const auto outcomes = store.commit(transaction).submissions;
   CHECK(store.text(outcomes[0].instance.document) == "small");
   CHECK((store.text(outcomes[1].instance.document) == large));
   CHECK(outcomes[2].verdict == Verdict::duplicate);
 }
 
-TEST_CASE("what a store cannot keep is refused, and its batch with it") {
+TEST_CASE("what a store cannot keep is refused, and its transaction with it") {
   TestStore store(each_store());
   const auto refusal = [&](const Submission& bad) {
-    Batch batch{.submissions = {submission(), bad}};
-    return message_of([&] { store.commit(batch); });
+    Transaction transaction{.submissions = {submission(), bad}};
+    return message_of([&] { store.commit(transaction); });
   };
   for (const std::string& key : {"a\0b"s, "\xc0\x80"s, "\xed\xa0\x80"s, std::string(1025, 'k')}) {
     CHECK(refusal(submission("", key)) == "a key must be UTF-8 text of at most 1024 bytes");
@@ -186,18 +187,18 @@ TEST_CASE("what a store cannot keep is refused, and its batch with it") {
 
 TEST_CASE("of racing writers, one wins each epoch and each key") {
   TestStore store(each_store());
-  Batch seeds{.submissions = std::vector(40, submission())};
+  Transaction seeds{.submissions = std::vector(40, submission())};
   const auto rows = store.commit(seeds).submissions;
   std::atomic<int> changed = 0;
   std::atomic<int> keyed = 0;
   const auto race = [&](bool backwards) {
     for (std::size_t i = 0; i < rows.size(); i += 2) {
-      Batch batch;
+      Transaction transaction;
       for (const std::size_t at : {backwards ? i + 1 : i, backwards ? i : i + 1}) {
-        batch.changes.push_back({rows[at].instance, Bytes("won"), {{.outcome = "won"}}});
-        batch.submissions.push_back(submission("", std::to_string(at)));
+        transaction.changes.push_back({rows[at].instance, Bytes("won"), {{.outcome = "won"}}});
+        transaction.submissions.push_back(submission("", std::to_string(at)));
       }
-      const Outcomes outcomes = store.commit(batch);
+      const Outcomes outcomes = store.commit(transaction);
       for (const Outcome& outcome : outcomes.changes) changed += outcome.applied();
       for (const Outcome& outcome : outcomes.submissions) keyed += outcome.applied();
     }

@@ -1,8 +1,15 @@
-#include "store/control.h"
+#include "scheduler/recovery/control.h"
 
 #include "fixture.h"
 
 namespace covey::store {
+
+using scheduler::Action;
+using scheduler::control;
+using scheduler::edit_all;
+using scheduler::take_over;
+using scheduler::Takeover;
+
 namespace {
 
 Takeover takeover_by_b(Store& store, const std::string& from) {
@@ -25,7 +32,7 @@ TEST_CASE("a takeover moves waiting work and treats running work by its recovery
   const Instance manual = running(Recovery::manual), resume = running(Recovery::resume),
                  restart = running(Recovery::restart), terminate = running(Recovery::terminate),
                  deadly = running(Recovery::resume, 3);
-  Batch backlog{.submissions = std::vector(1001, submission())};
+  Transaction backlog{.submissions = std::vector(1001, submission())};
   store.commit(backlog);
 
   CHECK(take_over(store, takeover_by_b(store, "a")) == 1006);

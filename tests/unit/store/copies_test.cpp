@@ -4,10 +4,10 @@
 #include <filesystem>
 
 #include "fixture.h"
-#include "store/backup.h"
 #include "store/cluster_settings.h"
 #include "store/sql/database.h"
-#include "store/sql/sqlite_file.h"
+#include "store/sqlite/backup.h"
+#include "store/sqlite/sqlite_file.h"
 
 namespace covey::store {
 namespace {

@@ -109,17 +109,17 @@ TEST_CASE("finished work leaves no rows behind") {
   CHECK(count_rows(url, "covey_commit_receipts") == 1);
 }
 
-TEST_CASE("a locked store is unreachable, and the same batch goes through afterwards") {
+TEST_CASE("a locked store is unreachable, and the same transaction goes through afterwards") {
   const std::string url = each_database();
   const auto store = impatient_store(url);
-  Batch batch{.submissions = {submission()}};
+  Transaction transaction{.submissions = {submission()}};
   sql::Database({.url = url}).write([&](sql::Connection& db) {
     if (db.dialect() == sql::Dialect::postgres) {
       db.script("SET idle_in_transaction_session_timeout = 0; LOCK covey_instances");
     }
-    CHECK_THROWS_AS(store->commit(batch), Unreachable);
+    CHECK_THROWS_AS(store->commit(transaction), Unreachable);
   });
-  insist([&] { CHECK(store->commit(batch).submissions.at(0).applied()); });
+  insist([&] { CHECK(store->commit(transaction).submissions.at(0).applied()); });
   CHECK(count_rows(url, "covey_instances") == 1);
 }
 
@@ -135,19 +135,19 @@ TEST_CASE("a commit whose reply is lost is applied once, with its own outcomes")
       CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON covey_history INITIALLY DEFERRED
         FOR EACH ROW EXECUTE FUNCTION hold())");
   const auto store = impatient_store(url);
-  Batch batch{.fence = lease.fence(),
-              .submissions = {submission()},
-              .changes = {{row, Bytes("out"), {{.outcome = "completed"}}}}};
+  Transaction transaction{.fence = lease.fence(),
+                          .submissions = {submission()},
+                          .changes = {{row, Bytes("out"), {{.outcome = "completed"}}}}};
   sql::Database({.url = url}).read([&](sql::Connection& db) {
     db.run("SELECT pg_advisory_lock(1)");
     do {
-      REQUIRE(!reaches([&] { store->commit(batch); }));
+      REQUIRE(!reaches([&] { store->commit(transaction); }));
     } while (!db.integer("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"));
   });
   witness.release(lease.fence());
 
   Outcomes outcomes;
-  insist([&] { outcomes = store->commit(batch); });
+  insist([&] { outcomes = store->commit(transaction); });
   CHECK(outcomes.changes.at(0).applied());
   CHECK(witness.list({}) ==
         std::vector{outcomes.changes.at(0).instance, outcomes.submissions.at(0).instance});
@@ -162,13 +162,13 @@ TEST_CASE("a commit reads only its own rows, however wrong PostgreSQL's statisti
     SUBCASE("never gathered") {}
     SUBCASE("gathered while it was empty") run_sql(url, "ANALYZE");
     for (int added = 0; added < backlog;) {
-      Batch batch;
+      Transaction transaction;
       for (int i = 0; i < 500; ++i)
-        batch.submissions.push_back(submission("in", std::to_string(++added)));
-      auto outcomes = store.commit(batch).submissions;
+        transaction.submissions.push_back(submission("in", std::to_string(++added)));
+      auto outcomes = store.commit(transaction).submissions;
       outcomes.resize(30);
       for (const char* document : {"half", "out"}) {
-        Batch step;
+        Transaction step;
         for (const Outcome& last : outcomes)
           step.changes.push_back({last.instance, Bytes(document)});
         outcomes = store.commit(step).changes;
@@ -204,7 +204,7 @@ TEST_CASE("SQLite finds a node's running instances without passing its waiting o
   sqlite3_auto_extension(reinterpret_cast<void (*)()>(count));
   TestStore store(test::fresh_store("sqlite"));
   sqlite3_reset_auto_extension();
-  Batch backlog{.submissions = std::vector(5000, submission(""))};
+  Transaction backlog{.submissions = std::vector(5000, submission(""))};
   const Instance running =
       store.move(store.commit(backlog).submissions[0].instance, State::running);
 
@@ -222,26 +222,23 @@ TEST_CASE("nothing is acknowledged while the SQLite file is gone or is another")
   std::filesystem::rename(path, path + ".away");
   CHECK_THROWS_AS(store.add(), Unreachable);
   CHECK(!std::filesystem::exists(path));
+  std::filesystem::copy_file(path + ".away", path);
+  CHECK_THROWS_AS(store.add(), Unreachable);
   std::filesystem::rename(path + ".away", path);
   store.add();
   CHECK(store.list({}).size() == 2);
-
-  std::filesystem::rename(path, path + ".away");
-  std::filesystem::copy_file(path + ".away", path);
-  CHECK_THROWS_AS(store.add(), Restored);
-  CHECK(std::filesystem::exists(path + ".replaced-wal"));
 }
 
 TEST_CASE("a store outlasts a crash of PostgreSQL") {
   const std::string url = test::fresh_store("postgres");
   TestStore store(url);
   const Instance row = store.add();
-  Batch batch{.changes = {{row, Bytes("out")}}};
+  Transaction transaction{.changes = {{row, Bytes("out")}}};
   test::Postgres::shared().crash();
-  CHECK_THROWS_AS(store.commit(batch), Unreachable);
+  CHECK_THROWS_AS(store.commit(transaction), Unreachable);
   CHECK_THROWS_AS(store.list({}), Unreachable);
   test::Postgres::shared().start();
-  CHECK(store.commit(batch).changes.at(0).applied());
+  CHECK(store.commit(transaction).changes.at(0).applied());
   CHECK(store.text(store.find(row.id)->document) == "out");
 }
 

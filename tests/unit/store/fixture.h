@@ -46,15 +46,15 @@ struct TestStore : Store {
   static constexpr Duration patience = std::chrono::seconds(60);
 
   Outcome offer(Submission item) {
-    Batch batch{.submissions = {std::move(item)}};
-    return commit(batch).submissions.at(0);
+    Transaction transaction{.submissions = {std::move(item)}};
+    return commit(transaction).submissions.at(0);
   }
   Instance add(Submission item = submission()) { return offer(std::move(item)).instance; }
   Instance add(Instance row) { return add(Submission{std::move(row), Bytes("text")}); }
 
   Outcome apply(Change change) {
-    Batch batch{.changes = {std::move(change)}};
-    return commit(batch).changes.at(0);
+    Transaction transaction{.changes = {std::move(change)}};
+    return commit(transaction).changes.at(0);
   }
   Instance move(Instance row, State state) {
     row.state = state;

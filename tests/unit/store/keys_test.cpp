@@ -10,10 +10,10 @@ using namespace std::chrono_literals;
 
 TEST_CASE("a key and document are taken once within a process") {
   TestStore store(each_store());
-  Batch batch{.submissions = {submission("1", "k"), submission("1", "k"), submission("3", "k"),
-                              submission("4"), submission("4")}};
-  batch.submissions[2].instance.process = "invoice";
-  const auto outcomes = store.commit(batch).submissions;
+  Transaction transaction{.submissions = {submission("1", "k"), submission("1", "k"),
+                                          submission("3", "k"), submission("4"), submission("4")}};
+  transaction.submissions[2].instance.process = "invoice";
+  const auto outcomes = store.commit(transaction).submissions;
   CHECK(outcomes[1].verdict == Verdict::duplicate);
   CHECK(outcomes[1].instance.id == outcomes[0].instance.id);
 
@@ -24,11 +24,12 @@ TEST_CASE("a key and document are taken once within a process") {
   CHECK(store.list({}).size() == 4);
 }
 
-TEST_CASE("another document under a known key withholds its whole batch, unless it is to run") {
+TEST_CASE(
+    "another document under a known key withholds its whole transaction, unless it is to run") {
   TestStore store(each_store());
   const Instance first = store.add(submission("1", "k"));
-  Batch batch{.submissions = {submission("new", "n"), submission("2", "k")}};
-  const auto outcomes = store.commit(batch).submissions;
+  Transaction transaction{.submissions = {submission("new", "n"), submission("2", "k")}};
+  const auto outcomes = store.commit(transaction).submissions;
   CHECK(outcomes[0].verdict == Verdict::withheld);
   CHECK(outcomes[1].verdict == Verdict::changed);
   CHECK(outcomes[1].instance.id == first.id);

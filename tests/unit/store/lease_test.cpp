@@ -26,14 +26,14 @@ TEST_CASE("a lease changes hands only if it has not been renewed") {
   CHECK(store.leases().empty());
 }
 
-TEST_CASE("a batch under a lost lease writes nothing") {
+TEST_CASE("a transaction under a lost lease writes nothing") {
   TestStore store(each_store());
   const Lease lease = store.acquire("node/a", "one");
-  Batch early{.vacant = "node/a", .submissions = {submission()}};
+  Transaction early{.vacant = "node/a", .submissions = {submission()}};
   CHECK_THROWS_AS(store.commit(early), Fenced);
 
   CHECK(store.revoke(lease));
-  Batch late{.fence = lease.fence(), .submissions = {submission()}};
+  Transaction late{.fence = lease.fence(), .submissions = {submission()}};
   CHECK_THROWS_AS(store.commit(late), Fenced);
   late.fence = store.acquire("node/a", "one").fence();
   CHECK(store.list({}).empty());

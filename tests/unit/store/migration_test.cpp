@@ -1,8 +1,8 @@
 // From version 1 of the store. `tools/test-long released` does the same with the released build.
 #include "fixture.h"
 #include "store/cluster_settings.h"
-#include "store/restore_detector.h"
-#include "store/schema.h"
+#include "store/sql/restore_detector.h"
+#include "store/sql/schema.h"
 
 namespace covey::store {
 namespace {

@@ -20,7 +20,7 @@ TEST_CASE("a key of a plug-in that is off is reported as ignored") {
   for (const char* key : {".memory.threshold", "node.memoryLimit", ".cpu.threshold",
                           ".disk.minFree", "plugin.size"}) {
     config::Settings keys = keys_of({{key, "50"}});
-    read_settings(keys, "node1");
+    read_settings(keys);
     CHECK(keys.report().at(0).fate == config::KeyFate::ignored);
   }
 }

@@ -29,7 +29,7 @@ inline config::Settings keys_of(const std::map<std::string, std::string>& writte
 
 inline Settings settings_of(const std::map<std::string, std::string>& written) {
   config::Settings keys = keys_of(written);
-  Settings settings = read_settings(keys, "node1");
+  Settings settings = read_settings(keys);
   keys.check();
   return settings;
 }

@@ -1,4 +1,4 @@
-#include "throttling/plugins.h"
+#include "runtime/plugins.h"
 
 #include "fixture.h"
 
@@ -8,12 +8,13 @@ namespace {
 struct PluginFolders {
   PluginFolders() { std::filesystem::create_symlink(EXAMPLE_PLUGIN, shared / "maintenance.so"); }
 
-  void load() { load_plugins(settings, extensions, {}); }
+  void load() { runtime::load_plugins(settings, extensions, {}); }
 
   std::filesystem::path shared = test::scratch_folder();
   std::filesystem::path own = test::scratch_folder();
-  Settings settings = settings_of({{"node.plugins", shared.string() + ", " + own.string()},
+  config::Settings keys = keys_of({{"node.plugins", shared.string() + ", " + own.string()},
                                    {"plugin.maintenance.folder", own.string()}});
+  runtime::PluginSettings settings = runtime::read_plugin_settings(keys, "node1");
   Extensions extensions;
 };
 
@@ -56,7 +57,7 @@ TEST_CASE_FIXTURE(PluginFolders,
     cause = "does not export covey_plugin_v1";
   }
   SUBCASE("it throws") {
-    settings.plugin_context.settings.clear();
+    settings.context.settings.clear();
     cause = "maintenance.so: set plugin.maintenance.folder";
   }
   SUBCASE("its throttle's name is taken") {

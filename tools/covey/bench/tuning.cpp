@@ -8,7 +8,7 @@
 
 #include "bench/numbers.h"
 #include "command.h"
-#include "simulated_scheduler/cluster.h"
+#include "simulated_work/cluster.h"
 
 namespace covey::tool {
 namespace {

@@ -1,1 +1,0 @@
-covey_module(cluster USES covey_channel)

@@ -1,1 +1,0 @@
-covey_module(simulated_scheduler USES covey_scheduler covey_simulated)

@@ -1,5 +1,0 @@
-find_package(OpenSSL REQUIRED)
-find_package(SQLite3 REQUIRED)
-pkg_check_modules(libpq REQUIRED IMPORTED_TARGET GLOBAL libpq)
-covey_module(store USES covey_base Threads::Threads
-             LINKS covey_utfcpp SQLite::SQLite3 PkgConfig::libpq OpenSSL::Crypto)

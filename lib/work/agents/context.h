@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agents/messages.h"
+#include "agents/settings.h"
+#include "runtime/calls.h"
+#include "runtime/lease_keeper.h"
+
+namespace covey::agents {
+
+class SqlAgent;
+
+/// What the engine knows of its node, for all its agents.
+struct Surroundings {
+  runtime::Host& host;
+  const runtime::LeaseKeeper& lease;
+  const std::string identity;  ///< The store's.
+  const bool store_outlives_node;
+  std::vector<std::string> members{};   ///< Of the distribution channel, this node included.
+  std::atomic<bool> cancelled = false;  ///< The node does not wait for running jobs.
+};
+
+/// What the parts of one agent on one node share. Only the loop touches it, except that workers may
+/// read what is constant.
+struct Context {
+  const AgentSettings settings;
+  const std::shared_ptr<SqlAgent> sql;  ///< Null for an agent without SQL.
+  Surroundings& node;
+
+  AgentState state{};       ///< As last read from the store.
+  TimePoint state_time{};   ///< When that read began.
+  bool state_stale = true;  ///< The state is worth reading again now.
+  std::string store_trouble{};
+
+  runtime::Host& host() const { return node.host; }
+  TimePoint now() const { return node.host.now(); }
+  SystemTime wall_time() const { return from_milliseconds(node.host.wall_time()); }
+  const std::string& name() const { return node.lease.node(); }
+
+  void log(LogLevel level, const std::string& text) const {
+    host().log(level, "agent " + settings.id + ": " + text);
+  }
+  /// Keeps `text` as the present trouble, and logs it if it is new. An empty one clears it.
+  void report(std::string& trouble, const std::string& text) const {
+    if (!text.empty() && text != trouble) log(LogLevel::warning, text);
+    trouble = text;
+  }
+  runtime::Calls calls() {
+    return {host(), [this](const std::string& error) { report(store_trouble, error); }};
+  }
+
+  void send(const std::string& to, const Body& body) const {
+    host().send(runtime::Topic::agents, to, encode(settings.id, body));
+  }
+  void send_to_all(const Body& body) const {
+    for (const std::string& member : node.members) send(member, body);
+  }
+  void send_to_lock_holder(const Body& body) const {
+    if (!state.holder.empty()) send(runtime::node_of(state.holder), body);
+  }
+
+  /// A call for `Calls::with_store` that runs `work` on the agent's rows, and returns its result.
+  template <typename Work>
+  auto transaction(store::Access access, Work work) const {
+    return [id = settings.id, access, work = std::move(work)](store::Store& store) mutable {
+      if constexpr (std::is_void_v<std::invoke_result_t<Work&, store::AgentTables&>>) {
+        store.with_agent(id, access, std::ref(work));
+      } else {
+        std::invoke_result_t<Work&, store::AgentTables&> result{};
+        store.with_agent(id, access, [&](store::AgentTables& tables) { result = work(tables); });
+        return result;
+      }
+    };
+  }
+};
+
+}  // namespace covey::agents

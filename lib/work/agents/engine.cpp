@@ -1,0 +1,82 @@
+#include "agents/engine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agents/sql/sql_agent.h"
+#include "config/text.h"
+
+namespace covey::agents {
+namespace {
+
+constexpr Duration fingerprint_interval = std::chrono::seconds(1);
+
+}  // namespace
+
+Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, runtime::Host& host)
+    : node_{host, lease, options.identity, options.store_outlives_node},
+      // The node itself reports a store that is away.
+      calls_(host, [](const std::string&) {}) {
+  std::map<std::string, std::shared_ptr<Claims>> by_database;
+  for (const AgentSettings& settings : options.agents) {
+    std::shared_ptr<SqlAgent> sql;
+    if (!settings.database.empty()) {
+      std::shared_ptr<Claims>& claims = by_database[settings.database];
+      if (!claims) claims = std::make_shared<Claims>(settings.database);
+      sql = std::make_shared<SqlAgent>(settings, options.store_url, claims);
+      if (options.store_outlives_node) claims_[settings.id] = claims;
+    }
+    agents_.try_emplace(settings.id, settings, std::move(sql), node_);
+  }
+}
+
+void Engine::advance(Mode mode) {
+  if (!claims_.empty()) read_fingerprint();
+  if (!claims_.empty() && !has_fingerprint_ && mode != Mode::draining) return;
+  for (auto& [id, agent] : agents_) agent.advance(mode);
+}
+
+void Engine::read_fingerprint() {
+  if (!calls_.idle() || node_.host.now() < next_fingerprint_) return;
+  next_fingerprint_ = node_.host.now() + fingerprint_interval;
+  calls_.with_store(
+      [claims = claims_](store::Store& store) {
+        const std::string fingerprint = store.fingerprint();
+        for (const auto& [agent, one] : claims) one->set_cluster(agent, fingerprint);
+      },
+      [this] { has_fingerprint_ = true; });
+}
+
+void Engine::on_message(const std::string& from, std::string_view data) {
+  std::optional<Envelope> envelope = decode(data);
+  const auto agent = envelope ? agents_.find(envelope->agent) : agents_.end();
+  if (agent != agents_.end()) agent->second.receive(from, std::move(envelope->body));
+}
+
+void Engine::cancel_all() {
+  node_.cancelled = true;
+  for (auto& [id, agent] : agents_) agent.cancel();
+}
+
+bool Engine::drained() const {
+  return std::ranges::all_of(agents_, [](const auto& entry) { return entry.second.drained(); });
+}
+
+std::vector<AgentStatus> Engine::status() const {
+  std::vector<AgentStatus> all;
+  all.reserve(agents_.size());
+  for (const auto& [id, agent] : agents_) all.push_back(agent.status());
+  return all;
+}
+
+LocalAgent& Engine::find(const std::string& id) {
+  if (const auto found = agents_.find(id); found != agents_.end()) return found->second;
+  std::vector<std::string> ids;
+  ids.reserve(agents_.size());
+  for (const auto& [known, agent] : agents_) ids.push_back(known);
+  throw ConfigError(fmt::format("this node has no agent '{}'; it has {}", config::excerpt(id),
+                                ids.empty() ? "none" : config::join(ids)));
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,168 @@
+#include "agents/local_agent.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agents/records.h"
+#include "agents/sql/sql_agent.h"
+#include "agents/status.h"
+
+namespace covey::agents {
+namespace {
+
+constexpr Duration read_interval = std::chrono::milliseconds(200);
+
+}  // namespace
+
+LocalAgent::LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, Surroundings& node)
+    : context_{std::move(settings), std::move(sql), node},
+      starting_(context_.settings.trigger_on_start) {}
+
+void LocalAgent::advance(Mode mode) {
+  if (drained_) return;
+  if (!started_) started_ = context_.now();
+  if (holder_ && holder_->token() != context_.state.token) {
+    context_.log(LogLevel::warning, "the lock has passed to another node");
+    // With memory stores it is still held in this node's own.
+    give_lock_up(holder_->token());
+  }
+  if (!holder_ && lock_calls_.idle() && context_.state_time > lock_changed_) take_lock(mode);
+  if (holder_) holder_->advance(abort_);
+  if (holder_ && holder_->finished()) give_lock_up(holder_->token());
+  const bool informed = context_.state_time != TimePoint();
+  workers_.advance(mode == Mode::working && informed && !context_.state.paused &&
+                   has_holders_queue());
+  if (reads_.idle() && (context_.state_stale || context_.now() >= next_read_)) read_state();
+  if (mode == Mode::draining) drain();
+}
+
+void LocalAgent::read_state() {
+  context_.state_stale = false;
+  next_read_ = context_.now() + read_interval;
+  const auto read = [id = context_.settings.id](store::Store& store) {
+    store::AgentRow row = store.ask_agent(id, {}).row;
+    state_of(row);  // A damaged row is reported as the store's trouble.
+    return row;
+  };
+  reads_.with_store(read,
+                    [this, began = context_.now(), changes = changes_](const store::AgentRow& row) {
+                      // Otherwise it could undo an operator's change, and another read follows at
+                      // once.
+                      if (changes == changes_) take_state(row, began);
+                    });
+}
+
+void LocalAgent::changed(const store::AgentRow& row) {
+  // The rest of the row may be older than what this node has read or done since.
+  AgentState& state = context_.state;
+  state.paused = row.paused;
+  state.triggers = std::max(state.triggers, row.triggers);
+  state.replays = std::max(state.replays, row.replays);
+  if (state.paused) workers_.close();
+  ++changes_;
+  context_.state_stale = true;
+  context_.send_to_all(Hint{true});
+}
+
+void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
+  context_.state = state_of(row);
+  context_.state_time = time;
+  const AgentState& state = context_.state;
+  if (context_.sql && !state.record.claim_name.empty()) {
+    context_.sql->claims().set_cluster(context_.settings.id, state.record.claim_name);
+  }
+  const bool complains =
+      !has_holders_queue() && state.token != 0 && state.holder != context_.node.lease.holder();
+  context_.report(other_queue_,
+                  !complains ? ""
+                             : fmt::format("this node takes no jobs: its queue is {}, and that of "
+                                           "{}, which has the lock, is {}",
+                                           context_.settings.queue_kind(),
+                                           runtime::node_of(state.holder), state.record.queue));
+}
+
+/// If not, what its own queue holds is left over from an earlier holder, and is for the present one
+/// to deal with.
+bool LocalAgent::has_holders_queue() const {
+  const std::string& queue = context_.state.record.queue;
+  return queue.empty() || queue == context_.settings.queue_kind();
+}
+
+void LocalAgent::take_lock(Mode mode) {
+  const AgentState& state = context_.state;
+  const std::string& self = context_.node.lease.holder();
+  if (state.holder == self) {
+    if (mode == Mode::draining) return give_lock_up(state.token);
+    holder_.emplace(context_, fetcher_, std::exchange(starting_, false));
+    return context_.log(LogLevel::info, "this node has the lock");
+  }
+  // A node that joins a running cluster triggers nothing. A dead node's lock takes a lease to free.
+  if (!state.holder.empty() && context_.now() > *started_ + 2 * context_.node.lease.length())
+    starting_ = false;
+  // With memory stores only the coordinator can take it, so that one does even while it is
+  // throttled.
+  const bool willing =
+      mode == Mode::working || (mode == Mode::throttled && !context_.node.store_outlives_node);
+  if (!state.holder.empty() || !willing || fetcher_.busy() || context_.now() < next_lock_attempt_)
+    return;
+  next_lock_attempt_ = context_.now() + read_interval;
+  lock_calls_.with_store([name = store::agent_lock(context_.settings.id),
+                          self](store::Store& store) { store.acquire(name, self); },
+                         [this] {
+                           lock_changed_ = context_.now() - Duration(1);
+                           context_.state_stale = true;
+                         });
+}
+
+void LocalAgent::give_lock_up(std::int64_t token) {
+  holder_.reset();
+  lock_calls_.with_store([fence = store::Fence{store::agent_lock(context_.settings.id), token}](
+                             store::Store& store) { store.release(fence); },
+                         [this] {
+                           lock_changed_ = context_.now() - Duration(1);
+                           context_.state_stale = true;
+                           context_.send_to_all(Hint{true});
+                         });
+}
+
+/// The lock holder goes on until this node's own jobs have ended. After that, what is left to
+/// record gets one lease.
+void LocalAgent::drain() {
+  if (workers_.running()) return;
+  if (!drain_deadline_) drain_deadline_ = context_.now() + context_.node.lease.length();
+  if (holder_ && workers_.idle()) holder_->wind_down();
+  drained_ =
+      (workers_.idle() && !holder_ && lock_calls_.idle()) || context_.now() >= *drain_deadline_;
+  if (drained_) holder_.reset();
+}
+
+void LocalAgent::cancel() {
+  workers_.close();
+  fetcher_.abandon();
+}
+
+void LocalAgent::receive(const std::string& from, Body body) {
+  if (const auto* hint = std::get_if<Hint>(&body); hint != nullptr && hint->state) {
+    context_.state_stale = true;
+  } else if (auto* abort = std::get_if<Abort>(&body)) {
+    abort_ = std::move(*abort);
+  } else {
+    if (holder_) holder_->receive(from, body);
+    workers_.receive(from, std::move(body));
+  }
+}
+
+AgentStatus LocalAgent::status() const {
+  AgentStatus status = status_of(context_.state);
+  status.id = context_.settings.id;
+  status.queue = store::redact(context_.settings.queue);
+  status.done_here = workers_.done();
+  if (!context_.store_trouble.empty()) status.error = context_.store_trouble;
+  if (status.error.empty()) status.error = other_queue_;
+  if (status.error.empty()) status.error = workers_.trouble();
+  return status;
+}
+
+}  // namespace covey::agents

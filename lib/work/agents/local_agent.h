@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "agents/passes/lock_holder.h"
+#include "agents/workers/workers.h"
+
+namespace covey::agents {
+
+/// What the node lets its agents do.
+enum class Mode {
+  working,
+  throttled,  ///< Take no job and no lock, but go on with a lock that they have.
+  draining,   ///< Finish the running jobs, give the others back, and give the locks up.
+};
+
+/// One agent on one node. It follows the agent's state in the store, takes the lock when that is
+/// free, and runs this node's workers.
+class LocalAgent {
+ public:
+  LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, Surroundings& node);
+
+  void advance(Mode mode);
+  void receive(const std::string& from, Body body);
+  /// An operator has changed the agent's state through this node, and `row` is the result.
+  void changed(const store::AgentRow& row);
+
+  /// Starts no more jobs, and cancels getJobs.
+  void cancel();
+
+  bool drained() const { return drained_; }
+  AgentStatus status() const;
+
+ private:
+  void read_state();
+  void take_state(const store::AgentRow& row, TimePoint time);
+  bool has_holders_queue() const;
+  void take_lock(Mode mode);
+  void give_lock_up(std::int64_t token);
+  void drain();
+
+  Context context_;
+  Fetcher fetcher_{context_};
+  Workers workers_{context_};
+  std::optional<LockHolder> holder_;
+  runtime::Calls reads_ = context_.calls();
+  runtime::Calls lock_calls_ = context_.calls();
+  std::optional<Abort> abort_;  ///< The latest that a worker has sent.
+  std::string other_queue_;     ///< Why the lock holder's queue is not this node's, or empty.
+
+  std::optional<TimePoint> started_;
+  bool starting_;  ///< It has yet to trigger the agent for `triggerOnStart`.
+  TimePoint next_read_;
+  std::uint64_t changes_ = 0;  ///< Counts the calls of `changed`.
+  /// A state from before this time may show the lock as it was before this node's last call on it.
+  TimePoint lock_changed_{};
+  TimePoint next_lock_attempt_;
+  std::optional<TimePoint> drain_deadline_;
+  bool drained_ = false;
+};
+
+}  // namespace covey::agents

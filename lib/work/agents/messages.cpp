@@ -1,0 +1,231 @@
+#include "agents/messages.h"
+
+#include <algorithm>
+
+#include "covey/error.h"
+#include "work/agents.pb.h"
+
+namespace covey::agents {
+namespace {
+
+namespace pb = wire::agents;
+
+constexpr std::uint32_t message_version = 1;
+
+template <typename Message>
+bool parse_into(Message& message, std::string_view bytes) {
+  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+void put(pb::Jobs& out, std::span<const Job> jobs) {
+  const bool data = std::ranges::any_of(jobs, [](const Job& job) { return !job.data.empty(); });
+  out.mutable_keys()->Reserve(static_cast<int>(jobs.size()));
+  for (const Job& job : jobs) {
+    out.add_keys(job.key);
+    if (data) out.add_data(job.data);
+  }
+  if (!jobs.empty()) out.set_attempt(jobs.front().attempt);
+}
+
+std::vector<Job> get(const pb::Jobs& in) {
+  std::vector<Job> jobs;
+  jobs.reserve(in.keys_size());
+  for (int i = 0; i < in.keys_size(); ++i) {
+    jobs.push_back({in.keys(i), i < in.data_size() ? in.data(i) : std::string(), in.attempt()});
+  }
+  return jobs;
+}
+
+void put(pb::PassRecord& out, const PassRecord& in) {
+  out.set_passes(in.passes);
+  out.set_phase(static_cast<int>(in.phase));
+  out.set_due(in.due);
+  out.set_serving(in.serving);
+  out.set_served(in.served);
+  out.set_faulted(in.faulted);
+  out.set_replays_served(in.replays_served);
+  out.set_queue(in.queue);
+  out.set_query(in.query);
+  out.set_claim_name(in.claim_name);
+  out.set_cursor(in.cursor);
+  out.set_posted(in.posted);
+  out.set_posted_before(in.posted_before);
+  out.set_pending(in.pending);
+  out.set_failed(in.failed);
+  out.set_dead_letters(in.dead_letters);
+  out.set_fetching_ns(std::chrono::nanoseconds(in.fetching).count());
+  out.set_posting_ns(std::chrono::nanoseconds(in.posting).count());
+  out.set_executing_ns(std::chrono::nanoseconds(in.executing).count());
+  out.set_fetch_failures(in.fetch_failures);
+  out.set_exhausted(in.exhausted);
+  out.set_error(in.error);
+  out.set_last_fetch_ms(to_milliseconds(in.last_fetch));
+  out.set_interval_fired_ms(to_milliseconds(in.interval_fired));
+  out.set_cron_fired_ms(to_milliseconds(in.cron_fired));
+  out.set_next_trigger_ms(to_milliseconds(in.next_trigger));
+}
+
+PassRecord get(const pb::PassRecord& in) {
+  return {.passes = in.passes(),
+          .phase = static_cast<Phase>(std::clamp(in.phase(), 0, 2)),
+          .due = in.due(),
+          .serving = in.serving(),
+          .served = in.served(),
+          .faulted = in.faulted(),
+          .replays_served = in.replays_served(),
+          .queue = in.queue(),
+          .query = in.query(),
+          .claim_name = in.claim_name(),
+          .cursor = in.cursor(),
+          .posted = in.posted(),
+          .posted_before = in.posted_before(),
+          .pending = in.pending(),
+          .failed = in.failed(),
+          .dead_letters = in.dead_letters(),
+          .fetching = std::chrono::nanoseconds(in.fetching_ns()),
+          .posting = std::chrono::nanoseconds(in.posting_ns()),
+          .executing = std::chrono::nanoseconds(in.executing_ns()),
+          .fetch_failures = in.fetch_failures(),
+          .exhausted = in.exhausted(),
+          .error = in.error(),
+          .last_fetch = from_milliseconds(in.last_fetch_ms()),
+          .interval_fired = from_milliseconds(in.interval_fired_ms()),
+          .cron_fired = from_milliseconds(in.cron_fired_ms()),
+          .next_trigger = from_milliseconds(in.next_trigger_ms())};
+}
+
+struct BodyWriter {
+  pb::Envelope& envelope;
+
+  void operator()(const Hint& in) const { envelope.mutable_hint()->set_state(in.state); }
+  void operator()(const Poll& in) const {
+    envelope.mutable_poll()->set_token(in.token);
+    envelope.mutable_poll()->set_next_batch(in.next_batch);
+  }
+  void operator()(const PollReply& in) const {
+    auto& out = *envelope.mutable_poll_reply();
+    out.set_token(in.token);
+    out.set_next_batch(in.next_batch);
+    out.mutable_batches()->Add(in.batches.begin(), in.batches.end());
+  }
+  void operator()(const BatchRequest& in) const {
+    envelope.mutable_batch_request()->set_token(in.token);
+    envelope.mutable_batch_request()->set_jobs(in.jobs);
+  }
+  void operator()(const JobBatch& in) const {
+    auto& out = *envelope.mutable_batch();
+    out.set_token(in.token);
+    out.set_id(in.id);
+    out.set_holder(in.holder);
+    out.set_cluster(in.cluster);
+    put(*out.mutable_jobs(), in.jobs);
+  }
+  void operator()(const Results& in) const {
+    envelope.mutable_results()->set_token(in.token);
+    envelope.mutable_results()->set_receipt(in.receipt);
+    for (const auto& [batch, result] : in.batches) {
+      auto& out = *envelope.mutable_results()->add_results();
+      out.set_batch(batch);
+      out.set_handled(result.handled);
+      for (const JobFailure& failure : result.failures) {
+        out.add_failed(failure.index);
+        out.add_errors(failure.error);
+      }
+    }
+  }
+  void operator()(const Receipt& in) const { envelope.set_receipt(in.number); }
+  void operator()(const Abort& in) const {
+    auto& out = *envelope.mutable_abort();
+    out.set_error(in.error);
+    out.set_pass(in.pass);
+    out.set_ticket(in.ticket);
+  }
+};
+
+std::optional<Body> get(const pb::Envelope::Results& in) {
+  Results results{in.token(), {}, in.receipt()};
+  for (const pb::Result& one : in.results()) {
+    if (one.failed_size() != one.errors_size()) return {};
+    BatchResult result{one.handled()};
+    for (int i = 0; i < one.failed_size(); ++i) {
+      const bool rising = i == 0 || one.failed(i) > one.failed(i - 1);
+      if (!rising || one.failed(i) >= one.handled()) return {};
+      result.failures.push_back({one.failed(i), one.errors(i)});
+    }
+    results.batches.emplace_back(one.batch(), std::move(result));
+  }
+  return results;
+}
+
+std::optional<Body> body_of(const pb::Envelope& in) {
+  switch (in.body_case()) {
+    case pb::Envelope::kHint:
+      return Hint{in.hint().state()};
+    case pb::Envelope::kPoll:
+      return Poll{in.poll().token(), in.poll().next_batch()};
+    case pb::Envelope::kPollReply: {
+      const auto& batches = in.poll_reply().batches();
+      return PollReply{
+          in.poll_reply().token(), in.poll_reply().next_batch(), {batches.begin(), batches.end()}};
+    }
+    case pb::Envelope::kBatchRequest:
+      return BatchRequest{in.batch_request().token(), std::max(in.batch_request().jobs(), 1U)};
+    case pb::Envelope::kBatch:
+      if (in.batch().jobs().keys().empty()) return {};
+      return JobBatch{
+          in.batch().token(),  in.batch().id(), get(in.batch().jobs()), in.batch().holder(), 0,
+          in.batch().cluster()};
+    case pb::Envelope::kResults:
+      return get(in.results());
+    case pb::Envelope::kReceipt:
+      return Receipt{in.receipt()};
+    case pb::Envelope::kAbort:
+      return Abort{in.abort().error(), in.abort().pass(), in.abort().ticket()};
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+std::string encode(const std::string& agent, const Body& body) {
+  pb::Envelope envelope;
+  envelope.set_version(message_version);
+  envelope.set_agent(agent);
+  std::visit(BodyWriter{envelope}, body);
+  return envelope.SerializeAsString();
+}
+
+std::optional<Envelope> decode(std::string_view bytes) {
+  pb::Envelope envelope;
+  if (!parse_into(envelope, bytes) || envelope.version() != message_version) return {};
+  auto body = body_of(envelope);
+  if (!body) return {};
+  return Envelope{envelope.agent(), std::move(*body)};
+}
+
+std::string encode_jobs(std::span<const Job> jobs) {
+  pb::Jobs out;
+  put(out, jobs);
+  return out.SerializeAsString();
+}
+
+std::vector<Job> decode_jobs(std::string_view bytes) {
+  pb::Jobs in;
+  if (!parse_into(in, bytes)) throw Error("a row of covey_agent_jobs is damaged");
+  return get(in);
+}
+
+std::string encode_record(const PassRecord& record) {
+  pb::PassRecord out;
+  put(out, record);
+  return out.SerializeAsString();
+}
+
+PassRecord decode_record(std::string_view bytes) {
+  pb::PassRecord in;
+  if (!parse_into(in, bytes)) throw Error("a row of covey_agents is damaged");
+  return get(in);
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agents/context.h"
+
+namespace covey::agents {
+
+/// Calls an agent's getJobs on a worker thread. A call that hangs can be left behind.
+class Fetcher {
+ public:
+  struct Request {
+    std::string last_key;
+    bool first = false;       ///< The agent's other SQL is checked too.
+    bool only_claim = false;  ///< For a replay: take the claim on the jobs' database, and no more.
+  };
+
+  explicit Fetcher(Context& context) : context_(context) {}
+  ~Fetcher() { abandon(); }
+  Fetcher(const Fetcher&) = delete;
+  Fetcher& operator=(const Fetcher&) = delete;
+
+  /// Only while it is not `busy`.
+  void start(Request request);
+  /// The page, once it is there. Throws what getJobs threw.
+  std::optional<std::vector<Job>> collect();
+  /// Cancels the call, if there is one, and drops its page.
+  void abandon();
+  /// Whether a call has yet to return, even one that was abandoned.
+  bool busy() const { return !calls_.idle(); }
+
+ private:
+  struct Fetched {
+    std::vector<Job> page;
+    std::exception_ptr failure;
+  };
+
+  Context& context_;
+  runtime::Calls calls_ = context_.calls();
+  std::shared_ptr<std::atomic<bool>> stop_ = std::make_shared<std::atomic<bool>>();
+  std::optional<Fetched> fetched_;
+};
+
+}  // namespace covey::agents

@@ -1,0 +1,226 @@
+#include "agents/passes/lock_holder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "agents/records.h"
+#include "agents/sql/query_digest.h"
+#include "agents/sql/sql_agent.h"
+#include "base/invariant.h"
+
+namespace covey::agents {
+namespace {
+
+using store::AgentTables;
+using store::LetterMark;
+
+constexpr Duration save_interval = std::chrono::milliseconds(200);
+
+/// Removes every job from the store's queue whose key is not among these.
+void keep_only(AgentTables& tables, const KeySet& keys, std::int64_t row_id) {
+  std::vector<Job> jobs = queued_jobs(tables);
+  std::erase_if(jobs, [&](const Job& job) { return !keys.contains(job.key); });
+  tables.clear_jobs();
+  queue_jobs(tables, {.id = row_id}, jobs);
+}
+
+}  // namespace
+
+LockHolder::LockHolder(Context& context, Fetcher& fetcher, bool starting)
+    : context_(context),
+      fetcher_(fetcher),
+      token_(context.state.token),
+      record_(context.state.record),
+      saved_(record_),
+      triggers_(context.settings, record_, context.now(), context.wall_time()),
+      producer_(queue_for(context.settings).producer(context, token_)) {
+  invariant(context.state.holder == context.node.lease.holder(),
+            "only the lock's holder runs passes");
+  if (context.sql && !context.node.store_outlives_node && record_.claim_name.empty()) {
+    record_.claim_name = std::to_string(context.host().random());
+    context.sql->claims().set_cluster(context.settings.id, record_.claim_name);
+  }
+  if (record_.phase == Phase::idle) {
+    record_.due |= starting;
+    record_.queue = context.settings.queue_kind();
+    return;
+  }
+  resuming_ = true;
+  calls_.with_store(context.transaction(store::Access::read, queued_jobs),
+                    [this](std::vector<Job> in_store) { resume_pass(std::move(in_store)); });
+}
+
+/// The last holder may have had another queue, or another query.
+void LockHolder::resume_pass(std::vector<Job> in_store) {
+  const AgentSettings& settings = context_.settings;
+  const bool was_store = record_.queue.empty() ? !in_store.empty() : record_.queue == "store";
+  if (!was_store || settings.queue != "store") {
+    // What was pending is fetched again, or posted again as leftovers.
+    record_.posted_before += std::exchange(record_.pending, 0);
+    if (record_.fetch_failures == 0) record_.exhausted = false;
+  }
+  if (record_.phase == Phase::running && !record_.query.empty() &&
+      record_.query != query_digest(settings)) {
+    // Going on might skip records, and starting again would repeat some.
+    record_.error =
+        "getJobs was changed in mid-pass, so the pass ends here; the next one starts from the "
+        "first key";
+    record_.fetch_failures = 1;
+    record_.exhausted = true;
+  }
+  record_.queue = settings.queue_kind();
+  record_.query = query_digest(settings);
+  resuming_ = false;
+  accounted_ = context_.now();
+  pass_.emplace(context_, fetcher_, *producer_, token_, record_);
+  leftovers_ = settings.queue != "store" && !in_store.empty();
+  if (leftovers_) pass_->post_leftovers(std::move(in_store));
+}
+
+void LockHolder::advance(const std::optional<Abort>& abort) {
+  if (resuming_ || ending_ || stage_ == Stage::finished) return;
+  triggers_.tick(record_, context_.now(), context_.wall_time());
+  if (!pass_ && stage_ == Stage::working && !context_.state.paused && calls_.idle() &&
+      saved_.phase == Phase::idle)
+    begin_pass();
+  // The store learns of a pass before any of its jobs.
+  const bool announced = saved_.passes == record_.passes;
+  if (pass_ && announced) advance_pass(abort);
+  if (!calls_.idle() || stage_ == Stage::finished) return;
+  if (!pass_ && stage_ == Stage::winding_down) return finish();
+  const bool due = !pass_ || !announced || context_.now() >= next_save_;
+  if (due && (record_ != saved_ || !unsaved_letters_.empty())) save();
+}
+
+void LockHolder::begin_pass() {
+  const AgentState& state = context_.state;
+  const bool replay = state.replays > record_.replays_served;
+  if (!replay && !record_.due && state.triggers <= record_.served) return;
+  if (replay) {
+    record_.replays_served = state.replays;
+  } else {
+    record_.serving = std::max(record_.serving, state.triggers);
+    record_.due = false;
+  }
+  record_.phase = replay ? Phase::replaying : Phase::running;
+  record_.query = query_digest(context_.settings);
+  record_.cursor = replay ? "" : context_.settings.first_key;
+  ++record_.passes;
+  record_.posted_before = record_.posted;
+  record_.failed = record_.fetch_failures = 0;
+  record_.fetching = record_.posting = record_.executing = {};
+  record_.exhausted = false;
+  record_.error.clear();
+  pass_.emplace(context_, fetcher_, *producer_, token_, record_);
+  accounted_ = context_.now();
+}
+
+void LockHolder::advance_pass(const std::optional<Abort>& abort) {
+  const bool paused = context_.state.paused;
+  const Duration elapsed = context_.now() - std::exchange(accounted_, context_.now());
+  if (!paused) pass_->account(elapsed);
+  const bool hold = paused || stage_ == Stage::winding_down;
+  std::optional<QueueReport> report = producer_->advance(hold);
+  if (!report) return;
+  take_report(*report);
+  const bool settled = calls_.idle() && !pass_->in_call();
+  if (stage_ == Stage::winding_down) {
+    if (calls_.idle() && report->running == 0) finish();
+  } else if (abort && abort->applies_to(record_) && settled) {
+    record_.error = abort->error;
+    end_pass(true);
+  } else if (!paused) {
+    const Pass::Status status = pass_->advance(*report, finish_leftovers(*report));
+    if (status == Pass::Status::ended && calls_.idle()) end_pass(false);
+    if (status == Pass::Status::hung) wind_down();
+  }
+}
+
+void LockHolder::take_report(QueueReport& report) {
+  std::ranges::move(report.dead, std::back_inserter(unsaved_letters_));
+  record_.pending = report.pending;
+  record_.cursor =
+      leftovers_ ? pass_->last_key() : report.refetch_after.value_or(pass_->last_key());
+  record_.error = pass_->error().empty() ? report.error : pass_->error();
+}
+
+bool LockHolder::finish_leftovers(const QueueReport& report) {
+  if (leftovers_ && !pass_->has_page() && report.pending == 0 && calls_.idle()) {
+    save([](AgentTables& tables) { tables.clear_jobs(); }, [this] { leftovers_ = false; });
+  }
+  return !leftovers_;
+}
+
+void LockHolder::end_pass(bool aborted) {
+  ending_ = true;
+  const auto keep_letters = [aborted](AgentTables& tables) {
+    // Their jobs may not have run.
+    if (aborted) tables.replace_marks(LetterMark::revived, LetterMark::dead);
+  };
+  save(keep_letters, [this] {
+    // Jobs of an aborted pass may still be out, and only a new token makes their results void.
+    if (record_.pending > 0) wind_down();
+    record_.posted_before += std::exchange(record_.pending, 0);
+    const bool faulted = !record_.error.empty() || record_.failed > 0;
+    if (faulted && record_.serving > record_.served) record_.faulted = record_.serving;
+    record_.served = record_.serving;
+    record_.phase = Phase::idle;
+    pass_.reset();
+    ending_ = leftovers_ = false;
+    const std::int64_t jobs = record_.posted - record_.posted_before;
+    context_.log(
+        faulted    ? LogLevel::warning
+        : jobs > 0 ? LogLevel::info
+                   : LogLevel::debug,
+        fmt::format("pass {} ended{}: {} done, {} failed", record_.passes,
+                    record_.error.empty() ? "" : " early", jobs - record_.failed, record_.failed));
+  });
+}
+
+void LockHolder::finish() {
+  stage_ = Stage::finished;
+  if (!leftovers_ || pass_->has_page()) return save();
+  producer_->list_unfinished([this](KeySet keys) {
+    save([keys = std::move(keys), id = context_.host().random()](AgentTables& tables) {
+      keep_only(tables, keys, id);
+    });
+  });
+}
+
+void LockHolder::save(const store::AgentWork& before, runtime::Action done) {
+  invariant(record_.passes >= saved_.passes && record_.served >= saved_.served &&
+                record_.posted >= saved_.posted,
+            "an agent's record only moves forward");
+  auto write = [before, token = token_, record = record_,
+                letters = std::exchange(unsaved_letters_, {})](AgentTables& tables) mutable {
+    require_lock(tables, token);
+    if (before) before(tables);
+    for (const DeadLetter& letter : letters) tables.put_letter(row_of(letter));
+    if (record.phase == Phase::idle) {
+      tables.remove_letters(LetterMark::revived);
+      tables.clear_jobs();
+    }
+    const store::LetterCounts counts = tables.count_letters(record.passes);
+    record.dead_letters = counts.all;
+    record.failed = counts.of_pass;
+    tables.save(row_of(record));
+    return record;
+  };
+  calls_.with_store(context_.transaction(store::Access::write, std::move(write)),
+                    [this, done = std::move(done)](PassRecord written) {
+                      if (!written.error.empty() && written.error != saved_.error)
+                        context_.log(LogLevel::warning, written.error);
+                      if (written.phase != saved_.phase) context_.send_to_all(Hint{true});
+                      record_.dead_letters = written.dead_letters;
+                      record_.failed = written.failed;
+                      saved_ = std::move(written);
+                      next_save_ = context_.now() + save_interval;
+                      context_.state_stale = true;
+                      if (done) done();
+                    });
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,211 @@
+#include "agents/passes/pass.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agents/records.h"
+#include "config/text.h"
+#include "store/text.h"
+
+namespace covey::agents {
+namespace {
+
+constexpr int fetch_tries = 3;
+/// With the default delay, a database may be away for about a quarter of an hour.
+constexpr int fetch_tries_while_unreachable = 20;
+/// Without bulk sending a page is thousands of posts, which must not hold up the loop.
+constexpr int most_posts_at_once = 1000;
+constexpr std::size_t max_page_ends = 10000;
+/// Jobs that wait for a retry hold up the fetching only once they would fill this many pages.
+constexpr std::int64_t max_pending_pages = 4;
+
+void check_job(const Job& job) {
+  if (job.key.empty()) throw ConfigError("getJobs gave an empty or null key");
+  if (job.key.size() > max_key_bytes || !store::is_text(job.key)) {
+    throw ConfigError(
+        fmt::format("getJobs gave a key that is not UTF-8 text of up to {} bytes", max_key_bytes));
+  }
+  if (job.data.size() > max_data_bytes) {
+    throw ConfigError(fmt::format("getJobs gave more than {} bytes of data for '{}'",
+                                  max_data_bytes, config::excerpt(job.key)));
+  }
+}
+
+}  // namespace
+
+Pass::Pass(Context& context, Fetcher& fetcher, JobProducer& producer, std::int64_t token,
+           PassRecord& record)
+    : context_(context),
+      settings_(context.settings),
+      fetcher_(fetcher),
+      producer_(producer),
+      token_(token),
+      record_(record),
+      last_key_(record.cursor),
+      error_(record.fetch_failures > 0 ? record.error : "") {}
+
+void Pass::post_leftovers(std::vector<Job> jobs) {
+  page_ = std::move(jobs);
+  page_end_ = last_key_;
+  moves_cursor_ = false;
+  admit();
+}
+
+Pass::Status Pass::advance(const QueueReport& queue, bool may_fetch) {
+  if (step_ == Step::fetching) return collect();
+  if (step_ == Step::ready_to_post) {
+    for (int posts = 0; step_ == Step::ready_to_post && posts < most_posts_at_once; ++posts) post();
+    // The report is out of date now, so have the loop come round again.
+    context_.host().after({}, [] {});
+    return Status::going;
+  }
+  if (step_ != Step::resting || !may_fetch) return Status::going;
+  if (record_.exhausted) return queue.pending == 0 ? Status::ended : Status::going;
+  if (has_room(queue) && context_.now() >= retry_at_ && !fetcher_.busy()) fetch();
+  return Status::going;
+}
+
+bool Pass::has_room(const QueueReport& queue) const {
+  const auto buffer = static_cast<std::int64_t>(settings_.buffer);
+  if (stalled_) return queue.pending == 0;
+  return queue.pending - queue.delayed <= buffer && queue.pending <= buffer * max_pending_pages;
+}
+
+void Pass::account(Duration elapsed) {
+  const bool fetching = step_ == Step::listing || step_ == Step::fetching ||
+                        (record_.fetch_failures > 0 && !record_.exhausted);
+  (fetching                 ? record_.fetching
+   : step_ != Step::resting ? record_.posting
+                            : record_.executing) += elapsed;
+}
+
+void Pass::fetch() {
+  step_ = Step::listing;
+  producer_.list_unfinished([this](KeySet keys) {
+    unfinished_ = std::move(keys);
+    step_ = Step::fetching;
+    fetch_deadline_ = context_.now() + settings_.get_jobs_timeout;
+    fetcher_.start({last_key_, first_, record_.phase == Phase::replaying});
+  });
+}
+
+Pass::Status Pass::collect() {
+  const bool overdue = context_.now() >= fetch_deadline_;
+  try {
+    std::optional<std::vector<Job>> page = fetcher_.collect();
+    if (!page) return overdue ? time_out() : Status::going;
+    record_.phase == Phase::replaying ? read_letters() : accept(std::move(*page));
+  } catch (const ConfigError& error) {
+    fail(error.what(), 1);
+  } catch (const store::Unreachable& error) {
+    // The database ends a query at the same deadline, which is no outage.
+    if (overdue) return time_out();
+    fail(fmt::format("getJobs: {}", error.what()), fetch_tries_while_unreachable);
+  } catch (const std::exception& error) {
+    fail(fmt::format("getJobs: {}", error.what()), fetch_tries);
+  } catch (...) {
+    fail("getJobs threw something that is no std::exception", fetch_tries);
+  }
+  if (step_ == Step::resting) context_.host().after({}, [] {});
+  return Status::going;
+}
+
+void Pass::read_letters() {
+  step_ = Step::listing;
+  const auto read = [after = last_key_, limit = settings_.buffer](store::AgentTables& tables) {
+    std::vector<Job> jobs;
+    for (store::LetterRow& letter : tables.letters(after, limit, store::LetterMark::to_replay)) {
+      jobs.push_back({std::move(letter.key), std::move(letter.data)});
+    }
+    return jobs;
+  };
+  calls_.with_store(context_.transaction(store::Access::read, read),
+                    [this](std::vector<Job> page) { accept(std::move(page)); });
+}
+
+Pass::Status Pass::time_out() {
+  fetcher_.abandon();
+  fail(fmt::format("getJobs has not returned on {} after agent.{}.getJobs.timeout", context_.name(),
+                   settings_.id),
+       fetch_tries);
+  return Status::hung;
+}
+
+void Pass::accept(std::vector<Job> page) {
+  std::ranges::for_each(page, check_job);
+  step_ = Step::resting;
+  record_.last_fetch = context_.wall_time();
+  record_.fetch_failures = 0;
+  error_.clear();
+  // A query with >= gives the last key again, which is new only if it is the first key.
+  if (!std::exchange(first_, false) || last_key_ != settings_.first_key) {
+    if (page.size() == 1 && page[0].key == last_key_) page.clear();
+    unfinished_.insert(last_key_);
+  }
+  record_.exhausted = page.empty();
+  if (record_.exhausted) return;
+  if (page_ends_.size() == max_page_ends) page_ends_.clear();
+  if (!page_ends_.insert(page.back().key).second) {
+    // A query that relies on its jobs to change the rows deserves one more try once they have.
+    if (!std::exchange(stalled_, true)) return;
+    return fail("getJobs gives the same records again: it must go on from the last key", 1);
+  }
+  stalled_ = false;
+  page_end_ = page.back().key;
+  std::erase_if(page, [&](const Job& job) { return unfinished_.contains(job.key); });
+  page_ = std::move(page);
+  moves_cursor_ = true;
+  admit();
+}
+
+/// The query may have taken so long that the lock is another's.
+void Pass::admit() {
+  next_ = 0;
+  if (page_.empty()) {
+    last_key_ = page_end_;
+    return;
+  }
+  step_ = Step::admitting;
+  std::vector<std::string> keys;
+  for (Job& job : page_) {
+    job.attempt = 1;
+    if (record_.dead_letters > 0) keys.push_back(job.key);
+  }
+  const store::Access access = keys.empty() ? store::Access::read : store::Access::write;
+  auto check = [token = token_, keys = std::move(keys)](store::AgentTables& tables) {
+    require_lock(tables, token);
+    if (!keys.empty()) tables.raise_marks(keys, store::LetterMark::revived);
+  };
+  calls_.with_store(context_.transaction(access, std::move(check)),
+                    [this] { step_ = Step::ready_to_post; });
+}
+
+void Pass::post() {
+  const std::size_t size = std::min(settings_.post_size, page_.size() - next_);
+  const auto jobs = std::span(page_).subspan(next_, size);
+  const bool to_page_end = !moves_cursor_ || next_ + size == page_.size();
+  const std::string through = to_page_end ? page_end_ : jobs.back().key;
+  const std::int64_t posted = record_.posted + std::ssize(jobs);
+  step_ = Step::posting;
+  producer_.post({{std::move_iterator(jobs.begin()), std::move_iterator(jobs.end())},
+                  last_key_,
+                  through,
+                  posted},
+                 [this, size, through, posted] {
+                   last_key_ = through;
+                   record_.posted = posted;
+                   next_ += size;
+                   step_ = has_page() ? Step::ready_to_post : Step::resting;
+                 });
+}
+
+void Pass::fail(const std::string& error, int most_tries) {
+  step_ = Step::resting;
+  error_ = error;
+  record_.exhausted = ++record_.fetch_failures >= most_tries;
+  retry_at_ = context_.now() + back_off(settings_, record_.fetch_failures);
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agents/passes/fetcher.h"
+#include "agents/queues/job_queue.h"
+
+namespace covey::agents {
+
+/// Fetches and posts the pages of one pass, from `PassRecord::cursor` on, and keeps the record's
+/// counts of that up to date.
+class Pass {
+ public:
+  enum class Status {
+    going,
+    hung,   ///< getJobs is overdue, and has been abandoned.
+    ended,  ///< Every job is done or a dead letter.
+  };
+
+  Pass(Context& context, Fetcher& fetcher, JobProducer& producer, std::int64_t token,
+       PassRecord& record);
+
+  /// Posts jobs from before the cursor that no queue of this node holds. Only before `advance`.
+  void post_leftovers(std::vector<Job> jobs);
+  /// Unless it `may_fetch`, it only posts what it has.
+  Status advance(const QueueReport& queue, bool may_fetch);
+  /// Counts this much time for what the pass is doing.
+  void account(Duration elapsed);
+
+  /// The key up to which everything has been posted.
+  const std::string& last_key() const { return last_key_; }
+  /// Whether it waits for getJobs, the store or the queue to answer a call.
+  bool in_call() const { return step_ != Step::resting && step_ != Step::ready_to_post; }
+  /// Whether it has jobs that are not in the queue yet.
+  bool has_page() const { return next_ < page_.size(); }
+  /// Why the pass is held up, or why it ends early.
+  const std::string& error() const { return error_; }
+
+ private:
+  enum class Step {
+    resting,
+    listing,  ///< The keys that are unfinished, or the dead letters to replay.
+    fetching,
+    admitting,  ///< Making sure of the lock before a page is posted.
+    ready_to_post,
+    posting,
+  };
+
+  bool has_room(const QueueReport& queue) const;
+  void fetch();
+  Status collect();
+  void read_letters();
+  Status time_out();
+  void accept(std::vector<Job> page);
+  void admit();
+  void post();
+  void fail(const std::string& error, int most_tries);
+
+  Context& context_;
+  const AgentSettings& settings_;
+  Fetcher& fetcher_;
+  JobProducer& producer_;
+  const std::int64_t token_;
+  PassRecord& record_;
+  runtime::Calls calls_ = context_.calls();
+
+  Step step_ = Step::resting;
+  std::string last_key_;
+  std::string error_;
+  TimePoint fetch_deadline_;
+  TimePoint retry_at_;
+  KeySet unfinished_;  ///< When the latest fetch began.
+  KeySet page_ends_;
+  bool first_ = true;
+  bool stalled_ = false;  ///< The last page led nowhere new.
+
+  std::vector<Job> page_;
+  std::size_t next_ = 0;
+  std::string page_end_;
+  bool moves_cursor_ = true;  ///< False for leftovers.
+};
+
+}  // namespace covey::agents

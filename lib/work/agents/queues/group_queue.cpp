@@ -1,0 +1,157 @@
+// The lock holder keeps the jobs, and each idle worker of each node asks it for a batch. Messages
+// get lost when views change, so the holder polls the nodes, which puts both sides' accounts right.
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "agents/queues/pending_jobs.h"
+
+namespace covey::agents {
+namespace {
+
+constexpr Duration poll_interval = std::chrono::milliseconds(500);
+/// A holder that has not read its lock for this long, as after a freeze, may have lost it.
+constexpr Duration lock_trusted_for = std::chrono::seconds(1);
+
+class GroupProducer final : public JobProducer {
+ public:
+  GroupProducer(Context& context, std::int64_t token)
+      : context_(context),
+        pending_(context.settings, token, [&context] { return context.wall_time(); }) {}
+
+  void post(Post post, runtime::Action done) override {
+    pending_.add(std::move(post));
+    done();
+  }
+
+  std::optional<QueueReport> advance(bool hold) override {
+    poll();
+    // Retries that are due come free first, and what is handed out must be in the report.
+    std::vector<DeadLetter> dead = pending_.advance(context_.now()).dead;
+    if (!hold && context_.now() < context_.state_time + lock_trusted_for) hand_out();
+    QueueReport report = pending_.advance(context_.now());
+    report.dead = std::move(dead);
+    return report;
+  }
+
+  void list_unfinished(std::function<void(KeySet)> done) override { done(pending_.unfinished()); }
+
+  void receive(const std::string& from, const Body& body) override {
+    const std::int64_t token = pending_.token();
+    if (const auto* request = std::get_if<BatchRequest>(&body);
+        request && request->token == token) {
+      requests_.emplace_back(from, request->jobs);
+    } else if (const auto* done = std::get_if<Results>(&body); done && done->token == token) {
+      for (const auto& [batch, result] : done->batches)
+        pending_.settle(batch, result, from, context_.now());
+    } else if (const auto* has = std::get_if<PollReply>(&body); has && has->token == token) {
+      pending_.lose([&](std::uint64_t batch, const std::string& node) {
+        return node == from && batch < has->next_batch &&
+               !std::ranges::binary_search(has->batches, batch);
+      });
+    }
+  }
+
+ private:
+  void poll() {
+    if (pending_.empty() || context_.now() < next_poll_) return;
+    next_poll_ = context_.now() + poll_interval;
+    pending_.lose([&](std::uint64_t, const std::string& node) {
+      return std::ranges::count(context_.node.members, node) == 0;
+    });
+    requests_.clear();
+    context_.send_to_all(Poll{pending_.token(), pending_.next_batch()});
+  }
+
+  void hand_out() {
+    for (; !requests_.empty(); requests_.pop_front()) {
+      const auto& [node, most] = requests_.front();
+      if (std::ranges::count(context_.node.members, node) == 0) continue;
+      auto batch = pending_.hand_out(most, node);
+      if (!batch) return;
+      context_.send(node, std::move(*batch));
+    }
+  }
+
+  Context& context_;
+  PendingJobs pending_;
+  std::deque<std::pair<std::string, std::size_t>> requests_;  ///< Each node and its batch's size.
+  TimePoint next_poll_;
+};
+
+class GroupConsumer final : public JobConsumer {
+ public:
+  explicit GroupConsumer(Context& context) : context_(context) {}
+
+  void advance(const Demand& demand) override {
+    // Only the holder that the store names is followed.
+    if (poll_ && poll_->second.token == context_.state.token) answer_poll();
+    const bool wanted = demand.open && token_ != 0 && token_ == context_.state.token;
+    for (; !wanted && !arrived_.empty(); arrived_.pop_front())
+      settle(std::move(arrived_.front()), {});
+    for (; wanted && requested_ + arrived_.size() < demand.idle_workers; ++requested_) {
+      context_.send(holder_, BatchRequest{token_, demand.batch_size});
+    }
+  }
+
+  std::optional<JobBatch> take(std::size_t /*batch_size*/) override {
+    if (arrived_.empty() || token_ != context_.state.token) return std::nullopt;
+    JobBatch batch = std::move(arrived_.front());
+    arrived_.pop_front();
+    return batch;
+  }
+
+  void settle(JobBatch batch, BatchResult result) override {
+    context_.send(batch.holder, Results{batch.token, {{batch.id, std::move(result)}}});
+    if (batch.token == token_) held_.erase(batch.id);
+  }
+
+  bool idle() const override { return arrived_.empty(); }
+
+  void receive(const std::string& from, Body body) override {
+    if (const auto* poll = std::get_if<Poll>(&body)) {
+      poll_ = {from, *poll};
+      if (poll->token == context_.state.token) return answer_poll();
+      context_.state_stale = true;
+    } else if (auto* batch = std::get_if<JobBatch>(&body); batch && batch->token == token_) {
+      if (requested_ > 0) --requested_;
+      batch->holder = from;
+      held_.insert(batch->id);
+      arrived_.push_back(std::move(*batch));
+    }
+  }
+
+ private:
+  void answer_poll() {
+    const auto [from, poll] = *std::exchange(poll_, std::nullopt);
+    if (poll.token != token_) {
+      holder_ = from;
+      token_ = poll.token;
+      arrived_.clear();
+      held_.clear();
+    }
+    requested_ = 0;
+    context_.send(from, PollReply{token_, poll.next_batch, {held_.begin(), held_.end()}});
+  }
+
+  Context& context_;
+  std::optional<std::pair<std::string, Poll>> poll_;  ///< Not answered yet, and who sent it.
+  std::string holder_;
+  std::int64_t token_ = 0;
+  std::size_t requested_ = 0;
+  std::deque<JobBatch> arrived_;
+  std::set<std::uint64_t> held_;  ///< The batches that have arrived, and whose result is not sent.
+};
+
+}  // namespace
+
+QueueKind group_queue() {
+  return {[](Context& context, std::int64_t token) -> std::unique_ptr<JobProducer> {
+            return std::make_unique<GroupProducer>(context, token);
+          },
+          [](Context& context) -> std::unique_ptr<JobConsumer> {
+            return std::make_unique<GroupConsumer>(context);
+          }};
+}
+
+}  // namespace covey::agents

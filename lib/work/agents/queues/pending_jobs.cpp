@@ -1,0 +1,117 @@
+#include "agents/queues/pending_jobs.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "base/invariant.h"
+
+namespace covey::agents {
+
+void PendingJobs::add(Post post) {
+  const std::uint64_t first = std::exchange(posted_, posted_ + post.jobs.size());
+  pending_ += std::ssize(post.jobs);
+  ready_.push_back({marks_.emplace(first, std::move(post.after)), true, 0, std::move(post.jobs)});
+}
+
+std::optional<JobBatch> PendingJobs::hand_out(std::size_t most, const std::string& node) {
+  if (ready_.empty()) return {};
+  Group& source = ready_.front();
+  const auto left = std::span(source.jobs).subspan(source.first);
+  const auto jobs = left.first(batch_size(left, most, source.losses));
+  JobBatch batch{token_, next_batch_++, {jobs.begin(), jobs.end()}};
+  out_[batch.id] = {source.mark, source.consecutive, source.losses, batch.jobs, 0, node};
+  running_ += std::ssize(jobs);
+  if (jobs.size() == left.size()) {
+    ready_.pop_front();
+  } else {
+    source.mark = mark_from(source, source.first + jobs.size());
+    source.first += jobs.size();
+  }
+  return batch;
+}
+
+void PendingJobs::settle(std::uint64_t batch, const BatchResult& result, const std::string& node,
+                         TimePoint now) {
+  const auto at = out_.find(batch);
+  if (at == out_.end() || result.handled > at->second.jobs.size()) return;
+  const Group group = std::move(out_.extract(at).mapped());
+  running_ -= std::ssize(group.jobs);
+  NextSteps next = next_steps(settings_, group.jobs, result, node, wall_time_());
+  pending_ -= static_cast<std::int64_t>(result.succeeded() + next.dead.size());
+  std::ranges::move(next.dead, std::back_inserter(dead_));
+  if (!next.unstarted.empty()) {
+    ready_.push_front({mark_from(group, result.handled), group.consecutive, group.losses,
+                       std::move(next.unstarted)});
+  }
+  if (!next.retries.empty()) {
+    waiting_ += std::ssize(next.retries);
+    delayed_.emplace(now + next.delay, Group{mark_from(group, result.failures.front().index), false,
+                                             group.losses, std::move(next.retries)});
+  }
+  marks_.erase(group.mark);
+}
+
+void PendingJobs::recall(const Choice& choice) {
+  for (Group& group : take_back(choice)) ready_.push_front(std::move(group));
+}
+
+void PendingJobs::lose(const Choice& choice) {
+  for (Group& group : take_back(choice)) {
+    if (kills_its_node(++group.losses)) {
+      for (Job& job : group.jobs)
+        dead_.push_back(letter_for_losses(std::move(job), group.node, wall_time_()));
+      pending_ -= std::ssize(group.jobs);
+      marks_.erase(group.mark);
+    } else {
+      ready_.push_front(std::move(group));
+    }
+  }
+}
+
+QueueReport PendingJobs::advance(TimePoint now) {
+  while (!delayed_.empty() && delayed_.begin()->first <= now) {
+    ready_.push_back(std::move(delayed_.extract(delayed_.begin()).mapped()));
+    waiting_ -= std::ssize(ready_.back().jobs);
+  }
+  invariant((pending_ == 0) == marks_.empty() && running_ + waiting_ <= pending_,
+            "every pending job is in one place");
+  QueueReport report{pending_, waiting_, running_, {}, std::exchange(dead_, {})};
+  if (!marks_.empty()) report.refetch_after = marks_.begin()->second;
+  return report;
+}
+
+KeySet PendingJobs::unfinished() const {
+  KeySet keys;
+  keys.reserve(pending_ + settings_.buffer);
+  const auto add = [&](const Group& group) {
+    for (const Job& job : std::span(group.jobs).subspan(group.first)) keys.insert(job.key);
+  };
+  for (const Group& group : ready_) add(group);
+  for (const auto& [batch, group] : out_) add(group);
+  for (const auto& [due, group] : delayed_) add(group);
+  return keys;
+}
+
+/// The latest first, so that pushing each to the front restores their order.
+std::vector<PendingJobs::Group> PendingJobs::take_back(const Choice& choice) {
+  std::vector<Group> groups;
+  for (auto at = out_.begin(); at != out_.end();) {
+    if (!choice(at->first, at->second.node)) {
+      ++at;
+      continue;
+    }
+    running_ -= std::ssize(at->second.jobs);
+    groups.push_back(std::move(at->second));
+    at = out_.erase(at);
+  }
+  std::ranges::reverse(groups);
+  return groups;
+}
+
+PendingJobs::Marks::iterator PendingJobs::mark_from(const Group& group, std::size_t index) {
+  if (!group.consecutive || index == group.first) return marks_.insert(*group.mark);
+  return marks_.emplace(group.mark->first + index - group.first, group.jobs[index - 1].key);
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agents/queues/job_queue.h"
+
+namespace covey::agents {
+
+/// The lock holder's account of the unfinished jobs of a queue that is not in the store. It does no
+/// I/O, and is not thread-safe.
+class PendingJobs {
+ public:
+  /// Picks batches that are out, by their id and by the node that they were handed to.
+  using Choice = std::function<bool(std::uint64_t batch, const std::string& node)>;
+
+  /// `wall_time` dates the dead letters.
+  PendingJobs(const AgentSettings& settings, std::int64_t token,
+              std::function<SystemTime()> wall_time)
+      : settings_(settings), token_(token), wall_time_(std::move(wall_time)) {}
+
+  std::int64_t token() const { return token_; }
+  std::uint64_t next_batch() const { return next_batch_; }
+  bool empty() const { return marks_.empty(); }
+
+  void add(Post post);
+  std::optional<JobBatch> hand_out(std::size_t most, const std::string& node);
+  /// Ignores a batch that is not out.
+  void settle(std::uint64_t batch, const BatchResult& result, const std::string& node,
+              TimePoint now);
+  /// Takes batches back that never reached a worker.
+  void recall(const Choice& choice);
+  /// Takes batches back whose worker has gone, and counts that against their jobs.
+  void lose(const Choice& choice);
+  /// Frees the retries that are due, and hands the new dead letters over.
+  QueueReport advance(TimePoint now);
+  KeySet unfinished() const;
+
+ private:
+  /// By place in the pass: the key after which a fetch would find a group's jobs again.
+  using Marks = std::multimap<std::uint64_t, std::string>;
+
+  /// Jobs that are at the same attempt.
+  struct Group {
+    Marks::iterator mark;
+    bool consecutive = true;  ///< No other unfinished job lies between two of them.
+    int losses = 0;
+    std::vector<Job> jobs;
+    std::size_t first = 0;  ///< Those before it have been handed out.
+    std::string node;       ///< While it is out.
+  };
+
+  /// A new mark for the jobs from `index` on, of a group whose mark is for those from `first` on.
+  Marks::iterator mark_from(const Group& group, std::size_t index);
+  std::vector<Group> take_back(const Choice& choice);
+
+  const AgentSettings& settings_;
+  const std::int64_t token_;
+  const std::function<SystemTime()> wall_time_;
+  std::uint64_t posted_ = 0;
+  std::uint64_t next_batch_ = 1;
+  Marks marks_;
+  std::deque<Group> ready_;
+  std::map<std::uint64_t, Group> out_;
+  std::multimap<TimePoint, Group> delayed_;
+  std::vector<DeadLetter> dead_;
+  std::int64_t pending_ = 0;
+  std::int64_t running_ = 0;
+  std::int64_t waiting_ = 0;
+};
+
+}  // namespace covey::agents

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "covey/agent.h"
+#include "runtime/environment.h"
+
+namespace covey::config {
+class Settings;
+}
+
+namespace covey::agents {
+
+/// The `agent.ID.*` keys, and the `yfs.*` keys that bear on them.
+struct AgentSettings {
+  std::string id;
+  std::map<std::string, std::string> parameters;
+
+  /// What the keys below leave open is done by this.
+  Agent code;
+  std::string database;
+  std::string get_jobs_sql;
+  std::string execute_sql;
+  std::vector<std::string> command;
+  runtime::CommandEnvironment environment;
+  std::string first_key;
+  Duration get_jobs_timeout = std::chrono::seconds(60);
+  Duration execute_timeout{};  ///< Zero: none for a command, and a minute for a statement.
+
+  std::string queue = "group";
+  bool queue_is_default = true;
+  bool persistent = true;  ///< For a broker's messages.
+  std::size_t post_size = 50000;
+  bool pooling = true;
+
+  int threads = 1;
+  std::size_t buffer = 5000;
+  std::size_t batch_size = 1000;
+  int max_attempts = 3;
+  Duration retry_delay = std::chrono::seconds(1);
+
+  bool trigger_on_start = true;
+  Duration trigger_interval{};
+  std::string trigger_cron;
+  std::string time_zone = "UTC";
+
+  /// `group`, `store` or `amqp`.
+  std::string queue_kind() const { return queue.starts_with("amqp") ? "amqp" : queue; }
+};
+
+/// Reads every agent's keys, and records their faults in `settings`. Opens nothing. An agent in
+/// `code` runs under its own name, unless some `agent.ID.service` names it.
+std::vector<AgentSettings> read_agents(
+    config::Settings& settings, const std::string& store_url,
+    const std::map<std::string, Agent>& code,
+    const std::shared_ptr<const runtime::SecretVariables>& secrets = {});
+
+}  // namespace covey::agents

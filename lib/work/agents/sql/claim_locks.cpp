@@ -1,0 +1,117 @@
+#include "agents/sql/claim_locks.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <system_error>
+
+#include "store/sql/url.h"
+#include "store/store.h"
+
+namespace covey::agents {
+namespace {
+
+/// Advisory locks of one session.
+class PostgresClaimLocks final : public ClaimLocks {
+ public:
+  explicit PostgresClaimLocks(const std::string& url)
+      : session_(store::sql::connect_postgres({.url = url, .foreign = true})) {
+    // The server would otherwise keep the locks of a host that has vanished for two hours.
+    session_->script(
+        "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
+        "SET tcp_keepalives_count = 3");
+  }
+
+  bool intact() override { return session_->reusable(); }
+
+  void lock(std::int64_t agent, std::int64_t cluster) override {
+    session_->run("SELECT pg_advisory_lock_shared($1::int, $2::int)", {agent, cluster});
+  }
+
+  void unlock(std::int64_t agent, std::int64_t cluster) override {
+    session_->run("SELECT pg_advisory_unlock_shared($1::int, $2::int)", {agent, cluster});
+  }
+
+  bool has_rival(std::int64_t agent, std::int64_t cluster) override {
+    bool found = false;
+    session_->run(R"(SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
+                     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+                     AND classid::bigint = $1 AND objid::bigint <> $2)",
+                  {agent, cluster}, [&](const store::sql::Row&) { found = true; });
+    return found;
+  }
+
+ private:
+  const std::unique_ptr<store::sql::Connection> session_;
+};
+
+/// Locks on single bytes of the file's folder. The file itself will not do, since closing any
+/// descriptor of it drops the locks that SQLite holds there.
+class SqliteClaimLocks final : public ClaimLocks {
+ public:
+  explicit SqliteClaimLocks(const std::filesystem::path& file)
+      : folder_(file.parent_path()),
+        file_number_(claim_number(file.filename())),
+        descriptor_(::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    if (descriptor_ < 0) fail();
+  }
+  ~SqliteClaimLocks() override { ::close(descriptor_); }
+  SqliteClaimLocks(const SqliteClaimLocks&) = delete;
+  SqliteClaimLocks& operator=(const SqliteClaimLocks&) = delete;
+
+  bool intact() override { return true; }
+
+  void lock(std::int64_t agent, std::int64_t cluster) override {
+    control(F_OFD_SETLK, F_RDLCK, first_byte(agent) + cluster, 1);
+  }
+
+  void unlock(std::int64_t agent, std::int64_t cluster) override {
+    control(F_OFD_SETLK, F_UNLCK, first_byte(agent) + cluster, 1);
+  }
+
+  bool has_rival(std::int64_t agent, std::int64_t cluster) override {
+    // A length of zero would mean all that follows.
+    const auto locked = [&](std::int64_t from, std::int64_t to) {
+      return from < to &&
+             control(F_OFD_GETLK, F_WRLCK, first_byte(agent) + from, to - from) != F_UNLCK;
+    };
+    return locked(0, cluster) || locked(cluster + 1, range);
+  }
+
+ private:
+  std::int64_t first_byte(std::int64_t agent) const { return (agent ^ file_number_) * range; }
+
+  short control(int command, short type, std::int64_t start, std::int64_t length) const {
+    struct flock bytes{.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
+    if (::fcntl(descriptor_, command, &bytes) != 0) fail();
+    return bytes.l_type;
+  }
+
+  [[noreturn]] void fail() const {
+    throw store::Unreachable(fmt::format("cannot lock the folder {}: {}", folder_,
+                                         std::generic_category().message(errno)));
+  }
+
+  const std::string folder_;
+  const std::int64_t file_number_;
+  const int descriptor_;
+};
+
+}  // namespace
+
+std::unique_ptr<ClaimLocks> open_claim_locks(const std::string& url) {
+  if (store::sql::dialect_of(url) == store::sql::Dialect::postgres) {
+    return std::make_unique<PostgresClaimLocks>(url);
+  }
+  return std::make_unique<SqliteClaimLocks>(store::sql::sqlite_path(url));
+}
+
+std::int64_t claim_number(const std::string& text) {
+  std::int64_t number = 0;
+  for (const unsigned char byte : store::digest_of(text).substr(0, 4)) number = number * 256 + byte;
+  return number % ClaimLocks::range;
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,169 @@
+#include "agents/sql/sql_agent.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agents/passes/page_check.h"
+#include "agents/sql/store_probe.h"
+
+namespace covey::agents {
+namespace {
+
+namespace sql = store::sql;
+
+sql::ConnectOptions writer_options(const AgentSettings& settings, const std::string& store_url) {
+  const bool in_store = is_same_sqlite_file(settings.database, store_url);
+  const bool limited = settings.execute_timeout > Duration::zero();
+  return {.url = in_store ? store_url : settings.database,
+          .timeout = limited ? settings.execute_timeout : std::chrono::minutes(1),
+          .create = false,
+          // In a SQLite store, jobs must take turns with the renewal of leases.
+          .foreign = !in_store,
+          .interrupt = true};
+}
+
+}  // namespace
+
+SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
+                   std::shared_ptr<Claims> claims)
+    : settings_(settings),
+      store_url_(std::move(store_url)),
+      claims_(std::move(claims)),
+      paging_(settings.get_jobs_sql),
+      query_(parse_statements(paging_.text)),
+      statements_(parse_statements(settings.execute_sql)),
+      reader_({.url = settings.database,
+               .timeout = settings.get_jobs_timeout,
+               .create = false,
+               .foreign = true,
+               .interrupt = true}),
+      writer_(writer_options(settings, store_url_)) {}
+
+void SqlAgent::check_execute() {
+  try {
+    reader_.read([&](sql::Connection& db) {
+      for (const Statement& statement : statements_) db.repeat(statement.text, {});
+    });
+  } catch (const sql::Refused& error) {
+    throw ConfigError(blame("executeJob.sql", error));
+  } catch (const ConfigError& error) {
+    throw ConfigError(blame("database", error));
+  }
+  queue_table();
+}
+
+std::string SqlAgent::queue_table() {
+  if (settings_.queue != "store" || statements_.empty()) return {};
+  const std::lock_guard lock(queue_table_mutex_);
+  try {
+    if (!queue_table_) queue_table_ = find_queue_table(reader_, settings_.database, store_url_);
+  } catch (const ConfigError& error) {
+    throw ConfigError(blame("database", error));
+  }
+  return *queue_table_;
+}
+
+std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit) {
+  const auto check = [&](const auto& action) {
+    try {
+      action();
+    } catch (const ConfigError& error) {
+      throw ConfigError(blame("getJobs.sql", error));
+    }
+  };
+  check([&] { paging_.check_order(); });  // Before a query that writes has marked its rows.
+  // A row more shows whether the page's last key has a second row, which the next page would miss.
+  Rows rows = fetch(last_key, paging_.spares_a_row ? limit + 1 : limit);
+  check([&] {
+    paging_.check_order(rows.key_column);
+    check_keys_distinct(rows.jobs);
+    if (paging_.sorts_as_key) check_keys_ordered(rows.jobs);
+  });
+  // A query with >= begins with the last key again, which must not be all of a page.
+  if (rows.jobs.size() > limit && rows.jobs.front().key != last_key) rows.jobs.pop_back();
+  return std::move(rows.jobs);
+}
+
+SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit) {
+  try {
+    Rows rows = select(sql::Untyped{last_key}, limit);
+    // Without a first key the query starts from empty text, which SQLite puts after every number.
+    if (rows.jobs.empty() && last_key.empty() && reader_.dialect() == sql::Dialect::sqlite) {
+      rows = select(INT64_MIN, limit);
+    }
+    return rows;
+  } catch (const sql::Refused& error) {
+    const bool empty_key = last_key.empty() && std::string_view(error.what()).ends_with("\"\"");
+    throw ConfigError(blame("getJobs.sql", error) +
+                      (empty_key ? fmt::format("; set agent.{}.firstKey", settings_.id) : ""));
+  } catch (const ConfigError& error) {
+    throw ConfigError(blame("database", error));
+  }
+}
+
+SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
+  std::vector<sql::Value> values;
+  for (const std::string& name : query_.front().parameters) {
+    values.push_back(name == "last_key" ? last_key
+                     : name == "limit"  ? sql::Value(static_cast<std::int64_t>(limit))
+                                        : sql::Untyped{settings_.parameters.at(name)});
+  }
+  Rows rows;
+  std::vector<Job>& jobs = rows.jobs;
+  reader_.read([&](sql::Connection& db) {
+    db.query(query_.front().text, values, [&](const sql::Row& row) {
+      if (row.columns() == 0) throw sql::Refused("it gives no column", false);
+      if (jobs.empty()) rows.key_column = row.name(0);
+      if (jobs.size() == limit) return;
+      jobs.push_back({row.string(0), row.columns() > 1 ? row.string(1) : std::string()});
+    });
+  });
+  return rows;
+}
+
+Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work& first) {
+  Duration took{};
+  try {
+    writer_.write([&](sql::Connection& db) {
+      if (first) first(db);
+      const TimePoint start = Clock::now();
+      run(db, jobs);
+      took = Clock::now() - start;
+    });
+  } catch (const sql::Refused& error) {
+    throw sql::Refused(blame("executeJob.sql", error), error.duplicate_key);
+  }
+  return took;
+}
+
+void SqlAgent::run(sql::Connection& db, std::span<const Job> jobs) const {
+  if (statements_.size() == 1 && statements_[0].parameters == std::vector<std::string>{"key"}) {
+    std::vector<std::string_view> keys;
+    keys.reserve(jobs.size());
+    for (const Job& job : jobs) keys.emplace_back(job.key);
+    return db.repeat(statements_[0].text, keys);
+  }
+  std::vector<sql::Value> values;
+  for (const Job& job : jobs) {
+    for (const Statement& statement : statements_) {
+      values.clear();
+      for (const std::string& name : statement.parameters) {
+        values.emplace_back(sql::Untyped{name == "key"    ? job.key
+                                         : name == "data" ? job.data
+                                                          : settings_.parameters.at(name)});
+      }
+      db.query(statement.text, values, {});
+    }
+  }
+}
+
+void SqlAgent::probe() {
+  writer_.write([](sql::Connection&) {});
+}
+
+std::string SqlAgent::blame(const char* key, const std::exception& error) const {
+  return fmt::format("agent.{}.{}: {}", settings_.id, key, error.what());
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agents/settings.h"
+#include "agents/sql/claims.h"
+#include "agents/sql/paged_query.h"
+#include "agents/sql/statement.h"
+#include "store/sql/database.h"
+
+namespace covey::agents {
+
+/// An agent's `getJobs.sql` and `executeJob.sql`. Thread-safe. A statement that the database
+/// refuses is reported with the key that holds it.
+class SqlAgent {
+ public:
+  /// Connects only when there is work.
+  SqlAgent(const AgentSettings& settings, std::string store_url, std::shared_ptr<Claims> claims);
+
+  /// On the jobs' database.
+  Claims& claims() const { return *claims_; }
+
+  /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it.
+  void check_execute();
+  /// Throws `ConfigError` if the query is faulty, or would leave rows out.
+  std::vector<Job> get_jobs(std::string_view last_key, std::size_t limit);
+  /// In one transaction, which begins with `first`. Returns how long the statements took.
+  Duration execute(std::span<const Job> jobs, const store::sql::Database::Work& first);
+  /// Throws unless a transaction could be run now.
+  void probe();
+
+  /// The name of the store's queue in the jobs' transactions. Empty unless the agent uses that
+  /// queue, and the jobs' database is the store. Throws `ConfigError` if that cannot work.
+  std::string queue_table();
+
+ private:
+  struct Rows {
+    std::vector<Job> jobs;
+    std::string key_column;
+  };
+
+  Rows fetch(std::string_view last_key, std::size_t limit);
+  Rows select(store::sql::Value last_key, std::size_t limit);
+  void run(store::sql::Connection& db, std::span<const Job> jobs) const;
+  std::string blame(const char* key, const std::exception& error) const;
+
+  const AgentSettings settings_;
+  const std::string store_url_;
+  const std::shared_ptr<Claims> claims_;
+  const PagedQuery paging_;
+  const std::vector<Statement> query_;
+  const std::vector<Statement> statements_;
+  store::sql::Database reader_;
+  store::sql::Database writer_;
+  std::mutex queue_table_mutex_;
+  std::optional<std::string> queue_table_;
+};
+
+}  // namespace covey::agents

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "covey/agent.h"
+#include "runtime/cron.h"
+
+// What a cluster records about one agent.
+namespace covey::agents {
+
+/// The default value stands for never.
+using runtime::SystemTime;
+
+inline std::int64_t to_milliseconds(SystemTime time) {
+  return time.time_since_epoch() / std::chrono::milliseconds(1);
+}
+inline SystemTime from_milliseconds(std::int64_t count) {
+  return SystemTime(std::chrono::milliseconds(count));
+}
+
+/// The numbers are stored.
+enum class Phase { idle = 0, running = 1, replaying = 2 };
+
+/// What the lock holder saves of the latest pass. It is all that the next holder needs to carry on.
+/// A ticket is the number of a manual trigger.
+struct PassRecord {
+  std::int64_t passes = 0;
+  Phase phase = Phase::idle;
+  bool due = false;          ///< A timer has fired, and its pass has not begun.
+  std::int64_t serving = 0;  ///< The latest ticket when the latest pass began.
+  std::int64_t served = 0;   ///< The latest ticket whose pass has ended.
+  std::int64_t faulted = 0;  ///< The latest ticket whose pass ended early or left dead letters.
+  std::int64_t replays_served = 0;
+
+  std::string queue;        ///< The `AgentSettings::queue_kind` of the lock holder.
+  std::string query;        ///< Its `query_digest`.
+  std::string claim_name;   ///< With memory stores, the cluster's name in the jobs' database.
+  std::string cursor;       ///< Every job up to this key is finished, or safe in the store.
+  std::int64_t posted = 0;  ///< Over all passes, so that it only rises.
+  std::int64_t posted_before = 0;  ///< Those of them that do not count for this pass.
+  std::int64_t pending = 0;
+  std::int64_t failed = 0;
+  std::int64_t dead_letters = 0;
+  Duration fetching{}, posting{}, executing{};
+  int fetch_failures = 0;  ///< In a row.
+  bool exhausted = false;  ///< Nothing more will be fetched in this pass.
+  std::string error;
+
+  SystemTime last_fetch;
+  SystemTime interval_fired;
+  SystemTime cron_fired;
+  SystemTime next_trigger;
+
+  bool operator==(const PassRecord&) const = default;
+};
+
+struct AgentState {
+  std::int64_t triggers = 0;  ///< Counts manual triggers, and so is the latest ticket.
+  std::int64_t replays = 0;
+  bool paused = false;
+  std::string holder;      ///< The lease holder that has the lock; empty while it is free.
+  std::int64_t token = 0;  ///< Zero while the lock is free.
+  PassRecord record;
+};
+
+}  // namespace covey::agents

@@ -1,0 +1,145 @@
+#include "agents/workers/executor.h"
+
+#include <algorithm>
+
+#include "agents/sql/sql_agent.h"
+#include "runtime/command.h"
+#include "store/sql/agent_tables.h"
+
+namespace covey::agents {
+namespace {
+
+constexpr std::size_t max_error_bytes = 1000;
+constexpr std::size_t max_command_output = std::size_t{16} << 20;
+
+/// Call it in a handler.
+std::string current_error() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return std::string(std::string_view(error.what()).substr(0, max_error_bytes));
+  } catch (...) {
+    return "executeJob threw something that is no std::exception";
+  }
+}
+
+/// Whether the exception being handled may have nothing to do with the jobs.
+bool may_be_outage() {
+  try {
+    throw;
+  } catch (const store::sql::Refused&) {
+    return false;
+  } catch (const store::Fenced&) {
+    throw;
+  } catch (...) {
+    return true;
+  }
+}
+
+}  // namespace
+
+bool has_batch_handler(const AgentSettings& settings) {
+  return settings.execute_sql.empty() && settings.command.empty() && settings.code.execute_jobs;
+}
+
+Executor::Executor(const Context& context, const std::atomic<bool>& open, JobBatch batch)
+    : context_(context),
+      settings_(context.settings),
+      sql_(settings_.execute_sql.empty() ? nullptr : context.sql.get()),
+      open_(open),
+      criteria_{settings_.id, context.name(), settings_.parameters, &context.node.cancelled},
+      report_{std::move(batch)} {}
+
+Executor::Report Executor::run() && {
+  try {
+    // Jobs in the store outlive the lock holder that had the claim when it fetched them.
+    if (context_.sql && settings_.queue == "store") context_.sql->claims().require(settings_.id);
+    if (sql_ != nullptr) queue_table_ = sql_->queue_table();
+    sql_ != nullptr || has_batch_handler(settings_) ? run_together(report_.batch.jobs.size())
+                                                    : run_each();
+  } catch (const store::Fenced&) {  // NOLINT(bugprone-empty-catch): another node has the jobs now
+  } catch (const ClaimRefused& refusal) {
+    report_.interruption = refusal.what();
+    report_.claim_refused = true;
+  } catch (const std::exception& error) {
+    report_.interruption = error.what();
+  }
+  return std::move(report_);
+}
+
+void Executor::run_each() {
+  const TimePoint start = context_.now();
+  BatchResult& result = report_.result;
+  // Jobs that turn out slower than those before them are left to other workers.
+  for (; result.handled < report_.batch.jobs.size() && open_ && report_.busy < 4 * batch_time;
+       ++result.handled) {
+    const Job& job = report_.batch.jobs[result.handled];
+    try {
+      settings_.command.empty() ? settings_.code.execute_job(criteria_, job) : run_command(job);
+    } catch (...) {
+      if (criteria_.cancelled()) return;
+      result.failures.push_back({result.handled, current_error()});
+    }
+    report_.busy = context_.now() - start;
+  }
+}
+
+void Executor::run_command(const Job& job) const {
+  runtime::CommandEnvironment::Variables of_run{{"COVEY_KEY", job.key},
+                                                {"COVEY_NODE", criteria_.node},
+                                                {"COVEY_AGENT", criteria_.id},
+                                                {"COVEY_ATTEMPT", std::to_string(job.attempt)}};
+  for (const auto& [name, value] : settings_.parameters) of_run["COVEY_PARAMETER_" + name] = value;
+  runtime::CommandCall call{settings_.command, settings_.environment.entries(of_run), job.data,
+                            max_command_output};
+  if (settings_.execute_timeout > Duration::zero()) {
+    call.deadline = context_.now() + settings_.execute_timeout;
+  }
+  call.stop = criteria_.stop;
+  runtime::run_command(call);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the logarithm of a batch's size
+void Executor::run_together(std::size_t count) {
+  if (!open_) return;
+  BatchResult& result = report_.result;
+  const auto jobs = std::span<const Job>(report_.batch.jobs).subspan(result.handled, count);
+  try {
+    sql_ != nullptr ? run_sql(jobs) : settings_.code.execute_jobs(criteria_, jobs);
+    result.handled += count;
+    return;
+  } catch (...) {
+    if (criteria_.cancelled()) return;
+    // A timeout is the job's own fault only if the database works otherwise.
+    if (sql_ != nullptr && may_be_outage()) sql_->probe();
+    if (count == 1) return result.failures.push_back({result.handled++, current_error()});
+  }
+  const std::size_t end = result.handled + count;
+  run_together(count / 2);
+  run_together(end - result.handled);
+}
+
+/// Where the jobs' database is the store, their transaction also takes them out of the queue.
+void Executor::run_sql(std::span<const Job> jobs) {
+  if (queue_table_.empty()) {
+    report_.busy += sql_->execute(jobs, {});
+    return;
+  }
+  JobBatch& batch = report_.batch;
+  std::vector<Job> left;
+  for (const JobFailure& failure : report_.result.failures)
+    left.push_back(batch.jobs[failure.index]);
+  left.insert(left.end(), batch.jobs.begin() + report_.result.handled + jobs.size(),
+              batch.jobs.end());
+  const store::JobRow claimed{
+      .id = static_cast<std::int64_t>(batch.id),
+      .size = static_cast<std::int64_t>(batch.jobs.size() - batch.committed),
+      .owner = batch.holder};
+  const store::JobRow rest{.size = std::ssize(left), .jobs = encode_jobs(left)};
+  report_.busy += sql_->execute(jobs, [&](store::sql::Connection& db) {
+    store::complete_jobs(db, queue_table_, claimed, rest);
+  });
+  batch.committed += jobs.size();
+}
+
+}  // namespace covey::agents

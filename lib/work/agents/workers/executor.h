@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <string>
+
+#include "agents/context.h"
+
+namespace covey::agents {
+
+/// Runs one batch on a worker thread, by the agent's SQL, command or C++ code.
+class Executor {
+ public:
+  struct Report {
+    JobBatch batch;
+    BatchResult result{};
+    Duration busy{};  ///< How long the jobs themselves took.
+    /// If set, why the batch was cut short through no fault of a job, as when the database is away.
+    std::string interruption{};
+    bool claim_refused = false;
+  };
+
+  /// How long a batch should take: long enough that the queue costs little, and short enough that
+  /// work stays evenly spread.
+  static constexpr Duration batch_time = std::chrono::milliseconds(50);
+
+  /// Once `open` is false, no further job is started.
+  Executor(const Context& context, const std::atomic<bool>& open, JobBatch batch);
+
+  /// Never throws.
+  Report run() &&;
+
+ private:
+  void run_each();
+  void run_command(const Job& job) const;
+  /// Runs the next `count` jobs together or, if that fails, as two halves.
+  void run_together(std::size_t count);
+  void run_sql(std::span<const Job> jobs);
+
+  const Context& context_;
+  const AgentSettings& settings_;
+  SqlAgent* const sql_;  ///< Null unless it runs the jobs.
+  const std::atomic<bool>& open_;
+  const Criteria criteria_;
+  std::string queue_table_;  ///< See `SqlAgent::queue_table`.
+  Report report_;
+};
+
+/// Whether the agent's jobs go to a C++ function that takes many at once.
+bool has_batch_handler(const AgentSettings& settings);
+
+}  // namespace covey::agents

@@ -1,0 +1,59 @@
+#include "agents/workers/workers.h"
+
+#include <algorithm>
+
+#include "base/invariant.h"
+
+namespace covey::agents {
+namespace {
+
+constexpr Duration rest_after_interruption = std::chrono::milliseconds(500);
+
+}  // namespace
+
+Workers::Workers(Context& context)
+    : context_(context),
+      consumer_(queue_for(context.settings).consumer(context)),
+      // A batch handler may cost as much for one job as for many, so its time says nothing.
+      batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {}
+
+void Workers::advance(bool open) {
+  const int threads = context_.settings.threads;
+  open_ = open;
+  const bool takes = open && threads > 0 && context_.now() >= resting_until_;
+  while (takes && running_ < threads) {
+    std::optional<JobBatch> batch = consumer_->take(batch_size_);
+    if (!batch) break;
+    ++running_;
+    calls_.execute(
+        [this, taken = std::move(*batch)]() mutable {
+          return Executor(context_, open_, std::move(taken)).run();
+        },
+        [this](Executor::Report report) { finish(std::move(report)); });
+  }
+  consumer_->advance({takes, static_cast<std::size_t>(threads - running_), batch_size_});
+}
+
+void Workers::finish(Executor::Report report) {
+  invariant(report.result.handled <= report.batch.jobs.size() &&
+                report.batch.committed <= report.result.succeeded(),
+            "a worker reports only on the jobs that it was given");
+  --running_;
+  done_ += static_cast<std::int64_t>(report.result.succeeded());
+  if (!has_batch_handler(context_.settings)) adapt(report.result.handled, report.busy);
+  context_.report(trouble_, report.interruption);
+  if (!report.interruption.empty()) resting_until_ = context_.now() + rest_after_interruption;
+  if (report.claim_refused)
+    context_.send_to_lock_holder(Abort{report.interruption, context_.state.record.passes});
+  consumer_->settle(std::move(report.batch), std::move(report.result));
+}
+
+void Workers::adapt(std::size_t jobs, Duration busy) {
+  if (jobs == 0) return;
+  const auto fitting =
+      static_cast<std::size_t>(Executor::batch_time * jobs / std::max(busy, Duration(1)));
+  batch_size_ =
+      std::clamp<std::size_t>(fitting, 1, std::min(batch_size_ * 4, context_.settings.batch_size));
+}
+
+}  // namespace covey::agents

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "agents/queues/job_queue.h"
+#include "agents/workers/executor.h"
+
+namespace covey::agents {
+
+/// Keeps up to `threads` batches of one agent running on this node, and learns how many jobs make a
+/// good batch.
+class Workers {
+ public:
+  explicit Workers(Context& context);
+
+  /// While not `open`, no job is started.
+  void advance(bool open);
+  /// Keeps the running batches from starting another job, without waiting for `advance`.
+  void close() { open_ = false; }
+  void receive(const std::string& from, Body body) { consumer_->receive(from, std::move(body)); }
+
+  bool running() const { return running_ > 0; }
+  /// Whether nothing runs, and every result has been recorded.
+  bool idle() const { return running_ == 0 && consumer_->idle(); }
+  /// How many jobs have succeeded here.
+  std::int64_t done() const { return done_; }
+  /// Why they run no jobs, or empty.
+  std::string trouble() const { return trouble_.empty() ? consumer_->trouble() : trouble_; }
+
+ private:
+  void finish(Executor::Report report);
+  void adapt(std::size_t jobs, Duration busy);
+
+  Context& context_;
+  const std::unique_ptr<JobConsumer> consumer_;
+  runtime::Calls calls_ = context_.calls();
+  std::atomic<bool> open_ = false;
+  int running_ = 0;
+  std::size_t batch_size_;
+  TimePoint resting_until_;
+  std::int64_t done_ = 0;
+  std::string trouble_;
+};
+
+}  // namespace covey::agents

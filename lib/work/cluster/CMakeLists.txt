@@ -1,0 +1,1 @@
+covey_module(cluster USES covey_channel covey_runtime)

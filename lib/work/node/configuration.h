@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agents/settings.h"
+#include "cluster/cluster.h"
+#include "config/settings.h"
+#include "covey/node.h"
+#include "node/admin_options.h"
+#include "node/token.h"
+#include "process/definition.h"
+#include "scheduler/settings.h"
+#include "stack/note.h"
+#include "store/store.h"
+#include "throttling/settings.h"
+
+namespace covey::node {
+
+/// What a node's keys come to.
+struct Configuration {
+  int base_port = 0;
+  cluster::Options cluster;      ///< Without the store's identity.
+  bool sealed_by_store = false;  ///< The store's key is for each channel that has none.
+  TokenSource token;
+  AdminOptions admin;
+  store::Options store;
+  scheduler::Settings scheduler;
+  process::Catalog catalog;
+  throttling::Settings throttling;
+  std::vector<agents::AgentSettings> agents;
+  std::vector<Note> notes;
+};
+
+/// Reads every key of a node, and loads its plug-ins into `extensions`. Opens no socket or store.
+/// Faults are recorded in `keys`, so the result is of use only once `keys.check()` has passed.
+Configuration read_configuration(config::Settings& keys, Extensions& extensions,
+                                 const LogSink& log = {});
+
+store::Options read_store(config::Settings& keys);
+
+/// Reads the scheduler's keys that may change while a node runs.
+scheduler::Settings read_tuning(config::Settings& keys, const process::Catalog& catalog);
+
+}  // namespace covey::node

@@ -1,0 +1,66 @@
+#include "node/live_settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/text.h"
+#include "config/values.h"
+#include "node/configuration.h"
+
+namespace covey::node {
+namespace {
+
+bool is_throttling_key(const std::string& key) {
+  return key.starts_with("jppf.node.throttling.") || key == "node.memoryLimit";
+}
+
+}  // namespace
+
+LiveSettings::LiveSettings(const config::Settings& keys) : written_(keys.written()) {
+  show(keys);
+}
+
+void LiveSettings::show(const config::Settings& keys) {
+  for (const auto& [key, value] : keys.effective()) shown_[key] = config::format_value(value);
+}
+
+LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::string>& changes,
+                                          const process::Catalog& catalog) {
+  std::vector<config::Property> properties;
+  properties.reserve(written_.size() + changes.size());
+  for (const auto& [key, value] : written_) properties.push_back({key, value});
+  std::vector<config::Property> changed;
+  changed.reserve(changes.size());
+  for (const auto& [key, value] : changes) {
+    // Filling it would let a caller read the node's files and variables from the error.
+    if (value.find("${") != std::string::npos) {
+      throw ConfigError(config::excerpt(key) + " takes no ${..} while the node runs");
+    }
+    changed.push_back({key, std::string(config::trim(value))});
+  }
+  properties.insert(properties.end(), changed.begin(), changed.end());
+  config::Settings keys(std::move(properties));
+
+  Tuning tuning{read_tuning(keys, catalog)};
+  // Peers must agree on the method, so it changes only with a restart.
+  std::map<std::string, Attributes::Value> tunable = keys.effective();
+  tunable.erase("DistributionOnWeight");
+  const throttling::Settings throttling = throttling::read_settings(keys);
+  for (const auto& [key, value] : config::Settings(std::move(changed)).written()) {
+    if (is_throttling_key(key) && keys.effective().contains(key)) {
+      tuning.throttling = throttling;
+    } else if (!tunable.contains(key)) {
+      throw ConfigError(
+          fmt::format("{} is no setting that can change while a node runs", config::excerpt(key)));
+    }
+  }
+  for (const config::KeyReport& key : keys.report()) {
+    if (key.fate == config::KeyFate::wrong) throw ConfigError(key.key + " is wrong: " + key.reason);
+  }
+  written_ = keys.written();
+  show(keys);
+  return tuning;
+}
+
+}  // namespace covey::node

@@ -1,0 +1,423 @@
+#include "covey/node.h"
+
+#include <fmt/format.h>
+
+#include <condition_variable>
+#include <mutex>
+
+#include "agents/sql/store_probe.h"
+#include "cluster/store_link.h"
+#include "node/agent_control.h"
+#include "node/configuration.h"
+#include "node/instances.h"
+#include "node/live_settings.h"
+#include "node/steering.h"
+#include "process/reader.h"
+#include "throttling/checker.h"
+
+namespace covey {
+namespace {
+
+using scheduler::Scheduler;
+
+constexpr Duration upkeep_interval = std::chrono::seconds(1);
+
+TimePoint deadline_in(Duration timeout) {
+  return Clock::now() + std::min<Duration>(timeout, std::chrono::years(100));
+}
+
+LogSink never_throwing(LogSink sink) {
+  return [sink = std::move(sink)](LogLevel level, std::string_view text) {
+    try {
+      if (sink) sink(level, text);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere to report it
+    }
+  };
+}
+
+/// A Sterling folder has hundreds of keys that mean nothing here, so only the first are named.
+void report_ignored(const config::Settings& keys, const LogSink& log) {
+  constexpr int most_named = 5;
+  int ignored = 0;
+  for (const config::KeyReport& key : keys.report()) {
+    if (key.fate != config::KeyFate::ignored || key.code == config::KeyReason::overridden) continue;
+    if (++ignored <= most_named) log(LogLevel::warning, key.to_string());
+  }
+  if (ignored <= most_named) return;
+  log(LogLevel::warning, fmt::format("{} more keys are ignored; `covey config check` lists them",
+                                     ignored - most_named));
+}
+
+node::Configuration checked(config::Settings& keys, Extensions& extensions, const LogSink& log) {
+  node::Configuration configuration = node::read_configuration(keys, extensions, log);
+  keys.check();
+  report_ignored(keys, log);
+  return configuration;
+}
+
+}  // namespace
+
+class Node::Impl {
+ public:
+  Impl(NodeOptions& options, config::Settings& keys)
+      : log(never_throwing(std::move(options.log))),
+        extensions(std::move(options.extensions)),
+        configuration(checked(keys, extensions, log)),
+        token(configuration.token.load()),
+        store(open_store()),
+        cluster(cluster_options()),
+        loop(machine_options(), cluster, store, log, [this] { set(ended_); }),
+        instances(cluster.node(), loop, store),
+        steering(cluster, loop.pool(), token, [this](const node::Order& order) { obey(order); }),
+        agents(loop, store),
+        live_(keys),
+        keeper_([this] { keep(); }) {
+    if (memory != nullptr) store_link.attach(cluster, *memory);
+  }
+
+  ~Impl() { stop(); }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+
+  void start() {
+    if (started_.exchange(true)) throw Error("a node starts only once");
+    try {
+      join();
+    } catch (...) {
+      const bool interrupted = is(draining_) || is(stopping_);
+      stop();
+      if (!interrupted) throw;
+    }
+  }
+
+  void drain() {
+    if (!is(draining_)) log(LogLevel::info, "draining");
+    set(draining_);
+    loop.with_scheduler([](Scheduler& scheduler) { scheduler.drain(); });
+    loop.start();
+  }
+
+  bool wait_stopped(TimePoint deadline) {
+    {
+      std::unique_lock lock(state_mutex_);
+      if (!changed_.wait_until(lock, deadline, [&] { return left_; })) return false;
+    }
+    throw_failure();
+    return true;
+  }
+
+  void stop() {
+    const std::lock_guard lock(stop_mutex_);
+    set(stopping_);
+    loop.stop();
+    if (keeper_.joinable()) keeper_.join();
+  }
+
+  ClusterStatus status() {
+    ClusterStatus status =
+        loop.with_scheduler([](Scheduler& scheduler) { return scheduler.status(); });
+    status.store = store.location();
+    cluster.describe(status);
+    const std::lock_guard lock(tuning_mutex_);
+    if (!checker_) return status;
+    for (std::string& fault : checker_->faults()) status.warnings.push_back(std::move(fault));
+    return status;
+  }
+
+  std::map<std::string, std::string> settings() {
+    const std::lock_guard lock(tuning_mutex_);
+    return live_.shown();
+  }
+
+  const LogSink log;
+  Extensions extensions;
+  node::Configuration configuration;
+  const std::string token;
+  const std::string holder =
+      runtime::holder_name(configuration.cluster.node, store::random_identity());
+  cluster::StoreLink store_link;
+  store::ClusterMemory* memory = nullptr;  ///< The store's backend, if it is of this kind.
+  store::Store store;
+  cluster::Cluster cluster;
+  node::EventLoop loop;
+  node::Instances instances;
+  node::Steering steering;
+  node::AgentControl agents;
+
+ private:
+  store::Store open_store() {
+    if (configuration.store.url != "memory") return store::Store(configuration.store);
+    auto backend = std::make_unique<store::ClusterMemory>(configuration.cluster.node,
+                                                          configuration.store.cluster,
+                                                          store::random_first_id(), store_link);
+    memory = backend.get();
+    return store::Store(std::move(backend));
+  }
+
+  cluster::Options cluster_options() {
+    cluster::Options options = configuration.cluster;
+    options.identity = store.identity();
+    options.holder = holder;
+    options.shared_store = store.shared();
+    // Without its channels the node could still run work, but nobody would see it or hand it any.
+    options.on_failure = [this] { drain(); };
+    // Where the store is shared, its lease keeps names unique.
+    if (!store.shared()) options.namesake_patience = configuration.scheduler.lease;
+    return options;
+  }
+
+  node::StateMachines::Options machine_options() {
+    node::StateMachines::Options options{
+        holder,
+        configuration.scheduler,
+        configuration.catalog,
+        {configuration.agents, configuration.store.url, store.identity(), store.shared()}};
+    options.scheduler.store_outlives_node = store.shared();
+    agents::settle_default_queues(options.agents.agents, configuration.store.url);
+    for (const agents::AgentSettings& agent : options.agents.agents) store.open_agent(agent.id);
+    return options;
+  }
+
+  void join() {
+    log(LogLevel::info, fmt::format("node {} uses the store {}", cluster.node(), store.location()));
+    for (const Note& note : configuration.notes) {
+      log(note.severity == Note::Severity::warning ? LogLevel::warning : LogLevel::info, note.text);
+    }
+    loop.start();
+    loop.wait([](Scheduler& scheduler) { return scheduler.phase() != Scheduler::Phase::claiming; });
+    throw_failure();
+    if (is(draining_) || is(stopping_)) return;
+    start_checker();
+    cluster.connect(configuration.sealed_by_store ? await_channel_key() : "");
+    if (!store.shared()) stand_by();
+    loop.post([](Scheduler& scheduler) { scheduler.open(); });
+    loop.wait([](Scheduler& scheduler) { return scheduler.phase() >= Scheduler::Phase::open; });
+    log(LogLevel::info, fmt::format("node {} is ready", cluster.node()));
+  }
+
+  /// Memory stores have no leases by which to see nodes of the previous release, so the view tells.
+  void stand_by() {
+    std::vector<std::string> logged;
+    for (std::vector<std::string> old; !(old = cluster.released_nodes()).empty();) {
+      if (std::exchange(logged, old) != old) {
+        log(LogLevel::warning,
+            fmt::format("standing by: nodes of the previous release are in this cluster ({}). "
+                        "Drain them; this node starts when the last has gone",
+                        fmt::join(old, ", ")));
+      }
+      if (await([&] { return draining_ || stopping_ || ended_; })) return;
+    }
+  }
+
+  std::string await_channel_key() {
+    for (;;) {
+      try {
+        return store::channel_key(store);
+      } catch (const store::Unreachable&) {
+        if (await([&] { return draining_ || stopping_ || ended_; })) throw;
+      }
+    }
+  }
+
+  void start_checker() {
+    const std::lock_guard lock(tuning_mutex_);
+    if (is(stopping_)) return;
+    checker_.emplace(
+        configuration.throttling, extensions, log, [this](std::optional<std::string> refusal) {
+          loop.post([refusal](Scheduler& scheduler) { scheduler.set_throttled(refusal); });
+        });
+  }
+
+  /// Looks after the channels, and leaves the cluster once the scheduler has ended.
+  void keep() {
+    while (!await([&] { return ended_; })) cluster.maintain();
+    set(stopping_);
+    cluster.close();
+    {
+      const std::lock_guard lock(tuning_mutex_);
+      checker_.reset();
+    }
+    set(left_);
+  }
+
+  void obey(const node::Order& order) {
+    if (order.queue != 0) pause(order.queue, order.paused);
+    if (order.settings.empty()) return;
+    const std::lock_guard lock(tuning_mutex_);
+    const node::LiveSettings::Tuning tuning = live_.change(order.settings, loop.catalog());
+    loop.with_scheduler([&](Scheduler& scheduler) { scheduler.retune(tuning.scheduler); });
+    if (tuning.throttling) {
+      configuration.throttling = *tuning.throttling;
+      if (checker_) checker_->reconfigure(*tuning.throttling);
+    }
+    for (const auto& [key, value] : order.settings) {
+      log(LogLevel::info, fmt::format("{} is now {}", key, value));
+    }
+  }
+
+  void pause(int queue, bool paused) {
+    if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
+    loop.with_scheduler([&](Scheduler& scheduler) { scheduler.pause(queue, paused); });
+    log(LogLevel::info, fmt::format("queue {} is {}", queue, paused ? "paused" : "resumed"));
+  }
+
+  void throw_failure() {
+    const std::string failure = loop.failure();
+    if (!failure.empty()) throw Error(failure);
+    cluster.throw_failure();
+  }
+
+  void set(bool& flag) {
+    const std::lock_guard lock(state_mutex_);
+    flag = true;
+    changed_.notify_all();
+  }
+
+  bool is(const bool& flag) {
+    const std::lock_guard lock(state_mutex_);
+    return flag;
+  }
+
+  template <typename Condition>
+  bool await(Condition condition) {
+    std::unique_lock lock(state_mutex_);
+    return changed_.wait_for(lock, upkeep_interval, condition);
+  }
+
+  std::mutex tuning_mutex_;
+  node::LiveSettings live_;
+  std::optional<throttling::Checker> checker_;
+
+  std::atomic<bool> started_{false};
+  std::mutex stop_mutex_;
+  std::mutex state_mutex_;
+  std::condition_variable changed_;
+  bool draining_ = false;
+  bool stopping_ = false;
+  bool ended_ = false;  ///< The scheduler has.
+  bool left_ = false;
+  std::thread keeper_;
+};
+
+Node::Node(NodeOptions options) {
+  config::Settings keys = config::Settings::load(options.config, options.settings);
+  impl_ = std::make_unique<Impl>(options, keys);
+}
+
+Node::~Node() = default;
+
+node::AdminOptions Node::admin_options() const {
+  node::AdminOptions options = impl_->configuration.admin;
+  options.token = impl_->token;
+  return options;
+}
+
+void Node::start() {
+  impl_->start();
+}
+
+void Node::drain() {
+  impl_->drain();
+}
+
+bool Node::wait_stopped(Duration timeout) {
+  return impl_->wait_stopped(deadline_in(timeout));
+}
+
+void Node::stop() {
+  impl_->stop();
+}
+
+const std::string& Node::name() const {
+  return impl_->cluster.node();
+}
+
+bool Node::ready() const {
+  return !impl_->loop.ended() && impl_->loop.with_scheduler([](Scheduler& scheduler) {
+    return scheduler.phase() == Scheduler::Phase::open && scheduler.store_trouble().empty();
+  });
+}
+
+ClusterStatus Node::status() const {
+  return impl_->status();
+}
+
+std::vector<ProcessInfo> Node::processes() const {
+  std::vector<ProcessInfo> result;
+  for (const auto& [name, process] : impl_->loop.catalog()) {
+    const auto level = static_cast<std::size_t>(process.recovery);
+    result.push_back(
+        {name, {}, process.queue, process.weight, process::recovery_levels().at(level)});
+    for (const auto& step : process.steps) result.back().steps.push_back(step.name);
+  }
+  return result;
+}
+
+Agents& Node::agents() {
+  return impl_->agents;
+}
+
+std::map<std::string, std::string> Node::settings() const {
+  return impl_->settings();
+}
+
+std::vector<Receipt> Node::submit(std::vector<Submission> submissions, Duration patience) {
+  return impl_->instances.submit(std::move(submissions), deadline_in(patience));
+}
+
+InstanceId Node::submit(const std::string& process, std::string document) {
+  return submit({{process, Bytes(std::move(document))}}).front().id;
+}
+
+std::vector<Instance> Node::wait(const std::vector<InstanceId>& ids, Duration timeout) {
+  return impl_->instances.wait(ids, deadline_in(timeout));
+}
+
+std::vector<Instance> Node::list(const InstanceFilter& filter, const InstancePage& page) {
+  return impl_->instances.list(filter, page);
+}
+
+std::optional<Instance> Node::find(InstanceId id) {
+  std::vector<Instance> found = list({.ids = {id}});
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+std::map<InstanceState, std::int64_t> Node::count(const InstanceFilter& filter) {
+  return impl_->instances.count(filter);
+}
+
+std::vector<InstanceEvent> Node::history(InstanceId id) {
+  return impl_->instances.history(id);
+}
+
+std::optional<Bytes> Node::document(InstanceId id) {
+  return impl_->instances.document(id, &store::Instance::document);
+}
+
+std::optional<Bytes> Node::original(InstanceId id) {
+  return impl_->instances.document(id, &store::Instance::original);
+}
+
+std::size_t Node::resume(const InstanceFilter& filter) {
+  return impl_->instances.control(filter, scheduler::Action::resume);
+}
+
+std::size_t Node::restart(const InstanceFilter& filter) {
+  return impl_->instances.control(filter, scheduler::Action::restart);
+}
+
+std::size_t Node::terminate(const InstanceFilter& filter) {
+  return impl_->instances.control(filter, scheduler::Action::terminate);
+}
+
+std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node) {
+  if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
+  return impl_->steering.give({{}, queue, paused}, node);
+}
+
+std::vector<Steered> Node::configure(const std::map<std::string, std::string>& settings,
+                                     const std::string& node) {
+  return impl_->steering.give({settings}, node);
+}
+
+}  // namespace covey

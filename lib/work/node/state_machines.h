@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agents/engine.h"
+#include "runtime/lease_keeper.h"
+#include "scheduler/scheduler.h"
+
+namespace covey::node {
+
+/// All that decides what a node does, with no thread, clock or socket. A real node and a simulated
+/// one differ only in the `Host` under this.
+struct StateMachines {
+  struct Options {
+    std::string holder;  ///< From `runtime::holder_name`.
+    scheduler::Settings scheduler;
+    process::Catalog catalog;
+    agents::EngineOptions agents;
+  };
+
+  /// The host calls `advance` after each event, and at least this often.
+  static constexpr Duration tick_interval = scheduler::Scheduler::tick_interval;
+
+  StateMachines(Options options, runtime::Host& host);
+
+  void advance();
+  void on_message(runtime::Topic topic, const std::string& from, std::string_view data);
+  /// Of the distribution channel.
+  void on_view(const std::vector<std::string>& members, const std::vector<std::string>& departed);
+
+  runtime::LeaseKeeper lease;
+  scheduler::Scheduler scheduler;
+  agents::Engine agents;
+
+ private:
+  bool opened_ = false;
+};
+
+}  // namespace covey::node

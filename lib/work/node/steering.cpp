@@ -1,0 +1,129 @@
+#include "node/steering.h"
+
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+
+#include <algorithm>
+#include <future>
+
+#include "config/text.h"
+#include "work/steering.pb.h"
+
+namespace covey::node {
+namespace {
+
+constexpr Duration order_timeout = std::chrono::seconds(10);
+
+/// Shows that the sender knows the token, without giving it to a node that does not.
+std::string proof_of(wire::SteeringOrder order, const std::string& token, const std::string& to) {
+  order.clear_proof();
+  const std::string text = to + '\0' + order.SerializeAsString();
+  std::string proof(32, '\0');
+  if (HMAC(EVP_sha256(), token.data(), static_cast<int>(token.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+           reinterpret_cast<unsigned char*>(proof.data()), nullptr) == nullptr) {
+    throw Error("OpenSSL cannot compute an HMAC");
+  }
+  return proof;
+}
+
+void check_proof(const wire::SteeringOrder& order, const std::string& token,
+                 const std::string& self) {
+  const std::string wanted = proof_of(order, token, self);
+  if (order.proof().size() == wanted.size() &&
+      CRYPTO_memcmp(order.proof().data(), wanted.data(), wanted.size()) == 0) {
+    return;
+  }
+  throw Error(fmt::format("{0} has a token, and the node that was asked has {1}; ask {0} itself",
+                          self, order.proof().empty() ? "none" : "another"));
+}
+
+std::string encode_order(const Order& order, const std::string& token, const std::string& to) {
+  wire::SteeringOrder out;
+  for (const auto& [key, value] : order.settings) {
+    wire::SteeringOrder::Setting& setting = *out.add_settings();
+    setting.set_key(key);
+    setting.set_value(value);
+  }
+  out.set_queue(order.queue);
+  out.set_paused(order.paused);
+  if (!token.empty()) out.set_proof(proof_of(out, token, to));
+  return out.SerializeAsString();
+}
+
+std::future<Reply> ask(cluster::Cluster& cluster, const std::string& node,
+                       const std::string& data) {
+  const auto promise = std::make_shared<std::promise<Reply>>();
+  std::future<Reply> reply = promise->get_future();
+  const Status status =
+      cluster.request(cluster::Topic::steering, node, data, order_timeout,
+                      [promise](Reply got) { promise->set_value(std::move(got)); });
+  if (status != Status::ok) promise->set_value({status});
+  return reply;
+}
+
+std::string error_in(std::future<Reply>& pending) {
+  try {
+    const Reply reply = pending.get();
+    return reply.status == Status::ok ? reply.data
+                                      : fmt::format("no answer ({})", to_string(reply.status));
+  } catch (const std::future_error&) {
+    return "no answer, since this node is stopping";
+  }
+}
+
+}  // namespace
+
+Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, std::string token,
+                   std::function<void(const Order&)> obey)
+    : cluster_(cluster), token_(std::move(token)), obey_(std::move(obey)) {
+  const auto on_order = [this, &pool](const std::string&, std::string_view data,
+                                      const ReplyTo& asker) {
+    pool.post_in_sequence(EventLoop::steering_sequence, [this, copy = std::string(data), asker] {
+      cluster_.reply(asker, receive(copy));
+    });
+  };
+  cluster.listen(cluster::Topic::steering, {.on_message = on_order});
+}
+
+std::string Steering::receive(const std::string& data) const {
+  wire::SteeringOrder in;
+  if (!in.ParseFromString(data)) return "the order is malformed";
+  Order order{{}, in.queue(), in.paused()};
+  for (const auto& setting : in.settings()) order.settings[setting.key()] = setting.value();
+  try {
+    if (!token_.empty()) check_proof(in, token_, cluster_.node());
+    obey_(order);
+    return {};
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+std::vector<Steered> Steering::give(const Order& order, const std::string& target) {
+  const std::string& self = cluster_.node();
+  const bool all = target == all_nodes;
+  std::vector<std::string> others = cluster_.members();
+  std::erase_if(others, [&](const auto& name) { return name == self || (!all && name != target); });
+
+  std::vector<Steered> results;
+  if (all || target.empty() || target == self) {
+    obey_(order);
+    results.push_back({self});
+  } else if (others.empty()) {
+    throw ConfigError(fmt::format("{} sees no node named {}", self, config::excerpt(target)));
+  }
+  std::vector<std::future<Reply>> replies;
+  replies.reserve(others.size());
+  for (const std::string& name : others) {
+    replies.push_back(ask(cluster_, name, encode_order(order, token_, name)));
+  }
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    results.push_back({others[i], error_in(replies[i])});
+  }
+  std::ranges::sort(results, {}, &Steered::node);
+  return results;
+}
+
+}  // namespace covey::node

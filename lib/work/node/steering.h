@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cluster/cluster.h"
+#include "covey/node.h"
+#include "node/event_loop.h"
+
+namespace covey::node {
+
+/// A change to a running node.
+struct Order {
+  std::map<std::string, std::string> settings;
+  int queue = 0;  ///< If not zero, the queue to pause or resume.
+  bool paused = false;
+};
+
+/// Carries orders to the nodes that they are for. Thread-safe.
+class Steering {
+ public:
+  /// `obey` carries out an order here, or throws. It may block. With a `token`, another node's
+  /// order is obeyed only if that node has the same one.
+  Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, std::string token,
+           std::function<void(const Order&)> obey);
+
+  /// `target` is as for `Node::configure`. An order that this node is to obey and cannot is thrown,
+  /// and goes no further.
+  std::vector<Steered> give(const Order& order, const std::string& target);
+
+ private:
+  /// The reply: the error, or nothing.
+  std::string receive(const std::string& data) const;
+
+  cluster::Cluster& cluster_;
+  const std::string token_;
+  const std::function<void(const Order&)> obey_;
+};
+
+}  // namespace covey::node

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/step.h"
+#include "store/instance.h"
+
+namespace covey::process {
+
+struct StepDefinition {
+  std::string name;
+  Service service;         ///< Empty if this node lacks it.
+  bool in_process = true;  ///< False for a command.
+  Duration timeout{};      ///< Zero for none.
+  int retries = 0;
+  Duration retry_delay = std::chrono::seconds(1);
+  std::shared_ptr<const StepDefinition> on_fault;
+  bool continue_after_fault = false;
+  std::string mandatory_node;
+  std::string preferred_node;
+};
+
+struct ProcessDefinition {
+  std::string name;
+  std::vector<StepDefinition> steps;
+  int queue = 4;
+  int weight = 3;
+  store::Recovery recovery = store::Recovery::manual;
+  bool save_each_step = true;
+
+  bool can_run(int step, std::string_view node) const;
+  /// Whether the step can follow the one before it on the same thread.
+  bool stays(int step, std::string_view node) const;
+  bool has(int step) const { return step >= 0 && static_cast<std::size_t>(step) < steps.size(); }
+};
+
+/// A node's processes by name. It does not change while the node runs.
+using Catalog = std::map<std::string, ProcessDefinition, std::less<>>;
+
+/// Stands for "can run this step of this process" in load reports. It needs only the instance's
+/// row, so that a node can pass on work whose definition it lacks.
+using StepId = std::uint64_t;
+StepId step_id(std::string_view process, int step);
+/// In ascending order.
+std::vector<StepId> runnable_steps(const Catalog& catalog, std::string_view node);
+
+}  // namespace covey::process

@@ -1,0 +1,205 @@
+#include "process/reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "config/text.h"
+#include "covey/error.h"
+#include "runtime/command.h"
+#include "store/text.h"
+
+namespace covey::process {
+namespace {
+
+constexpr std::size_t most_steps = 1000;
+constexpr std::string_view steps_suffix = ".steps";
+
+/// The store refuses any other name, and would do so only once an instance uses it.
+void check_storable(config::Settings& keys, const std::string& key, const std::string& name) {
+  if (name.size() <= store::max_name_bytes && store::is_text(name)) return;
+  keys.reject(key,
+              fmt::format("a name must be UTF-8 text of at most {} bytes", store::max_name_bytes));
+}
+
+class ProcessReader {
+ public:
+  ProcessReader(config::Settings& keys, const Extensions& extensions,
+                std::shared_ptr<const runtime::SecretVariables> secrets, std::vector<Note>& notes)
+      : keys_(keys), extensions_(extensions), secrets_(std::move(secrets)), notes_(notes) {}
+
+  ProcessDefinition process(const std::string& name) {
+    const std::string prefix = "process." + name + ".";
+    ProcessDefinition process{name};
+    check_storable(keys_, prefix + "steps", name);
+    process.queue =
+        static_cast<int>(keys_.integer(prefix + "queue", process.queue, 1, queue_count));
+    process.weight = static_cast<int>(keys_.integer(prefix + "weight", process.weight, 1, 9));
+    const auto& levels = recovery_levels();
+    const std::string level = keys_.choice(prefix + "recovery", levels.front(), levels);
+    process.recovery =
+        static_cast<store::Recovery>(std::ranges::find(levels, level) - levels.begin());
+    process.save_each_step =
+        keys_.choice(prefix + "persistence", "step", {"step", "ends"}) == "step";
+
+    const std::string mandatory = one_name(prefix + "mandatoryNode");
+    const std::string preferred = one_name(prefix + "preferredNode");
+    for (const std::string& step_name : step_names(prefix + "steps")) {
+      StepDefinition& step = process.steps.emplace_back(step_with_fault(step_name));
+      if (step.mandatory_node.empty()) step.mandatory_node = mandatory;
+      if (step.preferred_node.empty()) step.preferred_node = preferred;
+      if (!step.mandatory_node.empty()) step.preferred_node.clear();
+    }
+    return process;
+  }
+
+  void explain_unused(const Catalog& catalog) {
+    const std::vector<std::string> steps(used_.begin(), used_.end());
+    for (const std::string& key : keys_.keys("step.")) {
+      const std::string name = subject(key);
+      if (name.empty() || used_.contains(name)) continue;
+      // A step that is complete in itself is a spare, and no misspelling of another.
+      const bool spare = keys_.has("step." + name + ".command") ||
+                         keys_.has("step." + name + ".service") ||
+                         extensions_.services.contains(name);
+      explain(key, "no process has this step", spare ? "" : config::closest(name, steps));
+    }
+    std::vector<std::string> processes;
+    for (const auto& [name, process] : catalog) processes.push_back(name);
+    for (const std::string& key : keys_.keys("process.")) {
+      const std::string name = subject(key);
+      if (name.empty() || catalog.contains(name)) continue;
+      const std::string steps_key = "process." + name + std::string(steps_suffix);
+      // An override may blank a process's steps in order to take it out.
+      const bool blanked = !keys_.keys(steps_key).empty();
+      explain(key, config::excerpt(steps_key) + " is not set",
+              blanked ? "" : config::closest(name, processes));
+    }
+  }
+
+  /// The `NAME` of `kind.NAME.field` or `kind.NAME.env.VARIABLE`, or nothing.
+  static std::string subject(std::string_view key) {
+    std::string_view head = key.substr(0, key.rfind('.'));
+    if (head.starts_with("step.") && head.substr(5).ends_with(".env")) head.remove_suffix(4);
+    const std::size_t dot = head.find('.');
+    return dot == head.npos ? std::string() : std::string(head.substr(dot + 1));
+  }
+
+ private:
+  void explain(const std::string& key, const std::string& reason, const std::string& meant) {
+    if (meant.empty()) return keys_.ignore(key, reason);
+    keys_.reject(key, fmt::format("{}; did you mean {}?", reason, config::excerpt(meant)));
+  }
+
+  /// A remark or a list that was taken for a node's name would leave the work waiting for ever.
+  std::string one_name(const std::string& key) {
+    std::string name = keys_.text(key);
+    if (std::ranges::any_of(name, config::is_space) || name.find(',') != std::string::npos) {
+      keys_.reject(key, "expected one name; a remark needs a line of its own");
+    }
+    check_storable(keys_, key, name);
+    return name;
+  }
+
+  std::vector<std::string> step_names(const std::string& key) {
+    std::vector<std::string> names = config::split(keys_.text(key), ",");
+    if (names.empty() || names.size() > most_steps) {
+      keys_.reject(key, fmt::format("expected 1 to {} step names", most_steps));
+      return {};
+    }
+    for (const std::string& name : names) {
+      check_storable(keys_, key, name);
+      if (std::ranges::none_of(name, config::is_space)) continue;
+      keys_.reject(key, fmt::format("'{}' is no step name; separate names with commas, and give a "
+                                    "remark a line of its own",
+                                    config::excerpt(name)));
+    }
+    return names;
+  }
+
+  StepDefinition step_with_fault(const std::string& name) {
+    const std::string prefix = "step." + name + ".";
+    StepDefinition step = plain_step(name);
+    if (const std::string handler = one_name(prefix + "onFault"); !handler.empty()) {
+      step.on_fault = std::make_shared<const StepDefinition>(plain_step(handler));
+    }
+    step.continue_after_fault = keys_.boolean(prefix + "continueAfterFault", false);
+    if (step.continue_after_fault && !step.on_fault) {
+      keys_.reject(prefix + "continueAfterFault", fmt::format("it needs {}onFault", prefix));
+    }
+    step.mandatory_node = one_name(prefix + "mandatoryNode");
+    step.preferred_node = one_name(prefix + "preferredNode");
+    return step;
+  }
+
+  StepDefinition plain_step(const std::string& name) {
+    const std::string prefix = "step." + name + ".";
+    StepDefinition step{name};
+    step.timeout = keys_.time(prefix + "timeout", step.timeout);
+    step.retries = static_cast<int>(keys_.integer(prefix + "retries", step.retries, 0, 1'000'000));
+    step.retry_delay =
+        keys_.duration(prefix + "retryDelay", step.retry_delay, {}, std::chrono::hours(24));
+    const std::string command = keys_.verbatim(prefix + "command");
+    const std::string service = keys_.text(prefix + "service", command.empty() ? name : "");
+    if (command.empty()) {
+      for (const std::string& key : keys_.keys(prefix + "env."))
+        keys_.ignore(key, "the step has no command");
+    }
+    const bool first_use = used_.insert(name).second;
+    if (!command.empty()) {
+      if (!service.empty()) keys_.reject(prefix + "service", "a step has a command or a service");
+      step.in_process = false;
+      step.service = command_step(prefix, command);
+    } else if (extensions_.services.contains(service)) {
+      step.service = extensions_.services.at(service);
+    } else if (first_use) {
+      notes_.push_back({Note::Severity::info,
+                        fmt::format("step {} has no {}command and no service here, so only other "
+                                    "nodes can run it",
+                                    name, prefix)});
+    }
+    return step;
+  }
+
+  Service command_step(const std::string& prefix, const std::string& line) {
+    auto environment = runtime::read_environment(keys_, prefix, secrets_);
+    try {
+      std::vector<std::string> words = runtime::split_command(line);
+      if (words.empty() || words.front().empty()) throw ConfigError("it names no program");
+      return runtime::command_service(std::move(words), std::move(environment));
+    } catch (const ConfigError& error) {
+      keys_.reject(prefix + "command", error.what());
+      return {};
+    }
+  }
+
+  config::Settings& keys_;
+  const Extensions& extensions_;
+  const std::shared_ptr<const runtime::SecretVariables> secrets_;
+  std::vector<Note>& notes_;
+  std::set<std::string> used_;
+};
+
+}  // namespace
+
+const std::vector<std::string>& recovery_levels() {
+  static const std::vector<std::string> levels{"manual", "resume", "restart", "terminate"};
+  return levels;
+}
+
+Catalog read_processes(config::Settings& keys, const Extensions& extensions,
+                       std::shared_ptr<const runtime::SecretVariables> secrets,
+                       std::vector<Note>& notes) {
+  ProcessReader reader(keys, extensions, std::move(secrets), notes);
+  Catalog catalog;
+  for (const std::string& key : keys.keys("process.")) {
+    const std::string name = ProcessReader::subject(key);
+    if (name.empty() || !key.ends_with(steps_suffix) || !keys.has(key)) continue;
+    catalog.emplace(name, reader.process(name));
+  }
+  reader.explain_unused(catalog);
+  return catalog;
+}
+
+}  // namespace covey::process

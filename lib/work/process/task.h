@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "process/definition.h"
+#include "process/retry_state.h"
+#include "runtime/host.h"
+
+namespace covey::process {
+
+/// One instance's work between two commits: a step, or several if its process saves only at the
+/// ends.
+struct Task {
+  // Nothing changes what these point to while a worker has the task, except `cancelled`.
+  const store::Instance* row = nullptr;
+  const ProcessDefinition* process = nullptr;
+  const std::atomic<bool>* cancelled = nullptr;
+  RetryState retry;
+  Bytes input;
+  int steps_allowed = 1;
+  Duration time_allowed{};
+
+  // Results. `step` and `document` have moved on past the steps that succeeded.
+  int step = row->step;
+  Bytes document = input;
+  int steps_done = 0;
+  std::optional<std::string> failure;
+  std::vector<store::Event> events;
+  Duration took{};
+};
+
+/// The tasks that one worker thread runs before it is free again. Instances whose steps take
+/// microseconds share a group, and so share their commits too.
+class TaskGroup {
+ public:
+  TaskGroup(std::string node, const runtime::Host& host, std::vector<Task> tasks)
+      : node_(std::move(node)), host_(host), tasks_(std::move(tasks)) {}
+
+  /// For the worker.
+  void run();
+
+  /// For the loop: the tasks that have finished since it last asked.
+  std::span<Task> collect();
+  /// For the loop: takes back the tasks that have not begun, so that they never will.
+  std::span<Task> recall();
+
+ private:
+  void perform(Task& task) const;
+  bool perform_step(Task& task, const StepDefinition& step, int attempt) const;
+
+  const std::string node_;
+  const runtime::Host& host_;
+  std::vector<Task> tasks_;
+  std::atomic<std::size_t> begun_{0};
+  std::atomic<std::size_t> finished_{0};
+  std::size_t collected_ = 0;
+};
+
+}  // namespace covey::process

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "process/task.h"
+
+namespace covey::process {
+
+/// The change that records a finished task. It leaves the instance completed, halted, or waiting:
+/// for its next step, for a retry, or for its on-fault step. Takes the task's events.
+store::Change change_for(Task& task, store::WallTime now);
+
+}  // namespace covey::process

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "runtime/host.h"
+
+namespace covey::runtime {
+
+/// The calls off the loop that one object has under way. No callback runs once this is destroyed,
+/// so the object may end at any time.
+class Calls {
+ public:
+  /// `report` gets the error of each attempt at the store that fails, and an empty text after one
+  /// that works.
+  Calls(Host& host, std::function<void(const std::string&)> report)
+      : host_(host), report_(std::move(report)) {}
+  Calls(const Calls&) = delete;
+  Calls& operator=(const Calls&) = delete;
+
+  bool idle() const { return under_way_ == 0; }
+
+  /// Repeats `call` until the store takes it, and gives what it returns to `done`. So `call` must
+  /// be safe to repeat, also after an attempt that took effect although it failed.
+  template <typename Call, typename Done>
+  void with_store(Call call, Done done) {
+    using Value = std::invoke_result_t<Call&, store::Store&>;
+    if constexpr (std::is_void_v<Value>) {
+      repeat_until_done(std::make_shared<StoreCall>(std::move(call)), std::move(done));
+    } else {
+      const auto value = std::make_shared<Value>();
+      repeat_until_done(
+          std::make_shared<StoreCall>([value, call = std::move(call)](store::Store& store) mutable {
+            *value = call(store);
+          }),
+          [value, done = std::move(done)]() mutable { done(std::move(*value)); });
+    }
+  }
+
+  /// Has a worker thread run `work`, which must not throw, and gives what it returns to `done`.
+  template <typename Work, typename Done>
+  void execute(Work work, Done done, AtStop at_stop = AtStop::wait) {
+    const auto value = std::make_shared<std::invoke_result_t<Work&>>();
+    ++under_way_;
+    host_.execute([value, work = std::move(work)]() mutable { *value = work(); },
+                  [this, alive = std::weak_ptr(alive_), value, done = std::move(done)]() mutable {
+                    if (alive.expired()) return;
+                    --under_way_;
+                    done(std::move(*value));
+                  },
+                  at_stop);
+  }
+
+ private:
+  void repeat_until_done(const std::shared_ptr<StoreCall>& call, Action done);
+
+  Host& host_;
+  const std::function<void(const std::string&)> report_;
+  const std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  int under_way_ = 0;
+};
+
+}  // namespace covey::runtime

@@ -1,0 +1,213 @@
+#include "runtime/command.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "runtime/spawn.h"
+#include "store/instance.h"
+
+namespace covey::runtime {
+namespace {
+
+constexpr std::size_t kept_stderr_bytes = 16 << 10;
+constexpr int stop_check_ms = 50;
+/// For children that still have the command's standard error, as gzip has in `tee >(gzip >FILE)`.
+constexpr Duration attached_child_grace = std::chrono::seconds(3);
+/// For a daemon that has yet to call `setsid`.
+constexpr Duration leaving_child_grace = std::chrono::milliseconds(200);
+constexpr std::string_view no_break_space = "\xc2\xa0";
+
+constexpr const char* watchdog_script =
+    "trap '' HUP INT TERM; last=; while read -r line; do last=$line; done; "
+    "for group in $last; do kill -s KILL -- \"-$group\"; done";
+
+/// A shell that kills the process groups of one thread's running command once its standard input
+/// closes, which the kernel sees to however this process ends. A parent-death signal would reach
+/// the command but not its children.
+class Watchdog {
+ public:
+  bool alive() { return !process_.exited(); }
+  /// Before the command starts, so that there is no moment at which it would be left behind.
+  void watch(const ProcessGroup& group) { tell(fmt::format("{}\n", group.id())); }
+  /// A command may make a group of its own, as `timeout` does.
+  void watch(const ProcessGroup& group, const Child& command) {
+    tell(fmt::format("{} {}\n", group.id(), command.id()));
+  }
+  void unwatch() { tell("\n"); }
+
+ private:
+  void tell(std::string_view line) const {
+    while (::write(lifeline_.write.get(), line.data(), line.size()) < 0 && errno == EINTR) {
+    }
+  }
+
+  Pipe lifeline_ = make_pipe();  // Both ends stay open here, so a write never raises SIGPIPE.
+  Child process_{
+      {"/bin/sh", "-c", watchdog_script, "covey-watchdog"}, {}, {lifeline_.read.get(), -1, -1}, 0};
+};
+
+/// A file rather than a pipe: the command may seek in it or leave it unread, and no write of ours
+/// can block or raise SIGPIPE.
+Descriptor input_file(std::string_view data) {
+  Descriptor file(::memfd_create("covey-document", MFD_CLOEXEC), "memfd_create");
+  for (std::size_t done = 0; done < data.size();) {
+    const ssize_t wrote =
+        ::pwrite(file.get(), data.data() + done, data.size() - done, static_cast<off_t>(done));
+    if (wrote < 0 && errno != EINTR) throw_errno("writing the document");
+    done += std::max<ssize_t>(wrote, 0);
+  }
+  return file;
+}
+
+/// Appends one read's worth, and stops polling at the end.
+void read_some(pollfd& source, std::string& text) {
+  if (source.fd < 0 || source.revents == 0) return;
+  std::array<char, 65536> buffer;
+  const ssize_t got = ::read(source.fd, buffer.data(), buffer.size());
+  if (got > 0) text.append(buffer.data(), got);
+  if (got == 0) source.fd = -1;
+}
+
+std::string last_line(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  return std::string(text.substr(text.rfind('\n') + 1).substr(0, 300));
+}
+
+struct Captured {
+  std::string output;
+  std::string errors;
+  std::optional<std::string> cut_short;
+};
+
+Captured capture(const CommandCall& call, int output, int errors, int exit_signal) {
+  Captured captured;
+  std::array<pollfd, 3> sources{{{output, POLLIN}, {errors, POLLIN}, {exit_signal, POLLIN}}};
+  // The output may come from a child of the program, and so after the program's exit.
+  const auto ended = [&] { return sources[0].fd < 0 && sources[2].fd < 0; };
+  for (TimePoint give_up = TimePoint::max(); !captured.cut_short;) {
+    const auto left = (call.deadline - Clock::now()) / std::chrono::milliseconds(1) + 1;
+    const int wait = static_cast<int>(std::clamp<std::int64_t>(left, 0, stop_check_ms));
+    if (::poll(sources.data(), sources.size(), wait) < 0) continue;
+    read_some(sources[0], captured.output);
+    read_some(sources[1], captured.errors);
+    if (captured.errors.size() > kept_stderr_bytes) {
+      captured.errors.erase(0, captured.errors.size() - kept_stderr_bytes);
+    }
+    if (sources[2].revents != 0) sources[2].fd = -1;
+    if (ended() && captured.output.size() <= call.output_limit) {
+      // A step's result must be back before its deadline to count.
+      give_up = std::min(
+          {give_up, Clock::now() + attached_child_grace, call.deadline - 2 * leaving_child_grace});
+      if (sources[1].fd < 0 || Clock::now() >= give_up) break;
+    }
+    if (captured.output.size() > call.output_limit) {
+      captured.cut_short = fmt::format("wrote more than {} bytes", call.output_limit);
+    } else if (Clock::now() >= call.deadline) {
+      const bool held_open = sources[2].fd < 0;
+      captured.cut_short =
+          held_open ? "timed out: it has exited, but a child holds its output open" : "timed out";
+    } else if (call.stop != nullptr && call.stop->load()) {
+      captured.cut_short = "was cancelled";
+    }
+  }
+  return captured;
+}
+
+}  // namespace
+
+std::vector<std::string> split_command(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && std::string_view(" \t\r\n").find(c) != std::string_view::npos) {
+      in_word = false;
+      continue;
+    }
+    if (quote == 0 && line.substr(i).starts_with(no_break_space)) {
+      throw ConfigError("it holds a no-break space; type a plain one, or quote it");
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const std::string_view escapable = quote == 0 ? "\"' \\" : quote == '"' ? "\"\\" : "";
+    if (c == '\\' && i + 1 < line.size() && escapable.find(line[i + 1]) != std::string_view::npos) {
+      words.back() += line[++i];
+    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) throw ConfigError(fmt::format("a {} is never closed", quote));
+  return words;
+}
+
+std::string run_command(const CommandCall& call) {
+  thread_local std::optional<Watchdog> watchdog;
+  if (!watchdog || !watchdog->alive()) watchdog.emplace();
+
+  const Descriptor input = input_file(call.input);
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  ProcessGroup group;
+  watchdog->watch(group);
+  // However this call ends, the watchdog must forget the ids before they can be given out again.
+  std::unique_ptr<Watchdog, void (*)(Watchdog*)> watching(&*watchdog,
+                                                          [](Watchdog* w) { w->unwatch(); });
+  Child child(call.arguments, call.environment,
+              {input.get(), output.write.get(), errors.write.get()}, group.id());
+  watchdog->watch(group, child);
+  output.write = {};
+  errors.write = {};
+
+  const Descriptor exit_signal = child.exit_signal();
+  Captured captured = capture(call, output.read.get(), errors.read.get(), exit_signal.get());
+  child.kill_group();
+  if (!captured.cut_short) {
+    watchdog->watch(group);
+    child.wait();
+    group.await_empty(std::min(Clock::now() + leaving_child_grace, call.deadline));
+  }
+  group.kill();
+  watching.reset();
+  std::string what;
+  if (captured.cut_short) {
+    what = *captured.cut_short;
+  } else if (const int status = child.wait(); WIFSIGNALED(status)) {
+    what = fmt::format("was killed by signal {}", WTERMSIG(status));
+  } else if (WEXITSTATUS(status) != 0) {
+    what = fmt::format("exited with {}", WEXITSTATUS(status));
+  } else {
+    return std::move(captured.output);
+  }
+  const std::string hint = last_line(captured.errors);
+  throw CommandFailure(
+      fmt::format("{} {}{}{}", call.arguments.front(), what, hint.empty() ? "" : ": ", hint),
+      std::move(captured.errors));
+}
+
+Service command_service(std::vector<std::string> arguments, CommandEnvironment environment) {
+  return [arguments = std::move(arguments),
+          environment = std::move(environment)](const StepContext& step) {
+    CommandEnvironment::Variables of_run{{"COVEY_NODE", std::string(step.node)},
+                                         {"COVEY_INSTANCE", std::to_string(step.instance)},
+                                         {"COVEY_ATTEMPT", std::to_string(step.attempt)},
+                                         {"COVEY_PROCESS", std::string(step.process)},
+                                         {"COVEY_STEP", std::string(step.step)}};
+    if (!step.error.empty()) of_run.emplace("COVEY_ERROR", step.error);
+    return Bytes(run_command({arguments, environment.entries(of_run), step.document.view(),
+                              store::max_document_bytes, step.deadline, step.stop}));
+  };
+}
+
+}  // namespace covey::runtime

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/error.h"
+#include "covey/step.h"
+#include "runtime/environment.h"
+
+namespace covey::runtime {
+
+/// Splits a command line at white space. Quotes group, and a backslash outside single quotes keeps
+/// the next quote, space or backslash. Nothing is expanded. Throws `ConfigError` for an open quote.
+std::vector<std::string> split_command(std::string_view line);
+
+/// A command's failure, with more to keep in an instance's history than one line.
+class CommandFailure : public Error {
+ public:
+  CommandFailure(const std::string& what, std::string more)
+      : Error(what), detail(std::move(more)) {}
+
+  std::string detail;
+};
+
+struct CommandCall {
+  std::vector<std::string> arguments;    ///< The program first; `PATH` is searched for a bare name.
+  std::vector<std::string> environment;  ///< All of it, as `NAME=value`.
+  std::string_view input;
+  std::size_t output_limit = 0;
+  TimePoint deadline = TimePoint::max();
+  const std::atomic<bool>* stop = nullptr;
+};
+
+/// Runs a program without a shell, until it has exited and its standard output is closed, and
+/// returns that output. Throws `CommandFailure`, with the end of its standard error as the detail,
+/// unless it exits with 0 in time. It inherits no descriptors, and nothing in its process group
+/// outlives the call or a killed process.
+std::string run_command(const CommandCall& call);
+
+/// A step that runs this program on its document.
+Service command_service(std::vector<std::string> arguments, CommandEnvironment environment);
+
+}  // namespace covey::runtime

@@ -1,0 +1,1 @@
+covey_module(scheduler USES covey_process covey_runtime LINKS covey_proto_work)

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "scheduler/distribution/messages.h"
+#include "scheduler/distribution/peers.h"
+#include "scheduler/queues/instance_table.h"
+
+namespace covey::scheduler {
+
+/// The sending half of a handoff, which alone decides: offer, commit the new owner, say go. With
+/// no answer in time it keeps the work, so a timeout never starts a process twice.
+class HandoffSender {
+ public:
+  HandoffSender(const Settings& settings, InstanceTable& table, Peers& peers, Host& host)
+      : settings_(settings), table_(table), peers_(peers), host_(host) {}
+
+  /// The distribution decision. Returns true if it has taken the instance to send it away. `own` is
+  /// what the instance faces here; `may_stay` is false while this node starts nothing.
+  bool consider(LocalInstance& instance, const QueuePosition& own, bool may_stay);
+  /// Sends what `consider` has gathered, one offer to a peer.
+  void flush();
+  void on_answer(const std::string& from, OfferReply answer);
+  /// Gives up on the offers that are overdue, and on all those to `departed`.
+  void expire(const std::string* departed = nullptr);
+  bool idle() const { return gathered_.empty() && offered_.empty(); }
+
+ private:
+  struct PendingOffer {
+    std::string peer;
+    std::vector<LocalInstance*> instances;
+    Offer offer;
+    TimePoint deadline;
+  };
+
+  const std::string* destination(const LocalInstance& instance, const Candidate& candidate,
+                                 const QueuePosition& own, bool may_stay, bool& forced) const;
+  void send(PendingOffer pending);
+  void uncount(const PendingOffer& pending);
+  void commit(const std::string& peer, std::uint64_t id,
+              const std::vector<LocalInstance*>& instances);
+
+  const Settings& settings_;
+  InstanceTable& table_;
+  Peers& peers_;
+  Host& host_;
+  std::map<std::string, PendingOffer> gathered_;
+  std::map<std::uint64_t, PendingOffer> offered_;
+  std::uint64_t last_id_ = 0;
+};
+
+/// The receiving half. What it accepts counts as its load, but cannot run before the sender's go.
+class HandoffReceiver {
+ public:
+  HandoffReceiver(const Settings& settings, InstanceTable& table, Host& host,
+                  std::vector<StepId> runnable_steps)
+      : settings_(settings),
+        table_(table),
+        host_(host),
+        runnable_steps_(std::move(runnable_steps)) {}
+
+  /// Accepts each item that would be better off here, by this node's true `load`.
+  std::vector<bool> on_offer(const std::string& from, const Offer& offer, Load load);
+  void on_go(const std::string& from, Go go);
+  /// A go that never comes costs nothing more: if the row was committed, the sweep finds it.
+  void expire();
+  void departed(const std::string& peer);
+
+  std::int64_t held(int queue) const { return held_.count.of(queue); }
+  std::int64_t held_weight() const { return held_.weight; }
+  bool idle() const { return reservations_.empty(); }
+  const std::vector<StepId>& runnable_steps() const { return runnable_steps_; }
+
+ private:
+  struct Reservation {
+    PerQueue<std::int64_t> count;
+    std::int64_t weight = 0;
+    TimePoint deadline;
+  };
+  using Reservations = std::multimap<std::pair<std::string, std::uint64_t>, Reservation>;
+
+  void release(const std::function<bool(const Reservations::value_type&)>& which);
+
+  const Settings& settings_;
+  InstanceTable& table_;
+  Host& host_;
+  const std::vector<StepId> runnable_steps_;
+  Reservations reservations_;
+  Reservation held_;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "scheduler/distribution/handoff.h"
+
+namespace covey::scheduler {
+namespace {
+
+constexpr std::size_t offer_items = 1024;
+
+Candidate candidate_of(const Offer::Item& item) {
+  return {item.queue, item.weight, item.step};
+}
+
+}  // namespace
+
+const std::string* HandoffSender::destination(const LocalInstance& instance,
+                                              const Candidate& candidate, const QueuePosition& own,
+                                              bool may_stay, bool& forced) const {
+  const TimePoint now = host_.now();
+  forced = true;
+  if (instance.process != nullptr && instance.process->has(instance.row.step)) {
+    const std::string& preferred = instance.process->steps[instance.row.step].preferred_node;
+    if (may_stay && preferred == settings_.node) return nullptr;
+    // Nodes whose definitions disagree must not pass it back and forth without a pause.
+    const bool free = now >= instance.settled_until || instance.cycle_steps > 0;
+    if (!preferred.empty() && free && peers_.takes(preferred, candidate, now)) return &preferred;
+  }
+  if (!may_stay) return peers_.least_loaded(candidate, own, now);
+  forced = false;
+  if (now < instance.settled_until) return nullptr;
+  return peers_.less_loaded(candidate, own, now);
+}
+
+bool HandoffSender::consider(LocalInstance& instance, const QueuePosition& own, bool may_stay) {
+  if (peers_.empty()) return false;
+  may_stay = may_stay && instance.can_run(settings_.node);
+  Offer::Item item{instance.row.queue, instance.row.weight,
+                   process::step_id(instance.row.process, instance.row.step), false, own};
+  const std::string* peer = destination(instance, candidate_of(item), own, may_stay, item.forced);
+  if (peer == nullptr) return false;
+
+  peers_.count(*peer, candidate_of(item), 1);
+  PendingOffer& pending = gathered_[*peer];
+  pending.peer = *peer;
+  pending.instances.push_back(&instance);
+  pending.offer.items.push_back(item);
+  if (pending.instances.size() >= offer_items) {
+    send(std::move(gathered_.extract(*peer).mapped()));
+  }
+  return true;
+}
+
+void HandoffSender::flush() {
+  for (auto& [peer, pending] : std::exchange(gathered_, {})) send(std::move(pending));
+}
+
+void HandoffSender::send(PendingOffer pending) {
+  const std::uint64_t id = ++last_id_;
+  pending.offer.id = id;
+  pending.offer.by_weight = settings_.by_weight;
+  pending.deadline = host_.now() + settings_.offer_timeout;
+  ++table_.counters.offers;
+  host_.send(runtime::Topic::scheduler, pending.peer, encode(pending.offer));
+  offered_.emplace(id, std::move(pending));
+}
+
+void HandoffSender::uncount(const PendingOffer& pending) {
+  for (const Offer::Item& item : pending.offer.items) {
+    peers_.count(pending.peer, candidate_of(item), -1);
+  }
+}
+
+void HandoffSender::on_answer(const std::string& from, OfferReply answer) {
+  const auto found = offered_.find(answer.id);
+  // A late answer finds its offer cancelled already.
+  if (found == offered_.end() || found->second.peer != from) return;
+  const PendingOffer pending = std::move(offered_.extract(found).mapped());
+  uncount(pending);
+  answer.accepted.resize(pending.instances.size());
+  std::vector<LocalInstance*> accepted;
+  for (std::size_t i = 0; i < pending.instances.size(); ++i) {
+    if (answer.accepted[i]) {
+      accepted.push_back(pending.instances[i]);
+    } else {
+      table_.take_back(*pending.instances[i]);
+    }
+  }
+  peers_.answered(from, std::move(answer.load), !accepted.empty());
+  if (!accepted.empty()) return commit(from, answer.id, accepted);
+  ++table_.counters.offers_refused;
+}
+
+void HandoffSender::commit(const std::string& peer, std::uint64_t id,
+                           const std::vector<LocalInstance*>& instances) {
+  struct Pending {
+    std::string peer;
+    Go go;
+    std::size_t left = 0;
+  };
+  const auto pending = std::make_shared<Pending>(Pending{peer, {id}, instances.size()});
+  for (LocalInstance* instance : instances) {
+    store::Change change{instance->row};
+    change.instance.owner = peer;
+    table_.commit(*instance, std::move(change), false, [this, pending](LocalInstance* moved) {
+      if (moved != nullptr) {
+        ++table_.counters.handed_off;
+        ++table_.counters.handed_to[pending->peer];
+        pending->go.rows.push_back(moved->row);
+        table_.forget(*moved);
+      }
+      if (--pending->left == 0)
+        host_.send(runtime::Topic::scheduler, pending->peer, encode(std::move(pending->go)));
+    });
+  }
+}
+
+void HandoffSender::expire(const std::string* departed) {
+  const TimePoint now = host_.now();
+  std::erase_if(offered_, [&](const auto& entry) {
+    const auto& [id, pending] = entry;
+    const bool gone = departed != nullptr && pending.peer == *departed;
+    if (!gone && now < pending.deadline) return false;
+    uncount(pending);
+    for (LocalInstance* instance : pending.instances) table_.take_back(*instance);
+    if (gone) return true;
+    ++table_.counters.offers_timed_out;
+    peers_.failed(pending.peer, now);
+    host_.send(runtime::Topic::scheduler, pending.peer, encode(Go{id}));
+    host_.log(LogLevel::warning,
+              fmt::format("{} did not answer a handoff; it is suspect, and {} instances stay here",
+                          pending.peer, pending.instances.size()));
+    return true;
+  });
+}
+
+}  // namespace covey::scheduler

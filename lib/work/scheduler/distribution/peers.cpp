@@ -1,0 +1,149 @@
+#include "scheduler/distribution/peers.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace covey::scheduler {
+namespace {
+
+constexpr Duration first_pause = std::chrono::seconds(2);
+constexpr int pause_doublings = 5;
+/// A wait shorter than this is over before a handoff would be.
+constexpr double handoff_seconds = 0.002;
+
+}  // namespace
+
+void Peers::update(Peer& peer, Load load) {
+  if (load.runnable_steps) {
+    peer.runnable_steps = std::move(*load.runnable_steps);
+    std::ranges::sort(peer.runnable_steps);
+    peer.handed_to = std::exchange(load.handed_to, {});
+  }
+  // Announcements and answers take different channels, so either may overtake the other.
+  if (load.sequence >= peer.load.sequence) peer.load = std::move(load);
+}
+
+void Peers::announced(const std::string& name, Load load, TimePoint now) {
+  Peer& peer = peers_[name];
+  if (load.sequence >= peer.load.sequence && now >= peer.paused_until) peer.suspect = false;
+  update(peer, std::move(load));
+  peer.heard = now;
+  peer.reachable = reachable_.contains(name);
+}
+
+void Peers::answered(const std::string& name, Load load, bool took_any) {
+  const auto found = peers_.find(name);
+  if (found == peers_.end()) return;
+  Peer& peer = found->second;
+  update(peer, std::move(load));
+  peer.failures = 0;
+  if (!took_any) peer.suspect = true;
+}
+
+void Peers::failed(const std::string& name, TimePoint now) {
+  const auto found = peers_.find(name);
+  if (found == peers_.end()) return;
+  Peer& peer = found->second;
+  // Offers that were under way together count as one failure.
+  if (peer.suspect && peer.failures > 0) return;
+  peer.suspect = true;
+  if (++peer.failures > 1) {
+    peer.paused_until = now + first_pause * (1 << std::min(peer.failures - 2, pause_doublings));
+  }
+}
+
+void Peers::set_reachable(std::set<std::string> names) {
+  reachable_ = std::move(names);
+  for (auto& [name, peer] : peers_) peer.reachable = reachable_.contains(name);
+}
+
+void Peers::count(const std::string& name, const Candidate& candidate, int sign) {
+  const auto found = peers_.find(name);
+  if (found == peers_.end()) return;
+  // The peer may have left and come back since the offer was counted.
+  const auto add = [](std::int64_t& sum, int more) { sum = std::max<std::int64_t>(sum + more, 0); };
+  add(found->second.offered.of(candidate.queue), sign);
+  add(found->second.offered_weight, sign * candidate.weight);
+}
+
+std::string_view Peers::doubt(const Peer& peer, TimePoint now) const {
+  if (!peer.reachable) return "the distribution channel does not reach it";
+  if (peer.suspect)
+    return peer.failures > 0 ? "it did not answer a handoff" : "it refused a handoff";
+  // The peer's interval may be longer than this node's, so allow it plenty.
+  if (now - peer.heard > 3 * settings_.announce_interval + std::chrono::seconds(20)) {
+    return "its load announcements have stopped";
+  }
+  return {};
+}
+
+bool Peers::takes(const Peer& peer, const Candidate& candidate, TimePoint now) const {
+  return peer.load.state == NodeState::active && doubt(peer, now).empty() &&
+         peer.load.queues.of(candidate.queue).room > peer.offered.of(candidate.queue) &&
+         std::ranges::binary_search(peer.runnable_steps, candidate.step);
+}
+
+bool Peers::takes(const std::string& name, const Candidate& candidate, TimePoint now) const {
+  const auto found = peers_.find(name);
+  return found != peers_.end() && takes(found->second, candidate, now);
+}
+
+Peers::Choice Peers::best(const Candidate& candidate, const QueuePosition& own, bool same_site,
+                          TimePoint now) const {
+  Choice best;
+  for (const auto& [name, peer] : peers_) {
+    if ((peer.load.site == settings_.site) != same_site || !takes(peer, candidate, now)) continue;
+    QueuePosition there = position_in(peer.load, candidate.queue);
+    there.backlog += peer.offered.of(candidate.queue);
+    there.node_weight += peer.offered_weight;
+    const double load = settings_.by_weight ? static_cast<double>(there.node_weight)
+                                            : expected_wait(there, own.run_seconds);
+    // Among peers with free threads, the one with the most comes first.
+    if (best.name == nullptr || load < best.load ||
+        (load == best.load && there.backlog < best.position.backlog)) {
+      best = {&name, there, load};
+    }
+  }
+  return best;
+}
+
+const std::string* Peers::less_loaded(const Candidate& candidate, const QueuePosition& own,
+                                      TimePoint now) const {
+  if (!settings_.by_weight && expected_wait(own) < handoff_seconds) return nullptr;
+  for (const bool same_site : {true, false}) {
+    const Choice choice = best(candidate, own, same_site, now);
+    const double threshold =
+        same_site ? settings_.threshold : std::max(settings_.threshold, settings_.site_threshold);
+    if (choice.name != nullptr && threshold < 100 &&
+        imbalance(own, choice.position, settings_.by_weight) > threshold) {
+      return choice.name;
+    }
+  }
+  return nullptr;
+}
+
+const std::string* Peers::least_loaded(const Candidate& candidate, const QueuePosition& own,
+                                       TimePoint now) const {
+  const std::string* near = best(candidate, own, true, now).name;
+  return near != nullptr ? near : best(candidate, own, false, now).name;
+}
+
+bool Peers::anyone_can(StepId step) const {
+  return std::ranges::any_of(peers_, [&](const auto& entry) {
+    return std::ranges::binary_search(entry.second.runnable_steps, step);
+  });
+}
+
+std::vector<NodeStatus> Peers::describe(TimePoint now) const {
+  std::vector<NodeStatus> result;
+  for (const auto& [name, peer] : peers_) {
+    NodeStatus& status = result.emplace_back(scheduler::describe(name, peer.load));
+    status.handed_to = peer.handed_to;
+    if (status.state != NodeState::active) continue;
+    status.reason = doubt(peer, now);
+    if (!status.reason.empty()) status.state = NodeState::suspect;
+  }
+  return result;
+}
+
+}  // namespace covey::scheduler

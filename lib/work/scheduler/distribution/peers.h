@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "scheduler/distribution/load.h"
+
+namespace covey::scheduler {
+
+/// A process that could move.
+struct Candidate {
+  int queue = 4;
+  int weight = 3;
+  StepId step = 0;
+};
+
+/// What this node knows of the others, and the choice of where work goes.
+class Peers {
+ public:
+  explicit Peers(const Settings& settings) : settings_(settings) {}
+
+  /// An announcement, which also ends a suspicion whose pause is over.
+  void announced(const std::string& name, Load load, TimePoint now);
+  /// An answer to an offer. A peer that took nothing is suspect until its next announcement.
+  void answered(const std::string& name, Load load, bool took_any);
+  /// An offer could not be sent, or got no answer. Each failure in a row doubles the pause.
+  void failed(const std::string& name, TimePoint now);
+  void forget(const std::string& name) { peers_.erase(name); }
+  /// The members of the distribution channel.
+  void set_reachable(std::set<std::string> names);
+  /// Counts an offer in the peer's load until the answer, which carries the true figure.
+  void count(const std::string& name, const Candidate& candidate, int sign);
+
+  /// The least-loaded peer, if the imbalance is above the threshold. This site's peers come first,
+  /// and other sites must pass a threshold of their own. The name lives until `forget`.
+  const std::string* less_loaded(const Candidate& candidate, const QueuePosition& own,
+                                 TimePoint now) const;
+  /// For work that cannot stay: the least-loaded peer that takes it, on this site if there is one.
+  const std::string* least_loaded(const Candidate& candidate, const QueuePosition& own,
+                                  TimePoint now) const;
+  /// Whether that peer would be offered the process now.
+  bool takes(const std::string& name, const Candidate& candidate, TimePoint now) const;
+
+  bool empty() const { return peers_.empty(); }
+  std::size_t size() const { return peers_.size(); }
+  bool knows(const std::string& name) const { return peers_.contains(name); }
+  bool anyone_can(StepId step) const;
+  std::vector<NodeStatus> describe(TimePoint now) const;
+
+ private:
+  struct Peer {
+    Load load;
+    std::vector<StepId> runnable_steps;
+    std::map<std::string, std::uint64_t> handed_to;
+    TimePoint heard;
+    bool reachable = false;
+    bool suspect = false;
+    int failures = 0;
+    TimePoint paused_until;
+    PerQueue<std::int64_t> offered;
+    std::int64_t offered_weight = 0;
+  };
+  struct Choice {
+    const std::string* name = nullptr;
+    QueuePosition position;
+    double load = 0;
+  };
+
+  static void update(Peer& peer, Load load);
+  /// Why the peer gets no work whatever it announces, or empty.
+  std::string_view doubt(const Peer& peer, TimePoint now) const;
+  bool takes(const Peer& peer, const Candidate& candidate, TimePoint now) const;
+  Choice best(const Candidate& candidate, const QueuePosition& own, bool same_site,
+              TimePoint now) const;
+
+  const Settings& settings_;
+  std::map<std::string, Peer> peers_;
+  std::set<std::string> reachable_;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,123 @@
+#include "scheduler/group_commit.h"
+
+#include <map>
+#include <utility>
+
+#include "base/invariant.h"
+
+namespace covey::scheduler {
+namespace {
+
+constexpr std::size_t batch_changes = 4096;
+/// A transaction is closed once its documents reach this size.
+constexpr std::size_t batch_document_bytes = std::size_t{32} << 20;
+constexpr Duration commit_retry_pause = std::chrono::milliseconds(200);
+/// Under the shortest lease. After this, a transaction's rows may have been taken over since its
+/// commit.
+constexpr Duration outcome_valid_for = std::chrono::milliseconds(400);
+
+std::size_t bulk(const store::Change& change) {
+  std::size_t bytes = 256 + change.instance.error.size();
+  for (const store::Event& event : change.events) bytes += 128 + event.detail.size();
+  return bytes + (change.document ? change.document->size() : 0);
+}
+
+}  // namespace
+
+void GroupCommit::set_fence(const store::Fence& fence) {
+  fence_ = fence;
+}
+
+void GroupCommit::add(store::Change change, bool read_document, Done done) {
+  queued_.push_back({std::move(change), read_document, std::move(done)});
+}
+
+void GroupCommit::flush() {
+  if (!fence_ || submitted_ || host_.now() < retry_at_) return;
+  if (!pending_ && !queued_.empty()) gather();
+  if (pending_) submit();
+}
+
+void GroupCommit::gather() {
+  pending_ = std::make_shared<PendingCommit>();
+  pending_->began = host_.now();
+  pending_->transaction.owner = node_;
+  std::size_t bytes = 0;
+  while (!queued_.empty() && pending_entries_.size() < batch_changes &&
+         bytes < batch_document_bytes) {
+    Entry& entry = pending_entries_.emplace_back(std::move(queued_.front()));
+    queued_.pop_front();
+    bytes += bulk(entry.change);
+    pending_->transaction.changes.push_back(std::move(entry.change));
+    pending_->read_document.push_back(entry.read_document);
+  }
+}
+
+void GroupCommit::submit() {
+  submitted_ = true;
+  pending_->transaction.fence = fence_;
+  host_.with_store(
+      Lane::commits, [pending = pending_](store::Store& store) { commit(*pending, store); },
+      [this](const StoreResult& result) { finish(result); });
+}
+
+void GroupCommit::commit(PendingCommit& pending, store::Store& store) {
+  if (pending.late) return confirm_starts(pending, store);
+  if (!pending.outcomes) {
+    pending.outcomes = store.commit(pending.transaction);
+  }
+  const std::vector<store::Outcome>& outcomes = pending.outcomes->changes;
+  std::vector<std::size_t> places;
+  std::vector<store::DocumentId> ids;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    if (!pending.read_document[i] || !outcomes[i].applied()) continue;
+    places.push_back(i);
+    ids.push_back(outcomes[i].instance.document);
+  }
+  pending.documents.assign(outcomes.size(), std::nullopt);
+  if (ids.empty()) return;
+  std::vector<std::optional<Bytes>> documents = store.documents(ids);
+  for (std::size_t i = 0; i < ids.size(); ++i)
+    pending.documents[places[i]] = std::move(documents[i]);
+}
+
+void GroupCommit::confirm_starts(PendingCommit& pending, store::Store& store) {
+  std::map<store::InstanceId, store::Outcome*> starts;
+  store::Filter filter{.states = {store::State::running}, .owner = pending.transaction.owner};
+  for (store::Outcome& outcome : pending.outcomes->changes) {
+    if (!outcome.applied() || outcome.instance.state != store::State::running) continue;
+    starts[outcome.instance.id] = &outcome;
+    filter.ids.push_back(outcome.instance.id);
+  }
+  if (starts.empty()) return;
+  for (store::Instance& row : store.list(filter, {.limit = starts.size()})) {
+    store::Outcome& outcome = *starts.extract(row.id).mapped();
+    if (row.epoch != outcome.instance.epoch) outcome = {store::Verdict::conflict, std::move(row)};
+  }
+  for (const auto& [id, outcome] : starts) outcome->verdict = store::Verdict::missing;
+}
+
+void GroupCommit::finish(const StoreResult& result) {
+  submitted_ = false;
+  trouble_ = result.error;
+  if (!result.ok()) {
+    // After a refusal the transaction goes again under the next lease. The epochs then tell which
+    // of its rows are still this node's.
+    const bool same_fence = fence_ && fence_->token == pending_->transaction.fence->token;
+    if (result.kind == StoreResult::Kind::fenced && same_fence) fence_.reset();
+    retry_at_ = host_.now() + commit_retry_pause;
+    return;
+  }
+  if (!pending_->late && host_.now() - pending_->began > outcome_valid_for) {
+    pending_->late = true;
+    return;
+  }
+  const std::shared_ptr<PendingCommit> pending = std::move(pending_);
+  std::vector<Entry> entries = std::exchange(pending_entries_, {});
+  invariant(entries.size() == pending->outcomes->changes.size(), "every change has an outcome");
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    entries[i].done(pending->outcomes->changes[i], pending->documents[i]);
+  }
+}
+
+}  // namespace covey::scheduler

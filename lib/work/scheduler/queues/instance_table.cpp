@@ -1,0 +1,184 @@
+#include "scheduler/queues/instance_table.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "base/invariant.h"
+
+namespace covey::scheduler {
+namespace {
+
+/// A larger document waits in the store, and is read as its process starts.
+constexpr std::size_t cached_document_bytes = 2048;
+/// Caps a back-off that was written before the wall clock was set back.
+constexpr std::chrono::milliseconds longest_back_off = std::chrono::hours(24);
+
+}  // namespace
+
+InstanceTable::InstanceTable(const Settings& settings, const Catalog& catalog, Host& host)
+    : queues(settings),
+      commits(settings.node, host),
+      settings_(settings),
+      catalog_(catalog),
+      host_(host) {}
+
+LocalInstance* InstanceTable::admit(store::Instance row, std::optional<Bytes> document) {
+  invariant(row.owner == settings_.node && row.state == store::State::waiting,
+            "only this node's waiting instances are queued");
+  const auto [place, added] = instances_.try_emplace(row.id);
+  if (!added) return nullptr;
+  LocalInstance& instance = place->second;
+  const auto process = catalog_.find(row.process);
+  if (process != catalog_.end()) instance.process = &process->second;
+  instance.row = std::move(row);
+  instance.document = std::move(document);
+  return place_or_delay(instance) ? &instance : nullptr;
+}
+
+LocalInstance* InstanceTable::find(store::InstanceId id) {
+  const auto found = instances_.find(id);
+  return found == instances_.end() ? nullptr : &found->second;
+}
+
+void InstanceTable::forget(LocalInstance& instance) {
+  invariant(!instance.running, "an instance stays in memory while its step runs");
+  const store::InstanceId id = instance.row.id;
+  instances_.erase(id);
+}
+
+void InstanceTable::for_each(const std::function<void(LocalInstance&)>& visit) {
+  for (auto& [id, instance] : instances_) visit(instance);
+}
+
+void InstanceTable::commit(LocalInstance& instance, store::Change change, bool need_document,
+                           std::function<void(LocalInstance*)> next) {
+  invariant(change.instance.id == instance.row.id && change.instance.epoch == instance.row.epoch,
+            "a change is made from the row as last committed");
+  if (change.document) instance.document = change.document;
+  auto done = [this, &instance, next = std::move(next)](store::Outcome& outcome,
+                                                        std::optional<Bytes>& document) {
+    if (!outcome.applied()) {
+      refused(instance, outcome);
+      return next(nullptr);
+    }
+    instance.row = std::move(outcome.instance);
+    if (document) instance.document = std::move(document);
+    next(&instance);
+  };
+  commits.add(std::move(change), need_document && !instance.document, std::move(done));
+}
+
+void InstanceTable::commit_and_release(LocalInstance& instance, store::Change change) {
+  commit(instance, std::move(change), false, [this](LocalInstance* committed) {
+    if (committed == nullptr) return;
+    const store::Instance& row = committed->row;
+    counters.completed += row.state == store::State::completed ? 1 : 0;
+    counters.halted += row.state == store::State::halted ? 1 : 0;
+    if (row.state != store::State::waiting || row.owner != settings_.node) {
+      return forget(*committed);
+    }
+    place_or_delay(*committed);
+  });
+}
+
+void InstanceTable::refused(LocalInstance& instance, store::Outcome& outcome) {
+  ++counters.refused_changes;
+  forget(instance);
+  // The copy here may merely have been old: the row went away and has come back.
+  const store::Instance& row = outcome.instance;
+  if (outcome.verdict == store::Verdict::conflict && row.state == store::State::waiting &&
+      row.owner == settings_.node) {
+    admit(std::move(outcome.instance), std::nullopt);
+  }
+}
+
+Duration InstanceTable::back_off(const LocalInstance& instance) const {
+  if (instance.row.not_before == 0) return {};
+  const std::chrono::milliseconds left(instance.row.not_before - host_.wall_time());
+  return std::clamp(left, std::chrono::milliseconds::zero(), longest_back_off);
+}
+
+bool InstanceTable::place_or_delay(LocalInstance& instance) {
+  if (instance.document && instance.document->size() > cached_document_bytes) {
+    instance.document.reset();
+  }
+  const Duration pause = back_off(instance);
+  if (pause == Duration::zero()) {
+    arrive(instance);
+  } else if (delayed_fill_window()) {
+    // A later sweep finds it in the store.
+    forget(instance);
+    return false;
+  } else {
+    delay(instance, pause);
+  }
+  return true;
+}
+
+void InstanceTable::arrive(LocalInstance& instance) {
+  instance.queued_at = host_.now();
+  ++arriving_.of(instance.row.queue);
+  arriving_weight_ += instance.row.weight;
+  arrivals_.push_back(&instance);
+}
+
+std::vector<LocalInstance*> InstanceTable::take_arrivals() {
+  arriving_ = {};
+  arriving_weight_ = 0;
+  return std::exchange(arrivals_, {});
+}
+
+void InstanceTable::enqueue(LocalInstance& instance) {
+  if (instance.can_run(settings_.node)) return queues.push(instance, host_.now());
+  std::vector<LocalInstance*>& stranded = stranded_.of(instance.row.queue);
+  // Past the window it is left to the store, where a later sweep finds it.
+  if (std::ssize(stranded) >= settings_.window) return forget(instance);
+  stranded.push_back(&instance);
+}
+
+void InstanceTable::take_back(LocalInstance& instance) {
+  const Duration pause = back_off(instance);
+  if (pause == Duration::zero()) return enqueue(instance);
+  delay(instance, pause);
+}
+
+void InstanceTable::delay(LocalInstance& instance, Duration time) {
+  ++delayed_count_.of(instance.row.queue);
+  delayed_.emplace(host_.now() + time, &instance);
+}
+
+void InstanceTable::wake_delayed() {
+  const auto end = delayed_.upper_bound(host_.now());
+  for (auto due = delayed_.begin(); due != end; ++due) {
+    --delayed_count_.of(due->second->row.queue);
+    arrive(*due->second);
+  }
+  delayed_.erase(delayed_.begin(), end);
+}
+
+void InstanceTable::drop_queued(const std::vector<store::InstanceId>& ids) {
+  const std::unordered_set<store::InstanceId> dropped(ids.begin(), ids.end());
+  const auto drop = [&](LocalInstance& instance, QueuePosition /*left*/) {
+    if (!dropped.contains(instance.row.id)) return false;
+    forget(instance);
+    return true;
+  };
+  for (int queue = 1; queue <= queue_count; ++queue) queues.take_from_back(queue, drop, {});
+  take_delayed([&](LocalInstance& instance) { return drop(instance, {}); });
+}
+
+void InstanceTable::take_stranded(int queue, const std::function<bool(LocalInstance&)>& take) {
+  std::erase_if(stranded_.of(queue), [&](LocalInstance* instance) { return take(*instance); });
+}
+
+void InstanceTable::take_delayed(const std::function<bool(LocalInstance&)>& take) {
+  std::erase_if(delayed_, [&](const auto& entry) {
+    const int queue = entry.second->row.queue;
+    if (!take(*entry.second)) return false;
+    --delayed_count_.of(queue);
+    return true;
+  });
+}
+
+}  // namespace covey::scheduler

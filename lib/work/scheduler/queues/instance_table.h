@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/host.h"
+#include "scheduler/group_commit.h"
+#include "scheduler/queues/local_instance.h"
+#include "scheduler/queues/run_queues.h"
+
+namespace covey::scheduler {
+
+struct Counters {
+  std::uint64_t started = 0;
+  std::uint64_t completed = 0;
+  std::uint64_t halted = 0;
+  std::uint64_t retried = 0;
+  std::uint64_t refused_changes = 0;  ///< The row had changed hands, or been terminated.
+  std::uint64_t handed_off = 0;
+  std::uint64_t received = 0;
+  std::uint64_t offers = 0;
+  std::uint64_t offers_refused = 0;
+  std::uint64_t offers_timed_out = 0;
+  std::uint64_t taken_over = 0;
+  std::uint64_t malformed = 0;
+  std::map<std::string, std::uint64_t> handed_to;
+};
+
+/// The instances in memory, and the places where those wait that cannot be queued yet.
+class InstanceTable {
+ public:
+  InstanceTable(const Settings& settings, const Catalog& catalog, Host& host);
+
+  /// Takes in a waiting row that this node owns. Null if it is here already, or is left to the
+  /// store.
+  LocalInstance* admit(store::Instance row, std::optional<Bytes> document);
+  LocalInstance* find(store::InstanceId id);
+  void forget(LocalInstance& instance);
+  void for_each(const std::function<void(LocalInstance&)>& visit);
+
+  /// Commits a change to the instance's row, and calls `next` with the instance brought up to date.
+  /// If the store refuses it, the instance is forgotten and `next` gets null.
+  void commit(LocalInstance& instance, store::Change change, bool need_document,
+              std::function<void(LocalInstance*)> next);
+  /// Commits a change after which the instance either waits here again or is no longer this node's.
+  void commit_and_release(LocalInstance& instance, store::Change change);
+
+  /// The instances that have become ready since the last call. Each must be moved or `enqueue`d.
+  std::vector<LocalInstance*> take_arrivals();
+  bool has_arrivals() const { return !arrivals_.empty(); }
+  /// Puts the instance in its queue, or among the stranded if this node cannot run its next step.
+  void enqueue(LocalInstance& instance);
+  /// Like `enqueue`, for an instance that no peer took and that may still be backing off.
+  void take_back(LocalInstance& instance);
+  /// Has the instance arrive again later. It holds no thread and no place in a queue meanwhile.
+  void delay(LocalInstance& instance, Duration time);
+  void wake_delayed();
+  /// Removes the stranded instances for which `take` returns true.
+  void take_stranded(int queue, const std::function<bool(LocalInstance&)>& take);
+  /// The same for the delayed instances.
+  void take_delayed(const std::function<bool(LocalInstance&)>& take);
+  /// Forgets those of the instances that are queued or delayed. The sweep finds a row that still
+  /// waits.
+  void drop_queued(const std::vector<store::InstanceId>& ids);
+
+  std::int64_t stranded(int queue) const { return std::ssize(stranded_.of(queue)); }
+  std::int64_t delayed(int queue) const { return delayed_count_.of(queue); }
+  bool delayed_fill_window() const { return std::ssize(delayed_) >= settings_.window; }
+  /// The instances that count against the window: queued, or about to be.
+  std::int64_t held(int queue) const { return queues.waiting(queue) + arriving_.of(queue); }
+  std::int64_t weight() const { return queues.weight() + arriving_weight_; }
+  std::size_t size() const { return instances_.size(); }
+
+  RunQueues queues;
+  GroupCommit commits;
+  Counters counters;
+
+ private:
+  void arrive(LocalInstance& instance);
+  Duration back_off(const LocalInstance& instance) const;
+  /// False if the instance was forgotten instead.
+  bool place_or_delay(LocalInstance& instance);
+  void refused(LocalInstance& instance, store::Outcome& outcome);
+
+  const Settings& settings_;
+  const Catalog& catalog_;
+  Host& host_;
+  std::unordered_map<store::InstanceId, LocalInstance> instances_;
+  std::vector<LocalInstance*> arrivals_;
+  PerQueue<std::int64_t> arriving_;
+  std::int64_t arriving_weight_ = 0;
+  PerQueue<std::vector<LocalInstance*>> stranded_;
+  std::multimap<TimePoint, LocalInstance*> delayed_;
+  PerQueue<std::int64_t> delayed_count_;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+
+#include "scheduler/settings.h"
+#include "store/instance.h"
+
+namespace covey::scheduler {
+
+/// An instance that this node holds in memory. At any time exactly one part of the scheduler has
+/// it (a queue, a worker, an offer or a commit), and only that part passes it on or forgets it.
+struct LocalInstance {
+  /// As last committed. Its `attempts` counts the starts that have not come to an orderly end.
+  store::Instance row;
+  const ProcessDefinition* process = nullptr;  ///< Null if this node lacks it.
+  std::optional<Bytes> document;               ///< Absent while it is only in the store.
+  TimePoint queued_at;
+  TimePoint settled_until;  ///< Having just moved, it does not move for load before this.
+  TimePoint cycle_began;
+  int cycle_steps = 0;
+
+  bool running = false;
+  std::atomic<bool> cancelled{false};  ///< The one field that workers read.
+
+  bool can_run(std::string_view node) const {
+    return process != nullptr && process->can_run(row.step, node);
+  }
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,139 @@
+#include "scheduler/queues/run_queues.h"
+
+#include <algorithm>
+
+#include "scheduler/queues/policies.h"
+
+namespace covey::scheduler {
+namespace {
+
+using RunSeconds = std::chrono::duration<double>;
+
+/// The mean run time covers about this many recent turns.
+constexpr int run_samples = 32;
+/// An idle queue forgets its run time after this, since its next work may be of another kind.
+constexpr Duration run_memory = std::chrono::seconds(10);
+
+}  // namespace
+
+RunQueues::RunQueues(const Settings& settings)
+    : settings_(settings),
+      policy_(settings.policy ? settings.policy : builtin_policy(fair_share_policy)) {}
+
+void RunQueues::push(LocalInstance& instance, TimePoint now) {
+  Queue& queue = queues_.of(instance.row.queue);
+  if (queue.instances.empty()) {
+    if (run_seconds(instance.row.queue, now) == 0) queue.samples = 0;
+    queue.served = now;
+  }
+  queue.instances.push_back(&instance);
+  weight_ += instance.row.weight;
+}
+
+LocalInstance* RunQueues::front(int queue) const {
+  const auto& instances = queues_.of(queue).instances;
+  return instances.empty() ? nullptr : instances.front();
+}
+
+void RunQueues::pop(int queue) {
+  auto& instances = queues_.of(queue).instances;
+  weight_ -= instances.front()->row.weight;
+  instances.pop_front();
+}
+
+void RunQueues::take_from_back(int queue,
+                               const std::function<bool(LocalInstance&, QueuePosition)>& take,
+                               QueuePosition last) {
+  auto& instances = queues_.of(queue).instances;
+  for (auto at = instances.rbegin(); at != instances.rend(); ++at) {
+    const int weight = (*at)->row.weight;
+    QueuePosition without = last;
+    --without.backlog;
+    without.node_weight -= weight;
+    if (!take(**at, without)) continue;
+    last = without;
+    weight_ -= weight;
+    *at = nullptr;
+  }
+  std::erase(instances, nullptr);
+}
+
+int RunQueues::acquire_thread(TimePoint now) {
+  if (busy_ >= settings_.threads || empty()) return 0;
+  PerQueue<QueueState> states;
+  for (int number = 1; number <= queue_count; ++number) {
+    const Queue& queue = queues_.of(number);
+    const QueueSettings& limits = settings_.queues.of(number);
+    QueueState& state = states.of(number);
+    const std::size_t ready = limits.paused ? 0 : queue.instances.size();
+    state = {number, false, ready, queue.running, limits.allocation, limits.max_wait};
+    state.average_run = std::chrono::round<Duration>(RunSeconds(run_seconds(number, now)));
+    if (ready == 0) continue;
+    state.eligible = free_threads(number) > 0;
+    state.oldest = now - queue.instances.front()->queued_at;
+    state.unserved = now - queue.served;
+  }
+  if (std::ranges::none_of(states, &QueueState::eligible)) return 0;
+  const int number = policy_->next_queue({states.data(), states.size()}, settings_.threads);
+  if (number < 1 || number > queue_count || !states.of(number).eligible) return 0;
+  queues_.of(number).served = now;
+  ++queues_.of(number).running;
+  ++busy_;
+  return number;
+}
+
+void RunQueues::release_thread(int queue) {
+  --queues_.of(queue).running;
+  --busy_;
+}
+
+void RunQueues::record_run(int number, Duration time, std::size_t instances, TimePoint now) {
+  Queue& queue = queues_.of(number);
+  queue.samples = std::min(queue.samples + 1, run_samples);
+  const double each = RunSeconds(time).count() / static_cast<double>(instances);
+  queue.mean_run += (each - queue.mean_run) / queue.samples;
+  queue.sampled = now;
+}
+
+bool RunQueues::empty() const {
+  return std::ranges::all_of(queues_, [](const Queue& queue) { return queue.instances.empty(); });
+}
+
+QueueLoad RunQueues::load(int number, TimePoint now) const {
+  const int running = queues_.of(number).running;
+  const int free = free_threads(number);
+  return {waiting(number) - free, std::max(running + free, fair_threads(number)),
+          run_seconds(number, now), waiting(number), running};
+}
+
+int RunQueues::free_threads(int queue) const {
+  if (settings_.queues.of(queue).paused) return 0;
+  int free = settings_.threads;
+  for (int other = 1; other <= queue_count; ++other) {
+    const int reserved = other == queue ? 0 : settings_.queues.of(other).min_threads;
+    free -= std::max(queues_.of(other).running, reserved);
+  }
+  const int below_cap = settings_.queues.of(queue).max_threads - queues_.of(queue).running;
+  return std::max(std::min(free, below_cap), 0);
+}
+
+int RunQueues::fair_threads(int queue) const {
+  std::int64_t total = 0;
+  for (int other = 1; other <= queue_count; ++other) {
+    if (other == queue || queues_.of(other).running > 0 || waiting(other) > 0) {
+      total += settings_.queues.of(other).allocation;
+    }
+  }
+  const QueueSettings& limits = settings_.queues.of(queue);
+  const std::int64_t share = total == 0 ? 0 : settings_.threads * limits.allocation / total;
+  return std::max(std::min(static_cast<int>(share), limits.max_threads), 1);
+}
+
+double RunQueues::run_seconds(int number, TimePoint now) const {
+  const Queue& queue = queues_.of(number);
+  const bool idle = queue.running == 0 && queue.instances.empty();
+  if (queue.samples == 0 || (idle && now - queue.sampled > run_memory)) return 0;
+  return std::max(queue.mean_run, idle ? 0 : RunSeconds(queue.running_age).count());
+}
+
+}  // namespace covey::scheduler

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "scheduler/distribution/load.h"
+#include "scheduler/queues/local_instance.h"
+#include "scheduler/settings.h"
+
+namespace covey::scheduler {
+
+/// The nine queues, and the count of the threads that each holds. The policy picks among the
+/// queues; the limits on threads are kept here, whatever the policy.
+class RunQueues {
+ public:
+  explicit RunQueues(const Settings& settings);
+
+  void push(LocalInstance& instance, TimePoint now);
+  /// Null if the queue is empty.
+  LocalInstance* front(int queue) const;
+  void pop(int queue);
+  /// Visits the queue from its end, and removes the instances for which `take` returns true. `last`
+  /// is what a newcomer would face; `take` is told the same without that instance and those already
+  /// taken.
+  void take_from_back(int queue, const std::function<bool(LocalInstance&, QueuePosition)>& take,
+                      QueuePosition last);
+
+  /// Gives a free thread to the queue that the policy picks. Returns 0 if none is given.
+  int acquire_thread(TimePoint now);
+  void release_thread(int queue);
+  /// Notes that `instances` processes had one thread for `time` in all.
+  void record_run(int queue, Duration time, std::size_t instances, TimePoint now);
+  /// The mean age of what is running, which shows a slowdown before any run has ended.
+  void set_running_age(int queue, Duration age) { queues_.of(queue).running_age = age; }
+  void add_running_weight(int weight) { weight_ += weight; }
+
+  std::int64_t waiting(int queue) const { return std::ssize(queues_.of(queue).instances); }
+  bool empty() const;
+  int busy_threads() const { return busy_; }
+  std::int64_t weight() const { return weight_; }
+  /// Leaves `room` to the caller.
+  QueueLoad load(int queue, TimePoint now) const;
+
+ private:
+  struct Queue {
+    std::deque<LocalInstance*> instances;
+    int running = 0;
+    TimePoint served;
+    double mean_run = 0;
+    int samples = 0;
+    TimePoint sampled;
+    Duration running_age{};
+  };
+
+  int free_threads(int queue) const;
+  int fair_threads(int queue) const;
+  double run_seconds(int queue, TimePoint now) const;
+
+  const Settings& settings_;
+  std::shared_ptr<SchedulingPolicy> policy_;
+  PerQueue<Queue> queues_;
+  int busy_ = 0;
+  std::int64_t weight_ = 0;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,220 @@
+#include "scheduler/queues/step_dispatcher.h"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+#include <utility>
+
+#include "base/invariant.h"
+#include "process/task_result.h"
+#include "scheduler/recovery/control.h"
+
+namespace covey::scheduler {
+namespace {
+
+/// Instances share a task group while their steps should take no longer than this together.
+constexpr Duration shared_group_time = std::chrono::milliseconds(1);
+/// Their documents are all in memory at once.
+constexpr std::int64_t shared_group_bytes = 4 << 20;
+constexpr Duration stalled_group_time = std::chrono::milliseconds(50);
+constexpr Duration last_attempt_pause = std::chrono::milliseconds(100);
+
+}  // namespace
+
+int StepDispatcher::acquire_thread() {
+  std::string what;
+  try {
+    return table_.queues.acquire_thread(host_.now());
+  } catch (const std::exception& error) {
+    what = error.what();
+  } catch (...) {
+    what = "something other than a std::exception";
+  }
+  if (!std::exchange(policy_reported_, true)) {
+    host_.log(LogLevel::error, fmt::format("the scheduling policy threw: {}", what));
+  }
+  return 0;
+}
+
+void StepDispatcher::dispatch() {
+  while (const int queue = acquire_thread()) {
+    invariant(table_.queues.front(queue) != nullptr,
+              "only a queue with waiting instances gets a thread");
+    const auto thread = threads_.insert(threads_.end(), Thread{queue, host_.now()});
+    fill(thread);
+    if (thread->uncommitted == 0) launch(thread);
+  }
+}
+
+void StepDispatcher::fill(ThreadRef thread) {
+  Duration planned{};
+  std::int64_t bytes = 0;
+  while (LocalInstance* instance = table_.queues.front(thread->queue)) {
+    planned += quick(*instance).value_or(2 * shared_group_time);
+    bytes += instance->row.document_bytes;
+    if (thread->instances > 0 &&
+        (planned > shared_group_time || bytes > shared_group_bytes ||
+         std::cmp_greater_equal(thread->instances, settings_.start_batch))) {
+      return;
+    }
+    table_.queues.pop(thread->queue);
+    if (instance->cancelled) {
+      table_.forget(*instance);
+      continue;
+    }
+    // Instances on their last attempt run one at a time, so that one which kills its node does not
+    // get the others parked with it.
+    if (instance->row.attempts > 0 && instance->row.attempts + 1 >= settings_.max_interruptions) {
+      if (last_attempt_ != 0) {
+        table_.delay(*instance, last_attempt_pause);
+        planned = {};
+        continue;
+      }
+      last_attempt_ = instance->row.id;
+    }
+    ++thread->instances;
+    ++table_.counters.started;
+    instance->cycle_began = host_.now();
+    instance->cycle_steps = 0;
+    start(thread, *instance, {instance->row});
+  }
+}
+
+std::optional<Duration> StepDispatcher::quick(const LocalInstance& instance) const {
+  const auto found = typical_.find(&instance.process->steps[instance.row.step]);
+  if (found == typical_.end() || instance.row.attempts > 0 || !instance.row.context.empty())
+    return {};
+  return found->second;
+}
+
+void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Change change) {
+  change.instance.state = store::State::running;
+  ++change.instance.attempts;
+  ++thread->uncommitted;
+  const store::InstanceId id = instance.row.id;
+  const int weight = instance.row.weight;
+  table_.queues.add_running_weight(weight);
+  table_.commit(instance, std::move(change), true,
+                [this, thread, id, weight](LocalInstance* started) {
+                  table_.queues.add_running_weight(-weight);
+                  if (started != nullptr && started->document) {
+                    set_running(*started, true);
+                    thread->ready.push_back(prepare(*started));
+                  } else {
+                    // Without its document the row has been changed since, or the audit will
+                    // recover it.
+                    if (started != nullptr) table_.forget(*started);
+                    if (last_attempt_ == id) last_attempt_ = 0;
+                  }
+                  if (--thread->uncommitted == 0) launch(thread);
+                });
+}
+
+process::Task StepDispatcher::prepare(LocalInstance& instance) const {
+  const QueueSettings& limits = settings_.queues.of(instance.row.queue);
+  invariant(instance.row.state == store::State::running && instance.row.owner == settings_.node,
+            "a step runs only once its start is committed");
+  Task task{&instance.row, instance.process, &instance.cancelled,
+            process::decode_retry_state(instance.row.context), *instance.document};
+  // The on-fault step may have been taken out of the definition since.
+  if (!instance.process->steps[task.step].on_fault) task.retry.in_fault = false;
+  if (!instance.process->save_each_step)
+    task.steps_allowed = limits.cycle_steps - instance.cycle_steps;
+  task.time_allowed = limits.cycle_time - (host_.now() - instance.cycle_began);
+  return task;
+}
+
+void StepDispatcher::launch(ThreadRef thread) {
+  if (thread->ready.empty()) {
+    if (thread->group) {
+      const TimePoint now = host_.now();
+      table_.queues.record_run(thread->queue, now - thread->since, thread->instances, now);
+    }
+    table_.queues.release_thread(thread->queue);
+    threads_.erase(thread);
+    return;
+  }
+  thread->group =
+      std::make_shared<TaskGroup>(settings_.node, host_, std::exchange(thread->ready, {}));
+  thread->group_began = host_.now();
+  host_.execute([group = thread->group] { group->run(); }, [this, thread] { finished(thread); },
+                runtime::AtStop::wait);
+}
+
+void StepDispatcher::finished(ThreadRef thread) {
+  for (Task& task : thread->group->collect()) settle(task, thread);
+  if (thread->uncommitted == 0) launch(thread);
+}
+
+void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
+  LocalInstance& instance = *table_.find(task.row->id);
+  const StepDefinition& step = instance.process->steps[instance.row.step];
+  if (step.in_process) {
+    Duration& typical = typical_.try_emplace(&step, task.took).first->second;
+    typical += (task.took - typical) / 8;
+  }
+  set_running(instance, false);
+  instance.cycle_steps += task.steps_done;
+  store::Change change = process::change_for(task, host_.wall_time());
+  task.input = task.document = {};
+  const store::Instance& row = change.instance;
+  table_.counters.retried += row.not_before != 0 ? 1 : 0;
+
+  const QueueSettings& limits = settings_.queues.of(row.queue);
+  const bool goes_on = thread && row.state == store::State::waiting && !task.failure &&
+                       !winding_down_ && !limits.paused && !instance.cancelled &&
+                       instance.cycle_steps < limits.cycle_steps &&
+                       host_.now() - instance.cycle_began < limits.cycle_time &&
+                       instance.process->stays(row.step, settings_.node);
+  // Instances that shared a task group go on together only to a step that is quick as well.
+  const auto next = goes_on ? typical_.find(&instance.process->steps[row.step]) : typical_.end();
+  const bool next_is_quick = next != typical_.end() && next->second < shared_group_time / 10;
+  if (goes_on && ((*thread)->instances == 1 || next_is_quick)) {
+    return start(*thread, instance, std::move(change));
+  }
+  if (last_attempt_ == row.id) last_attempt_ = 0;
+  table_.commit_and_release(instance, std::move(change));
+}
+
+void StepDispatcher::set_running(LocalInstance& instance, bool running) {
+  instance.running = running;
+  table_.queues.add_running_weight(running ? instance.row.weight : -instance.row.weight);
+}
+
+void StepDispatcher::tick() {
+  const TimePoint now = host_.now();
+  PerQueue<std::pair<Duration, std::int64_t>> ages;
+  for (Thread& thread : threads_) {
+    ages.of(thread.queue).first += now - thread.since;
+    ages.of(thread.queue).second += static_cast<std::int64_t>(thread.instances);
+    if (!thread.group || thread.instances == 1 || now - thread.group_began < stalled_group_time)
+      continue;
+    for (Task& task : thread.group->recall()) {
+      LocalInstance& instance = *table_.find(task.row->id);
+      set_running(instance, false);
+      store::Change change{instance.row};
+      change.instance.state = store::State::waiting;
+      --change.instance.attempts;
+      table_.commit_and_release(instance, std::move(change));
+    }
+    for (Task& task : thread.group->collect()) settle(task, std::nullopt);
+  }
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    const auto& [age, instances] = ages.of(queue);
+    table_.queues.set_running_age(queue, instances == 0 ? Duration{} : age / instances);
+  }
+}
+
+void StepDispatcher::audit(const std::vector<store::Instance>& running) {
+  std::unordered_set<store::InstanceId> listed;
+  for (const store::Instance& row : running) {
+    listed.insert(row.id);
+    if (table_.find(row.id) != nullptr) continue;
+    table_.commits.add(recover(row, settings_.max_interruptions), false, [](auto&, auto&) {});
+  }
+  table_.for_each([&](LocalInstance& instance) {
+    if (instance.running && !listed.contains(instance.row.id)) instance.cancelled = true;
+  });
+}
+
+}  // namespace covey::scheduler

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+
+#include "process/task.h"
+#include "scheduler/queues/instance_table.h"
+
+namespace covey::scheduler {
+
+/// Takes instances from the queues to the workers and back. No step begins before the commit that
+/// says so, and no thread begins another before the last one's result is committed.
+class StepDispatcher {
+ public:
+  StepDispatcher(const Settings& settings, InstanceTable& table, Host& host)
+      : settings_(settings), table_(table), host_(host) {}
+
+  /// Gives free threads to waiting instances.
+  void dispatch();
+  /// From now on a process gives up its thread after its current step.
+  void wind_down() { winding_down_ = true; }
+  /// Frees the instances that share a task group with one that has turned out slow.
+  void tick();
+  /// Compares what runs here with the rows that the store says do. Stops the steps whose rows have
+  /// been terminated or taken, and recovers the rows that nothing here is running.
+  void audit(const std::vector<store::Instance>& running);
+  bool idle() const { return threads_.empty(); }
+
+ private:
+  using Task = process::Task;
+  using TaskGroup = process::TaskGroup;
+
+  /// A worker thread, from the moment that a queue gets it.
+  struct Thread {
+    int queue = 0;
+    TimePoint since;
+    std::size_t instances = 0;
+    std::size_t uncommitted = 0;
+    std::vector<Task> ready;
+    std::shared_ptr<TaskGroup> group;
+    TimePoint group_began;
+  };
+  using ThreadRef = std::list<Thread>::iterator;
+
+  int acquire_thread();
+  void fill(ThreadRef thread);
+  /// How long the instance's next step should take, if it is known to be quick.
+  std::optional<Duration> quick(const LocalInstance& instance) const;
+  void start(ThreadRef thread, LocalInstance& instance, store::Change change);
+  Task prepare(LocalInstance& instance) const;
+  void launch(ThreadRef thread);
+  void finished(ThreadRef thread);
+  /// The instance may go on to its next step if it is given the thread.
+  void settle(Task& task, std::optional<ThreadRef> thread);
+  void set_running(LocalInstance& instance, bool running);
+
+  const Settings& settings_;
+  InstanceTable& table_;
+  Host& host_;
+  std::list<Thread> threads_;
+  std::map<const StepDefinition*, Duration> typical_;
+  /// The one running instance that is on its last attempt, and so may be what kills nodes.
+  store::InstanceId last_attempt_ = 0;
+  bool winding_down_ = false;
+  bool policy_reported_ = false;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,126 @@
+#include "scheduler/recovery/control.h"
+
+#include <fmt/core.h>
+
+namespace covey::scheduler {
+namespace {
+
+/// Commits the edits of `rows`, and adds to `raced` the ids of those that had changed meanwhile.
+std::size_t edit_rows(store::Store& store, const std::vector<store::Instance>& rows,
+                      const store::Transaction& guard, const Editor& edit, const Edited& edited,
+                      std::vector<store::InstanceId>& raced) {
+  store::Transaction transaction{.fence = guard.fence, .vacant = guard.vacant};
+  for (const store::Instance& row : rows) {
+    if (auto change = edit(row)) transaction.changes.push_back(std::move(*change));
+  }
+  if (transaction.changes.empty()) return 0;
+  std::vector<store::Instance> changed;
+  for (store::Outcome& outcome : store.commit(transaction).changes) {
+    if (outcome.verdict == store::Verdict::conflict) raced.push_back(outcome.instance.id);
+    if (outcome.applied()) changed.push_back(std::move(outcome.instance));
+  }
+  if (edited && !changed.empty()) edited(changed);
+  return changed.size();
+}
+
+std::optional<store::Change> inherit(const store::Instance& row, const Takeover& takeover) {
+  const bool ran = row.state == store::State::running;
+  store::Change change = ran ? recover(row, takeover.max_attempts) : store::Change{row};
+  if (change.instance.state == store::State::waiting) {
+    change.instance.owner = takeover.heir(change.instance);
+  }
+  if (!ran && change.instance.owner == row.owner) return std::nullopt;
+  return change;
+}
+
+}  // namespace
+
+std::size_t edit_all(store::Store& store, const store::Filter& filter,
+                     const store::Transaction& guard, const Editor& edit, const Edited& edited) {
+  std::size_t count = 0;
+  store::Filter again = filter;
+  for (store::Page page;;) {
+    auto rows = store.list(filter, page);
+    if (rows.empty()) return count;
+    page.after = rows.back().id;
+    while (!rows.empty()) {
+      again.ids.clear();
+      count += edit_rows(store, rows, guard, edit, edited, again.ids);
+      rows = again.ids.empty() ? std::vector<store::Instance>() : store.list(again);
+    }
+  }
+}
+
+store::Change recover(const store::Instance& running, int max_attempts) {
+  store::Change change{running};
+  store::Instance& row = change.instance;
+  auto cause = fmt::format("node {} was lost while a step ran", running.owner);
+  if (row.recovery == store::Recovery::terminate) {
+    row.state = store::State::terminated;
+  } else if (row.recovery == store::Recovery::manual) {
+    row.state = store::State::interrupted;
+  } else if (row.attempts >= max_attempts) {
+    row.state = store::State::interrupted;
+    cause += fmt::format("; it has been started {} times", row.attempts);
+  } else {
+    row.state = store::State::waiting;
+    change.rewind = row.recovery == store::Recovery::restart;
+    if (change.rewind) row.step = 0;
+  }
+  if (row.state != store::State::waiting) row.error = cause;
+  change.events.push_back({.node = running.owner, .outcome = "interrupted", .detail = cause});
+  return change;
+}
+
+std::size_t take_over(store::Store& store, const Takeover& takeover) {
+  store::Transaction guard{.fence = takeover.fence};
+  const std::string lease = store::node_lease(takeover.from);
+  if (lease != takeover.fence.name) guard.vacant = lease;
+  std::size_t count = 0;
+  const Edited counted = [&](const std::vector<store::Instance>& rows) {
+    count += rows.size();
+    if (takeover.edited) takeover.edited(rows);
+  };
+  const auto groups = store.tally(
+      {.states = {store::State::waiting, store::State::running}, .owner = takeover.from});
+  try {
+    // What was running comes last in the tally, and has waited longest.
+    for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
+      edit_all(
+          store, {.states = {group->state}, .owner = takeover.from, .queue = group->queue}, guard,
+          [&](const store::Instance& row) { return inherit(row, takeover); }, counted);
+    }
+  } catch (const store::Fenced&) {
+    if (!store.renew(takeover.fence)) throw;
+  }
+  return count;
+}
+
+std::optional<store::Change> control(const store::Instance& instance, Action action,
+                                     const std::string& node) {
+  const bool active = store::is_active(instance.state);
+  const bool finished = store::is_finished(instance.state);
+  store::Change change{instance};
+  store::Instance& row = change.instance;
+  if (action == Action::terminate) {
+    if (finished) return std::nullopt;
+    row.state = store::State::terminated;
+    change.events.push_back({.node = node, .outcome = "terminated"});
+    return change;
+  }
+  change.rewind = action == Action::restart;
+  if (active || (finished && !change.rewind)) return std::nullopt;
+  row.state = store::State::waiting;
+  row.owner = node;
+  row.attempts = 0;
+  row.not_before = 0;
+  row.error.clear();
+  if (change.rewind) {
+    row.step = 0;
+    row.context.clear();
+  }
+  change.events.push_back({.node = node, .outcome = change.rewind ? "restarted" : "resumed"});
+  return change;
+}
+
+}  // namespace covey::scheduler

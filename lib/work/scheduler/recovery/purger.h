@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/host.h"
+#include "scheduler/settings.h"
+
+namespace covey::scheduler {
+
+/// Removes finished instances and old keys, by the retention that the store holds for the cluster.
+class Purger {
+ public:
+  Purger(const Settings& settings, Host& host) : settings_(settings), host_(host) {}
+
+  /// Tells the store the retention that this node asks for. Call it until `proposed`.
+  void propose();
+  bool proposed() const { return proposed_; }
+  /// Why the last proposal failed, or empty.
+  const std::string& trouble() const { return trouble_; }
+  void tick();
+
+  /// One for each of this node's retention keys that the cluster does not follow.
+  std::vector<std::string> warnings() const;
+
+ private:
+  struct Result {
+    store::Retention retention;
+    std::size_t instances = 0;
+    std::size_t keys = 0;
+  };
+
+  void finish(const Result& result);
+
+  const Settings& settings_;
+  Host& host_;
+  std::optional<store::Retention> retention_;  ///< The cluster's, as last read.
+  bool proposed_ = false;
+  bool busy_ = false;
+  std::string trouble_;
+  TimePoint next_;
+  TimePoint next_report_;
+  std::size_t unreported_ = 0;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,310 @@
+#include "scheduler/scheduler.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace covey::scheduler {
+namespace {
+
+constexpr Duration audit_interval = std::chrono::seconds(1);
+/// How long a draining node waits for an absent store to take its last results.
+constexpr Duration drain_patience = std::chrono::seconds(60);
+
+}  // namespace
+
+Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& lease, Host& host)
+    : settings_(std::move(settings)),
+      catalog_(std::move(catalog)),
+      lease_(lease),
+      host_(host),
+      table_(settings_, catalog_, host),
+      peers_(settings_),
+      backlog_(settings_, table_, host),
+      dispatcher_(settings_, table_, host),
+      sender_(settings_, table_, peers_, host),
+      receiver_(settings_, table_, host, process::runnable_steps(catalog_, settings_.node)),
+      takeovers_(settings_, lease, table_, host, [this] { backlog_.rescan(); }),
+      purger_(settings_, host) {}
+
+void Scheduler::open() {
+  if (phase_ == Phase::claimed) phase_ = Phase::open;
+}
+
+void Scheduler::drain() {
+  if (phase_ >= Phase::draining) return;
+  phase_ = Phase::draining;
+  dispatcher_.wind_down();
+  next_reschedule_ = {};
+}
+
+void Scheduler::advance() {
+  if (phase_ == Phase::stopped) return;
+  if (host_.now() >= next_tick_) tick();
+  if (phase_ == Phase::claiming && takeovers_.recovered_own() && lease_.knows_peers() &&
+      purger_.proposed()) {
+    phase_ = Phase::claimed;
+  }
+  if (!failure().empty() || lease_.released()) phase_ = Phase::stopped;
+  if (phase_ != Phase::open && phase_ != Phase::draining) return;
+
+  if (host_.now() >= next_reschedule_) reschedule();
+  // Work in a memory store ends with its node, so a drain runs what no peer takes.
+  const bool starts = state() == NodeState::active ||
+                      (phase_ == Phase::draining && !settings_.store_outlives_node && !throttled_);
+  place_arrivals();
+  if (starts) dispatcher_.dispatch();
+  table_.commits.flush();
+  sender_.flush();
+  // A drain leaves the rest of the backlog to a takeover, unless something keeps the node running.
+  if (phase_ == Phase::open || !settings_.store_outlives_node || !dispatcher_.idle() ||
+      was_drained_)
+    backlog_.refill();
+  announce_if_due();
+  if (phase_ == Phase::draining) finish_drain();
+}
+
+void Scheduler::tick() {
+  next_tick_ = host_.now() + tick_interval;
+  if (lease_.fence()) purger_.propose();
+  if (phase_ == Phase::open) purger_.tick();
+  report_store_trouble();
+  table_.wake_delayed();
+  dispatcher_.tick();
+  sender_.expire();
+  receiver_.expire();
+  if (phase_ >= Phase::open && host_.now() >= next_audit_) audit();
+}
+
+bool Scheduler::keeps(int queue) const {
+  return state() == NodeState::active && !settings_.queues.of(queue).paused;
+}
+
+void Scheduler::place_arrivals() {
+  for (LocalInstance* instance : table_.take_arrivals()) {
+    const store::Instance& row = instance->row;
+    if (instance->process != nullptr && !instance->process->has(row.step)) {
+      store::Change change{row};
+      change.instance.state = store::State::halted;
+      change.instance.error = fmt::format("the process no longer has a step {}", row.step + 1);
+      table_.commit_and_release(*instance, std::move(change));
+    } else if (peers_.empty() || !store_trouble().empty() ||
+               !sender_.consider(*instance, own_position(row.queue), keeps(row.queue))) {
+      table_.enqueue(*instance);
+    }
+  }
+}
+
+void Scheduler::reschedule() {
+  next_reschedule_ = host_.now() + settings_.reschedule_interval;
+  if (peers_.empty() || !store_trouble().empty()) return;
+  pass_on_delayed();
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    const bool may_stay = keeps(queue);
+    const QueuePosition own = own_position(queue);
+    table_.take_stranded(
+        queue, [&](LocalInstance& instance) { return sender_.consider(instance, own, false); });
+    table_.queues.take_from_back(
+        queue,
+        [&](LocalInstance& instance, QueuePosition left) {
+          return sender_.consider(instance, left, may_stay);
+        },
+        own);
+  }
+}
+
+void Scheduler::audit() {
+  next_audit_ = TimePoint::max();
+  const auto rows = std::make_shared<std::vector<store::Instance>>();
+  host_.with_store(
+      Lane::commits,
+      [rows, node = settings_.node](store::Store& store) {
+        const store::Filter filter{.states = {store::State::running}, .owner = node};
+        for (store::Page page; rows->size() % page.limit == 0; page.after = rows->back().id) {
+          const std::vector<store::Instance> more = store.list(filter, page);
+          if (more.empty()) return;
+          rows->insert(rows->end(), more.begin(), more.end());
+        }
+      },
+      [this, rows](const StoreResult& result) {
+        next_audit_ = host_.now() + audit_interval;
+        if (result.ok()) dispatcher_.audit(*rows);
+      });
+}
+
+/// Work that backs off in a shared store is taken over. In a memory store it would end here.
+void Scheduler::pass_on_delayed() {
+  if (phase_ != Phase::draining || settings_.store_outlives_node) return;
+  table_.take_delayed(
+      [&](LocalInstance& instance) { return sender_.consider(instance, {}, false); });
+}
+
+bool Scheduler::may_have_unread_work() const {
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    if (backlog_.incomplete(queue) && !settings_.queues.of(queue).paused) return true;
+  }
+  return !takeovers_.idle();
+}
+
+bool Scheduler::drained() const {
+  if (phase_ != Phase::draining) return false;
+  if (!settings_.store_outlives_node && !throttled_ && may_have_unread_work()) return false;
+  return dispatcher_.idle() && table_.commits.idle() && sender_.idle() && receiver_.idle() &&
+         !table_.has_arrivals() && std::ranges::count(reserved_, 0) == queue_count;
+}
+
+void Scheduler::finish_drain() {
+  if (trouble_since_ && host_.now() - *trouble_since_ > drain_patience) {
+    host_.log(LogLevel::warning, "stopping without the store; the last results are not recorded");
+    phase_ = Phase::stopped;
+    return;
+  }
+  // The last step may have failed since the last rescheduling.
+  if (drained()) pass_on_delayed();
+  was_drained_ = was_drained_ || drained();
+}
+
+void Scheduler::report_store_trouble() {
+  const std::string& trouble = store_trouble();
+  if (trouble.empty() != trouble_since_.has_value() || !failure().empty()) return;
+  if (trouble.empty()) {
+    trouble_since_.reset();
+    return host_.log(LogLevel::info, "the store is back; work goes on");
+  }
+  trouble_since_ = host_.now();
+  host_.log(LogLevel::warning,
+            fmt::format("the store is unreachable, so nothing new starts: {}", trouble));
+}
+
+int Scheduler::reserve(const PerQueue<std::int64_t>& counts) {
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    const std::int64_t used = depth(queue) + reserved_.of(queue);
+    const bool fits = used == 0 || used + counts.of(queue) <= settings_.queues.of(queue).depth;
+    if (counts.of(queue) > 0 && !fits) return queue;
+  }
+  std::ranges::transform(reserved_, counts, reserved_.begin(), std::plus());
+  return 0;
+}
+
+void Scheduler::unreserve(const PerQueue<std::int64_t>& counts) {
+  std::ranges::transform(reserved_, counts, reserved_.begin(), std::minus());
+}
+
+void Scheduler::stored(std::vector<store::Instance> rows, std::vector<Bytes> documents) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    backlog_.add(std::move(rows[i]),
+                 documents.empty() ? std::nullopt : std::optional(std::move(documents[i])));
+  }
+}
+
+void Scheduler::revived(const std::vector<store::Instance>& rows) {
+  stored(rows, {});
+}
+
+void Scheduler::terminated(const std::vector<store::Instance>& rows) {
+  std::map<std::string, Terminated> by_owner;
+  for (const store::Instance& row : rows) by_owner[row.owner].ids.push_back(row.id);
+  for (auto& [owner, notice] : by_owner) {
+    if (owner == settings_.node) {
+      on_terminated(notice);
+    } else {
+      host_.send(runtime::Topic::scheduler, owner, encode(std::move(notice)));
+    }
+  }
+}
+
+void Scheduler::on_terminated(const Terminated& terminated) {
+  table_.drop_queued(terminated.ids);
+  backlog_.rescan();
+  if (next_audit_ != TimePoint::max()) next_audit_ = {};
+}
+
+void Scheduler::retune(const Settings& settings) {
+  settings_.threads = settings.threads;
+  settings_.threshold = settings.threshold;
+  settings_.site_threshold = settings.site_threshold;
+  settings_.announce_interval = settings.announce_interval;
+  settings_.reschedule_interval = settings.reschedule_interval;
+  settings_.switch_interval = settings.switch_interval;
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    const bool paused = settings_.queues.of(queue).paused;
+    settings_.queues.of(queue) = settings.queues.of(queue);
+    settings_.queues.of(queue).paused = paused;
+  }
+  next_announcement_ = next_reschedule_ = {};
+}
+
+void Scheduler::pause(int queue, bool paused) {
+  settings_.queues.of(queue).paused = paused;
+  next_announcement_ = next_reschedule_ = {};
+}
+
+void Scheduler::set_throttled(std::optional<std::string> reason) {
+  if (reason.has_value() != throttled_.has_value()) next_reschedule_ = {};
+  throttled_ = std::move(reason);
+}
+
+void Scheduler::on_announcement(const std::string& from, std::string_view data) {
+  std::optional<Load> report = decode_load(data);
+  if (!report) {
+    ++table_.counters.malformed;
+    return;
+  }
+  if (!peers_.knows(from)) {
+    // The newcomer needs to know which steps this node can run, and may be what stranded work is
+    // waiting for.
+    next_announcement_ = std::min(next_announcement_, announced_at_ + 5 * tick_interval);
+    next_reschedule_ = {};
+    if (report->by_weight != settings_.by_weight) {
+      host_.log(
+          LogLevel::warning,
+          fmt::format(
+              "{} has DistributionOnWeight={}, unlike this node, so work is shared less evenly",
+              from, report->by_weight));
+    }
+  }
+  peers_.announced(from, std::move(*report), host_.now());
+}
+
+void Scheduler::on_message(const std::string& from, std::string_view data) {
+  std::optional<PeerMessage> message = decode_message(data);
+  if (!message) {
+    ++table_.counters.malformed;
+  } else if (const auto* offer = std::get_if<Offer>(&*message)) {
+    OfferReply answer{offer->id, receiver_.on_offer(from, *offer, load())};
+    answer.load = load();
+    answer.load.sequence = ++sequence_;
+    answered_ = answer.load;
+    host_.send(runtime::Topic::scheduler, from, encode(std::move(answer)));
+  } else if (auto* answer = std::get_if<OfferReply>(&*message)) {
+    sender_.on_answer(from, std::move(*answer));
+  } else if (auto* go = std::get_if<Go>(&*message)) {
+    receiver_.on_go(from, std::move(*go));
+  } else {
+    on_terminated(std::get<Terminated>(*message));
+  }
+}
+
+void Scheduler::on_load_view(const std::vector<std::string>& departed) {
+  for (const std::string& name : departed) peers_.forget(name);
+  if (!departed.empty()) lease_.prompt();
+  next_announcement_ = {};
+}
+
+void Scheduler::on_distribution_view(std::set<std::string> members,
+                                     const std::vector<std::string>& departed) {
+  peers_.set_reachable(std::move(members));
+  if (!departed.empty()) lease_.prompt();
+  for (const std::string& name : departed) {
+    sender_.expire(&name);
+    receiver_.departed(name);
+  }
+  next_reschedule_ = {};
+}
+
+void Scheduler::cancel_all() {
+  table_.for_each([](LocalInstance& instance) { instance.cancelled = true; });
+}
+
+}  // namespace covey::scheduler

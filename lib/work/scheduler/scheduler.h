@@ -1,0 +1,127 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/node_status.h"
+#include "scheduler/distribution/handoff.h"
+#include "scheduler/queues/backlog_scanner.h"
+#include "scheduler/queues/step_dispatcher.h"
+#include "scheduler/recovery/purger.h"
+#include "scheduler/recovery/takeovers.h"
+
+namespace covey::scheduler {
+
+/// One node's scheduler, as a state machine with no thread, clock or socket of its own. Its host
+/// feeds it events and calls `advance` after them, and at least every `tick_interval`.
+class Scheduler {
+ public:
+  static constexpr Duration tick_interval = std::chrono::milliseconds(10);
+
+  enum class Phase {
+    claiming,  ///< Waiting for its name, then recovering its own work.
+    claimed,   ///< Waiting for `open`.
+    open,
+    draining,
+    stopped,
+  };
+
+  Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& lease, Host& host);
+
+  /// The channels are connected and the throttles have been asked: announce, and run work.
+  void open();
+  void drain();
+  void advance();
+
+  /// Keeps room for so many submissions, and returns 0; or returns a queue that is too full.
+  int reserve(const PerQueue<std::int64_t>& counts);
+  void unreserve(const PerQueue<std::int64_t>& counts);
+  /// Rows that were stored as waiting here. `documents` is empty, or has one for each.
+  void stored(std::vector<store::Instance> rows, std::vector<Bytes> documents);
+  /// An operator has made these instances wait here.
+  void revived(const std::vector<store::Instance>& rows);
+  /// An operator has ended these instances, which may be on any node.
+  void terminated(const std::vector<store::Instance>& rows);
+  /// Takes the threads, thresholds, intervals and queue limits of `settings`.
+  void retune(const Settings& settings);
+  void pause(int queue, bool paused);
+  /// Nothing if the node accepts work.
+  void set_throttled(std::optional<std::string> reason);
+  void on_announcement(const std::string& from, std::string_view data);
+  void on_message(const std::string& from, std::string_view data);
+  void on_load_view(const std::vector<std::string>& departed);
+  void on_distribution_view(std::set<std::string> members,
+                            const std::vector<std::string>& departed);
+  /// Tells every running step to stop, since the node will not wait for it.
+  void cancel_all();
+
+  Phase phase() const { return phase_; }
+  /// Why it stopped without being asked to, or empty.
+  const std::string& failure() const { return lease_.refusal(); }
+  /// Why it waits for the store's migration, or empty.
+  const std::string& standby() const { return lease_.standby(); }
+  /// What counts against `QueueDepth`.
+  std::int64_t depth(int queue) const;
+  NodeState state() const;
+  /// Why the store is unreachable, or empty.
+  const std::string& store_trouble() const;
+  bool throttled() const { return throttled_.has_value(); }
+  /// It drains, and has nothing left to finish or to hand over. The lease may then be released.
+  bool drained() const;
+  /// The first step of the process that no node in view can run and none is named for, or null.
+  const StepDefinition* unserved_step(const ProcessDefinition& process) const;
+  ClusterStatus status() const;
+  const Counters& counters() const { return table_.counters; }
+  const Settings& settings() const { return settings_; }
+  const Catalog& catalog() const { return catalog_; }
+  std::size_t instances_in_memory() const { return table_.size(); }
+
+ private:
+  bool keeps(int queue) const;
+  void on_terminated(const Terminated& terminated);
+  QueueLoad queue_load(int queue) const;
+  std::int64_t weight() const;
+  QueuePosition own_position(int queue) const;
+  Load load() const;
+  void tick();
+  void place_arrivals();
+  void reschedule();
+  void audit();
+  void announce_if_due();
+  void report_store_trouble();
+  void pass_on_delayed();
+  void finish_drain();
+  bool may_have_unread_work() const;
+
+  Settings settings_;
+  const Catalog catalog_;
+  runtime::LeaseKeeper& lease_;
+  Host& host_;
+  InstanceTable table_;
+  Peers peers_;
+  BacklogScanner backlog_;
+  StepDispatcher dispatcher_;
+  HandoffSender sender_;
+  HandoffReceiver receiver_;
+  Takeovers takeovers_;
+  Purger purger_;
+
+  Phase phase_ = Phase::claiming;
+  bool was_drained_ = false;
+  std::optional<std::string> throttled_;
+  PerQueue<std::int64_t> reserved_;
+  std::uint64_t sequence_ = 0;
+  Load announced_;
+  std::optional<Load> answered_;  ///< What a peer was told in an answer since then.
+  TimePoint announced_at_;
+  TimePoint next_announcement_;
+  TimePoint next_tick_;
+  TimePoint next_reschedule_;
+  TimePoint next_audit_;
+  std::optional<TimePoint> trouble_since_;
+};
+
+}  // namespace covey::scheduler

@@ -1,0 +1,135 @@
+// What a scheduler says of itself: to its peers, and to its operator.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "scheduler/scheduler.h"
+
+namespace covey::scheduler {
+
+const std::string& Scheduler::store_trouble() const {
+  if (!lease_.trouble().empty()) return lease_.trouble();
+  return purger_.trouble().empty() ? table_.commits.trouble() : purger_.trouble();
+}
+
+NodeState Scheduler::state() const {
+  if (phase_ >= Phase::draining) return NodeState::draining;
+  const bool works = phase_ == Phase::open && !throttled_ && store_trouble().empty();
+  return works ? NodeState::active : NodeState::throttled;
+}
+
+std::int64_t Scheduler::depth(int queue) const {
+  return table_.held(queue) + table_.stranded(queue) + backlog_.stored(queue);
+}
+
+QueueLoad Scheduler::queue_load(int queue) const {
+  QueueLoad load = table_.queues.load(queue, host_.now());
+  const std::int64_t in_memory = table_.held(queue) + receiver_.held(queue);
+  const std::int64_t unqueued = in_memory - load.waiting + backlog_.stored(queue);
+  load.backlog += unqueued;
+  load.waiting += unqueued;
+  load.room =
+      std::min(settings_.window - in_memory, settings_.queues.of(queue).depth - load.waiting);
+  load.paused = settings_.queues.of(queue).paused;
+  if (load.paused) load.room = 0;
+  return load;
+}
+
+std::int64_t Scheduler::weight() const {
+  return table_.weight() + receiver_.held_weight() + backlog_.stored_weight();
+}
+
+QueuePosition Scheduler::own_position(int queue) const {
+  const QueueLoad load = queue_load(queue);
+  // What was accepted from peers may never come, and must not drive away the work that is here.
+  return {load.backlog - receiver_.held(queue), load.threads, load.run_seconds,
+          weight() - receiver_.held_weight()};
+}
+
+Load Scheduler::load() const {
+  Load load{0, state(), {}, settings_.site, settings_.by_weight, settings_.threads, weight()};
+  load.completed = static_cast<std::int64_t>(table_.counters.completed);
+  if (load.state == NodeState::throttled) {
+    load.reason = store_trouble().empty()
+                      ? throttled_.value_or(standby().empty() ? "starting" : "standing by")
+                      : "the store is unreachable: " + store_trouble();
+  }
+  for (int queue = 1; queue <= queue_count; ++queue) load.queues.of(queue) = queue_load(queue);
+  return load;
+}
+
+void Scheduler::announce_if_due() {
+  const TimePoint now = host_.now();
+  const bool regular = now >= next_announcement_;
+  // Every node hears every announcement, so the larger the cluster, the rarer the early ones.
+  const Duration spacing =
+      tick_interval * std::max<std::int64_t>(2, static_cast<std::int64_t>(peers_.size()) / 2);
+  if (!regular && state() == announced_.state && now - announced_at_ < spacing) return;
+  Load current = load();
+  if (!regular && !large_change(announced_, current) &&
+      !(answered_ && large_change(*answered_, current))) {
+    return;
+  }
+  current.sequence = ++sequence_;
+  if (regular) {
+    current.runnable_steps = receiver_.runnable_steps();
+    current.handed_to = table_.counters.handed_to;
+    next_announcement_ = now + settings_.announce_interval;
+  }
+  host_.announce(encode(current));
+  announced_ = std::move(current);
+  announced_at_ = now;
+  answered_.reset();
+}
+
+const StepDefinition* Scheduler::unserved_step(const ProcessDefinition& process) const {
+  for (int index = 0; process.has(index); ++index) {
+    const StepDefinition& step = process.steps[index];
+    const bool meant_for_another =
+        !step.mandatory_node.empty() && step.mandatory_node != settings_.node;
+    if (!process.can_run(index, settings_.node) && !meant_for_another &&
+        !peers_.anyone_can(process::step_id(process.name, index))) {
+      return &step;
+    }
+  }
+  return nullptr;
+}
+
+ClusterStatus Scheduler::status() const {
+  ClusterStatus status{settings_.node, {}, peers_.describe(host_.now())};
+  for (const NodeStatus& peer : status.nodes) {
+    if (peer.by_weight == settings_.by_weight) continue;
+    status.warnings.push_back(
+        fmt::format("{} has DistributionOnWeight={}, unlike this node", peer.name, peer.by_weight));
+  }
+  status.nodes.push_back(describe(settings_.node, load()));
+  status.nodes.back().handed_to = table_.counters.handed_to;
+  std::ranges::sort(status.nodes, {}, &NodeStatus::name);
+
+  std::ranges::move(purger_.warnings(), std::back_inserter(status.warnings));
+  if (!standby().empty()) status.warnings.push_back(standby());
+  std::uint64_t stranded = 0;
+  for (int queue = 1; queue <= queue_count; ++queue) stranded += table_.stranded(queue);
+  if (stranded > 0) {
+    status.warnings.push_back(
+        fmt::format("{} instances wait for a node that can run their next step", stranded));
+  }
+  const Counters& counts = table_.counters;
+  status.counters = {{"started", counts.started},
+                     {"completed", counts.completed},
+                     {"halted", counts.halted},
+                     {"retried", counts.retried},
+                     {"refused_changes", counts.refused_changes},
+                     {"handed_off", counts.handed_off},
+                     {"received", counts.received},
+                     {"offers", counts.offers},
+                     {"offers_refused", counts.offers_refused},
+                     {"offers_timed_out", counts.offers_timed_out},
+                     {"taken_over", counts.taken_over},
+                     {"malformed_messages", counts.malformed}};
+  status.stranded = stranded;
+  status.in_memory = table_.size();
+  return status;
+}
+
+}  // namespace covey::scheduler

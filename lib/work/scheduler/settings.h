@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "covey/clock.h"
+#include "covey/scheduling.h"
+#include "process/definition.h"
+#include "runtime/host.h"
+#include "store/cluster_settings.h"
+
+namespace covey::scheduler {
+
+using process::Catalog;
+using process::ProcessDefinition;
+using process::StepDefinition;
+using process::StepId;
+using runtime::Host;
+using runtime::Lane;
+using runtime::StoreResult;
+
+template <typename T>
+class PerQueue : public std::array<T, queue_count> {
+ public:
+  PerQueue() : std::array<T, queue_count>{} {}
+  /// Queues are numbered from 1.
+  T& of(int queue) { return this->at(queue - 1); }
+  const T& of(int queue) const { return this->at(queue - 1); }
+};
+
+struct QueueSettings {
+  int allocation = 10;
+  int min_threads = 0;
+  int max_threads = 4096;
+  int cycle_steps = 100;
+  Duration cycle_time = std::chrono::seconds(10);
+  Duration max_wait = std::chrono::seconds(60);
+  std::int64_t depth = 2'000'000;
+  bool paused = false;
+};
+
+/// The node's settings table says what each of these means, and takes its defaults from here.
+struct Settings {
+  std::string node;
+  std::string site;
+  int threads = 4;
+  PerQueue<QueueSettings> queues;
+  std::shared_ptr<SchedulingPolicy> policy;  ///< Fair share if null.
+
+  bool by_weight = false;
+  double threshold = 10;
+  double site_threshold = 50;
+  Duration announce_interval = std::chrono::seconds(2);
+  Duration reschedule_interval = std::chrono::milliseconds(250);
+  Duration switch_interval = std::chrono::seconds(2);
+  Duration offer_timeout = std::chrono::seconds(2);
+
+  /// False if the store ends with this node, which must then finish its work before it stops.
+  bool store_outlives_node = true;
+  Duration lease = store::default_lease_length;
+  store::RetentionRequest retention;
+  int max_interruptions = 3;
+  std::int64_t window = 8192;
+  int start_batch = 512;
+};
+
+}  // namespace covey::scheduler

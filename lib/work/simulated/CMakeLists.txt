@@ -1,0 +1,1 @@
+covey_module(simulated_work USES covey_node covey_simulated)

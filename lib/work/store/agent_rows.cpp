@@ -1,0 +1,26 @@
+#include "store/agent_rows.h"
+
+namespace covey::store {
+
+AgentReply carry_out(const AgentRequest& request, AgentTables& tables) {
+  using Kind = AgentRequest::Kind;
+  AgentReply reply;
+  if (request.kind == Kind::trigger) {
+    tables.add_requests(1, 0);
+  } else if (request.kind == Kind::pause || request.kind == Kind::resume) {
+    tables.set_paused(request.kind == Kind::pause);
+  } else if (request.kind == Kind::list_letters) {
+    reply.letters = tables.letters(request.after, request.limit, LetterMark::dead);
+  } else if (request.kind == Kind::replay && request.keys.empty()) {
+    // Those that wait for a replay already are counted too.
+    tables.replace_marks(LetterMark::to_replay, LetterMark::dead);
+    reply.replayed = tables.replace_marks(LetterMark::dead, LetterMark::to_replay);
+  } else if (request.kind == Kind::replay) {
+    reply.replayed = tables.raise_marks(request.keys, LetterMark::to_replay);
+  }
+  if (reply.replayed > 0) tables.add_requests(0, 1);
+  reply.row = tables.row();
+  return reply;
+}
+
+}  // namespace covey::store

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "covey/bytes.h"
+
+// What the store keeps of a process instance. The enums' numbers are stored, so they never change.
+namespace covey::store {
+
+using InstanceId = std::int64_t;
+/// Names immutable bytes. Zero is the empty document.
+using DocumentId = std::int64_t;
+/// Milliseconds since 1970. Shown to people and used for purging, never for ownership.
+using WallTime = std::int64_t;
+
+WallTime wall_time();
+
+inline constexpr std::size_t max_document_bytes = std::size_t{512} << 20;
+/// Of a process, a node, a step, a key or a label.
+inline constexpr std::size_t max_name_bytes = 1024;
+
+enum class State {
+  waiting = 0,
+  running = 1,
+  halted = 2,       ///< A step failed for good. Waits for an operator.
+  interrupted = 3,  ///< Its node died in mid-step. Waits for an operator.
+  completed = 4,
+  terminated = 5,
+};
+
+/// What becomes of an instance whose node died in mid-step.
+enum class Recovery { manual = 0, resume = 1, restart = 2, terminate = 3 };
+
+std::string_view to_string(State state);
+std::optional<State> parse_state(std::string_view text);
+constexpr bool is_active(State state) {
+  return state <= State::running;
+}
+constexpr bool is_finished(State state) {
+  return state >= State::completed;
+}
+
+/// The small row. `error` and `context` may hold any bytes; other strings are UTF-8 without NUL.
+struct Instance {
+  InstanceId id = 0;       ///< Set by the store. Below 2^53, and rising with submission.
+  std::int64_t epoch = 0;  ///< Set by the store: 1 when submitted, and one more at each change.
+  std::string process;     ///< Fixed at submission.
+  std::string key;         ///< Fixed at submission. See `Submission::run_if_changed`.
+  std::string label;       ///< Fixed at submission. For people, such as a file's name.
+  State state = State::waiting;
+  std::string owner;  ///< A node's name. Empty leaves an active instance to any node's `take_over`.
+  int queue = 4;
+  int weight = 3;
+  Recovery recovery = Recovery::manual;
+  int step = 0;             ///< The index of the step to run next, or of the one running.
+  int attempts = 0;         ///< Starts of that step. Raise it in the change that starts the step.
+  WallTime not_before = 0;  ///< For back-off. The store only keeps it.
+  std::string error;
+  std::string context;  ///< The scheduler's own, and opaque here.
+
+  // All set by the store.
+  WallTime submitted = 0;
+  WallTime updated = 0;
+  DocumentId original = 0;
+  DocumentId document = 0;
+  std::int64_t original_bytes = 0;
+  std::int64_t document_bytes = 0;
+
+  bool operator==(const Instance&) const = default;
+};
+
+/// One line of an instance's history.
+struct Event {
+  WallTime time = 0;  ///< Zero means the time of the commit.
+  std::string node;
+  std::string step;
+  std::string outcome;
+  std::int64_t microseconds = 0;
+  std::string detail;  ///< Any bytes, such as the step's standard error.
+
+  bool operator==(const Event&) const = default;
+};
+
+struct Submission {
+  /// An instance that a stopping node's memory store hands over keeps its nonzero `id`,
+  /// `epoch` and `submitted`. Otherwise leave them zero.
+  Instance instance;
+  Bytes document;
+  std::optional<Bytes> original;  ///< Only for such an arrival, if it differs from `document`.
+  std::vector<Event> events;
+  /// A key that the process has seen with this document is a `duplicate`. One that it has seen only
+  /// with other documents is `changed`, unless this is set.
+  bool run_if_changed = false;
+  std::string digest;  ///< Of the document, if there is a key. Set by the store.
+};
+
+/// Replaces the row `instance.id`, provided that its epoch is still `instance.epoch`. So: copy the
+/// row as last seen, edit it, and commit it. Handoff, start, save and finish are all of this kind.
+struct Change {
+  Instance instance;
+  std::optional<Bytes> document;  ///< The next document, if there is a new one.
+  std::vector<Event> events;
+  bool rewind = false;  ///< Makes the original the current document again.
+  bool erase = false;   ///< Removes the instance with its documents and history instead.
+};
+
+enum class Verdict : char {
+  applied = 'a',
+  conflict = 'c',   ///< The epoch had moved on. Nothing of this item was written.
+  missing = 'm',    ///< There is no such instance.
+  duplicate = 'd',  ///< The submission's key or id is taken; the outcome holds that instance.
+  changed = 'k',    ///< The key is that of the outcome's instance, which had another document.
+  withheld = 'w',   ///< Not written, because another submission of its transaction is `changed`.
+};
+
+struct Outcome {
+  Verdict verdict = Verdict::applied;
+  Instance instance;    ///< The row as this item left or found it. Only the id if it is missing.
+  bool purged = false;  ///< Of the instance that has the key, only the id and state are left.
+
+  bool applied() const { return verdict == Verdict::applied; }
+};
+
+/// Selects instances. Every field that is set must match.
+struct Filter {
+  std::vector<InstanceId> ids;
+  std::vector<State> states;
+  std::optional<std::string> process;
+  std::optional<std::string> key;
+  std::optional<std::string> owner;
+  std::optional<int> queue;
+  std::optional<WallTime> updated_before;
+  std::optional<WallTime> updated_since;
+};
+
+struct Page {
+  /// The last id of the previous page, or zero for the first.
+  InstanceId after = 0;
+  std::size_t limit = 1000;
+  bool newest_first = false;
+};
+
+struct Tally {
+  State state{};
+  int queue = 0;
+  std::int64_t count = 0;
+  std::int64_t weight = 0;
+
+  bool operator==(const Tally&) const = default;
+};
+
+}  // namespace covey::store

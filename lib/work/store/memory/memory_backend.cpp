@@ -1,0 +1,311 @@
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+#include "store/backend.h"
+#include "store/cluster_settings.h"
+#include "store/memory/cluster_memory.h"
+#include "store/memory/memory_agent.h"
+#include "store/plan.h"
+
+namespace covey::store {
+namespace {
+
+/// Keys outlive their instances by far, so without a limit they would fill the node's memory.
+constexpr std::size_t max_purged_keys = 1'000'000;
+
+bool matches_filter(const Filter& filter, const Instance& row) {
+  const auto allows = [](const auto& wanted, const auto& value) {
+    return !wanted || *wanted == value;
+  };
+  return (filter.states.empty() || std::ranges::count(filter.states, row.state) > 0) &&
+         allows(filter.process, row.process) && allows(filter.key, row.key) &&
+         allows(filter.owner, row.owner) && allows(filter.queue, row.queue) &&
+         (!filter.updated_before || row.updated < *filter.updated_before) &&
+         (!filter.updated_since || row.updated >= *filter.updated_since);
+}
+
+class MemoryBackend final : public Backend {
+ public:
+  MemoryBackend(std::string identity, InstanceId first_id)
+      : identity_(std::move(identity)), next_id_(first_id), next_document_(first_id) {}
+
+  const std::string& location() const override { return location_; }
+  bool shared() const override { return false; }
+
+  std::string identity() override {
+    const std::lock_guard lock(mutex_);
+    return identity_;
+  }
+
+  void set_identity(const std::string& identity) override {
+    const std::scoped_lock lock(mutex_, lease_mutex_);
+    identity_ = identity;
+    settings_.erase(channel_key_setting);
+    for (auto& [name, lease] : leases_) lease = {name, "", lease.token + 1, lease.renewals};
+  }
+
+  ClusterSettings settings() override {
+    const std::lock_guard lock(mutex_);
+    return settings_;
+  }
+
+  ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) override {
+    const std::lock_guard lock(mutex_);
+    edit(settings_);
+    return settings_;
+  }
+
+  Outcomes commit(Transaction& transaction) override {
+    const std::lock_guard lock(mutex_);
+    check_fences(transaction, [this](const std::string& name) {
+      const std::lock_guard lease_lock(lease_mutex_);
+      return leases_[name];
+    });
+    const Stored stored{
+        .row = [this](InstanceId id) { return find(id); },
+        .key_use = [this](const Submission& submission) { return key_use(submission); },
+        .next_id = [this] { return next_id_++; }};
+    Plan plan = plan_transaction(
+        transaction, number_documents(transaction, [this] { return next_document_++; }), stored);
+    for (const auto& [id, row] : plan.rows) put(*row.instance);
+    for (const auto& [row, digest, first] : plan.keys) {
+      find_record(row->id).key =
+          keys_.emplace(KeyName(row->process, row->key, digest), KeyUse{row->id}).first;
+    }
+    for (auto& entry : plan.history) find_record(entry.instance).history.push_back(entry.event);
+    for (auto& document : plan.added) documents_[document.id] = std::move(document.bytes);
+    for (const DocumentId id : plan.dropped) documents_.erase(id);
+    for (const auto& [id, row] : plan.rows) {
+      if (!row.erased) continue;
+      if (const auto key = find_record(id).key) keys_.erase(*key);
+      erase(id);
+    }
+    return std::move(plan.outcomes);
+  }
+
+  std::vector<Instance> list(const Filter& filter, const Page& page) override {
+    const std::lock_guard lock(mutex_);
+    std::vector<Instance> rows;
+    visit(filter, page, [&](const Instance& row) {
+      rows.push_back(row);
+      return rows.size() < page.limit;
+    });
+    return rows;
+  }
+
+  std::vector<Tally> tally(const Filter& filter) override {
+    const std::lock_guard lock(mutex_);
+    std::map<std::pair<State, int>, Tally> groups;
+    const auto count = [&](const Instance& row) {
+      Tally& group = groups[{row.state, row.queue}];
+      group = {row.state, row.queue, group.count + 1, group.weight + row.weight};
+      return true;
+    };
+    visit(filter, {}, count);
+    std::vector<Tally> tallies;
+    tallies.reserve(groups.size());
+    for (const auto& group : groups) tallies.push_back(group.second);
+    return tallies;
+  }
+
+  std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) override {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::optional<Bytes>> found(ids.size());
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (const auto at = documents_.find(ids[i]); at != documents_.end()) found[i] = at->second;
+    }
+    return found;
+  }
+
+  std::vector<Event> history(InstanceId id) override {
+    const std::lock_guard lock(mutex_);
+    return find(id) ? find_record(id).history : std::vector<Event>();
+  }
+
+  std::size_t purge(WallTime before, std::size_t limit) override {
+    const std::lock_guard lock(mutex_);
+    std::size_t purged = 0;
+    for (; purged < limit && !finished_.empty() && finished_.begin()->first < before; ++purged) {
+      const auto [ended, id] = *finished_.begin();
+      if (const auto key = find_record(id).key) {
+        (*key)->second.ended_as = find(id)->state;
+        purged_keys_.emplace(ended, *key);
+        if (purged_keys_.size() > max_purged_keys) free_oldest_key();
+      }
+      erase(id);
+    }
+    return purged;
+  }
+
+  std::size_t purge_keys(WallTime before, std::size_t limit) override {
+    const std::lock_guard lock(mutex_);
+    std::size_t purged = 0;
+    while (purged < limit && !purged_keys_.empty() && purged_keys_.begin()->first < before) {
+      free_oldest_key();
+      ++purged;
+    }
+    return purged;
+  }
+
+  Lease edit_lease(const std::string& name, bool /*wait*/,
+                   const std::function<void(Lease&)>& edit) override {
+    const std::scoped_lock lock(mutex_, lease_mutex_);
+    Lease& lease = leases_[name];
+    lease.name = name;
+    edit(lease);
+    return lease;
+  }
+
+  bool renew(const Fence& fence) override {
+    const std::lock_guard lock(lease_mutex_);
+    Lease& lease = leases_[fence.name];
+    if (lease.holder.empty() || lease.token != fence.token) return false;
+    ++lease.renewals;
+    return true;
+  }
+
+  std::vector<Lease> leases() override {
+    const std::lock_guard lock(lease_mutex_);
+    std::vector<Lease> held;
+    for (const auto& [name, lease] : leases_) {
+      if (!lease.holder.empty()) held.push_back(lease);
+    }
+    return held;
+  }
+
+  std::vector<std::string> owners() override {
+    const std::lock_guard lock(mutex_);
+    std::set<std::string> names;
+    for (const auto& [place, ids] : backlogs_) {
+      if (!ids.empty()) names.insert(std::get<std::string>(place));
+    }
+    return {names.begin(), names.end()};
+  }
+
+  void with_agent(const std::string& agent, Access /*access*/, const AgentWork& work) override {
+    const std::lock_guard lock(mutex_);
+    MemoryAgent& tables = agents_[agent];
+    {
+      const std::lock_guard lease_lock(lease_mutex_);
+      tables.show_lock(leases_[agent_lock(agent)]);
+    }
+    work(tables);
+  }
+
+ private:
+  using KeyName = std::tuple<std::string, std::string, std::string>;  ///< Process, key and digest.
+  using Keys = std::map<KeyName, KeyUse>;
+  struct Record {
+    Instance instance;
+    std::optional<Keys::iterator> key;
+    std::vector<Event> history;
+  };
+  using Visitor = std::function<bool(const Instance&)>;
+
+  const Instance* find(InstanceId id) const {
+    const auto at = records_.find(id);
+    return at == records_.end() ? nullptr : &at->second.instance;
+  }
+  Record& find_record(InstanceId id) { return records_.at(id); }
+
+  Keys::const_iterator first_with(const std::string& process, const std::string& key) const {
+    return keys_.lower_bound({process, key, ""});
+  }
+  bool has_key(Keys::const_iterator at, const std::string& process, const std::string& key) const {
+    return at != keys_.end() && std::get<0>(at->first) == process && std::get<1>(at->first) == key;
+  }
+
+  KeyUse key_use(const Submission& submission) const {
+    const Instance& row = submission.instance;
+    const auto same = keys_.find({row.process, row.key, submission.digest});
+    KeyUse use = same == keys_.end() ? KeyUse() : same->second;
+    const auto any = first_with(row.process, row.key);
+    if (has_key(any, row.process, row.key)) use.any = any->second.same;
+    return use;
+  }
+
+  void free_oldest_key() { keys_.erase(purged_keys_.extract(purged_keys_.begin()).mapped()); }
+
+  /// In the page's order, until the visitor returns false.
+  void visit(const Filter& filter, const Page& page, const Visitor& visitor) {
+    std::set<InstanceId> named(filter.ids.begin(), filter.ids.end());
+    const std::set<InstanceId>* ids = &all_;
+    if (!named.empty()) {
+      ids = &named;
+    } else if (filter.process && filter.key && !filter.key->empty()) {
+      for (auto at = first_with(*filter.process, *filter.key);
+           has_key(at, *filter.process, *filter.key); ++at) {
+        named.insert(at->second.same);
+      }
+      ids = &named;
+    } else if (selects_backlog(filter)) {
+      ids = &backlogs_[{*filter.owner, filter.states.front(), *filter.queue}];
+    }
+    const auto goes_on = [&](InstanceId id) {
+      const Instance* row = find(id);
+      return !row || !matches_filter(filter, *row) || visitor(*row);
+    };
+    if (page.newest_first) {
+      auto at = page.after == 0 ? ids->end() : ids->lower_bound(page.after);
+      while (at != ids->begin() && goes_on(*std::prev(at))) --at;
+    } else {
+      auto at = ids->upper_bound(page.after);
+      while (at != ids->end() && goes_on(*at)) ++at;
+    }
+  }
+
+  void put(const Instance& row) {
+    const auto [at, created] = records_.try_emplace(row.id);
+    if (created) {
+      all_.insert(all_.end(), row.id);
+    } else {
+      unindex(at->second.instance);
+    }
+    at->second.instance = row;
+    if (is_active(row.state)) backlogs_[{row.owner, row.state, row.queue}].insert(row.id);
+    if (is_finished(row.state)) finished_.insert({row.updated, row.id});
+  }
+
+  void unindex(const Instance& row) {
+    if (is_active(row.state)) backlogs_[{row.owner, row.state, row.queue}].erase(row.id);
+    if (is_finished(row.state)) finished_.erase({row.updated, row.id});
+  }
+
+  void erase(InstanceId id) {
+    const Instance& row = find_record(id).instance;
+    unindex(row);
+    documents_.erase(row.original);
+    documents_.erase(row.document);
+    all_.erase(id);
+    records_.erase(id);
+  }
+
+  const std::string location_ = "memory";
+  std::mutex mutex_;
+  std::string identity_;
+  InstanceId next_id_;
+  DocumentId next_document_;
+  std::unordered_map<InstanceId, Record> records_;
+  std::unordered_map<DocumentId, Bytes> documents_;
+  std::set<InstanceId> all_;
+  std::map<std::tuple<std::string, State, int>, std::set<InstanceId>> backlogs_;
+  std::set<std::pair<WallTime, InstanceId>> finished_;
+  Keys keys_;
+  std::multimap<WallTime, Keys::iterator> purged_keys_;  ///< By when their instances finished.
+  ClusterSettings settings_;
+  std::map<std::string, MemoryAgent> agents_;
+  std::mutex lease_mutex_;  ///< Apart, so that a renewal waits for no transaction.
+  std::map<std::string, Lease> leases_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_memory(const std::string& identity, InstanceId first_id) {
+  return std::make_unique<MemoryBackend>(identity, first_id != 0 ? first_id : random_first_id());
+}
+
+}  // namespace covey::store

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/store.h"
+
+// What one node's memory store asks of another's. Each decoder throws `Error` for bytes that are
+// malformed, or hold a value out of range.
+namespace covey::store {
+
+struct PeerRequest {
+  /// The numbers go on the wire.
+  enum class Kind { commit = 0, list = 1, documents = 2, adopt = 3, agent = 4 };
+
+  Kind kind = Kind::commit;
+  std::vector<Change> changes;        ///< For `commit`: to instances that the caller owns.
+  std::vector<Submission> adoptions;  ///< For `adopt`: instances that move to the addressee.
+  State state = State::waiting;       ///< For `list`: the caller's instances in this state,
+  std::optional<int> queue;           ///< in this queue, if one is set,
+  Page page;                          ///< and on this page.
+  std::vector<std::int64_t> ids;      ///< Of documents; or for `list`, if set, of instances.
+  std::string agent;
+  AgentRequest agent_request;
+};
+
+struct PeerReply {
+  std::string refusal;            ///< If set, why the request cannot be served now.
+  std::vector<Outcome> outcomes;  ///< For `commit`; for `list`, only their instances count.
+  bool owns_any = false;          ///< For `list`: the caller owns some active instance there.
+  std::vector<std::optional<Bytes>> documents;
+  AgentReply agent;
+};
+
+/// A part of an encoded request or reply, which may be larger than a message.
+struct Piece {
+  std::uint64_t call = 0;  ///< Zero only in the notice that the addressee owns instances here.
+  std::uint64_t offset = 0;
+  std::uint64_t total = 0;
+  std::string data;
+  bool wants_reply = false;  ///< It asks for the reply from `offset` on.
+};
+
+std::string encode(const PeerRequest& request);
+std::string encode(const PeerReply& reply);
+std::string encode(const Piece& piece);
+PeerRequest decode_request(std::string_view bytes);
+PeerReply decode_reply(std::string_view bytes);
+Piece decode_piece(std::string_view bytes);
+
+/// For any message that carries rows.
+std::string encode_rows(const std::vector<Instance>& rows);
+std::vector<Instance> decode_rows(std::string_view bytes);
+
+}  // namespace covey::store

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+#include <vector>
+
+#include "store/store.h"
+
+// What a transaction means, worked out once for every kind of store.
+namespace covey::store {
+
+struct Document {
+  DocumentId id = 0;
+  Bytes bytes;
+};
+
+/// A transaction's documents: for each submission its document and its original, then one for each
+/// change. Those that are absent or empty have the id zero.
+std::vector<Document> number_documents(const Transaction& transaction,
+                                       const std::function<DocumentId()>& next);
+
+/// The instances, purged or not, that have a submission's process and key. Zero stands for none.
+struct KeyUse {
+  InstanceId same = 0;  ///< The one that had the same document too.
+  InstanceId any = 0;
+  State ended_as = State::completed;  ///< The state of `same`, if it has been purged.
+};
+
+/// What the store holds, as far as the transaction touches it.
+struct Stored {
+  std::function<const Instance*(InstanceId)> row;
+  std::function<KeyUse(const Submission&)> key_use;
+  std::function<InstanceId()> next_id;
+};
+
+struct Plan {
+  struct Row {
+    const Instance* instance = nullptr;  ///< Points into `outcomes`.
+    bool created = false;
+    bool erased = false;
+  };
+  struct Entry {
+    InstanceId instance = 0;
+    std::int64_t epoch = 0;
+    std::int64_t number = 0;
+    Event event;
+  };
+  struct Key {
+    const Instance* instance = nullptr;  ///< Points into `outcomes`.
+    std::string_view digest;             ///< Points into the transaction.
+    bool first = true;                   ///< No other instance has this key.
+  };
+
+  Outcomes outcomes;
+  std::vector<Key> keys;
+  std::unordered_map<InstanceId, Row> rows;
+  /// To be carried out in this order, before rows are erased.
+  std::vector<Entry> history;
+  std::vector<Document> added;
+  std::vector<DocumentId> dropped;
+};
+
+/// If any submission is `changed`, the plan writes nothing.
+Plan plan_transaction(const Transaction& transaction, const std::vector<Document>& documents,
+                      const Stored& stored);
+
+/// Throws `Fenced` unless the transaction's conditions hold.
+void check_fences(const Transaction& transaction,
+                  const std::function<Lease(const std::string&)>& lease);
+
+}  // namespace covey::store

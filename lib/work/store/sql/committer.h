@@ -1,0 +1,44 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "store/plan.h"
+#include "store/sql/database.h"
+#include "store/sql/restore_detector.h"
+
+namespace covey::store {
+
+struct CommitAttempts;
+
+/// Writes batches to a database, each at most once. Thread-safe.
+///
+/// A transaction's transaction leaves a receipt that names the attempt. The transaction remembers
+/// what each attempt worked out, so a repeat that finds the receipt returns the same outcomes.
+class Committer {
+ public:
+  Committer(sql::Database& database, RestoreDetector& detector)
+      : database_(database), detector_(detector) {}
+
+  Outcomes commit(Transaction& transaction);
+  /// Removes the receipts and documents that crashed writers left a week ago or more.
+  static void sweep(sql::Connection& db);
+
+ private:
+  /// Unique in the store, and a multiple of `tables::max_parts`.
+  std::int64_t next_number();
+  /// A transaction that first checks that the store has not been restored.
+  void write(const sql::Database::Work& work);
+  void stage_documents(const Transaction& transaction, CommitAttempts& attempts);
+  std::optional<std::int64_t> find_receipt(const CommitAttempts& attempts);
+  std::int64_t attempt(const Transaction& transaction, CommitAttempts& attempts);
+
+  sql::Database& database_;
+  RestoreDetector& detector_;
+  std::mutex mutex_;
+  std::int64_t next_number_ = 0;
+  std::int64_t block_end_ = 0;
+  std::vector<std::int64_t> spent_receipts_;  ///< The next transaction removes them.
+};
+
+}  // namespace covey::store

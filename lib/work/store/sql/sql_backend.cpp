@@ -1,0 +1,412 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+
+#include "store/backend.h"
+#include "store/cluster_settings.h"
+#include "store/sql/agent_tables.h"
+#include "store/sql/committer.h"
+#include "store/sql/schema.h"
+#include "store/sql/tables.h"
+#include "store/sqlite/sqlite_file.h"
+
+namespace covey::store {
+namespace {
+
+bool is_parked(State state) {
+  return !is_active(state) && !is_finished(state);
+}
+
+/// Whether a page comes from the backlog's index. That gives one queue in order, and the running
+/// instances are few enough to sort. Any other filter follows the ids, lest each page sort it all.
+bool pages_by_backlog(const Filter& filter) {
+  return selects_backlog(filter) ||
+         (filter.ids.empty() && filter.states == std::vector{State::running});
+}
+
+/// A filter as SQL. It borrows the filter's strings.
+struct Where {
+  Where(const sql::Connection& db, const Filter& filter, bool by_backlog) {
+    if (!filter.ids.empty()) text += " AND id" + db.among(bind(filter.ids));
+    if (!filter.states.empty()) {
+      std::string states;
+      for (const State state : std::set(filter.states.begin(), filter.states.end())) {
+        states += fmt::format(",{}", static_cast<int>(state));
+      }
+      text += fmt::format(" AND state IN ({})", states.substr(1));
+      // A partial index is sure to be used only if its condition is spelt out.
+      const auto only = [&](auto kind) {
+        return filter.ids.empty() && std::ranges::all_of(filter.states, kind);
+      };
+      if (by_backlog && only(is_active)) text += " AND state + 0 < 2";
+      if (only(is_parked)) text += " AND state IN (2, 3)";
+    }
+    if (filter.key) text += " AND key <> ''";
+    if (filter.process) add("process =", *filter.process);
+    if (filter.key) add("key =", *filter.key);
+    if (filter.owner) add("owner =", *filter.owner);
+    if (filter.queue) add("queue =", *filter.queue);
+    if (filter.updated_before) add("updated <", *filter.updated_before);
+    if (filter.updated_since) add("updated >=", *filter.updated_since);
+  }
+
+  std::string bind(sql::Value value) {
+    values.push_back(value);
+    return fmt::format("${}", values.size());
+  }
+  void add(std::string_view test, sql::Value value) {
+    text += fmt::format(" AND {} {}", test, bind(value));
+  }
+
+  std::string text = "WHERE true";
+  std::vector<sql::Value> values;
+};
+
+/// SQLite and PostgreSQL.
+class SqlBackend final : public Backend {
+ public:
+  explicit SqlBackend(const Options& options)
+      : options_{.url = options.url, .timeout = options.timeout, .create = options.create},
+        database_(options_) {
+    if (database_.dialect() == sql::Dialect::sqlite) {
+      options_.url = "sqlite:" + location();
+      if (options.create) sql::prepare_store_file(location());
+    }
+    const sql::Schema schema = store_schema(database_.dialect());
+    const std::int64_t version = database_.version(schema);
+    outdated_ = version == 0 ? !install_schema(database_, {}) : version < schema.latest();
+    detector_.note_identity(SqlBackend::identity());
+  }
+
+  const std::string& location() const override { return database_.location(); }
+  bool shared() const override { return true; }
+
+  std::string identity() override {
+    std::string identity;
+    select("SELECT identity FROM covey_cluster", {},
+           [&](const sql::Row& row) { identity = row.string(0); });
+    return identity;
+  }
+
+  void set_identity(const std::string& identity) override {
+    database_.write([&](sql::Connection& db) {
+      db.run("UPDATE covey_leases SET holder = '', token = token + 1");
+      db.run("UPDATE covey_cluster SET identity = $1", {identity});
+      if (!outdated_) db.run("DELETE FROM covey_settings WHERE name = $1", {channel_key_setting});
+    });
+    detector_.note_identity(identity);
+  }
+
+  std::string fingerprint() override {
+    if (database_.dialect() == sql::Dialect::sqlite) return sql::file_fingerprint(location());
+    std::string text;
+    select(R"(SELECT concat_ws('/', extract(epoch FROM pg_postmaster_start_time()),
+                current_database(), 'covey_cluster'::regclass::oid))",
+           {}, [&](const sql::Row& row) { text = row.string(0); });
+    return text;
+  }
+
+  bool outdated() const override { return outdated_; }
+
+  std::vector<Lease> migrate(const std::vector<Lease>& expired) override {
+    std::vector<Lease> held;
+    // As a write, it shows that the holders could have renewed.
+    database_.write([&](sql::Connection& db) { held = tables::read_leases(db, true); });
+    const sql::Schema schema = store_schema(database_.dialect());
+    if (database_.version(schema) < schema.latest()) {
+      if (!all_expired(held, expired)) return held;
+      // On a large store, building an index takes longer than any other statement may.
+      sql::Database patient({.url = options_.url, .timeout = std::chrono::hours(1)});
+      if (!install_schema(patient, expired)) return leases();
+    }
+    outdated_ = false;
+    return {};
+  }
+
+  void open_agent(const std::string& agent) override { install_agent(database_, agent); }
+
+  void with_agent(const std::string& agent, Access access, const AgentWork& work) override {
+    const auto transaction = [&](sql::Connection& db) {
+      if (access != Access::read) detector_.check(db);
+      with_agent_tables(db, agent, work);
+    };
+    if (access == Access::write_unpooled) return sql::Database(options_).write(transaction);
+    access == Access::read ? database_.read(transaction) : database_.write(transaction);
+  }
+
+  WallTime now() override {
+    if (database_.dialect() == sql::Dialect::sqlite) return wall_time();
+    WallTime time = 0;
+    select("SELECT (extract(epoch FROM now()) * 1000)::bigint", {},
+           [&](const sql::Row& row) { time = row.integer(0); });
+    return time;
+  }
+
+  ClusterSettings settings() override {
+    ClusterSettings found;
+    if (!outdated_) database_.read([&](sql::Connection& db) { found = read_settings(db); });
+    return found;
+  }
+
+  ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) override {
+    ClusterSettings edited;
+    write([&](sql::Connection& db) {
+      db.run("SELECT 1 FROM covey_cluster" + db.locking("FOR UPDATE"));  // Editors take turns.
+      const ClusterSettings before = edited = read_settings(db);
+      edit(edited);
+      if (edited == before) return;
+      db.run("DELETE FROM covey_settings");
+      for (const auto& [name, value] : edited) {
+        db.run("INSERT INTO covey_settings VALUES ($1, $2)", {name, value});
+      }
+    });
+    return edited;
+  }
+
+  Outcomes commit(Transaction& transaction) override {
+    refuse_if_outdated();
+    return committer_.commit(transaction);
+  }
+
+  std::vector<Instance> list(const Filter& filter, const Page& page) override {
+    std::vector<Instance> rows;
+    database_.read([&](sql::Connection& db) {
+      const bool by_backlog = pages_by_backlog(filter);
+      Where where(db, filter, by_backlog);
+      const std::string id = by_backlog ? "id + 0" : "id";
+      if (page.after != 0) where.add(id + (page.newest_first ? " <" : " >"), page.after);
+      const auto limit = where.bind(static_cast<std::int64_t>(page.limit));
+      rows = tables::select_instances(db,
+                                      fmt::format("{} ORDER BY {}{} LIMIT {}", where.text, id,
+                                                  page.newest_first ? " DESC" : "", limit),
+                                      where.values);
+    });
+    return rows;
+  }
+
+  std::vector<Tally> tally(const Filter& filter) override {
+    std::vector<Tally> tallies;
+    database_.read([&](sql::Connection& db) {
+      const Where where(db, filter, true);
+      db.query(
+          "SELECT state, queue, count(*), sum(weight) FROM covey_instances " + where.text +
+              " GROUP BY state, queue ORDER BY state, queue",
+          where.values, [&](const sql::Row& row) {
+            tallies.push_back({static_cast<State>(row.integer(0)), static_cast<int>(row.integer(1)),
+                               row.integer(2), row.integer(3)});
+          });
+    });
+    return tallies;
+  }
+
+  std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) override {
+    std::vector<std::optional<Bytes>> found;
+    database_.read([&](sql::Connection& db) { found = tables::read_documents(db, ids); });
+    return found;
+  }
+
+  std::vector<Event> history(InstanceId id) override {
+    std::vector<Event> events;
+    select(R"(SELECT happened, node, step, outcome, microseconds, detail FROM covey_history
+              WHERE instance = $1 ORDER BY epoch, number)",
+           {id}, [&](const sql::Row& row) {
+             events.push_back({row.integer(0), row.string(1), row.string(2), row.string(3),
+                               row.integer(4), row.string(5)});
+           });
+    return events;
+  }
+
+  std::size_t purge(WallTime before, std::size_t limit) override {
+    std::size_t purged = 0;
+    while (purged < limit) {
+      std::size_t some = 0;
+      write([&](sql::Connection& db) { some = purge_some(db, before, limit - purged); });
+      if (some == 0) break;
+      purged += some;
+    }
+    return purged;
+  }
+
+  std::size_t purge_keys(WallTime before, std::size_t limit) override {
+    std::vector<InstanceId> ids;
+    write([&](sql::Connection& db) {
+      ids.clear();
+      db.run(
+          "SELECT instance FROM covey_keys WHERE ended > 0 AND ended < $1 ORDER BY ended LIMIT $2",
+          {before, static_cast<std::int64_t>(limit)},
+          [&](const sql::Row& row) { ids.push_back(row.integer(0)); });
+      if (!ids.empty()) db.run("DELETE FROM covey_keys WHERE instance" + db.among("$1"), {ids});
+    });
+    return ids.size();
+  }
+
+  Lease edit_lease(const std::string& name, bool wait,
+                   const std::function<void(Lease&)>& edit) override {
+    Lease lease;
+    Lease before;
+    const auto work = [&](sql::Connection& db) {
+      // Naming the key makes this fail on a table that pg_restore has yet to give its key.
+      db.run("INSERT INTO covey_leases VALUES ($1, '', 0, 0, 0, 0) ON CONFLICT (name) DO NOTHING",
+             {name});
+      const auto locked = db.integer("SELECT token FROM covey_leases WHERE name = $1" +
+                                         db.locking(wait ? "FOR UPDATE" : "FOR UPDATE SKIP LOCKED"),
+                                     {name});
+      before = lease = tables::read_lease(db, name);
+      if (locked) edit(lease);
+      if (lease == before) return;
+      db.run(R"(UPDATE covey_leases SET holder = $2, token = $3, length_ms = $4, level = $5
+                WHERE name = $1)",
+             {name, lease.holder, lease.token, lease.length / std::chrono::milliseconds(1),
+              lease.level});
+    };
+    try {
+      write(work);
+    } catch (const Restored& restored) {
+      skip_forgotten_ids(restored);
+      throw;
+    }
+    if (lease != before && !lease.holder.empty()) detector_.note_acquired(lease);
+    return lease;
+  }
+
+  bool renew(const Fence& fence) override {
+    try {
+      return try_renew(fence);
+    } catch (const Restored& restored) {
+      skip_forgotten_ids(restored);
+      throw;
+    }
+  }
+
+  std::vector<Lease> leases() override {
+    std::vector<Lease> held;
+    database_.read([&](sql::Connection& db) { held = tables::read_leases(db, outdated_); });
+    return held;
+  }
+
+  /// Hops along the backlog's index from one owner to the next.
+  std::vector<std::string> owners() override {
+    std::vector<std::string> names;
+    select(R"(WITH RECURSIVE hops(owner) AS (
+                SELECT (SELECT owner FROM covey_instances
+                        WHERE state + 0 < 2 ORDER BY owner LIMIT 1)
+                UNION ALL
+                SELECT (SELECT i.owner FROM covey_instances i
+                        WHERE i.state + 0 < 2 AND i.owner > hops.owner ORDER BY i.owner LIMIT 1)
+                FROM hops WHERE hops.owner IS NOT NULL)
+              SELECT owner FROM hops WHERE owner IS NOT NULL)",
+           {}, [&](const sql::Row& row) { names.push_back(row.string(0)); });
+    return names;
+  }
+
+ private:
+  void select(const std::string& statement, std::initializer_list<sql::Value> values,
+              const sql::RowSink& sink) {
+    database_.read([&](sql::Connection& db) { db.run(statement, values, sink); });
+  }
+
+  void refuse_if_outdated() const {
+    if (!outdated_) return;
+    throw Unreachable(fmt::format(
+        "{} is still in the previous release's format; a node of this release migrates it once the "
+        "last node of that one has stopped",
+        location()));
+  }
+
+  void write(const sql::Database::Work& work) {
+    refuse_if_outdated();
+    database_.write([&](sql::Connection& db) {
+      detector_.check(db);
+      work(db);
+    });
+  }
+
+  /// Steps may have used the ids that a restore has forgotten to recognise a repeat of their work.
+  /// Throws `Unreachable` while the restore goes on, since its end would set the ids back again.
+  void skip_forgotten_ids(const Restored& restored) {
+    bool whole = true;
+    try {
+      // A SQLite file may have been replaced, so the connections that are open will not do.
+      sql::Database({.url = options_.url, .timeout = options_.timeout, .create = false})
+          .write([&](sql::Connection& db) {
+            // pg_restore makes the indexes last.
+            whole = db.dialect() == sql::Dialect::sqlite ||
+                    db.integer("SELECT count(to_regclass('covey_leases_pkey'))") == 1;
+            if (whole) detector_.skip_forgotten_ids(db);
+          });
+    } catch (const Error&) {
+      whole = database_.dialect() == sql::Dialect::sqlite;
+    }
+    if (!whole)
+      throw Unreachable(fmt::format("{}; waiting for the restore to end", restored.what()));
+  }
+
+  bool try_renew(const Fence& fence) {
+    std::optional<std::int64_t> renewals;
+    const auto work = [&](sql::Connection& db) {
+      detector_.check(db);
+      renewals = db.integer(R"(UPDATE covey_leases SET renewals = renewals + 1
+                               WHERE name = $1 AND token = $2 AND holder <> '' RETURNING renewals)",
+                            {fence.name, fence.token});
+    };
+    // On PostgreSQL a lone statement holds its lock for no round trip, in which we might freeze.
+    database_.dialect() == sql::Dialect::postgres ? database_.read(work) : database_.write(work);
+    if (renewals) detector_.note_renewed(fence, *renewals);
+    return renewals.has_value();
+  }
+
+  static ClusterSettings read_settings(sql::Connection& db) {
+    ClusterSettings found;
+    db.run("SELECT name, value FROM covey_settings", {},
+           [&](const sql::Row& row) { found[row.string(0)] = row.string(1); });
+    return found;
+  }
+
+  /// Stops early at large documents, to keep the transaction short.
+  static std::size_t purge_some(sql::Connection& db, WallTime before, std::size_t limit) {
+    constexpr std::int64_t max_bytes = 64 << 20;
+    std::vector<InstanceId> ids;
+    std::vector<DocumentId> documents;
+    std::vector<InstanceId> keyed;
+    std::int64_t bytes = 0;
+    db.run(
+        R"(SELECT id, original, document, original_bytes + document_bytes, key FROM covey_instances
+              WHERE state >= 4 AND updated < $1 ORDER BY updated LIMIT $2)" +
+            db.locking("FOR UPDATE SKIP LOCKED"),
+        {before, static_cast<std::int64_t>(std::min<std::size_t>(limit, 1000))},
+        [&](const sql::Row& row) {
+          if (bytes > max_bytes) return;
+          ids.push_back(row.integer(0));
+          documents.insert(documents.end(), {row.integer(1), row.integer(2)});
+          bytes += row.integer(3);
+          if (!row.bytes(4).empty()) keyed.push_back(ids.back());
+        });
+    if (!keyed.empty()) {
+      db.run(R"(UPDATE covey_keys SET (ended, ended_as) =
+                  (SELECT updated, state FROM covey_instances WHERE id = instance)
+                WHERE instance)" +
+                 db.among("$1"),
+             {keyed});
+    }
+    tables::erase_instances(db, ids);
+    tables::erase_documents(db, documents);
+    Committer::sweep(db);
+    return ids.size();
+  }
+
+  sql::ConnectOptions options_;
+  sql::Database database_;
+  std::atomic<bool> outdated_ = false;
+  RestoreDetector detector_{database_.location()};
+  Committer committer_{database_, detector_};
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_database(const Options& options) {
+  return std::make_unique<SqlBackend>(options);
+}
+
+}  // namespace covey::store

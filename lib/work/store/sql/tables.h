@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "store/plan.h"
+#include "store/sql/database.h"
+
+// The store's tables, and how rows go into and out of them. No statement joins: with statistics
+// that lag behind the tables, PostgreSQL may order a join so that it reads a whole table.
+namespace covey::store::tables {
+
+/// A document is cut into parts, under consecutive numbers that start at its id.
+inline constexpr std::size_t part_bytes = std::size_t{1} << 20;
+inline constexpr std::int64_t max_parts = 1024;
+static_assert(max_document_bytes <= part_bytes * max_parts);
+
+/// `rest` follows `FROM covey_instances`.
+std::vector<Instance> select_instances(sql::Connection& db, const std::string& rest,
+                                       std::span<const sql::Value> values);
+/// Writes all of the plan but its new documents.
+void write_plan(sql::Connection& db, const Plan& plan);
+/// With their history, but not their documents.
+void erase_instances(sql::Connection& db, const std::vector<InstanceId>& ids);
+
+/// Cuts documents into tables of parts, each small enough for one short transaction.
+std::vector<sql::Table> cut_documents(const std::vector<Document>& documents);
+void write_parts(sql::Connection& db, const sql::Table& parts);
+std::vector<std::optional<Bytes>> read_documents(sql::Connection& db,
+                                                 std::span<const DocumentId> ids);
+void erase_documents(sql::Connection& db, const std::vector<DocumentId>& ids);
+
+/// Finds what the store knows of the keys of a transaction's submissions.
+class KeyUses {
+ public:
+  KeyUses(sql::Connection& db, const std::vector<Submission>& submissions);
+
+  KeyUse of(const Submission& submission) const;
+  /// The instances that a submission repeats.
+  std::vector<InstanceId> repeated() const;
+  /// Learns how those of them ended that have been purged. Call it once their rows are locked.
+  void read_endings(sql::Connection& db);
+
+ private:
+  std::map<std::tuple<std::string, std::string, std::string>, KeyUse> uses_;
+};
+void write_keys(sql::Connection& db, const std::vector<Plan::Key>& keys);
+
+/// The held leases, by name. `outdated` tables lack some of the columns.
+std::vector<Lease> read_leases(sql::Connection& db, bool outdated);
+/// Free, with the token zero, if there is none.
+Lease read_lease(sql::Connection& db, const std::string& name, std::string_view lock = "");
+/// Reads a lease and keeps it from changing hands, but not from being renewed, until the
+/// transaction ends.
+inline Lease pin_lease(sql::Connection& db, const std::string& name) {
+  return read_lease(db, name, "FOR KEY SHARE");
+}
+
+}  // namespace covey::store::tables

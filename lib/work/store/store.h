@@ -1,0 +1,174 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "covey/clock.h"
+#include "store/agent_rows.h"
+#include "store/error.h"
+#include "store/instance.h"
+#include "store/lease.h"
+
+namespace covey::store {
+
+class Backend;
+
+/// What a backend remembers of a transaction's earlier attempts.
+struct Attempts {
+  virtual ~Attempts() = default;
+};
+
+enum class Access {
+  read,
+  write,
+  write_unpooled,  ///< On a connection that is opened for this transaction alone.
+};
+using AgentWork = std::function<void(AgentTables&)>;
+
+/// What the whole cluster obeys, by name. See `cluster_settings.h`.
+using ClusterSettings = std::map<std::string, std::string>;
+
+struct Options {
+  /// `memory`, `sqlite:FILE` or `postgresql://..`.
+  std::string url = "sqlite:covey.db";
+  /// The identity of a memory store, which has none of its own.
+  std::string cluster = "covey";
+  /// How long a call waits for a connection, a lock or an answer before it is `Unreachable`.
+  Duration timeout = std::chrono::seconds(10);
+  /// Whether a store that does not exist yet is created. If not, it is a `ConfigError`.
+  bool create = true;
+};
+
+/// Everything in a transaction is written in one transaction, with one sync. Submissions go first,
+/// then the changes in order; several may follow one instance through successive epochs.
+struct Transaction {
+  /// If set, the transaction is `Fenced` unless this lease is still held with this token.
+  std::optional<Fence> fence;
+  /// If set, the transaction is `Fenced` unless the lease of this name is free.
+  std::optional<std::string> vacant;
+  /// If set, a change to an instance that this node does not own is a `conflict`.
+  std::optional<std::string> owner;
+  std::vector<Submission> submissions;
+  std::vector<Change> changes;
+  /// Set by the first `commit`, so that a repeat is recognised. Use a new `Transaction` for new
+  /// work.
+  std::shared_ptr<Attempts> attempts;
+};
+
+/// One outcome for each item of the transaction, in its order.
+struct Outcomes {
+  std::vector<Outcome> submissions;
+  std::vector<Outcome> changes;
+};
+
+/// The cluster's shared record of work. Every call blocks, may come from any thread, and throws
+/// `Unreachable` when the database is. Readers and lease calls do not wait for large writes. Once
+/// the store has been seen to go back in time, every write throws `Restored`.
+class Store {
+ public:
+  /// Creates the schema if need be. Throws `ConfigError` for a bad URL or a newer schema.
+  explicit Store(const Options& options);
+  explicit Store(std::unique_ptr<Backend> backend);
+  ~Store();
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
+  /// For logs: an absolute path, or the URL without its password.
+  const std::string& location() const;
+  /// False for `memory`, where each node has a store of its own.
+  bool shared() const;
+  /// Nodes form one cluster only if this is the same.
+  std::string identity();
+  /// For a copy of a store: gives it a new identity, which it returns, frees every lease and
+  /// forgets the channels' key.
+  std::string renew_identity();
+  /// Unlike the identity, this tells a store from its copies. It changes when the database's server
+  /// or host restarts. Empty for `memory`.
+  std::string fingerprint();
+
+  /// The tables are those of an earlier release. They can be read, and not written until `migrate`.
+  bool outdated() const;
+  /// Brings the tables up to date, unless a lease is held that is not exactly one of `expired`.
+  /// Returns the leases that are held, so none once it has succeeded.
+  std::vector<Lease> migrate(const std::vector<Lease>& expired);
+  /// For a store that ends with its node: gives the instances that other nodes have taken on to
+  /// those nodes' stores. Call it last. Returns a sentence for each kind of unfinished work that is
+  /// lost.
+  std::vector<std::string> hand_over();
+
+  ClusterSettings settings();
+  /// Keeps what `edit` leaves, and returns it. `edit` may be called more than once.
+  ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit);
+
+  /// After `Unreachable`, call it again with the same, unchanged transaction: it is applied once,
+  /// and the outcomes are those of the attempt that went through. Throws `ConfigError`, and writes
+  /// nothing, if `check` would. Keep a transaction to a few thousand items; documents may be any
+  /// size.
+  Outcomes commit(Transaction& transaction);
+  /// Throws `ConfigError` if the store cannot keep this, so that one bad submission need not
+  /// fail a whole transaction.
+  static void check(const Submission& submission);
+
+  /// In order of id. An index serves `ids`, `process` with `key`, and a node's backlog: `owner`,
+  /// `queue` and the single state `waiting` or `running`. Rows that are handed to a node keep
+  /// their ids, so a reader that has reached the end of its backlog starts again from zero.
+  std::vector<Instance> list(const Filter& filter, const Page& page = {});
+  std::optional<Instance> find(InstanceId id);
+  /// Counts by state and queue, in that order. Takes time in proportion to what it counts.
+  std::vector<Tally> tally(const Filter& filter = {});
+  /// Takes `Instance::document` or `original`. A document that has been replaced or purged is gone.
+  std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids);
+  std::vector<Event> history(InstanceId id);
+  /// Removes up to `limit` instances that finished before `before`, and returns how many. Their
+  /// keys stay taken.
+  std::size_t purge(WallTime before, std::size_t limit = 1000);
+  /// Likewise frees the keys of purged instances that finished before `before`.
+  std::size_t purge_keys(WallTime before, std::size_t limit = 1000);
+  /// The time by the database's server, or by this host if it has none.
+  WallTime now();
+
+  /// Takes the lease if it is free, or still exactly `expired`. Returns it as it now is: it is
+  /// yours if its holder is `holder`. Safe to repeat.
+  Lease acquire(const std::string& name, const std::string& holder,
+                const std::optional<Lease>& expired = {}, Duration length = default_lease_length);
+  /// False if the lease has been lost.
+  bool renew(const Fence& fence);
+  /// Frees one's own lease. Does nothing if it has been lost.
+  void release(const Fence& fence);
+  /// Frees another's lease if it is still exactly `expired`, which fences its holder. Returns
+  /// whether it is free now.
+  bool revoke(const Lease& expired);
+  /// The held leases whose names start with `prefix`, by name.
+  std::vector<Lease> leases(const std::string& prefix = "");
+  /// The owners of active instances who hold no `node_lease`; the empty name may be among them.
+  /// Cheap enough to ask at every renewal.
+  std::vector<std::string> absent_owners();
+
+  /// Creates the agent's rows if need be. Call it before the other two.
+  void open_agent(const std::string& agent);
+  /// For any node.
+  AgentReply ask_agent(const std::string& agent, const AgentRequest& request);
+  /// Runs `work` in one transaction, perhaps more than once. Where nodes share no store, this is
+  /// only for the holder of the agent's lock.
+  void with_agent(const std::string& agent, Access access, const AgentWork& work);
+
+ private:
+  std::unique_ptr<Backend> backend_;
+};
+
+/// 128 random bits in hexadecimal, as for the holder of a lease.
+std::string random_identity();
+/// SHA-256, as 32 bytes.
+std::string digest_of(std::string_view document);
+/// The URL without its password. Works on any text, so use it in messages about bad URLs too.
+std::string redact(const std::string& url);
+/// Throws `ConfigError` unless the URL names a kind of store. Opens nothing.
+void check_url(const std::string& url);
+
+}  // namespace covey::store

@@ -1,0 +1,1 @@
+covey_module(throttling USES covey_runtime)

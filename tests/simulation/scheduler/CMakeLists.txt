@@ -1,1 +1,0 @@
-covey_test(scheduler_simulation USES covey_simulated_scheduler)

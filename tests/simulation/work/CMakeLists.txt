@@ -1,0 +1,1 @@
+covey_test(work_simulation USES covey_simulated_work)
