@@ -83,6 +83,18 @@ class Recovery(NodeTest):
         a.wait_for_state("completed", a.submit("work"))
         self.assertEqual(a.outcomes(number), ["a interrupted", "b only ok"])
 
+    def test_a_memory_store_that_was_frozen_leaves_nothing_running(self):
+        self.define("work", "only", recovery="resume")
+        self.settings |= {"store.url": "memory", "step.only.preferredNode": "b"}
+        a, b = self.cluster("a", "b")
+        with self.holding("only"):
+            number = a.submit("work")
+            self.wait_for_runs("only", 1)
+            a.freeze()
+            wait_until(lambda: "a" not in b.states(), "the frozen node's removal")
+        a.thaw()
+        a.wait_for_state("completed", number)
+
     def test_a_job_that_kills_its_node_is_parked_and_its_neighbours_finish(self):
         self.define("work", "only", recovery="resume")
         self.define("deadly", "kill", recovery="resume")

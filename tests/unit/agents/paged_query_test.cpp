@@ -13,25 +13,26 @@ TEST_CASE("a query that is ordered by its key passes, however that is written") 
        {"SELECT id FROM t WHERE id > :last_key ORDER BY id LIMIT :limit",
         "select o.ID, x from t o where o.id >= :last_key order by \"id\" asc, x limit :limit;",
         "SELECT DISTINCT id FROM t WHERE :last_key < id ORDER BY t.id FETCH FIRST :limit ROWS ONLY",
-        "SELECT DISTINCT ON (id) id, x FROM t WHERE id > :last_key ORDER BY id, x DESC LIMIT "
-        ":limit",
+        ("SELECT DISTINCT ON (id) id, x FROM t WHERE id > :last_key ORDER BY id, x DESC LIMIT "
+         ":limit"),
         "SELECT a || '/' || b AS k FROM t WHERE k > :last_key ORDER BY k LIMIT :limit",
         "SELECT lower(a) k FROM t WHERE lower(a) > :last_key ORDER BY lower(a) LIMIT :limit",
         "SELECT o.no AS id FROM t o WHERE no > CAST(:last_key AS int) ORDER BY no LIMIT :limit",
         "SELECT id, rank() OVER (ORDER BY x) FROM t WHERE id > :last_key ORDER BY 1 LIMIT :limit",
         "SELECT id FROM t WHERE id < :last_key ORDER BY id DESC LIMIT :limit FOR UPDATE",
-        "SELECT id FROM t WHERE (:last_key = '' OR id > :last_key) ORDER BY id -- ORDER BY x\n "
-        "LIMIT :limit",
+        ("SELECT id FROM t WHERE (:last_key = '' OR id > :last_key) ORDER BY id -- ORDER BY x\n "
+         "LIMIT :limit"),
         "SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit",
-        "WITH p AS (SELECT x, id FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id "
-        "FROM p ORDER BY id",
+        ("WITH p AS (SELECT x, id FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id "
+         "FROM p ORDER BY id"),
         "SELECT id FROM t WHERE id COLLATE C > :last_key ORDER BY id COLLATE C LIMIT :limit",
         "SELECT id FROM next_jobs(:last_key, :limit)",
         "SELECT id + 0 k FROM t WHERE k > :last_key ORDER BY k LIMIT :limit",
         "SELECT no FROM t WHERE CAST(no AS int) > :last_key ORDER BY CAST(no AS int) LIMIT :limit",
         "SELECT CAST(o.id AS TEXT) FROM t o WHERE o.id > :last_key ORDER BY o.id LIMIT :limit",
-        "SELECT a || '/' || b FROM t WHERE (a, b) > (part(:last_key, 1), part(:last_key, 2)) ORDER "
-        "BY a, b LIMIT :limit",
+        ("SELECT a || '/' || b FROM t WHERE (a, b) > (part(:last_key, 1), part(:last_key, 2)) "
+         "ORDER "
+         "BY a, b LIMIT :limit"),
         "SELECT id FROM t WHERE done = 0 ORDER BY priority LIMIT :limit"}) {
     CAPTURE(std::string(sql));
     CHECK_NOTHROW(PagedQuery(sql).check_order("id"));
@@ -54,12 +55,12 @@ TEST_CASE("a query that would skip rows is refused") {
         "SELECT id FROM t WHERE id BETWEEN :last_key + 1 AND 9 ORDER BY id DESC LIMIT :limit",
         "SELECT id FROM t WHERE id > :last_key ORDER BY x, id LIMIT min(:limit, 4)",
         "SELECT CAST(id AS TEXT) AS id FROM t WHERE t.id > :last_key ORDER BY id LIMIT :limit",
-        "WITH p AS (SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id FROM "
-        "p ORDER BY x",
-        "WITH p AS (SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id FROM "
-        "p ORDER BY id DESC",
-        "SELECT id FROM (SELECT id FROM t WHERE id > :last_key ORDER BY x LIMIT :limit) ORDER BY "
-        "id",
+        ("WITH p AS (SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id FROM "
+         "p ORDER BY x"),
+        ("WITH p AS (SELECT * FROM t WHERE id > :last_key ORDER BY id LIMIT :limit) SELECT id FROM "
+         "p ORDER BY id DESC"),
+        ("SELECT id FROM (SELECT id FROM t WHERE id > :last_key ORDER BY x LIMIT :limit) ORDER BY "
+         "id"),
         "SELECT id FROM (SELECT id FROM t WHERE id > :last_key LIMIT :limit) ORDER BY id"}) {
     CAPTURE(std::string(sql));
     CHECK_THROWS_AS(PagedQuery(sql).check_order("id"), ConfigError);

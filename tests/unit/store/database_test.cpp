@@ -222,11 +222,14 @@ TEST_CASE("nothing is acknowledged while the SQLite file is gone or is another")
   std::filesystem::rename(path, path + ".away");
   CHECK_THROWS_AS(store.add(), Unreachable);
   CHECK(!std::filesystem::exists(path));
-  std::filesystem::copy_file(path + ".away", path);
-  CHECK_THROWS_AS(store.add(), Unreachable);
   std::filesystem::rename(path + ".away", path);
   store.add();
   CHECK(store.list({}).size() == 2);
+
+  std::filesystem::rename(path, path + ".away");
+  std::filesystem::copy_file(path + ".away", path);
+  CHECK_THROWS_AS(store.add(), Restored);
+  CHECK(std::filesystem::exists(path + ".replaced-wal"));
 }
 
 TEST_CASE("a store outlasts a crash of PostgreSQL") {

@@ -57,6 +57,8 @@ LockHolder::LockHolder(Context& context, Fetcher& fetcher, bool starting)
 void LockHolder::resume_pass(std::vector<Job> in_store) {
   const AgentSettings& settings = context_.settings;
   const bool was_store = record_.queue.empty() ? !in_store.empty() : record_.queue == "store";
+  // Workers record their results in the store by themselves, so the saved count may be too high.
+  if (was_store) record_.pending = std::ssize(in_store);
   if (!was_store || settings.queue != "store") {
     // What was pending is fetched again, or posted again as leftovers.
     record_.posted_before += std::exchange(record_.pending, 0);

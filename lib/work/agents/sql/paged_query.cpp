@@ -114,7 +114,8 @@ Comparison comparison_in(Words words) {
       continue;
     }
     // The parameter may be within calls and casts on the right of the sign.
-    for (std::size_t left = at; left-- > 1 && !ends_operand(words[left]);) {
+    for (std::size_t right = at; right > 1 && !ends_operand(words[right - 1]); --right) {
+      const std::size_t left = right - 1;
       if (!is_among(words[left], {"<", ">"})) continue;
       if (words[left - 1].text != "<" && words[left + 1].text != ">") {
         found = {words[left].text == "<", operand_at_end(words.first(left), words[left].depth)};
