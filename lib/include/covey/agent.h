@@ -38,19 +38,19 @@ struct Criteria {
 /// An agent written in C++. Each function fails by throwing. A node's SQL or command keys take the
 /// place of the function that they stand for.
 struct Agent {
-  /// Up to `limit` records after `last_key`, in order of key, each with a key of its own. None
-  /// ends the pass.
+  /// Returns up to `limit` records after `last_key`, in order of key, each with a unique key. An
+  /// empty result ends the pass.
   std::function<std::vector<Job>(const Criteria&, std::string_view last_key, std::size_t limit)>
       get_jobs;
   /// Called from several threads on several nodes, at least once for each job.
   std::function<void(const Criteria&, const Job&)> execute_job;
-  /// In place of `execute_job`: all or nothing. A batch that fails is halved, and each half tried,
-  /// until the bad jobs fail alone.
+  /// Set this in place of `execute_job` to run a job batch at once; all its jobs succeed or none
+  /// does. A batch that fails is halved, and each half tried, until the bad jobs fail alone.
   std::function<void(const Criteria&, std::span<const Job>)> execute_jobs;
 };
 
-/// An agent as the whole cluster has run it. The figures are those of the latest pass. A plain
-/// value.
+/// Describes an agent across the whole cluster. The figures are those of the latest pass.
+/// A plain value.
 struct AgentStatus {
   using WallTime = std::chrono::system_clock::time_point;
 
@@ -60,16 +60,16 @@ struct AgentStatus {
   std::string holder;  ///< The node that has the lock, if any.
   std::string error;   ///< What holds the pass up, or ended it early.
 
-  std::int64_t passes = 0;    ///< Begun so far.
+  std::int64_t passes = 0;    ///< How many passes have begun so far.
   std::int64_t triggers = 0;  ///< The latest ticket that a manual trigger was given.
   std::int64_t served = 0;    ///< The latest ticket whose pass has ended.
   std::int64_t faulted = 0;   ///< The latest one whose pass ended early or left dead letters.
 
   std::int64_t done = 0;
   std::int64_t pending = 0;       ///< Queued, running, or waiting to be tried again.
-  std::int64_t failed = 0;        ///< Became dead letters.
-  std::int64_t dead_letters = 0;  ///< Of all passes.
-  std::int64_t done_here = 0;     ///< By this node since it started.
+  std::int64_t failed = 0;        ///< How many jobs became dead letters.
+  std::int64_t dead_letters = 0;  ///< How many dead letters there are from all passes.
+  std::int64_t done_here = 0;     ///< How many jobs this node has done since it started.
   double rate = 0;                ///< Jobs a second.
 
   std::string last_key;
@@ -94,15 +94,17 @@ class COVEY_API Agents {
  public:
   virtual ~Agents() = default;
 
-  /// In order of id, and up to a quarter of a second old. Never blocks.
+  /// Returns each agent's status, in order of id. It may be up to a quarter of a second
+  /// old. Never blocks.
   virtual std::vector<AgentStatus> status() const = 0;
   virtual AgentStatus status(const std::string& id) const = 0;
   /// Asks for a pass that begins after this call, and returns a ticket. That pass has ended once
   /// `AgentStatus::served` reaches the ticket.
   virtual std::int64_t trigger(const std::string& id) = 0;
-  /// Holds or frees the agent on every node. Running jobs end, and triggers are kept.
+  /// Pauses or resumes the agent on every node. Running jobs finish, and triggers are kept.
   virtual void set_paused(const std::string& id, bool paused) = 0;
-  /// In order of key, from the first one after `after`. At most 1,000 to a call.
+  /// Returns the dead letters in order of key, from the first one after `after`. One call returns
+  /// at most 1,000.
   virtual std::vector<DeadLetter> dead_letters(const std::string& id, const std::string& after,
                                                std::size_t limit) = 0;
   /// Queues those dead letters again, or all if `keys` is empty. Returns how many there were.

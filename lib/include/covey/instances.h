@@ -44,8 +44,8 @@ struct Receipt {
   std::optional<InstanceState> purged;  ///< How that instance ended, if it has been purged since.
 };
 
-/// Submissions have keys that their process knows with other documents. Nothing of the call that
-/// throws this was stored.
+/// This is thrown if a submission's key was already used for its process with another document.
+/// Nothing from that call was stored.
 class COVEY_API KeyConflict : public Error {
  public:
   struct Item {

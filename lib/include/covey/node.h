@@ -30,16 +30,16 @@ class COVEY_API Unavailable : public Error {
 /// A plain value, which the node takes over.
 struct NodeOptions {
   std::vector<std::string> config;              ///< Properties files or folders. Later wins.
-  std::map<std::string, std::string> settings;  ///< These beat the files.
+  std::map<std::string, std::string> settings;  ///< These override the files.
   Extensions extensions;
   LogSink log;
 };
 
-/// As the node to steer: the one that is called, and every one that it sees.
+/// Pass these as the `node` to change: this node alone, or every node that it sees.
 inline constexpr const char* this_node = "";
 inline constexpr const char* all_nodes = "*";
 
-/// What one node made of being steered. A plain value.
+/// One node's answer to `pause_queue` or `configure`. A plain value.
 struct Steered {
   std::string node;
   std::string error;  ///< Empty if it made the change.
@@ -57,11 +57,12 @@ class COVEY_API Node {
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
-  /// Claims the node's name, which takes one lease after a crash, recovers its work and joins.
-  /// While nodes of the previous release use the store, it waits for the last to go. Throws `Error`
-  /// if a live node has the name. Returns early if the node is drained or stopped.
+  /// Takes the lease on the node's name, recovers its work and joins the cluster. After a crash it
+  /// first waits for the old lease to expire. While nodes of the previous release use the store, it
+  /// waits for the last to go. Throws `Error` if a live node has the name. Returns early if the
+  /// node is drained or stopped.
   void start();
-  /// Begins a soft stop: take no more, finish the running steps, hand the rest over.
+  /// Begins a soft stop: the node takes no more work, finishes its steps and hands off the rest.
   void drain();
   /// Waits until a drain is over or the node has stopped for another cause; false at the timeout.
   /// Throws `Error` if it stopped because another process took its name, or the store was restored.
@@ -78,7 +79,7 @@ class COVEY_API Node {
   std::vector<ProcessInfo> processes() const;
   /// Every setting in force, as text. Times are milliseconds, and secrets are masked.
   std::map<std::string, std::string> settings() const;
-  /// Lives as long as the node.
+  /// The result is valid as long as the node exists.
   Agents& agents();
 
   /// Returns once all are stored, with a receipt for each; at most 10,000 to a call. Waits up to
@@ -93,18 +94,19 @@ class COVEY_API Node {
   std::vector<Instance> wait(const std::vector<InstanceId>& ids,
                              Duration timeout = Duration::max());
 
-  /// In order of id. With `memory`, a node knows the instances that were submitted to it.
+  /// Returns the matching instances in order of id. With `memory`, a node knows only the instances
+  /// that were submitted to it.
   std::vector<Instance> list(const InstanceFilter& filter = {}, const InstancePage& page = {});
   std::optional<Instance> find(InstanceId id);
   /// Takes time in proportion to what it counts.
   std::map<InstanceState, std::int64_t> count(const InstanceFilter& filter = {});
   std::vector<InstanceEvent> history(InstanceId id);
-  /// Its latest document, which is its result once it has completed.
+  /// Returns the instance's latest document, which is its result once it has completed.
   std::optional<Bytes> document(InstanceId id);
   /// The document that was submitted.
   std::optional<Bytes> original(InstanceId id);
 
-  // Each changes the matches whose state allows it, and returns how many those were.
+  // Each of these changes the matching instances whose state allows it, and returns their number.
   /// Halted and interrupted instances run their step again.
   std::size_t resume(const InstanceFilter& filter);
   /// Halted and interrupted instances start again from their original document. So do finished
@@ -117,7 +119,8 @@ class COVEY_API Node {
   // Another node that has an `admin.token` obeys only if this one has the same.
   /// A paused queue starts nothing. What waits in it may move to nodes where it is not paused.
   std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node);
-  /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings: all, or none.
+  /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings. A node applies all of
+  /// them or none.
   std::vector<Steered> configure(const std::map<std::string, std::string>& settings,
                                  const std::string& node = this_node);
 

@@ -26,8 +26,9 @@ COVEY_API std::string_view to_string(NodeState state);
 struct QueueStatus {
   std::int64_t waiting = 0;
   int running = 0;
-  double load_factor = 0;  ///< The seconds that a new process can expect to wait.
-  int threads = 0;         ///< That it can count on while the other queues stay as busy.
+  double load_factor = 0;  ///< The seconds that a new instance can expect to wait.
+  /// The threads that it can count on while the other queues stay as busy.
+  int threads = 0;
   bool paused = false;
 };
 
@@ -38,7 +39,7 @@ struct NodeStatus {
   std::string reason;  ///< Why it is not active.
   bool by_weight = false;
   int threads = 0;
-  std::int64_t weight = 0;     ///< Of its running and waiting processes.
+  std::int64_t weight = 0;     ///< The total weight of its running and waiting instances.
   std::int64_t completed = 0;  ///< Instances that it has finished since it started.
   std::array<QueueStatus, queue_count> queues{};
   /// The instances that it has handed over since it started, by receiver. May be seconds old.
@@ -63,13 +64,13 @@ struct ProcessInfo {
 };
 
 struct ClusterStatus {
-  std::string node;               ///< Whose view this is.
-  std::string store;              ///< Without its password.
+  std::string node;               ///< The node that made this report.
+  std::string store;              ///< The store's location, without its password.
   std::vector<NodeStatus> nodes;  ///< By name, this node included.
   std::vector<std::string> warnings;
   std::vector<ViewRecord> views;  ///< The last hundred, oldest first.
-  /// This node's own, which only rise: the scheduler's, `load.LAYER.name` and
-  /// `distribution.LAYER.name`.
+  /// This node's own counters, which only rise. They are the scheduler's, and the layers' under the
+  /// names `load.LAYER.name` and `distribution.LAYER.name`.
   std::map<std::string, std::uint64_t> counters;
   std::uint64_t stranded = 0;   ///< Instances here that no node in view can run.
   std::uint64_t in_memory = 0;  ///< Instances here that are held in memory.

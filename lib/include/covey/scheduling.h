@@ -18,9 +18,9 @@ struct QueueState {
   int running = 0;         ///< Threads that it holds.
   int allocation = 0;      ///< `ResourceAllocation`.
   Duration max_wait{};     ///< `MaxWaitTime`.
-  Duration oldest{};       ///< How long its first process has waited.
+  Duration oldest{};       ///< How long its first instance has waited.
   Duration unserved{};     ///< How long it has had work waiting without being given a thread.
-  Duration average_run{};  ///< How long a process keeps a thread. Zero until measured.
+  Duration average_run{};  ///< How long an instance keeps a thread. Zero until measured.
 };
 
 /// Shares a node's threads among its queues. It is called on the scheduler's thread only, so it

@@ -18,10 +18,10 @@ class SqlAgent;
 struct Surroundings {
   runtime::Host& host;
   const runtime::LeaseKeeper& lease;
-  const std::string identity;  ///< The store's.
+  const std::string identity;  ///< The identity of the store.
   const bool store_outlives_node;
-  std::vector<std::string> members{};   ///< Of the distribution channel, this node included.
-  std::atomic<bool> cancelled = false;  ///< The node does not wait for running jobs.
+  std::vector<std::string> members{};   ///< The distribution channel's members, this node included.
+  std::atomic<bool> cancelled = false;  ///< Set when the node stops without waiting for its jobs.
 };
 
 /// What the parts of one agent on one node share. Only the loop touches it, except that workers may
@@ -33,7 +33,7 @@ struct Context {
 
   AgentState state{};       ///< As last read from the store.
   TimePoint state_time{};   ///< When that read began.
-  bool state_stale = true;  ///< The state is worth reading again now.
+  bool state_stale = true;  ///< If set, the state is read again without delay.
   std::string store_trouble{};
 
   runtime::Host& host() const { return node.host; }
@@ -44,7 +44,7 @@ struct Context {
   void log(LogLevel level, const std::string& text) const {
     host().log(level, "agent " + settings.id + ": " + text);
   }
-  /// Keeps `text` as the present trouble, and logs it if it is new. An empty one clears it.
+  /// Stores the error `text` in `trouble`, and logs it if it is new. An empty text clears it.
   void report(std::string& trouble, const std::string& text) const {
     if (!text.empty() && text != trouble) log(LogLevel::warning, text);
     trouble = text;

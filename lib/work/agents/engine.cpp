@@ -16,7 +16,7 @@ constexpr Duration fingerprint_interval = std::chrono::seconds(1);
 
 Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, runtime::Host& host)
     : node_{host, lease, options.identity, options.store_outlives_node},
-      // The node itself reports a store that is away.
+      // Errors are dropped here, because the node already reports an unreachable store.
       calls_(host, [](const std::string&) {}) {
   std::map<std::string, std::shared_ptr<Claims>> by_database;
   for (const AgentSettings& settings : options.agents) {

@@ -13,10 +13,10 @@ namespace covey::agents {
 class Claims;
 
 struct EngineOptions {
-  /// Each has been opened in the store, by `Store::open_agent`.
+  /// Each agent must already have been opened with `Store::open_agent`.
   std::vector<AgentSettings> agents;
   std::string store_url = "memory";
-  std::string identity;  ///< The store's.
+  std::string identity;  ///< The identity of the store.
   bool store_outlives_node = true;
 };
 
@@ -35,7 +35,7 @@ class Engine {
 
   /// Whether every agent has done what `Mode::draining` asks.
   bool drained() const;
-  /// In order of id.
+  /// Returns each agent's status, in order of id.
   std::vector<AgentStatus> status() const;
   /// Throws `ConfigError` if this node has no such agent.
   LocalAgent& find(const std::string& id);
@@ -45,8 +45,8 @@ class Engine {
 
   Surroundings node_;
   std::map<std::string, LocalAgent> agents_;
-  /// For each agent with SQL, if the store's fingerprint is its cluster's name in the jobs'
-  /// database.
+  /// The database claims of each SQL agent. They name the cluster by the store's fingerprint, so
+  /// this is empty with a memory store.
   std::map<std::string, std::shared_ptr<Claims>> claims_;
   runtime::Calls calls_;
   bool has_fingerprint_ = false;

@@ -8,7 +8,8 @@ namespace covey::agents {
 namespace {
 
 constexpr std::size_t max_batch_bytes = std::size_t{1} << 20;
-/// The first loss does not count, since the job may then have shared its batch with others.
+/// A job becomes a dead letter once its node has died this often while running it. The first death
+/// does not count, since another job of the same batch may have caused it.
 constexpr int max_losses_alone = 3;
 
 }  // namespace

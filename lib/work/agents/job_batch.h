@@ -9,7 +9,7 @@
 #include "agents/settings.h"
 #include "agents/state.h"
 
-// Jobs on their way to a worker, and what becomes of them. Every queue follows these rules.
+// This file defines job batches and what happens to their jobs. Every queue follows these rules.
 namespace covey::agents {
 
 inline constexpr std::size_t max_key_bytes = 1000;
@@ -17,13 +17,16 @@ inline constexpr std::size_t max_data_bytes = std::size_t{1} << 20;
 
 /// The jobs that one worker takes at one time.
 struct JobBatch {
-  std::int64_t token = 0;  ///< Of the lock under which it was posted. Zero in the store's queue.
+  /// The fencing token of the lock under which the jobs were posted. Zero in the store's queue.
+  std::int64_t token = 0;
   std::uint64_t id = 0;
   std::vector<Job> jobs;
   /// The node that waits for the result; in the store's queue, the lease holder that owns the row.
   std::string holder;
-  std::size_t committed = 0;  ///< How many were completed in their own SQL's transactions.
-  std::string cluster;        ///< In a broker: the identity of the store that it was posted for.
+  /// How many of the jobs were taken off the queue in the same transaction as their SQL.
+  std::size_t committed = 0;
+  /// In a broker's queue, this is the identity of the posting node's store.
+  std::string cluster;
 };
 
 struct JobFailure {
@@ -43,18 +46,19 @@ struct BatchResult {
 struct NextSteps {
   std::vector<Job> unstarted;
   std::vector<Job> retries;
-  Duration delay{};  ///< Before the retries.
+  Duration delay{};  ///< How long to wait before the retries.
   std::vector<DeadLetter> dead;
 };
 
 /// The jobs must all be at the same attempt. `node` ran them, and `now` dates the dead letters.
 NextSteps next_steps(const AgentSettings& settings, std::span<const Job> jobs,
                      const BatchResult& result, const std::string& node, SystemTime now);
-/// Doubles with each failure, up to a minute or the first delay.
+/// Returns the delay before a retry. It doubles with each failure, up to a minute or the first
+/// delay, whichever is longer.
 Duration back_off(const AgentSettings& settings, int failures);
 
-/// How many jobs from the front make a batch. Jobs that were lost with a node go one at a time, so
-/// that one which kills its node is told from its neighbours.
+/// Returns how many jobs from the front make a batch. Jobs whose node has died run one at a time,
+/// so that a job which crashes its node can be told from the others.
 std::size_t batch_size(std::span<const Job> jobs, std::size_t wanted, int losses);
 /// Whether jobs that were lost with their node this often become dead letters.
 bool kills_its_node(int losses);

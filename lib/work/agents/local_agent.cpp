@@ -25,7 +25,7 @@ void LocalAgent::advance(Mode mode) {
   if (!started_) started_ = context_.now();
   if (holder_ && holder_->token() != context_.state.token) {
     context_.log(LogLevel::warning, "the lock has passed to another node");
-    // With memory stores it is still held in this node's own.
+    // With memory stores, this node's own store still shows the lock as held, so release it.
     give_lock_up(holder_->token());
   }
   if (!holder_ && lock_calls_.idle() && context_.state_time > lock_changed_) take_lock(mode);
@@ -43,13 +43,13 @@ void LocalAgent::read_state() {
   next_read_ = context_.now() + read_interval;
   const auto read = [id = context_.settings.id](store::Store& store) {
     store::AgentRow row = store.ask_agent(id, {}).row;
-    state_of(row);  // A damaged row is reported as the store's trouble.
+    state_of(row);  // This throws for a damaged row, which is reported as a store error.
     return row;
   };
   reads_.with_store(read,
                     [this, began = context_.now(), changes = changes_](const store::AgentRow& row) {
-                      // Otherwise it could undo an operator's change, and another read follows at
-                      // once.
+                      // A read that began before an operator's change could undo it, so it is
+                      // dropped. Another read follows at once.
                       if (changes == changes_) take_state(row, began);
                     });
 }
@@ -83,8 +83,8 @@ void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
                                            runtime::node_of(state.holder), state.record.queue));
 }
 
-/// If not, what its own queue holds is left over from an earlier holder, and is for the present one
-/// to deal with.
+/// Returns whether this node uses the same kind of queue as the lock holder. If it does not, any
+/// jobs in its queue are from an earlier lock holder, and the present one deals with them.
 bool LocalAgent::has_holders_queue() const {
   const std::string& queue = context_.state.record.queue;
   return queue.empty() || queue == context_.settings.queue_kind();
@@ -98,11 +98,11 @@ void LocalAgent::take_lock(Mode mode) {
     holder_.emplace(context_, fetcher_, std::exchange(starting_, false));
     return context_.log(LogLevel::info, "this node has the lock");
   }
-  // A node that joins a running cluster triggers nothing. A dead node's lock takes a lease to free.
+  // A node that joins a running cluster must not trigger the agent. It waits two leases before it
+  // decides that, because a dead node's lock takes one lease to become free.
   if (!state.holder.empty() && context_.now() > *started_ + 2 * context_.node.lease.length())
     starting_ = false;
-  // With memory stores only the coordinator can take it, so that one does even while it is
-  // throttled.
+  // With memory stores only the coordinator can take the lock, so it does even while throttled.
   const bool willing =
       mode == Mode::working || (mode == Mode::throttled && !context_.node.store_outlives_node);
   if (!state.holder.empty() || !willing || fetcher_.busy() || context_.now() < next_lock_attempt_)
@@ -127,8 +127,8 @@ void LocalAgent::give_lock_up(std::int64_t token) {
                          });
 }
 
-/// The lock holder goes on until this node's own jobs have ended. After that, what is left to
-/// record gets one lease.
+/// The node keeps the lock until its own jobs have ended. It then has one lease length to
+/// record their results.
 void LocalAgent::drain() {
   if (workers_.running()) return;
   if (!drain_deadline_) drain_deadline_ = context_.now() + context_.node.lease.length();

@@ -11,7 +11,7 @@ namespace covey::agents {
 /// What the node lets its agents do.
 enum class Mode {
   working,
-  throttled,  ///< Take no job and no lock, but go on with a lock that they have.
+  throttled,  ///< Take no new job or lock, but keep using a lock that is already held.
   draining,   ///< Finish the running jobs, give the others back, and give the locks up.
 };
 
@@ -46,14 +46,15 @@ class LocalAgent {
   std::optional<LockHolder> holder_;
   runtime::Calls reads_ = context_.calls();
   runtime::Calls lock_calls_ = context_.calls();
-  std::optional<Abort> abort_;  ///< The latest that a worker has sent.
-  std::string other_queue_;     ///< Why the lock holder's queue is not this node's, or empty.
+  std::optional<Abort> abort_;  ///< The latest abort that a worker has sent.
+  /// The error to show if the lock holder uses another kind of queue.
+  std::string other_queue_;
 
   std::optional<TimePoint> started_;
   bool starting_;  ///< It has yet to trigger the agent for `triggerOnStart`.
   TimePoint next_read_;
   std::uint64_t changes_ = 0;  ///< Counts the calls of `changed`.
-  /// A state from before this time may show the lock as it was before this node's last call on it.
+  /// A state that was read before this time may not yet show this node's last change to the lock.
   TimePoint lock_changed_{};
   TimePoint next_lock_attempt_;
   std::optional<TimePoint> drain_deadline_;

@@ -9,7 +9,8 @@
 
 #include "agents/job_batch.h"
 
-// The engine's messages and stored values, so that only one file compiles Protocol Buffers.
+// These are the agent engine's messages and stored values. They are plain structs, so that only
+// messages.cpp has to compile the Protocol Buffers headers.
 namespace covey::agents {
 
 /// Tells a node to look at the store now, rather than at its next regular read.
@@ -17,21 +18,22 @@ struct Hint {
   bool state = false;  ///< The agent's state has changed. Otherwise there are jobs to take.
 };
 
-/// From the lock holder: it has jobs, has forgotten the addressee's requests, and wants a reply.
+/// The lock holder sends this while it has jobs. It has dropped the receiver's earlier batch
+/// requests, and expects a `PollReply`.
 struct Poll {
   std::int64_t token = 0;
   std::uint64_t next_batch = 0;
 };
 
-/// Lists the batches that a node has. Any other before `next_batch` that was sent there, and whose
-/// result has not come, is lost.
+/// Lists the job batches that a node has. A batch that was sent there with an id below `next_batch`
+/// is lost if it is not listed and its result has not arrived.
 struct PollReply {
   std::int64_t token = 0;
   std::uint64_t next_batch = 0;
   std::vector<std::uint64_t> batches;
 };
 
-/// An idle worker asks for one batch of up to so many jobs.
+/// An idle worker asks for one job batch of at most `jobs` jobs.
 struct BatchRequest {
   std::int64_t token = 0;
   std::size_t jobs = 0;
@@ -47,7 +49,7 @@ struct Receipt {
   std::uint64_t number = 0;
 };
 
-/// From a worker to the lock holder: the jobs cannot run, so passes are to end with this error.
+/// A worker sends this to the lock holder when jobs cannot run. Passes then end with this error.
 struct Abort {
   std::string error;
   std::int64_t pass = 0;     ///< It applies to every pass up to this one.
@@ -66,10 +68,11 @@ struct Envelope {
 };
 
 std::string encode(const std::string& agent, const Body& body);
-/// Nothing for bytes that are malformed or of another version.
+/// Returns nothing if the bytes are malformed or of another version.
 std::optional<Envelope> decode(std::string_view bytes);
 
-// The version of these two is that of their tables. Reading throws `Error` for damaged bytes.
+// Stored jobs and records carry no version, because their tables have one. The decoders throw
+// `Error` for damaged bytes.
 /// The jobs must all be at the same attempt.
 std::string encode_jobs(std::span<const Job> jobs);
 std::vector<Job> decode_jobs(std::string_view bytes);

@@ -16,7 +16,7 @@ AgentState state_of(const store::AgentRow& row) {
                    row.lock.holder,
                    locked ? row.lock.token : 0,
                    decode_record(row.record)};
-  // A post to the store's queue moves these two on without saving the rest.
+  // A post to the store's queue updates `last_key` and `posted` without saving the record.
   state.record.cursor = row.last_key;
   state.record.pending += row.posted - state.record.posted;
   state.record.posted = row.posted;

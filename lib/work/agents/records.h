@@ -6,7 +6,7 @@
 #include "agents/state.h"
 #include "store/agent_rows.h"
 
-// Between the engine's values and the store's rows. Reading throws `Error` for damaged bytes.
+// These convert between the engine's values and the store's rows. A damaged row throws `Error`.
 namespace covey::agents {
 
 AgentState state_of(const store::AgentRow& row);

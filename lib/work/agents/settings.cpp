@@ -56,8 +56,8 @@ class AgentReader {
  private:
   std::string key(const char* name) const { return prefix_ + name; }
 
-  /// Reads a key without the space around it, and passes its value, if any, to `check`. Commands
-  /// and SQL have their own uses for `${`, and are not filled.
+  /// Reads a key, trims it, and passes its value, if any, to `check`. Variables are not expanded in
+  /// commands and SQL, which have their own uses for `${`.
   std::string checked(const char* name, const std::string& fallback,
                       const std::function<void(const std::string&)>& check) {
     const std::string full = key(name);
@@ -68,13 +68,13 @@ class AgentReader {
       if (!value.empty()) check(value);
     } catch (const ConfigError& error) {
       settings_.reject(full, error.what());
-      // Nobody knows where a URL of an unknown kind keeps its password.
+      // A URL of an unknown kind may have its password anywhere, so the whole value is hidden.
       if (full.ends_with(".database") || full.ends_with(".queue")) settings_.conceal(full);
     }
     return value;
   }
 
-  /// For a value in which a space and a `#` can only begin a remark.
+  /// Removes a trailing `# remark`. Use it only for values that cannot contain a space and a `#`.
   static std::string without_remark(const std::string& value) {
     return std::string(
         config::trim(value.substr(0, std::min(value.find(" #"), value.find("\t#")))));
@@ -144,8 +144,9 @@ class AgentReader {
   }
 
   void read_queue() {
-    // The store's queue can share a transaction with a job on the store's database. Any other job
-    // is better fetched again after a fault, since getJobs may know that it has been done.
+    // The store's queue can share a transaction with a job on the store's database. Other
+    // agents use `group`, which fetches jobs again after a fault, so that getJobs can skip
+    // the finished ones.
     if (!agent_.execute_sql.empty() && may_be_the_store(agent_.database, store_url_))
       agent_.queue = "store";
     agent_.queue_is_default = !settings_.has(key("queue"));

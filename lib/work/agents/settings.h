@@ -19,7 +19,7 @@ struct AgentSettings {
   std::string id;
   std::map<std::string, std::string> parameters;
 
-  /// What the keys below leave open is done by this.
+  /// The C++ functions, which are used where no SQL or command is set below.
   Agent code;
   std::string database;
   std::string get_jobs_sql;
@@ -51,7 +51,7 @@ struct AgentSettings {
   std::string queue_kind() const { return queue.starts_with("amqp") ? "amqp" : queue; }
 };
 
-/// Reads every agent's keys, and records their faults in `settings`. Opens nothing. An agent in
+/// Reads every agent's keys, and records their errors in `settings`. Opens nothing. An agent in
 /// `code` runs under its own name, unless some `agent.ID.service` names it.
 std::vector<AgentSettings> read_agents(
     config::Settings& settings, const std::string& store_url,

@@ -10,7 +10,7 @@
 // What a cluster records about one agent.
 namespace covey::agents {
 
-/// The default value stands for never.
+/// The default value of a `SystemTime` means "never".
 using runtime::SystemTime;
 
 inline std::int64_t to_milliseconds(SystemTime time) {
@@ -20,7 +20,7 @@ inline SystemTime from_milliseconds(std::int64_t count) {
   return SystemTime(std::chrono::milliseconds(count));
 }
 
-/// The numbers are stored.
+/// These numbers are stored, so they must not change.
 enum class Phase { idle = 0, running = 1, replaying = 2 };
 
 /// What the lock holder saves of the latest pass. It is all that the next holder needs to carry on.
@@ -35,11 +35,11 @@ struct PassRecord {
   std::int64_t replays_served = 0;
 
   std::string queue;        ///< The `AgentSettings::queue_kind` of the lock holder.
-  std::string query;        ///< Its `query_digest`.
+  std::string query;        ///< The `query_digest` of the lock holder.
   std::string claim_name;   ///< With memory stores, the cluster's name in the jobs' database.
   std::string cursor;       ///< Every job up to this key is finished, or safe in the store.
-  std::int64_t posted = 0;  ///< Over all passes, so that it only rises.
-  std::int64_t posted_before = 0;  ///< Those of them that do not count for this pass.
+  std::int64_t posted = 0;  ///< How many jobs all passes have posted. It only rises.
+  std::int64_t posted_before = 0;  ///< How many of those do not count for this pass.
   std::int64_t pending = 0;
   std::int64_t failed = 0;
   std::int64_t dead_letters = 0;

@@ -4,7 +4,7 @@
 
 namespace covey::agents {
 
-/// Fills in all that the cluster's state tells, and nothing that only one node knows.
+/// Fills in the fields that come from the stored state, and none that only one node knows.
 AgentStatus status_of(const AgentState& state);
 
 }  // namespace covey::agents

@@ -45,7 +45,7 @@ std::optional<Endpoint> distribution_endpoint(const Member& member) {
   return Endpoint::parse(member.metadata.find(distribution_host_key)->second, port);
 }
 
-/// One channel's view, as its listeners last heard it.
+/// Holds one channel's view as it was last passed to the listeners.
 struct Told {
   const char* channel;
   std::function<void(const Members&)> Listener::* callback;
@@ -162,7 +162,7 @@ class Cluster::Impl {
 
   const Options options;
   std::map<Topic, Listener> listeners;
-  std::atomic<bool> opened{false};  ///< Both channels exist, and stay until this does not.
+  std::atomic<bool> opened{false};  ///< Set once both channels exist. They are never reset.
   mutable std::mutex mutex;
   Roster roster{options.holder, options.shared_store};
   std::map<MemberId, Stranger> strangers;  ///< The nodes in the load channel that are no peers.
@@ -259,7 +259,7 @@ class Cluster::Impl {
     tell(told, true);
   }
 
-  /// Passes on the peers in a channel's view, if that view is new or they have changed.
+  /// Tells the listeners of the peers in a channel's view, if the view is new or a peer was added.
   void tell(Told& told, bool new_view) {
     ViewRecord entry{std::chrono::floor<WallTime::duration>(std::chrono::system_clock::now()),
                      told.channel, told.view.id.number};
@@ -288,7 +288,8 @@ class Cluster::Impl {
     }
   }
 
-  /// Without multicast, a node that the others reject may hear nothing at all from them.
+  /// Logs a hint if this node is alone. Without multicast, a node that the others reject may hear
+  /// nothing at all from them.
   void explain_solitude() const {
     if (!options.log || load->view()->members.size() > 1) return;
     for (const auto& [name, count] : load->counters()) {

@@ -16,8 +16,8 @@ namespace covey::cluster {
 
 using runtime::Topic;
 
-/// Callbacks run on their channel's delivery thread, which all topics share, or for a view on the
-/// thread that calls `admit`: do not block in them. They hear only of peers.
+/// Callbacks must not block. They run on their channel's delivery thread, which all topics share; a
+/// view callback may also run on the thread that calls `admit`. They are told only about peers.
 /// `data` is valid only during the call.
 struct Listener {
   std::function<void(const Members&)> on_load_view;
@@ -30,8 +30,8 @@ struct Listener {
 struct Options {
   std::string node;
   std::string name = "covey";
-  std::string identity;  ///< The store's. Only nodes that agree on it and on `name` meet.
-  std::string holder;    ///< Of this node's lease.
+  std::string identity;  ///< The store's identity. Nodes meet only if this and `name` are equal.
+  std::string holder;    ///< The name under which this node holds its lease.
   bool shared_store = true;
   std::string load_stack;
   std::string distribution_stack;
@@ -59,10 +59,10 @@ class Cluster {
 
   /// Only before `connect`.
   void listen(Topic topic, Listener listener);
-  /// Binds and joins. A `secret` seals each channel whose stack has no key of its own. Throws
-  /// `ConfigError` or `Error`, naming the channel.
+  /// Binds and joins. If `secret` is set, it encrypts each channel whose stack has no key of its
+  /// own. Throws `ConfigError` or `Error`, naming the channel.
   void connect(const std::string& secret);
-  /// These holders renew their leases in this node's store, and so their nodes are its peers.
+  /// Accepts the nodes of these lease holders as peers. They renew their leases in this store.
   void admit(const std::vector<std::string>& holders);
   /// Wakes all waiting calls. No callback runs after it returns.
   void close();
@@ -76,7 +76,7 @@ class Cluster {
   /// The nodes of release 0.1 in the load channel's view.
   std::vector<std::string> released_nodes() const;
 
-  /// To the other nodes, on the load channel. Never waits.
+  /// Sends to all other nodes on the load channel. Never waits.
   Status announce(Topic topic, std::string_view data);
   /// The rest use the distribution channel, and behave as `Channel`'s methods do. `to` may be this
   /// node. A timeout of zero never waits for room.

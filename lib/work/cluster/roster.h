@@ -8,8 +8,9 @@
 
 namespace covey::cluster {
 
-/// A node's metadata. The first two are empty on the distribution channel and behind a tunnel. A
-/// member that lacks the first key is no node, and is ignored.
+/// These are the keys of a node's member metadata. The first two have empty values on the
+/// distribution channel and behind a tunnel. A member that lacks the first key is not a node,
+/// and is ignored.
 inline constexpr const char* distribution_host_key = "distribution.host";
 inline constexpr const char* distribution_port_key = "distribution.port";
 /// The name under which the node holds its lease, which is new at each start.
@@ -18,7 +19,7 @@ inline constexpr const char* holder_key = "holder";
 /// A view, by node name.
 struct Members {
   std::vector<std::string> names;  ///< Oldest first, this node included. The first coordinates.
-  /// Gone since the last view. One that has restarted is both here and in `names`.
+  /// The nodes that have left since the last view. A node that has restarted is also in `names`.
   std::vector<std::string> departed;
 };
 
@@ -31,15 +32,16 @@ class Roster {
   /// Without a shared store there are no leases to go by, and every node of this release is a peer.
   Roster(std::string own_holder, bool shared_store);
 
-  /// Takes those who renew their leases now, and returns whether any is new. An earlier one stays
-  /// while it is in one of `views`, since a draining node still reports on its last jobs.
+  /// Sets the holders that renew their leases now, and returns whether any is new. An earlier
+  /// holder stays a peer while it is in one of `views`, since a draining node still reports
+  /// its last jobs.
   bool admit(const std::vector<std::string>& holders, const std::vector<const View*>& views);
 
   bool is_peer(const Member& member) const;
-  /// Of two peers with one name, the younger is the node and the older what is left of its last
-  /// run.
+  /// Returns the peer with this name, or null. If two have it, the node has restarted and the
+  /// younger member is returned.
   const Member* find(const View& view, const std::string& name) const;
-  /// This node included, oldest first.
+  /// Returns the names of the peers and this node, oldest first.
   std::vector<std::string> names(const View& view) const;
 
  private:

@@ -38,8 +38,8 @@ std::string default_load_stack(const std::string& host, std::int64_t port) {
                      group, port);
 }
 
-/// The written attributes of a load-channel layer that match a pattern. Their values go by way of
-/// variables, which needs no quoting and keeps secrets out of the text.
+/// Returns the attributes that were written for a load-channel layer and match a pattern. Their
+/// values are passed through variables, which needs no quoting and keeps secrets out of the text.
 std::vector<std::string> inherited(const ResolvedLayer& layer, std::string_view patterns,
                                    config::Variables& variables) {
   std::vector<std::string> assignments;
@@ -58,8 +58,8 @@ std::string with_attributes(const std::string& layer, const std::vector<std::str
   return attributes.empty() ? layer : fmt::format("{}({})", layer, config::join(attributes, ";"));
 }
 
-/// Takes the load channel's address, route, security and patience, so that what makes one channel
-/// work and keeps it safe holds for the other.
+/// Builds the distribution channel's stack from the load channel's address, routers, security and
+/// timeouts, so that both channels work on the same network and are equally secure.
 std::string default_distribution_stack(const ResolvedStack& load, int port,
                                        config::Variables& variables) {
   const ResolvedLayer& transport = load.layers.front();
@@ -99,14 +99,14 @@ std::optional<ResolvedStack> resolve_key(config::Settings& keys, const char* key
     return stack;
   } catch (const ConfigError& error) {
     keys.reject(key, error.what());
-    // To the stack, a key that cannot be filled is merely unset.
+    // The stack treats a key whose own variables cannot be expanded as unset, so report the cause.
     for (const std::string& name : config::variables_named_by_stack(text, variables))
       keys.check_variable(name);
     return std::nullopt;
   }
 }
 
-/// Keeps the variables behind a stack's secrets from the steps.
+/// Marks the variables that hold a stack's secrets, so that commands do not inherit them.
 void note_secrets(config::Settings& keys, const ResolvedStack& stack,
                   const std::set<std::string>& variables) {
   for (const ResolvedLayer& layer : stack.layers) {
@@ -120,12 +120,12 @@ void note_secrets(config::Settings& keys, const ResolvedStack& stack,
   }
 }
 
-/// The variables that a stack names, and the `jgroups.*` ones that its layers take unasked.
+/// Returns the variables that a stack names, and the `jgroups.*` ones that its layers read anyway.
 std::set<std::string> variables_taken(config::Settings& keys, const std::string& text,
                                       const ResolvedStack& stack,
                                       const config::Variables& variables) {
   std::vector<std::string> names = config::variables_named_by_stack(text, variables);
-  // The stacks in its site file may name any.
+  // The stacks in RELAY2's site file may use any `jgroups.*` variable.
   if (layer_named(stack, "RELAY2") != nullptr) {
     std::ranges::move(keys.keys("jgroups."), std::back_inserter(names));
   }

@@ -9,8 +9,8 @@
 
 namespace covey::node {
 
-/// Fills in the two stacks and their variables, and returns whether the store's key is to seal
-/// them. Opens no socket. Faults are recorded in `keys`.
+/// Fills in the two stacks and their variables, and returns whether the store's key is to encrypt
+/// them. Opens no socket. Errors are recorded in `keys`.
 bool read_channels(config::Settings& keys, int base_port, cluster::Options& options,
                    std::vector<Note>& notes);
 

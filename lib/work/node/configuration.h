@@ -17,11 +17,11 @@
 
 namespace covey::node {
 
-/// What a node's keys come to.
+/// Holds all of a node's settings, as read from its keys.
 struct Configuration {
   int base_port = 0;
   cluster::Options cluster;      ///< Without the store's identity.
-  bool sealed_by_store = false;  ///< The store's key is for each channel that has none.
+  bool sealed_by_store = false;  ///< If set, the store's key encrypts each channel that has no key.
   TokenSource token;
   AdminOptions admin;
   store::Options store;

@@ -29,8 +29,8 @@ class EventLoop final : private runtime::Host {
 
   /// Starts the thread. Does nothing a second time, or after `stop`.
   void start();
-  /// Cancels the running steps and jobs, waits for them, and gives up the lease. Not from two
-  /// threads at once.
+  /// Cancels the running steps and jobs, waits for them, and gives up the lease. Do not call it
+  /// from two threads at once.
   void stop();
 
   /// Has the loop call `event`.
@@ -46,7 +46,7 @@ class EventLoop final : private runtime::Host {
     const std::lock_guard lock(machines_mutex_);
     return visit(machines_.agents);
   }
-  /// Has the next round come at once.
+  /// Makes the loop run its next round at once.
   void wake() {
     events_->push([] {});
   }
@@ -61,13 +61,13 @@ class EventLoop final : private runtime::Host {
   /// It never changes, so reading it takes no lock.
   const process::Catalog& catalog() const { return machines_.scheduler.catalog(); }
   runtime::WorkerPool& pool() { return pool_; }
-  /// The pool's sequence for changes to the node's settings. The earlier ones are the store's
-  /// lanes.
+  /// This is the pool's sequence for changes to the node's settings. The lower numbers belong to
+  /// the store's lanes.
   static constexpr int steering_sequence = runtime::ordered_lanes;
 
  private:
-  /// What other threads have for the loop. A task that was abandoned may push after the loop is
-  /// gone.
+  /// Holds the events that other threads send to the loop. An abandoned task may still push one
+  /// after the loop is gone.
   class Events {
    public:
     void push(runtime::Action event);
@@ -108,7 +108,7 @@ class EventLoop final : private runtime::Host {
   const std::shared_ptr<Events> events_ = std::make_shared<Events>();
   runtime::WorkerPool pool_{steering_sequence + 1};
 
-  std::mutex machines_mutex_;  ///< Guards all down to `broken_`.
+  std::mutex machines_mutex_;  ///< Guards the members from here to `broken_`.
   std::condition_variable advanced_;
   std::mt19937_64 random_;
   std::multimap<TimePoint, runtime::Action> timers_;

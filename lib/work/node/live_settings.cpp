@@ -33,7 +33,7 @@ LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::strin
   std::vector<config::Property> changed;
   changed.reserve(changes.size());
   for (const auto& [key, value] : changes) {
-    // Filling it would let a caller read the node's files and variables from the error.
+    // Expanding a variable would let a caller read the node's files and environment from the error.
     if (value.find("${") != std::string::npos) {
       throw ConfigError(config::excerpt(key) + " takes no ${..} while the node runs");
     }
@@ -43,7 +43,8 @@ LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::strin
   config::Settings keys(std::move(properties));
 
   Tuning tuning{read_tuning(keys, catalog)};
-  // Peers must agree on the method, so it changes only with a restart.
+  // Peers must compare loads in the same way, so `DistributionOnWeight` changes only
+  // with a restart.
   std::map<std::string, Attributes::Value> tunable = keys.effective();
   tunable.erase("DistributionOnWeight");
   const throttling::Settings throttling = throttling::read_settings(keys);

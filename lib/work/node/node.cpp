@@ -195,7 +195,8 @@ class Node::Impl {
     log(LogLevel::info, fmt::format("node {} is ready", cluster.node()));
   }
 
-  /// Memory stores have no leases by which to see nodes of the previous release, so the view tells.
+  /// Waits until no node of the previous release is in the view. With memory stores there are no
+  /// shared leases that would show such nodes.
   void stand_by() {
     std::vector<std::string> logged;
     for (std::vector<std::string> old; !(old = cluster.released_nodes()).empty();) {
@@ -294,7 +295,7 @@ class Node::Impl {
   std::condition_variable changed_;
   bool draining_ = false;
   bool stopping_ = false;
-  bool ended_ = false;  ///< The scheduler has.
+  bool ended_ = false;  ///< Set once the event loop has ended.
   bool left_ = false;
   std::thread keeper_;
 };

@@ -5,14 +5,14 @@
 #include "config/settings.h"
 #include "stack/resolve.h"
 
-// Which key keeps a node's channels from the rest of the network.
+// These decide which key, if any, encrypts a node's channels.
 namespace covey::node {
 
 enum class Sealing {
   by_key_file,
   by_store,
   declined,      ///< By `security.unsealed`.
-  none_at_hand,  ///< Each node's memory store is its own, and so can hold no common key.
+  none_at_hand,  ///< There is no key, because memory stores cannot hold a shared one.
 };
 
 /// Reads the `security.*` keys, and takes the empty ones out of the stacks' `variables`. Faults are

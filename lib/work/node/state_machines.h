@@ -10,8 +10,8 @@
 
 namespace covey::node {
 
-/// All that decides what a node does, with no thread, clock or socket. A real node and a simulated
-/// one differ only in the `Host` under this.
+/// Holds everything that decides what a node does. It has no thread, clock or socket, so a real
+/// node and a simulated one differ only in their `Host`.
 struct StateMachines {
   struct Options {
     std::string holder;  ///< From `runtime::holder_name`.
@@ -27,7 +27,7 @@ struct StateMachines {
 
   void advance();
   void on_message(runtime::Topic topic, const std::string& from, std::string_view data);
-  /// Of the distribution channel.
+  /// Takes a new view of the distribution channel.
   void on_view(const std::vector<std::string>& members, const std::vector<std::string>& departed);
 
   runtime::LeaseKeeper lease;

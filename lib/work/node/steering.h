@@ -26,12 +26,12 @@ class Steering {
   Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, std::string token,
            std::function<void(const Order&)> obey);
 
-  /// `target` is as for `Node::configure`. An order that this node is to obey and cannot is thrown,
-  /// and goes no further.
+  /// Sends the order to `target`, which is as for `Node::configure`. If this node is a target and
+  /// cannot carry the order out, the error is thrown and no other node gets the order.
   std::vector<Steered> give(const Order& order, const std::string& target);
 
  private:
-  /// The reply: the error, or nothing.
+  /// Carries out another node's order. Returns the error's text, or an empty text on success.
   std::string receive(const std::string& data) const;
 
   cluster::Cluster& cluster_;

@@ -43,11 +43,12 @@ struct ProcessDefinition {
 /// A node's processes by name. It does not change while the node runs.
 using Catalog = std::map<std::string, ProcessDefinition, std::less<>>;
 
-/// Stands for "can run this step of this process" in load reports. It needs only the instance's
-/// row, so that a node can pass on work whose definition it lacks.
+/// Identifies one step of one process, so that a load report can list the steps that a node can
+/// run. It is computed from the instance's row alone, so a node can hand off an instance whose
+/// process it does not define.
 using StepId = std::uint64_t;
 StepId step_id(std::string_view process, int step);
-/// In ascending order.
+/// Returns the steps that this node can run, in ascending order of id.
 std::vector<StepId> runnable_steps(const Catalog& catalog, std::string_view node);
 
 }  // namespace covey::process

@@ -59,7 +59,7 @@ class ProcessReader {
     for (const std::string& key : keys_.keys("step.")) {
       const std::string name = subject(key);
       if (name.empty() || used_.contains(name)) continue;
-      // A step that is complete in itself is a spare, and no misspelling of another.
+      // A step that has its own command or service is merely unused, and not a misspelling.
       const bool spare = keys_.has("step." + name + ".command") ||
                          keys_.has("step." + name + ".service") ||
                          extensions_.services.contains(name);
@@ -92,7 +92,8 @@ class ProcessReader {
     keys_.reject(key, fmt::format("{}; did you mean {}?", reason, config::excerpt(meant)));
   }
 
-  /// A remark or a list that was taken for a node's name would leave the work waiting for ever.
+  /// Reads a single name. A remark or a list is rejected, because instances would wait for ever for
+  /// a node of that name.
   std::string one_name(const std::string& key) {
     std::string name = keys_.text(key);
     if (std::ranges::any_of(name, config::is_space) || name.find(',') != std::string::npos) {

@@ -12,8 +12,8 @@
 
 namespace covey::process {
 
-/// One instance's work between two commits: a step, or several if its process saves only at the
-/// ends.
+/// A task is one instance's work between two commits. It is one step, or several if the process has
+/// `persistence = ends`.
 struct Task {
   // Nothing changes what these point to while a worker has the task, except `cancelled`.
   const store::Instance* row = nullptr;
@@ -40,12 +40,12 @@ class TaskGroup {
   TaskGroup(std::string node, const runtime::Host& host, std::vector<Task> tasks)
       : node_(std::move(node)), host_(host), tasks_(std::move(tasks)) {}
 
-  /// For the worker.
+  /// The worker thread calls this to run the tasks.
   void run();
 
-  /// For the loop: the tasks that have finished since it last asked.
+  /// The event loop calls this to get the tasks that have finished since its last call.
   std::span<Task> collect();
-  /// For the loop: takes back the tasks that have not begun, so that they never will.
+  /// The event loop calls this to take back the tasks that have not begun, which then never run.
   std::span<Task> recall();
 
  private:

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::chrono::milliseconds longest_retry_delay = std::chrono::minutes(10);
 
-/// Doubles with each failure.
+/// Returns the pause before a retry, which doubles with each failure.
 std::chrono::milliseconds retry_delay(const StepDefinition& step, int failures) {
   const auto first = std::chrono::ceil<std::chrono::milliseconds>(step.retry_delay);
   const auto doubled = first * (std::int64_t{1} << std::min(failures - 1, 20));
@@ -52,7 +52,8 @@ store::Change change_for(Task& task, store::WallTime now) {
     row.step = task.step;
     row.error.clear();
     retry = {};
-    // A restart runs the earlier steps again, so their success says nothing of the one that killed.
+    // With `restart` recovery the earlier steps run again after a crash. Their success must not
+    // reset the count, or a later step could crash nodes for ever.
     if (row.recovery != store::Recovery::restart) row.attempts = 0;
     const bool same =
         task.document.data() == task.input.data() && task.document.size() == task.input.size();

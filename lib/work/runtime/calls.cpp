@@ -15,7 +15,8 @@ void Calls::repeat_until_done(const std::shared_ptr<StoreCall>& call, Action don
       Lane::unordered, [call](store::Store& store) { (*call)(store); },
       [this, alive, call, done = std::move(done)](const StoreResult& result) {
         if (alive.expired()) return;
-        // A call that is fenced ends with its owner, which learns of the lost lock by itself.
+        // A fenced call is not reported. The object that made it learns of the lost lock by itself,
+        // and is then destroyed, which ends the retries.
         report_(result.kind == StoreResult::Kind::fenced ? std::string() : result.error);
         if (result.ok()) {
           --under_way_;

@@ -10,8 +10,8 @@
 
 namespace covey::runtime {
 
-/// The calls off the loop that one object has under way. No callback runs once this is destroyed,
-/// so the object may end at any time.
+/// Tracks the store calls and worker tasks that one object has started from the event loop. No
+/// callback runs once this is destroyed, so that object may be destroyed at any time.
 class Calls {
  public:
   /// `report` gets the error of each attempt at the store that fails, and an empty text after one

@@ -21,9 +21,10 @@ namespace {
 
 constexpr std::size_t kept_stderr_bytes = 16 << 10;
 constexpr int stop_check_ms = 50;
-/// For children that still have the command's standard error, as gzip has in `tee >(gzip >FILE)`.
+/// After a command exits, children that still hold its standard error get this long to finish, as
+/// gzip does in `tee >(gzip >FILE)`.
 constexpr Duration attached_child_grace = std::chrono::seconds(3);
-/// For a daemon that has yet to call `setsid`.
+/// Other children get this long, so that a daemon has time to call `setsid`.
 constexpr Duration leaving_child_grace = std::chrono::milliseconds(200);
 constexpr std::string_view no_break_space = "\xc2\xa0";
 
@@ -32,12 +33,12 @@ constexpr const char* watchdog_script =
     "for group in $last; do kill -s KILL -- \"-$group\"; done";
 
 /// A shell that kills the process groups of one thread's running command once its standard input
-/// closes, which the kernel sees to however this process ends. A parent-death signal would reach
-/// the command but not its children.
+/// closes. The kernel closes that input however this process ends. A parent-death signal would
+/// reach the command but not its children.
 class Watchdog {
  public:
   bool alive() { return !process_.exited(); }
-  /// Before the command starts, so that there is no moment at which it would be left behind.
+  /// Call this before the command starts, so that the command is never unwatched.
   void watch(const ProcessGroup& group) { tell(fmt::format("{}\n", group.id())); }
   /// A command may make a group of its own, as `timeout` does.
   void watch(const ProcessGroup& group, const Child& command) {
@@ -56,8 +57,8 @@ class Watchdog {
       {"/bin/sh", "-c", watchdog_script, "covey-watchdog"}, {}, {lifeline_.read.get(), -1, -1}, 0};
 };
 
-/// A file rather than a pipe: the command may seek in it or leave it unread, and no write of ours
-/// can block or raise SIGPIPE.
+/// Puts the input in a file rather than a pipe. The command may then seek in it or leave it unread,
+/// and writing it cannot block or raise SIGPIPE.
 Descriptor input_file(std::string_view data) {
   Descriptor file(::memfd_create("covey-document", MFD_CLOEXEC), "memfd_create");
   for (std::size_t done = 0; done < data.size();) {
@@ -69,7 +70,7 @@ Descriptor input_file(std::string_view data) {
   return file;
 }
 
-/// Appends one read's worth, and stops polling at the end.
+/// Reads once from `source` and appends to `text`. At end of file it stops polling `source`.
 void read_some(pollfd& source, std::string& text) {
   if (source.fd < 0 || source.revents == 0) return;
   std::array<char, 65536> buffer;

@@ -49,7 +49,7 @@ std::bitset<60> cron_values(const std::string& text, const CronField& field) {
       if (dash != std::string::npos) last = cron_number(range.substr(dash + 1), field);
       if (dash == std::string::npos && !stepped) last = first;
     }
-    // A range such as 22-2 or FRI-MON goes round.
+    // A range such as 22-2 or FRI-MON wraps around.
     const int span = field.max - field.min + 1;
     for (int offset = 0; offset <= (last - first + span) % span; offset += step) {
       values.set(field.min + (first - field.min + offset) % span);
@@ -58,7 +58,7 @@ std::bitset<60> cron_values(const std::string& text, const CronField& field) {
   return values;
 }
 
-/// Six of them, the seconds first.
+/// Splits an expression into six fields, with the seconds first.
 std::vector<std::string> cron_fields(std::string_view expression) {
   static const std::map<std::string, std::string> words{
       {"@hourly", "0 * * * *"},  {"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},

@@ -21,8 +21,9 @@ class Cron {
   /// Throws a `ConfigError` that names the faulty field.
   Cron(std::string_view expression, cctz::time_zone zone);
 
-  /// The first time after this one. Unless the expression runs in every hour, a time that summer
-  /// time skips comes at the change, and one that it repeats comes once.
+  /// Returns the first matching time after `after`. If a change to or from summer time skips a
+  /// matching time, it fires at the change; if it repeats one, it fires once. Neither rule applies
+  /// to an expression that runs in every hour.
   SystemTime next(SystemTime after) const;
 
  private:

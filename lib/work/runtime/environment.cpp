@@ -11,7 +11,7 @@
 namespace covey::runtime {
 namespace {
 
-/// Covey and libpq read these without any key naming them.
+/// These variables always count as secrets, since Covey or libpq reads them without being told to.
 constexpr std::array<std::string_view, 7> standing_secrets{"COVEY_TOKEN",
                                                            "COVEY_TOKEN_FILE",
                                                            "COVEY_TLS_KEYSTORE_PASSWORD",
@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 7> standing_secrets{"COVEY_TOKEN",
                                                            "PGPASSWORD",
                                                            "PGPASSFILE",
                                                            "PGSSLPASSWORD"};
-/// Programs rely on these, and they are no secret even where one is part of a secret key's value.
+/// Programs rely on these variables, so they are passed on even if a secret setting uses one.
 constexpr std::array<std::string_view, 10> standing_needs{
     "HOME",   "HOSTNAME", "LANG", "LD_LIBRARY_PATH", "LOGNAME", "PATH", "PWD",
     "TMPDIR", "TZ",       "USER"};

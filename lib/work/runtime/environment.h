@@ -24,7 +24,7 @@ struct CommandEnvironment {
 
   /// Shared, since it is complete only once all of the node's keys have been read. May be null.
   std::shared_ptr<const SecretVariables> secrets;
-  Variables given;  ///< By the `env.` keys.
+  Variables given;  ///< The variables that the `env.` keys set.
 };
 
 /// Reads the keys `PREFIXenv.VARIABLE`. Faults are recorded in `keys`.

@@ -14,8 +14,8 @@ namespace covey::runtime {
 /// The parts of a node that share its two channels. The numbers go on the wire.
 enum class Topic : char { scheduler = 1, steering = 2, agents = 3, memory_store = 4 };
 
-/// Calls to the store run off the loop. Those of one lane run, and report back, in order, except
-/// that each call of `unordered` runs at once, beside the others.
+/// Calls to the store run on worker threads. The calls of one lane run and report back in order.
+/// The exception is `unordered`, whose calls each start at once and run in parallel.
 enum class Lane { commits, lease, chores, unordered };
 inline constexpr int ordered_lanes = 3;
 
@@ -38,21 +38,21 @@ StoreResult attempt(const StoreCall& call, store::Store& store);
 /// Whether a node that stops waits for a piece of work that is under way.
 enum class AtStop {
   wait,
-  /// For work that may hang. It must own all that it uses, since it may outlive the node.
+  /// Use this for work that may hang. It must own all that it uses, since it may outlive the node.
   abandon,
 };
 
-/// All that the work layer's state machines need of the world. They run on one thread, the loop. A
-/// real node provides threads, channels and clocks; the simulator provides them from a seed. No
-/// method blocks, or calls back before it returns.
+/// A node's state machines reach the outside world only through this interface. They run on one
+/// thread, the event loop. A real node provides threads, channels and clocks; the simulator derives
+/// them from a seed. No method blocks, or calls back before it returns.
 class Host {
  public:
   virtual ~Host() = default;
 
-  /// The one method that worker threads may call.
+  /// This is the only method that worker threads may call.
   virtual TimePoint now() const = 0;
   virtual store::WallTime wall_time() const = 0;
-  /// Positive.
+  /// Returns a positive random number.
   virtual std::int64_t random() = 0;
   virtual void log(LogLevel level, const std::string& text) = 0;
   /// Has the loop run the action after the delay.
@@ -63,11 +63,12 @@ class Host {
   /// Sends on the distribution channel: in order, and reliably while the node stays in its view.
   /// `node` may be this one.
   virtual void send(Topic topic, const std::string& node, std::string data) = 0;
-  /// These lease holders renew their leases in this node's store. Nothing from any other node may
-  /// reach the state machines.
+  /// Names the lease holders that renew their leases in this node's store. The host must not pass
+  /// messages from any other node to the state machines.
   virtual void admit(const std::vector<std::string>& holders) = 0;
 
-  /// `call` must touch nothing of the loop's. `done` runs on the loop.
+  /// Runs `call` on a worker thread, where it must not touch the event loop's data. `done` then
+  /// runs on the event loop.
   virtual void with_store(Lane lane, StoreCall call, StoreDone done) = 0;
   /// Has a worker thread run `work`, which may block and must not throw. `done` runs on the loop.
   virtual void execute(Action work, Action done, AtStop at_stop) = 0;

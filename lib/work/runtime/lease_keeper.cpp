@@ -11,7 +11,7 @@
 namespace covey::runtime {
 namespace {
 
-/// A starting node looks this often, so that it is ready soon after its peers' next renewals.
+/// A starting node reads the leases this often, to be ready soon after its peers' next renewals.
 constexpr Duration starting_interval = std::chrono::milliseconds(50);
 
 }  // namespace
@@ -84,7 +84,7 @@ void LeaseKeeper::end_round(Round& round) {
     host_.log(LogLevel::info, "the store has been migrated, so this node stands by no longer");
   }
   if (round.claimed) {
-    // A takeover of this node's work had the vacant lease locked, so the next round tries again.
+    // The lease was free, but locked by a takeover of this node's work. The next round tries again.
     if (round.claimed->holder.empty()) return;
     if (round.claimed->holder != holder_) return contend(*round.claimed);
     if (fence_) {
@@ -136,7 +136,8 @@ void LeaseKeeper::stand_by(const std::vector<store::Lease>& leases) {
 }
 
 void LeaseKeeper::contend(const store::Lease& rival) {
-  // One renewal does not show that the rival lives: a killed node's last one may commit late.
+  // One renewal does not prove that the other holder is alive, because a killed node's last renewal
+  // may commit late.
   if (rival_ && rival != *rival_) ++rival_renewals_;
   if (!fence_ && rival_renewals_ < 2) {
     if (!rival_)

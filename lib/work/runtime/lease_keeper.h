@@ -12,14 +12,14 @@ namespace covey::runtime {
 
 /// The name under which one run of a node holds its lease, its locks and its claims on jobs.
 std::string holder_name(const std::string& node, const std::string& unique);
-/// The node in such a name.
+/// Returns the node's name from a name that `holder_name` made.
 std::string node_of(std::string_view holder);
 
 /// Holds this node's lease, and revokes the leases and locks of nodes that no longer renew theirs.
 /// While nodes of the previous release use the store, it stands by, and then migrates the store.
 class LeaseKeeper {
  public:
-  /// Is told the owners of active instances who hold no lease.
+  /// A listener is given the nodes that own active instances but hold no lease.
   using Listener = std::function<void(const std::vector<std::string>& absent)>;
 
   LeaseKeeper(std::string holder, Duration length, Host& host);
@@ -27,7 +27,7 @@ class LeaseKeeper {
   /// The listener is called after each round in which the lease was renewed or taken.
   void listen(Listener listener) { listener_ = std::move(listener); }
   void tick();
-  /// Has the next round come at once, as when a node has left the view.
+  /// Makes the next round of lease checks start at once, as when a node has left the view.
   void prompt() { next_round_ = {}; }
   /// Gives the lease up, so that the others take what is left at once. Tries only once.
   void release();
@@ -42,14 +42,14 @@ class LeaseKeeper {
   bool released() const { return released_; }
   /// Why the node waits for the store's migration, or empty.
   const std::string& standby() const { return standby_; }
-  /// Why the node must stop, or empty: another live process has its name, or the store has been
-  /// restored.
+  /// Returns why the node must stop, or an empty text. Either another running node has its name, or
+  /// the store has been restored.
   const std::string& refusal() const { return refusal_; }
   /// Why the store is unreachable, or empty.
   const std::string& trouble() const { return trouble_; }
 
  private:
-  /// What one visit to the store found.
+  /// Holds the result of one round, in which the node renews its lease and reads all leases.
   struct Round {
     std::optional<store::Lease> claimed;  ///< Set unless the lease was simply renewed.
     std::vector<store::Lease> leases;

@@ -13,17 +13,19 @@ namespace covey::runtime {
 /// the original's nodes too, but they never change there.
 class LiveHolders {
  public:
-  /// Takes every node lease that is held, one's own included.
+  /// Pass it every node lease that is held, including this node's own.
   void observe(const std::vector<store::Lease>& leases, const std::string& own, TimePoint now);
 
-  /// Those who have taken or renewed their lease since the first look, and still hold it.
+  /// Returns the holders that have taken or renewed their lease since the first `observe`, and
+  /// still hold it.
   std::vector<std::string> holders() const;
-  /// Whether each holder that was there at the first look has renewed, or has had the time to.
+  /// Returns whether each holder from the first `observe` has renewed, or has had the time to.
   bool settled() const { return settled_; }
 
  private:
   std::optional<TimePoint> first_look_;
-  std::map<std::string, store::Lease> unchanged_;  ///< Since the first look, by holder.
+  /// The leases that have not changed since the first `observe`, by holder.
+  std::map<std::string, store::Lease> unchanged_;
   std::vector<store::Lease> latest_;
   bool settled_ = false;
 };

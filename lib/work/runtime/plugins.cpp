@@ -21,7 +21,7 @@ void refuse_if_open_to_all(const std::filesystem::path& path) {
       fmt::format("node.plugins: every user can write to {0}; run: chmod o-w {0}", path.string()));
 }
 
-/// Paths by file name, so that a node's own folder can replace a library of the shared one.
+/// Maps file names to paths. A later folder's library replaces an earlier one of the same name.
 std::map<std::string, std::string> find_libraries(const std::vector<std::string>& folders) {
   std::map<std::string, std::string> libraries;
   for (const std::string& folder : folders) {

@@ -18,7 +18,7 @@ namespace covey::runtime {
 class Descriptor {
  public:
   Descriptor() = default;
-  /// Takes the result of the call named by `action`.
+  /// Owns `descriptor`, the result of the system call named `action`. Throws if it is negative.
   Descriptor(int descriptor, const char* action);
   Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept;
@@ -79,7 +79,7 @@ class Child {
   int wait();
   /// Does nothing once the child has been waited for, since its id may then be another's.
   void signal(int number) const;
-  /// For a group's leader.
+  /// Kills the process group that the child leads, if it leads one.
   void kill_group() const;
 
  private:

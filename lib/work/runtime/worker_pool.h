@@ -6,11 +6,12 @@
 
 namespace covey::runtime {
 
-/// A node's threads for all that may block: steps, jobs and calls to the store. It starts another
-/// thread whenever all are busy, so those who post limit how much they have under way. Thread-safe.
+/// These threads run all of a node's work that may block: steps, jobs and calls to the
+/// store. The pool starts another thread whenever all are busy, so callers must limit how
+/// much they post. Thread-safe.
 class WorkerPool {
  public:
-  /// So many sequences are numbered from zero.
+  /// Creates `sequences` sequences for `post_in_sequence`, numbered from zero.
   explicit WorkerPool(int sequences);
   ~WorkerPool();
   WorkerPool(const WorkerPool&) = delete;
@@ -20,8 +21,8 @@ class WorkerPool {
   void post(Action task, AtStop at_stop = AtStop::wait);
   /// The task begins once the earlier ones of its sequence have ended.
   void post_in_sequence(int sequence, Action task);
-  /// Drops the tasks that have not begun, and waits for the others; for those that may be
-  /// abandoned, two seconds at most. Not from two threads at once.
+  /// Drops the tasks that have not begun, and waits for the others. It waits at most two seconds
+  /// for tasks that may be abandoned. Do not call it from two threads at once.
   void stop();
 
  private:

@@ -12,8 +12,8 @@ constexpr std::size_t batch_changes = 4096;
 /// A transaction is closed once its documents reach this size.
 constexpr std::size_t batch_document_bytes = std::size_t{32} << 20;
 constexpr Duration commit_retry_pause = std::chrono::milliseconds(200);
-/// Under the shortest lease. After this, a transaction's rows may have been taken over since its
-/// commit.
+/// If a commit takes longer than this, another node may have taken its rows over since, so its
+/// starts are checked again. This is less than the shortest lease allowed.
 constexpr Duration outcome_valid_for = std::chrono::milliseconds(400);
 
 std::size_t bulk(const store::Change& change) {
@@ -101,8 +101,8 @@ void GroupCommit::finish(const StoreResult& result) {
   submitted_ = false;
   trouble_ = result.error;
   if (!result.ok()) {
-    // After a refusal the transaction goes again under the next lease. The epochs then tell which
-    // of its rows are still this node's.
+    // A fenced transaction is repeated under the next lease. The epochs then show which of its rows
+    // are still this node's.
     const bool same_fence = fence_ && fence_->token == pending_->transaction.fence->token;
     if (result.kind == StoreResult::Kind::fenced && same_fence) fence_.reset();
     retry_at_ = host_.now() + commit_retry_pause;

@@ -9,9 +9,9 @@
 
 namespace covey::scheduler {
 
-/// Group commit. One transaction is on its way to the store at a time, and the next one gathers
-/// meanwhile. A transaction is repeated until the store answers, so every change gets its outcome,
-/// in the order of `add`.
+/// Writes the scheduler's changes to the store, many in one transaction. One transaction is under
+/// way at a time, and changes for the next collect meanwhile. A transaction is repeated until the
+/// store answers, so every change gets its outcome, in the order of `add`.
 class GroupCommit {
  public:
   /// `document` is the row's current one, if it was asked for and the change was applied.
@@ -20,14 +20,16 @@ class GroupCommit {
   /// Every change is to an instance that `node` owns, or else is refused.
   GroupCommit(std::string node, Host& host) : node_(std::move(node)), host_(host) {}
 
-  /// Transactions wait while there is no fence, or the store has refused this one.
+  /// Sets the fencing token for commits. Transactions wait while there is none, or while the store
+  /// has refused the present one.
   void set_fence(const store::Fence& fence);
   void add(store::Change change, bool read_document, Done done);
   /// Starts the next transaction if it can.
   void flush();
 
   bool idle() const { return !pending_ && queued_.empty(); }
-  /// Why the last commit failed, or empty. While it is not, that commit's fate is unknown.
+  /// Returns why the last commit failed, or an empty text. After a failure it is not known whether
+  /// that commit was applied.
   const std::string& trouble() const { return trouble_; }
 
  private:
@@ -36,14 +38,15 @@ class GroupCommit {
     bool read_document = false;
     Done done;
   };
-  /// Shared with the store's thread, which has it to itself between `submit` and its callback.
+  /// A worker thread has sole use of this between `submit` and its callback.
   struct PendingCommit {
     store::Transaction transaction;
     std::vector<bool> read_document;
     std::optional<store::Outcomes> outcomes;
     std::vector<std::optional<Bytes>> documents;
     TimePoint began;
-    bool late = false;  ///< Its outcomes are known, and its starts are being confirmed.
+    /// The commit was slow, so the instances that it started are being checked again.
+    bool late = false;
   };
 
   static void commit(PendingCommit& pending, store::Store& store);

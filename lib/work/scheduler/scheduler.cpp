@@ -57,7 +57,8 @@ void Scheduler::advance() {
   if (starts) dispatcher_.dispatch();
   table_.commits.flush();
   sender_.flush();
-  // A drain leaves the rest of the backlog to a takeover, unless something keeps the node running.
+  // A draining node stops reading its backlog, and leaves it to a takeover. It goes on reading if
+  // its store is in memory, or while steps or agents keep it running anyway.
   if (phase_ == Phase::open || !settings_.store_outlives_node || !dispatcher_.idle() ||
       was_drained_)
     backlog_.refill();
@@ -133,7 +134,8 @@ void Scheduler::audit() {
       });
 }
 
-/// Work that backs off in a shared store is taken over. In a memory store it would end here.
+/// Hands off the instances that wait for a retry, when a node with a memory store drains. They
+/// would otherwise be lost. With a shared store, a takeover moves them.
 void Scheduler::pass_on_delayed() {
   if (phase_ != Phase::draining || settings_.store_outlives_node) return;
   table_.take_delayed(
@@ -252,8 +254,8 @@ void Scheduler::on_announcement(const std::string& from, std::string_view data) 
     return;
   }
   if (!peers_.knows(from)) {
-    // The newcomer needs to know which steps this node can run, and may be what stranded work is
-    // waiting for.
+    // The new peer needs to know which steps this node can run. It may also be able to run
+    // instances that this node cannot.
     next_announcement_ = std::min(next_announcement_, announced_at_ + 5 * tick_interval);
     next_reschedule_ = {};
     if (report->by_weight != settings_.by_weight) {

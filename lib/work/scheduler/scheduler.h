@@ -22,7 +22,7 @@ class Scheduler {
   static constexpr Duration tick_interval = std::chrono::milliseconds(10);
 
   enum class Phase {
-    claiming,  ///< Waiting for its name, then recovering its own work.
+    claiming,  ///< It waits for the lease on its name, and then recovers its own work.
     claimed,   ///< Waiting for `open`.
     open,
     draining,
@@ -31,24 +31,26 @@ class Scheduler {
 
   Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& lease, Host& host);
 
-  /// The channels are connected and the throttles have been asked: announce, and run work.
+  /// Starts announcing the load and running work. Call it once the channels are connected and the
+  /// throttles have been asked.
   void open();
   void drain();
   void advance();
 
-  /// Keeps room for so many submissions, and returns 0; or returns a queue that is too full.
+  /// Reserves room in each queue for `counts` submissions, and returns 0. If a queue is too full,
+  /// it reserves nothing and returns that queue's number.
   int reserve(const PerQueue<std::int64_t>& counts);
   void unreserve(const PerQueue<std::int64_t>& counts);
   /// Rows that were stored as waiting here. `documents` is empty, or has one for each.
   void stored(std::vector<store::Instance> rows, std::vector<Bytes> documents);
-  /// An operator has made these instances wait here.
+  /// Takes instances that an operator has resumed or restarted on this node.
   void revived(const std::vector<store::Instance>& rows);
-  /// An operator has ended these instances, which may be on any node.
+  /// Tells the owners of these instances, on any node, that an operator has terminated them.
   void terminated(const std::vector<store::Instance>& rows);
   /// Takes the threads, thresholds, intervals and queue limits of `settings`.
   void retune(const Settings& settings);
   void pause(int queue, bool paused);
-  /// Nothing if the node accepts work.
+  /// Sets why the node is throttled. An empty optional means that it accepts work.
   void set_throttled(std::optional<std::string> reason);
   void on_announcement(const std::string& from, std::string_view data);
   void on_message(const std::string& from, std::string_view data);
@@ -71,7 +73,8 @@ class Scheduler {
   bool throttled() const { return throttled_.has_value(); }
   /// It drains, and has nothing left to finish or to hand over. The lease may then be released.
   bool drained() const;
-  /// The first step of the process that no node in view can run and none is named for, or null.
+  /// Returns the first step of the process that no node in view can run, or null. Steps with
+  /// another node as their `mandatoryNode` are not checked.
   const StepDefinition* unserved_step(const ProcessDefinition& process) const;
   ClusterStatus status() const;
   const Counters& counters() const { return table_.counters; }
@@ -115,7 +118,8 @@ class Scheduler {
   PerQueue<std::int64_t> reserved_;
   std::uint64_t sequence_ = 0;
   Load announced_;
-  std::optional<Load> answered_;  ///< What a peer was told in an answer since then.
+  /// The load last sent in an `OfferReply`, if that was after the last announcement.
+  std::optional<Load> answered_;
   TimePoint announced_at_;
   TimePoint next_announcement_;
   TimePoint next_tick_;

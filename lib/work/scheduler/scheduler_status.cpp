@@ -1,4 +1,4 @@
-// What a scheduler says of itself: to its peers, and to its operator.
+// This file reports a scheduler's load to its peers, and its status to an operator.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -41,7 +41,7 @@ std::int64_t Scheduler::weight() const {
 
 QueuePosition Scheduler::own_position(int queue) const {
   const QueueLoad load = queue_load(queue);
-  // What was accepted from peers may never come, and must not drive away the work that is here.
+  // Instances accepted from peers may never arrive, so they must not cause handoffs from this node.
   return {load.backlog - receiver_.held(queue), load.threads, load.run_seconds,
           weight() - receiver_.held_weight()};
 }
@@ -61,7 +61,7 @@ Load Scheduler::load() const {
 void Scheduler::announce_if_due() {
   const TimePoint now = host_.now();
   const bool regular = now >= next_announcement_;
-  // Every node hears every announcement, so the larger the cluster, the rarer the early ones.
+  // Every node receives every announcement, so a larger cluster sends early ones less often.
   const Duration spacing =
       tick_interval * std::max<std::int64_t>(2, static_cast<std::int64_t>(peers_.size()) / 2);
   if (!regular && state() == announced_.state && now - announced_at_ < spacing) return;

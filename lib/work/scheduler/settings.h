@@ -42,7 +42,7 @@ struct QueueSettings {
   bool paused = false;
 };
 
-/// The node's settings table says what each of these means, and takes its defaults from here.
+/// docs/node-settings.md explains the keys behind these fields. The defaults are defined here.
 struct Settings {
   std::string node;
   std::string site;

@@ -12,7 +12,7 @@ AgentReply carry_out(const AgentRequest& request, AgentTables& tables) {
   } else if (request.kind == Kind::list_letters) {
     reply.letters = tables.letters(request.after, request.limit, LetterMark::dead);
   } else if (request.kind == Kind::replay && request.keys.empty()) {
-    // Those that wait for a replay already are counted too.
+    // Dead letters that already wait for a replay are counted too.
     tables.replace_marks(LetterMark::to_replay, LetterMark::dead);
     reply.replayed = tables.replace_marks(LetterMark::dead, LetterMark::to_replay);
   } else if (request.kind == Kind::replay) {

@@ -31,7 +31,7 @@ struct AgentRow {
 /// A batch of jobs in the store's queue.
 struct JobRow {
   std::int64_t id = 0;
-  std::int64_t place = 0;     ///< Lower ones are taken first.
+  std::int64_t place = 0;     ///< Rows with a lower place are taken first.
   std::int64_t size = 0;      ///< How many jobs it holds.
   std::int64_t losses = 0;    ///< How often a node died while it had them.
   std::int64_t delay_ms = 0;  ///< If not zero, they wait for a retry, and nobody takes them.
@@ -39,11 +39,11 @@ struct JobRow {
   std::string jobs;
 };
 
-/// The numbers are stored.
+/// The state of a dead letter. These numbers are stored, so they must not change.
 enum class LetterMark {
   dead = 0,
   to_replay = 1,
-  revived = 2,  ///< Its job has been posted again. The letter goes unless that fails too.
+  revived = 2,  ///< Its job has been posted again. The letter is removed unless that fails too.
 };
 
 /// A job that has failed too often.
@@ -72,28 +72,28 @@ class AgentTables {
   virtual Lease pin_lock() = 0;
   virtual void add_requests(std::int64_t triggers, std::int64_t replays) = 0;
   virtual void set_paused(bool paused) = 0;
-  /// Writes `pass` and `record`; also `posted` and `last_key`, unless the stored `posted` is
-  /// higher.
+  /// Writes `pass` and `record`. It also writes `posted` and `last_key`, unless the stored `posted`
+  /// is higher than the new one.
   virtual void save(const AgentRow& row) = 0;
-  /// Writes the two, and returns true, only if that raises `posted`.
+  /// Writes `posted` and `last_key`, and returns true, only if that raises the stored `posted`.
   virtual bool raise_posted(std::int64_t posted, const std::string& last_key) = 0;
 
   virtual void insert_jobs(const JobRow& row) = 0;
   virtual std::optional<JobRow> remove_jobs(std::int64_t id) = 0;
   /// Removes the first row that has no owner and no delay.
   virtual std::optional<JobRow> remove_next_jobs() = 0;
-  /// In order of place. Their `jobs` are left empty unless `whole` is set.
+  /// Returns the rows in order of `place`. Their `jobs` are left empty unless `whole` is set.
   virtual std::vector<JobRow> list_jobs(bool whole) = 0;
   virtual void clear_jobs() = 0;
 
   /// Replaces any letter with its key. It is marked dead, and belongs to the stored `pass`.
   virtual void put_letter(const LetterRow& letter) = 0;
-  /// In order of key: those after `after` whose mark is at least `least`.
+  /// Returns, in order of key, the dead letters after `after` whose mark is at least `least`.
   virtual std::vector<LetterRow> letters(const std::string& after, std::size_t limit,
                                          LetterMark least) = 0;
   /// Marks the letters with these keys, except those with a higher mark, and returns their number.
   virtual std::int64_t raise_marks(std::span<const std::string> keys, LetterMark mark) = 0;
-  /// Gives every letter that has one mark the other, and returns their number.
+  /// Changes the mark of every dead letter from `from` to `to`, and returns how many there were.
   virtual std::int64_t replace_marks(LetterMark from, LetterMark to) = 0;
   virtual void remove_letters(LetterMark mark) = 0;
   virtual LetterCounts count_letters(std::int64_t pass) = 0;
@@ -101,7 +101,7 @@ class AgentTables {
 
 /// What any node, with or without the lock, may ask of an agent's rows.
 struct AgentRequest {
-  /// The numbers go on the wire.
+  /// These numbers go on the wire, so they must not change.
   enum class Kind { read = 0, trigger = 1, pause = 2, resume = 3, list_letters = 4, replay = 5 };
 
   Kind kind = Kind::read;

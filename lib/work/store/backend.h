@@ -34,13 +34,13 @@ class Backend {
   virtual std::size_t purge(WallTime before, std::size_t limit) = 0;
   virtual std::size_t purge_keys(WallTime before, std::size_t limit) = 0;
 
-  /// Shows `edit` the lease, free if it is new, and keeps what it leaves. Returns the lease as it
-  /// then is. Without `wait`, a lease that a commit is relying on just now is left alone.
+  /// Passes the lease to `edit`, stores the result and returns it. A new lease starts out free. If
+  /// `wait` is false and a commit has the lease locked, the lease is left unchanged.
   virtual Lease edit_lease(const std::string& name, bool wait,
                            const std::function<void(Lease&)>& edit) = 0;
   virtual bool renew(const Fence& fence) = 0;
   virtual std::vector<Lease> leases() = 0;
-  /// Of active instances.
+  /// Returns the owners of the active instances.
   virtual std::vector<std::string> owners() = 0;
 
   virtual void open_agent(const std::string& /*agent*/) {}

@@ -11,8 +11,9 @@ namespace covey::store {
 namespace {
 
 struct RetentionPart {
-  const char* name;    ///< Of the setting that holds it, in milliseconds.
-  const char* chosen;  ///< Of the setting that is there once an operator has chosen it.
+  const char* name;  ///< The name of the setting that holds the time, in milliseconds.
+  /// The name of the setting that exists once an operator has chosen the time.
+  const char* chosen;
   Retention::Span Retention::* value;
   std::optional<Retention::Span> RetentionRequest::* requested;
 };

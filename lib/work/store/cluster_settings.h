@@ -17,23 +17,24 @@ struct Retention {
   Span keys = std::chrono::days(400);  ///< A key is also kept for as long as its instance.
 };
 
-/// The parts of a retention that someone has written down.
+/// Holds the retention times that a node's settings or an operator asked for.
 struct RetentionRequest {
   std::optional<Retention::Span> finished;
   std::optional<Retention::Span> keys;
 };
 
 Retention read_retention(Store& store);
-/// For a starting node. It sets the retention of a new store, and otherwise can only lengthen it.
-/// A part that it leaves out counts as the default, unless `choose_retention` has set that part.
+/// Applies a starting node's retention. It sets that of a new store, and otherwise can only
+/// lengthen it. A time that the request leaves out counts as the default, unless `choose_retention`
+/// has set it.
 Retention propose_retention(Store& store, const RetentionRequest& request);
-/// For an operator, who may also shorten it.
+/// Applies an operator's retention, which may also be shorter than the present one.
 Retention choose_retention(Store& store, const RetentionRequest& request);
-/// In the largest unit that divides it, as in `7d` or `90s`.
+/// Formats the time in the largest unit that divides it, as in `7d` or `90s`.
 std::string format_span(Retention::Span span);
 
 inline constexpr const char* channel_key_setting = "channelKey";
-/// The secret with which the store's nodes seal their channels. The first call makes it.
+/// Returns the secret with which the store's nodes encrypt their channels. The first call makes it.
 std::string channel_key(Store& store);
 
 }  // namespace covey::store

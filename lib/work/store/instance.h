@@ -21,7 +21,7 @@ using WallTime = std::int64_t;
 WallTime wall_time();
 
 inline constexpr std::size_t max_document_bytes = std::size_t{512} << 20;
-/// Of a process, a node, a step, a key or a label.
+/// This limits the name of a process, a node or a step, and also a key or a label.
 inline constexpr std::size_t max_name_bytes = 1024;
 
 enum class State {
@@ -45,7 +45,8 @@ constexpr bool is_finished(State state) {
   return state >= State::completed;
 }
 
-/// The small row. `error` and `context` may hold any bytes; other strings are UTF-8 without NUL.
+/// An instance's row, without its documents and history. `error` and `context` may hold any bytes;
+/// other strings are UTF-8 without NUL.
 struct Instance {
   InstanceId id = 0;       ///< Set by the store. Below 2^53, and rising with submission.
   std::int64_t epoch = 0;  ///< Set by the store: 1 when submitted, and one more at each change.
@@ -57,11 +58,12 @@ struct Instance {
   int queue = 4;
   int weight = 3;
   Recovery recovery = Recovery::manual;
-  int step = 0;             ///< The index of the step to run next, or of the one running.
-  int attempts = 0;         ///< Starts of that step. Raise it in the change that starts the step.
+  int step = 0;  ///< The index of the step to run next, or of the one running.
+  /// How often that step was started. Raise it in the change that starts the step.
+  int attempts = 0;
   WallTime not_before = 0;  ///< For back-off. The store only keeps it.
   std::string error;
-  std::string context;  ///< The scheduler's own, and opaque here.
+  std::string context;  ///< The scheduler's retry state, which the store does not read.
 
   // All set by the store.
   WallTime submitted = 0;
@@ -91,7 +93,8 @@ struct Submission {
   /// `epoch` and `submitted`. Otherwise leave them zero.
   Instance instance;
   Bytes document;
-  std::optional<Bytes> original;  ///< Only for such an arrival, if it differs from `document`.
+  /// Set only for an instance that is handed over, and only if it differs from `document`.
+  std::optional<Bytes> original;
   std::vector<Event> events;
   /// A key that the process has seen with this document is a `duplicate`. One that it has seen only
   /// with other documents is `changed`, unless this is set.
@@ -99,8 +102,8 @@ struct Submission {
   std::string digest;  ///< Of the document, if there is a key. Set by the store.
 };
 
-/// Replaces the row `instance.id`, provided that its epoch is still `instance.epoch`. So: copy the
-/// row as last seen, edit it, and commit it. Handoff, start, save and finish are all of this kind.
+/// Replaces the row `instance.id`, provided that its epoch is still `instance.epoch`. To make one,
+/// copy the row as last seen and edit it. Every handoff, start, save and finish is such a change.
 struct Change {
   Instance instance;
   std::optional<Bytes> document;  ///< The next document, if there is a new one.

@@ -12,7 +12,7 @@ std::vector<Lease> LeaseWatch::observe(const std::vector<Lease>& leases, TimePoi
   shortest_ = own_length_;
   for (const Lease& lease : leases) {
     if (lease.holder.empty()) continue;
-    // A lease of unknown length gets the benefit of the doubt.
+    // If a lease's length is unknown, assume a long one.
     const Duration length = lease.length != Duration::zero()
                                 ? lease.length
                                 : 2 * std::max(own_length_, default_lease_length);

@@ -15,7 +15,7 @@ namespace covey::store {
 inline constexpr std::int64_t feature_level = 2;
 inline constexpr Duration default_lease_length = std::chrono::seconds(6);
 /// A holder renews at least this often, however long its lease is. Others can then tell within a
-/// second that it is alive, and the holder that its store has been restored.
+/// second that it is alive, and the holder notices as quickly if its store has been restored.
 inline constexpr Duration longest_renewal_interval = std::chrono::milliseconds(500);
 
 /// Proof of holding a lease. The store refuses it once the lease has changed hands.
@@ -47,9 +47,9 @@ class LeaseWatch {
   explicit LeaseWatch(Duration own_length) : own_length_(own_length), shortest_(own_length) {}
 
   /// Returns the held leases that have been seen unchanged for their whole length. Call it every
-  /// `interval`, each time right after a write of your own (a renewal, or an `acquire`) went
-  /// through: only then could the others have renewed too. A gap of over half a lease starts the
-  /// wait for it afresh, since the store or this process may have been away.
+  /// `interval`, right after a successful renewal or `acquire`, which shows that the others could
+  /// have renewed too. A gap between calls of over half a lease restarts the wait for that lease,
+  /// since the store or this process may have been unavailable.
   std::vector<Lease> observe(const std::vector<Lease>& leases, TimePoint now);
   /// Starts every wait afresh. Call it whenever the store was unreachable.
   void reset() { seen_.clear(); }

@@ -6,7 +6,7 @@
 
 #include "store/store.h"
 
-// What a transaction means, worked out once for every kind of store.
+// Works out the writes and outcomes of a transaction, in the same way for every kind of store.
 namespace covey::store {
 
 struct Document {
@@ -54,7 +54,7 @@ struct Plan {
   Outcomes outcomes;
   std::vector<Key> keys;
   std::unordered_map<InstanceId, Row> rows;
-  /// To be carried out in this order, before rows are erased.
+  /// A backend writes these three in this order, before it erases any row.
   std::vector<Entry> history;
   std::vector<Document> added;
   std::vector<DocumentId> dropped;

@@ -43,7 +43,7 @@ void check_edits(const Instance& row, const std::vector<Event>& events) {
 bool can_match(const Filter& filter) {
   // An empty key, as from an unset variable, must not select every instance that has none.
   if (filter.key && filter.key->empty()) return false;
-  // PostgreSQL would call other text an error, where the other stores merely find nothing.
+  // PostgreSQL would reject invalid text with an error, whereas the other stores find nothing.
   return is_name(filter.process.value_or("")) && is_name(filter.key.value_or("")) &&
          is_name(filter.owner.value_or(""));
 }

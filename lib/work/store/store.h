@@ -45,8 +45,8 @@ struct Options {
   bool create = true;
 };
 
-/// Everything in a transaction is written in one transaction, with one sync. Submissions go first,
-/// then the changes in order; several may follow one instance through successive epochs.
+/// Holds what is written to the store atomically, with one sync. Submissions are applied first,
+/// then the changes in order. Several changes may apply to one instance, at successive epochs.
 struct Transaction {
   /// If set, the transaction is `Fenced` unless this lease is still held with this token.
   std::optional<Fence> fence;
@@ -56,8 +56,8 @@ struct Transaction {
   std::optional<std::string> owner;
   std::vector<Submission> submissions;
   std::vector<Change> changes;
-  /// Set by the first `commit`, so that a repeat is recognised. Use a new `Transaction` for new
-  /// work.
+  /// The first `commit` sets this, so that a repeat is recognised. Use a new `Transaction`
+  /// for new work.
   std::shared_ptr<Attempts> attempts;
 };
 
@@ -79,7 +79,7 @@ class Store {
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
 
-  /// For logs: an absolute path, or the URL without its password.
+  /// Returns the store's location for logs: an absolute path, or the URL without its password.
   const std::string& location() const;
   /// False for `memory`, where each node has a store of its own.
   bool shared() const;
@@ -97,27 +97,27 @@ class Store {
   /// Brings the tables up to date, unless a lease is held that is not exactly one of `expired`.
   /// Returns the leases that are held, so none once it has succeeded.
   std::vector<Lease> migrate(const std::vector<Lease>& expired);
-  /// For a store that ends with its node: gives the instances that other nodes have taken on to
-  /// those nodes' stores. Call it last. Returns a sentence for each kind of unfinished work that is
-  /// lost.
+  /// Gives the instances that other nodes own to those nodes' stores. Call it last, on a store that
+  /// ends with its node. Returns a sentence for each kind of unfinished work that is lost.
   std::vector<std::string> hand_over();
 
   ClusterSettings settings();
   /// Keeps what `edit` leaves, and returns it. `edit` may be called more than once.
   ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit);
 
-  /// After `Unreachable`, call it again with the same, unchanged transaction: it is applied once,
-  /// and the outcomes are those of the attempt that went through. Throws `ConfigError`, and writes
-  /// nothing, if `check` would. Keep a transaction to a few thousand items; documents may be any
-  /// size.
+  /// Applies the transaction. After `Unreachable`, call it again with the same, unchanged
+  /// transaction: it is applied once, and the outcomes are those of the attempt that succeeded.
+  /// Throws `ConfigError`, and writes nothing, if `check` would. Keep a transaction to a few
+  /// thousand items; the size of its documents does not matter.
   Outcomes commit(Transaction& transaction);
   /// Throws `ConfigError` if the store cannot keep this, so that one bad submission need not
   /// fail a whole transaction.
   static void check(const Submission& submission);
 
-  /// In order of id. An index serves `ids`, `process` with `key`, and a node's backlog: `owner`,
-  /// `queue` and the single state `waiting` or `running`. Rows that are handed to a node keep
-  /// their ids, so a reader that has reached the end of its backlog starts again from zero.
+  /// Returns the matching instances in order of id. An index serves `ids`, `process` with `key`,
+  /// and a node's backlog: `owner`, `queue` and the single state `waiting` or `running`. Rows that
+  /// are handed to a node keep their ids, so a reader that has reached the end of its backlog must
+  /// start again from zero.
   std::vector<Instance> list(const Filter& filter, const Page& page = {});
   std::optional<Instance> find(InstanceId id);
   /// Counts by state and queue, in that order. Takes time in proportion to what it counts.
@@ -150,9 +150,9 @@ class Store {
   /// Cheap enough to ask at every renewal.
   std::vector<std::string> absent_owners();
 
-  /// Creates the agent's rows if need be. Call it before the other two.
+  /// Creates the agent's rows if need be. Call it before `ask_agent` and `with_agent`.
   void open_agent(const std::string& agent);
-  /// For any node.
+  /// Carries out a request on the agent's rows. Any node may call it, with or without the lock.
   AgentReply ask_agent(const std::string& agent, const AgentRequest& request);
   /// Runs `work` in one transaction, perhaps more than once. Where nodes share no store, this is
   /// only for the holder of the agent's lock.

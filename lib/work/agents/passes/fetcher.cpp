@@ -25,7 +25,7 @@ void Fetcher::start(Request request) {
   invariant(!busy(), "an agent's getJobs runs once at a time on a node");
   *stop_ = false;
   const AgentSettings& settings = context_.settings;
-  // It may outlive the node, and so has copies of all that it needs.
+  // The call may outlive the node, so it has copies of all that it needs.
   auto work = [criteria = Criteria{settings.id, context_.name(), settings.parameters, stop_.get()},
                stop = stop_, get_jobs = settings.code.get_jobs,
                by_sql = !settings.get_jobs_sql.empty(), sql = context_.sql,

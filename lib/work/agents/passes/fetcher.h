@@ -11,13 +11,14 @@
 
 namespace covey::agents {
 
-/// Calls an agent's getJobs on a worker thread. A call that hangs can be left behind.
+/// Calls an agent's getJobs on a worker thread. A call that hangs can be abandoned.
 class Fetcher {
  public:
   struct Request {
     std::string last_key;
-    bool first = false;       ///< The agent's other SQL is checked too.
-    bool only_claim = false;  ///< For a replay: take the claim on the jobs' database, and no more.
+    bool first = false;  ///< If set, `executeJob.sql` is checked too.
+    /// If set, only the claim on the jobs' database is taken, as a replay needs.
+    bool only_claim = false;
   };
 
   explicit Fetcher(Context& context) : context_(context) {}
@@ -25,9 +26,9 @@ class Fetcher {
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;
 
-  /// Only while it is not `busy`.
+  /// Call this only while `busy` is false.
   void start(Request request);
-  /// The page, once it is there. Throws what getJobs threw.
+  /// Returns the page once it has arrived. Throws what getJobs threw.
   std::optional<std::vector<Job>> collect();
   /// Cancels the call, if there is one, and drops its page.
   void abandon();

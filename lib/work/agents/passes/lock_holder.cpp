@@ -53,14 +53,14 @@ LockHolder::LockHolder(Context& context, Fetcher& fetcher, bool starting)
                     [this](std::vector<Job> in_store) { resume_pass(std::move(in_store)); });
 }
 
-/// The last holder may have had another queue, or another query.
+/// Continues the pass of the previous lock holder, which may have had another queue or query.
 void LockHolder::resume_pass(std::vector<Job> in_store) {
   const AgentSettings& settings = context_.settings;
   const bool was_store = record_.queue.empty() ? !in_store.empty() : record_.queue == "store";
   // Workers record their results in the store by themselves, so the saved count may be too high.
   if (was_store) record_.pending = std::ssize(in_store);
   if (!was_store || settings.queue != "store") {
-    // What was pending is fetched again, or posted again as leftovers.
+    // The pending jobs will be fetched again, or posted again from the store's queue.
     record_.posted_before += std::exchange(record_.pending, 0);
     if (record_.fetch_failures == 0) record_.exhausted = false;
   }
@@ -88,7 +88,7 @@ void LockHolder::advance(const std::optional<Abort>& abort) {
   if (!pass_ && stage_ == Stage::working && !context_.state.paused && calls_.idle() &&
       saved_.phase == Phase::idle)
     begin_pass();
-  // The store learns of a pass before any of its jobs.
+  // A pass is saved in the store before any of its jobs is posted.
   const bool announced = saved_.passes == record_.passes;
   if (pass_ && announced) advance_pass(abort);
   if (!calls_.idle() || stage_ == Stage::finished) return;
@@ -159,11 +159,12 @@ bool LockHolder::finish_leftovers(const QueueReport& report) {
 void LockHolder::end_pass(bool aborted) {
   ending_ = true;
   const auto keep_letters = [aborted](AgentTables& tables) {
-    // Their jobs may not have run.
+    // The jobs of these dead letters may not have run again, so the letters are kept.
     if (aborted) tables.replace_marks(LetterMark::revived, LetterMark::dead);
   };
   save(keep_letters, [this] {
-    // Jobs of an aborted pass may still be out, and only a new token makes their results void.
+    // Workers may still have jobs of an aborted pass. Giving up the lock changes the fencing token,
+    // so that their results are ignored.
     if (record_.pending > 0) wind_down();
     record_.posted_before += std::exchange(record_.pending, 0);
     const bool faulted = !record_.error.empty() || record_.failed > 0;

@@ -13,8 +13,8 @@ namespace covey::agents {
 /// other, and saves their record. It is destroyed when the lock is lost or given up.
 class LockHolder {
  public:
-  /// Carries on from the context's state, which names this node as the holder. `starting` triggers
-  /// the agent unless a pass is under way.
+  /// Continues from the context's state, which must name this node as the lock holder. If
+  /// `starting` is set, the agent is triggered unless a pass is under way.
   LockHolder(Context& context, Fetcher& fetcher, bool starting);
   ~LockHolder() { fetcher_.abandon(); }
   LockHolder(const LockHolder&) = delete;
@@ -24,15 +24,15 @@ class LockHolder {
 
   void advance(const std::optional<Abort>& abort);
   void receive(const std::string& from, const Body& body) { producer_->receive(from, body); }
-  /// From now on it hands nothing more out, and gets ready to give the lock up.
+  /// Stops handing out jobs, and prepares to give up the lock.
   void wind_down() { stage_ = std::max(stage_, Stage::winding_down); }
-  /// Whether the lock should be given up now. All is saved then.
+  /// Returns true once everything is saved and the lock should be given up.
   bool finished() const { return stage_ == Stage::finished && calls_.idle(); }
 
  private:
   enum class Stage {
     working,
-    winding_down,  ///< It waits for the jobs that the next holder would otherwise repeat.
+    winding_down,  ///< It waits for the running jobs, which the next lock holder would repeat.
     finished,
   };
 
@@ -40,11 +40,12 @@ class LockHolder {
   void begin_pass();
   void advance_pass(const std::optional<Abort>& abort);
   void take_report(QueueReport& report);
-  /// Returns false while the leftovers hold up the rest of the pass.
+  /// Returns false while jobs that the previous lock holder left in the store are unfinished.
   bool finish_leftovers(const QueueReport& report);
   void end_pass(bool aborted);
   void finish();
-  /// `before` runs first in the same transaction. One save at a time.
+  /// Saves the pass record, after running `before` in the same transaction. Only one save may be
+  /// under way at a time.
   void save(const store::AgentWork& before = {}, runtime::Action done = {});
 
   Context& context_;
@@ -57,9 +58,11 @@ class LockHolder {
   std::optional<Pass> pass_;
   runtime::Calls calls_ = context_.calls();
   Stage stage_ = Stage::working;
-  bool resuming_ = false;   ///< It is reading what the last holder left in the store's queue.
-  bool leftovers_ = false;  ///< Those jobs run on this holder's queue, before all else.
-  bool ending_ = false;     ///< The pass is over, and its dead letters are being counted.
+  /// It is reading the jobs that the previous lock holder left in the store.
+  bool resuming_ = false;
+  /// Those jobs are running on this node's queue, and fetching waits for them.
+  bool leftovers_ = false;
+  bool ending_ = false;  ///< The pass is over, and its dead letters are being counted.
   std::vector<DeadLetter> unsaved_letters_;
   TimePoint accounted_;
   TimePoint next_save_;

@@ -16,7 +16,7 @@ std::string_view before_number(std::string_view key) {
   return key.substr(0, key.find_last_not_of("0123456789") + 1);
 }
 
-/// Compares as the number at the key's end does, however long that is.
+/// Returns a sort key that orders jobs by the number at the end of their key, of any length.
 std::pair<std::size_t, std::string_view> by_number(const Job& job) {
   std::string_view digits = std::string_view(job.key).substr(before_number(job.key).size());
   digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));

@@ -57,7 +57,7 @@ Pass::Status Pass::advance(const QueueReport& queue, bool may_fetch) {
   if (step_ == Step::fetching) return collect();
   if (step_ == Step::ready_to_post) {
     for (int posts = 0; step_ == Step::ready_to_post && posts < most_posts_at_once; ++posts) post();
-    // The report is out of date now, so have the loop come round again.
+    // The queue's report is out of date now, so make the event loop run again at once.
     context_.host().after({}, [] {});
     return Status::going;
   }
@@ -100,7 +100,7 @@ Pass::Status Pass::collect() {
   } catch (const ConfigError& error) {
     fail(error.what(), 1);
   } catch (const store::Unreachable& error) {
-    // The database ends a query at the same deadline, which is no outage.
+    // The database cancels a query at the same deadline. That is a timeout, not an outage.
     if (overdue) return time_out();
     fail(fmt::format("getJobs: {}", error.what()), fetch_tries_while_unreachable);
   } catch (const std::exception& error) {
@@ -148,7 +148,8 @@ void Pass::accept(std::vector<Job> page) {
   if (record_.exhausted) return;
   if (page_ends_.size() == max_page_ends) page_ends_.clear();
   if (!page_ends_.insert(page.back().key).second) {
-    // A query that relies on its jobs to change the rows deserves one more try once they have.
+    // A query may return the same page until its jobs have changed the rows. So it gets one more
+    // try after those jobs have ended.
     if (!std::exchange(stalled_, true)) return;
     return fail("getJobs gives the same records again: it must go on from the last key", 1);
   }
@@ -160,7 +161,8 @@ void Pass::accept(std::vector<Job> page) {
   admit();
 }
 
-/// The query may have taken so long that the lock is another's.
+/// Checks that this node still has the lock before the page is posted, since the query may have
+/// taken a long time.
 void Pass::admit() {
   next_ = 0;
   if (page_.empty()) {

@@ -9,8 +9,8 @@
 
 namespace covey::agents {
 
-/// Fetches and posts the pages of one pass, from `PassRecord::cursor` on, and keeps the record's
-/// counts of that up to date.
+/// Fetches and posts the pages of one pass, starting at `PassRecord::cursor`, and keeps the counts
+/// in that record up to date.
 class Pass {
  public:
   enum class Status {
@@ -22,11 +22,12 @@ class Pass {
   Pass(Context& context, Fetcher& fetcher, JobProducer& producer, std::int64_t token,
        PassRecord& record);
 
-  /// Posts jobs from before the cursor that no queue of this node holds. Only before `advance`.
+  /// Posts the jobs that the previous lock holder left in the store's queue, when this node uses
+  /// another queue. Call it only before `advance`.
   void post_leftovers(std::vector<Job> jobs);
-  /// Unless it `may_fetch`, it only posts what it has.
+  /// If `may_fetch` is false, it only posts the jobs that it already has.
   Status advance(const QueueReport& queue, bool may_fetch);
-  /// Counts this much time for what the pass is doing.
+  /// Adds `elapsed` to the pass's time for fetching, posting or executing, whichever it is doing.
   void account(Duration elapsed);
 
   /// The key up to which everything has been posted.
@@ -41,9 +42,9 @@ class Pass {
  private:
   enum class Step {
     resting,
-    listing,  ///< The keys that are unfinished, or the dead letters to replay.
+    listing,  ///< It is reading the unfinished keys, or the dead letters to replay.
     fetching,
-    admitting,  ///< Making sure of the lock before a page is posted.
+    admitting,  ///< It is checking the lock before a page is posted.
     ready_to_post,
     posting,
   };
@@ -71,15 +72,15 @@ class Pass {
   std::string error_;
   TimePoint fetch_deadline_;
   TimePoint retry_at_;
-  KeySet unfinished_;  ///< When the latest fetch began.
+  KeySet unfinished_;  ///< The keys that were unfinished when the latest fetch began.
   KeySet page_ends_;
   bool first_ = true;
-  bool stalled_ = false;  ///< The last page led nowhere new.
+  bool stalled_ = false;  ///< The last page ended at the same key as an earlier one.
 
   std::vector<Job> page_;
   std::size_t next_ = 0;
   std::string page_end_;
-  bool moves_cursor_ = true;  ///< False for leftovers.
+  bool moves_cursor_ = true;  ///< False while the jobs of `post_leftovers` are posted.
 };
 
 }  // namespace covey::agents

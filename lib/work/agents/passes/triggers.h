@@ -14,7 +14,7 @@ class Triggers {
  public:
   Triggers(const AgentSettings& settings, PassRecord& record, TimePoint now, SystemTime wall);
 
-  /// Sets `due` if a time has come. Any number of missed times count as one.
+  /// Sets `record.due` if a trigger's time has come. Any number of missed times count as one.
   void tick(PassRecord& record, TimePoint now, SystemTime wall);
 
  private:

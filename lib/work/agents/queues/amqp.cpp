@@ -20,7 +20,7 @@ using ProtonMessage = std::unique_ptr<pn_message_t, void (*)(pn_message_t*)>;
 
 constexpr std::chrono::milliseconds broker_patience = std::chrono::seconds(15);
 constexpr std::size_t max_broker_message_bytes = std::size_t{2} << 20;
-/// What a message takes beside its body.
+/// An encoded message needs at most this many bytes beside its body.
 constexpr std::size_t section_bytes = 256;
 
 std::string condition_text(pn_condition_t* condition) {
@@ -172,8 +172,9 @@ bool AmqpSender::send(std::vector<std::string> bodies) {
     }
     check();
   }
-  // The next session would get this one's channel, where a late answer to this one's end would end
-  // it. RabbitMQ sometimes never answers, so wait only as long as the round trips above took.
+  // The next session would reuse this one's AMQP channel, and a late reply to this session's close
+  // would then close the new one. So wait for that reply. RabbitMQ sometimes never sends it, so
+  // wait only as long as the sending above took.
   return pooling_ ||
          changed_.wait_for(lock, Clock::now() - start, [&] { return sessions_ == 0 || failed(); });
 }

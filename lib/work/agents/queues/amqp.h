@@ -16,8 +16,8 @@
 
 struct pn_event_t;
 
-// Blocking calls over Qpid Proton. They are thread-safe, and throw `store::Unreachable` from the
-// moment that their connection fails: replace it then.
+// These classes offer blocking calls over Qpid Proton, and are thread-safe. Once a connection has
+// failed, its calls throw `store::Unreachable` and the caller must replace it.
 namespace covey::agents {
 
 /// One AMQP 1.0 connection. Its own thread keeps it alive however long a job takes.
@@ -26,26 +26,26 @@ class AmqpConnection {
   AmqpConnection(const AmqpConnection&) = delete;
   AmqpConnection& operator=(const AmqpConnection&) = delete;
 
-  /// Empty until it fails.
+  /// Returns why the connection failed, or an empty text while it works.
   std::string failure();
 
  protected:
   explicit AmqpConnection(BrokerUrl url) : url_(std::move(url)) {}
   virtual ~AmqpConnection() = default;
 
-  /// The last and the first acts of a subclass's constructor and destructor.
+  /// A subclass calls `open` last in its constructor, and `close` first in its destructor.
   void open();
   void close();
 
-  // These run on the connection's thread, the only one that may touch Proton's objects, and under
-  // `mutex_`.
+  // Only the connection's thread may touch Proton's objects. These three run on that thread,
+  // with `mutex_` held.
   virtual void on_delivery(pn_delivery_t* delivery) = 0;
   /// Does what the other threads have asked for.
   virtual void serve(pn_connection_t* connection) = 0;
-  /// In a session of its own.
+  /// Opens a link to the queue, in a new session.
   pn_link_t* attach(pn_connection_t* connection, bool sending);
 
-  // Under `mutex_`.
+  // Call these with `mutex_` held.
   void wake();
   void fail(const std::string& cause);
   void check() const;
@@ -53,7 +53,7 @@ class AmqpConnection {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  int sessions_ = 0;  ///< Those whose end the broker has not confirmed.
+  int sessions_ = 0;  ///< The number of sessions whose end the broker has not confirmed.
 
  private:
   void run();
@@ -75,8 +75,8 @@ class AmqpSender final : public AmqpConnection {
   AmqpSender(BrokerUrl url, bool durable, bool pooling);
   ~AmqpSender() override { close(); }
 
-  /// Returns once the broker has accepted them all. One call at a time. After false, which is no
-  /// failure, the connection must be replaced.
+  /// Returns once the broker has accepted every message. Only one call may run at a time. If it
+  /// returns false, the messages were sent, but the connection must be replaced.
   [[nodiscard]] bool send(std::vector<std::string> bodies);
 
  private:
@@ -102,10 +102,10 @@ class AmqpReceiver final : public AmqpConnection {
   explicit AmqpReceiver(BrokerUrl url);
   ~AmqpReceiver() override { close(); }
 
-  /// While closed, it gives back whatever arrives on credit that is left over.
+  /// While the receiver is not open, it returns to the broker any message that still arrives.
   void set_open(bool open);
   std::vector<Message> receive(std::size_t most, Duration patience);
-  /// Once for each message. One that is not accepted goes back to the queue. Never throws.
+  /// Call this once for each message. One that is not accepted is queued again. Never throws.
   void settle(std::span<pn_delivery_t* const> receipts, bool accept);
 
  private:

@@ -18,7 +18,8 @@ using runtime::AtStop;
 constexpr Duration reconnect_interval = std::chrono::milliseconds(500);
 constexpr Duration receive_patience = std::chrono::milliseconds(500);
 constexpr Duration resend_interval = std::chrono::milliseconds(500);
-/// After a lost connection, this much silence shows that persistent messages were lost with it.
+/// If no result arrives for this long after a lost connection, the persistent messages count as
+/// lost and are posted again.
 constexpr Duration persistence_doubt = std::chrono::minutes(1);
 
 BrokerUrl queue_url(const Context& context) {
@@ -56,7 +57,7 @@ class BrokerProducer final : public JobProducer {
     }
     if (!hold || posted_) send_more();
     QueueReport report = pending_.advance(context_.now());
-    report.running = 0;  // Those that wait in the broker cannot be told from those that run.
+    report.running = 0;  // Jobs that wait in the broker cannot be told from those that run.
     if (report.pending > 0) report.error = error_;
     return report;
   }
@@ -78,8 +79,8 @@ class BrokerProducer final : public JobProducer {
     std::string error;
   };
 
-  /// Sends one bulk of the jobs that are not with the broker. A post is done once none is left, or
-  /// the broker is away.
+  /// Sends up to `post_size` of the jobs that the broker does not have yet. A post is done when no
+  /// job is left to send, or the broker is unreachable.
   void send_more() {
     if (!calls_.idle()) return;
     if (sender_ && !sender_->failure().empty()) lose_connection(sender_->failure());
@@ -102,7 +103,7 @@ class BrokerProducer final : public JobProducer {
                  pooling = context_.settings.pooling]() mutable {
       try {
         if (!sender) sender = std::make_shared<AmqpSender>(url, durable, pooling);
-        // The next is opened at once, since only a connection shows that the broker has restarted.
+        // Open the next connection at once, since only an open one reveals a restart of the broker.
         if (!sender->send(std::move(bodies)))
           sender = std::make_shared<AmqpSender>(url, durable, pooling);
         return Sent{std::move(sender)};
@@ -140,11 +141,12 @@ class BrokerProducer final : public JobProducer {
   const BrokerUrl url_;
   PendingJobs pending_;
   runtime::Calls calls_ = context_.calls();
-  std::shared_ptr<AmqpSender> sender_;  ///< Null while a worker thread has it, too.
+  std::shared_ptr<AmqpSender> sender_;  ///< Null while disconnected, or while a worker has it.
   runtime::Action posted_;
   TimePoint next_connect_;
   std::string error_;
-  std::uint64_t doubtful_before_ = 0;  ///< Batches before this were out when a connection broke.
+  /// Batches with a lower id were unfinished when a connection broke, and may be lost.
+  std::uint64_t doubtful_before_ = 0;
   TimePoint last_result_;
 };
 
@@ -243,7 +245,8 @@ class BrokerConsumer final : public JobConsumer {
     bool claim_refused = false;
   };
 
-  /// It is opened before any pass, so that a fault in the broker's URL shows at once.
+  /// Opens the connection if need be, and returns whether it works. This happens before any pass,
+  /// so that a wrong broker URL is reported at once.
   bool check_connection() {
     try {
       if (!receiver_) {
@@ -264,7 +267,7 @@ class BrokerConsumer final : public JobConsumer {
     const auto work = [receiver = receiver_, most, sql = context_.sql,
                        agent = context_.settings.id] {
       try {
-        // Taking a message may drop it, so the claim on the jobs' database comes first.
+        // Receiving may drop a message, so the claim on the jobs' database must be taken first.
         if (sql) sql->claims().require(agent);
         return Received{receiver->receive(most, receive_patience)};
       } catch (const ClaimRefused& refusal) {
@@ -297,7 +300,8 @@ class BrokerConsumer final : public JobConsumer {
       return arrived_.push_back({std::move(*job), message, context_.now()});
     }
     foreign_.push_back(message);
-    // Each look at the queue holds up its rightful consumers, so only an operator starts another.
+    // Reading the queue delays the consumers that the message is meant for. So the agent stops
+    // reading until an operator triggers it again.
     stopped_ = {.error = fmt::format("the broker's queue {0} holds messages that are not this "
                                      "agent's. They are left there, and "
                                      "the agent has stopped; give agent.{1}.queue a queue of its "
@@ -315,7 +319,8 @@ class BrokerConsumer final : public JobConsumer {
     close_off_loop(context_.host(), std::move(receiver_));
   }
 
-  /// Drops what was posted under another lock than the present one, whose holder fetches it again.
+  /// Drops the jobs that were posted under another fencing token. The present lock holder
+  /// fetches them again.
   void drop_stale() {
     std::erase_if(arrived_, [&](const Arrival& arrival) {
       const bool stale =
@@ -341,10 +346,10 @@ class BrokerConsumer final : public JobConsumer {
   const BrokerUrl url_;
   runtime::Calls calls_ = context_.calls();
   std::shared_ptr<AmqpReceiver> receiver_;
-  bool takes_ = false;  ///< What the receiver was last told.
+  bool takes_ = false;  ///< The value last passed to the receiver's `set_open`.
   TimePoint next_attempt_;
   std::string trouble_;
-  std::optional<Abort> stopped_;  ///< Set once a foreign message has been seen.
+  std::optional<Abort> stopped_;  ///< Set once a message that is not this agent's has been seen.
   std::vector<Message> foreign_;
   std::deque<Arrival> arrived_;
   /// For each batch that a worker has: the lock holder's number for each job, and its message.

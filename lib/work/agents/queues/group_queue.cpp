@@ -1,5 +1,6 @@
-// The lock holder keeps the jobs, and each idle worker of each node asks it for a batch. Messages
-// get lost when views change, so the holder polls the nodes, which puts both sides' accounts right.
+// The lock holder keeps the jobs, and each idle worker of each node asks it for a job batch.
+// Messages can get lost when the view changes, so the lock holder polls the nodes to find lost
+// requests and batches.
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -26,7 +27,7 @@ class GroupProducer final : public JobProducer {
 
   std::optional<QueueReport> advance(bool hold) override {
     poll();
-    // Retries that are due come free first, and what is handed out must be in the report.
+    // Release the due retries before handing out jobs, and make the report only afterwards.
     std::vector<DeadLetter> dead = pending_.advance(context_.now()).dead;
     if (!hold && context_.now() < context_.state_time + lock_trusted_for) hand_out();
     QueueReport report = pending_.advance(context_.now());
@@ -84,7 +85,7 @@ class GroupConsumer final : public JobConsumer {
   explicit GroupConsumer(Context& context) : context_(context) {}
 
   void advance(const Demand& demand) override {
-    // Only the holder that the store names is followed.
+    // Answer a poll only if it comes from the lock holder that the store names.
     if (poll_ && poll_->second.token == context_.state.token) answer_poll();
     const bool wanted = demand.open && token_ != 0 && token_ == context_.state.token;
     for (; !wanted && !arrived_.empty(); arrived_.pop_front())
@@ -135,7 +136,7 @@ class GroupConsumer final : public JobConsumer {
   }
 
   Context& context_;
-  std::optional<std::pair<std::string, Poll>> poll_;  ///< Not answered yet, and who sent it.
+  std::optional<std::pair<std::string, Poll>> poll_;  ///< An unanswered poll and its sender.
   std::string holder_;
   std::int64_t token_ = 0;
   std::size_t requested_ = 0;

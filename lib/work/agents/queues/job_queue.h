@@ -18,18 +18,18 @@ using KeySet = std::unordered_set<std::string>;
 /// Consecutive jobs of a pass.
 struct Post {
   std::vector<Job> jobs;
-  std::string after;        ///< The key from which a fetch would find them again.
+  std::string after;        ///< A fetch that starts after this key finds these jobs again.
   std::string through;      ///< The key from which the pass goes on.
-  std::int64_t posted = 0;  ///< `PassRecord::posted`, with these.
+  std::int64_t posted = 0;  ///< The value of `PassRecord::posted` once these are counted.
 };
 
 struct QueueReport {
   std::int64_t pending = 0;
   std::int64_t delayed = 0;  ///< Of those, how many wait for a retry.
   std::int64_t running = 0;  ///< How many the next lock holder would run a second time.
-  /// Where the next lock holder would have to fetch from, if the queue dies with this one.
+  /// If the queue's jobs are lost with this lock holder, the next one must fetch after this key.
   std::optional<std::string> refetch_after;
-  std::vector<DeadLetter> dead;  ///< New ones, which the caller must save.
+  std::vector<DeadLetter> dead;  ///< The new dead letters, which the caller must save.
   std::string error;
 };
 
@@ -40,8 +40,8 @@ class JobProducer {
 
   /// Calls `done`, perhaps at once, when the jobs count as pending. One post at a time.
   virtual void post(Post post, runtime::Action done) = 0;
-  /// Frees due retries and the jobs of dead nodes; with `hold` it need hand nothing more out.
-  /// Returns nothing until it knows what the queue holds.
+  /// Makes due retries and the jobs of dead nodes available again. If `hold` is set, it need not
+  /// hand out any more jobs. Returns nothing until it knows what the queue holds.
   virtual std::optional<QueueReport> advance(bool hold) = 0;
   /// Calls `done`, perhaps at once, with the keys of the pending jobs.
   virtual void list_unfinished(std::function<void(KeySet)> done) = 0;
@@ -62,9 +62,9 @@ class JobConsumer {
 
   /// Asks for as many batches as the idle workers can take.
   virtual void advance(const Demand& demand) = 0;
-  /// One that has arrived, if any.
+  /// Returns a job batch that has arrived, if there is one.
   virtual std::optional<JobBatch> take(std::size_t batch_size) = 0;
-  /// For every batch that was taken.
+  /// Reports the result of a job batch. Call it for every batch that was taken.
   virtual void settle(JobBatch batch, BatchResult result) = 0;
   /// Whether every result has reached where it is recorded, and no batch waits here.
   virtual bool idle() const = 0;

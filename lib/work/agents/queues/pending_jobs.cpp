@@ -93,7 +93,8 @@ KeySet PendingJobs::unfinished() const {
   return keys;
 }
 
-/// The latest first, so that pushing each to the front restores their order.
+/// Removes the chosen batches from `out_`, and returns them newest first, so that pushing each to
+/// the front of `ready_` restores their order.
 std::vector<PendingJobs::Group> PendingJobs::take_back(const Choice& choice) {
   std::vector<Group> groups;
   for (auto at = out_.begin(); at != out_.end();) {

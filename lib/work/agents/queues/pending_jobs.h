@@ -11,11 +11,11 @@
 
 namespace covey::agents {
 
-/// The lock holder's account of the unfinished jobs of a queue that is not in the store. It does no
+/// Tracks the unfinished jobs for the lock holder, when the queue is not in the store. It does no
 /// I/O, and is not thread-safe.
 class PendingJobs {
  public:
-  /// Picks batches that are out, by their id and by the node that they were handed to.
+  /// Selects among the batches that have been handed out, by their id and their node.
   using Choice = std::function<bool(std::uint64_t batch, const std::string& node)>;
 
   /// `wall_time` dates the dead letters.
@@ -29,19 +29,19 @@ class PendingJobs {
 
   void add(Post post);
   std::optional<JobBatch> hand_out(std::size_t most, const std::string& node);
-  /// Ignores a batch that is not out.
+  /// Records a batch's result. Ignores a batch that is not handed out at present.
   void settle(std::uint64_t batch, const BatchResult& result, const std::string& node,
               TimePoint now);
-  /// Takes batches back that never reached a worker.
+  /// Takes back batches that never reached a worker.
   void recall(const Choice& choice);
-  /// Takes batches back whose worker has gone, and counts that against their jobs.
+  /// Takes back batches whose node has gone. Jobs that are lost too often become dead letters.
   void lose(const Choice& choice);
-  /// Frees the retries that are due, and hands the new dead letters over.
+  /// Makes the due retries available, and returns a report that holds the new dead letters.
   QueueReport advance(TimePoint now);
   KeySet unfinished() const;
 
  private:
-  /// By place in the pass: the key after which a fetch would find a group's jobs again.
+  /// Maps a group's position in the pass to the key after which a fetch would find its jobs again.
   using Marks = std::multimap<std::uint64_t, std::string>;
 
   /// Jobs that are at the same attempt.
@@ -50,11 +50,12 @@ class PendingJobs {
     bool consecutive = true;  ///< No other unfinished job lies between two of them.
     int losses = 0;
     std::vector<Job> jobs;
-    std::size_t first = 0;  ///< Those before it have been handed out.
-    std::string node;       ///< While it is out.
+    std::size_t first = 0;  ///< The jobs before this index have been handed out.
+    std::string node;       ///< The node that the jobs are handed out to.
   };
 
-  /// A new mark for the jobs from `index` on, of a group whose mark is for those from `first` on.
+  /// Adds a mark for the group's jobs from `index` on. The group's own mark is for the jobs
+  /// from `first` on.
   Marks::iterator mark_from(const Group& group, std::size_t index);
   std::vector<Group> take_back(const Choice& choice);
 

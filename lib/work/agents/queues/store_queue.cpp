@@ -18,11 +18,12 @@ using store::Access;
 using store::AgentTables;
 using store::JobRow;
 
-/// Hints make this matter only while the distribution channel is cut.
+/// An idle node looks for jobs this often. That matters only while the distribution channel is cut,
+/// because otherwise a `Hint` announces new jobs.
 constexpr Duration idle_look_interval = 1s;
 constexpr std::size_t most_claims_at_once = 64;
 
-/// Gives out the ids of new rows off the loop, from a seed that was drawn on it.
+/// Generates ids for new rows on a worker thread, from a seed that was drawn on the event loop.
 class RowIds {
  public:
   explicit RowIds(const Context& context) : random_(context.host().random()) {}
@@ -32,8 +33,8 @@ class RowIds {
   std::mt19937_64 random_;
 };
 
-/// The rows of the queue without their jobs, and then who holds a lease. Read in this order, an
-/// owner that holds none is really gone.
+/// Holds the queue's rows without their jobs, and the holders of node leases. The leases are read
+/// after the rows, so a row's owner that holds no lease is really gone.
 struct Survey {
   std::vector<JobRow> rows;
   std::set<std::string> holders;
@@ -117,7 +118,8 @@ class StoreProducer final : public JobProducer {
     };
     surveys_.with_store(std::move(look), [this, hold, before = posted_](const Survey& found) {
       take_survey(found, hold);
-      // The survey may have missed these. Counting them twice only delays the end of the pass.
+      // The survey may have missed jobs that were posted while it ran. Counting them twice only
+      // delays the end of the pass.
       report_->pending += posted_ - before;
     });
   }
@@ -208,7 +210,8 @@ class WorkerTransaction {
   void record(AgentTables& tables, const Finished& one) {
     std::optional<JobRow> row = tables.remove_jobs(static_cast<std::int64_t>(one.batch.id));
     if (!row) return;
-    // The row has been freed meanwhile, or more of it was committed than its worker learned.
+    // The row has another owner by now, or more of its jobs were committed than the worker knows.
+    // In both cases the result is dropped and the row is put back.
     if (row->owner != owner_ ||
         std::cmp_not_equal(row->size, one.batch.jobs.size() - one.batch.committed)) {
       if (row->owner == owner_) row->owner.clear();

@@ -13,7 +13,7 @@
 namespace covey::agents {
 namespace {
 
-/// Advisory locks of one session.
+/// Implements the claims as advisory locks of one PostgreSQL session.
 class PostgresClaimLocks final : public ClaimLocks {
  public:
   explicit PostgresClaimLocks(const std::string& url)
@@ -47,8 +47,8 @@ class PostgresClaimLocks final : public ClaimLocks {
   const std::unique_ptr<store::sql::Connection> session_;
 };
 
-/// Locks on single bytes of the file's folder. The file itself will not do, since closing any
-/// descriptor of it drops the locks that SQLite holds there.
+/// Implements the claims as locks on single bytes of the SQLite file's folder. The file itself
+/// cannot be used, since closing any descriptor of it drops the locks that SQLite holds there.
 class SqliteClaimLocks final : public ClaimLocks {
  public:
   explicit SqliteClaimLocks(const std::filesystem::path& file)

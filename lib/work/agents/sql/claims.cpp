@@ -10,8 +10,8 @@
 namespace covey::agents {
 namespace {
 
-/// When a store's server restarts, its cluster's name changes, and the nodes learn of that up to a
-/// second apart. Until then they take each other for rivals.
+/// When the store's server restarts, the cluster's name changes, and its nodes learn the new name
+/// up to a second apart. Until then each sees the others as another cluster, so it waits this long.
 constexpr Duration rival_patience = std::chrono::milliseconds(2500);
 
 std::int64_t agent_number(const std::string& agent) {
@@ -62,7 +62,7 @@ bool Claims::try_require(const std::string& agent) {
   }
 }
 
-// The second look finds a rival that locked at the same moment. Both may then give way.
+// The second check finds another cluster that locked at the same moment. Both may then back off.
 bool Claims::take(const std::string& agent) {
   if (!locks_) locks_ = open_claim_locks(url_);
   const std::int64_t number = agent_number(agent);

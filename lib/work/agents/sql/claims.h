@@ -16,24 +16,25 @@ class ClaimRefused : public ConfigError {
   using ConfigError::ConfigError;
 };
 
-/// This node's claims to run agents against one jobs' database. The nodes of one cluster share a
-/// claim, and keep all others from it. Thread-safe.
+/// A claim is the right to run an agent against one database. The nodes of one cluster share it,
+/// and it keeps all other clusters out. This holds one node's claims on one database. Thread-safe.
 class Claims {
  public:
   explicit Claims(std::string url) : url_(std::move(url)) {}
 
-  /// `cluster` is the same for the nodes that may share the agent's claim. A claim under another
-  /// name is given up. Never waits for the database.
+  /// Sets the cluster name under which the agent is claimed. Nodes with the same name share the
+  /// claim. A claim under another name is given up. Never waits for the database.
   void set_cluster(const std::string& agent, const std::string& cluster);
-  /// Takes the claim unless it is held, waiting a moment for a rival to go. Throws `ClaimRefused`
-  /// or `store::Unreachable`.
+  /// Takes the claim unless this node has it, and waits briefly if another cluster does. Throws
+  /// `ClaimRefused` or `store::Unreachable`.
   void require(const std::string& agent);
 
  private:
   std::int64_t cluster_of(const std::string& agent);
   bool try_require(const std::string& agent);
   bool take(const std::string& agent);
-  /// The other agents' claims go with it, and are taken again when they are next required.
+  /// Gives up the agent's claim if the cluster's name has changed. The other agents' claims are
+  /// given up with it, and are taken again when they are next required.
   void drop_if_renamed(const std::string& agent);
   void reset();
 

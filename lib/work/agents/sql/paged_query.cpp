@@ -64,7 +64,7 @@ Words after(Words words, std::size_t count) {
   return words.subspan(std::min(count, words.size()));
 }
 
-/// Whether it is `name`, `table.name` or longer of that kind.
+/// Returns whether the words form a column's name, such as `name` or `schema.table.name`.
 bool is_column_name(const Names& names) {
   for (std::size_t i = 1; i < names.size(); i += 2) {
     if (names[i] != ".") return false;
@@ -91,7 +91,7 @@ bool ends_operand(const Word& word) {
   return is_among(word, {"where", "and", "or", "not", "on", "having", "when", "select", "from"});
 }
 
-/// The operand that ends where `before` does.
+/// Returns the operand that ends at the end of `before`.
 Names operand_at_end(Words before, int depth) {
   auto start = before.end();
   while (start != before.begin() && std::prev(start)->depth >= depth &&
@@ -113,7 +113,7 @@ Comparison comparison_in(Words words) {
       found = {words[at + 1].text == ">"};
       continue;
     }
-    // The parameter may be within calls and casts on the right of the sign.
+    // The parameter may be inside calls and casts to the right of the comparison operator.
     for (std::size_t right = at; right > 1 && !ends_operand(words[right - 1]); --right) {
       const std::size_t left = right - 1;
       if (!is_among(words[left], {"<", ">"})) continue;
@@ -126,8 +126,8 @@ Comparison comparison_in(Words words) {
   return found;
 }
 
-/// The SELECT that `:limit` cuts short, or all of a query without `:limit`. Nothing if the
-/// parameter goes elsewhere, such as to a function.
+/// Returns the SELECT that `:limit` limits, or the whole query if it has no `:limit`. Returns
+/// nothing if the parameter is used in another way, such as in a function call.
 Words limited_select(Words words) {
   const auto limit = std::ranges::find(words, ":limit", &Word::text);
   if (limit == words.end()) return words;
@@ -145,7 +145,7 @@ struct Column {
   std::string alias;
 };
 
-/// `select` begins with the keyword.
+/// Returns the first column of a SELECT. `select` must begin with that keyword.
 Column first_column(Words select) {
   Words list = after(select, 1);
   if (!list.empty() && is_among(list.front(), {"all", "distinct"})) list = after(list, 1);
@@ -221,10 +221,10 @@ void judge_terms(PagedQuery& query, Words select, Words order, const Names& comp
   }
 }
 
-/// Judges the order of one SELECT, or gives the outermost one an order.
+/// Checks the ORDER BY of one SELECT, or adds one to the outermost SELECT if it has none.
 void judge_select(PagedQuery& query, Words all, Words select, bool may_add_order) {
   Comparison comparison = comparison_in(all);
-  // A comparison in a subquery is written in that one's names.
+  // A comparison inside a subquery uses that subquery's column names, so its operand is ignored.
   const auto parameter =
       std::ranges::find(select.rbegin(), select.rend(), ":last_key", &Word::text);
   const auto opener = std::find_if(parameter, select.rend(), [&](const Word& word) {

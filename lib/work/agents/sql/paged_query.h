@@ -4,8 +4,9 @@
 
 namespace covey::agents {
 
-/// A `getJobs.sql`, and what its text says about the order of its rows. A query that goes on from
-/// the last key skips rows unless it is ordered by that key, and no page need show that.
+/// Holds a `getJobs.sql`, and what its text says about the order of its rows. A query that
+/// continues from the last key skips rows unless it is ordered by that key, and the pages that it
+/// returns may not reveal this.
 struct PagedQuery {
   /// Throws `ConfigError` as `parse_statements` does.
   explicit PagedQuery(const std::string& sql);
@@ -15,8 +16,8 @@ struct PagedQuery {
   void check_order(std::string_view key_column = {}) const;
 
   std::string text;           ///< With an ORDER BY added, if it needs one and has none.
-  bool goes_on = false;       ///< It binds `:last_key`.
-  bool spares_a_row = false;  ///< Asking for a row more than is used does no harm.
+  bool goes_on = false;       ///< The query binds `:last_key`.
+  bool spares_a_row = false;  ///< It is safe to ask for one more row than will be used.
   bool sorts_as_key = false;  ///< The keys themselves must rise or fall within a page.
   std::string fault;          ///< Why it would skip rows, if its text alone shows that.
   std::string ordered_by;     ///< If set, the name that the first column must turn out to have.

@@ -6,8 +6,9 @@
 
 namespace covey::agents {
 
-/// Differs between two nodes if a pass's last key may mean other records to them. How the query is
-/// laid out, and by which URL its database is reached, make no difference.
+/// Returns a digest of the agent's query and parameters. If two nodes have different digests,
+/// one cannot safely continue the other's pass. The query's layout and the database's URL do
+/// not affect it.
 std::string query_digest(const AgentSettings& settings);
 
 }  // namespace covey::agents

@@ -72,15 +72,16 @@ std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit
       throw ConfigError(blame("getJobs.sql", error));
     }
   };
-  check([&] { paging_.check_order(); });  // Before a query that writes has marked its rows.
-  // A row more shows whether the page's last key has a second row, which the next page would miss.
+  check([&] { paging_.check_order(); });  // This must come before a query that writes.
+  // One extra row reveals a duplicate of the page's last key, which the next page would miss.
   Rows rows = fetch(last_key, paging_.spares_a_row ? limit + 1 : limit);
   check([&] {
     paging_.check_order(rows.key_column);
     check_keys_distinct(rows.jobs);
     if (paging_.sorts_as_key) check_keys_ordered(rows.jobs);
   });
-  // A query with >= begins with the last key again, which must not be all of a page.
+  // Drop the extra row, unless a query with >= has returned the last key again. A page of one row
+  // would otherwise hold nothing new.
   if (rows.jobs.size() > limit && rows.jobs.front().key != last_key) rows.jobs.pop_back();
   return std::move(rows.jobs);
 }

@@ -21,20 +21,21 @@ class SqlAgent {
   /// Connects only when there is work.
   SqlAgent(const AgentSettings& settings, std::string store_url, std::shared_ptr<Claims> claims);
 
-  /// On the jobs' database.
+  /// Returns this node's claims on the jobs' database.
   Claims& claims() const { return *claims_; }
 
   /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it.
   void check_execute();
   /// Throws `ConfigError` if the query is faulty, or would leave rows out.
   std::vector<Job> get_jobs(std::string_view last_key, std::size_t limit);
-  /// In one transaction, which begins with `first`. Returns how long the statements took.
+  /// Runs `first` and then the jobs in one transaction. Returns how long the jobs' statements took.
   Duration execute(std::span<const Job> jobs, const store::sql::Database::Work& first);
   /// Throws unless a transaction could be run now.
   void probe();
 
-  /// The name of the store's queue in the jobs' transactions. Empty unless the agent uses that
-  /// queue, and the jobs' database is the store. Throws `ConfigError` if that cannot work.
+  /// Returns the name by which the jobs' transactions reach the table of the store's queue. It is
+  /// empty unless the agent uses that queue and the jobs' database is the store. Throws
+  /// `ConfigError` if the database user may not change the table.
   std::string queue_table();
 
  private:

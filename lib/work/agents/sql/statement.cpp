@@ -31,7 +31,7 @@ std::size_t length_through(std::string_view text, std::string_view opening,
   return end + closing.size();
 }
 
-/// PostgreSQL's E'..', in which a backslash keeps the next character.
+/// Returns the length of a PostgreSQL E'..' string, in which a backslash escapes a character.
 std::size_t escaped_string_length(std::string_view text) {
   for (std::size_t i = 2; i < text.size(); ++i) {
     if (text[i] == '\\' || text.substr(i, 2) == "''") {
@@ -43,7 +43,7 @@ std::size_t escaped_string_length(std::string_view text) {
   throw ConfigError("' is never closed");
 }
 
-/// Of the word, parameter, quotation, comment or single character at the front.
+/// Returns the length of the word, parameter, quoted text, comment or character at the front.
 std::size_t sql_token_length(std::string_view text) {
   const std::string_view first = text.substr(0, 1);
   if (text.starts_with("E'") || text.starts_with("e'")) return escaped_string_length(text);

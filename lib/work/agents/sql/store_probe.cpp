@@ -19,7 +19,8 @@ std::string one_value(store::sql::Database& database, const std::string& query) 
   return value;
 }
 
-/// The server's start tells it from its copies and standbys, which share every other mark.
+/// Identifies a database by its name and its server's start time. Only the start time tells a
+/// server from its copies and standbys.
 std::string who_is(store::sql::Database& database) {
   return one_value(
       database,

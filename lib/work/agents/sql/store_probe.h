@@ -6,12 +6,12 @@
 #include "agents/settings.h"
 #include "store/sql/database.h"
 
-// Whether a jobs' database is the store, however the two URLs are spelt.
+// These find out whether a jobs' database is the store, however the two URLs are spelt.
 namespace covey::agents {
 
 bool is_same_sqlite_file(const std::string& url, const std::string& other_url);
 
-/// False if that is certain without a connection.
+/// Returns false if the URLs alone show that the two databases differ.
 bool may_be_the_store(const std::string& jobs_url, const std::string& store_url);
 /// Asks both databases if need be. Throws `store::Unreachable`.
 bool is_the_store(const std::string& jobs_url, const std::string& store_url);
@@ -22,8 +22,8 @@ bool is_the_store(const std::string& jobs_url, const std::string& store_url);
 std::string find_queue_table(store::sql::Database& jobs, const std::string& jobs_url,
                              const std::string& store_url);
 
-/// Gives the `group` queue to each agent that has the store's only by default, if its database
-/// turns out to be another. One whose database does not answer keeps the store's queue.
+/// Switches an agent from the default `store` queue to `group` if its database turns out not to be
+/// the store. An agent whose database does not answer keeps the `store` queue.
 void settle_default_queues(std::vector<AgentSettings>& agents, const std::string& store_url);
 
 }  // namespace covey::agents

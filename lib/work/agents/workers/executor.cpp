@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t max_error_bytes = 1000;
 constexpr std::size_t max_command_output = std::size_t{16} << 20;
 
-/// Call it in a handler.
+/// Returns the text of the exception being handled. Call it only inside a `catch` block.
 std::string current_error() {
   try {
     throw;
@@ -52,7 +52,8 @@ Executor::Executor(const Context& context, const std::atomic<bool>& open, JobBat
 
 Executor::Report Executor::run() && {
   try {
-    // Jobs in the store outlive the lock holder that had the claim when it fetched them.
+    // Jobs in the store's queue outlive the lock holder that fetched them under its claim, so this
+    // node needs the claim too.
     if (context_.sql && settings_.queue == "store") context_.sql->claims().require(settings_.id);
     if (sql_ != nullptr) queue_table_ = sql_->queue_table();
     sql_ != nullptr || has_batch_handler(settings_) ? run_together(report_.batch.jobs.size())
@@ -70,7 +71,7 @@ Executor::Report Executor::run() && {
 void Executor::run_each() {
   const TimePoint start = context_.now();
   BatchResult& result = report_.result;
-  // Jobs that turn out slower than those before them are left to other workers.
+  // Stop early if the jobs are slower than expected, and leave the rest to other workers.
   for (; result.handled < report_.batch.jobs.size() && open_ && report_.busy < 4 * batch_time;
        ++result.handled) {
     const Job& job = report_.batch.jobs[result.handled];

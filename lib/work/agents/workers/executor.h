@@ -39,7 +39,7 @@ class Executor {
 
   const Context& context_;
   const AgentSettings& settings_;
-  SqlAgent* const sql_;  ///< Null unless it runs the jobs.
+  SqlAgent* const sql_;  ///< Null unless the jobs are run by SQL.
   const std::atomic<bool>& open_;
   const Criteria criteria_;
   std::string queue_table_;  ///< See `SqlAgent::queue_table`.

@@ -14,7 +14,7 @@ constexpr Duration rest_after_interruption = std::chrono::milliseconds(500);
 Workers::Workers(Context& context)
     : context_(context),
       consumer_(queue_for(context.settings).consumer(context)),
-      // A batch handler may cost as much for one job as for many, so its time says nothing.
+      // A batch handler may take as long for one job as for many, so its batch size is not adapted.
       batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {}
 
 void Workers::advance(bool open) {

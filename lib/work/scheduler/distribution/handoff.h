@@ -12,17 +12,19 @@
 
 namespace covey::scheduler {
 
-/// The sending half of a handoff, which alone decides: offer, commit the new owner, say go. With
-/// no answer in time it keeps the work, so a timeout never starts a process twice.
+/// The sending side of a handoff. It offers instances to a peer, commits the new owner of those
+/// that the peer accepts, and then sends `Go`. If no answer comes in time it keeps them, so a
+/// timeout never starts an instance twice.
 class HandoffSender {
  public:
   HandoffSender(const Settings& settings, InstanceTable& table, Peers& peers, Host& host)
       : settings_(settings), table_(table), peers_(peers), host_(host) {}
 
-  /// The distribution decision. Returns true if it has taken the instance to send it away. `own` is
-  /// what the instance faces here; `may_stay` is false while this node starts nothing.
+  /// Decides whether to hand the instance off, and returns true if it has taken it for an
+  /// offer. `own` is the load that the instance would meet here. `may_stay` is false while this
+  /// node starts nothing.
   bool consider(LocalInstance& instance, const QueuePosition& own, bool may_stay);
-  /// Sends what `consider` has gathered, one offer to a peer.
+  /// Sends the instances that `consider` has taken, in one offer for each peer.
   void flush();
   void on_answer(const std::string& from, OfferReply answer);
   /// Gives up on the offers that are overdue, and on all those to `departed`.
@@ -53,7 +55,8 @@ class HandoffSender {
   std::uint64_t last_id_ = 0;
 };
 
-/// The receiving half. What it accepts counts as its load, but cannot run before the sender's go.
+/// The receiving side of a handoff. Accepted instances count towards this node's load at once, but
+/// cannot run until the sender's `Go` arrives.
 class HandoffReceiver {
  public:
   HandoffReceiver(const Settings& settings, InstanceTable& table, Host& host,
@@ -63,10 +66,11 @@ class HandoffReceiver {
         host_(host),
         runnable_steps_(std::move(runnable_steps)) {}
 
-  /// Accepts each item that would be better off here, by this node's true `load`.
+  /// Accepts each item that would be better off here, judged by this node's current `load`.
   std::vector<bool> on_offer(const std::string& from, const Offer& offer, Load load);
   void on_go(const std::string& from, Go go);
-  /// A go that never comes costs nothing more: if the row was committed, the sweep finds it.
+  /// Drops the reservations whose `Go` is overdue. If the sender did commit the new owner, the
+  /// backlog scanner finds the rows.
   void expire();
   void departed(const std::string& peer);
 

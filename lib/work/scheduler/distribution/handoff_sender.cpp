@@ -24,7 +24,7 @@ const std::string* HandoffSender::destination(const LocalInstance& instance,
   if (instance.process != nullptr && instance.process->has(instance.row.step)) {
     const std::string& preferred = instance.process->steps[instance.row.step].preferred_node;
     if (may_stay && preferred == settings_.node) return nullptr;
-    // Nodes whose definitions disagree must not pass it back and forth without a pause.
+    // Nodes that disagree on the preferred node must pause before passing an instance back.
     const bool free = now >= instance.settled_until || instance.cycle_steps > 0;
     if (!preferred.empty() && free && peers_.takes(preferred, candidate, now)) return &preferred;
   }

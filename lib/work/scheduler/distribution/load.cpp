@@ -13,7 +13,8 @@ std::string_view to_string(NodeState state) {
 namespace scheduler {
 namespace {
 
-/// Between two nodes that have measured nothing, any common figure compares them alike.
+/// If neither node has measured a run time, both assume this one. Its value does not
+/// affect the comparison.
 constexpr double assumed_run_seconds = 0.1;
 
 bool differs_much(std::int64_t before, std::int64_t after, std::int64_t at_least) {

@@ -12,19 +12,19 @@
 namespace covey::scheduler {
 
 struct QueueLoad {
-  std::int64_t backlog = 0;  ///< Waiting processes, less the threads that are free for them.
-  int threads = 1;           ///< That the queue can count on.
-  double run_seconds = 0;    ///< How long a process keeps a thread. Zero until measured.
+  std::int64_t backlog = 0;  ///< Waiting instances, less the threads that are free for them.
+  int threads = 1;           ///< How many threads the queue can count on.
+  double run_seconds = 0;    ///< How long an instance keeps a thread. Zero until measured.
   std::int64_t waiting = 0;
   int running = 0;
-  std::int64_t room = 0;  ///< How many more it would take from peers.
+  std::int64_t room = 0;  ///< How many more instances it would take from peers.
   bool paused = false;
 };
 
 /// What a node announces about itself.
 struct Load {
   std::uint64_t sequence = 0;
-  NodeState state = NodeState::active;  ///< Never `suspect`, which is for others to say.
+  NodeState state = NodeState::active;  ///< Never `suspect`: only peers judge that.
   std::string reason;
   std::string site;
   bool by_weight = false;
@@ -33,10 +33,11 @@ struct Load {
   std::int64_t completed = 0;
   PerQueue<QueueLoad> queues;
   std::optional<std::vector<StepId>> runnable_steps;  ///< Absent if unchanged.
-  std::map<std::string, std::uint64_t> handed_to;     ///< Travels only beside the runnable_steps.
+  /// This is sent only together with `runnable_steps`.
+  std::map<std::string, std::uint64_t> handed_to;
 };
 
-/// What one process would face on one node.
+/// Describes the load that one instance would meet on one node.
 struct QueuePosition {
   std::int64_t backlog = 0;
   int threads = 1;
@@ -46,8 +47,8 @@ struct QueuePosition {
 
 QueuePosition position_in(const Load& load, int queue);
 
-/// The load factor: the seconds that the process can expect to wait, zero if a thread is free.
-/// A node that has measured no run time is taken to be like the one that measured `other_run`.
+/// Returns the load factor: the seconds that an instance can expect to wait, or zero if a thread is
+/// free. If the node has measured no run time, `other_run` is used instead.
 double expected_wait(const QueuePosition& position, double other_run = 0);
 
 /// `(own - other) / own` in percent, of weights or of expected waits. Zero if `own` is idle.

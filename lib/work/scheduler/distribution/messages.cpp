@@ -12,7 +12,7 @@ struct Malformed : Error {
   Malformed() : Error("a scheduler's message is malformed") {}
 };
 
-/// Far above any real figure, and far enough below overflow for sums of them.
+/// This limit is far above any real count, and low enough that sums of counts cannot overflow.
 constexpr std::int64_t largest_count = std::int64_t{1} << 53;
 
 template <typename T, typename Bound>
@@ -56,7 +56,7 @@ void pack(const Load& load, wire::LoadReport& out) {
 }
 
 Load unpack(const wire::LoadReport& in) {
-  // A state from a later version is one in which the node takes no work.
+  // An unknown state, from a later version, is treated as one in which the node takes no work.
   NodeState state = NodeState::throttled;
   if (in.state() == wire::LoadReport::ACTIVE) state = NodeState::active;
   if (in.state() == wire::LoadReport::DRAINING) state = NodeState::draining;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Duration first_pause = std::chrono::seconds(2);
 constexpr int pause_doublings = 5;
-/// A wait shorter than this is over before a handoff would be.
+/// A handoff takes about this long, so an instance that expects a shorter wait stays where it is.
 constexpr double handoff_seconds = 0.002;
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace covey::scheduler {
 
-/// A process that could move.
+/// Describes an instance that could be handed off.
 struct Candidate {
   int queue = 4;
   int weight = 3;
@@ -21,26 +21,31 @@ class Peers {
  public:
   explicit Peers(const Settings& settings) : settings_(settings) {}
 
-  /// An announcement, which also ends a suspicion whose pause is over.
+  /// Records a peer's load announcement. The peer stops being suspect if its pause is over.
   void announced(const std::string& name, Load load, TimePoint now);
-  /// An answer to an offer. A peer that took nothing is suspect until its next announcement.
+  /// Records a peer's answer to an offer. A peer that accepted no instance is suspect until it next
+  /// announces its load.
   void answered(const std::string& name, Load load, bool took_any);
-  /// An offer could not be sent, or got no answer. Each failure in a row doubles the pause.
+  /// Records that an offer could not be sent, or got no answer. From the second failure in a row
+  /// the peer gets no offers for a pause, which doubles each time.
   void failed(const std::string& name, TimePoint now);
   void forget(const std::string& name) { peers_.erase(name); }
   /// The members of the distribution channel.
   void set_reachable(std::set<std::string> names);
-  /// Counts an offer in the peer's load until the answer, which carries the true figure.
+  /// Adds an offered instance to the peer's load, or removes it if `sign` is -1. It counts until
+  /// the peer's answer brings the real load.
   void count(const std::string& name, const Candidate& candidate, int sign);
 
-  /// The least-loaded peer, if the imbalance is above the threshold. This site's peers come first,
-  /// and other sites must pass a threshold of their own. The name lives until `forget`.
+  /// Returns the least-loaded peer if the imbalance is above the threshold, or else null.
+  /// Peers on this site come first, and other sites have a threshold of their own. The name
+  /// is valid until `forget`.
   const std::string* less_loaded(const Candidate& candidate, const QueuePosition& own,
                                  TimePoint now) const;
-  /// For work that cannot stay: the least-loaded peer that takes it, on this site if there is one.
+  /// Returns the least-loaded peer that takes an instance which cannot stay here, or null. Peers on
+  /// this site come first.
   const std::string* least_loaded(const Candidate& candidate, const QueuePosition& own,
                                   TimePoint now) const;
-  /// Whether that peer would be offered the process now.
+  /// Returns whether that peer would be offered the instance now.
   bool takes(const std::string& name, const Candidate& candidate, TimePoint now) const;
 
   bool empty() const { return peers_.empty(); }

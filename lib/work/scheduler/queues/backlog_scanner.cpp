@@ -72,7 +72,8 @@ void BacklogScanner::read(int queue) {
       .states = {store::State::waiting}, .owner = settings_.node, .queue = queue};
   const store::Page page{scan.after, static_cast<std::size_t>(page_size())};
   const auto result = std::make_shared<Read>();
-  // This lane's order keeps a page from being older than the commits whose outcomes are known.
+  // Reading in the lane of the commits ensures that the page includes every commit whose outcome
+  // is already known.
   host_.with_store(
       Lane::commits,
       [result, filter, page](store::Store& store) {
@@ -97,7 +98,8 @@ void BacklogScanner::take(int queue, Read& read) {
     scan.weight = scan.stored * read.total->weight / read.total->count;
   }
   if (scan.after == 0) {
-    // Nothing else would notice that a stranded row has been terminated.
+    // Forget the instances that this node cannot run, so that the scan reads them again. Nothing
+    // else would notice that one has been terminated.
     table_.take_stranded(queue, [&](LocalInstance& instance) {
       table_.forget(instance);
       return true;
@@ -114,7 +116,7 @@ void BacklogScanner::take(int queue, Read& read) {
     scan.weight = std::max<std::int64_t>(scan.weight - weight, 0);
   }
   if (!last) return;
-  // Rows that the scan had already passed when they were added are still out there.
+  // Rows that were added behind the scan's position have not been read yet.
   const bool missed_some = scan.stored > 0;
   scan.active = false;
   scan.stored = scan.weight = 0;

@@ -7,21 +7,22 @@
 
 namespace covey::scheduler {
 
-/// Keeps a window of each queue in memory, and pages the rest in from the store. The same scan,
-/// repeated now and then, picks up every waiting row of this node's that no message told of.
+/// Keeps up to `window` waiting instances of each queue in memory, and reads the rest from the
+/// store a page at a time. It repeats the scan periodically, to find this node's waiting rows that
+/// no message announced.
 class BacklogScanner {
  public:
   BacklogScanner(const Settings& settings, InstanceTable& table, Host& host)
       : settings_(settings), table_(table), host_(host) {}
 
-  /// A row that has just been stored as waiting here.
+  /// Takes a row that has just been stored as waiting on this node.
   void add(store::Instance row, std::optional<Bytes> document);
   /// Starts every scan again, because many rows may have been given to this node.
   void rescan();
   /// Reads the next page of each queue that has room for it.
   void refill();
 
-  /// Estimates of what is only in the store.
+  /// These estimate the number and weight of the waiting instances that are only in the store.
   std::int64_t stored(int queue) const { return scans_.of(queue).stored; }
   std::int64_t stored_weight() const;
   /// Whether the store may have waiting rows of this queue that have not been read.

@@ -9,7 +9,7 @@
 namespace covey::scheduler {
 namespace {
 
-/// A larger document waits in the store, and is read as its process starts.
+/// A larger document waits in the store, and is read when its instance starts.
 constexpr std::size_t cached_document_bytes = 2048;
 /// Caps a back-off that was written before the wall clock was set back.
 constexpr std::chrono::milliseconds longest_back_off = std::chrono::hours(24);
@@ -85,7 +85,7 @@ void InstanceTable::commit_and_release(LocalInstance& instance, store::Change ch
 void InstanceTable::refused(LocalInstance& instance, store::Outcome& outcome) {
   ++counters.refused_changes;
   forget(instance);
-  // The copy here may merely have been old: the row went away and has come back.
+  // The row may have been handed off and then back to this node. If so, queue its current version.
   const store::Instance& row = outcome.instance;
   if (outcome.verdict == store::Verdict::conflict && row.state == store::State::waiting &&
       row.owner == settings_.node) {
@@ -107,7 +107,7 @@ bool InstanceTable::place_or_delay(LocalInstance& instance) {
   if (pause == Duration::zero()) {
     arrive(instance);
   } else if (delayed_fill_window()) {
-    // A later sweep finds it in the store.
+    // The backlog scanner finds it in the store later.
     forget(instance);
     return false;
   } else {
@@ -132,7 +132,7 @@ std::vector<LocalInstance*> InstanceTable::take_arrivals() {
 void InstanceTable::enqueue(LocalInstance& instance) {
   if (instance.can_run(settings_.node)) return queues.push(instance, host_.now());
   std::vector<LocalInstance*>& stranded = stranded_.of(instance.row.queue);
-  // Past the window it is left to the store, where a later sweep finds it.
+  // If the window is full, the instance is left in the store for the backlog scanner to find later.
   if (std::ssize(stranded) >= settings_.window) return forget(instance);
   stranded.push_back(&instance);
 }

@@ -28,13 +28,14 @@ struct Counters {
   std::map<std::string, std::uint64_t> handed_to;
 };
 
-/// The instances in memory, and the places where those wait that cannot be queued yet.
+/// Holds the instances that are in memory. Beside the queued and running ones, there are delayed
+/// instances, which wait for a time, and stranded ones, whose next step this node cannot run.
 class InstanceTable {
  public:
   InstanceTable(const Settings& settings, const Catalog& catalog, Host& host);
 
-  /// Takes in a waiting row that this node owns. Null if it is here already, or is left to the
-  /// store.
+  /// Adds a waiting row that this node owns. Returns null if the row is in memory already, or is
+  /// left in the store for lack of room.
   LocalInstance* admit(store::Instance row, std::optional<Bytes> document);
   LocalInstance* find(store::InstanceId id);
   void forget(LocalInstance& instance);
@@ -47,7 +48,8 @@ class InstanceTable {
   /// Commits a change after which the instance either waits here again or is no longer this node's.
   void commit_and_release(LocalInstance& instance, store::Change change);
 
-  /// The instances that have become ready since the last call. Each must be moved or `enqueue`d.
+  /// Returns the instances that have become ready since the last call. The caller must hand off
+  /// or `enqueue` each.
   std::vector<LocalInstance*> take_arrivals();
   bool has_arrivals() const { return !arrivals_.empty(); }
   /// Puts the instance in its queue, or among the stranded if this node cannot run its next step.
@@ -61,8 +63,8 @@ class InstanceTable {
   void take_stranded(int queue, const std::function<bool(LocalInstance&)>& take);
   /// The same for the delayed instances.
   void take_delayed(const std::function<bool(LocalInstance&)>& take);
-  /// Forgets those of the instances that are queued or delayed. The sweep finds a row that still
-  /// waits.
+  /// Forgets those of the instances that are queued or delayed. If a row is in fact still waiting,
+  /// the backlog scanner finds it again.
   void drop_queued(const std::vector<store::InstanceId>& ids);
 
   std::int64_t stranded(int queue) const { return std::ssize(stranded_.of(queue)); }
@@ -80,7 +82,8 @@ class InstanceTable {
  private:
   void arrive(LocalInstance& instance);
   Duration back_off(const LocalInstance& instance) const;
-  /// False if the instance was forgotten instead.
+  /// Makes the instance ready, or delays it until its retry. Returns false if it was left to
+  /// the store instead.
   bool place_or_delay(LocalInstance& instance);
   void refused(LocalInstance& instance, store::Outcome& outcome);
 

@@ -17,7 +17,7 @@ struct LocalInstance {
   const ProcessDefinition* process = nullptr;  ///< Null if this node lacks it.
   std::optional<Bytes> document;               ///< Absent while it is only in the store.
   TimePoint queued_at;
-  TimePoint settled_until;  ///< Having just moved, it does not move for load before this.
+  TimePoint settled_until;  ///< After a handoff, it is not handed off for load before this time.
   TimePoint cycle_began;
   int cycle_steps = 0;
 

@@ -31,8 +31,8 @@ class BasicPolicy final : public SchedulingPolicy {
   }
 };
 
-/// Each busy queue holds the whole threads of its share. The threads that are left over go round
-/// by stride scheduling, so that shares hold over time even on one thread.
+/// Each busy queue gets its share of the threads, rounded down. The remaining threads are given out
+/// by stride scheduling, so that the shares hold over time even with one thread.
 class FairSharePolicy final : public SchedulingPolicy {
  public:
   int next_queue(std::span<const QueueState> queues, int max_threads) override {

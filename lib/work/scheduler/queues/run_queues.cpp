@@ -9,7 +9,7 @@ namespace {
 
 using RunSeconds = std::chrono::duration<double>;
 
-/// The mean run time covers about this many recent turns.
+/// The mean run time covers about this many recent runs.
 constexpr int run_samples = 32;
 /// An idle queue forgets its run time after this, since its next work may be of another kind.
 constexpr Duration run_memory = std::chrono::seconds(10);

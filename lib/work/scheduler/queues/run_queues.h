@@ -21,17 +21,18 @@ class RunQueues {
   LocalInstance* front(int queue) const;
   void pop(int queue);
   /// Visits the queue from its end, and removes the instances for which `take` returns true. `last`
-  /// is what a newcomer would face; `take` is told the same without that instance and those already
-  /// taken.
+  /// is the load that a new instance would meet. `take` is given that load without the visited
+  /// instance and those already removed.
   void take_from_back(int queue, const std::function<bool(LocalInstance&, QueuePosition)>& take,
                       QueuePosition last);
 
   /// Gives a free thread to the queue that the policy picks. Returns 0 if none is given.
   int acquire_thread(TimePoint now);
   void release_thread(int queue);
-  /// Notes that `instances` processes had one thread for `time` in all.
+  /// Records that `instances` instances shared one thread for `time` in all.
   void record_run(int queue, Duration time, std::size_t instances, TimePoint now);
-  /// The mean age of what is running, which shows a slowdown before any run has ended.
+  /// Sets how long the running instances have run on average. This reveals a slowdown before any of
+  /// them has ended.
   void set_running_age(int queue, Duration age) { queues_.of(queue).running_age = age; }
   void add_running_weight(int weight) { weight_ += weight; }
 
@@ -39,7 +40,7 @@ class RunQueues {
   bool empty() const;
   int busy_threads() const { return busy_; }
   std::int64_t weight() const { return weight_; }
-  /// Leaves `room` to the caller.
+  /// Returns the queue's load. The caller must fill in `room`.
   QueueLoad load(int queue, TimePoint now) const;
 
  private:

@@ -14,7 +14,7 @@ namespace {
 
 /// Instances share a task group while their steps should take no longer than this together.
 constexpr Duration shared_group_time = std::chrono::milliseconds(1);
-/// Their documents are all in memory at once.
+/// This limits the documents of a task group, which are all in memory at once.
 constexpr std::int64_t shared_group_bytes = 4 << 20;
 constexpr Duration stalled_group_time = std::chrono::milliseconds(50);
 constexpr Duration last_attempt_pause = std::chrono::milliseconds(100);
@@ -62,8 +62,8 @@ void StepDispatcher::fill(ThreadRef thread) {
       table_.forget(*instance);
       continue;
     }
-    // Instances on their last attempt run one at a time, so that one which kills its node does not
-    // get the others parked with it.
+    // Instances on their last attempt run one at a time. If one crashes the node, the others then
+    // do not lose their last attempt with it.
     if (instance->row.attempts > 0 && instance->row.attempts + 1 >= settings_.max_interruptions) {
       if (last_attempt_ != 0) {
         table_.delay(*instance, last_attempt_pause);
@@ -101,8 +101,8 @@ void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Cha
                     set_running(*started, true);
                     thread->ready.push_back(prepare(*started));
                   } else {
-                    // Without its document the row has been changed since, or the audit will
-                    // recover it.
+                    // The start was refused, or the document is missing. In the second case the row
+                    // has changed since, or `audit` will recover it.
                     if (started != nullptr) table_.forget(*started);
                     if (last_attempt_ == id) last_attempt_ = 0;
                   }

@@ -9,8 +9,9 @@
 
 namespace covey::scheduler {
 
-/// Takes instances from the queues to the workers and back. No step begins before the commit that
-/// says so, and no thread begins another before the last one's result is committed.
+/// Passes instances from the queues to the workers, and commits their results. A step begins
+/// only after its start is committed, and a thread begins its next step only after the last
+/// result is committed.
 class StepDispatcher {
  public:
   StepDispatcher(const Settings& settings, InstanceTable& table, Host& host)
@@ -18,12 +19,13 @@ class StepDispatcher {
 
   /// Gives free threads to waiting instances.
   void dispatch();
-  /// From now on a process gives up its thread after its current step.
+  /// From now on an instance gives up its thread after its current step.
   void wind_down() { winding_down_ = true; }
-  /// Frees the instances that share a task group with one that has turned out slow.
+  /// Takes back the instances whose task group is held up by a slow step.
   void tick();
-  /// Compares what runs here with the rows that the store says do. Stops the steps whose rows have
-  /// been terminated or taken, and recovers the rows that nothing here is running.
+  /// Compares the instances that run here with the rows that the store lists as running here. Stops
+  /// the steps whose rows have been terminated or taken over, and recovers the rows that nothing
+  /// here is running.
   void audit(const std::vector<store::Instance>& running);
   bool idle() const { return threads_.empty(); }
 
@@ -51,7 +53,7 @@ class StepDispatcher {
   Task prepare(LocalInstance& instance) const;
   void launch(ThreadRef thread);
   void finished(ThreadRef thread);
-  /// The instance may go on to its next step if it is given the thread.
+  /// Commits a task's result. If `thread` is set, the instance may go on to its next step there.
   void settle(Task& task, std::optional<ThreadRef> thread);
   void set_running(LocalInstance& instance, bool running);
 
@@ -60,7 +62,7 @@ class StepDispatcher {
   Host& host_;
   std::list<Thread> threads_;
   std::map<const StepDefinition*, Duration> typical_;
-  /// The one running instance that is on its last attempt, and so may be what kills nodes.
+  /// The one running instance that is on its last attempt, and so may be the cause of crashes.
   store::InstanceId last_attempt_ = 0;
   bool winding_down_ = false;
   bool policy_reported_ = false;

@@ -84,7 +84,7 @@ std::size_t take_over(store::Store& store, const Takeover& takeover) {
   const auto groups = store.tally(
       {.states = {store::State::waiting, store::State::running}, .owner = takeover.from});
   try {
-    // What was running comes last in the tally, and has waited longest.
+    // Go backwards, because the running instances are listed last and have waited longest.
     for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
       edit_all(
           store, {.states = {group->state}, .owner = takeover.from, .queue = group->queue}, guard,

@@ -8,7 +8,7 @@
 
 #include "store/store.h"
 
-// store::Recovery and the operator's commands, as changes to the store.
+// These functions turn recovery levels and an operator's commands into changes to the store.
 namespace covey::scheduler {
 
 /// Returns the change to make to an instance, or nothing to leave it alone.
@@ -16,20 +16,22 @@ using Editor = std::function<std::optional<store::Change>(const store::Instance&
 /// Is told of each page of rows that were changed, as they now are.
 using Edited = std::function<void(const std::vector<store::Instance>&)>;
 
-/// Edits every match, a page to a transaction, under the `fence` and `vacant` of `guard`. A row
-/// that changes meanwhile is judged again. Returns how many were changed.
+/// Edits every matching row, in one transaction for each page, under the `fence` and `vacant` of
+/// `guard`. A row that changes meanwhile is passed to `edit` again. Returns how many were changed.
 std::size_t edit_all(store::Store& store, const store::Filter& filter,
                      const store::Transaction& guard, const Editor& edit,
                      const Edited& edited = {});
 
-/// What an instance that was running on a dead node becomes, by its recovery level. One that has
-/// been started `max_attempts` times is parked at any level but `terminate`, since it may be what
-/// kills its nodes. `resume` and `restart` both keep the count of attempts.
+/// Returns the change that an instance's recovery level asks for after its node died while it
+/// ran. An instance that has been started `max_attempts` times becomes `interrupted` at any level
+/// but `terminate`, since it may be crashing its nodes. `resume` and `restart` both keep the
+/// count of attempts.
 store::Change recover(const store::Instance& running, int max_attempts);
 
 struct Takeover {
   store::Fence fence;  ///< The caller's own node lease.
-  /// One of `absent_owners`, or the caller's own name when it starts and has run nothing yet.
+  /// The node to take over from. It is one of `absent_owners`, or the caller itself if that has
+  /// just started and has run nothing yet.
   std::string from;
   int max_attempts = 3;
   /// Names the new owner of an instance that is to wait; returning `from` leaves it where it is.
@@ -37,8 +39,9 @@ struct Takeover {
   Edited edited;
 };
 
-/// Recovers what `from` was running and rehomes what it had waiting. Stops early if `from` comes
-/// back. Several nodes may do so at once. Returns how many instances were changed.
+/// Recovers the instances that `from` was running, and gives its waiting ones a new owner.
+/// Stops early if `from` comes back. Several nodes may do this at once. Returns how many
+/// instances were changed.
 std::size_t take_over(store::Store& store, const Takeover& takeover);
 
 enum class Action {

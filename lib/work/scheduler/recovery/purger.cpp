@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t purge_page = 2000;
 constexpr Duration shortest_pause = std::chrono::seconds(1);
-/// Also how soon a retention that an operator has shortened takes effect.
+/// This also limits how long a shortened retention takes to come into effect.
 constexpr Duration longest_pause = std::chrono::seconds(10);
 constexpr Duration report_interval = std::chrono::hours(1);
 
@@ -44,7 +44,7 @@ void Purger::tick() {
       Lane::chores,
       [result, own_time = host_.wall_time()](store::Store& store) {
         result->retention = store::read_retention(store);
-        // One clock that is ahead must not make everything look old.
+        // Use the earlier of the two clocks, so that one which runs ahead cannot purge too much.
         const store::WallTime now = std::min(own_time, store.now());
         result->instances = store.purge(now - result->retention.finished.count(), purge_page);
         result->keys = store.purge_keys(now - result->retention.keys.count(), purge_page);

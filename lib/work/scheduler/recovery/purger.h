@@ -20,7 +20,7 @@ class Purger {
   const std::string& trouble() const { return trouble_; }
   void tick();
 
-  /// One for each of this node's retention keys that the cluster does not follow.
+  /// Returns a warning for each retention setting of this node that differs from the cluster's.
   std::vector<std::string> warnings() const;
 
  private:

@@ -30,7 +30,7 @@ class Takeovers {
   InstanceTable& table_;
   Host& host_;
   std::function<void()> inherited_;
-  std::int64_t token_ = 0;  ///< Of this node's lease, as last seen.
+  std::int64_t token_ = 0;  ///< The fencing token of this node's lease, as last seen.
   std::set<std::string> under_way_;
   bool recovered_own_ = false;
 };

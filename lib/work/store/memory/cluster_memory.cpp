@@ -70,7 +70,8 @@ Outcomes ClusterMemory::commit(Transaction& transaction) {
     const auto state = std::make_shared<CommitState>();
     state->outcomes = inner().commit(transaction);
     tell_new_owners(state->outcomes.changes, node_);
-    // Only an owner's changes go to other stores. An operator changes what this node is home to.
+    // Only an owner's changes are sent to other stores. An operator's changes apply only to the
+    // rows in this node's store.
     if (!transaction.owner || state->unfound().empty()) return std::move(state->outcomes);
     transaction.attempts = state;
   }
@@ -147,7 +148,7 @@ std::vector<Instance> ClusterMemory::list(const Filter& filter, const Page& page
     for (const std::string& home : homes())
       std::ranges::move(list_at(home, request), std::back_inserter(rows));
   }
-  // This store is asked last, so that a row which a home hands over meanwhile is not missed.
+  // This node's store is read last, so that a row which another hands over meanwhile is not missed.
   if (rows.empty()) return inner().list(filter, page);
   std::ranges::move(inner().list(filter, page), std::back_inserter(rows));
   std::ranges::sort(rows, {}, &Instance::id);
@@ -194,14 +195,14 @@ Lease ClusterMemory::edit_lease(const std::string& name, bool wait,
   const bool coordinates = coordinator() == node_;
   return inner().edit_lease(name, wait, [&](Lease& lease) {
     if (lease.holder.empty() && !coordinates) return;
-    // The next coordinator must not give out a token that this one has.
+    // Tokens start at this store's own number, so the next coordinator will not repeat one.
     lease.token = std::max(lease.token, first_id_);
     edit(lease);
   });
 }
 
 bool ClusterMemory::renew(const Fence& fence) {
-  // A notice may have been lost, or its addressee may have restarted.
+  // Tell each owner again that it has rows here. It may have missed the notice, or restarted.
   for (const std::string& owner : inner().owners()) {
     if (owner != node_) link_.notify(owner, encode(Piece{.total = 1}));
   }
@@ -226,7 +227,7 @@ AgentReply ClusterMemory::ask_agent(const std::string& agent, const AgentRequest
   const PeerRequest call{
       .kind = PeerRequest::Kind::agent, .agent = agent, .agent_request = request};
   AgentReply reply = calls_.call(keeper, calls_.next_call(), call).agent;
-  // This node carries on from the copy if it comes to coordinate.
+  // Keep a copy of the row, from which this node continues if it becomes the coordinator.
   inner().with_agent(agent, Access::write, [&](AgentTables& tables) {
     if (coordinator() != node_) static_cast<MemoryAgent&>(tables).copy_row(reply.row);
   });

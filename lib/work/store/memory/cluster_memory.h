@@ -64,9 +64,10 @@ class ClusterMemory final : public ForwardingBackend {
   std::mutex life_mutex_;                 ///< Held while another node's call is carried out.
   Life life_ = Life::serving;
   std::mutex homes_mutex_;
-  /// How many notices each home has sent, which tells a new one from an old one.
+  /// Counts each home's notices that this node owns rows there, so that a new notice can be seen.
   std::map<std::string, std::uint64_t> notices_;
-  /// Learned at an instance's first commit, which carries no document.
+  /// Maps each instance to its home. The entry is made at the instance's first commit, which
+  /// carries no document and so is cheap to try at every home.
   std::unordered_map<InstanceId, std::string> home_of_;
 };
 

@@ -48,7 +48,8 @@ PeerReply ClusterMemory::answer(const std::string& from, PeerRequest request) {
   return reply;
 }
 
-/// Done before the commit's answer, so that a new owner knows this home when it hears of the row.
+/// Tells each new owner that it has rows in this store. This happens before the commit is answered,
+/// so that the owner knows where to look when it hears of a row.
 void ClusterMemory::tell_new_owners(const std::vector<Outcome>& outcomes,
                                     const std::string& committer) {
   std::set<std::string> owners;

@@ -11,7 +11,7 @@ namespace covey::store {
 /// One agent's rows in a memory store. Not thread-safe.
 class MemoryAgent final : public AgentTables {
  public:
-  /// The store keeps the lock among its leases, and tells it here before each transaction.
+  /// The store keeps the lock among its leases, and passes it in before each transaction.
   void show_lock(const Lease& lock) { row_.lock = lock; }
   /// Takes all of the row but its lock.
   void copy_row(AgentRow row);
@@ -48,7 +48,7 @@ class MemoryAgent final : public AgentTables {
   std::map<std::int64_t, JobRow> jobs_;
   std::set<std::pair<std::int64_t, std::int64_t>> job_order_;  ///< Each row's place and id.
   std::map<std::string, Letter> letters_;
-  std::int64_t unkept_letters_ = 0;  ///< Those of the latest pass for which there was no room.
+  std::int64_t unkept_letters_ = 0;  ///< How many dead letters of the latest pass had no room.
 };
 
 }  // namespace covey::store

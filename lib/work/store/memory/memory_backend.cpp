@@ -230,7 +230,7 @@ class MemoryBackend final : public Backend {
 
   void free_oldest_key() { keys_.erase(purged_keys_.extract(purged_keys_.begin()).mapped()); }
 
-  /// In the page's order, until the visitor returns false.
+  /// Visits the matching rows in the page's order, until the visitor returns false.
   void visit(const Filter& filter, const Page& page, const Visitor& visitor) {
     std::set<InstanceId> named(filter.ids.begin(), filter.ids.end());
     const std::set<InstanceId>* ids = &all_;
@@ -298,7 +298,7 @@ class MemoryBackend final : public Backend {
   std::multimap<WallTime, Keys::iterator> purged_keys_;  ///< By when their instances finished.
   ClusterSettings settings_;
   std::map<std::string, MemoryAgent> agents_;
-  std::mutex lease_mutex_;  ///< Apart, so that a renewal waits for no transaction.
+  std::mutex lease_mutex_;  ///< A separate mutex, so that a renewal waits for no transaction.
   std::map<std::string, Lease> leases_;
 };
 

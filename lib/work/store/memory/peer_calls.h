@@ -20,7 +20,7 @@ class PeerLink {
   virtual std::vector<std::string> members() const = 0;
   /// Returns what `ClusterMemory::serve` returns there, or throws `Unreachable`.
   virtual std::string request(const std::string& node, const std::string& data) = 0;
-  /// The same without waiting. It may be lost.
+  /// Sends like `request`, but does not wait for an answer. The message may be lost.
   virtual void notify(const std::string& node, const std::string& data) = 0;
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 namespace pb = wire::store;
 
-/// Far above any real figure, and far enough below overflow for sums of them.
+/// This limit is far above any real number, and low enough that sums cannot overflow.
 constexpr std::int64_t largest_number = std::int64_t{1} << 53;
 constexpr int largest_count = 1 << 30;
 

@@ -12,7 +12,7 @@
 namespace covey::store {
 
 struct PeerRequest {
-  /// The numbers go on the wire.
+  /// These numbers go on the wire, so they must not change.
   enum class Kind { commit = 0, list = 1, documents = 2, adopt = 3, agent = 4 };
 
   Kind kind = Kind::commit;
@@ -50,7 +50,7 @@ PeerRequest decode_request(std::string_view bytes);
 PeerReply decode_reply(std::string_view bytes);
 Piece decode_piece(std::string_view bytes);
 
-/// For any message that carries rows.
+/// These encode and decode instance rows for any message that carries them.
 std::string encode_rows(const std::vector<Instance>& rows);
 std::vector<Instance> decode_rows(std::string_view bytes);
 

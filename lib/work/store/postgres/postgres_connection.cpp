@@ -30,7 +30,7 @@ class PostgresConnection final : public Connection {
   explicit PostgresConnection(const ConnectOptions& options)
       : location_(redact(options.url)), timeout_(options.timeout), foreign_(options.foreign) {
     const auto seconds = std::to_string(whole_milliseconds(timeout_) / 1000 + 1);
-    // What the URL says overrides what stands before it.
+    // Options in the URL override the ones listed before `dbname`.
     const std::array<const char*, 6> keys{"connect_timeout", "fallback_application_name",
                                           "keepalives_idle", "dbname",
                                           "client_encoding", nullptr};
@@ -46,7 +46,7 @@ class PostgresConnection final : public Connection {
 
   bool reusable() override {
     if (!session_ || PQtransactionStatus(session()) != PQTRANS_IDLE) return false;
-    // An idle session has something to read only if the server has said goodbye.
+    // An idle session has something to read only if the server has closed it.
     pollfd socket{PQsocket(session()), POLLIN, 0};
     return ::poll(&socket, 1, 0) == 0;
   }
@@ -106,7 +106,7 @@ class PostgresConnection final : public Connection {
     script(fmt::format("SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}",
                        timeout, std::min<std::int64_t>(timeout, 4000)));
     if (foreign_) return;
-    // That timeout does not run in mid-statement, where a client's host may vanish too.
+    // That timeout does not apply during a statement, so TCP must detect a vanished client.
     script(
         "SET tcp_keepalives_idle = 2; SET tcp_keepalives_interval = 1; SET tcp_user_timeout = "
         "5000");
@@ -133,7 +133,9 @@ class PostgresConnection final : public Connection {
     if (state.empty()) disconnect(first_line(PQresultErrorMessage(failure)));
     const auto cause = first_line(PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY));
     if (state.starts_with("40")) throw Contended(fmt::format("{}: {}", location_, cause));
-    // Connection, resources, shutdown or timeout, system, lock, idle timeout, a demoted primary.
+    // These errors are temporary: a failed connection, a lack of resources, a shutdown or
+    // timeout, a system error, an unavailable lock, an idle timeout, and a primary that
+    // has become read-only.
     for (const char* passing : {"08", "53", "57", "58", "55P03", "25P03", "25006"}) {
       if (state.starts_with(passing)) disconnect(cause);
     }

@@ -5,7 +5,7 @@
 namespace covey::store::sql {
 namespace {
 
-// From the catalogue pg_type, where they are fixed.
+// These type ids are fixed in PostgreSQL's catalogue pg_type.
 struct PostgresType {
   Oid single;
   Oid array;

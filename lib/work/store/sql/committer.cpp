@@ -76,7 +76,7 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
   return plan_transaction(transaction, documents, {find_row, find_key, [&] { return *next++; }});
 }
 
-/// Of documents written ahead, keeps those that the plan uses and removes the rest.
+/// Keeps the documents that were written ahead if the plan uses them, and removes the rest.
 void settle_staged(sql::Connection& db, const std::vector<Document>& staged, const Plan& plan) {
   const auto all = ids_of(staged);
   std::vector<DocumentId> unused;
@@ -106,7 +106,7 @@ Outcomes Committer::commit(Transaction& transaction) {
   Outcomes outcomes = std::move(attempts.outcomes.at(*committed));
   for (const Outcome& outcome : outcomes.submissions) detector_.note_id(outcome.instance.id);
   const std::lock_guard lock(mutex_);
-  // After several attempts the receipt stays, since a stray one may still be on its way.
+  // After several attempts the receipt is kept, since a delayed one may still arrive.
   if (attempts.outcomes.size() == 1) spent_receipts_.push_back(attempts.receipt);
   transaction.attempts.reset();
   return outcomes;
@@ -142,7 +142,7 @@ void Committer::write(const sql::Database::Work& work) {
   });
 }
 
-/// Large documents go ahead in short transactions of their own, between which leases are renewed.
+/// Writes large documents ahead in short transactions, so that leases can be renewed in between.
 void Committer::stage_documents(const Transaction& transaction, CommitAttempts& attempts) {
   auto documents = number_documents(transaction, [this] { return next_number(); });
   const auto parts = tables::cut_documents(documents);
@@ -179,7 +179,7 @@ std::int64_t Committer::attempt(const Transaction& transaction, CommitAttempts& 
   database_.write([&](sql::Connection& db) {
     const InstanceId committed = detector_.check(db);
     check_fences(transaction, [&](const std::string& name) { return tables::pin_lease(db, name); });
-    // This waits for an earlier attempt whose fate is still open.
+    // This insert waits for any earlier attempt that has neither committed nor rolled back yet.
     if (!db.integer("INSERT INTO covey_commit_receipts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
                     " RETURNING id",
                     {attempts.receipt, std::ssize(attempts.outcomes), wall_time()})) {

@@ -11,10 +11,10 @@ namespace covey::store {
 
 struct CommitAttempts;
 
-/// Writes batches to a database, each at most once. Thread-safe.
+/// Commits each `Transaction` to a database at most once. Thread-safe.
 ///
-/// A transaction's transaction leaves a receipt that names the attempt. The transaction remembers
-/// what each attempt worked out, so a repeat that finds the receipt returns the same outcomes.
+/// Each attempt writes a receipt row with its number. The `Transaction` remembers the outcomes of
+/// every attempt, so a repeat that finds a receipt returns those of the attempt that was committed.
 class Committer {
  public:
   Committer(sql::Database& database, RestoreDetector& detector)

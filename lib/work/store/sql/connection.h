@@ -16,7 +16,7 @@
 #include "covey/clock.h"
 #include "store/error.h"
 
-// The little that Covey needs of SQL, alike on SQLite and PostgreSQL.
+// This is the small SQL interface that Covey needs. It is the same for SQLite and PostgreSQL.
 namespace covey::store::sql {
 
 enum class Dialect { sqlite, postgres };
@@ -83,8 +83,8 @@ class Connection {
   virtual void script(const std::string& statements) = 0;
   virtual void query(const std::string& statement, std::span<const Value> values,
                      const RowSink& sink) = 0;
-  /// `{rows}` in the statement stands for the table, under the name `r`. Does nothing if it is
-  /// empty.
+  /// Runs a statement over all rows of `table`. In the statement, `{rows}` stands for the table,
+  /// under the name `r`. Does nothing if the table is empty.
   virtual void bulk(const std::string& statement, const Table& table, const RowSink& sink) = 0;
   /// Runs a statement once for each `Untyped` value of `$1`, without waiting in between.
   virtual void repeat(const std::string& statement, std::span<const std::string_view> values) = 0;
@@ -98,7 +98,8 @@ class Connection {
                                       std::initializer_list<Value> values = {});
   /// What follows a column's name to test it against an `Integers` parameter such as `$1`.
   std::string among(std::string_view parameter) const;
-  /// `clause` on PostgreSQL. SQLite has one writer at a time, and so needs no row locks.
+  /// Returns `clause` on PostgreSQL, and nothing on SQLite, which has one writer at a time and so
+  /// needs no row locks.
   std::string locking(std::string_view clause) const;
 };
 

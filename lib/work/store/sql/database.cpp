@@ -136,14 +136,14 @@ void Database::install(const Schema& schema) {
   }
 }
 
-/// SQLite would go on committing to files that nobody can open again.
+/// Throws if the SQLite file has been deleted or replaced. SQLite itself would go on committing to
+/// files that nobody can open again.
 void Database::check_files() {
   if (!inode_) return;
   const auto inode = inode_of(location_);
   if (!inode) throw Unreachable(location_ + " has been deleted or moved while in use");
   if (inode != inode_ && inode_of(location_ + "-wal") == log_inode_) {
-    // The log belongs to the file that has gone. SQLite would apply it to the new one, and ruin
-    // that.
+    // The write-ahead log is the old file's. SQLite would apply it to the new one and corrupt it.
     std::error_code raced;
     for (const char* suffix : {"-wal", "-shm"}) {
       std::filesystem::rename(location_ + suffix, location_ + ".replaced" + suffix, raced);
@@ -154,8 +154,9 @@ void Database::check_files() {
   }
 }
 
-/// A file that is copied over this one keeps its inode, and the log hides that its pages are old.
-/// Only that and VACUUM make it shorter, and VACUUM raises the schema's version.
+/// Returns whether another file has been copied over this one. Such a copy keeps the inode, so it
+/// is detected by the file getting shorter. The only other cause of that is VACUUM, which also
+/// raises the schema's version.
 bool Database::overwritten() {
   std::error_code gone;
   const std::uintmax_t size = std::filesystem::file_size(location_, gone);

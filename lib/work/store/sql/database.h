@@ -39,8 +39,8 @@ class Database {
   void read(const Work& work);
   /// Runs `work` in a transaction, which an exception rolls back. It runs again if `Contended`.
   void write(const Work& work);
-  /// Of the tables; zero if there are none. Throws `ConfigError` if they are newer than `schema`,
-  /// or if there are none and the options say not to create any.
+  /// Returns the version of the tables, or zero if there are none. Throws `ConfigError` if they are
+  /// newer than `schema`, or if there are none and the options say not to create any.
   std::int64_t version(const Schema& schema);
   /// Creates or upgrades the tables. Throws as `version` does.
   void install(const Schema& schema);
@@ -57,11 +57,11 @@ class Database {
   Dialect dialect_;
   std::string location_;
   std::mutex mutex_;
-  // Of the SQLite file that was opened first, and of its write-ahead log.
+  // These describe the SQLite file that was opened first, and its write-ahead log.
   std::optional<std::uint64_t> inode_;
   std::optional<std::uint64_t> log_inode_;
   std::uintmax_t file_size_ = 0;
-  std::int64_t schema_version_ = 0;  ///< When the file last changed its size.
+  std::int64_t schema_version_ = 0;  ///< The schema's version when the file last changed its size.
   bool overwritten_ = false;
   /// Stays open, since SQLite removes the log when the last connection closes.
   std::unique_ptr<Connection> log_keeper_;

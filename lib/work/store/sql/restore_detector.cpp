@@ -12,7 +12,7 @@ RestoreDetector::Marks RestoreDetector::marks() {
 }
 
 InstanceId RestoreDetector::check(sql::Connection& db) {
-  // Taken before the query, which therefore must see at least this much.
+  // The marks are read before the query, so the query must find values at least as high.
   const Marks known = marks();
   if (!known.verdict.empty()) throw Restored(known.verdict);
   std::string identity;

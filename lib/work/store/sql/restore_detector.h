@@ -28,7 +28,7 @@ class RestoreDetector {
   void note_acquired(const Lease& lease);
   void note_renewed(const Fence& fence, std::int64_t renewals);
 
-  /// After `Restored`: makes the database give out none of the ids that it has forgotten.
+  /// Call this after `Restored`, so that the database does not reuse the ids that the restore lost.
   void skip_forgotten_ids(sql::Connection& db);
 
  private:

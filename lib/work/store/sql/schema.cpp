@@ -70,7 +70,8 @@ CREATE UNIQUE INDEX covey_first_keys ON covey_keys(process, key) WHERE is_first 
 CREATE INDEX covey_purged_keys ON covey_keys(ended) WHERE ended > 0;
 )";
 
-// Without a default, such a node cannot take a lease either. SQLite needs no help for that.
+// Without a default for `level`, a node of version 1 cannot take a lease either. On SQLite its
+// attempt fails anyway.
 constexpr const char* version_2_postgres = "ALTER TABLE covey_leases ALTER level DROP DEFAULT;";
 
 struct LeasesHeld : std::exception {};
@@ -86,7 +87,7 @@ void record_keys(sql::Connection& db) {
     digests.reserve(rows.size());
     std::vector<Plan::Key> keys;
     for (const Instance& row : rows) {
-      // One at a time, since each may be large.
+      // Documents are read one at a time, since each may be large.
       const Bytes original = tables::read_documents(db, {&row.original, 1})[0].value_or(Bytes());
       keys.push_back({&row, digests.emplace_back(digest_of(original.view()))});
     }
@@ -94,7 +95,8 @@ void record_keys(sql::Connection& db) {
   }
 }
 
-/// The first node to start could otherwise shorten the retention of work that is already there.
+/// Stores the default retention if there are instances. The first node to start could otherwise
+/// shorten the retention of work that is already there.
 void keep_default_retention(sql::Connection& db) {
   db.run(R"(INSERT INTO covey_settings SELECT 'keepFinished', $1
             WHERE EXISTS (SELECT 1 FROM covey_instances))",

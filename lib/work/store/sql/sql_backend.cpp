@@ -19,8 +19,9 @@ bool is_parked(State state) {
   return !is_active(state) && !is_finished(state);
 }
 
-/// Whether a page comes from the backlog's index. That gives one queue in order, and the running
-/// instances are few enough to sort. Any other filter follows the ids, lest each page sort it all.
+/// Returns whether a page is read through the backlog's index. That index gives one queue in order,
+/// and the running instances are few enough to sort. Any other filter is read in order of id, so
+/// that the database does not sort all matches for each page.
 bool pages_by_backlog(const Filter& filter) {
   return selects_backlog(filter) ||
          (filter.ids.empty() && filter.states == std::vector{State::running});
@@ -112,7 +113,7 @@ class SqlBackend final : public Backend {
 
   std::vector<Lease> migrate(const std::vector<Lease>& expired) override {
     std::vector<Lease> held;
-    // As a write, it shows that the holders could have renewed.
+    // Read in a write transaction, because its success shows that the holders could have renewed.
     database_.write([&](sql::Connection& db) { held = tables::read_leases(db, true); });
     const sql::Schema schema = store_schema(database_.dialect());
     if (database_.version(schema) < schema.latest()) {
@@ -323,8 +324,9 @@ class SqlBackend final : public Backend {
     });
   }
 
-  /// Steps may have used the ids that a restore has forgotten to recognise a repeat of their work.
-  /// Throws `Unreachable` while the restore goes on, since its end would set the ids back again.
+  /// Makes the store skip the instance ids that a restore lost, because steps may have used those
+  /// ids to recognise repeated work. Throws `Unreachable` while the restore is still running, since
+  /// it would set the ids back again.
   void skip_forgotten_ids(const Restored& restored) {
     bool whole = true;
     try {
@@ -351,7 +353,8 @@ class SqlBackend final : public Backend {
                                WHERE name = $1 AND token = $2 AND holder <> '' RETURNING renewals)",
                             {fence.name, fence.token});
     };
-    // On PostgreSQL a lone statement holds its lock for no round trip, in which we might freeze.
+    // On PostgreSQL, renew outside a transaction. The row's lock is then not held across a round
+    // trip, during which this node might freeze.
     database_.dialect() == sql::Dialect::postgres ? database_.read(work) : database_.write(work);
     if (renewals) detector_.note_renewed(fence, *renewals);
     return renewals.has_value();

@@ -84,7 +84,8 @@ void write_instances(sql::Connection& db, const Plan& plan) {
           changed, {});
 }
 
-/// A part to a statement, so that no answer is large or slow. Nothing if it is erased meanwhile.
+/// Reads a document with one statement for each part, so that no answer is large or slow. Returns
+/// nothing if the document is erased meanwhile.
 std::optional<Bytes> read_in_parts(sql::Connection& db, DocumentId id, std::size_t size) {
   std::string bytes;
   bytes.reserve(size);

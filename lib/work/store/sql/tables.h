@@ -22,7 +22,7 @@ std::vector<Instance> select_instances(sql::Connection& db, const std::string& r
                                        std::span<const sql::Value> values);
 /// Writes all of the plan but its new documents.
 void write_plan(sql::Connection& db, const Plan& plan);
-/// With their history, but not their documents.
+/// Erases the instances and their history, but not their documents.
 void erase_instances(sql::Connection& db, const std::vector<InstanceId>& ids);
 
 /// Cuts documents into tables of parts, each small enough for one short transaction.
@@ -40,7 +40,8 @@ class KeyUses {
   KeyUse of(const Submission& submission) const;
   /// The instances that a submission repeats.
   std::vector<InstanceId> repeated() const;
-  /// Learns how those of them ended that have been purged. Call it once their rows are locked.
+  /// Reads the final state of the repeated instances that have been purged. Call it once their
+  /// rows are locked.
   void read_endings(sql::Connection& db);
 
  private:
@@ -48,9 +49,10 @@ class KeyUses {
 };
 void write_keys(sql::Connection& db, const std::vector<Plan::Key>& keys);
 
-/// The held leases, by name. `outdated` tables lack some of the columns.
+/// Returns the held leases in order of name. Set `outdated` for tables of the previous release,
+/// which lack some of the columns.
 std::vector<Lease> read_leases(sql::Connection& db, bool outdated);
-/// Free, with the token zero, if there is none.
+/// Returns the lease. If it does not exist, the result is a free lease with the token zero.
 Lease read_lease(sql::Connection& db, const std::string& name, std::string_view lock = "");
 /// Reads a lease and keeps it from changing hands, but not from being renewed, until the
 /// transaction ends.

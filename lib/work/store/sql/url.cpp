@@ -11,7 +11,7 @@ namespace covey::store {
 
 std::string redact(const std::string& url) {
   std::string text = url;
-  // A password may hold an unescaped '&' or '@', so all that could belong to it goes.
+  // A password may hold an unescaped '&' or '@', so everything that could be part of it is masked.
   if (const auto key = text.find("password="); key != std::string::npos) {
     text.replace(key, std::string::npos, "password=***");
   }
@@ -75,7 +75,7 @@ Dialect dialect_of(const std::string& url) {
     check_sqlite_url(url);
     return Dialect::sqlite;
   }
-  // Nobody knows where such a URL keeps its password, so no more than its scheme is quoted.
+  // Such a URL may have its password anywhere, so only its scheme is quoted.
   const std::size_t end = url.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+");
   const bool has_scheme = end != std::string::npos && url[end] == ':';
   throw ConfigError(

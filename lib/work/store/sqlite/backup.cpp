@@ -37,7 +37,7 @@ struct Scratch {
   std::string path;
 };
 
-/// The copy is private from its first byte, wherever it is.
+/// Copies a database to a new file that only its owner can read, from the first byte on.
 void copy_to_new_file(const std::string& from, const std::string& to, const std::string& shown) {
   if (::mknod(to.c_str(), S_IFREG | 0600, 0) != 0) {
     throw Error(fmt::format("cannot create {}: {}", shown, std::generic_category().message(errno)));
@@ -58,11 +58,11 @@ void set_aside(const std::string& path) {
 void back_up(const Options& store, const std::string& file) {
   const std::string source = sqlite_file_of(store, "pg_dump");
   identity_in(source, store);
-  // SQLite would take a log that is left of an earlier database for part of the backup.
+  // SQLite would treat a write-ahead log left by an earlier database as part of the backup.
   for (const std::string& taken : {file, file + "-wal"}) {
     if (std::filesystem::exists(taken)) throw ConfigError(taken + " exists; name a new file");
   }
-  // Under another name until it is whole, so that half a backup never passes for one.
+  // The copy has another name until it is complete, so a partial one never looks like a backup.
   const Scratch partial{fmt::format("{}.partial-{}", file, random_identity().substr(0, 8))};
   copy_to_new_file(source, partial.path, file);
   sql::drop_write_ahead_log(partial.path);

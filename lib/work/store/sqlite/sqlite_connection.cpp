@@ -23,8 +23,9 @@ void pause_between_tries(Duration waited) {
   std::this_thread::sleep_for(waited < 20ms ? 200us : 1ms);
 }
 
-/// SQLite gives its write lock to whoever asks first, which is usually the writer that has just
-/// let it go. A writer therefore holds this while it waits, and the last one queues behind it.
+/// A file lock that makes SQLite's writers take turns. SQLite gives its write lock to whoever asks
+/// first, which is usually the writer that has just released it. A waiting writer holds this lock,
+/// so the previous writer has to queue behind it.
 class Turnstile {
  public:
   explicit Turnstile(const std::string& path)
@@ -33,7 +34,8 @@ class Turnstile {
   Turnstile(const Turnstile&) = delete;
   Turnstile& operator=(const Turnstile&) = delete;
 
-  /// Gives up after a while: it only lends fairness, and its holder may be frozen.
+  /// Takes the lock, or gives up after a while: it is only for fairness, and its holder
+  /// may be frozen.
   void enter() const {
     const auto start = Clock::now();
     while (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -85,7 +87,8 @@ struct SqliteBinder {
   int operator()(Blob blob) const {
     return sqlite3_bind_blob64(statement, index, start(blob.bytes), blob.bytes.size(), nullptr);
   }
-  /// A column converts the value to its own type, but an expression would not.
+  /// Binds text that spells an integer as an integer. SQLite would convert it for a column, but not
+  /// in an expression.
   int operator()(Untyped value) const {
     std::int64_t number = 0;
     std::from_chars(value.text.data(), value.text.data() + value.text.size(), number);
@@ -181,7 +184,8 @@ class SqliteConnection final : public Connection {
     return 1;
   }
 
-  /// A statement's clock starts at the first look, so quick ones never read it.
+  /// SQLite calls this periodically during a statement. The timeout starts at the first call, so
+  /// quick statements never read the clock.
   static int overdue(void* self) {
     auto& connection = *static_cast<SqliteConnection*>(self);
     if (!connection.deadline_) connection.deadline_ = Clock::now() + connection.timeout_;

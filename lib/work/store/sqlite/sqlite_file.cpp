@@ -89,7 +89,7 @@ void prepare_store_file(const std::string& path) {
 std::string file_fingerprint(const std::string& path) {
   struct stat file{};
   if (::stat(path.c_str(), &file) != 0) throw Unreachable(path + " has been deleted or moved");
-  // A copy of a whole machine has the same device and inode.
+  // The boot id is included, because a copy of a whole machine has the same device and inode.
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
   return fmt::format("{}/{}/{}", boot, file.st_dev, file.st_ino);
