@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "covey/agent.h"
+#include "covey/audit.h"
 #include "covey/error.h"
 #include "covey/extensions.h"
 #include "covey/instances.h"
@@ -123,6 +124,13 @@ class COVEY_API Node {
   /// them or none.
   std::vector<Steered> configure(const std::map<std::string, std::string>& settings,
                                  const std::string& node = this_node);
+
+  /// Adds the entry to the store's audit log under this node's name, and returns its id. With that
+  /// id, a second call sets the outcome. The HTTP API records its callers' changes; a program that
+  /// calls the methods above records its own.
+  std::int64_t write_audit(AuditEntry entry);
+  /// Returns the audit log in order of id. With `memory`, it has this node's latest 10,000 entries.
+  std::vector<AuditEntry> audit(const InstancePage& page = {});
 
  private:
   friend class HttpApi;

@@ -50,6 +50,13 @@ store::Filter store_filter(const InstanceFilter& filter) {
   return result;
 }
 
+store::Page store_page(const InstancePage& page) {
+  if (page.limit == 0 || page.limit > most_at_once) {
+    throw ConfigError(fmt::format("a page holds 1 to {} items", most_at_once));
+  }
+  return {page.after, page.limit, page.newest_first};
+}
+
 template <typename Call>
 auto using_store(Call call) {
   try {
@@ -264,10 +271,7 @@ Instance Instances::describe(store::Instance row) const {
 }
 
 std::vector<Instance> Instances::list(const InstanceFilter& filter, const InstancePage& page) {
-  if (page.limit == 0 || page.limit > most_at_once) {
-    throw ConfigError(fmt::format("a page holds 1 to {} instances", most_at_once));
-  }
-  const store::Page asked{page.after, page.limit, page.newest_first};
+  const store::Page asked = store_page(page);
   std::vector<Instance> result;
   for (auto& row : using_store([&] { return store_.list(store_filter(filter), asked); })) {
     result.push_back(describe(std::move(row)));
@@ -321,6 +325,15 @@ std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action a
     matches.states = {store::State::halted, store::State::interrupted};
   }
   return using_store([&] { return scheduler::edit_all(store_, matches, {}, edit, tell); });
+}
+
+std::int64_t Instances::write_audit(AuditEntry entry) {
+  entry.node = node_;
+  return using_store([&] { return store_.write_audit(entry); });
+}
+
+std::vector<AuditEntry> Instances::audit(const InstancePage& page) {
+  return using_store([&] { return store_.read_audit(store_page(page)); });
 }
 
 }  // namespace node

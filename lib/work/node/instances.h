@@ -22,6 +22,8 @@ class Instances {
   std::vector<InstanceEvent> history(InstanceId id);
   std::optional<Bytes> document(InstanceId id, store::DocumentId store::Instance::* which);
   std::size_t control(const InstanceFilter& filter, scheduler::Action action);
+  std::int64_t write_audit(AuditEntry entry);
+  std::vector<AuditEntry> audit(const InstancePage& page);
 
  private:
   using Counts = scheduler::PerQueue<std::int64_t>;

@@ -421,4 +421,12 @@ std::vector<Steered> Node::configure(const std::map<std::string, std::string>& s
   return impl_->steering.give({settings}, node);
 }
 
+std::int64_t Node::write_audit(AuditEntry entry) {
+  return impl_->instances.write_audit(std::move(entry));
+}
+
+std::vector<AuditEntry> Node::audit(const InstancePage& page) {
+  return impl_->instances.audit(page);
+}
+
 }  // namespace covey

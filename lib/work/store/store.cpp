@@ -197,6 +197,14 @@ std::size_t Store::purge_keys(WallTime before, std::size_t limit) {
   return backend_->purge_keys(before, limit);
 }
 
+std::int64_t Store::write_audit(const AuditEntry& entry) {
+  return backend_->write_audit(entry);
+}
+
+std::vector<AuditEntry> Store::read_audit(const Page& page) {
+  return backend_->read_audit(page);
+}
+
 WallTime Store::now() {
   return backend_->now();
 }

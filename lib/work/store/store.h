@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "covey/audit.h"
 #include "covey/clock.h"
 #include "store/agent_rows.h"
 #include "store/error.h"
@@ -128,8 +129,13 @@ class Store {
   /// Removes up to `limit` instances that finished before `before`, and returns how many. Their
   /// keys stay taken.
   std::size_t purge(WallTime before, std::size_t limit = 1000);
-  /// Likewise frees the keys of purged instances that finished before `before`.
+  /// Likewise frees the keys of purged instances that finished before `before`, and removes the
+  /// audit entries of that age.
   std::size_t purge_keys(WallTime before, std::size_t limit = 1000);
+  /// Adds the entry to the audit log, or with a nonzero `id` sets that entry's outcome. Returns the
+  /// id.
+  std::int64_t write_audit(const AuditEntry& entry);
+  std::vector<AuditEntry> read_audit(const Page& page);
   /// The time by the database's server, or by this host if it has none.
   WallTime now();
 

@@ -9,6 +9,7 @@
 #include "store/cluster_settings.h"
 #include "store/memory/cluster_memory.h"
 #include "store/memory/memory_agent.h"
+#include "store/memory/memory_audit.h"
 #include "store/plan.h"
 
 namespace covey::store {
@@ -149,6 +150,16 @@ class MemoryBackend final : public Backend {
       ++purged;
     }
     return purged;
+  }
+
+  std::int64_t write_audit(const AuditEntry& entry) override {
+    const std::lock_guard lock(mutex_);
+    return audit_.write(entry);
+  }
+
+  std::vector<AuditEntry> read_audit(const Page& page) override {
+    const std::lock_guard lock(mutex_);
+    return audit_.read(page);
   }
 
   Lease edit_lease(const std::string& name, bool /*wait*/,
@@ -297,6 +308,7 @@ class MemoryBackend final : public Backend {
   Keys keys_;
   std::multimap<WallTime, Keys::iterator> purged_keys_;  ///< By when their instances finished.
   ClusterSettings settings_;
+  MemoryAudit audit_;
   std::map<std::string, MemoryAgent> agents_;
   std::mutex lease_mutex_;  ///< A separate mutex, so that a renewal waits for no transaction.
   std::map<std::string, Lease> leases_;

@@ -16,7 +16,7 @@ namespace covey::store::sql {
 struct Schema {
   std::string name;
   /// Each takes the tables from one version to the next, so their number is the latest version.
-  /// `{id}`, `{text}`, `{blob}` and `{clustered}` stand for each dialect's words.
+  /// `{id}`, `{serial}`, `{text}`, `{blob}` and `{clustered}` stand for each dialect's words.
   std::vector<std::string> upgrades;
   /// If set, these run around the upgrades in their transaction, with the version that was found.
   std::function<void(Connection&, std::int64_t version)> before;

@@ -68,6 +68,9 @@ CREATE TABLE covey_keys(
 CREATE UNIQUE INDEX covey_key_digests ON covey_keys(process, key, digest);
 CREATE UNIQUE INDEX covey_first_keys ON covey_keys(process, key) WHERE is_first = 1;
 CREATE INDEX covey_purged_keys ON covey_keys(ended) WHERE ended > 0;
+CREATE TABLE covey_audit(
+  id {serial}, happened bigint NOT NULL, who {blob}, node {blob}, action {blob}, detail {blob},
+  outcome {blob});
 )";
 
 // Without a default for `level`, a node of version 1 cannot take a lease either. On SQLite its

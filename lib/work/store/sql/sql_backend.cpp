@@ -7,6 +7,7 @@
 #include "store/backend.h"
 #include "store/cluster_settings.h"
 #include "store/sql/agent_tables.h"
+#include "store/sql/audit_table.h"
 #include "store/sql/committer.h"
 #include "store/sql/schema.h"
 #include "store/sql/tables.h"
@@ -232,15 +233,30 @@ class SqlBackend final : public Backend {
 
   std::size_t purge_keys(WallTime before, std::size_t limit) override {
     std::vector<InstanceId> ids;
+    std::size_t entries = 0;
     write([&](sql::Connection& db) {
       ids.clear();
+      entries = tables::purge_audit(db, before, limit);
       db.run(
           "SELECT instance FROM covey_keys WHERE ended > 0 AND ended < $1 ORDER BY ended LIMIT $2",
           {before, static_cast<std::int64_t>(limit)},
           [&](const sql::Row& row) { ids.push_back(row.integer(0)); });
       if (!ids.empty()) db.run("DELETE FROM covey_keys WHERE instance" + db.among("$1"), {ids});
     });
-    return ids.size();
+    return std::max(ids.size(), entries);
+  }
+
+  std::int64_t write_audit(const AuditEntry& entry) override {
+    std::int64_t id = 0;
+    write([&](sql::Connection& db) { id = tables::write_audit(db, entry); });
+    return id;
+  }
+
+  std::vector<AuditEntry> read_audit(const Page& page) override {
+    std::vector<AuditEntry> entries;
+    if (!outdated_)
+      database_.read([&](sql::Connection& db) { entries = tables::read_audit(db, page); });
+    return entries;
   }
 
   Lease edit_lease(const std::string& name, bool wait,
