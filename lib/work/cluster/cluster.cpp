@@ -355,7 +355,7 @@ std::vector<std::string> Cluster::members() const {
   return view ? impl_->roster.names(*view) : std::vector<std::string>();
 }
 
-std::vector<std::string> Cluster::released_nodes() const {
+std::vector<std::string> Cluster::previous_release_nodes() const {
   std::vector<std::string> names;
   const auto view = impl_->opened ? impl_->load->view() : nullptr;
   if (!view) return names;

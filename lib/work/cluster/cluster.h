@@ -74,7 +74,7 @@ class Cluster {
   std::vector<std::string> members() const;
 
   /// The nodes of release 0.1 in the load channel's view.
-  std::vector<std::string> released_nodes() const;
+  std::vector<std::string> previous_release_nodes() const;
 
   /// Sends to all other nodes on the load channel. Never waits.
   Status announce(Topic topic, std::string_view data);

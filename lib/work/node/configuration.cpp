@@ -181,6 +181,7 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
   settings.site = read_name(keys, "node.site", "");
   settings.policy = read_policy(keys, extensions);
   settings.lease = keys.duration("node.lease", settings.lease, milliseconds(500));
+  result.store.renewal_timeout = std::max(result.store.renewal_timeout, settings.lease / 3);
   settings.offer_timeout =
       keys.duration("node.offerTimeout", settings.offer_timeout, milliseconds(10));
   settings.retention = read_retention(keys);

@@ -13,6 +13,7 @@
 #include "node/live_settings.h"
 #include "node/steering.h"
 #include "process/reader.h"
+#include "store/sql/connection_pool.h"
 #include "throttling/checker.h"
 
 namespace covey {
@@ -71,7 +72,7 @@ class Node::Impl {
         steering(cluster, loop.pool(), token, [this](const node::Order& order) { obey(order); }),
         agents(loop, store),
         live_(keys),
-        keeper_([this] { keep(); }) {
+        maintainer_([this] { maintain(); }) {
     if (memory != nullptr) store_link.attach(cluster, *memory);
   }
 
@@ -110,7 +111,7 @@ class Node::Impl {
     const std::lock_guard lock(stop_mutex_);
     set(stopping_);
     loop.stop();
-    if (keeper_.joinable()) keeper_.join();
+    if (maintainer_.joinable()) maintainer_.join();
   }
 
   ClusterStatus status() {
@@ -199,7 +200,7 @@ class Node::Impl {
   /// shared leases that would show such nodes.
   void stand_by() {
     std::vector<std::string> logged;
-    for (std::vector<std::string> old; !(old = cluster.released_nodes()).empty();) {
+    for (std::vector<std::string> old; !(old = cluster.previous_release_nodes()).empty();) {
       if (std::exchange(logged, old) != old) {
         log(LogLevel::warning,
             fmt::format("standing by: nodes of the previous release are in this cluster ({}). "
@@ -229,9 +230,13 @@ class Node::Impl {
         });
   }
 
-  /// Looks after the channels, and leaves the cluster once the scheduler has ended.
-  void keep() {
-    while (!await([&] { return ended_; })) cluster.maintain();
+  /// Looks after the channels and the idle connections, and leaves the cluster once the scheduler
+  /// has ended.
+  void maintain() {
+    while (!await([&] { return ended_; })) {
+      cluster.maintain();
+      store::sql::ConnectionPool::close_idle();
+    }
     set(stopping_);
     cluster.close();
     {
@@ -297,7 +302,7 @@ class Node::Impl {
   bool stopping_ = false;
   bool ended_ = false;  ///< Set once the event loop has ended.
   bool left_ = false;
-  std::thread keeper_;
+  std::thread maintainer_;
 };
 
 Node::Node(NodeOptions options) {

@@ -9,10 +9,15 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <optional>
+#include <ranges>
+#include <system_error>
 #include <utility>
 
+#include "runtime/environment_fault.h"
 #include "runtime/spawn.h"
 #include "store/instance.h"
 
@@ -70,6 +75,36 @@ Descriptor input_file(std::string_view data) {
   return file;
 }
 
+Watchdog& watchdog_of_thread(const ProcessGroup& group) {
+  thread_local std::optional<Watchdog> watchdog;
+  if (!watchdog || !watchdog->alive()) watchdog.emplace();
+  watchdog->watch(group);
+  return *watchdog;
+}
+
+/// If the constructor throws, the program has not been started.
+struct StartedCommand {
+  explicit StartedCommand(const CommandCall& call)
+      : input(input_file(call.input)),
+        watchdog(&watchdog_of_thread(group), [](Watchdog* w) { w->unwatch(); }),
+        child(call.arguments, call.environment,
+              {input.get(), output.write.get(), errors.write.get()}, group.id()) {
+    watchdog->watch(group, child);
+    output.write = {};
+    errors.write = {};
+    exit_signal = child.exit_signal();
+  }
+
+  Descriptor input;
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  ProcessGroup group;
+  /// However the command ends, the watchdog must forget the ids before they are given out again.
+  std::unique_ptr<Watchdog, void (*)(Watchdog*)> watchdog;
+  Child child;
+  Descriptor exit_signal;
+};
+
 /// Reads once from `source` and appends to `text`. At end of file it stops polling `source`.
 void read_some(pollfd& source, std::string& text) {
   if (source.fd < 0 || source.revents == 0) return;
@@ -90,11 +125,13 @@ struct Captured {
   std::optional<std::string> cut_short;
 };
 
-Captured capture(const CommandCall& call, int output, int errors, int exit_signal) {
+Captured capture(const CommandCall& call, int output, int errors, const Child& child,
+                 int exit_signal) {
   Captured captured;
+  bool exited = false;
   std::array<pollfd, 3> sources{{{output, POLLIN}, {errors, POLLIN}, {exit_signal, POLLIN}}};
   // The output may come from a child of the program, and so after the program's exit.
-  const auto ended = [&] { return sources[0].fd < 0 && sources[2].fd < 0; };
+  const auto ended = [&] { return sources[0].fd < 0 && exited; };
   for (TimePoint give_up = TimePoint::max(); !captured.cut_short;) {
     const auto left = (call.deadline - Clock::now()) / std::chrono::milliseconds(1) + 1;
     const int wait = static_cast<int>(std::clamp<std::int64_t>(left, 0, stop_check_ms));
@@ -105,6 +142,7 @@ Captured capture(const CommandCall& call, int output, int errors, int exit_signa
       captured.errors.erase(0, captured.errors.size() - kept_stderr_bytes);
     }
     if (sources[2].revents != 0) sources[2].fd = -1;
+    exited = exited || sources[2].revents != 0 || (exit_signal < 0 && child.exited());
     if (ended() && captured.output.size() <= call.output_limit) {
       // A step's result must be back before its deadline to count.
       give_up = std::min(
@@ -114,9 +152,8 @@ Captured capture(const CommandCall& call, int output, int errors, int exit_signa
     if (captured.output.size() > call.output_limit) {
       captured.cut_short = fmt::format("wrote more than {} bytes", call.output_limit);
     } else if (Clock::now() >= call.deadline) {
-      const bool held_open = sources[2].fd < 0;
       captured.cut_short =
-          held_open ? "timed out: it has exited, but a child holds its output open" : "timed out";
+          exited ? "timed out: it has exited, but a child holds its output open" : "timed out";
     } else if (call.stop != nullptr && call.stop->load()) {
       captured.cut_short = "was cancelled";
     }
@@ -154,25 +191,16 @@ std::vector<std::string> split_command(std::string_view line) {
 }
 
 std::string run_command(const CommandCall& call) {
-  thread_local std::optional<Watchdog> watchdog;
-  if (!watchdog || !watchdog->alive()) watchdog.emplace();
-
-  const Descriptor input = input_file(call.input);
-  Pipe output = make_pipe();
-  Pipe errors = make_pipe();
-  ProcessGroup group;
-  watchdog->watch(group);
-  // However this call ends, the watchdog must forget the ids before they can be given out again.
-  std::unique_ptr<Watchdog, void (*)(Watchdog*)> watching(&*watchdog,
-                                                          [](Watchdog* w) { w->unwatch(); });
-  Child child(call.arguments, call.environment,
-              {input.get(), output.write.get(), errors.write.get()}, group.id());
-  watchdog->watch(group, child);
-  output.write = {};
-  errors.write = {};
-
-  const Descriptor exit_signal = child.exit_signal();
-  Captured captured = capture(call, output.read.get(), errors.read.get(), exit_signal.get());
+  std::optional<StartedCommand> started;
+  try {
+    started.emplace(call);
+  } catch (const std::system_error& error) {
+    // Only this cause lies in the work itself: its key or error text is too long for a variable.
+    if (error.code() == std::errc::argument_list_too_long) throw;
+    throw EnvironmentFault(error.what());
+  }
+  auto& [input, output, errors, group, watchdog, child, exit_signal] = *started;
+  Captured captured = capture(call, output.read.get(), errors.read.get(), child, exit_signal.get());
   child.kill_group();
   if (!captured.cut_short) {
     watchdog->watch(group);
@@ -180,7 +208,7 @@ std::string run_command(const CommandCall& call) {
     group.await_empty(std::min(Clock::now() + leaving_child_grace, call.deadline));
   }
   group.kill();
-  watching.reset();
+  watchdog.reset();
   std::string what;
   if (captured.cut_short) {
     what = *captured.cut_short;
@@ -195,6 +223,25 @@ std::string run_command(const CommandCall& call) {
   throw CommandFailure(
       fmt::format("{} {}{}{}", call.arguments.front(), what, hint.empty() ? "" : ": ", hint),
       std::move(captured.errors));
+}
+
+std::string program_fault(const std::string& program) {
+  const auto runnable = [](const std::filesystem::path& file) {
+    std::error_code absent;
+    return std::filesystem::is_regular_file(file, absent) && ::access(file.c_str(), X_OK) == 0;
+  };
+  if (program.find('/') != std::string::npos) {
+    if (runnable(program)) return {};
+    std::error_code absent;
+    return program +
+           (std::filesystem::exists(program, absent) ? " is not executable" : " does not exist");
+  }
+  const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing here sets it
+  for (const auto folder :
+       std::views::split(std::string_view(path ? path : "/bin:/usr/bin"), ':')) {
+    if (runnable(std::filesystem::path(folder.begin(), folder.end()) / program)) return {};
+  }
+  return program + " is in no folder of PATH";
 }
 
 Service command_service(std::vector<std::string> arguments, CommandEnvironment environment) {

@@ -36,8 +36,11 @@ struct CommandCall {
 /// Runs a program without a shell, until it has exited and its standard output is closed, and
 /// returns that output. Throws `CommandFailure`, with the end of its standard error as the detail,
 /// unless it exits with 0 in time. It inherits no descriptors, and nothing in its process group
-/// outlives the call or a killed process.
+/// outlives the call or a killed process. Throws `EnvironmentFault` if it cannot be started.
 std::string run_command(const CommandCall& call);
+
+/// Says why the program cannot be run on this host. Empty if it can.
+std::string program_fault(const std::string& program);
 
 /// A step that runs this program on its document.
 Service command_service(std::vector<std::string> arguments, CommandEnvironment environment);

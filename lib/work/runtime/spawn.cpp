@@ -125,7 +125,8 @@ Child::~Child() {
 }
 
 Descriptor Child::exit_signal() const {
-  return {static_cast<int>(::syscall(SYS_pidfd_open, id_, 0)), "pidfd_open"};
+  const auto descriptor = static_cast<int>(::syscall(SYS_pidfd_open, id_, 0));
+  return descriptor < 0 ? Descriptor() : Descriptor(descriptor, "pidfd_open");
 }
 
 bool Child::exited() const {

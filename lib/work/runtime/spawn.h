@@ -72,7 +72,7 @@ class Child {
   Child& operator=(const Child&) = delete;
 
   pid_t id() const { return id_; }
-  /// Becomes readable when the child exits.
+  /// Becomes readable when the child exits. It is -1 if the process has no descriptor to spare.
   Descriptor exit_signal() const;
   bool exited() const;
   /// Returns the status as `waitpid` gives it.

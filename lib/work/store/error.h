@@ -18,6 +18,13 @@ class Restored : public Unreachable {
   using Unreachable::Unreachable;
 };
 
+/// The database refuses something in this transaction's data, as a constraint may, and would do so
+/// again. Nothing was written, and other transactions may succeed.
+class Rejected : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The lease that a write depended on has changed hands. Nothing was written.
 class Fenced : public Error {
  public:

@@ -118,6 +118,10 @@ std::string Store::fingerprint() {
   return backend_->fingerprint();
 }
 
+std::vector<std::string> Store::warnings() {
+  return backend_->warnings();
+}
+
 bool Store::outdated() const {
   return backend_->outdated();
 }

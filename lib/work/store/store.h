@@ -42,6 +42,9 @@ struct Options {
   std::string cluster = "covey";
   /// How long a call waits for a connection, a lock or an answer before it is `Unreachable`.
   Duration timeout = std::chrono::seconds(10);
+  /// A shorter limit for renewing a lease, so that a silent server is given up before the lease
+  /// ends.
+  Duration renewal_timeout = std::chrono::seconds(2);
   /// Whether a store that does not exist yet is created. If not, it is a `ConfigError`.
   bool create = true;
 };
@@ -92,6 +95,8 @@ class Store {
   /// Unlike the identity, this tells a store from its copies. It changes when the database's server
   /// or host restarts. Empty for `memory`.
   std::string fingerprint();
+  /// Returns a sentence for each setting of the server under which it may refuse or lose work.
+  std::vector<std::string> warnings();
 
   /// The tables are those of an earlier release. They can be read, and not written until `migrate`.
   bool outdated() const;
@@ -108,8 +113,9 @@ class Store {
 
   /// Applies the transaction. After `Unreachable`, call it again with the same, unchanged
   /// transaction: it is applied once, and the outcomes are those of the attempt that succeeded.
-  /// Throws `ConfigError`, and writes nothing, if `check` would. Keep a transaction to a few
-  /// thousand items; the size of its documents does not matter.
+  /// Throws `ConfigError`, and writes nothing, if `check` would, and `Rejected` if the database
+  /// refuses the data. Keep a transaction to a few thousand items; the size of its documents does
+  /// not matter.
   Outcomes commit(Transaction& transaction);
   /// Throws `ConfigError` if the store cannot keep this, so that one bad submission need not
   /// fail a whole transaction.

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_map>
+#include <utility>
 
+#include "store/postgres/connect.h"
 #include "store/postgres/values.h"
 #include "store/sql/connection.h"
 #include "store/store.h"
@@ -24,22 +25,44 @@ std::int64_t whole_milliseconds(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }
 
+/// Returns the statement that begins each transaction. Nothing is set for the session, because a
+/// pooler may give the next transaction another server connection, and this one to another client.
+std::string local_settings(const ConnectOptions& options) {
+  const std::int64_t timeout = whole_milliseconds(options.timeout);
+  // The server ends the transaction of a frozen client, whose locks would hold up a takeover.
+  std::string text = fmt::format(
+      "SELECT set_config('statement_timeout', '{}', true),"
+      " set_config('idle_in_transaction_session_timeout', '{}', true),"
+      " set_config('client_min_messages', 'warning', true),"
+      " CASE WHEN current_setting('synchronous_commit') <> 'remote_apply'"
+      " THEN set_config('synchronous_commit', 'on', true) END",
+      timeout, std::min<std::int64_t>(timeout, 4000));
+  if (options.foreign) return text;
+  // Queue tables go from empty to millions of rows faster than their statistics do. Each of Covey's
+  // statements has an index to follow.
+  for (const char* name :
+       {"enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "jit"}) {
+    text += fmt::format(", set_config('{}', 'off', true)", name);
+  }
+  return text + ", set_config('max_parallel_workers_per_gather', '0', true)";
+}
+
+bool in_classes(std::string_view state, std::initializer_list<std::string_view> classes) {
+  return std::ranges::any_of(classes, [&](auto start) { return state.starts_with(start); });
+}
+
+/// Keeps no state on the server between transactions, so it works behind a pooler in any mode.
 /// Uses libpq's asynchronous calls throughout, since the blocking ones have no timeout.
 class PostgresConnection final : public Connection {
  public:
   explicit PostgresConnection(const ConnectOptions& options)
-      : location_(redact(options.url)), timeout_(options.timeout), foreign_(options.foreign) {
-    const auto seconds = std::to_string(whole_milliseconds(timeout_) / 1000 + 1);
-    // Options in the URL override the ones listed before `dbname`.
-    const std::array<const char*, 6> keys{"connect_timeout", "fallback_application_name",
-                                          "keepalives_idle", "dbname",
-                                          "client_encoding", nullptr};
-    const std::array<const char*, 6> values{seconds.c_str(),     "covey", "30",
-                                            options.url.c_str(), "UTF8",  nullptr};
-    session_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
+      : location_(redact(options.url)),
+        timeout_(options.timeout),
+        foreign_(options.foreign),
+        settings_(local_settings(options)),
+        session_(open_session(options)) {
     require(PQstatus(session()) == CONNECTION_OK && PQsetnonblocking(session(), 1) == 0);
-    PQsetNoticeProcessor(session(), [](void*, const char*) {}, nullptr);
-    configure();
+    PQsetNoticeReceiver(session(), &PostgresConnection::on_notice, this);
   }
 
   Dialect dialect() const override { return Dialect::postgres; }
@@ -51,18 +74,22 @@ class PostgresConnection final : public Connection {
     return ::poll(&socket, 1, 0) == 0;
   }
 
-  void begin() override { script(foreign_ ? "BEGIN" : "BEGIN ISOLATION LEVEL READ COMMITTED"); }
+  void begin() override {
+    // The idle timeout does not apply during a statement, so TCP must detect a vanished client.
+    constexpr const char* own =
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL tcp_keepalives_idle = 2;"
+        " SET LOCAL tcp_keepalives_interval = 1; SET LOCAL tcp_user_timeout = 5000; ";
+    script((foreign_ ? "BEGIN; " : own) + settings_);
+  }
 
   void script(const std::string& statements) override {
     require(PQsendQuery(session(), statements.c_str()) == 1);
-    finish({});
+    deliver(last_result(), {});
   }
 
   void query(const std::string& statement, std::span<const Value> values,
              const RowSink& sink) override {
-    const PostgresParameters parameters(values);
-    send(prepare(statement, parameters), parameters);
-    finish(sink);
+    run_one(statement, PostgresParameters(values), sink);
   }
 
   void bulk(const std::string& statement, const Table& table, const RowSink& sink) override {
@@ -72,51 +99,60 @@ class PostgresConnection final : public Connection {
     std::string text = statement;
     text.replace(text.find("{rows}"), 6,
                  fmt::format("unnest({}) AS r({})", arrays, fmt::join(table.columns, ", ")));
-    const PostgresParameters parameters(table);
-    send(prepare(text, parameters), parameters);
-    finish(sink);
+    run_one(text, PostgresParameters(table), sink);
   }
 
   void repeat(const std::string& statement, std::span<const std::string_view> values) override {
-    const std::array<Value, 1> sample{Untyped{}};
-    const std::string& name = prepare(statement, PostgresParameters(sample));
-    require(PQenterPipelineMode(session()) == 1);
-    for (const auto text : values) {
-      const std::array<Value, 1> value{Untyped{text}};
-      send(name, PostgresParameters(value));
+    begin_pipeline();
+    // The unnamed statement lasts as long as this pipeline, which a pooler keeps on one connection.
+    const Oid untyped = 0;
+    require(PQsendPrepare(session(), "", statement.c_str(), 1, &untyped) == 1);
+    for (const auto value : values) {
+      const std::string text(value);
+      const char* data = text.c_str();
+      require(PQsendQueryPrepared(session(), "", 1, &data, nullptr, nullptr, 0) == 1);
     }
-    require(PQpipelineSync(session()) == 1);
-    PostgresResult failure(nullptr, PQclear);
-    for (;;) {
-      PostgresResult result = next_result();
-      if (!result) continue;
-      if (PQresultStatus(result.get()) == PGRES_PIPELINE_SYNC) break;
-      if (PQresultStatus(result.get()) == PGRES_FATAL_ERROR) failure = std::move(result);
-    }
-    require(PQexitPipelineMode(session()) == 1);
-    if (failure) raise(failure.get());
+    deliver(end_pipeline(), {});
   }
 
  private:
   PGconn* session() const { return session_.get(); }
 
-  void configure() {
-    // The server ends the transaction of a frozen client, whose locks would hold up a takeover.
-    const auto timeout = whole_milliseconds(timeout_);
-    script(fmt::format("SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}",
-                       timeout, std::min<std::int64_t>(timeout, 4000)));
-    if (foreign_) return;
-    // That timeout does not apply during a statement, so TCP must detect a vanished client.
-    script(
-        "SET tcp_keepalives_idle = 2; SET tcp_keepalives_interval = 1; SET tcp_user_timeout = "
-        "5000");
-    // Queue tables go from empty to millions of rows faster than their statistics do, and a plan
-    // that suited the empty table would stay. Each of Covey's statements has an index to follow.
-    script(
-        "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;"
-        "SET enable_mergejoin = off; SET jit = off; SET max_parallel_workers_per_gather = 0;"
-        "SELECT set_config('synchronous_commit', 'on', false)"
-        " WHERE current_setting('synchronous_commit') = 'off'");
+  /// If a commit's wait for its standby is cancelled, the server only warns, and reports success.
+  static void on_notice(void* self, const PGresult* notice) {
+    if (first_line(PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION)) == "SyncRepWaitForLSN")
+      static_cast<PostgresConnection*>(self)->unconfirmed_ = true;
+  }
+
+  void run_one(const std::string& text, const PostgresParameters& parameters, const RowSink& sink) {
+    begin_pipeline();
+    require(PQsendQueryParams(session(), text.c_str(), parameters.count(), parameters.types.data(),
+                              parameters.data.data(), parameters.lengths.data(),
+                              parameters.formats.data(), foreign_ ? 0 : 1) == 1);
+    deliver(end_pipeline(), sink);
+  }
+
+  /// Outside a transaction, a pipeline is one of its own, and so begins with the settings.
+  void begin_pipeline() {
+    const bool alone = PQtransactionStatus(session()) == PQTRANS_IDLE;
+    require(PQenterPipelineMode(session()) == 1);
+    if (!alone) return;
+    require(PQsendQueryParams(session(), settings_.c_str(), 0, nullptr, nullptr, nullptr, nullptr,
+                              0) == 1);
+  }
+
+  /// Returns the pipeline's failure, or else its last result.
+  PostgresResult end_pipeline() {
+    require(PQpipelineSync(session()) == 1);
+    PostgresResult kept(nullptr, PQclear);
+    for (;;) {
+      PostgresResult result = next_result();
+      if (!result) continue;
+      if (PQresultStatus(result.get()) == PGRES_PIPELINE_SYNC) break;
+      if (!kept || PQresultStatus(kept.get()) != PGRES_FATAL_ERROR) kept = std::move(result);
+    }
+    require(PQexitPipelineMode(session()) == 1);
+    return kept;
   }
 
   [[noreturn]] void disconnect(const std::string& cause) {
@@ -136,10 +172,9 @@ class PostgresConnection final : public Connection {
     // These errors are temporary: a failed connection, a lack of resources, a shutdown or
     // timeout, a system error, an unavailable lock, an idle timeout, and a primary that
     // has become read-only.
-    for (const char* passing : {"08", "53", "57", "58", "55P03", "25P03", "25006"}) {
-      if (state.starts_with(passing)) disconnect(cause);
-    }
-    throw Refused(cause, state == "23505");
+    if (in_classes(state, {"08", "53", "57", "58", "55P03", "25P03", "25006"})) disconnect(cause);
+    // These are caused by the data: a bad value, a constraint, a limit, and a trigger's exception.
+    throw Refused(cause, state == "23505", in_classes(state, {"22", "23", "44", "54", "P0"}));
   }
 
   /// Null after a statement's last result.
@@ -147,7 +182,7 @@ class PostgresConnection final : public Connection {
     for (;;) {
       const int unsent = PQflush(session());
       require(unsent >= 0 && PQstatus(session()) == CONNECTION_OK);
-      if (PQisBusy(session()) == 0) return {PQgetResult(session()), PQclear};
+      if (PQisBusy(session()) == 0) return without_copy({PQgetResult(session()), PQclear});
       pollfd socket{PQsocket(session()), static_cast<short>(POLLIN | (unsent ? POLLOUT : 0)), 0};
       // A little longer than the server's own timeout, whose message says more.
       if (::poll(&socket, 1, static_cast<int>(whole_milliseconds(timeout_ + timeout_ / 8))) == 0) {
@@ -157,41 +192,32 @@ class PostgresConnection final : public Connection {
     }
   }
 
-  void finish(const RowSink& sink) {
+  PostgresResult without_copy(PostgresResult result) {
+    const ExecStatusType status = PQresultStatus(result.get());
+    if (status != PGRES_COPY_IN && status != PGRES_COPY_OUT) return result;
+    session_.reset();
+    throw Refused("COPY cannot be used here", false);
+  }
+
+  PostgresResult last_result() {
     PostgresResult last(nullptr, PQclear);
-    while (PostgresResult result = next_result()) {
-      const ExecStatusType status = PQresultStatus(result.get());
-      if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) {
-        session_.reset();
-        throw Refused("COPY cannot be used here", false);
-      }
-      last = std::move(result);
-    }
-    if (PQresultStatus(last.get()) == PGRES_FATAL_ERROR) raise(last.get());
-    for (int row = 0; sink && row < PQntuples(last.get()); ++row)
-      sink(PostgresRow(last.get(), row));
+    while (PostgresResult result = next_result()) last = std::move(result);
+    return last;
   }
 
-  const std::string& prepare(const std::string& text, const PostgresParameters& parameters) {
-    if (const auto found = names_.find(text); found != names_.end()) return found->second;
-    auto name = fmt::format("covey{}", names_.size());
-    require(PQsendPrepare(session(), name.c_str(), text.c_str(), parameters.count(),
-                          parameters.types.data()) == 1);
-    finish({});
-    return names_.emplace(text, std::move(name)).first->second;
-  }
-
-  void send(const std::string& name, const PostgresParameters& parameters) {
-    require(PQsendQueryPrepared(session(), name.c_str(), parameters.count(), parameters.data.data(),
-                                parameters.lengths.data(), parameters.formats.data(),
-                                foreign_ ? 0 : 1) == 1);
+  void deliver(const PostgresResult& result, const RowSink& sink) {
+    if (unconfirmed_) disconnect("the synchronous standby has not confirmed a commit");
+    if (PQresultStatus(result.get()) == PGRES_FATAL_ERROR) raise(result.get());
+    for (int row = 0; sink && row < PQntuples(result.get()); ++row)
+      sink(PostgresRow(result.get(), row));
   }
 
   std::string location_;
   Duration timeout_;
   bool foreign_;
-  std::unique_ptr<PGconn, void (*)(PGconn*)> session_{nullptr, PQfinish};
-  std::unordered_map<std::string, std::string> names_;
+  std::string settings_;
+  bool unconfirmed_ = false;
+  PostgresSession session_;
 };
 
 }  // namespace

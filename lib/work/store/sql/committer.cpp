@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -14,8 +15,8 @@ struct CommitAttempts : Attempts {
 
   std::int64_t receipt;
   std::optional<std::vector<Document>> documents;
-  bool staged = false;             ///< The documents were written ahead of the transaction.
-  std::vector<Outcomes> outcomes;  ///< Of each attempt that may have been committed.
+  std::optional<StagedDocuments> staged;  ///< Set if the documents are large.
+  std::vector<Outcomes> outcomes;         ///< Of each attempt that may have been committed.
 };
 
 namespace {
@@ -26,13 +27,8 @@ constexpr WallTime leftover_milliseconds = 7LL * 24 * 3600 * 1000;
 /// An earlier attempt of the same transaction went through after all.
 struct AlreadyCommitted : std::exception {};
 
-std::vector<DocumentId> ids_of(const std::vector<Document>& documents) {
-  std::vector<DocumentId> ids;
-  for (const Document& document : documents) {
-    if (document.id != 0) ids.push_back(document.id);
-  }
-  return ids;
-}
+/// The staged documents must be written again.
+struct StagedTooLong : std::exception {};
 
 std::vector<InstanceId> draw_instance_ids(sql::Connection& db, std::int64_t count) {
   std::vector<InstanceId> ids;
@@ -76,34 +72,24 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
   return plan_transaction(transaction, documents, {find_row, find_key, [&] { return *next++; }});
 }
 
-/// Keeps the documents that were written ahead if the plan uses them, and removes the rest.
-void settle_staged(sql::Connection& db, const std::vector<Document>& staged, const Plan& plan) {
-  const auto all = ids_of(staged);
-  std::vector<DocumentId> unused;
-  std::ranges::set_difference(all, ids_of(plan.added), std::back_inserter(unused));
-  tables::erase_documents(db, unused);
-  db.run("DELETE FROM covey_staged WHERE id" + db.among("$1"), {all});
-}
-
 }  // namespace
 
 Outcomes Committer::commit(Transaction& transaction) {
-  if (!transaction.attempts) transaction.attempts = std::make_shared<CommitAttempts>(next_number());
-  auto& attempts = static_cast<CommitAttempts&>(*transaction.attempts);
-  auto committed = find_receipt(attempts);
-  if (!committed && !attempts.documents) stage_documents(transaction, attempts);
-  while (!committed) {
-    try {
-      committed = attempt(transaction, attempts);
-    } catch (const AlreadyCommitted&) {
-      committed = find_receipt(attempts);
-    } catch (const Fenced&) {
-      // The lease may have been lost only after an earlier attempt went through.
-      committed = find_receipt(attempts);
-      if (!committed) throw;
-    }
+  std::int64_t committed = 0;
+  try {
+    abandoned_->remove(std::bind_front(&Committer::write, this));
+    if (!transaction.attempts)
+      transaction.attempts = std::make_shared<CommitAttempts>(next_number());
+    committed = commit_once(transaction, static_cast<CommitAttempts&>(*transaction.attempts));
+  } catch (const sql::Refused& refusal) {
+    if (refusal.caused_by_values) throw Rejected(refusal.what());
+    throw Unreachable(database_.location() + " refuses writes: " + refusal.what());
+  } catch (const ConfigError& read_only) {
+    throw Unreachable(read_only.what());
   }
-  Outcomes outcomes = std::move(attempts.outcomes.at(*committed));
+  auto& attempts = static_cast<CommitAttempts&>(*transaction.attempts);
+  if (attempts.staged) attempts.staged->keep();
+  Outcomes outcomes = std::move(attempts.outcomes.at(committed));
   for (const Outcome& outcome : outcomes.submissions) detector_.note_id(outcome.instance.id);
   const std::lock_guard lock(mutex_);
   // After several attempts the receipt is kept, since a delayed one may still arrive.
@@ -112,13 +98,29 @@ Outcomes Committer::commit(Transaction& transaction) {
   return outcomes;
 }
 
-void Committer::sweep(sql::Connection& db) {
-  const WallTime before = wall_time() - leftover_milliseconds;
-  db.run("DELETE FROM covey_commit_receipts WHERE written < $1", {before});
-  std::vector<DocumentId> abandoned;
-  db.run("DELETE FROM covey_staged WHERE written < $1 RETURNING id", {before},
-         [&](const sql::Row& row) { abandoned.push_back(row.integer(0)); });
-  tables::erase_documents(db, abandoned);
+std::int64_t Committer::commit_once(const Transaction& transaction, CommitAttempts& attempts) {
+  for (;;) {
+    if (const auto committed = find_receipt(attempts)) return *committed;
+    try {
+      stage_documents(transaction, attempts);
+      return attempt(transaction, attempts);
+    } catch (const AlreadyCommitted&) {  // NOLINT(bugprone-empty-catch): the loop finds the receipt
+    } catch (const StagedTooLong&) {     // NOLINT(bugprone-empty-catch): the loop stages them again
+    } catch (const Fenced&) {
+      // The lease may have been lost only after an earlier attempt went through.
+      if (const auto committed = find_receipt(attempts)) return *committed;
+      throw;
+    }
+  }
+}
+
+void Committer::sweep() {
+  abandoned_->remove(std::bind_front(&Committer::write, this));
+  write([](sql::Connection& db) {
+    db.run("DELETE FROM covey_commit_receipts WHERE written < $1",
+           {wall_time() - leftover_milliseconds});
+    StagedDocuments::sweep(db);
+  });
 }
 
 std::int64_t Committer::next_number() {
@@ -142,30 +144,24 @@ void Committer::write(const sql::Database::Work& work) {
   });
 }
 
-/// Writes large documents ahead in short transactions, so that leases can be renewed in between.
 void Committer::stage_documents(const Transaction& transaction, CommitAttempts& attempts) {
-  auto documents = number_documents(transaction, [this] { return next_number(); });
-  const auto parts = tables::cut_documents(documents);
-  attempts.staged = parts.size() > 1;
-  if (attempts.staged) {
-    sql::Table marks("id, written");
-    for (const DocumentId id : ids_of(documents)) marks.add({id, wall_time()});
-    write([&](sql::Connection& db) {
-      db.bulk("INSERT INTO covey_staged SELECT * FROM {rows}", marks, {});
-    });
-    for (const sql::Table& table : parts) {
-      write([&](sql::Connection& db) { tables::write_parts(db, table); });
-    }
+  if (!attempts.documents) {
+    attempts.documents = number_documents(transaction, [this] { return next_number(); });
+    if (tables::cut_documents(*attempts.documents).size() > 1)
+      attempts.staged.emplace(*attempts.documents, abandoned_);
   }
-  attempts.documents = std::move(documents);
+  if (attempts.staged) attempts.staged->write(database_, std::bind_front(&Committer::write, this));
 }
 
+/// Finds the receipt with a write. A read could see a commit that the synchronous standby does not
+/// have yet, whereas a later commit is confirmed only once the standby has both.
 std::optional<std::int64_t> Committer::find_receipt(const CommitAttempts& attempts) {
   std::optional<std::int64_t> committed;
   if (attempts.outcomes.empty()) return committed;
-  database_.read([&](sql::Connection& db) {
+  write([&](sql::Connection& db) {
     committed =
-        db.integer("SELECT attempt FROM covey_commit_receipts WHERE id = $1", {attempts.receipt});
+        db.integer("UPDATE covey_commit_receipts SET written = $2 WHERE id = $1 RETURNING attempt",
+                   {attempts.receipt, wall_time()});
   });
   return committed;
 }
@@ -191,7 +187,7 @@ std::int64_t Committer::attempt(const Transaction& transaction, CommitAttempts& 
     if (!fresh_ids.empty()) detector_.check_new_id(fresh_ids.front(), committed);
     Plan plan = lock_and_plan(db, transaction, *attempts.documents, fresh_ids);
     if (attempts.staged) {
-      settle_staged(db, *attempts.documents, plan);
+      if (!attempts.staged->settle(db, plan)) throw StagedTooLong();
     } else {
       for (const auto& parts : tables::cut_documents(plan.added)) tables::write_parts(db, parts);
     }

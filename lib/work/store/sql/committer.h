@@ -6,6 +6,7 @@
 #include "store/plan.h"
 #include "store/sql/database.h"
 #include "store/sql/restore_detector.h"
+#include "store/sql/staged_documents.h"
 
 namespace covey::store {
 
@@ -21,20 +22,24 @@ class Committer {
       : database_(database), detector_(detector) {}
 
   Outcomes commit(Transaction& transaction);
-  /// Removes the receipts and documents that crashed writers left a week ago or more.
-  static void sweep(sql::Connection& db);
+  /// Removes the receipts and documents that crashed writers and abandoned transactions have left.
+  void sweep();
 
  private:
   /// Unique in the store, and a multiple of `tables::max_parts`.
   std::int64_t next_number();
   /// A transaction that first checks that the store has not been restored.
   void write(const sql::Database::Work& work);
+  /// Returns the number of the attempt that has been committed.
+  std::int64_t commit_once(const Transaction& transaction, CommitAttempts& attempts);
   void stage_documents(const Transaction& transaction, CommitAttempts& attempts);
   std::optional<std::int64_t> find_receipt(const CommitAttempts& attempts);
   std::int64_t attempt(const Transaction& transaction, CommitAttempts& attempts);
 
   sql::Database& database_;
   RestoreDetector& detector_;
+  const std::shared_ptr<StagedDocuments::Abandoned> abandoned_ =
+      std::make_shared<StagedDocuments::Abandoned>();
   std::mutex mutex_;
   std::int64_t next_number_ = 0;
   std::int64_t block_end_ = 0;

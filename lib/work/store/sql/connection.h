@@ -24,8 +24,10 @@ enum class Dialect { sqlite, postgres };
 /// The database refused a statement, and would again.
 class Refused : public Error {
  public:
-  Refused(const std::string& what, bool duplicate) : Error(what), duplicate_key(duplicate) {}
+  Refused(const std::string& what, bool duplicate, bool by_values = false)
+      : Error(what), duplicate_key(duplicate), caused_by_values(by_values) {}
   bool duplicate_key;
+  bool caused_by_values;  ///< The same statement may succeed for other rows.
 };
 
 /// The transaction lost a race for locks and was rolled back.
@@ -69,8 +71,8 @@ struct Table {
   std::vector<Value> cells;
 };
 
-/// One session, for one thread at a time. Statements name their parameters `$1`, `$2` and so on,
-/// and are prepared once. Calls throw `Unreachable` or `Refused`.
+/// One session, for one thread at a time. Statements name their parameters `$1`, `$2` and so on.
+/// Calls throw `Unreachable` or `Refused`.
 class Connection {
  public:
   virtual ~Connection() = default;
@@ -113,6 +115,8 @@ struct ConnectOptions {
   /// On SQLite `timeout` then limits each statement, as it always does on PostgreSQL, and not only
   /// the wait for a lock.
   bool interrupt = false;
+  /// On PostgreSQL, a `Database` has at most this many connections, and further calls wait.
+  std::size_t max_connections = SIZE_MAX;
 };
 
 std::unique_ptr<Connection> connect_sqlite(const ConnectOptions& options);

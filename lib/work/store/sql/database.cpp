@@ -11,7 +11,6 @@
 namespace covey::store::sql {
 namespace {
 
-constexpr std::size_t max_idle_connections = 16;
 constexpr int max_contended_tries = 8;
 
 std::string in_dialect(std::string text, Dialect dialect) {
@@ -52,22 +51,24 @@ std::optional<std::uint64_t> inode_of(const std::string& path) {
 Database::Database(ConnectOptions options)
     : options_(std::move(options)),
       dialect_(dialect_of(options_.url)),
-      location_(location_of(options_.url)) {
+      location_(location_of(options_.url)),
+      pool_(location_, dialect_ == Dialect::postgres ? options_.max_connections : SIZE_MAX,
+            options_.timeout, [this] { return connect(); }) {
   // The working directory may change before the next connection is made.
   if (dialect_ == Dialect::sqlite) options_.url = "sqlite:" + location_;
 }
 
 void Database::read(const Work& work) {
-  auto connection = borrow();
+  check_files();
+  ConnectionPool::Loan connection(pool_);
   try {
     work(*connection);
-  } catch (const Unreachable&) {
+  } catch (const Contended&) {
     throw;
-  } catch (...) {
-    give_back(std::move(connection));
+  } catch (const Unreachable&) {
+    connection.close_all();
     throw;
   }
-  give_back(std::move(connection));
 }
 
 void Database::write(const Work& work) {
@@ -141,6 +142,7 @@ void Database::install(const Schema& schema) {
 /// Throws if the SQLite file has been deleted or replaced. SQLite itself would go on committing to
 /// files that nobody can open again.
 void Database::check_files() {
+  const std::lock_guard lock(mutex_);
   if (!inode_) return;
   const auto inode = inode_of(location_);
   if (!inode) throw Unreachable(location_ + " has been deleted or moved while in use");
@@ -170,22 +172,17 @@ bool Database::overwritten() {
   return overwritten_;
 }
 
-std::unique_ptr<Connection> Database::borrow() {
-  {
-    const std::lock_guard lock(mutex_);
-    check_files();
-    while (!idle_.empty()) {
-      auto connection = std::move(idle_.back());
-      idle_.pop_back();
-      if (connection->reusable()) return connection;
-    }
-  }
-  return connect();
-}
-
 std::unique_ptr<Connection> Database::connect() {
   if (dialect_ == Dialect::postgres) return connect_postgres(options_);
-  auto connection = connect_sqlite(options_);
+  std::unique_ptr<Connection> connection;
+  try {
+    connection = connect_sqlite(options_);
+  } catch (const ConfigError& error) {
+    // A file that has been open before is named rightly, so the cause is one that may pass.
+    const std::lock_guard lock(mutex_);
+    if (inode_) throw Unreachable(error.what());
+    throw;
+  }
   const std::lock_guard lock(mutex_);
   if (!inode_ && !options_.foreign) {
     log_keeper_ = connect_sqlite(options_);
@@ -194,12 +191,6 @@ std::unique_ptr<Connection> Database::connect() {
     log_inode_ = inode_of(location_ + "-wal");
   }
   return connection;
-}
-
-void Database::give_back(std::unique_ptr<Connection> connection) {
-  if (!connection->reusable()) return;
-  const std::lock_guard lock(mutex_);
-  if (idle_.size() < max_idle_connections) idle_.push_back(std::move(connection));
 }
 
 }  // namespace covey::store::sql

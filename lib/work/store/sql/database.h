@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "store/sql/connection.h"
+#include "store/sql/connection_pool.h"
 
 namespace covey::store::sql {
 
@@ -25,7 +25,7 @@ struct Schema {
   std::int64_t latest() const { return std::ssize(upgrades); }
 };
 
-/// Lends each calling thread a connection, so that no call waits for another. Thread-safe.
+/// Runs each call on a connection of its own. Thread-safe.
 class Database {
  public:
   using Work = std::function<void(Connection&)>;
@@ -49,9 +49,7 @@ class Database {
   std::int64_t checked_version(Connection& db, const Schema& schema) const;
   void check_files();
   bool overwritten();
-  std::unique_ptr<Connection> borrow();
   std::unique_ptr<Connection> connect();
-  void give_back(std::unique_ptr<Connection> connection);
 
   ConnectOptions options_;
   Dialect dialect_;
@@ -65,7 +63,7 @@ class Database {
   bool overwritten_ = false;
   /// Stays open, since SQLite removes the log when the last connection closes.
   std::unique_ptr<Connection> log_keeper_;
-  std::vector<std::unique_ptr<Connection>> idle_;
+  ConnectionPool pool_;
 };
 
 }  // namespace covey::store::sql

@@ -74,8 +74,11 @@ CREATE TABLE covey_audit(
 )";
 
 // Without a default for `level`, a node of version 1 cannot take a lease either. On SQLite its
-// attempt fails anyway.
-constexpr const char* version_2_postgres = "ALTER TABLE covey_leases ALTER level DROP DEFAULT;";
+// attempt fails anyway. A table without a primary key cannot be updated while a publication has it.
+constexpr const char* version_2_postgres = R"(
+ALTER TABLE covey_leases ALTER level DROP DEFAULT;
+ALTER TABLE covey_cluster ADD PRIMARY KEY (identity);
+)";
 
 struct LeasesHeld : std::exception {};
 

@@ -10,11 +10,15 @@
 #include "store/sql/audit_table.h"
 #include "store/sql/committer.h"
 #include "store/sql/schema.h"
+#include "store/sql/server_checks.h"
 #include "store/sql/tables.h"
 #include "store/sqlite/sqlite_file.h"
 
 namespace covey::store {
 namespace {
+
+/// With the one for its lease, three nodes then fit a pooler's usual session pool of 20.
+constexpr std::size_t connections_for_instances = 4;
 
 bool is_parked(State state) {
   return !is_active(state) && !is_finished(state);
@@ -71,13 +75,21 @@ class SqlBackend final : public Backend {
  public:
   explicit SqlBackend(const Options& options)
       : options_{.url = options.url, .timeout = options.timeout, .create = options.create},
-        database_(options_) {
+        database_({.url = options.url,
+                   .timeout = options.timeout,
+                   .create = options.create,
+                   .max_connections = connections_for_instances}) {
     if (database_.dialect() == sql::Dialect::sqlite) {
       options_.url = "sqlite:" + location();
       if (options.create) sql::prepare_store_file(location());
+    } else {
+      own_lease_database_.emplace(sql::ConnectOptions{
+          .url = options.url, .timeout = std::min(options.timeout, options.renewal_timeout)});
+      own_agent_database_.emplace(options_);
     }
     const sql::Schema schema = store_schema(database_.dialect());
     const std::int64_t version = database_.version(schema);
+    if (version == 0) database_.read([&](sql::Connection& db) { check_new_store(db, location()); });
     outdated_ = version == 0 ? !install_schema(database_, {}) : version < schema.latest();
     detector_.note_identity(SqlBackend::identity());
   }
@@ -110,6 +122,12 @@ class SqlBackend final : public Backend {
     return text;
   }
 
+  std::vector<std::string> warnings() override {
+    std::vector<std::string> found;
+    database_.read([&](sql::Connection& db) { found = server_warnings(db); });
+    return found;
+  }
+
   bool outdated() const override { return outdated_; }
 
   std::vector<Lease> migrate(const std::vector<Lease>& expired) override {
@@ -135,7 +153,8 @@ class SqlBackend final : public Backend {
       with_agent_tables(db, agent, work);
     };
     if (access == Access::write_unpooled) return sql::Database(options_).write(transaction);
-    access == Access::read ? database_.read(transaction) : database_.write(transaction);
+    sql::Database& database = own_agent_database_ ? *own_agent_database_ : database_;
+    access == Access::read ? database.read(transaction) : database.write(transaction);
   }
 
   WallTime now() override {
@@ -221,6 +240,8 @@ class SqlBackend final : public Backend {
   }
 
   std::size_t purge(WallTime before, std::size_t limit) override {
+    refuse_if_outdated();
+    committer_.sweep();
     std::size_t purged = 0;
     while (purged < limit) {
       std::size_t some = 0;
@@ -299,14 +320,15 @@ class SqlBackend final : public Backend {
 
   std::vector<Lease> leases() override {
     std::vector<Lease> held;
-    database_.read([&](sql::Connection& db) { held = tables::read_leases(db, outdated_); });
+    lease_database().read([&](sql::Connection& db) { held = tables::read_leases(db, outdated_); });
     return held;
   }
 
   /// Hops along the backlog's index from one owner to the next.
   std::vector<std::string> owners() override {
     std::vector<std::string> names;
-    select(R"(WITH RECURSIVE hops(owner) AS (
+    lease_database().read([&](sql::Connection& db) {
+      db.run(R"(WITH RECURSIVE hops(owner) AS (
                 SELECT (SELECT owner FROM covey_instances
                         WHERE state + 0 < 2 ORDER BY owner LIMIT 1)
                 UNION ALL
@@ -314,7 +336,8 @@ class SqlBackend final : public Backend {
                         WHERE i.state + 0 < 2 AND i.owner > hops.owner ORDER BY i.owner LIMIT 1)
                 FROM hops WHERE hops.owner IS NOT NULL)
               SELECT owner FROM hops WHERE owner IS NOT NULL)",
-           {}, [&](const sql::Row& row) { names.push_back(row.string(0)); });
+             {}, [&](const sql::Row& row) { names.push_back(row.string(0)); });
+    });
     return names;
   }
 
@@ -323,6 +346,8 @@ class SqlBackend final : public Backend {
               const sql::RowSink& sink) {
     database_.read([&](sql::Connection& db) { db.run(statement, values, sink); });
   }
+
+  sql::Database& lease_database() { return own_lease_database_ ? *own_lease_database_ : database_; }
 
   void refuse_if_outdated() const {
     if (!outdated_) return;
@@ -371,7 +396,8 @@ class SqlBackend final : public Backend {
     };
     // On PostgreSQL, renew outside a transaction. The row's lock is then not held across a round
     // trip, during which this node might freeze.
-    database_.dialect() == sql::Dialect::postgres ? database_.read(work) : database_.write(work);
+    database_.dialect() == sql::Dialect::postgres ? lease_database().read(work)
+                                                  : database_.write(work);
     if (renewals) detector_.note_renewed(fence, *renewals);
     return renewals.has_value();
   }
@@ -411,12 +437,14 @@ class SqlBackend final : public Backend {
     }
     tables::erase_instances(db, ids);
     tables::erase_documents(db, documents);
-    Committer::sweep(db);
     return ids.size();
   }
 
   sql::ConnectOptions options_;
   sql::Database database_;
+  // On PostgreSQL, renewals and agents wait for no connection that instances are using.
+  std::optional<sql::Database> own_lease_database_;
+  std::optional<sql::Database> own_agent_database_;
   std::atomic<bool> outdated_ = false;
   RestoreDetector detector_{database_.location()};
   Committer committer_{database_, detector_};

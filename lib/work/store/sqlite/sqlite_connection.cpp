@@ -227,7 +227,7 @@ class SqliteConnection final : public Connection {
       case SQLITE_READONLY:
         throw ConfigError(fmt::format("{}: {}", path_, cause));
       default:
-        throw Refused(cause, false);
+        throw Refused(cause, false, code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG);
     }
   }
 
