@@ -24,6 +24,7 @@ class ConfigCheck(NodeTest):
     def test_addresses_that_no_host_could_use(self):
         self.refuses(
             *(({"node.host": host}, "cannot be an address") for host in ("0.0.0.0", "127.0.0.300", "239.1.1.1", "a b")),
+            *(({"node.host": host}, "cannot be an address") for host in ("127.0.0.1:7700", "10.0.0.1/8", "match-a:b")),
             ({"node.externalHost": "::1"}, "IP version"),
             ({STACK: "UDP(bind_addr=127.0.0.1;mcast_addr=ff15::1)"}, "IP version"),
             ({STACK: tcp(layers=":MPING(mcast_addr=ff15::1)")}, "IP version"),
@@ -36,6 +37,7 @@ class ConfigCheck(NodeTest):
         self.refuses(
             ({STACK: tcp("bind_port=7700;port_range=0")}, "HTTP API"),
             ({STACK: tcp("bind_port=7700;port_range=1")}, "HTTP API"),
+            ({STACK: "TCP(bind_addr=localhost;bind_port=7700;port_range=0)"}, "HTTP API"),
             ({STACK: tcp("bind_port=7701;port_range=0")}, "port 7701"),
             ({STACK: tcp("bind_port=7800", ":FD_SOCK(start_port=7800;port_range=0)")}, "FD_SOCK"),
             ({"distribution_property_string": tcp("bind_port=7700;port_range=0")}, "HTTP API"),
@@ -46,6 +48,8 @@ class ConfigCheck(NodeTest):
         self.refuses(
             ({"store.url": "sqlite:no/such/covey.db"}, "no folder"),
             ({"store.url": "sqlite:."}, "is a folder"),
+            ({"store.url": "sqlite:" + "n" * 300}, "too long"),
+            *(({"store.url": f"postgresql://h{rest}"}, "PostgreSQL") for rest in (":99999/x", "/x?sslmode=yes")),
             ({"admin.tokenFile": "missing"}, "cannot read"),
             ({"admin.tokenFile": short}, "16"),
             ({"admin.tls.certificateFile": short, "admin.tls.keyFile": short}, "PEM"),

@@ -53,6 +53,47 @@ class UpgradeOnSqlite(AgentTest):
         self.program = RELEASED
         self.assertEqual(self.launch("a").wait(), 2)
 
+    def test_instances_in_every_state_open_whole_and_an_edit_is_noticed(self):
+        self.define("edited", "first", "gate")
+        self.define("gated", "first", "gate", "second")
+        self.settings |= {"step.gate.command": f"sh -c 'test -e open && {self._step} gate'", "MaxThreads": 2,
+                          "node.lease": "1s"}
+        old = self.node("a")
+        completed, halted, terminated, edited = (old.submit(name) for name in ("work", "gated", "gated", "edited"))
+        old.wait_for_state("completed", completed)
+        old.wait_for_state("halted", halted, terminated, edited)
+        old.api(f"instances/{terminated}/terminate", b"")
+        with self.holding("second"):
+            interrupted = old.submit("work")
+            self.wait_for_runs("second", 2)
+            old.kill()
+            old = self.node("a")
+            old.wait_for_state("interrupted", interrupted)
+            running = old.submit_many("work", 2)
+            self.wait_for_runs("second", 4)
+            waiting = old.submit("work")
+            before = {row["id"]: old.instance(row["id"]) for row in old.instances()}
+            old.kill()
+
+        self.program = COVEY
+        self.settings["process.edited.steps"] = "second,first,gate"
+        new = self.node("a")
+        for number in (completed, halted, terminated, interrupted):
+            self.assertEqual(new.instance(number), before[number] | {"version": 1})
+        new.wait_for_state("interrupted", *running)
+        self.write("open", "")
+        new.api("instances/resume", b"", all="true")
+        new.wait_for_state("completed", halted, interrupted, waiting, *running)
+        self.assertEqual(new.result(halted), "in first gate second")
+        self.assertEqual({new.result(number) for number in (completed, interrupted, waiting, *running)},
+                         {"in first second"})
+        new.wait_for_state("halted", edited)
+        self.assertIn("edited after this instance ran step gate", new.instance(edited)["error"])
+        new.api("instances/move", b"", id=edited, step="gate")
+        new.api(f"instances/{edited}/resume", b"")
+        new.wait_for_state("completed", edited)
+        self.assertEqual(new.result(edited), "in first gate")
+
     def test_a_released_node_that_wakes_after_the_migration_changes_nothing(self):
         self.settings["process.work.recovery"] = "resume"
         old = self.node("a")

@@ -15,6 +15,7 @@ from audit import STEPS, Event, Instance
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
+from failover_pair import FailoverPair  # noqa: E402
 from private_postgres import PrivatePostgres, query  # noqa: E402
 
 LEVELS = ("resume", "restart", "manual", "terminate")
@@ -57,7 +58,9 @@ class Cluster(contextlib.ExitStack):
         super().__init__()
         self.folder = folder
         self.postgres = self.enter_context(PrivatePostgres(sync=True)) if store == "postgres" else None
-        self._url = self.postgres.database() if self.postgres else "sqlite:covey.db"
+        self.pair = self.enter_context(FailoverPair()) if store == "failover" else None
+        self._url = self.postgres.database() if self.postgres else self.pair.url if self.pair else "sqlite:covey.db"
+        self._sqlite = store == "sqlite"
         settings = {"store.url": self._url, "multicastBasePort": port, "node.lease": round(lease * 1000),
                     "MaxThreads": 32, "node.plugins": covey.parents[1] / "soak", "plugin.ledger": "ledger"}
         settings |= {f"step.{step}.service": "noted" for step in STEPS}
@@ -82,14 +85,14 @@ class Cluster(contextlib.ExitStack):
             time.sleep(0.1)
 
     def _select(self, statement: str) -> list[Any]:
-        if self.postgres:
+        if not self._sqlite:
             return query(self._url, statement)
         with contextlib.closing(sqlite3.connect(self.folder / "covey.db", timeout=60)) as database:
             return database.execute(statement).fetchall()
 
     def instances(self) -> list[Instance]:
         """Straight from the tables, so that the audit rests on no node's word."""
-        text = "convert_from(data, 'UTF8')" if self.postgres else "CAST(data AS TEXT)"
+        text = "CAST(data AS TEXT)" if self._sqlite else "convert_from(data, 'UTF8')"
         rows = self._select(f"SELECT i.id, process, key, state, submitted, {text}"
                             " FROM covey_instances i LEFT JOIN covey_documents d ON d.id = i.document")
         found = {int(number): Instance(int(number), process, key, STATES[int(state)], int(submitted) / 1000, document)

@@ -69,11 +69,31 @@ struct Instance {
   std::string node;  ///< Its owner, or the last one.
   int queue = 0;
   int step = 0;           ///< From 0: the step that is running, is next, or failed.
-  std::string step_name;  ///< Empty past the last step, or if the asked node lacks the process.
+  std::string step_name;  ///< Empty past the last step.
   std::string error;      ///< Any bytes.
   WallTime submitted;
   WallTime updated;
   std::int64_t document_bytes = 0;
+  std::int64_t version = 0;  ///< The number of its process's version, or zero if none is stored.
+};
+
+/// One stored version of a process.
+struct ProcessVersion {
+  std::int64_t number = 0;  ///< From 1, in the order in which they were first stored.
+  WallTime created;
+  std::string author;  ///< The node that stored it.
+  std::vector<std::string> steps;
+  int queue = 0;
+  int weight = 0;
+  std::string recovery;
+  std::vector<std::string> nodes;  ///< The running nodes whose settings give this version.
+  bool current = false;            ///< New instances take it.
+};
+
+/// Where `Node::move` puts instances.
+struct MoveTarget {
+  std::int64_t version = 0;  ///< A version's number, or zero for the one that new instances take.
+  std::string step;          ///< If empty, each goes to the step with the name of its present one.
 };
 
 /// One line of an instance's history.
@@ -81,7 +101,7 @@ struct InstanceEvent {
   WallTime time;
   std::string node;
   std::string step;  ///< Empty for recovery and for an operator's actions.
-  /// `ok`, `failed`, `timed out`, `interrupted`, `resumed`, `restarted` or `terminated`.
+  /// `ok`, `failed`, `timed out`, `interrupted`, `resumed`, `restarted`, `moved` or `terminated`.
   std::string outcome;
   Duration took{};
   std::string detail;  ///< Any bytes, such as the end of a failed command's standard error.

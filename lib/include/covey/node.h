@@ -73,11 +73,19 @@ class COVEY_API Node {
   void stop();
 
   const std::string& name() const;
-  /// It has started, is not stopping, and reaches its store. A throttled node is ready.
+  /// It has started, is not stopping, reaches its store and can start steps. A throttled node is
+  /// ready.
   bool ready() const;
   ClusterStatus status() const;
   /// The processes that this node defines, by name.
   std::vector<ProcessInfo> processes() const;
+  /// Returns the stored versions of a process, oldest first. With `memory`, each node numbers them
+  /// for itself.
+  std::vector<ProcessVersion> versions(const std::string& process);
+  /// Reads the files of `NodeOptions::config` again, and takes their `process.*` and `step.*` keys.
+  /// Returns the other keys that have changed, which need a restart. If a key is wrong, it throws
+  /// `ConfigError` and changes nothing.
+  std::vector<std::string> reload();
   /// Every setting in force, as text. Times are milliseconds, and secrets are masked.
   std::map<std::string, std::string> settings() const;
   /// The result is valid as long as the node exists.
@@ -115,9 +123,14 @@ class COVEY_API Node {
   std::size_t restart(const InstanceFilter& filter);
   /// Unfinished instances end, and their running steps are cancelled.
   std::size_t terminate(const InstanceFilter& filter);
+  /// Instances that are not running go to another version of their process, and keep their state.
+  /// Finished ones are selected as for `restart`. Throws `ConfigError`, and moves none, if one has
+  /// no place there.
+  std::size_t move(const InstanceFilter& filter, const MoveTarget& target);
 
-  // Changes last until the steered node stops. `node` is a name, `this_node` or `all_nodes`.
-  // Another node that has an `admin.token` obeys only if this one has the same.
+  // Changes last until the steered node stops, except that a pause on all nodes is stored. `node`
+  // is a name, `this_node` or `all_nodes`. Another node that has an `admin.token` obeys only if
+  // this one has the same.
   /// A paused queue starts nothing. What waits in it may move to nodes where it is not paused.
   std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node);
   /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings. A node applies all of

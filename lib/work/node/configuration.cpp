@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "base/limits.h"
 #include "node/channels.h"
@@ -12,6 +11,7 @@
 #include "runtime/plugins.h"
 #include "scheduler/queues/policies.h"
 #include "store/text.h"
+#include "throttling/host_usage.h"
 
 namespace covey::node {
 namespace {
@@ -134,7 +134,7 @@ store::Options read_store(config::Settings& keys) {
 
 scheduler::Settings read_tuning(config::Settings& keys, const process::Catalog& catalog) {
   scheduler::Settings settings;
-  const auto cores = static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
+  const int cores = std::min(throttling::usable_cores("/"), most_threads / 2);
   settings.threads = static_cast<int>(keys.integer("MaxThreads", 2L * cores, 1, most_threads));
   for (int queue = 1; queue <= queue_count; ++queue) {
     settings.queues.of(queue) = read_queue(keys, queue);
@@ -152,8 +152,11 @@ scheduler::Settings read_tuning(config::Settings& keys, const process::Catalog& 
   return settings;
 }
 
-Configuration read_configuration(config::Settings& keys, Extensions& extensions,
-                                 const LogSink& log) {
+namespace {
+
+/// Reads every key. `load_plugins` may add to `extensions`.
+Configuration read_all(config::Settings& keys, const Extensions& extensions, const LogSink& log,
+                       const std::function<void(const runtime::PluginSettings&)>& load_plugins) {
   Configuration result;
   result.base_port = static_cast<int>(keys.integer("node.basePort", 7700, 1, 65534));
   const std::string name = read_name(keys, "node.name", default_node_name(result.base_port));
@@ -168,7 +171,7 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
 
   result.throttling = throttling::read_settings(keys);
   try {
-    runtime::load_plugins(runtime::read_plugin_settings(keys, name), extensions, log);
+    load_plugins(runtime::read_plugin_settings(keys, name));
   } catch (const ConfigError& error) {
     keys.reject("node.plugins", error.what());
   }
@@ -189,6 +192,22 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
       keys.integer("process.maxInterruptions", settings.max_interruptions, 1, 1000));
   *secrets = keys.secret_variables();
   return result;
+}
+
+}  // namespace
+
+Configuration read_configuration(config::Settings& keys, Extensions& extensions,
+                                 const LogSink& log) {
+  return read_all(keys, extensions, log, [&](const runtime::PluginSettings& plugins) {
+    runtime::load_plugins(plugins, extensions, log);
+  });
+}
+
+process::Catalog reread_processes(config::Settings& keys, const Extensions& extensions) {
+  // All keys are read, since any of them may name a secret that steps must not inherit.
+  process::Catalog catalog = read_all(keys, extensions, {}, [](const auto&) {}).catalog;
+  keys.check();
+  return catalog;
 }
 
 }  // namespace covey::node

@@ -37,6 +37,10 @@ struct Configuration {
 Configuration read_configuration(config::Settings& keys, Extensions& extensions,
                                  const LogSink& log = {});
 
+/// Reads a running node's keys again, and returns its processes. Throws `ConfigError` if a key is
+/// wrong.
+process::Catalog reread_processes(config::Settings& keys, const Extensions& extensions);
+
 store::Options read_store(config::Settings& keys);
 
 /// Reads the scheduler's keys that may change while a node runs.

@@ -126,6 +126,11 @@ void EventLoop::run() {
     if (!events_->take(events, next)) return;
   }
   events_->close();
+  // A node that has stopped by itself has no lease, so others will run its steps and jobs again.
+  with_scheduler([&](Scheduler& scheduler) {
+    scheduler.cancel_all();
+    machines_.agents.cancel_all();
+  });
   on_end_();
 }
 
@@ -139,7 +144,7 @@ TimePoint EventLoop::round(std::vector<runtime::Action>& events) {
     machines_.advance();
     flush_outboxes();
     ended_ = machines_.scheduler.phase() == Scheduler::Phase::stopped && outboxes_.empty();
-  } catch (const BrokenInvariant& error) {
+  } catch (const std::exception& error) {
     broken_ = error.what();
     ended_ = true;
   }

@@ -58,8 +58,10 @@ class EventLoop final : private runtime::Host {
   bool ended() const { return ended_; }
   /// Why they stopped without being asked to, or empty.
   std::string failure();
-  /// It never changes, so reading it takes no lock.
-  const process::Catalog& catalog() const { return machines_.scheduler.catalog(); }
+  std::shared_ptr<const process::Catalog> catalog() {
+    return with_scheduler(
+        [](Scheduler& scheduler) { return scheduler.definitions().versions.catalog(); });
+  }
   runtime::WorkerPool& pool() { return pool_; }
   /// This is the pool's sequence for changes to the node's settings. The lower numbers belong to
   /// the store's lanes.
@@ -115,7 +117,7 @@ class EventLoop final : private runtime::Host {
   /// By node: the messages that wait for room in its send window.
   std::map<std::string, std::deque<std::pair<runtime::Topic, std::string>>> outboxes_;
   StateMachines machines_;
-  std::string broken_;  ///< The invariant that did not hold, if any.
+  std::string broken_;  ///< What the state machines threw, such as a broken invariant.
 
   std::atomic<bool> ended_{false};
   std::mutex life_mutex_;

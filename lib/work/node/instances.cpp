@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 
-#include "config/text.h"
+#include "node/store_access.h"
+#include "process/move.h"
 
 namespace covey {
 
@@ -31,13 +31,6 @@ using scheduler::Scheduler;
 constexpr std::size_t most_at_once = 10'000;
 constexpr std::size_t ids_per_query = 500;
 constexpr Duration longest_poll = std::chrono::milliseconds(50);
-constexpr Duration store_retry_pause = std::chrono::milliseconds(200);
-/// A node that has just joined may not have heard yet what the others can run.
-constexpr Duration announcement_patience = std::chrono::seconds(1);
-
-WallTime wall_time_of(store::WallTime time) {
-  return WallTime(WallTime::duration(time));
-}
 
 store::Filter store_filter(const InstanceFilter& filter) {
   store::Filter result{filter.ids, {}, filter.process, filter.key, filter.node, filter.queue};
@@ -57,159 +50,15 @@ store::Page store_page(const InstancePage& page) {
   return {page.after, page.limit, page.newest_first};
 }
 
-template <typename Call>
-auto using_store(Call call) {
-  try {
-    return call();
-  } catch (const store::Unreachable& error) {
-    throw Unavailable(fmt::format("the store is unreachable: {}", error.what()));
-  }
-}
-
-std::string process_names(const process::Catalog& catalog) {
-  std::vector<std::string> names;
-  for (const auto& [name, process] : catalog) names.push_back(name);
-  return names.empty() ? "none" : config::join(names);
-}
-
-void refuse_changed_documents(const store::Transaction& transaction,
-                              const store::Outcomes& outcomes) {
-  std::vector<KeyConflict::Item> items;
-  for (std::size_t i = 0; i < outcomes.submissions.size(); ++i) {
-    const store::Outcome& outcome = outcomes.submissions[i];
-    if (outcome.verdict != store::Verdict::changed) continue;
-    items.push_back({i, transaction.submissions[i].instance.key, outcome.instance.id});
-  }
-  if (items.empty()) return;
-  const KeyConflict::Item& first = items.front();
-  const std::string text = fmt::format(
-      "the key '{}' belongs to {}, which has other content{}", config::excerpt(first.key),
-      first.id != 0 ? fmt::format("instance {}", first.id) : "an earlier document of this batch",
-      items.size() > 1 ? fmt::format(", and so it is with {} more keys", items.size() - 1) : "");
-  throw KeyConflict(text, std::move(items));
-}
-
-Receipt receipt_of(const store::Outcome& outcome) {
-  Receipt receipt{outcome.instance.id, !outcome.applied()};
-  if (outcome.purged) receipt.purged = static_cast<InstanceState>(outcome.instance.state);
-  return receipt;
+/// Finished instances are selected only by their ids or states.
+store::Filter unfinished_unless_named(const InstanceFilter& filter,
+                                      std::vector<store::State> states) {
+  store::Filter matches = store_filter(filter);
+  if (matches.ids.empty() && matches.states.empty()) matches.states = std::move(states);
+  return matches;
 }
 
 }  // namespace
-
-store::Submission Instances::prepare(Submission submission) const {
-  const auto found = loop_.catalog().find(submission.process);
-  if (found == loop_.catalog().end()) {
-    throw ConfigError(fmt::format("{} has no process named {}; it has {}", node_,
-                                  config::excerpt(submission.process),
-                                  process_names(loop_.catalog())));
-  }
-  store::Submission result{.document = std::move(submission.document),
-                           .run_if_changed = submission.run_if_changed};
-  store::Instance& row = result.instance;
-  row.process = std::move(submission.process);
-  row.key = std::move(submission.key);
-  row.label = std::move(submission.label);
-  row.owner = node_;
-  row.queue = found->second.queue;
-  row.weight = found->second.weight;
-  row.recovery = found->second.recovery;
-  store::Store::check(result);
-  return result;
-}
-
-void Instances::reserve(const Counts& counts, TimePoint deadline) {
-  bool reserved = false;
-  int full = 0;
-  Scheduler::Phase phase{};
-  std::string standby;
-  loop_.wait(
-      [&](Scheduler& scheduler) {
-        phase = scheduler.phase();
-        standby = scheduler.standby();
-        if (phase != Scheduler::Phase::open)
-          return phase > Scheduler::Phase::open || !standby.empty();
-        full = scheduler.reserve(counts);
-        return reserved = full == 0;
-      },
-      deadline);
-  if (reserved) return;
-  if (phase > Scheduler::Phase::open || loop_.ended()) {
-    throw Unavailable(fmt::format("{} is stopping, and takes no more work", node_));
-  }
-  if (!standby.empty()) throw Unavailable(fmt::format("{} is {}", node_, standby));
-  if (full == 0) throw Unavailable(fmt::format("{} has not started yet", node_));
-  throw Unavailable(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
-}
-
-/// Work that no node can run would wait for ever, most likely because of a misspelt step.
-void Instances::check_served(const store::Transaction& transaction, TimePoint deadline) {
-  std::set<std::string_view> processes;
-  for (const auto& submission : transaction.submissions)
-    processes.insert(submission.instance.process);
-  for (const std::string_view name : processes) {
-    const process::ProcessDefinition& process = loop_.catalog().find(name)->second;
-    const process::StepDefinition* step = nullptr;
-    const auto served = [&](Scheduler& scheduler) {
-      return (step = scheduler.unserved_step(process)) == nullptr;
-    };
-    if (loop_.wait(served, std::min(deadline, Clock::now() + announcement_patience))) continue;
-    const std::string& lacking =
-        step->service && step->on_fault ? step->on_fault->name : step->name;
-    throw ConfigError(fmt::format(
-        "no running node has step {0} of process {1}; set step.{0}.command", lacking, name));
-  }
-}
-
-store::Outcomes Instances::commit(store::Transaction& transaction, TimePoint deadline) {
-  for (;;) {
-    try {
-      return using_store([&] { return store_.commit(transaction); });
-    } catch (const Unavailable&) {
-      if (!pause(store_retry_pause, deadline)) throw;
-    }
-  }
-}
-
-std::vector<Receipt> Instances::submit(std::vector<Submission> submissions, TimePoint deadline) {
-  if (submissions.size() > most_at_once) {
-    throw ConfigError(fmt::format("at most {} instances can be submitted at once", most_at_once));
-  }
-  if (submissions.empty()) return {};
-  store::Transaction transaction;
-  Counts counts;
-  for (Submission& submission : submissions) {
-    ++counts.of(
-        transaction.submissions.emplace_back(prepare(std::move(submission))).instance.queue);
-  }
-  reserve(counts, deadline);
-  store::Outcomes outcomes;
-  try {
-    check_served(transaction, deadline);
-    outcomes = commit(transaction, deadline);
-    refuse_changed_documents(transaction, outcomes);
-  } catch (...) {
-    loop_.post([counts](Scheduler& scheduler) { scheduler.unreserve(counts); });
-    throw;
-  }
-
-  std::vector<Receipt> receipts;
-  std::vector<store::Instance> rows;
-  std::vector<Bytes> documents;
-  for (std::size_t i = 0; i < outcomes.submissions.size(); ++i) {
-    store::Outcome& outcome = outcomes.submissions[i];
-    receipts.push_back(receipt_of(outcome));
-    if (!outcome.applied()) continue;
-    rows.push_back(std::move(outcome.instance));
-    documents.push_back(transaction.submissions[i].document);
-  }
-  loop_.post([counts, rows = std::move(rows),
-              documents = std::move(documents)](Scheduler& scheduler) mutable {
-    scheduler.unreserve(counts);
-    scheduler.stored(std::move(rows), std::move(documents));
-  });
-  return receipts;
-}
 
 bool Instances::pause(Duration time, TimePoint deadline) {
   if (loop_.ended() || Clock::now() >= deadline) return false;
@@ -252,9 +101,10 @@ std::vector<Instance> Instances::wait(const std::vector<InstanceId>& ids, TimePo
   return result;
 }
 
-Instance Instances::describe(store::Instance row) const {
-  const auto process = loop_.catalog().find(row.process);
-  const bool known = process != loop_.catalog().end() && process->second.has(row.step);
+Instance Instances::describe(store::Instance row) {
+  const StoredVersions::Version* version = versions_.of(row);
+  const process::Position position = process::decode_position(row.position);
+  const bool named = version != nullptr && version->graph.misfit(position).empty();
   return {row.id,
           std::move(row.process),
           std::move(row.key),
@@ -262,12 +112,13 @@ Instance Instances::describe(store::Instance row) const {
           static_cast<InstanceState>(row.state),
           std::move(row.owner),
           row.queue,
-          row.step,
-          known ? process->second.steps[row.step].name : std::string(),
+          position.step,
+          named ? version->graph.nodes[position.step].step : std::string(),
           std::move(row.error),
           wall_time_of(row.submitted),
           wall_time_of(row.updated),
-          row.document_bytes};
+          row.document_bytes,
+          version != nullptr ? version->number : 0};
 }
 
 std::vector<Instance> Instances::list(const InstanceFilter& filter, const InstancePage& page) {
@@ -320,11 +171,46 @@ std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action a
       scheduler.revived(rows);
     });
   };
-  store::Filter matches = store_filter(filter);
-  if (action == scheduler::Action::restart && matches.ids.empty() && matches.states.empty()) {
-    matches.states = {store::State::halted, store::State::interrupted};
-  }
+  const store::Filter matches =
+      action == scheduler::Action::restart
+          ? unfinished_unless_named(filter, {store::State::halted, store::State::interrupted})
+          : store_filter(filter);
   return using_store([&] { return scheduler::edit_all(store_, matches, {}, edit, tell); });
+}
+
+std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& target) {
+  if (filter.ids.empty() && !filter.process)
+    throw ConfigError("name the instances by id or by process");
+  std::map<std::string, const StoredVersions::Version*> targets;
+  const scheduler::Editor edit = [&](const store::Instance& row) -> std::optional<store::Change> {
+    if (row.state == store::State::running) return std::nullopt;
+    const StoredVersions::Version*& to = targets[row.process];
+    if (to == nullptr) to = &versions_.numbered(row.process, target.version);
+    if (row.version == to->id && target.step.empty()) return std::nullopt;
+    const StoredVersions::Version* from = versions_.of(row);
+    const process::Position position = process::moved_position(
+        row, from != nullptr ? &from->graph : nullptr, to->graph, target.step);
+    store::Change change{row};
+    store::Instance& moved = change.instance;
+    moved.version = to->id;
+    moved.position = encode(position);
+    moved.queue = to->graph.queue;
+    moved.weight = to->graph.weight;
+    moved.recovery = to->graph.recovery;
+    change.events.push_back(
+        {.node = node_, .outcome = "moved", .detail = fmt::format("to version {}", to->number)});
+    return change;
+  };
+  const store::Filter matches = unfinished_unless_named(
+      filter, {store::State::waiting, store::State::halted, store::State::interrupted});
+  return using_store([&] {
+    // The first round changes nothing, so that a refusal comes before any instance has moved.
+    scheduler::edit_all(store_, matches, {}, [&](const auto& row) {
+      edit(row);
+      return std::nullopt;
+    });
+    return scheduler::edit_all(store_, matches, {}, edit);
+  });
 }
 
 std::int64_t Instances::write_audit(AuditEntry entry) {

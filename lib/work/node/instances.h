@@ -3,42 +3,37 @@
 #include <vector>
 
 #include "covey/node.h"
-#include "node/event_loop.h"
+#include "node/stored_versions.h"
 #include "scheduler/recovery/control.h"
 
 namespace covey::node {
 
-/// Submits, reads and controls process instances, as `Node`'s methods of these names do.
+/// Reads and controls process instances, as `Node`'s methods of these names do.
 /// Thread-safe.
 class Instances {
  public:
-  Instances(std::string node, EventLoop& loop, store::Store& store)
-      : node_(std::move(node)), loop_(loop), store_(store) {}
+  Instances(std::string node, EventLoop& loop, store::Store& store, StoredVersions& versions)
+      : node_(std::move(node)), loop_(loop), store_(store), versions_(versions) {}
 
-  std::vector<Receipt> submit(std::vector<Submission> submissions, TimePoint deadline);
   std::vector<Instance> wait(const std::vector<InstanceId>& ids, TimePoint deadline);
   std::vector<Instance> list(const InstanceFilter& filter, const InstancePage& page);
   std::map<InstanceState, std::int64_t> count(const InstanceFilter& filter);
   std::vector<InstanceEvent> history(InstanceId id);
   std::optional<Bytes> document(InstanceId id, store::DocumentId store::Instance::* which);
   std::size_t control(const InstanceFilter& filter, scheduler::Action action);
+  std::size_t move(const InstanceFilter& filter, const MoveTarget& target);
   std::int64_t write_audit(AuditEntry entry);
   std::vector<AuditEntry> audit(const InstancePage& page);
 
  private:
-  using Counts = scheduler::PerQueue<std::int64_t>;
-
-  store::Submission prepare(Submission submission) const;
-  void check_served(const store::Transaction& transaction, TimePoint deadline);
-  void reserve(const Counts& counts, TimePoint deadline);
-  store::Outcomes commit(store::Transaction& transaction, TimePoint deadline);
   /// False if the deadline has passed, or the node has stopped.
   bool pause(Duration time, TimePoint deadline);
-  Instance describe(store::Instance row) const;
+  Instance describe(store::Instance row);
 
   const std::string node_;
   EventLoop& loop_;
   store::Store& store_;
+  StoredVersions& versions_;
 };
 
 }  // namespace covey::node

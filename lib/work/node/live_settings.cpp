@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "config/text.h"
 #include "config/values.h"
@@ -15,9 +16,15 @@ bool is_throttling_key(const std::string& key) {
   return key.starts_with("jppf.node.throttling.") || key == "node.memoryLimit";
 }
 
+bool is_definition_key(const std::string& key) {
+  return key.starts_with("step.") ||
+         (key.starts_with("process.") && key != "process.maxInterruptions");
+}
+
 }  // namespace
 
-LiveSettings::LiveSettings(const config::Settings& keys) : written_(keys.written()) {
+LiveSettings::LiveSettings(const config::Settings& keys)
+    : at_start_(keys.written()), written_(at_start_) {
   show(keys);
 }
 
@@ -62,6 +69,25 @@ LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::strin
   written_ = keys.written();
   show(keys);
   return tuning;
+}
+
+std::vector<std::string> LiveSettings::reload(const config::Settings& keys,
+                                              const process::Catalog& catalog) {
+  change({}, catalog);
+  std::erase_if(shown_, [](const auto& entry) { return is_definition_key(entry.first); });
+  for (const auto& [key, value] : keys.effective()) {
+    if (is_definition_key(key)) shown_[key] = config::format_value(value);
+  }
+  const config::Variables now = keys.written();
+  std::set<std::string> changed;
+  for (const auto& [one, other] : {std::pair(&now, &at_start_), std::pair(&at_start_, &now)}) {
+    for (const auto& [key, value] : *one) {
+      const auto found = other->find(key);
+      if (!is_definition_key(key) && (found == other->end() || found->second != value))
+        changed.insert(key);
+    }
+  }
+  return {changed.begin(), changed.end()};
 }
 
 }  // namespace covey::node

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "config/settings.h"
 #include "process/definition.h"
@@ -24,11 +25,16 @@ class LiveSettings {
 
   /// Throws `ConfigError`, and changes nothing, if a key cannot change or a value is wrong.
   Tuning change(const std::map<std::string, std::string>& changes, const process::Catalog& catalog);
+  /// Takes the `process.*` and `step.*` keys of the files as they now are. Returns the other keys
+  /// that differ from those that the node started with. Throws `ConfigError`, and changes nothing,
+  /// if a process of `catalog` could not run under the settings in force.
+  std::vector<std::string> reload(const config::Settings& keys, const process::Catalog& catalog);
   const std::map<std::string, std::string>& shown() const { return shown_; }
 
  private:
   void show(const config::Settings& keys);
 
+  const config::Variables at_start_;
   config::Variables written_;
   std::map<std::string, std::string> shown_;
 };

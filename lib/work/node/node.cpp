@@ -12,6 +12,8 @@
 #include "node/instances.h"
 #include "node/live_settings.h"
 #include "node/steering.h"
+#include "node/store_access.h"
+#include "node/submitter.h"
 #include "process/reader.h"
 #include "store/sql/connection_pool.h"
 #include "throttling/checker.h"
@@ -22,6 +24,7 @@ namespace {
 using scheduler::Scheduler;
 
 constexpr Duration upkeep_interval = std::chrono::seconds(1);
+constexpr Duration reload_patience = std::chrono::seconds(5);
 
 TimePoint deadline_in(Duration timeout) {
   return Clock::now() + std::min<Duration>(timeout, std::chrono::years(100));
@@ -68,9 +71,13 @@ class Node::Impl {
         store(open_store()),
         cluster(cluster_options()),
         loop(machine_options(), cluster, store, log, [this] { set(ended_); }),
-        instances(cluster.node(), loop, store),
+        versions(loop, store),
+        submitter(cluster.node(), loop, store, versions, log),
+        instances(cluster.node(), loop, store, versions),
         steering(cluster, loop.pool(), token, [this](const node::Order& order) { obey(order); }),
         agents(loop, store),
+        files_(options.config),
+        overrides_(options.settings),
         live_(keys),
         maintainer_([this] { maintain(); }) {
     if (memory != nullptr) store_link.attach(cluster, *memory);
@@ -120,6 +127,7 @@ class Node::Impl {
     status.store = store.location();
     cluster.describe(status);
     const std::lock_guard lock(tuning_mutex_);
+    std::ranges::copy(store_warnings_, std::back_inserter(status.warnings));
     if (!checker_) return status;
     for (std::string& fault : checker_->faults()) status.warnings.push_back(std::move(fault));
     return status;
@@ -128,6 +136,34 @@ class Node::Impl {
   std::map<std::string, std::string> settings() {
     const std::lock_guard lock(tuning_mutex_);
     return live_.shown();
+  }
+
+  std::vector<std::string> reload() {
+    config::Settings keys = config::Settings::load(files_, overrides_);
+    process::Catalog catalog = node::reread_processes(keys, extensions);
+    std::vector<std::string> unheeded;
+    {
+      const std::lock_guard lock(tuning_mutex_);
+      unheeded = live_.reload(keys, catalog);
+      loop.with_scheduler(
+          [&](Scheduler& scheduler) { scheduler.definitions().reload(std::move(catalog)); });
+    }
+    const auto stored = [](Scheduler& scheduler) { return scheduler.definitions().declared(); };
+    if (!loop.wait(stored, deadline_in(reload_patience)) || loop.ended()) {
+      throw Unavailable(
+          "the definitions are read, but come into force only once the store has them");
+    }
+    log(LogLevel::info, "the process definitions have been reloaded");
+    for (const std::string& key : unheeded)
+      log(LogLevel::warning, fmt::format("{} has changed, which needs a restart", key));
+    return unheeded;
+  }
+
+  void store_pause(int queue, bool paused) {
+    node::using_store([&] {
+      return store.edit_settings(
+          [&](store::ClusterSettings& settings) { store::set_paused(settings, queue, paused); });
+    });
   }
 
   const LogSink log;
@@ -141,6 +177,8 @@ class Node::Impl {
   store::Store store;
   cluster::Cluster cluster;
   node::EventLoop loop;
+  node::StoredVersions versions;
+  node::Submitter submitter;
   node::Instances instances;
   node::Steering steering;
   node::AgentControl agents;
@@ -190,7 +228,11 @@ class Node::Impl {
     if (is(draining_) || is(stopping_)) return;
     start_checker();
     cluster.connect(configuration.sealed_by_store ? await_channel_key() : "");
-    if (!store.shared()) stand_by();
+    if (memory != nullptr) {
+      stand_by();
+      adopt_pauses();
+    }
+    check_store();
     loop.post([](Scheduler& scheduler) { scheduler.open(); });
     loop.wait([](Scheduler& scheduler) { return scheduler.phase() >= Scheduler::Phase::open; });
     log(LogLevel::info, fmt::format("node {} is ready", cluster.node()));
@@ -209,6 +251,19 @@ class Node::Impl {
       }
       if (await([&] { return draining_ || stopping_ || ended_; })) return;
     }
+  }
+
+  void adopt_pauses() {
+    memory->adopt_pauses();
+    for (const int queue : store::paused_queues(store.settings())) pause({{}, queue, true, true});
+  }
+
+  void check_store() {
+    std::vector<std::string> warnings;
+    runtime::attempt([&](store::Store& own) { warnings = own.warnings(); }, store);
+    for (const std::string& warning : warnings) log(LogLevel::warning, warning);
+    const std::lock_guard lock(tuning_mutex_);
+    store_warnings_ = std::move(warnings);
   }
 
   std::string await_channel_key() {
@@ -247,10 +302,10 @@ class Node::Impl {
   }
 
   void obey(const node::Order& order) {
-    if (order.queue != 0) pause(order.queue, order.paused);
+    if (order.queue != 0) pause(order);
     if (order.settings.empty()) return;
     const std::lock_guard lock(tuning_mutex_);
-    const node::LiveSettings::Tuning tuning = live_.change(order.settings, loop.catalog());
+    const node::LiveSettings::Tuning tuning = live_.change(order.settings, *loop.catalog());
     loop.with_scheduler([&](Scheduler& scheduler) { scheduler.retune(tuning.scheduler); });
     if (tuning.throttling) {
       configuration.throttling = *tuning.throttling;
@@ -261,10 +316,16 @@ class Node::Impl {
     }
   }
 
-  void pause(int queue, bool paused) {
-    if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
-    loop.with_scheduler([&](Scheduler& scheduler) { scheduler.pause(queue, paused); });
-    log(LogLevel::info, fmt::format("queue {} is {}", queue, paused ? "paused" : "resumed"));
+  void pause(const node::Order& order) {
+    if (order.queue < 1 || order.queue > queue_count)
+      throw ConfigError("queues are numbered from 1 to 9");
+    if (order.everywhere && !store.shared()) store_pause(order.queue, order.paused);
+    loop.with_scheduler([&](Scheduler& scheduler) {
+      order.everywhere ? scheduler.pause_stored(order.queue, order.paused)
+                       : scheduler.pause(order.queue, order.paused);
+    });
+    log(LogLevel::info,
+        fmt::format("queue {} is {}", order.queue, order.paused ? "paused" : "resumed"));
   }
 
   void throw_failure() {
@@ -290,7 +351,10 @@ class Node::Impl {
     return changed_.wait_for(lock, upkeep_interval, condition);
   }
 
+  const std::vector<std::string> files_;
+  const std::map<std::string, std::string> overrides_;
   std::mutex tuning_mutex_;
+  std::vector<std::string> store_warnings_;
   node::LiveSettings live_;
   std::optional<throttling::Checker> checker_;
 
@@ -339,9 +403,11 @@ const std::string& Node::name() const {
 }
 
 bool Node::ready() const {
-  return !impl_->loop.ended() && impl_->loop.with_scheduler([](Scheduler& scheduler) {
-    return scheduler.phase() == Scheduler::Phase::open && scheduler.store_trouble().empty();
-  });
+  return !impl_->loop.ended() && !impl_->submitter.failing() &&
+         impl_->loop.with_scheduler([](Scheduler& scheduler) {
+           return scheduler.phase() == Scheduler::Phase::open &&
+                  scheduler.store_trouble().empty() && scheduler.obstacles().shortage().empty();
+         });
 }
 
 ClusterStatus Node::status() const {
@@ -350,13 +416,22 @@ ClusterStatus Node::status() const {
 
 std::vector<ProcessInfo> Node::processes() const {
   std::vector<ProcessInfo> result;
-  for (const auto& [name, process] : impl_->loop.catalog()) {
+  const std::shared_ptr<const process::Catalog> catalog = impl_->loop.catalog();
+  for (const auto& [name, process] : *catalog) {
     const auto level = static_cast<std::size_t>(process.recovery);
     result.push_back(
         {name, {}, process.queue, process.weight, process::recovery_levels().at(level)});
     for (const auto& step : process.steps) result.back().steps.push_back(step.name);
   }
   return result;
+}
+
+std::vector<ProcessVersion> Node::versions(const std::string& process) {
+  return impl_->versions.list(process);
+}
+
+std::vector<std::string> Node::reload() {
+  return impl_->reload();
 }
 
 Agents& Node::agents() {
@@ -368,7 +443,7 @@ std::map<std::string, std::string> Node::settings() const {
 }
 
 std::vector<Receipt> Node::submit(std::vector<Submission> submissions, Duration patience) {
-  return impl_->instances.submit(std::move(submissions), deadline_in(patience));
+  return impl_->submitter.submit(std::move(submissions), deadline_in(patience));
 }
 
 InstanceId Node::submit(const std::string& process, std::string document) {
@@ -416,9 +491,15 @@ std::size_t Node::terminate(const InstanceFilter& filter) {
   return impl_->instances.control(filter, scheduler::Action::terminate);
 }
 
+std::size_t Node::move(const InstanceFilter& filter, const MoveTarget& target) {
+  return impl_->instances.move(filter, target);
+}
+
 std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node) {
   if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
-  return impl_->steering.give({{}, queue, paused}, node);
+  const bool everywhere = node == all_nodes;
+  if (everywhere) impl_->store_pause(queue, paused);
+  return impl_->steering.give({{}, queue, paused, everywhere}, node);
 }
 
 std::vector<Steered> Node::configure(const std::map<std::string, std::string>& settings,

@@ -48,6 +48,7 @@ std::string encode_order(const Order& order, const std::string& token, const std
   }
   out.set_queue(order.queue);
   out.set_paused(order.paused);
+  out.set_everywhere(order.everywhere);
   if (!token.empty()) out.set_proof(proof_of(out, token, to));
   return out.SerializeAsString();
 }
@@ -90,7 +91,7 @@ Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, std::st
 std::string Steering::receive(const std::string& data) const {
   wire::SteeringOrder in;
   if (!in.ParseFromString(data)) return "the order is malformed";
-  Order order{{}, in.queue(), in.paused()};
+  Order order{{}, in.queue(), in.paused(), in.everywhere()};
   for (const auto& setting : in.settings()) order.settings[setting.key()] = setting.value();
   try {
     if (!token_.empty()) check_proof(in, token_, cluster_.node());

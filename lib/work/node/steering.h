@@ -16,6 +16,7 @@ struct Order {
   std::map<std::string, std::string> settings;
   int queue = 0;  ///< If not zero, the queue to pause or resume.
   bool paused = false;
+  bool everywhere = false;  ///< The pause or resumption is for the whole cluster.
 };
 
 /// Carries orders to the nodes that they are for. Thread-safe.

@@ -1,9 +1,5 @@
 #include "process/definition.h"
 
-#include <algorithm>
-
-#include "base/hash.h"
-
 namespace covey::process {
 
 bool ProcessDefinition::can_run(int step, std::string_view node) const {
@@ -18,19 +14,10 @@ bool ProcessDefinition::stays(int step, std::string_view node) const {
          (steps[step].preferred_node.empty() || steps[step].preferred_node == node);
 }
 
-StepId step_id(std::string_view process, int step) {
-  return stable_hash(std::to_string(step), stable_hash("/", stable_hash(process)));
-}
-
-std::vector<StepId> runnable_steps(const Catalog& catalog, std::string_view node) {
-  std::vector<StepId> result;
-  for (const auto& [name, process] : catalog) {
-    for (int step = 0; process.has(step); ++step) {
-      if (process.can_run(step, node)) result.push_back(step_id(name, step));
-    }
-  }
-  std::ranges::sort(result);
-  return result;
+void ProcessDefinition::place(StepDefinition& step) const {
+  if (step.mandatory_node.empty()) step.mandatory_node = mandatory_node;
+  if (step.preferred_node.empty()) step.preferred_node = preferred_node;
+  if (!step.mandatory_node.empty()) step.preferred_node.clear();
 }
 
 }  // namespace covey::process

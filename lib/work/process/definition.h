@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -13,6 +14,11 @@
 
 namespace covey::process {
 
+/// Identifies a step of a process together with its handling of faults, so that a load report can
+/// list the steps that a node can run. It is the same in every version that has such a step.
+using StepId = std::uint64_t;
+
+/// How this node runs a step.
 struct StepDefinition {
   std::string name;
   Service service;         ///< Empty if this node lacks it.
@@ -24,8 +30,19 @@ struct StepDefinition {
   bool continue_after_fault = false;
   std::string mandatory_node;
   std::string preferred_node;
+
+  std::string program;  ///< A command's first word.
+  /// The `command` or `service` key, from which `Catalog::make_service` can make the step again.
+  /// Both are empty for a step with `env` keys, whose values are secret.
+  std::string command;
+  std::string service_name;
+
+  // These are set in a definition that `Versions` has made.
+  int next = 0;
+  StepId id = 0;
 };
 
+/// A process as a node's settings give it, or one of its versions as this node would run it.
 struct ProcessDefinition {
   std::string name;
   std::vector<StepDefinition> steps;
@@ -33,22 +50,27 @@ struct ProcessDefinition {
   int weight = 3;
   store::Recovery recovery = store::Recovery::manual;
   bool save_each_step = true;
+  /// For the steps that name no node themselves.
+  std::string mandatory_node;
+  std::string preferred_node;
+  store::VersionId version = 0;  ///< Set in a definition that `Versions` has made.
 
   bool can_run(int step, std::string_view node) const;
   /// Whether the step can follow the one before it on the same thread.
   bool stays(int step, std::string_view node) const;
   bool has(int step) const { return step >= 0 && static_cast<std::size_t>(step) < steps.size(); }
+  /// Gives the step the process's nodes, unless it has its own.
+  void place(StepDefinition& step) const;
 };
 
-/// A node's processes by name. It does not change while the node runs.
-using Catalog = std::map<std::string, ProcessDefinition, std::less<>>;
+/// The processes of a node's settings, by name.
+struct Catalog : std::map<std::string, ProcessDefinition, std::less<>> {
+  using map::map;
 
-/// Identifies one step of one process, so that a load report can list the steps that a node can
-/// run. It is computed from the instance's row alone, so a node can hand off an instance whose
-/// process it does not define.
-using StepId = std::uint64_t;
-StepId step_id(std::string_view process, int step);
-/// Returns the steps that this node can run, in ascending order of id.
-std::vector<StepId> runnable_steps(const Catalog& catalog, std::string_view node);
+  /// Every step that has a command or a service, for the versions that the processes no longer are.
+  std::map<std::string, StepDefinition, std::less<>> steps;
+  /// Sets a step's `service` from its `command` or `service_name`, if this node can.
+  std::function<void(StepDefinition&)> make_service;
+};
 
 }  // namespace covey::process

@@ -23,6 +23,15 @@ void check_storable(config::Settings& keys, const std::string& key, const std::s
               fmt::format("a name must be UTF-8 text of at most {} bytes", store::max_name_bytes));
 }
 
+void bind_command(StepDefinition& step, const std::string& line,
+                  runtime::CommandEnvironment environment) {
+  std::vector<std::string> words = runtime::split_command(line);
+  if (words.empty() || words.front().empty()) throw ConfigError("it names no program");
+  step.in_process = false;
+  step.program = words.front();
+  step.service = runtime::command_service(std::move(words), std::move(environment));
+}
+
 class ProcessReader {
  public:
   ProcessReader(config::Settings& keys, const Extensions& extensions,
@@ -43,15 +52,28 @@ class ProcessReader {
     process.save_each_step =
         keys_.choice(prefix + "persistence", "step", {"step", "ends"}) == "step";
 
-    const std::string mandatory = one_name(prefix + "mandatoryNode");
-    const std::string preferred = one_name(prefix + "preferredNode");
-    for (const std::string& step_name : step_names(prefix + "steps")) {
-      StepDefinition& step = process.steps.emplace_back(step_with_fault(step_name));
-      if (step.mandatory_node.empty()) step.mandatory_node = mandatory;
-      if (step.preferred_node.empty()) step.preferred_node = preferred;
-      if (!step.mandatory_node.empty()) step.preferred_node.clear();
-    }
+    process.mandatory_node = one_name(prefix + "mandatoryNode");
+    process.preferred_node = one_name(prefix + "preferredNode");
+    for (const std::string& step_name : step_names(prefix + "steps"))
+      process.place(process.steps.emplace_back(step_with_fault(step_name)));
     return process;
+  }
+
+  /// Reads every step that has a command or a service, whether or not a process lists it.
+  void read_steps(Catalog& catalog) {
+    const std::set<std::string> listed = used_;
+    for (const std::string& key : keys_.keys("step.")) {
+      const std::string name = subject(key);
+      if (!catalog.steps.contains(name) && has_binding(name))
+        catalog.steps.emplace(name, step_with_fault(name));
+    }
+    used_ = listed;
+    catalog.make_service = [services = extensions_.services,
+                            secrets = secrets_](StepDefinition& step) {
+      if (const auto found = services.find(step.service_name); found != services.end())
+        step.service = found->second;
+      if (!step.command.empty()) bind_command(step, step.command, {secrets});
+    };
   }
 
   void explain_unused(const Catalog& catalog) {
@@ -60,10 +82,11 @@ class ProcessReader {
       const std::string name = subject(key);
       if (name.empty() || used_.contains(name)) continue;
       // A step that has its own command or service is merely unused, and not a misspelling.
-      const bool spare = keys_.has("step." + name + ".command") ||
-                         keys_.has("step." + name + ".service") ||
-                         extensions_.services.contains(name);
-      explain(key, "no process has this step", spare ? "" : config::closest(name, steps));
+      if (has_binding(name)) {
+        keys_.ignore(key, "no process has this step, so only instances of earlier versions run it");
+      } else {
+        explain(key, "no process has this step", config::closest(name, steps));
+      }
     }
     std::vector<std::string> processes;
     for (const auto& [name, process] : catalog) processes.push_back(name);
@@ -87,6 +110,11 @@ class ProcessReader {
   }
 
  private:
+  bool has_binding(const std::string& name) const {
+    return keys_.has("step." + name + ".command") || keys_.has("step." + name + ".service") ||
+           extensions_.services.contains(name);
+  }
+
   void explain(const std::string& key, const std::string& reason, const std::string& meant) {
     if (meant.empty()) return keys_.ignore(key, reason);
     keys_.reject(key, fmt::format("{}; did you mean {}?", reason, config::excerpt(meant)));
@@ -150,10 +178,10 @@ class ProcessReader {
     const bool first_use = used_.insert(name).second;
     if (!command.empty()) {
       if (!service.empty()) keys_.reject(prefix + "service", "a step has a command or a service");
-      step.in_process = false;
-      step.service = command_step(prefix, command);
+      read_command(step, prefix, command);
     } else if (extensions_.services.contains(service)) {
       step.service = extensions_.services.at(service);
+      step.service_name = service;
     } else if (first_use) {
       notes_.push_back({Note::Severity::info,
                         fmt::format("step {} has no {}command and no service here, so only other "
@@ -163,15 +191,13 @@ class ProcessReader {
     return step;
   }
 
-  Service command_step(const std::string& prefix, const std::string& line) {
+  void read_command(StepDefinition& step, const std::string& prefix, const std::string& line) {
     auto environment = runtime::read_environment(keys_, prefix, secrets_);
+    if (environment.given.empty()) step.command = line;
     try {
-      std::vector<std::string> words = runtime::split_command(line);
-      if (words.empty() || words.front().empty()) throw ConfigError("it names no program");
-      return runtime::command_service(std::move(words), std::move(environment));
+      bind_command(step, line, std::move(environment));
     } catch (const ConfigError& error) {
       keys_.reject(prefix + "command", error.what());
-      return {};
     }
   }
 
@@ -199,6 +225,7 @@ Catalog read_processes(config::Settings& keys, const Extensions& extensions,
     if (name.empty() || !key.ends_with(steps_suffix) || !keys.has(key)) continue;
     catalog.emplace(name, reader.process(name));
   }
+  reader.read_steps(catalog);
   reader.explain_unused(catalog);
   return catalog;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/command.h"
+#include "runtime/environment_fault.h"
 
 namespace covey::process {
 namespace {
@@ -15,11 +16,16 @@ struct StepResult {
   Bytes document;
   std::optional<std::string> error;
   std::string detail;
+  std::optional<Obstacle> obstacle;
 };
 
-StepResult call_service(const Service& service, const StepContext& context) {
+StepResult call_service(const StepDefinition& step, const StepContext& context) {
   try {
-    return {service(context)};
+    return {step.service(context)};
+  } catch (const runtime::MissingProgram& fault) {
+    return {.obstacle = Obstacle{fault.what(), step.program}};
+  } catch (const runtime::EnvironmentFault& fault) {
+    return {.obstacle = Obstacle{fault.what()}};
   } catch (const runtime::CommandFailure& failure) {
     return {{}, failure.what(), failure.detail};
   } catch (const std::exception& error) {
@@ -51,12 +57,12 @@ std::span<Task> TaskGroup::recall() {
 void TaskGroup::perform(Task& task) const {
   const ProcessDefinition& process = *task.process;
   const StepDefinition& first = process.steps[task.step];
-  const int attempt = task.row->attempts + task.retry.failures;
-  if (task.retry.in_fault) {
+  const int attempt = task.row->attempts + task.position.failures;
+  if (task.position.in_fault) {
     const Bytes input = task.document;
     if (!perform_step(task, *first.on_fault, attempt)) return;
     if (first.continue_after_fault) {
-      ++task.step;
+      task.step = first.next;
       ++task.steps_done;
     } else {
       task.document = input;
@@ -64,7 +70,7 @@ void TaskGroup::perform(Task& task) const {
     return;
   }
   while (perform_step(task, process.steps[task.step], task.steps_done == 0 ? attempt : 1)) {
-    ++task.step;
+    task.step = process.steps[task.step].next;
     if (++task.steps_done >= task.steps_allowed || task.took >= task.time_allowed ||
         !process.stays(task.step, node_) || *task.cancelled) {
       return;
@@ -76,11 +82,13 @@ bool TaskGroup::perform_step(Task& task, const StepDefinition& step, int attempt
   const store::Instance& row = *task.row;
   const TimePoint began = host_.now();
   StepContext context{row.id, node_, row.process, step.name, attempt, {}, task.document};
-  if (task.retry.in_fault) context.error = row.error;
+  if (task.position.in_fault) context.error = row.error;
   if (step.timeout > Duration::zero()) context.deadline = began + step.timeout;
   context.stop = task.cancelled;
 
-  StepResult result = call_service(step.service, context);
+  StepResult result = call_service(step, context);
+  task.obstacle = std::move(result.obstacle);
+  if (task.obstacle) return false;
   const TimePoint ended = host_.now();
   const bool late = ended >= context.deadline;
   if (late) {

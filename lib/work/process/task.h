@@ -7,10 +7,16 @@
 #include <vector>
 
 #include "process/definition.h"
-#include "process/retry_state.h"
+#include "process/position.h"
 #include "runtime/host.h"
 
 namespace covey::process {
+
+/// Why this node could not begin a step, through no fault of the instance.
+struct Obstacle {
+  std::string cause;
+  std::string missing_program;  ///< Empty if the node is short of descriptors, memory or processes.
+};
 
 /// A task is one instance's work between two commits. It is one step, or several if the process has
 /// `persistence = ends`.
@@ -19,16 +25,17 @@ struct Task {
   const store::Instance* row = nullptr;
   const ProcessDefinition* process = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
-  RetryState retry;
+  Position position;
   Bytes input;
   int steps_allowed = 1;
   Duration time_allowed{};
 
   // Results. `step` and `document` have moved on past the steps that succeeded.
-  int step = row->step;
+  int step = position.step;
   Bytes document = input;
   int steps_done = 0;
   std::optional<std::string> failure;
+  std::optional<Obstacle> obstacle;
   std::vector<store::Event> events;
   Duration took{};
 };

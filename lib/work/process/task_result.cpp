@@ -15,26 +15,26 @@ std::chrono::milliseconds retry_delay(const StepDefinition& step, int failures) 
 }
 
 /// The instance stays at the failed step with that step's input, so that `resume` runs it again.
-void halt(store::Instance& row, RetryState& retry) {
+void halt(store::Instance& row, Position& position) {
   row.state = store::State::halted;
   row.attempts = 0;
-  retry = {};
+  position = {position.step};
 }
 
-void record_failure(const Task& task, store::Instance& row, RetryState& retry,
+void record_failure(const Task& task, store::Instance& row, Position& position,
                     store::WallTime now) {
   const StepDefinition& failed = task.process->steps[task.step];
-  const StepDefinition& ran = retry.in_fault ? *failed.on_fault : failed;
-  if (!retry.in_fault) row.error = *task.failure;
-  if (++retry.failures <= ran.retries) {
-    row.not_before = now + retry_delay(ran, retry.failures).count();
-  } else if (retry.in_fault) {
+  const StepDefinition& ran = position.in_fault ? *failed.on_fault : failed;
+  if (!position.in_fault) row.error = *task.failure;
+  if (++position.failures <= ran.retries) {
+    row.not_before = now + retry_delay(ran, position.failures).count();
+  } else if (position.in_fault) {
     row.error += "; then on-fault " + *task.failure;
-    halt(row, retry);
+    halt(row, position);
   } else if (failed.on_fault) {
-    retry = {.failures = 0, .in_fault = true};
+    position = {.step = position.step, .in_fault = true};
   } else {
-    halt(row, retry);
+    halt(row, position);
   }
 }
 
@@ -43,15 +43,14 @@ void record_failure(const Task& task, store::Instance& row, RetryState& retry,
 store::Change change_for(Task& task, store::WallTime now) {
   store::Change change{*task.row, std::nullopt, std::move(task.events)};
   store::Instance& row = change.instance;
-  RetryState retry = task.retry;
+  Position position = task.position;
   row.state = store::State::waiting;
   row.not_before = 0;
   --row.attempts;
 
   if (task.steps_done > 0) {
-    row.step = task.step;
+    position = {task.step};
     row.error.clear();
-    retry = {};
     // With `restart` recovery the earlier steps run again after a crash. Their success must not
     // reset the count, or a later step could crash nodes for ever.
     if (row.recovery != store::Recovery::restart) row.attempts = 0;
@@ -60,13 +59,13 @@ store::Change change_for(Task& task, store::WallTime now) {
     if (!same) change.document = task.document;
   }
   if (task.failure) {
-    record_failure(task, row, retry, now);
-  } else if (retry.in_fault) {
-    halt(row, retry);
-  } else if (!task.process->has(row.step)) {
+    record_failure(task, row, position, now);
+  } else if (position.in_fault && !task.obstacle) {
+    halt(row, position);
+  } else if (!task.process->has(position.step)) {
     row.state = store::State::completed;
   }
-  row.context = retry.failures == 0 && !retry.in_fault ? std::string() : encode(retry);
+  row.position = encode(position);
   return change;
 }
 

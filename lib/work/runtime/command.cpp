@@ -195,9 +195,17 @@ std::string run_command(const CommandCall& call) {
   try {
     started.emplace(call);
   } catch (const std::system_error& error) {
-    // Only this cause lies in the work itself: its key or error text is too long for a variable.
-    if (error.code() == std::errc::argument_list_too_long) throw;
-    throw EnvironmentFault(error.what());
+    // These causes lie in the work itself: a variable or the document is over a limit.
+    if (error.code() == std::errc::argument_list_too_long ||
+        error.code() == std::errc::file_too_large)
+      throw;
+    using std::errc;
+    for (const errc shortage :
+         {errc::too_many_files_open, errc::too_many_files_open_in_system, errc::not_enough_memory,
+          errc::resource_unavailable_try_again, errc::no_space_on_device}) {
+      if (error.code() == shortage) throw EnvironmentFault(error.what());
+    }
+    throw MissingProgram(error.what());
   }
   auto& [input, output, errors, group, watchdog, child, exit_signal] = *started;
   Captured captured = capture(call, output.read.get(), errors.read.get(), child, exit_signal.get());

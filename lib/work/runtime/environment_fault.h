@@ -11,4 +11,10 @@ class EnvironmentFault : public Error {
   using Error::Error;
 };
 
+/// The fault concerns one program only, so other commands may still run.
+class MissingProgram : public EnvironmentFault {
+ public:
+  using EnvironmentFault::EnvironmentFault;
+};
+
 }  // namespace covey::runtime

@@ -12,6 +12,8 @@ StoreResult attempt(const StoreCall& call, store::Store& store) {
     return {StoreResult::Kind::fenced, error.what()};
   } catch (const store::Restored& error) {
     return {StoreResult::Kind::restored, error.what()};
+  } catch (const store::Rejected& error) {
+    return {StoreResult::Kind::rejected, error.what()};
   } catch (const BrokenInvariant&) {
     throw;
   } catch (const std::exception& error) {

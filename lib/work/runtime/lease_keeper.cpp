@@ -13,6 +13,8 @@ namespace {
 
 /// A starting node reads the leases this often, to be ready soon after its peers' next renewals.
 constexpr Duration starting_interval = std::chrono::milliseconds(50);
+constexpr Duration release_pause = std::chrono::seconds(1);
+constexpr int most_release_tries = 30;
 
 }  // namespace
 
@@ -151,16 +153,27 @@ void LeaseKeeper::contend(const store::Lease& rival) {
 }
 
 void LeaseKeeper::release() {
-  if (std::exchange(releasing_, true)) return;
+  if (host_.now() < next_release_ || std::exchange(releasing_, true)) return;
   const auto losses = std::make_shared<std::vector<std::string>>();
+  const auto postponed = std::make_shared<bool>(false);
   host_.with_store(
       Lane::lease,
-      [losses, fence = fence_](store::Store& store) {
+      [losses, postponed, fence = fence_,
+       patient = ++release_tries_ < most_release_tries](store::Store& store) {
         if (!fence) return;
+        *postponed = patient;
+        if (patient) store.check_hand_over();
+        *postponed = false;
         store.release(*fence);
         *losses = store.hand_over();
       },
-      [this, losses](const StoreResult& result) {
+      [this, losses, postponed](const StoreResult& result) {
+        if (*postponed) {
+          // The peer will answer, or else leave the view and have its work taken back.
+          releasing_ = false;
+          next_release_ = host_.now() + release_pause;
+          return;
+        }
         if (!result.ok()) host_.log(LogLevel::warning, result.error);
         for (const std::string& loss : *losses) host_.log(LogLevel::warning, loss);
         released_ = true;

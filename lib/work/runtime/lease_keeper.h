@@ -29,7 +29,8 @@ class LeaseKeeper {
   void tick();
   /// Makes the next round of lease checks start at once, as when a node has left the view.
   void prompt() { next_round_ = {}; }
-  /// Gives the lease up, so that the others take what is left at once. Tries only once.
+  /// Gives the lease up, so that the others take what is left at once. Call it until `released`: a
+  /// memory store first waits a while for the peers that have its instances to answer.
   void release();
 
   const std::string& node() const { return node_; }
@@ -80,6 +81,8 @@ class LeaseKeeper {
   bool in_round_ = false;
   bool releasing_ = false;
   bool released_ = false;
+  int release_tries_ = 0;
+  TimePoint next_release_;
   std::string refusal_;
   std::string trouble_;
   std::string standby_;

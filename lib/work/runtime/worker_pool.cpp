@@ -93,7 +93,8 @@ class WorkerPool::State : public std::enable_shared_from_this<State> {
   bool stopped_ = false;
 };
 
-WorkerPool::WorkerPool(int sequences) : state_(std::make_shared<State>(sequences)) {}
+WorkerPool::WorkerPool(int sequences)
+    : state_(std::make_shared<State>(0)), sequences_(std::make_shared<State>(sequences)) {}
 
 WorkerPool::~WorkerPool() {
   stop();
@@ -104,11 +105,12 @@ void WorkerPool::post(Action task, AtStop at_stop) {
 }
 
 void WorkerPool::post_in_sequence(int sequence, Action task) {
-  state_->post(sequence, AtStop::wait, std::move(task));
+  sequences_->post(sequence, AtStop::wait, std::move(task));
 }
 
 void WorkerPool::stop() {
   state_->stop();
+  sequences_->stop();
 }
 
 }  // namespace covey::runtime

@@ -28,6 +28,9 @@ class WorkerPool {
  private:
   class State;
   const std::shared_ptr<State> state_;  ///< Shared with the threads, one of which may be abandoned.
+  /// Sequences have threads of their own. At the system's limit on threads, a lease's renewal then
+  /// does not wait for a step.
+  std::shared_ptr<State> sequences_;
 };
 
 }  // namespace covey::runtime

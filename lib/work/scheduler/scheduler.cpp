@@ -11,22 +11,36 @@ namespace {
 constexpr Duration audit_interval = std::chrono::seconds(1);
 /// How long a draining node waits for an absent store to take its last results.
 constexpr Duration drain_patience = std::chrono::seconds(60);
+/// Instances that no node can run are logged once they have waited this long.
+constexpr Duration stranded_patience = std::chrono::seconds(5);
 
 }  // namespace
 
 Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& lease, Host& host)
     : settings_(std::move(settings)),
-      catalog_(std::move(catalog)),
       lease_(lease),
       host_(host),
-      table_(settings_, catalog_, host),
+      definitions_(settings_, std::move(catalog), lease, host,
+                   [this] {
+                     redefined_ = true;
+                     obstacles_.watch(definitions_.versions.programs());
+                   }),
+      obstacles_(host,
+                 [this] {
+                   redefined_ = true;
+                   definitions_.versions.set_missing_programs(obstacles_.missing_programs());
+                 }),
+      pauses_(host, [this](int queue, bool paused) { pause(queue, paused); }),
+      table_(settings_, host),
       peers_(settings_),
       backlog_(settings_, table_, host),
-      dispatcher_(settings_, table_, host),
+      dispatcher_(settings_, table_, obstacles_, host),
       sender_(settings_, table_, peers_, host),
-      receiver_(settings_, table_, host, process::runnable_steps(catalog_, settings_.node)),
+      receiver_(settings_, table_, definitions_.versions, host),
       takeovers_(settings_, lease, table_, host, [this] { backlog_.rescan(); }),
-      purger_(settings_, host) {}
+      purger_(settings_, host) {
+  table_.rebind = [this](LocalInstance& instance) { rebind(instance); };
+}
 
 void Scheduler::open() {
   if (phase_ == Phase::claimed) phase_ = Phase::open;
@@ -42,19 +56,18 @@ void Scheduler::drain() {
 void Scheduler::advance() {
   if (phase_ == Phase::stopped) return;
   if (host_.now() >= next_tick_) tick();
+  if (lease_.fence()) definitions_.advance();
   if (phase_ == Phase::claiming && takeovers_.recovered_own() && lease_.knows_peers() &&
-      purger_.proposed()) {
+      purger_.proposed() && definitions_.declared() && obstacles_.checked() && pauses_.known()) {
     phase_ = Phase::claimed;
   }
   if (!failure().empty() || lease_.released()) phase_ = Phase::stopped;
   if (phase_ != Phase::open && phase_ != Phase::draining) return;
 
+  if (std::exchange(redefined_, false)) redefine();
   if (host_.now() >= next_reschedule_) reschedule();
-  // Work in a memory store ends with its node, so a drain runs what no peer takes.
-  const bool starts = state() == NodeState::active ||
-                      (phase_ == Phase::draining && !settings_.store_outlives_node && !throttled_);
   place_arrivals();
-  if (starts) dispatcher_.dispatch();
+  if (may_start()) dispatcher_.dispatch();
   table_.commits.flush();
   sender_.flush();
   // A draining node stops reading its backlog, and leaves it to a takeover. It goes on reading if
@@ -68,9 +81,15 @@ void Scheduler::advance() {
 
 void Scheduler::tick() {
   next_tick_ = host_.now() + tick_interval;
-  if (lease_.fence()) purger_.propose();
+  if (lease_.fence()) {
+    purger_.propose();
+    pauses_.tick();
+  }
+  obstacles_.tick();
   if (phase_ == Phase::open) purger_.tick();
   report_store_trouble();
+  report_stranded();
+  table_.log_further_halts();
   table_.wake_delayed();
   dispatcher_.tick();
   sender_.expire();
@@ -82,13 +101,38 @@ bool Scheduler::keeps(int queue) const {
   return state() == NodeState::active && !settings_.queues.of(queue).paused;
 }
 
+bool Scheduler::may_start() const {
+  if (throttled_ || obstacles_.resting()) return false;
+  // Work in a memory store ends with its node, so a drain runs what no peer takes.
+  return phase_ == Phase::open ? store_trouble().empty() : !settings_.store_outlives_node;
+}
+
+void Scheduler::redefine() {
+  table_.rearrive();
+  dispatcher_.forget_times();
+  next_announcement_ = {};
+}
+
+void Scheduler::rebind(LocalInstance& instance) {
+  instance.process = definitions_.find(instance.row);
+  instance.step = process::decode_position(instance.row.position).step;
+}
+
 void Scheduler::place_arrivals() {
   for (LocalInstance* instance : table_.take_arrivals()) {
+    rebind(*instance);
     const store::Instance& row = instance->row;
-    if (instance->process != nullptr && !instance->process->has(row.step)) {
+    // Only a row that is damaged, or from store version 1, can be out of step with its version.
+    const bool doubtful =
+        instance->process && (row.version == 0 || !instance->process->has(instance->step));
+    const std::string misfit = doubtful ? definitions_.versions.graph(row.process, row.version)
+                                              ->misfit(process::decode_position(row.position))
+                                        : "";
+    if (!misfit.empty()) {
       store::Change change{row};
       change.instance.state = store::State::halted;
-      change.instance.error = fmt::format("the process no longer has a step {}", row.step + 1);
+      change.instance.error =
+          fmt::format("{}; to go on, run: covey process move {} --at STEP", misfit, row.id);
       table_.commit_and_release(*instance, std::move(change));
     } else if (peers_.empty() || !store_trouble().empty() ||
                !sender_.consider(*instance, own_position(row.queue), keeps(row.queue))) {
@@ -138,15 +182,18 @@ void Scheduler::audit() {
 /// would otherwise be lost. With a shared store, a takeover moves them.
 void Scheduler::pass_on_delayed() {
   if (phase_ != Phase::draining || settings_.store_outlives_node) return;
-  table_.take_delayed(
-      [&](LocalInstance& instance) { return sender_.consider(instance, {}, false); });
+  table_.take_delayed([&](LocalInstance& instance) {
+    rebind(instance);
+    return sender_.consider(instance, {}, false);
+  });
 }
 
 bool Scheduler::may_have_unread_work() const {
   for (int queue = 1; queue <= queue_count; ++queue) {
     if (backlog_.incomplete(queue) && !settings_.queues.of(queue).paused) return true;
   }
-  return !takeovers_.idle();
+  return !takeovers_.idle() || !definitions_.idle() || redefined_ ||
+         (obstacles_.resting() && !table_.queues.empty());
 }
 
 bool Scheduler::drained() const {
@@ -157,7 +204,8 @@ bool Scheduler::drained() const {
 }
 
 void Scheduler::finish_drain() {
-  if (trouble_since_ && host_.now() - *trouble_since_ > drain_patience) {
+  const bool rejected = !table_.commits.rejection().empty() && dispatcher_.idle();
+  if (rejected || (trouble_since_ && host_.now() - *trouble_since_ > drain_patience)) {
     host_.log(LogLevel::warning, "stopping without the store; the last results are not recorded");
     phase_ = Phase::stopped;
     return;
@@ -165,6 +213,18 @@ void Scheduler::finish_drain() {
   // The last step may have failed since the last rescheduling.
   if (drained()) pass_on_delayed();
   was_drained_ = was_drained_ || drained();
+}
+
+void Scheduler::report_stranded() {
+  const TimePoint now = host_.now();
+  if (stranded() == 0) {
+    report_stranded_at_ = TimePoint::max();
+  } else if (report_stranded_at_ == TimePoint::max()) {
+    report_stranded_at_ = now + stranded_patience;
+  } else if (now >= report_stranded_at_) {
+    report_stranded_at_ = now + std::chrono::hours(1);
+    host_.log(LogLevel::warning, stranded_warning());
+  }
 }
 
 void Scheduler::report_store_trouble() {

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "covey/node_status.h"
+#include "scheduler/definitions.h"
 #include "scheduler/distribution/handoff.h"
 #include "scheduler/queues/backlog_scanner.h"
+#include "scheduler/queues/pauses.h"
 #include "scheduler/queues/step_dispatcher.h"
 #include "scheduler/recovery/purger.h"
 #include "scheduler/recovery/takeovers.h"
@@ -50,6 +52,8 @@ class Scheduler {
   /// Takes the threads, thresholds, intervals and queue limits of `settings`.
   void retune(const Settings& settings);
   void pause(int queue, bool paused);
+  /// Like `pause`, once the store holds the change for all nodes.
+  void pause_stored(int queue, bool paused) { pauses_.stored(queue, paused); }
   /// Sets why the node is throttled. An empty optional means that it accepts work.
   void set_throttled(std::optional<std::string> reason);
   void on_announcement(const std::string& from, std::string_view data);
@@ -76,10 +80,11 @@ class Scheduler {
   /// Returns the first step of the process that no node in view can run, or null. Steps with
   /// another node as their `mandatoryNode` are not checked.
   const StepDefinition* unserved_step(const ProcessDefinition& process) const;
+  const Obstacles& obstacles() const { return obstacles_; }
+  Definitions& definitions() { return definitions_; }
   ClusterStatus status() const;
   const Counters& counters() const { return table_.counters; }
   const Settings& settings() const { return settings_; }
-  const Catalog& catalog() const { return catalog_; }
   std::size_t instances_in_memory() const { return table_.size(); }
 
  private:
@@ -87,10 +92,16 @@ class Scheduler {
   void on_terminated(const Terminated& terminated);
   QueueLoad queue_load(int queue) const;
   std::int64_t weight() const;
+  std::int64_t stranded() const;
+  std::string stranded_warning() const;
   QueuePosition own_position(int queue) const;
   Load load() const;
   void tick();
+  bool may_start() const;
+  void redefine();
+  void rebind(LocalInstance& instance);
   void place_arrivals();
+  void report_stranded();
   void reschedule();
   void audit();
   void announce_if_due();
@@ -100,9 +111,11 @@ class Scheduler {
   bool may_have_unread_work() const;
 
   Settings settings_;
-  const Catalog catalog_;
   runtime::LeaseKeeper& lease_;
   Host& host_;
+  Definitions definitions_;
+  Obstacles obstacles_;
+  Pauses pauses_;
   InstanceTable table_;
   Peers peers_;
   BacklogScanner backlog_;
@@ -113,7 +126,8 @@ class Scheduler {
   Purger purger_;
 
   Phase phase_ = Phase::claiming;
-  bool was_drained_ = false;
+  bool was_drained_ = false;  ///< If set, only its agents have kept the node running since.
+  bool redefined_ = false;    ///< The queued instances may have other definitions now.
   std::optional<std::string> throttled_;
   PerQueue<std::int64_t> reserved_;
   std::uint64_t sequence_ = 0;
@@ -125,6 +139,7 @@ class Scheduler {
   TimePoint next_tick_;
   TimePoint next_reschedule_;
   TimePoint next_audit_;
+  TimePoint report_stranded_at_ = TimePoint::max();
   std::optional<TimePoint> trouble_since_;
 };
 

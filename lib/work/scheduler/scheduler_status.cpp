@@ -9,12 +9,14 @@ namespace covey::scheduler {
 
 const std::string& Scheduler::store_trouble() const {
   if (!lease_.trouble().empty()) return lease_.trouble();
+  if (!definitions_.trouble().empty()) return definitions_.trouble();
   return purger_.trouble().empty() ? table_.commits.trouble() : purger_.trouble();
 }
 
 NodeState Scheduler::state() const {
   if (phase_ >= Phase::draining) return NodeState::draining;
-  const bool works = phase_ == Phase::open && !throttled_ && store_trouble().empty();
+  const bool works = phase_ == Phase::open && !throttled_ && store_trouble().empty() &&
+                     obstacles_.shortage().empty();
   return works ? NodeState::active : NodeState::throttled;
 }
 
@@ -50,9 +52,10 @@ Load Scheduler::load() const {
   Load load{0, state(), {}, settings_.site, settings_.by_weight, settings_.threads, weight()};
   load.completed = static_cast<std::int64_t>(table_.counters.completed);
   if (load.state == NodeState::throttled) {
-    load.reason = store_trouble().empty()
-                      ? throttled_.value_or(standby().empty() ? "starting" : "standing by")
-                      : "the store is unreachable: " + store_trouble();
+    load.reason = throttled_.value_or(standby().empty() ? "starting" : "standing by");
+    if (!obstacles_.shortage().empty())
+      load.reason = "steps cannot be started: " + obstacles_.shortage();
+    if (!store_trouble().empty()) load.reason = "the store is unreachable: " + store_trouble();
   }
   for (int queue = 1; queue <= queue_count; ++queue) load.queues.of(queue) = queue_load(queue);
   return load;
@@ -72,7 +75,7 @@ void Scheduler::announce_if_due() {
   }
   current.sequence = ++sequence_;
   if (regular) {
-    current.runnable_steps = receiver_.runnable_steps();
+    current.runnable_steps = definitions_.versions.runnable_steps();
     current.handed_to = table_.counters.handed_to;
     next_announcement_ = now + settings_.announce_interval;
   }
@@ -88,11 +91,27 @@ const StepDefinition* Scheduler::unserved_step(const ProcessDefinition& process)
     const bool meant_for_another =
         !step.mandatory_node.empty() && step.mandatory_node != settings_.node;
     if (!process.can_run(index, settings_.node) && !meant_for_another &&
-        !peers_.anyone_can(process::step_id(process.name, index))) {
+        !peers_.anyone_can(step.id)) {
       return &step;
     }
   }
   return nullptr;
+}
+
+std::int64_t Scheduler::stranded() const {
+  std::int64_t count = 0;
+  for (int queue = 1; queue <= queue_count; ++queue) count += table_.stranded(queue);
+  return count;
+}
+
+std::string Scheduler::stranded_warning() const {
+  int queue = 1;
+  while (table_.stranded(queue) == 0) ++queue;
+  const LocalInstance& first = table_.first_stranded(queue);
+  const bool named = first.process && first.process->has(first.step);
+  return fmt::format("{} instances wait for a node that can run their next step, such as {} of {}",
+                     stranded(), named ? first.process->steps[first.step].name : "one",
+                     first.row.process);
 }
 
 ClusterStatus Scheduler::status() const {
@@ -108,12 +127,12 @@ ClusterStatus Scheduler::status() const {
 
   std::ranges::move(purger_.warnings(), std::back_inserter(status.warnings));
   if (!standby().empty()) status.warnings.push_back(standby());
-  std::uint64_t stranded = 0;
-  for (int queue = 1; queue <= queue_count; ++queue) stranded += table_.stranded(queue);
-  if (stranded > 0) {
-    status.warnings.push_back(
-        fmt::format("{} instances wait for a node that can run their next step", stranded));
-  }
+  std::ranges::copy(definitions_.warnings(), std::back_inserter(status.warnings));
+  for (const auto& [program, cause] : obstacles_.missing_programs())
+    status.warnings.push_back(cause);
+  if (const std::string rejection = table_.commits.rejection(); !rejection.empty())
+    status.warnings.push_back("the store rejects the results of some steps: " + rejection);
+  if (stranded() > 0) status.warnings.push_back(stranded_warning());
   const Counters& counts = table_.counters;
   status.counters = {{"started", counts.started},
                      {"completed", counts.completed},
@@ -127,7 +146,7 @@ ClusterStatus Scheduler::status() const {
                      {"offers_timed_out", counts.offers_timed_out},
                      {"taken_over", counts.taken_over},
                      {"malformed_messages", counts.malformed}};
-  status.stranded = stranded;
+  status.stranded = stranded();
   status.in_memory = table_.size();
   return status;
 }

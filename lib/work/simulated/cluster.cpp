@@ -82,19 +82,26 @@ void Cluster::install_views() {
 
 std::vector<InstanceId> Cluster::submit(Node& node, const std::string& process, Duration step_time,
                                         int count) {
-  const process::ProcessDefinition& definition = node.scheduler.catalog().at(process);
+  scheduler::Definitions& definitions = node.scheduler.definitions();
+  const store::VersionId own = definitions.versions.own(process);
+  const std::optional<store::Version> newer = process::newer_version(*node.store, process, own);
+  if (newer) definitions.learn(*newer);
+  const process::ProcessDefinition definition =
+      *definitions.versions.find(process, newer ? newer->id : own);
   const Bytes document(std::to_string(step_time / std::chrono::microseconds(1)));
   const store::Instance row{.process = process,
                             .owner = node.name(),
                             .queue = definition.queue,
                             .weight = definition.weight,
-                            .recovery = definition.recovery};
+                            .recovery = definition.recovery,
+                            .version = definition.version};
   store::Transaction transaction;
   transaction.submissions.assign(count, {row, document});
   std::vector<InstanceId> ids;
   std::vector<store::Instance> rows;
   for (store::Outcome& outcome : node.store->commit(transaction).submissions) {
-    records[ids.emplace_back(outcome.instance.id)].submitted = time.now();
+    Record& record = records[ids.emplace_back(outcome.instance.id)] = {time.now()};
+    for (const process::StepDefinition& step : definition.steps) record.steps.push_back(step.name);
     rows.push_back(std::move(outcome.instance));
   }
   node.post({}, [&node, rows, document] {

@@ -20,6 +20,7 @@ struct Record {
   };
   TimePoint submitted;
   std::vector<Start> starts;
+  std::vector<std::string> steps;  ///< Those of its process when it was submitted.
 };
 
 /// A process whose steps pass their document on.

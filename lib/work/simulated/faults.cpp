@@ -15,7 +15,7 @@ constexpr Duration longest_fault = 3s;
 constexpr Duration longest_detection = 1500ms;
 constexpr Duration longest_merge = 300ms;
 
-enum class Kind { kill, drain, freeze, cut_off, throttle, slow, store_cut, store_outage };
+enum class Kind { kill, drain, freeze, cut_off, throttle, shortage, slow, store_cut, store_outage };
 
 }  // namespace
 
@@ -51,6 +51,9 @@ void WorkFaults::inject() {
     case Kind::throttle:
       node.scheduler.set_throttled("simulated");
       return later(&node, "is throttled", [&node] { node.scheduler.set_throttled({}); });
+    case Kind::shortage:
+      node.short_of_descriptors = true;
+      return later(&node, "is out of descriptors", [&node] { node.short_of_descriptors = false; });
     case Kind::slow:
       node.slowness = 10;
       return later(&node, "is slow", [&node] { node.slowness = 1; });

@@ -8,7 +8,8 @@
 namespace covey::sim {
 
 /// Does to a cluster what the seed chooses: kills, drains, freezes, network cuts, throttling, slow
-/// nodes, lost messages, and outages of the store. Every fault but a kill ends by itself.
+/// nodes, a lack of descriptors, lost messages, and outages of the store. Every fault but a kill
+/// ends by itself.
 class WorkFaults {
  public:
   /// Starts the faults that last for the whole run.

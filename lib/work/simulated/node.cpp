@@ -6,6 +6,7 @@
 #include <charconv>
 #include <utility>
 
+#include "runtime/environment_fault.h"
 #include "simulated_work/cluster.h"
 
 namespace covey::sim {
@@ -21,6 +22,7 @@ Node::Node(Cluster& cluster, const std::string& name, int run)
                                                          static_cast<PeerLink&>(*this));
     memory_ = memory.get();
     store = &cluster.stores.emplace_back(std::move(memory));
+    for (const agents::AgentSettings& agent : cluster.agents) store->open_agent(agent.id);
   }
   cluster.time.after({}, process, [this] { tick(); });
 }
@@ -29,20 +31,31 @@ node::StateMachines::Options Node::machine_options() {
   node::StateMachines::Options options{
       holder_,
       cluster_.settings,
-      cluster_.catalog,
+      timed_catalog(),
       {cluster_.agents, "memory", "simulated", cluster_.settings.store_outlives_node}};
   options.scheduler.node = name_;
-  for (auto& [process_name, definition] : options.catalog) {
-    for (process::StepDefinition& step : definition.steps) time_step(step);
-  }
   for (agents::AgentSettings& agent : options.agents.agents) time_jobs(agent);
   return options;
+}
+
+process::Catalog Node::timed_catalog() {
+  process::Catalog catalog = cluster_.catalog;
+  for (auto& [process_name, definition] : catalog) {
+    for (process::StepDefinition& step : definition.steps) time_step(step);
+  }
+  for (auto& [step_name, step] : catalog.steps) time_step(step);
+  return catalog;
+}
+
+void Node::reload() {
+  scheduler.definitions().reload(timed_catalog());
 }
 
 /// Makes the step take as long as its document says, and records its starts.
 void Node::time_step(process::StepDefinition& step) {
   if (!step.service) return;
   step.service = [this, service = step.service](const StepContext& context) {
+    if (short_of_descriptors) throw runtime::EnvironmentFault("too many open files");
     cluster_.records[context.instance].starts.push_back(
         {name_, std::string(context.step), now(), context.attempt});
     spend(context.document.view());

@@ -25,6 +25,8 @@ class Node final : private runtime::Host, private store::PeerLink {
   const std::string& name() const { return name_; }
   /// It has connected its channels, and is alive.
   bool joined() const { return joined_ && process->alive; }
+  /// Takes the cluster's `catalog` as it now is.
+  void reload();
   /// Tells the state machines who the members of the channels now are.
   void install_view(std::vector<Node*> members);
 
@@ -41,7 +43,8 @@ class Node final : private runtime::Host, private store::PeerLink {
   bool store_reachable = true;
   /// Whether its calls that are on their way to the store wait while it is frozen.
   bool freezes_calls = false;
-  double slowness = 1;  ///< Multiplies the time of every step and job.
+  bool short_of_descriptors = false;  ///< If set, no step can begin.
+  double slowness = 1;                ///< Multiplies the time of every step and job.
   std::vector<std::string> log_lines;
   bool stopped_with_warning = false;
 
@@ -62,6 +65,7 @@ class Node final : private runtime::Host, private store::PeerLink {
   void notify(const std::string& node, const std::string& data) override;
 
   node::StateMachines::Options machine_options();
+  process::Catalog timed_catalog();
   void time_step(process::StepDefinition& step);
   void time_jobs(agents::AgentSettings& agent);
   /// Lets as many microseconds pass in the running work as the text begins with.

@@ -46,7 +46,8 @@ void WorkPromises::check_commit(const store::Transaction& transaction,
     const store::Instance& row = outcomes.changes[i].instance;
     if (!outcomes.changes[i].applied()) continue;
     cluster_.time.note(fmt::format("{} commits {}: {} at step {} on {}, from epoch {}", caller,
-                                   row.id, to_string(row.state), row.step, row.owner,
+                                   row.id, to_string(row.state),
+                                   process::decode_position(row.position).step, row.owner,
                                    transaction.changes[i].instance.epoch));
     if (!holds_lease) fail(fmt::format("{} changed instance {} without a lease", caller, row.id));
   }
@@ -140,7 +141,8 @@ void WorkPromises::check_instance(InstanceId id, const WorkFaults* faults) {
   if (!excused) fail(fmt::format("instance {} was lost in silence", id));
 }
 
-/// A termination stands, and a result is made by each step once, in order.
+/// A termination stands, and a result is made by each step of the instance's first version once, in
+/// order.
 void WorkPromises::check_result(store::Store& store, const store::Instance& row) {
   const bool ordered = workload_.terminated.contains(row.id);
   if (row.state == State::terminated) {
@@ -150,9 +152,7 @@ void WorkPromises::check_result(store::Store& store, const store::Instance& row)
   if (ordered) return fail(fmt::format("instance {} completed after its termination", row.id));
   const auto documents = store.documents(std::array{row.original, row.document});
   std::string expected(documents[0].value_or(Bytes()).view());
-  for (const process::StepDefinition& step : cluster_.catalog.at(row.process).steps) {
-    expected += " " + step.name;
-  }
+  for (const std::string& step : cluster_.records.at(row.id).steps) expected += " " + step;
   const Bytes result = documents[1].value_or(Bytes());
   if (result.view() != expected) {
     fail(fmt::format("instance {} ended as '{}', not '{}'", row.id, result.view(), expected));
@@ -162,12 +162,12 @@ void WorkPromises::check_result(store::Store& store, const store::Instance& row)
 /// A step runs again only for a reason that the instance's history shows.
 void WorkPromises::check_starts(const store::Instance& row,
                                 const std::vector<store::Event>& history) {
-  const process::ProcessDefinition& definition = cluster_.catalog.at(row.process);
+  const std::ptrdiff_t steps = std::ssize(cluster_.records.at(row.id).steps);
   const std::ptrdiff_t recorded = count_events(history, "ok") + count_events(history, "failed");
   const std::ptrdiff_t cut_short =
       count_events(history, "interrupted") + count_events(history, "terminated");
   const std::ptrdiff_t steps_per_commit =
-      definition.save_each_step ? 1 : std::ssize(definition.steps);
+      cluster_.catalog.at(row.process).save_each_step ? 1 : steps;
   const std::ptrdiff_t starts = std::ssize(cluster_.records.at(row.id).starts);
   if (starts > recorded + cut_short * steps_per_commit) {
     fail(fmt::format("instance {} started {} steps, of which its history explains {}", row.id,
@@ -179,7 +179,7 @@ void WorkPromises::check_starts(const store::Instance& row,
     const bool rewound = event.outcome == "restarted" || (event.outcome == "interrupted" &&
                                                           row.recovery == store::Recovery::restart);
     ok_in_run = rewound ? 0 : ok_in_run + (event.outcome == "ok" ? 1 : 0);
-    if (ok_in_run > std::ssize(definition.steps)) {
+    if (ok_in_run > steps) {
       return fail(fmt::format("instance {} has two successes of one step", row.id));
     }
   }

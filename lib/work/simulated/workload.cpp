@@ -10,6 +10,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// The steps are named s1, s2 and so on. Every node has all of them.
+constexpr int step_names = 5;
+
 /// Adds its name to the document, so that a result shows which steps made it.
 Bytes sign_document(const StepContext& context) {
   return Bytes(fmt::format("{} {}", context.document.view(), context.step));
@@ -29,6 +32,10 @@ Workload::Workload(Cluster& cluster, bool shared_store) : cluster_(cluster), tim
   cluster.message_delay = 50us + time_.up_to(time_.chance(0.3) ? 20ms : 1ms);
   cluster.load_delay = 50us + time_.up_to(50ms);
   cluster.catalog.clear();
+  for (process::StepDefinition& step : plain_process("", step_names).steps) {
+    step.service = sign_document;
+    cluster.catalog.steps[step.name] = step;
+  }
   define_process("manual", store::Recovery::manual);
   define_process("resume", store::Recovery::resume);
   define_process("restart", store::Recovery::restart);
@@ -52,6 +59,22 @@ void Workload::define_process(const std::string& name, store::Recovery recovery)
       return sign_document(context);
     };
   }
+}
+
+/// Inserts or removes a step, and has one node reload. The others follow when they are next
+/// started, or told to.
+void Workload::edit_process(Node& node) {
+  process::Catalog& catalog = cluster_.catalog;
+  auto& [name, definition] = *std::next(catalog.begin(), time_.below(catalog.size()));
+  auto& steps = definition.steps;
+  const auto place = steps.begin() + static_cast<std::ptrdiff_t>(time_.below(steps.size()));
+  if (steps.size() > 1 && time_.chance(0.4)) {
+    steps.erase(place);
+  } else {
+    steps.insert(place, catalog.steps.at(fmt::format("s{}", 1 + time_.below(step_names))));
+  }
+  time_.note(fmt::format("'{}' is edited, and {} reloads", name, node.name()));
+  node.reload();
 }
 
 void Workload::define_agent() {
@@ -93,6 +116,7 @@ void Workload::act() {
   Node& node = *nodes[time_.below(nodes.size())];
   if (submitted_.empty() || time_.chance(0.5)) return submit(node);
   if (time_.chance(0.25)) return void(trigger(node));
+  if (time_.chance(0.2)) return time_.chance(0.6) ? edit_process(node) : node.reload();
   // The latest instances are the likeliest to be running.
   const InstanceId id =
       submitted_.rbegin()[time_.below(std::min<std::size_t>(submitted_.size(), 8))];

@@ -10,8 +10,8 @@
 
 namespace covey::sim {
 
-/// What users and operators do in a run: they define processes and an agent, submit instances,
-/// trigger passes, and terminate, restart and resume. The seed chooses all of it.
+/// What users and operators do in a run: they define and edit processes, define an agent, submit
+/// instances, trigger passes, and terminate, restart and resume. The seed chooses all of it.
 class Workload {
  public:
   static constexpr const char* agent = "orders";
@@ -37,6 +37,7 @@ class Workload {
 
  private:
   void define_process(const std::string& name, store::Recovery recovery);
+  void edit_process(Node& node);
   void define_agent();
   void submit(Node& node);
   void control(Node& node, InstanceId id, scheduler::Action action);

@@ -21,11 +21,17 @@ class Backend {
   virtual std::vector<std::string> warnings() { return {}; }
   virtual bool outdated() const { return false; }
   virtual std::vector<Lease> migrate(const std::vector<Lease>& /*expired*/) { return {}; }
+  virtual void check_hand_over() {}
   virtual std::vector<std::string> hand_over() { return {}; }
   virtual WallTime now() { return wall_time(); }
 
   virtual ClusterSettings settings() = 0;
   virtual ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) = 0;
+
+  virtual void declare(const std::string& node, const std::string& holder,
+                       const std::vector<Version>& versions) = 0;
+  virtual std::vector<Version> versions(const VersionFilter& filter) = 0;
+  virtual std::vector<Declaration> declarations(const std::string& process) = 0;
 
   virtual Outcomes commit(Transaction& transaction) = 0;
   virtual std::vector<Instance> list(const Filter& filter, const Page& page) = 0;

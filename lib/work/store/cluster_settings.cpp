@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "covey/scheduling.h"
+
 namespace covey::store {
 namespace {
 
@@ -30,6 +32,10 @@ Retention retention_in(const ClusterSettings& settings) {
     if (found != settings.end()) retention.*part.value = Retention::Span(std::stoll(found->second));
   }
   return retention;
+}
+
+std::string pause_setting(int queue) {
+  return fmt::format("queue.{}.paused", queue);
 }
 
 }  // namespace
@@ -69,6 +75,19 @@ std::string format_span(Retention::Span span) {
     if (span.count() % size == 0) return fmt::format("{}{}", span.count() / size, letter);
   }
   return fmt::format("{}ms", span.count());
+}
+
+std::set<int> paused_queues(const ClusterSettings& settings) {
+  std::set<int> queues;
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    if (settings.contains(pause_setting(queue))) queues.insert(queue);
+  }
+  return queues;
+}
+
+void set_paused(ClusterSettings& settings, int queue, bool paused) {
+  settings.erase(pause_setting(queue));
+  if (paused) settings.emplace(pause_setting(queue), "true");
 }
 
 std::string channel_key(Store& store) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "store/store.h"
@@ -32,6 +33,10 @@ Retention propose_retention(Store& store, const RetentionRequest& request);
 Retention choose_retention(Store& store, const RetentionRequest& request);
 /// Formats the time in the largest unit that divides it, as in `7d` or `90s`.
 std::string format_span(Retention::Span span);
+
+/// Returns the queues that are paused on every node, including those that start later.
+std::set<int> paused_queues(const ClusterSettings& settings);
+void set_paused(ClusterSettings& settings, int queue, bool paused);
 
 inline constexpr const char* channel_key_setting = "channelKey";
 /// Returns the secret with which the store's nodes encrypt their channels. The first call makes it.

@@ -20,6 +20,16 @@ class ForwardingBackend : public Backend {
   ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) override {
     return inner_->edit_settings(edit);
   }
+  void declare(const std::string& node, const std::string& holder,
+               const std::vector<Version>& versions) override {
+    inner_->declare(node, holder, versions);
+  }
+  std::vector<Version> versions(const VersionFilter& filter) override {
+    return inner_->versions(filter);
+  }
+  std::vector<Declaration> declarations(const std::string& process) override {
+    return inner_->declarations(process);
+  }
   Outcomes commit(Transaction& transaction) override { return inner_->commit(transaction); }
   std::vector<Instance> list(const Filter& filter, const Page& page) override {
     return inner_->list(filter, page);

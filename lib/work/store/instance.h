@@ -15,6 +15,8 @@ namespace covey::store {
 using InstanceId = std::int64_t;
 /// Names immutable bytes. Zero is the empty document.
 using DocumentId = std::int64_t;
+/// Names one version of a process by its content. Positive, and below 2^53.
+using VersionId = std::int64_t;
 /// Milliseconds since 1970. Shown to people and used for purging, never for ownership.
 using WallTime = std::int64_t;
 
@@ -45,7 +47,7 @@ constexpr bool is_finished(State state) {
   return state >= State::completed;
 }
 
-/// An instance's row, without its documents and history. `error` and `context` may hold any bytes;
+/// An instance's row, without its documents and history. `error` and `position` may hold any bytes;
 /// other strings are UTF-8 without NUL.
 struct Instance {
   InstanceId id = 0;       ///< Set by the store. Below 2^53, and rising with submission.
@@ -58,12 +60,12 @@ struct Instance {
   int queue = 4;
   int weight = 3;
   Recovery recovery = Recovery::manual;
-  int step = 0;  ///< The index of the step to run next, or of the one running.
-  /// How often that step was started. Raise it in the change that starts the step.
+  VersionId version = 0;  ///< Zero for an instance from store version 1, until it runs again.
+  /// How often its current step was started. Raise it in the change that starts the step.
   int attempts = 0;
   WallTime not_before = 0;  ///< For back-off. The store only keeps it.
   std::string error;
-  std::string context;  ///< The scheduler's retry state, which the store does not read.
+  std::string position;  ///< Where it is in its version. Empty at the start, and otherwise opaque.
 
   // All set by the store.
   WallTime submitted = 0;

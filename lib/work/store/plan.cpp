@@ -55,7 +55,10 @@ class Planner {
       outcomes.push_back({Verdict::missing, {.id = change.instance.id}});
       return;
     }
-    if (old->epoch != change.instance.epoch ||
+    // After a failover, the id of a row that was read but never confirmed may be another's.
+    const bool other =
+        change.instance.submitted != 0 && change.instance.submitted != old->submitted;
+    if (other || old->epoch != change.instance.epoch ||
         (transaction_.owner && old->owner != *transaction_.owner)) {
       outcomes.push_back({Verdict::conflict, *old});
       return;
@@ -133,11 +136,11 @@ class Planner {
     row.queue = edited.queue;
     row.weight = edited.weight;
     row.recovery = edited.recovery;
-    row.step = edited.step;
+    row.version = edited.version;
     row.attempts = edited.attempts;
     row.not_before = edited.not_before;
     row.error = edited.error;
-    row.context = edited.context;
+    row.position = edited.position;
   }
 
   DocumentId add(const Document& document) {

@@ -130,6 +130,10 @@ std::vector<Lease> Store::migrate(const std::vector<Lease>& expired) {
   return backend_->migrate(expired);
 }
 
+void Store::check_hand_over() {
+  backend_->check_hand_over();
+}
+
 std::vector<std::string> Store::hand_over() {
   return backend_->hand_over();
 }
@@ -140,6 +144,19 @@ ClusterSettings Store::settings() {
 
 ClusterSettings Store::edit_settings(const std::function<void(ClusterSettings&)>& edit) {
   return backend_->edit_settings(edit);
+}
+
+void Store::declare(const std::string& node, const std::string& holder,
+                    const std::vector<Version>& versions) {
+  backend_->declare(node, holder, versions);
+}
+
+std::vector<Version> Store::versions(const VersionFilter& filter) {
+  return is_name(filter.process.value_or("")) ? backend_->versions(filter) : std::vector<Version>();
+}
+
+std::vector<Declaration> Store::declarations(const std::string& process) {
+  return is_name(process) ? backend_->declarations(process) : std::vector<Declaration>();
 }
 
 void Store::check(const Submission& submission) {

@@ -15,6 +15,7 @@
 #include "store/error.h"
 #include "store/instance.h"
 #include "store/lease.h"
+#include "store/versions.h"
 
 namespace covey::store {
 
@@ -103,6 +104,8 @@ class Store {
   /// Brings the tables up to date, unless a lease is held that is not exactly one of `expired`.
   /// Returns the leases that are held, so none once it has succeeded.
   std::vector<Lease> migrate(const std::vector<Lease>& expired);
+  /// Throws `Unreachable` if a node that `hand_over` needs does not answer. Changes nothing.
+  void check_hand_over();
   /// Gives the instances that other nodes own to those nodes' stores. Call it last, on a store that
   /// ends with its node. Returns a sentence for each kind of unfinished work that is lost.
   std::vector<std::string> hand_over();
@@ -110,6 +113,15 @@ class Store {
   ClusterSettings settings();
   /// Keeps what `edit` leaves, and returns it. `edit` may be called more than once.
   ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit);
+
+  /// Stores the versions that are new, and makes these the node's declarations in place of its
+  /// earlier ones. They count while `holder` has the node's lease. Safe to repeat.
+  void declare(const std::string& node, const std::string& holder,
+               const std::vector<Version>& versions);
+  /// Returns the matching versions in order of revision. A version is never removed.
+  std::vector<Version> versions(const VersionFilter& filter);
+  /// Returns the declarations of this process that count, by node. With `memory`, only this node's.
+  std::vector<Declaration> declarations(const std::string& process);
 
   /// Applies the transaction. After `Unreachable`, call it again with the same, unchanged
   /// transaction: it is applied once, and the outcomes are those of the attempt that succeeded.

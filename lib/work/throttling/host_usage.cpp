@@ -1,6 +1,7 @@
 #include "throttling/host_usage.h"
 
 #include <fmt/core.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <sstream>
 #include <string>
+#include <thread>
 
 #include "covey/error.h"
 
@@ -18,7 +20,6 @@ using std::filesystem::path;
 
 /// The names of the files and fields that report memory, which differ between cgroups v1 and v2.
 struct CgroupNames {
-  /// How the controller's line in `/proc/self/cgroup` goes on after its number.
   const char* controller;
   const char* mount;
   const char* limit;
@@ -27,8 +28,8 @@ struct CgroupNames {
 };
 
 constexpr std::array<CgroupNames, 2> cgroup_versions{{
-    {"::", "sys/fs/cgroup", "memory.max", "memory.current", {"active_file", "inactive_file"}},
-    {":memory:",
+    {"", "sys/fs/cgroup", "memory.max", "memory.current", {"active_file", "inactive_file"}},
+    {"memory",
      "sys/fs/cgroup/memory",
      "memory.limit_in_bytes",
      "memory.usage_in_bytes",
@@ -54,11 +55,17 @@ std::optional<std::int64_t> number_in_file(const path& file) {
   return std::nullopt;
 }
 
-path own_cgroup(const path& root, const CgroupNames& names) {
+/// `controller` is empty for cgroups v2. In v1, several may share one line.
+path own_cgroup(const path& root, std::string_view controller) {
   std::ifstream lines(root / "proc/self/cgroup");
   for (std::string line; std::getline(lines, line);) {
-    const std::string rest = line.substr(std::min(line.find(':'), line.size()));
-    if (rest.starts_with(names.controller)) return rest.substr(rest.find(':', 1) + 1);
+    std::istringstream parts(line);
+    std::string number;
+    std::string controllers;
+    std::string group;
+    std::getline(std::getline(std::getline(parts, number, ':'), controllers, ':'), group);
+    if (("," + controllers + ",").find(fmt::format(",{},", controller)) != std::string::npos)
+      return group;
   }
   return {};
 }
@@ -84,7 +91,7 @@ MemoryUse fullest_memory(const path& root) {
   for (const CgroupNames& names : cgroup_versions) {
     // This visits the cgroup and each parent up to the root. Inside a container the path may exist
     // only on the host, and the container's own cgroup is then the root.
-    for (path group = own_cgroup(root, names);; group = group.parent_path()) {
+    for (path group = own_cgroup(root, names.controller);; group = group.parent_path()) {
       const auto use = cgroup_use(root / names.mount / group.relative_path(), names);
       if (use && use->limit < host && (!fullest || use->percent() > fullest->percent())) {
         fullest = use;
@@ -94,6 +101,30 @@ MemoryUse fullest_memory(const path& root) {
   }
   if (fullest) return *fullest;
   return {host - field(root / "proc/meminfo", "MemAvailable:") * 1024, host};
+}
+
+int usable_cores(const path& root) {
+  cpu_set_t allowed;
+  std::int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                           ? CPU_COUNT(&allowed)
+                           : std::thread::hardware_concurrency();
+  const auto limit = [&](std::int64_t quota, std::int64_t period) {
+    if (quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
+  };
+  for (path group = own_cgroup(root, "");; group = group.parent_path()) {
+    std::int64_t quota = 0;
+    std::int64_t period = 0;
+    std::ifstream(root / "sys/fs/cgroup" / group.relative_path() / "cpu.max") >> quota >> period;
+    limit(quota, period);
+    if (!group.has_relative_path()) break;
+  }
+  for (path group = own_cgroup(root, "cpu");; group = group.parent_path()) {
+    const path folder = root / "sys/fs/cgroup/cpu" / group.relative_path();
+    limit(number_in_file(folder / "cpu.cfs_quota_us").value_or(0),
+          number_in_file(folder / "cpu.cfs_period_us").value_or(0));
+    if (!group.has_relative_path()) break;
+  }
+  return static_cast<int>(std::max<std::int64_t>(cores, 1));
 }
 
 CpuTicks cpu_ticks(const path& root) {

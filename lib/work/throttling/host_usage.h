@@ -20,6 +20,10 @@ std::int64_t resident_bytes(const std::filesystem::path& root);
 /// the host if none has. File caches do not count as used, since the kernel drops them at need.
 MemoryUse fullest_memory(const std::filesystem::path& root);
 
+/// Returns how many processors this process can keep busy: those that it may run on, or fewer if
+/// one of its cgroups has a quota. Does not throw.
+int usable_cores(const std::filesystem::path& root);
+
 /// Clock ticks, summed over all of the host's processors since the host started.
 struct CpuTicks {
   std::int64_t busy = 0;

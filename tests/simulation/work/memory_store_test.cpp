@@ -49,6 +49,16 @@ TEST_CASE_FIXTURE(HandedOff, "a home that drains runs what it has just recovered
   CHECK(state_in("n1") == State::completed);
 }
 
+TEST_CASE_FIXTURE(HandedOff, "a home that drains takes its work back from a peer that hangs") {
+  sim::Node& peer = (*this)["n2"];
+  peer.process->paused = true;
+  (*this)["n1"].scheduler.drain();
+  time.run_for(3s);
+  disconnect(peer);
+  REQUIRE(run_until([&] { return !(*this)["n1"].process->alive; }));
+  CHECK(state_in("n1") == State::completed);
+}
+
 TEST_CASE("a memory store that ends says that its interrupted instances end with it") {
   HandedOff scene(store::Recovery::manual);
   scene.kill(scene["n2"]);

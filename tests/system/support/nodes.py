@@ -122,11 +122,12 @@ class NodeTest(SystemTest):
             fcntl.flock(gate, fcntl.LOCK_EX)
             yield
 
-    def launch(self, name, settings=None):
+    def launch(self, name, settings=None, config=None):
         """Starts a node without waiting for it. A name keeps its ports, unless `settings` has others."""
         keys = {"node.name": name, "node.basePort": self._ports[name]} | self.settings | (settings or {})
         words = [word for key, value in keys.items() for word in ("-D", f"{key}={value}")]
-        node = self.start("node", *words, name=name, program=self.program, kind=Node)
+        node = self.start("node", *words, *(["--config", config] if config else []), name=name,
+                          program=self.program, kind=Node)
         node.url = f"http://127.0.0.1:{keys['node.basePort']}"
         return node
 

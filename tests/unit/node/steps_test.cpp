@@ -44,8 +44,7 @@ TEST_CASE_FIXTURE(Nodes, "a failed command halts with its error and its standard
   CHECK(instance.error == "step bad: sh exited with 3: no partner");
   CHECK(node.history(instance.id).back().detail == "first\nno partner\n");
   CHECK(node.document(instance.id)->view() == "in a");
-  CHECK(ended(node, node.submit("missing", "")).error.find("cannot run /no/such/program") !=
-        std::string::npos);
+  CHECK_THROWS_AS(node.submit("missing", ""), Unavailable);
 }
 
 TEST_CASE_FIXTURE(Nodes, "a step that overruns its timeout fails") {

@@ -18,11 +18,11 @@ TEST_CASE("an instance comes back with every field, its document and its history
                        .queue = 9,
                        .weight = 7,
                        .recovery = Recovery::restart,
-                       .step = 2,
+                       .version = std::int64_t{1} << 52,
                        .attempts = 1,
                        .not_before = -5,
                        .error = "\xff\0x"s,
-                       .context = "\0\x80"s};
+                       .position = "\0\x80"s};
   const Event event{12, "node 1", "map", "submitted", 34, "\0\xfe"s};
   const Instance row =
       store.add({.instance = given, .document = Bytes("a\0b"s), .events = {event}});

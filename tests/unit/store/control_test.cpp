@@ -25,7 +25,7 @@ TEST_CASE("a takeover moves waiting work and treats running work by its recovery
   const auto running = [&](Recovery level, int attempts = 1) {
     Instance row = store.add(Instance{.owner = "a", .recovery = level});
     row.state = State::running;
-    row.step = 2;
+    row.position = "2";
     row.attempts = attempts;
     return store.apply({row, Bytes("half")}).instance;
   };
@@ -42,9 +42,9 @@ TEST_CASE("a takeover moves waiting work and treats running work by its recovery
   CHECK(store.find(terminate.id)->state == State::terminated);
   CHECK(store.find(deadly.id)->state == State::interrupted);
   CHECK(store.find(deadly.id)->error.ends_with("started 3 times"));
-  CHECK(store.find(resume.id)->step == 2);
+  CHECK(store.find(resume.id)->position == "2");
   CHECK(store.text(store.find(resume.id)->document) == "half");
-  CHECK(store.find(restart.id)->step == 0);
+  CHECK(store.find(restart.id)->position.empty());
   CHECK(store.text(store.find(restart.id)->document) == "text");
   CHECK(store.history(resume.id).back().outcome == "interrupted");
   CHECK(store.apply({resume, Bytes("from the dead")}).verdict == Verdict::conflict);

@@ -1,5 +1,6 @@
 // From version 1 of the store. `tools/test-long released` does the same with the released build.
 #include "fixture.h"
+#include "process/position.h"
 #include "store/cluster_settings.h"
 #include "store/sql/restore_detector.h"
 #include "store/sql/schema.h"
@@ -7,7 +8,7 @@
 namespace covey::store {
 namespace {
 
-/// It holds one completed instance with a key, and a node's lease.
+/// It holds a halted instance, a completed one with a key, and a node's lease.
 std::string store_of_version_1() {
   const std::string url = each_database();
   sql::Database database({.url = url});
@@ -17,6 +18,12 @@ std::string store_of_version_1() {
   database.write([](sql::Connection& db) {
     db.run(R"(INSERT INTO covey_instances
               VALUES (7, 3, 4, 'old', 4, 3, 0, 1, 0, 0, 5, 5, 0, 0, 0, 0, 'order', 'k', '', $1, $1))",
+           {sql::Blob{}});
+    // This one has halted at its second step, whose two failures are in its retry state.
+    db.run(R"(INSERT INTO covey_instances
+              VALUES (6, 3, 2, 'old', 4, 3, 0, 1, 0, 0, 5, 5, 0, 0, 0, 0, 'order', '', '', $1, $2))",
+           {sql::Blob{}, sql::Blob{"\x08\x02"}});
+    db.run("INSERT INTO covey_history VALUES (6, 3, 0, 5, 'old', 'gate', 'failed', 0, $1)",
            {sql::Blob{}});
     raise_instance_ids(db, 7);
     db.script("INSERT INTO covey_leases VALUES ('node/old', 'run', 1, 9)");
@@ -43,6 +50,11 @@ TEST_CASE("an outdated store is read, and is migrated only once no lease is rene
   REQUIRE(renewed.size() == 1);
   CHECK(store.migrate(renewed).empty());
   CHECK_FALSE(store.outdated());
+  const process::Position position = process::decode_position(store.find(6)->position);
+  CHECK(std::tuple(position.step, position.failures, position.last_step) ==
+        std::tuple(1, 2, "gate"));
+  CHECK(store.find(6)->version == 0);
+  CHECK(process::decode_position(store.find(7)->position).step == 1);
 
   CHECK(store.offer(submission("", "k")).verdict == Verdict::duplicate);
   CHECK(store.offer(submission("other", "k")).verdict == Verdict::changed);

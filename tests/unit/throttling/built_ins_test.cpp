@@ -80,6 +80,23 @@ TEST_CASE("the memory limit is the fullest cgroup's, or else the host's") {
   CHECK(fullest_memory(root).percent() == expected);
 }
 
+TEST_CASE("a cgroup's quota limits the usable cores") {
+  const auto root = test::scratch_folder();
+  const int unlimited = usable_cores(root);
+  write_file(root / "proc/self/cgroup", "4:cpu,cpuacct:/x\n0::/a/b\n");
+  write_file(root / "sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
+  write_file(root / "sys/fs/cgroup/cpu/x/cpu.cfs_quota_us", "-1\n");
+  write_file(root / "sys/fs/cgroup/cpu/x/cpu.cfs_period_us", "100000\n");
+  CHECK(usable_cores(root) == unlimited);
+  SUBCASE("version 2, on a parent") {
+    write_file(root / "sys/fs/cgroup/a/cpu.max", "50000 100000\n");
+  }
+  SUBCASE("version 1") {
+    write_file(root / "sys/fs/cgroup/cpu/x/cpu.cfs_quota_us", "100000\n");
+  }
+  CHECK(usable_cores(root) == 1);
+}
+
 TEST_CASE("this host's usage can be read") {
   CHECK(resident_bytes("/") > 100'000);
   CHECK(fullest_memory("/").limit > resident_bytes("/"));

@@ -5,44 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "client/display.h"
-#include "client/node_client.h"
+#include "client/instance_selection.h"
 #include "config/text.h"
 
 namespace covey::tool {
 namespace {
-
-/// The options that select instances.
-class InstanceSelection {
- public:
-  std::vector<Option> with_options(std::vector<Option> own) {
-    own.insert(own.begin(),
-               {{"ID", &values_["id"], "Instances, by id"},
-                {"--state", &values_["state"],
-                 "waiting, running, halted, interrupted, completed or terminated; may be a list"},
-                {"--process", &values_["process"], "Of this process"},
-                {"--key", &values_["key"], "With this key"},
-                {"--owner", &values_["node"], "On this node"},
-                {"--queue", &values_["queue"], "In this queue"},
-                {"--older-than", &values_["older_than"], "Unchanged for this long, such as 2h"},
-                {"--newer-than", &values_["newer_than"], "Changed within this time"}});
-    return own;
-  }
-
-  Query query() const {
-    Query query;
-    for (const auto& [name, values] : values_) {
-      const std::string option = name == "older_than" ? "--older-than" : "--newer-than";
-      for (const std::string& value : values) {
-        const bool age = name.ends_with("_than");
-        query.emplace(name, age ? std::to_string(option_milliseconds(option, value)) : value);
-      }
-    }
-    return query;
-  }
-
- private:
-  std::map<std::string, std::vector<std::string>> values_;
-};
 
 std::string instance_path(const std::string& id) {
   if (id.empty() || id.find_first_not_of("0123456789") != std::string::npos) {
@@ -146,6 +113,7 @@ class ShowInstance : public Command {
   static void print_fields(const Json& instance) {
     std::vector<TableRow> rows{{"instance", instance.at("id").dump()},
                                {"process", instance.at("process")},
+                               {"version", instance.at("version").dump()},
                                {"label", instance.at("label")},
                                {"key", instance.at("key")},
                                {"state", instance.at("state")},

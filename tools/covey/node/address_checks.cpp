@@ -13,7 +13,12 @@ namespace {
 
 /// Tells from its form alone that the text is neither an address nor a host's name.
 bool is_malformed_host(const std::string& text) {
-  if (text.starts_with("match-")) return false;
+  for (const char* form : {"match-interface:", "match-address:", "match-host:"}) {
+    if (text.starts_with(form)) return false;
+  }
+  // A port, brackets or a prefix length. An IPv6 address may have a zone after it.
+  if (text.find_first_of(":[/") != std::string::npos)
+    return !Endpoint::parse(text.substr(0, text.find('%')), 0);
   in_addr unused{};
   const bool numeric = text.find_first_not_of("0123456789.") == std::string::npos;
   return numeric ? inet_aton(text.c_str(), &unused) == 0

@@ -8,6 +8,7 @@
 #include "covey/channel.h"
 #include "http/server.h"
 #include "node/start_checks.h"
+#include "runtime/command.h"
 #include "store/sql/url.h"
 #include "transports/loop.h"
 #include "transports/tcp/tls.h"
@@ -59,6 +60,10 @@ void check_sqlite_place(const std::string& url) {
   if (!url.starts_with("sqlite:")) return;
   const std::filesystem::path file = store::sql::sqlite_path(url);
   std::error_code ignored;
+  if (std::error_code cause;
+      !exists(file, cause) &&
+      (cause == std::errc::filename_too_long || cause == std::errc::too_many_symbolic_link_levels))
+    throw ConfigError(cause.message());
   if (is_directory(file, ignored)) throw ConfigError(file.string() + " is a folder; name a file");
   // A folder that this user cannot look into has no known status, and may do for the node's user.
   const auto folder = status(file.parent_path(), ignored);
@@ -67,10 +72,30 @@ void check_sqlite_place(const std::string& url) {
   }
 }
 
+/// A step that is bound to another node needs no program here.
+void check_programs(config::Settings& keys, const node::Configuration& configuration) {
+  for (const auto& [name, process] : configuration.catalog) {
+    for (const process::StepDefinition& listed : process.steps) {
+      for (const process::StepDefinition* step : {&listed, listed.on_fault.get()}) {
+        if (step == nullptr || step->program.empty()) continue;
+        const std::string& mandatory = listed.mandatory_node;
+        if (!mandatory.empty() && mandatory != configuration.scheduler.node) continue;
+        const bool relative =
+            step->program.find('/') != std::string::npos && step->program.front() != '/';
+        const std::string fault = runtime::program_fault(step->program);
+        if (!fault.empty())
+          keys.reject("step." + step->name + ".command",
+                      fault + (relative ? "; run this check in the node's working folder" : ""));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void check_files(config::Settings& keys, const node::Configuration& configuration,
                  const std::vector<ChannelStack>& channels) {
+  check_programs(keys, configuration);
   reject_if_it_throws(keys, "store.url", [&] { check_sqlite_place(configuration.store.url); });
   reject_if_it_throws(keys, "admin.tokenFile", [&] { configuration.token.load(); });
   if (!configuration.admin.key_file.empty()) {

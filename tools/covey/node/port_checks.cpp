@@ -31,11 +31,16 @@ class PortPlan {
     std::int64_t port;
   };
 
+  static std::string canonical(const std::string& host) {
+    return host == "localhost" || host == "LOOPBACK" ? "127.0.0.1" : host;
+  }
+
   const Listener* find(const std::string& host, std::int64_t port) const {
     const auto found = std::ranges::find_if(taken_, [&](const Listener& other) {
       const bool wildcard =
           other.host == "::" || (other.host == "0.0.0.0" && host.find(':') == std::string::npos);
-      return other.port == port && (wildcard || (!host.empty() && other.host == host));
+      return other.port == port &&
+             (wildcard || (!host.empty() && canonical(other.host) == canonical(host)));
     });
     return found == taken_.end() ? nullptr : &*found;
   }

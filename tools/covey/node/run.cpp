@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <thread>
 
 #include "covey/http.h"
@@ -15,24 +16,39 @@ namespace {
 /// Each running command step holds six file descriptors, so the usual limit of 1,024 would make
 /// steps fail from 170 threads on.
 constexpr rlim_t node_descriptors = 65'536;
+constexpr Duration hangup_check_interval = std::chrono::milliseconds(100);
 
-/// Drains the node when the stop signal comes, even if the node is still starting.
-class DrainOnSignal {
+std::atomic<bool> hung_up = false;
+
+/// Drains the node when the stop signal comes, even if the node is still starting. Until then,
+/// SIGHUP reloads its processes.
+class NodeSignals {
  public:
-  DrainOnSignal(Node& node, StopSignal& signal)
-      : signal_(signal), thread_([this, &node] {
-          signal_.wait();
+  NodeSignals(Node& node, StopSignal& signal, const LogSink& log)
+      : signal_(signal), thread_([this, &node, &log] {
+          while (!signal_.wait_for(hangup_check_interval)) {
+            if (hung_up.exchange(false)) reload(node, log);
+          }
           if (!cancelled_) node.drain();
         }) {}
-  ~DrainOnSignal() {
+  ~NodeSignals() {
     cancelled_ = true;
     signal_.request();
     thread_.join();
   }
-  DrainOnSignal(const DrainOnSignal&) = delete;
-  DrainOnSignal& operator=(const DrainOnSignal&) = delete;
+  NodeSignals(const NodeSignals&) = delete;
+  NodeSignals& operator=(const NodeSignals&) = delete;
 
  private:
+  static void reload(Node& node, const LogSink& log) {
+    try {
+      node.reload();
+      node.write_audit({.who = "SIGHUP", .action = "reload", .outcome = "done"});
+    } catch (const std::exception& error) {
+      log(LogLevel::error, std::string("reloading: ") + error.what());
+    }
+  }
+
   StopSignal& signal_;
   std::atomic<bool> cancelled_{false};
   std::thread thread_;
@@ -49,10 +65,11 @@ class RunNode : public Command {
   int run() override {
     raise_descriptor_limit(node_descriptors);
     StopSignal stop;
+    std::signal(SIGHUP, [](int) { hung_up = true; });
     const LogSink log = stderr_log(LogLevel::info, log_format_);
     Node node({.config = source_.paths, .settings = source_.defines, .log = log});
     const HttpApi api(node, log);
-    const DrainOnSignal drainer(node, stop);
+    const NodeSignals signals(node, stop, log);
     node.start();
     node.wait_stopped();
     log(LogLevel::info, "stopped");
@@ -64,7 +81,8 @@ class RunNode : public Command {
   std::string log_format_;
 };
 
-const Registered<RunNode> run_node("node", "Run a node; SIGTERM drains it");
+const Registered<RunNode> run_node("node",
+                                   "Run a node; SIGTERM drains it, SIGHUP reloads its processes");
 
 }  // namespace
 }  // namespace covey::tool

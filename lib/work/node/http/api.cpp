@@ -12,6 +12,7 @@ http::Routes all_routes(Node& node, const http::LoadHistory& history,
   http::add_cluster_routes(routes, node, history);
   http::add_steering_routes(routes, node);
   http::add_instance_routes(routes, node);
+  http::add_process_routes(routes, node);
   http::add_submission_routes(routes, node, max_document_bytes);
   http::add_agent_routes(routes, node);
   http::add_monitoring_routes(routes, node);

@@ -57,6 +57,7 @@ InstanceFilter read_filter(const Request& request) {
 Json instance_json(const Instance& instance) {
   return {{"id", instance.id},
           {"process", instance.process},
+          {"version", instance.version},
           {"key", instance.key},
           {"label", instance.label},
           {"state", to_string(instance.state)},
@@ -152,6 +153,12 @@ Response act_on_matches(Node& node, const InstanceAction& action, const Request&
   return json_response(Json::object({{"changed", (node.*action.apply)(read_filter(request))}}));
 }
 
+Response move_instances(Node& node, const Request& request) {
+  const MoveTarget target{request.integer("version", 1, INT64_MAX).value_or(0),
+                          request.text("step").value_or("")};
+  return json_response(Json::object({{"changed", node.move(read_filter(request), target)}}));
+}
+
 }  // namespace
 
 void add_instance_routes(Routes& routes, Node& node) {
@@ -163,6 +170,8 @@ void add_instance_routes(Routes& routes, Node& node) {
   routes.push_back({"GET", path + "/*", with_node(show_instance)});
   routes.push_back({"GET", path + "/*/document", with_node(send_document)});
   routes.push_back({"GET", path + "/*/result", with_node(send_result)});
+  routes.push_back(
+      {"POST", path + "/move", with_node(move_instances), filter_parameters({"version", "step"})});
   for (const InstanceAction& action : instance_actions) {
     routes.push_back(
         {"POST", path + "/*/" + action.name, std::bind_front(act_on_one, std::ref(node), action)});

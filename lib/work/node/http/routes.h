@@ -12,6 +12,7 @@ class LoadHistory;
 void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history);
 void add_steering_routes(Routes& routes, Node& node);
 void add_instance_routes(Routes& routes, Node& node);
+void add_process_routes(Routes& routes, Node& node);
 void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes);
 void add_agent_routes(Routes& routes, Node& node);
 void add_monitoring_routes(Routes& routes, Node& node);

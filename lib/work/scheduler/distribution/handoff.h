@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "process/versions.h"
 #include "scheduler/distribution/messages.h"
 #include "scheduler/distribution/peers.h"
 #include "scheduler/queues/instance_table.h"
@@ -59,12 +60,9 @@ class HandoffSender {
 /// cannot run until the sender's `Go` arrives.
 class HandoffReceiver {
  public:
-  HandoffReceiver(const Settings& settings, InstanceTable& table, Host& host,
-                  std::vector<StepId> runnable_steps)
-      : settings_(settings),
-        table_(table),
-        host_(host),
-        runnable_steps_(std::move(runnable_steps)) {}
+  HandoffReceiver(const Settings& settings, InstanceTable& table, process::Versions& versions,
+                  Host& host)
+      : settings_(settings), table_(table), versions_(versions), host_(host) {}
 
   /// Accepts each item that would be better off here, judged by this node's current `load`.
   std::vector<bool> on_offer(const std::string& from, const Offer& offer, Load load);
@@ -77,7 +75,6 @@ class HandoffReceiver {
   std::int64_t held(int queue) const { return held_.count.of(queue); }
   std::int64_t held_weight() const { return held_.weight; }
   bool idle() const { return reservations_.empty(); }
-  const std::vector<StepId>& runnable_steps() const { return runnable_steps_; }
 
  private:
   struct Reservation {
@@ -91,8 +88,8 @@ class HandoffReceiver {
 
   const Settings& settings_;
   InstanceTable& table_;
+  process::Versions& versions_;
   Host& host_;
-  const std::vector<StepId> runnable_steps_;
   Reservations reservations_;
   Reservation held_;
 };

@@ -11,7 +11,7 @@ std::vector<bool> HandoffReceiver::on_offer(const std::string& from, const Offer
   for (const Offer::Item& item : offer.items) {
     QueueLoad& queue = load.queues.of(item.queue);
     const bool takes = load.state == NodeState::active && queue.room > 0 &&
-                       std::ranges::binary_search(runnable_steps_, item.step) &&
+                       std::ranges::binary_search(versions_.runnable_steps(), item.step) &&
                        (item.forced || imbalance(item.at_sender, position_in(load, item.queue),
                                                  offer.by_weight) > 0);
     accepted.push_back(takes);

@@ -21,13 +21,11 @@ const std::string* HandoffSender::destination(const LocalInstance& instance,
                                               bool may_stay, bool& forced) const {
   const TimePoint now = host_.now();
   forced = true;
-  if (instance.process != nullptr && instance.process->has(instance.row.step)) {
-    const std::string& preferred = instance.process->steps[instance.row.step].preferred_node;
-    if (may_stay && preferred == settings_.node) return nullptr;
-    // Nodes that disagree on the preferred node must pause before passing an instance back.
-    const bool free = now >= instance.settled_until || instance.cycle_steps > 0;
-    if (!preferred.empty() && free && peers_.takes(preferred, candidate, now)) return &preferred;
-  }
+  const std::string& preferred = instance.process->steps[instance.step].preferred_node;
+  if (may_stay && preferred == settings_.node) return nullptr;
+  // Nodes that disagree on the preferred node must pause before passing an instance back.
+  const bool free = now >= instance.settled_until || instance.cycle_steps > 0;
+  if (!preferred.empty() && free && peers_.takes(preferred, candidate, now)) return &preferred;
   if (!may_stay) return peers_.least_loaded(candidate, own, now);
   forced = false;
   if (now < instance.settled_until) return nullptr;
@@ -35,10 +33,10 @@ const std::string* HandoffSender::destination(const LocalInstance& instance,
 }
 
 bool HandoffSender::consider(LocalInstance& instance, const QueuePosition& own, bool may_stay) {
-  if (peers_.empty()) return false;
+  if (peers_.empty() || !instance.process || !instance.process->has(instance.step)) return false;
   may_stay = may_stay && instance.can_run(settings_.node);
   Offer::Item item{instance.row.queue, instance.row.weight,
-                   process::step_id(instance.row.process, instance.row.step), false, own};
+                   instance.process->steps[instance.step].id, false, own};
   const std::string* peer = destination(instance, candidate_of(item), own, may_stay, item.forced);
   if (peer == nullptr) return false;
 

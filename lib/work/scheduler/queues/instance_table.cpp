@@ -1,10 +1,13 @@
 #include "scheduler/queues/instance_table.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
 
 #include "base/invariant.h"
+#include "process/position.h"
 
 namespace covey::scheduler {
 namespace {
@@ -13,15 +16,13 @@ namespace {
 constexpr std::size_t cached_document_bytes = 2048;
 /// Caps a back-off that was written before the wall clock was set back.
 constexpr std::chrono::milliseconds longest_back_off = std::chrono::hours(24);
+constexpr std::int64_t logged_halts = 10;
+constexpr Duration halt_log_period = std::chrono::seconds(10);
 
 }  // namespace
 
-InstanceTable::InstanceTable(const Settings& settings, const Catalog& catalog, Host& host)
-    : queues(settings),
-      commits(settings.node, host),
-      settings_(settings),
-      catalog_(catalog),
-      host_(host) {}
+InstanceTable::InstanceTable(const Settings& settings, Host& host)
+    : queues(settings), commits(settings.node, host), settings_(settings), host_(host) {}
 
 LocalInstance* InstanceTable::admit(store::Instance row, std::optional<Bytes> document) {
   invariant(row.owner == settings_.node && row.state == store::State::waiting,
@@ -29,8 +30,6 @@ LocalInstance* InstanceTable::admit(store::Instance row, std::optional<Bytes> do
   const auto [place, added] = instances_.try_emplace(row.id);
   if (!added) return nullptr;
   LocalInstance& instance = place->second;
-  const auto process = catalog_.find(row.process);
-  if (process != catalog_.end()) instance.process = &process->second;
   instance.row = std::move(row);
   instance.document = std::move(document);
   return place_or_delay(instance) ? &instance : nullptr;
@@ -66,7 +65,8 @@ void InstanceTable::commit(LocalInstance& instance, store::Change change, bool n
     if (document) instance.document = std::move(document);
     next(&instance);
   };
-  commits.add(std::move(change), need_document && !instance.document, std::move(done));
+  commits.add(std::move(change), &instance.row, need_document && !instance.document,
+              std::move(done));
 }
 
 void InstanceTable::commit_and_release(LocalInstance& instance, store::Change change) {
@@ -74,12 +74,50 @@ void InstanceTable::commit_and_release(LocalInstance& instance, store::Change ch
     if (committed == nullptr) return;
     const store::Instance& row = committed->row;
     counters.completed += row.state == store::State::completed ? 1 : 0;
-    counters.halted += row.state == store::State::halted ? 1 : 0;
+    if (row.state == store::State::halted) log_halt(*committed);
     if (row.state != store::State::waiting || row.owner != settings_.node) {
       return forget(*committed);
     }
     place_or_delay(*committed);
   });
+}
+
+/// The error is left out, since it may quote the document or what a command printed.
+void InstanceTable::log_halt(const LocalInstance& instance) {
+  ++counters.halted;
+  if (halts_in_period_ == 0) halt_period_ends_ = host_.now() + halt_log_period;
+  if (++halts_in_period_ > logged_halts) return;
+  const int step = process::decode_position(instance.row.position).step;
+  const bool named = instance.process && instance.process->has(step);
+  host_.log(LogLevel::warning,
+            fmt::format("instance {0} of {1} has halted{2}; see: covey process show {0}",
+                        instance.row.id, instance.row.process,
+                        named ? " at step " + instance.process->steps[step].name : ""));
+}
+
+void InstanceTable::log_further_halts() {
+  if (halts_in_period_ == 0 || host_.now() < halt_period_ends_) return;
+  const std::int64_t unlogged = std::exchange(halts_in_period_, 0) - logged_halts;
+  if (unlogged <= 0) return;
+  host_.log(LogLevel::warning,
+            fmt::format("{} more instances have halted; see: covey process list --state halted",
+                        unlogged));
+}
+
+void InstanceTable::rearrive() {
+  std::vector<LocalInstance*> taken;
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    while (LocalInstance* instance = queues.front(queue)) {
+      queues.pop(queue);
+      taken.push_back(instance);
+    }
+    std::ranges::move(std::exchange(stranded_.of(queue), {}), std::back_inserter(taken));
+  }
+  for (LocalInstance* instance : taken) {
+    ++arriving_.of(instance->row.queue);
+    arriving_weight_ += instance->row.weight;
+  }
+  arrivals_.insert(arrivals_.begin(), taken.begin(), taken.end());
 }
 
 void InstanceTable::refused(LocalInstance& instance, store::Outcome& outcome) {
@@ -139,8 +177,10 @@ void InstanceTable::enqueue(LocalInstance& instance) {
 
 void InstanceTable::take_back(LocalInstance& instance) {
   const Duration pause = back_off(instance);
-  if (pause == Duration::zero()) return enqueue(instance);
-  delay(instance, pause);
+  if (pause != Duration::zero()) return delay(instance, pause);
+  // The definitions may have changed while it was on offer.
+  rebind(instance);
+  enqueue(instance);
 }
 
 void InstanceTable::delay(LocalInstance& instance, Duration time) {

@@ -32,7 +32,7 @@ struct Counters {
 /// instances, which wait for a time, and stranded ones, whose next step this node cannot run.
 class InstanceTable {
  public:
-  InstanceTable(const Settings& settings, const Catalog& catalog, Host& host);
+  InstanceTable(const Settings& settings, Host& host);
 
   /// Adds a waiting row that this node owns. Returns null if the row is in memory already, or is
   /// left in the store for lack of room.
@@ -59,15 +59,20 @@ class InstanceTable {
   /// Has the instance arrive again later. It holds no thread and no place in a queue meanwhile.
   void delay(LocalInstance& instance, Duration time);
   void wake_delayed();
+  /// Logs how many halts have gone unlogged because there were too many. Call it often.
+  void log_further_halts();
   /// Removes the stranded instances for which `take` returns true.
   void take_stranded(int queue, const std::function<bool(LocalInstance&)>& take);
   /// The same for the delayed instances.
   void take_delayed(const std::function<bool(LocalInstance&)>& take);
+  /// Has every queued and stranded instance arrive again, in its order.
+  void rearrive();
   /// Forgets those of the instances that are queued or delayed. If a row is in fact still waiting,
   /// the backlog scanner finds it again.
   void drop_queued(const std::vector<store::InstanceId>& ids);
 
   std::int64_t stranded(int queue) const { return std::ssize(stranded_.of(queue)); }
+  const LocalInstance& first_stranded(int queue) const { return *stranded_.of(queue).front(); }
   std::int64_t delayed(int queue) const { return delayed_count_.of(queue); }
   bool delayed_fill_window() const { return std::ssize(delayed_) >= settings_.window; }
   /// The instances that count against the window: queued, or about to be.
@@ -75,6 +80,8 @@ class InstanceTable {
   std::int64_t weight() const { return queues.weight() + arriving_weight_; }
   std::size_t size() const { return instances_.size(); }
 
+  /// Brings an instance's `process` and `step` up to date.
+  std::function<void(LocalInstance&)> rebind;
   RunQueues queues;
   GroupCommit commits;
   Counters counters;
@@ -85,10 +92,10 @@ class InstanceTable {
   /// Makes the instance ready, or delays it until its retry. Returns false if it was left to
   /// the store instead.
   bool place_or_delay(LocalInstance& instance);
+  void log_halt(const LocalInstance& instance);
   void refused(LocalInstance& instance, store::Outcome& outcome);
 
   const Settings& settings_;
-  const Catalog& catalog_;
   Host& host_;
   std::unordered_map<store::InstanceId, LocalInstance> instances_;
   std::vector<LocalInstance*> arrivals_;
@@ -97,6 +104,8 @@ class InstanceTable {
   PerQueue<std::vector<LocalInstance*>> stranded_;
   std::multimap<TimePoint, LocalInstance*> delayed_;
   PerQueue<std::int64_t> delayed_count_;
+  TimePoint halt_period_ends_;
+  std::int64_t halts_in_period_ = 0;
 };
 
 }  // namespace covey::scheduler

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -14,8 +15,10 @@ namespace covey::scheduler {
 struct LocalInstance {
   /// As last committed. Its `attempts` counts the starts that have not come to an orderly end.
   store::Instance row;
-  const ProcessDefinition* process = nullptr;  ///< Null if this node lacks it.
-  std::optional<Bytes> document;               ///< Absent while it is only in the store.
+  /// Its version and its step in that, as of its last arrival. Null while the version is unknown.
+  std::shared_ptr<const ProcessDefinition> process;
+  int step = 0;
+  std::optional<Bytes> document;  ///< Absent while it is only in the store.
   TimePoint queued_at;
   TimePoint settled_until;  ///< After a handoff, it is not handed off for load before this time.
   TimePoint cycle_began;
@@ -25,7 +28,7 @@ struct LocalInstance {
   std::atomic<bool> cancelled{false};  ///< The one field that workers read.
 
   bool can_run(std::string_view node) const {
-    return process != nullptr && process->can_run(row.step, node);
+    return process != nullptr && process->can_run(step, node);
   }
 };
 

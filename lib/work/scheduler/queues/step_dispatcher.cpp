@@ -81,14 +81,15 @@ void StepDispatcher::fill(ThreadRef thread) {
 }
 
 std::optional<Duration> StepDispatcher::quick(const LocalInstance& instance) const {
-  const auto found = typical_.find(&instance.process->steps[instance.row.step]);
-  if (found == typical_.end() || instance.row.attempts > 0 || !instance.row.context.empty())
+  const auto found = typical_.find(instance.process->steps[instance.step].id);
+  if (found == typical_.end() || instance.row.attempts > 0 || !instance.row.error.empty())
     return {};
   return found->second;
 }
 
 void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Change change) {
   change.instance.state = store::State::running;
+  change.instance.version = instance.process->version;
   ++change.instance.attempts;
   ++thread->uncommitted;
   const store::InstanceId id = instance.row.id;
@@ -114,10 +115,10 @@ process::Task StepDispatcher::prepare(LocalInstance& instance) const {
   const QueueSettings& limits = settings_.queues.of(instance.row.queue);
   invariant(instance.row.state == store::State::running && instance.row.owner == settings_.node,
             "a step runs only once its start is committed");
-  Task task{&instance.row, instance.process, &instance.cancelled,
-            process::decode_retry_state(instance.row.context), *instance.document};
-  // The on-fault step may have been taken out of the definition since.
-  if (!instance.process->steps[task.step].on_fault) task.retry.in_fault = false;
+  Task task{&instance.row, instance.process.get(), &instance.cancelled,
+            process::decode_position(instance.row.position), *instance.document};
+  // Where the version leaves the step's faults open, the on-fault step may have been taken out.
+  if (!instance.process->steps[task.step].on_fault) task.position.in_fault = false;
   if (!instance.process->save_each_step)
     task.steps_allowed = limits.cycle_steps - instance.cycle_steps;
   task.time_allowed = limits.cycle_time - (host_.now() - instance.cycle_began);
@@ -148,9 +149,10 @@ void StepDispatcher::finished(ThreadRef thread) {
 
 void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   LocalInstance& instance = *table_.find(task.row->id);
-  const StepDefinition& step = instance.process->steps[instance.row.step];
-  if (step.in_process) {
-    Duration& typical = typical_.try_emplace(&step, task.took).first->second;
+  const StepDefinition& step = instance.process->steps[task.position.step];
+  if (task.obstacle) obstacles_.report(*task.obstacle);
+  if (step.in_process && !task.obstacle) {
+    Duration& typical = typical_.try_emplace(step.id, task.took).first->second;
     typical += (task.took - typical) / 8;
   }
   set_running(instance, false);
@@ -162,12 +164,12 @@ void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
 
   const QueueSettings& limits = settings_.queues.of(row.queue);
   const bool goes_on = thread && row.state == store::State::waiting && !task.failure &&
-                       !winding_down_ && !limits.paused && !instance.cancelled &&
+                       !task.obstacle && !winding_down_ && !limits.paused && !instance.cancelled &&
                        instance.cycle_steps < limits.cycle_steps &&
                        host_.now() - instance.cycle_began < limits.cycle_time &&
-                       instance.process->stays(row.step, settings_.node);
+                       instance.process->stays(task.step, settings_.node);
   // Instances that shared a task group go on together only to a step that is quick as well.
-  const auto next = goes_on ? typical_.find(&instance.process->steps[row.step]) : typical_.end();
+  const auto next = goes_on ? typical_.find(instance.process->steps[task.step].id) : typical_.end();
   const bool next_is_quick = next != typical_.end() && next->second < shared_group_time / 10;
   if (goes_on && ((*thread)->instances == 1 || next_is_quick)) {
     return start(*thread, instance, std::move(change));
@@ -210,7 +212,15 @@ void StepDispatcher::audit(const std::vector<store::Instance>& running) {
   for (const store::Instance& row : running) {
     listed.insert(row.id);
     if (table_.find(row.id) != nullptr) continue;
-    table_.commits.add(recover(row, settings_.max_interruptions), false, [](auto&, auto&) {});
+    const std::string cause =
+        fmt::format("node {} lost contact with the store while a step ran", row.owner);
+    table_.commits.add(recover(row, settings_.max_interruptions, cause), nullptr, false,
+                       [this, cause](const store::Outcome& outcome, auto&) {
+                         if (!outcome.applied()) return;
+                         ++table_.counters.taken_over;
+                         host_.log(LogLevel::info, fmt::format("recovered instance {}: {}",
+                                                               outcome.instance.id, cause));
+                       });
   }
   table_.for_each([&](LocalInstance& instance) {
     if (instance.running && !listed.contains(instance.row.id)) instance.cancelled = true;

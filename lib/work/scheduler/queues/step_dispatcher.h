@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "process/task.h"
+#include "scheduler/obstacles.h"
 #include "scheduler/queues/instance_table.h"
 
 namespace covey::scheduler {
@@ -14,8 +15,8 @@ namespace covey::scheduler {
 /// result is committed.
 class StepDispatcher {
  public:
-  StepDispatcher(const Settings& settings, InstanceTable& table, Host& host)
-      : settings_(settings), table_(table), host_(host) {}
+  StepDispatcher(const Settings& settings, InstanceTable& table, Obstacles& obstacles, Host& host)
+      : settings_(settings), table_(table), obstacles_(obstacles), host_(host) {}
 
   /// Gives free threads to waiting instances.
   void dispatch();
@@ -27,6 +28,8 @@ class StepDispatcher {
   /// the steps whose rows have been terminated or taken over, and recovers the rows that nothing
   /// here is running.
   void audit(const std::vector<store::Instance>& running);
+  /// Forgets how long steps take, since they may be other steps now.
+  void forget_times() { typical_.clear(); }
   bool idle() const { return threads_.empty(); }
 
  private:
@@ -59,9 +62,10 @@ class StepDispatcher {
 
   const Settings& settings_;
   InstanceTable& table_;
+  Obstacles& obstacles_;
   Host& host_;
   std::list<Thread> threads_;
-  std::map<const StepDefinition*, Duration> typical_;
+  std::map<StepId, Duration> typical_;
   /// The one running instance that is on its last attempt, and so may be the cause of crashes.
   store::InstanceId last_attempt_ = 0;
   bool winding_down_ = false;

@@ -51,10 +51,10 @@ std::size_t edit_all(store::Store& store, const store::Filter& filter,
   }
 }
 
-store::Change recover(const store::Instance& running, int max_attempts) {
+store::Change recover(const store::Instance& running, int max_attempts, std::string cause) {
   store::Change change{running};
   store::Instance& row = change.instance;
-  auto cause = fmt::format("node {} was lost while a step ran", running.owner);
+  if (cause.empty()) cause = fmt::format("node {} was lost while a step ran", running.owner);
   if (row.recovery == store::Recovery::terminate) {
     row.state = store::State::terminated;
   } else if (row.recovery == store::Recovery::manual) {
@@ -65,7 +65,7 @@ store::Change recover(const store::Instance& running, int max_attempts) {
   } else {
     row.state = store::State::waiting;
     change.rewind = row.recovery == store::Recovery::restart;
-    if (change.rewind) row.step = 0;
+    if (change.rewind) row.position.clear();
   }
   if (row.state != store::State::waiting) row.error = cause;
   change.events.push_back({.node = running.owner, .outcome = "interrupted", .detail = cause});
@@ -115,10 +115,7 @@ std::optional<store::Change> control(const store::Instance& instance, Action act
   row.attempts = 0;
   row.not_before = 0;
   row.error.clear();
-  if (change.rewind) {
-    row.step = 0;
-    row.context.clear();
-  }
+  if (change.rewind) row.position.clear();
   change.events.push_back({.node = node, .outcome = change.rewind ? "restarted" : "resumed"});
   return change;
 }

@@ -25,8 +25,8 @@ std::size_t edit_all(store::Store& store, const store::Filter& filter,
 /// Returns the change that an instance's recovery level asks for after its node died while it
 /// ran. An instance that has been started `max_attempts` times becomes `interrupted` at any level
 /// but `terminate`, since it may be crashing its nodes. `resume` and `restart` both keep the
-/// count of attempts.
-store::Change recover(const store::Instance& running, int max_attempts);
+/// count of attempts. `cause` is for the history, and by default says that the node was lost.
+store::Change recover(const store::Instance& running, int max_attempts, std::string cause = {});
 
 struct Takeover {
   store::Fence fence;  ///< The caller's own node lease.
@@ -51,7 +51,7 @@ enum class Action {
 };
 
 /// The change by which `node` carries out an operator's action, and owns the instance if it is to
-/// wait. Nothing if the action does not apply to its state. `restart` clears the context.
+/// wait. Nothing if the action does not apply to its state.
 std::optional<store::Change> control(const store::Instance& instance, Action action,
                                      const std::string& node);
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <random>
 
+#include "store/cluster_settings.h"
 #include "store/memory/memory_agent.h"
 
 namespace covey::store {
@@ -60,6 +61,45 @@ std::vector<std::string> ClusterMemory::homes() {
 std::string ClusterMemory::coordinator() const {
   const std::vector<std::string> members = link_.members();
   return members.empty() ? node_ : members.front();
+}
+
+std::vector<Version> ClusterMemory::own_versions(const std::vector<VersionId>& ids) {
+  std::vector<Version> versions = inner().versions({});
+  std::erase_if(versions,
+                [&](const Version& each) { return std::ranges::count(ids, each.id) == 0; });
+  return versions;
+}
+
+void ClusterMemory::keep_versions(const std::string& from, std::vector<Version> versions) {
+  std::erase_if(versions, [&](const Version& each) { return !own_versions({each.id}).empty(); });
+  // Without a holder, the declaration never counts.
+  inner().declare(from, "", versions);
+}
+
+std::vector<Version> ClusterMemory::versions(const VersionFilter& filter) {
+  const PeerRequest request{.kind = PeerRequest::Kind::versions, .ids = filter.wanted};
+  for (const std::string& member : link_.members()) {
+    if (member == node_ || own_versions(filter.wanted).size() == filter.wanted.size()) continue;
+    try {
+      keep_versions(member, calls_.call(member, calls_.next_call(), request).versions);
+    } catch (const Unreachable&) {  // NOLINT(bugprone-empty-catch): another member may have them
+    }
+  }
+  return inner().versions(filter);
+}
+
+void ClusterMemory::adopt_pauses() {
+  for (const std::string& member : link_.members()) {
+    if (member == node_) continue;
+    try {
+      const PeerReply reply = calls_.call(member, calls_.next_call(), {PeerRequest::Kind::pauses});
+      edit_settings([&](ClusterSettings& settings) {
+        for (const int queue : reply.paused_queues) set_paused(settings, queue, true);
+      });
+      return;
+    } catch (const Unreachable&) {  // NOLINT(bugprone-empty-catch): the next member is asked
+    }
+  }
 }
 
 Outcomes ClusterMemory::commit(Transaction& transaction) {
@@ -204,7 +244,7 @@ Lease ClusterMemory::edit_lease(const std::string& name, bool wait,
 bool ClusterMemory::renew(const Fence& fence) {
   // Tell each owner again that it has rows here. It may have missed the notice, or restarted.
   for (const std::string& owner : inner().owners()) {
-    if (owner != node_) link_.notify(owner, encode(Piece{.total = 1}));
+    if (owner != node_) link_.notify(owner, encode(ownership_notice()));
   }
   calls_.keep_only(link_.members());
   return inner().renew(fence);
@@ -221,6 +261,11 @@ std::vector<Lease> ClusterMemory::leases() {
   return held;
 }
 
+void ClusterMemory::open_agent(const std::string& agent) {
+  const std::lock_guard lock(life_mutex_);
+  agents_.insert(agent);
+}
+
 AgentReply ClusterMemory::ask_agent(const std::string& agent, const AgentRequest& request) {
   const std::string keeper = coordinator();
   if (keeper == node_) return inner().ask_agent(agent, request);
@@ -234,7 +279,18 @@ AgentReply ClusterMemory::ask_agent(const std::string& agent, const AgentRequest
   return reply;
 }
 
+void ClusterMemory::check_hand_over() {
+  for (const std::string& owner : inner().owners()) {
+    if (owner != node_) calls_.call(owner, calls_.next_call(), {PeerRequest::Kind::pauses});
+  }
+}
+
 std::vector<std::string> ClusterMemory::hand_over() {
+  const auto count_of = [&](const Filter& filter) {
+    std::int64_t count = 0;
+    for (const Tally& group : inner().tally(filter)) count += group.count;
+    return count;
+  };
   const auto become = [&](Life life) {
     const std::lock_guard lock(life_mutex_);
     life_ = life;
@@ -246,13 +302,14 @@ std::vector<std::string> ClusterMemory::hand_over() {
       if (owner != node_) hand_over_to(owner);
     } catch (const Unreachable& error) {
       losses.push_back(
-          fmt::format("the instances on {} end with this memory store: {}", owner, error.what()));
+          fmt::format("up to {} instances on {} may end with this memory store: {}",
+                      count_of({.states = {State::waiting, State::running}, .owner = owner}), owner,
+                      error.what()));
     }
   }
   become(Life::handed_over);
   const auto report = [&](const Filter& filter, std::string_view kind) {
-    std::int64_t count = 0;
-    for (const Tally& group : inner().tally(filter)) count += group.count;
+    const std::int64_t count = count_of(filter);
     if (count > 0) losses.push_back(fmt::format("{} {} end with this memory store", count, kind));
   };
   report({.states = {State::waiting, State::running}, .owner = node_},
@@ -267,10 +324,12 @@ void ClusterMemory::hand_over_to(const std::string& owner) {
   for (Page page;;) {
     PeerRequest request{PeerRequest::Kind::adopt};
     std::int64_t bytes = 0;
+    std::vector<VersionId> versions;
     for (Instance& row : inner().list(filter, page)) {
       if (bytes > bytes_per_call) break;
       bytes += row.document_bytes + row.original_bytes;
       page.after = row.id;
+      versions.push_back(row.version);
       const auto texts = inner().documents(std::array{row.document, row.original});
       const auto original =
           row.original == row.document ? std::nullopt : std::optional(texts[1].value_or(Bytes()));
@@ -279,6 +338,7 @@ void ClusterMemory::hand_over_to(const std::string& owner) {
           {row, texts[0].value_or(Bytes()), original, inner().history(row.id)});
     }
     if (request.adoptions.empty()) return;
+    request.versions = own_versions(versions);
     calls_.call(owner, calls_.next_call(), request);
   }
 }

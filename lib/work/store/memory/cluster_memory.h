@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -26,6 +27,10 @@ class ClusterMemory final : public ForwardingBackend {
   /// Takes a request or a notice from another node's store, and returns the answer to a request.
   std::string serve(const std::string& from, std::string_view data);
 
+  /// Copies the cluster's pauses from the oldest peer that answers. Call it once, after joining.
+  void adopt_pauses();
+
+  std::vector<Version> versions(const VersionFilter& filter) override;
   Outcomes commit(Transaction& transaction) override;
   std::vector<Instance> list(const Filter& filter, const Page& page) override;
   std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) override;
@@ -33,7 +38,9 @@ class ClusterMemory final : public ForwardingBackend {
                    const std::function<void(Lease&)>& edit) override;
   bool renew(const Fence& fence) override;
   std::vector<Lease> leases() override;
+  void open_agent(const std::string& agent) override;
   AgentReply ask_agent(const std::string& agent, const AgentRequest& request) override;
+  void check_hand_over() override;
   std::vector<std::string> hand_over() override;
 
  private:
@@ -49,6 +56,10 @@ class ClusterMemory final : public ForwardingBackend {
   void finish_call(const Transaction& transaction, CommitState& state);
   std::vector<Instance> list_at(const std::string& home, const PeerRequest& request);
   void hand_over_to(const std::string& owner);
+  /// Returns those of this store's versions that have one of the ids.
+  std::vector<Version> own_versions(const std::vector<VersionId>& ids);
+  /// Adds those of a peer's versions that this store lacks.
+  void keep_versions(const std::string& from, std::vector<Version> versions);
 
   // Calls from other nodes.
   PeerReply answer(const std::string& from, PeerRequest request);
@@ -63,6 +74,7 @@ class ClusterMemory final : public ForwardingBackend {
   std::atomic<std::int64_t> rounds_ = 0;  ///< Stands for the renewals of the members' leases.
   std::mutex life_mutex_;                 ///< Held while another node's call is carried out.
   Life life_ = Life::serving;
+  std::set<std::string> agents_;  ///< Those that this node has. Guarded by `life_mutex_`.
   std::mutex homes_mutex_;
   /// Counts each home's notices that this node owns rows there, so that a new notice can be seen.
   std::map<std::string, std::uint64_t> notices_;

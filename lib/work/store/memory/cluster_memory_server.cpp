@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "store/cluster_settings.h"
 #include "store/memory/cluster_memory.h"
 
 namespace covey::store {
@@ -23,8 +24,16 @@ PeerReply ClusterMemory::answer(const std::string& from, PeerRequest request) {
   PeerReply reply;
   if (request.kind == Kind::documents) {
     reply.documents = inner().documents(request.ids);
+  } else if (request.kind == Kind::versions) {
+    reply.versions = own_versions(request.ids);
+  } else if (request.kind == Kind::pauses) {
+    reply.paused_queues = paused_queues(settings());
   } else if (request.kind == Kind::agent) {
     if (coordinator() != node_) return {node_ + " no longer keeps the agents' state"};
+    if (!agents_.contains(request.agent)) {
+      return {node_ +
+              " lacks this agent; as the coordinator, it must have every agent of a memory store"};
+    }
     reply.agent = inner().ask_agent(request.agent, request.agent_request);
   } else if (life_ == Life::handing_over ||
              (life_ == Life::handed_over && request.kind == Kind::adopt)) {
@@ -39,6 +48,7 @@ PeerReply ClusterMemory::answer(const std::string& from, PeerRequest request) {
       reply.outcomes.push_back({Verdict::applied, std::move(row)});
     reply.owns_any = std::ranges::count(inner().owners(), from) > 0;
   } else {
+    if (!request.versions.empty()) keep_versions(from, std::move(request.versions));
     Transaction transaction{.owner = from,
                             .submissions = std::move(request.adoptions),
                             .changes = std::move(request.changes)};
@@ -58,7 +68,7 @@ void ClusterMemory::tell_new_owners(const std::vector<Outcome>& outcomes,
     if (outcome.applied() && is_active(row.state) && row.owner != committer && row.owner != node_)
       owners.insert(row.owner);
   }
-  for (const std::string& owner : owners) link_.notify(owner, encode(Piece{.total = 1}));
+  for (const std::string& owner : owners) link_.notify(owner, encode(ownership_notice()));
 }
 
 }  // namespace covey::store

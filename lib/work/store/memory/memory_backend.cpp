@@ -10,6 +10,7 @@
 #include "store/memory/cluster_memory.h"
 #include "store/memory/memory_agent.h"
 #include "store/memory/memory_audit.h"
+#include "store/memory/memory_versions.h"
 #include "store/plan.h"
 
 namespace covey::store {
@@ -58,6 +59,22 @@ class MemoryBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     edit(settings_);
     return settings_;
+  }
+
+  void declare(const std::string& node, const std::string& holder,
+               const std::vector<Version>& versions) override {
+    const std::lock_guard lock(mutex_);
+    versions_.declare(node, holder, versions);
+  }
+
+  std::vector<Version> versions(const VersionFilter& filter) override {
+    const std::lock_guard lock(mutex_);
+    return versions_.versions(filter);
+  }
+
+  std::vector<Declaration> declarations(const std::string& process) override {
+    const std::lock_guard lock(mutex_);
+    return versions_.declarations(process, leases());
   }
 
   Outcomes commit(Transaction& transaction) override {
@@ -309,6 +326,7 @@ class MemoryBackend final : public Backend {
   std::multimap<WallTime, Keys::iterator> purged_keys_;  ///< By when their instances finished.
   ClusterSettings settings_;
   MemoryAudit audit_;
+  MemoryVersions versions_;
   std::map<std::string, MemoryAgent> agents_;
   std::mutex lease_mutex_;  ///< A separate mutex, so that a renewal waits for no transaction.
   std::map<std::string, Lease> leases_;

@@ -41,11 +41,11 @@ void put(pb::Instance& out, const Instance& row) {
   out.set_queue(row.queue);
   out.set_weight(row.weight);
   out.set_recovery(static_cast<int>(row.recovery));
-  out.set_step(row.step);
+  out.set_version(row.version);
   out.set_attempts(row.attempts);
   out.set_not_before(row.not_before);
   out.set_error(row.error);
-  out.set_context(row.context);
+  out.set_position(row.position);
   out.set_submitted(row.submitted);
   out.set_updated(row.updated);
   out.set_original(row.original);
@@ -65,11 +65,11 @@ Instance get(const pb::Instance& in) {
           .queue = in_range(in.queue(), 1, queue_count),
           .weight = in_range(in.weight(), 1, 9),
           .recovery = enum_up_to(in.recovery(), Recovery::terminate),
-          .step = in_range(in.step(), 0, largest_count),
+          .version = in_range(in.version(), 0, largest_number),
           .attempts = in_range(in.attempts(), 0, largest_count),
           .not_before = in_range(in.not_before(), 0, largest_number),
           .error = in.error(),
-          .context = in.context(),
+          .position = in.position(),
           .submitted = in.submitted(),
           .updated = in.updated(),
           .original = in.original(),
@@ -145,6 +145,24 @@ AgentReply agent_reply_in(const pb::Reply& in) {
   return reply;
 }
 
+template <typename Message>
+void put_versions(Message& out, const std::vector<Version>& versions) {
+  for (const Version& version : versions) {
+    pb::Version& copy = *out.add_versions();
+    copy.set_id(version.id);
+    copy.set_process(version.process);
+    copy.set_graph(version.graph);
+  }
+}
+
+template <typename Message>
+std::vector<Version> versions_in(const Message& in) {
+  std::vector<Version> versions;
+  for (const pb::Version& version : in.versions())
+    versions.push_back({version.id(), version.process(), version.graph()});
+  return versions;
+}
+
 }  // namespace
 
 std::string encode(const PeerRequest& request) {
@@ -166,6 +184,7 @@ std::string encode(const PeerRequest& request) {
   out.set_limit(request.kind == PeerRequest::Kind::agent ? request.agent_request.limit
                                                          : request.page.limit);
   out.mutable_ids()->Add(request.ids.begin(), request.ids.end());
+  put_versions(out, request.versions);
   out.set_agent(request.agent);
   out.set_agent_request(static_cast<int>(request.agent_request.kind));
   out.set_after_key(request.agent_request.after);
@@ -175,7 +194,7 @@ std::string encode(const PeerRequest& request) {
 
 PeerRequest decode_request(std::string_view bytes) {
   auto in = parsed<pb::Request>(bytes);
-  PeerRequest request{.kind = enum_up_to(in.kind(), PeerRequest::Kind::agent),
+  PeerRequest request{.kind = enum_up_to(in.kind(), PeerRequest::Kind::pauses),
                       .state = enum_up_to(in.state(), State::running),
                       .page = {in.after(), in.limit()},
                       .ids = {in.ids().begin(), in.ids().end()},
@@ -184,6 +203,7 @@ PeerRequest decode_request(std::string_view bytes) {
                                         in.after_key(),
                                         in.limit(),
                                         {in.keys().begin(), in.keys().end()}}};
+  request.versions = versions_in(in);
   if (in.has_queue()) request.queue = in.queue();
   for (pb::Item& item : *in.mutable_items()) {
     Change change = take_change(item);
@@ -213,6 +233,8 @@ std::string encode(const PeerReply& reply) {
     pb::Reply::Document& copy = *out.add_documents();
     if (document) copy.set_data(std::string(document->view()));
   }
+  put_versions(out, reply.versions);
+  out.mutable_paused_queues()->Add(reply.paused_queues.begin(), reply.paused_queues.end());
   put(out, reply.agent);
   return out.SerializeAsString();
 }
@@ -220,6 +242,9 @@ std::string encode(const PeerReply& reply) {
 PeerReply decode_reply(std::string_view bytes) {
   auto in = parsed<pb::Reply>(bytes);
   PeerReply reply{.refusal = in.refusal(), .owns_any = in.owns_any(), .agent = agent_reply_in(in)};
+  reply.versions = versions_in(in);
+  for (const int queue : in.paused_queues())
+    reply.paused_queues.insert(in_range(queue, 1, queue_count));
   in_range(std::ssize(in.verdicts()), in.rows_size(), in.rows_size());
   for (int i = 0; i < in.rows_size(); ++i) {
     reply.outcomes.push_back({static_cast<Verdict>(in.verdicts()[i]), get(in.rows(i))});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,15 @@ namespace covey::store {
 
 struct PeerRequest {
   /// These numbers go on the wire, so they must not change.
-  enum class Kind { commit = 0, list = 1, documents = 2, adopt = 3, agent = 4 };
+  enum class Kind {
+    commit = 0,
+    list = 1,
+    documents = 2,
+    adopt = 3,
+    agent = 4,
+    versions = 5,
+    pauses = 6
+  };
 
   Kind kind = Kind::commit;
   std::vector<Change> changes;        ///< For `commit`: to instances that the caller owns.
@@ -21,9 +30,11 @@ struct PeerRequest {
   State state = State::waiting;       ///< For `list`: the caller's instances in this state,
   std::optional<int> queue;           ///< in this queue, if one is set,
   Page page;                          ///< and on this page.
-  std::vector<std::int64_t> ids;      ///< Of documents; or for `list`, if set, of instances.
+  std::vector<std::int64_t>
+      ids;  ///< Of documents or versions; or for `list`, if set, of instances.
   std::string agent;
   AgentRequest agent_request;
+  std::vector<Version> versions;  ///< For `adopt`: those of the instances.
 };
 
 struct PeerReply {
@@ -32,6 +43,8 @@ struct PeerReply {
   bool owns_any = false;          ///< For `list`: the caller owns some active instance there.
   std::vector<std::optional<Bytes>> documents;
   AgentReply agent;
+  std::vector<Version> versions;
+  std::set<int> paused_queues;
 };
 
 /// A part of an encoded request or reply, which may be larger than a message.
@@ -42,6 +55,11 @@ struct Piece {
   std::string data;
   bool wants_reply = false;  ///< It asks for the reply from `offset` on.
 };
+
+/// Tells the addressee that it owns instances in the sender's store.
+inline Piece ownership_notice() {
+  return {.total = 1};
+}
 
 std::string encode(const PeerRequest& request);
 std::string encode(const PeerReply& reply);

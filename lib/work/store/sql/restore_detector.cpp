@@ -36,7 +36,6 @@ InstanceId RestoreDetector::check(sql::Connection& db) {
   if (lease.token < known.lease.token || lease.renewals < known.lease.renewals) {
     report("this node's lease is older than it was");
   }
-  note_id(highest);
   return std::max(known.highest_id, highest);
 }
 

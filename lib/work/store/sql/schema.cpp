@@ -4,6 +4,7 @@
 #include <array>
 
 #include "store/cluster_settings.h"
+#include "store/sql/positions.h"
 #include "store/sql/tables.h"
 
 namespace covey::store {
@@ -68,6 +69,14 @@ CREATE TABLE covey_keys(
 CREATE UNIQUE INDEX covey_key_digests ON covey_keys(process, key, digest);
 CREATE UNIQUE INDEX covey_first_keys ON covey_keys(process, key) WHERE is_first = 1;
 CREATE INDEX covey_purged_keys ON covey_keys(ended) WHERE ended > 0;
+ALTER TABLE covey_instances RENAME COLUMN step TO version;
+ALTER TABLE covey_instances RENAME COLUMN context TO position;
+CREATE TABLE covey_versions(
+  id {id}, process {text}, revision bigint NOT NULL UNIQUE, created bigint NOT NULL, author {text},
+  graph {blob}, steps {blob}, number bigint NOT NULL, UNIQUE (process, number));
+CREATE TABLE covey_declarations(
+  process {text}, node {text}, holder {text}, version bigint NOT NULL,
+  PRIMARY KEY (process, node)) {clustered};
 CREATE TABLE covey_audit(
   id {serial}, happened bigint NOT NULL, who {blob}, node {blob}, action {blob}, detail {blob},
   outcome {blob});
@@ -78,6 +87,7 @@ CREATE TABLE covey_audit(
 constexpr const char* version_2_postgres = R"(
 ALTER TABLE covey_leases ALTER level DROP DEFAULT;
 ALTER TABLE covey_cluster ADD PRIMARY KEY (identity);
+ALTER TABLE covey_instances ALTER version TYPE bigint;
 )";
 
 struct LeasesHeld : std::exception {};
@@ -135,6 +145,7 @@ bool install_schema(sql::Database& database, const std::vector<Lease>& expired) 
   };
   schema.after = [](sql::Connection& db, std::int64_t version) {
     if (version != 1) return;
+    migrate_positions(db);
     record_keys(db);
     keep_default_retention(db);
   };

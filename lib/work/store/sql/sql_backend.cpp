@@ -12,6 +12,7 @@
 #include "store/sql/schema.h"
 #include "store/sql/server_checks.h"
 #include "store/sql/tables.h"
+#include "store/sql/version_tables.h"
 #include "store/sqlite/sqlite_file.h"
 
 namespace covey::store {
@@ -186,6 +187,25 @@ class SqlBackend final : public Backend {
     return edited;
   }
 
+  void declare(const std::string& node, const std::string& holder,
+               const std::vector<Version>& versions) override {
+    write([&](sql::Connection& db) { tables::declare(db, node, holder, versions); });
+  }
+
+  std::vector<Version> versions(const VersionFilter& filter) override {
+    std::vector<Version> found;
+    if (!outdated_)
+      database_.read([&](sql::Connection& db) { found = tables::read_versions(db, filter); });
+    return found;
+  }
+
+  std::vector<Declaration> declarations(const std::string& process) override {
+    std::vector<Declaration> found;
+    if (!outdated_)
+      database_.read([&](sql::Connection& db) { found = tables::read_declarations(db, process); });
+    return found;
+  }
+
   Outcomes commit(Transaction& transaction) override {
     refuse_if_outdated();
     return committer_.commit(transaction);
@@ -202,7 +222,7 @@ class SqlBackend final : public Backend {
       rows = tables::select_instances(db,
                                       fmt::format("{} ORDER BY {}{} LIMIT {}", where.text, id,
                                                   page.newest_first ? " DESC" : "", limit),
-                                      where.values);
+                                      where.values, outdated_);
     });
     return rows;
   }
@@ -388,8 +408,9 @@ class SqlBackend final : public Backend {
 
   bool try_renew(const Fence& fence) {
     std::optional<std::int64_t> renewals;
+    InstanceId highest = 0;
     const auto work = [&](sql::Connection& db) {
-      detector_.check(db);
+      highest = detector_.check(db);
       renewals = db.integer(R"(UPDATE covey_leases SET renewals = renewals + 1
                                WHERE name = $1 AND token = $2 AND holder <> '' RETURNING renewals)",
                             {fence.name, fence.token});
@@ -398,8 +419,11 @@ class SqlBackend final : public Backend {
     // trip, during which this node might freeze.
     database_.dialect() == sql::Dialect::postgres ? lease_database().read(work)
                                                   : database_.write(work);
-    if (renewals) detector_.note_renewed(fence, *renewals);
-    return renewals.has_value();
+    if (!renewals) return false;
+    // Only this confirmed write shows that a synchronous standby has what was read before it.
+    detector_.note_id(highest);
+    detector_.note_renewed(fence, *renewals);
+    return true;
   }
 
   static ClusterSettings read_settings(sql::Connection& db) {

@@ -6,12 +6,18 @@
 #include <unordered_map>
 #include <utility>
 
+#include "store/sql/positions.h"
+
 namespace covey::store::tables {
 namespace {
 
 constexpr std::size_t bytes_per_transaction = std::size_t{4} << 20;
 
 constexpr const char* instance_columns =
+    "id, epoch, state, owner, queue, weight, recovery, version, attempts, not_before, submitted, "
+    "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
+    "position";
+constexpr const char* version_1_columns =
     "id, epoch, state, owner, queue, weight, recovery, step, attempts, not_before, submitted, "
     "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
     "context";
@@ -24,7 +30,7 @@ void add_instance(sql::Table& table, const Instance& row) {
              row.queue,
              row.weight,
              static_cast<int>(row.recovery),
-             row.step,
+             row.version,
              row.attempts,
              row.not_before,
              row.submitted,
@@ -37,7 +43,7 @@ void add_instance(sql::Table& table, const Instance& row) {
              row.key,
              row.label,
              sql::Blob{row.error},
-             sql::Blob{row.context}});
+             sql::Blob{row.position}});
 }
 
 Instance read_instance(const sql::Row& row) {
@@ -52,11 +58,11 @@ Instance read_instance(const sql::Row& row) {
           .queue = small(4),
           .weight = small(5),
           .recovery = static_cast<Recovery>(small(6)),
-          .step = small(7),
+          .version = row.integer(7),
           .attempts = small(8),
           .not_before = row.integer(9),
           .error = row.string(19),
-          .context = row.string(20),
+          .position = row.string(20),
           .submitted = row.integer(10),
           .updated = row.integer(11),
           .original = row.integer(12),
@@ -78,9 +84,10 @@ void write_instances(sql::Connection& db, const Plan& plan) {
   db.bulk(R"(INSERT INTO covey_instances SELECT * FROM {rows} WHERE true ON CONFLICT (id) DO UPDATE
              SET epoch = excluded.epoch, state = excluded.state, owner = excluded.owner,
                queue = excluded.queue, weight = excluded.weight, recovery = excluded.recovery,
-               step = excluded.step, attempts = excluded.attempts, not_before = excluded.not_before,
+               version = excluded.version, attempts = excluded.attempts,
+               not_before = excluded.not_before,
                updated = excluded.updated, document = excluded.document, error = excluded.error,
-               document_bytes = excluded.document_bytes, context = excluded.context)",
+               document_bytes = excluded.document_bytes, position = excluded.position)",
           changed, {});
 }
 
@@ -110,10 +117,14 @@ Lease lease_in(const sql::Row& row) {
 }  // namespace
 
 std::vector<Instance> select_instances(sql::Connection& db, const std::string& rest,
-                                       std::span<const sql::Value> values) {
+                                       std::span<const sql::Value> values, bool outdated) {
   std::vector<Instance> rows;
-  db.query(fmt::format("SELECT {} FROM covey_instances {}", instance_columns, rest), values,
-           [&](const sql::Row& row) { rows.push_back(read_instance(row)); });
+  db.query(fmt::format("SELECT {} FROM covey_instances {}",
+                       outdated ? version_1_columns : instance_columns, rest),
+           values, [&](const sql::Row& row) { rows.push_back(read_instance(row)); });
+  if (!outdated) return rows;
+  for (Instance& row : rows)
+    row.position = position_from(std::exchange(row.version, 0), row.position);
   return rows;
 }
 

@@ -19,7 +19,7 @@ static_assert(max_document_bytes <= part_bytes * max_parts);
 
 /// `rest` follows `FROM covey_instances`.
 std::vector<Instance> select_instances(sql::Connection& db, const std::string& rest,
-                                       std::span<const sql::Value> values);
+                                       std::span<const sql::Value> values, bool outdated = false);
 /// Writes all of the plan but its new documents.
 void write_plan(sql::Connection& db, const Plan& plan);
 /// Erases the instances and their history, but not their documents.

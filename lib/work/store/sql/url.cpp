@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 #include <libpq-fe.h>
 
+#include <charconv>
 #include <filesystem>
+#include <ranges>
+#include <set>
 
 #include "store/store.h"
 
@@ -41,11 +44,32 @@ bool has_stray_at_sign(std::string_view url) {
   return !in_query && before.find_first_of("@/") != std::string_view::npos;
 }
 
+/// Returns the name of a common option whose value libpq would refuse only when it connects.
+std::string wrong_option(const PQconninfoOption* option) {
+  static const std::set<std::string_view> ssl_modes{"disable", "allow",     "prefer",
+                                                    "require", "verify-ca", "verify-full"};
+  for (; option->keyword != nullptr; ++option) {
+    const std::string_view name = option->keyword;
+    if (option->val == nullptr) continue;
+    if (name == "sslmode" && !ssl_modes.contains(option->val)) return "sslmode";
+    if (name != "port") continue;
+    for (const auto item : std::views::split(std::string_view(option->val), ',')) {
+      const std::string_view text(item.begin(), item.end());
+      std::uint16_t port = 0;
+      const char* end = std::from_chars(text.data(), text.data() + text.size(), port).ptr;
+      if (!text.empty() && (port == 0 || end != text.data() + text.size())) return "port";
+    }
+  }
+  return {};
+}
+
 void check_postgres_url(const std::string& url) {
   // libpq's own message is not used, since it may quote the password.
   PQconninfoOption* parsed = PQconninfoParse(url.c_str(), nullptr);
   const bool valid = parsed != nullptr && !has_stray_at_sign(url);
+  const std::string wrong = valid ? wrong_option(parsed) : "";
   PQconninfoFree(parsed);
+  if (!wrong.empty()) throw ConfigError(fmt::format("PostgreSQL has no such {}", wrong));
   if (valid) return;
   throw ConfigError(fmt::format(
       "'{}' is not a valid PostgreSQL URL; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "

@@ -1,0 +1,196 @@
+#include "node/submitter.h"
+
+#include <algorithm>
+#include <map>
+
+#include "config/text.h"
+#include "node/store_access.h"
+
+namespace covey::node {
+namespace {
+
+using scheduler::Scheduler;
+
+constexpr std::size_t most_submissions = 10'000;
+constexpr Duration store_retry_pause = std::chrono::milliseconds(200);
+/// A node that has just joined may not have heard yet what the others can run.
+constexpr Duration announcement_patience = std::chrono::seconds(1);
+/// A node that is not ready gets no submissions, which alone could show that the store is well
+/// again.
+constexpr Duration failure_memory = std::chrono::seconds(5);
+
+std::string process_names(const process::Catalog& catalog) {
+  std::vector<std::string> names;
+  for (const auto& [name, process] : catalog) names.push_back(name);
+  return names.empty() ? "none" : config::join(names);
+}
+
+void refuse_changed_documents(const store::Transaction& transaction,
+                              const store::Outcomes& outcomes) {
+  std::vector<KeyConflict::Item> items;
+  for (std::size_t i = 0; i < outcomes.submissions.size(); ++i) {
+    const store::Outcome& outcome = outcomes.submissions[i];
+    if (outcome.verdict != store::Verdict::changed) continue;
+    items.push_back({i, transaction.submissions[i].instance.key, outcome.instance.id});
+  }
+  if (items.empty()) return;
+  const KeyConflict::Item& first = items.front();
+  const std::string text = fmt::format(
+      "the key '{}' belongs to {}, which has other content{}", config::excerpt(first.key),
+      first.id != 0 ? fmt::format("instance {}", first.id) : "an earlier document of this batch",
+      items.size() > 1 ? fmt::format(", and so it is with {} more keys", items.size() - 1) : "");
+  throw KeyConflict(text, std::move(items));
+}
+
+Receipt receipt_of(const store::Outcome& outcome) {
+  Receipt receipt{outcome.instance.id, !outcome.applied()};
+  if (outcome.purged) receipt.purged = static_cast<InstanceState>(outcome.instance.state);
+  return receipt;
+}
+
+}  // namespace
+
+store::Transaction Submitter::prepare(std::vector<Submission> submissions) const {
+  const std::shared_ptr<const process::Catalog> catalog = loop_.catalog();
+  store::Transaction transaction;
+  for (Submission& submission : submissions) {
+    if (!catalog->contains(submission.process)) {
+      throw ConfigError(fmt::format("{} has no process named {}; it has {}", node_,
+                                    config::excerpt(submission.process), process_names(*catalog)));
+    }
+    transaction.submissions.push_back({.instance = {.process = std::move(submission.process),
+                                                    .key = std::move(submission.key),
+                                                    .label = std::move(submission.label),
+                                                    .owner = node_},
+                                       .document = std::move(submission.document),
+                                       .run_if_changed = submission.run_if_changed});
+    store::Store::check(transaction.submissions.back());
+  }
+  return transaction;
+}
+
+void Submitter::choose_versions(store::Transaction& transaction, TimePoint deadline) {
+  std::map<std::string, process::Versions::Definition> chosen;
+  for (store::Submission& submission : transaction.submissions) {
+    store::Instance& row = submission.instance;
+    process::Versions::Definition& process = chosen[row.process];
+    if (!process) {
+      insist([&] { process = versions_.current(row.process); }, deadline);
+      if (!process)
+        throw ConfigError(fmt::format("{} no longer has the process {}", node_, row.process));
+      check_served(*process, deadline);
+    }
+    row.version = process->version;
+    row.queue = process->queue;
+    row.weight = process->weight;
+    row.recovery = process->recovery;
+  }
+}
+
+void Submitter::reserve(const Counts& counts, TimePoint deadline) {
+  bool reserved = false;
+  int full = 0;
+  Scheduler::Phase phase{};
+  std::string standby;
+  std::string shortage;
+  loop_.wait(
+      [&](Scheduler& scheduler) {
+        phase = scheduler.phase();
+        standby = scheduler.standby();
+        if (phase != Scheduler::Phase::open)
+          return phase > Scheduler::Phase::open || !standby.empty();
+        shortage = scheduler.obstacles().shortage();
+        if (!shortage.empty()) return true;
+        full = scheduler.reserve(counts);
+        return reserved = full == 0;
+      },
+      deadline);
+  if (reserved) return;
+  if (phase > Scheduler::Phase::open || loop_.ended()) {
+    throw Unavailable(fmt::format("{} is stopping, and takes no more work", node_));
+  }
+  if (!standby.empty()) throw Unavailable(fmt::format("{} is {}", node_, standby));
+  if (!shortage.empty())
+    throw Unavailable(fmt::format("{} cannot start steps: {}", node_, shortage));
+  if (full == 0) throw Unavailable(fmt::format("{} has not started yet", node_));
+  throw Unavailable(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
+}
+
+/// Work that no node can run would wait for ever, most likely because of a misspelt step.
+void Submitter::check_served(const process::ProcessDefinition& process, TimePoint deadline) {
+  std::string lacking;
+  std::string cause;
+  const auto served = [&](Scheduler& scheduler) {
+    const auto bound = scheduler.definitions().versions.find(process.name, process.version);
+    const process::StepDefinition* step = scheduler.unserved_step(*bound);
+    if (step == nullptr) return true;
+    if (step->service && step->on_fault) step = step->on_fault.get();
+    lacking = step->name;
+    const auto& missing = scheduler.obstacles().missing_programs();
+    cause = missing.contains(step->program) ? missing.at(step->program) : "";
+    return false;
+  };
+  if (loop_.wait(served, std::min(deadline, Clock::now() + announcement_patience))) return;
+  if (!cause.empty()) {
+    throw Unavailable(fmt::format("no running node can run step {} of process {}: {}", lacking,
+                                  process.name, cause));
+  }
+  throw ConfigError(fmt::format("no running node has step {0} of process {1}; set step.{0}.command",
+                                lacking, process.name));
+}
+
+void Submitter::insist(const std::function<void()>& call, TimePoint deadline) {
+  for (;;) {
+    try {
+      return call();
+    } catch (const Unavailable& error) {
+      if (!failing())
+        log_(LogLevel::warning, fmt::format("a submission cannot be stored: {}", error.what()));
+      failing_until_ = Clock::now() + failure_memory;
+      if (loop_.ended() || Clock::now() >= deadline) throw;
+      std::this_thread::sleep_until(std::min(deadline, Clock::now() + store_retry_pause));
+    }
+  }
+}
+
+std::vector<Receipt> Submitter::submit(std::vector<Submission> submissions, TimePoint deadline) {
+  if (submissions.size() > most_submissions) {
+    throw ConfigError(
+        fmt::format("at most {} instances can be submitted at once", most_submissions));
+  }
+  if (submissions.empty()) return {};
+  store::Transaction transaction = prepare(std::move(submissions));
+  Counts counts;
+  reserve(counts, deadline);  // This waits for the node to start, and so for its versions.
+  choose_versions(transaction, deadline);
+  for (const store::Submission& each : transaction.submissions) ++counts.of(each.instance.queue);
+  reserve(counts, deadline);
+  store::Outcomes outcomes;
+  try {
+    insist([&] { outcomes = using_store([&] { return store_.commit(transaction); }); }, deadline);
+    failing_until_ = TimePoint();
+    refuse_changed_documents(transaction, outcomes);
+  } catch (...) {
+    loop_.post([counts](Scheduler& scheduler) { scheduler.unreserve(counts); });
+    throw;
+  }
+
+  std::vector<Receipt> receipts;
+  std::vector<store::Instance> rows;
+  std::vector<Bytes> documents;
+  for (std::size_t i = 0; i < outcomes.submissions.size(); ++i) {
+    store::Outcome& outcome = outcomes.submissions[i];
+    receipts.push_back(receipt_of(outcome));
+    if (!outcome.applied()) continue;
+    rows.push_back(std::move(outcome.instance));
+    documents.push_back(transaction.submissions[i].document);
+  }
+  loop_.post([counts, rows = std::move(rows),
+              documents = std::move(documents)](Scheduler& scheduler) mutable {
+    scheduler.unreserve(counts);
+    scheduler.stored(std::move(rows), std::move(documents));
+  });
+  return receipts;
+}
+
+}  // namespace covey::node

@@ -1,0 +1,150 @@
+#include "process/graph.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "base/hash.h"
+#include "covey/scheduling.h"
+#include "store/store.h"
+#include "work/process.pb.h"
+
+namespace covey::process {
+namespace {
+
+using std::chrono::milliseconds;
+
+store::VersionId version_id_of(std::string_view graph) {
+  std::uint64_t id = 0;
+  for (const char byte : store::digest_of(graph).substr(0, 8))
+    id = id << 8 | static_cast<std::uint8_t>(byte);
+  return static_cast<store::VersionId>(id >> 11 | 1);
+}
+
+std::string encode_graph(const ProcessDefinition& process) {
+  stored::Graph graph;
+  graph.set_process(process.name);
+  for (const StepDefinition& step : process.steps) {
+    stored::Graph::Node& node = *graph.add_nodes();
+    node.set_step(step.name);
+    node.set_next(graph.nodes_size());
+    if (!step.service && !step.on_fault) continue;
+    node.mutable_on_fault()->set_step(step.on_fault ? step.on_fault->name : "");
+    node.mutable_on_fault()->set_continues(step.continue_after_fault);
+  }
+  graph.set_queue(process.queue);
+  graph.set_weight(process.weight);
+  graph.set_recovery(static_cast<int>(process.recovery));
+  graph.set_save_each_step(process.save_each_step);
+  return graph.SerializeAsString();
+}
+
+std::string encode_steps(const ProcessDefinition& process, const std::string& node) {
+  stored::StepRecords records;
+  records.set_node(node);
+  std::set<std::string_view> seen;
+  for (const StepDefinition& listed : process.steps) {
+    for (const StepDefinition* step : {&listed, listed.on_fault.get()}) {
+      if (step == nullptr || !step->service || !seen.insert(step->name).second) continue;
+      stored::StepRecords::Step& out = *records.add_steps();
+      out.set_name(step->name);
+      out.set_command(step->command);
+      out.set_service(step->service_name);
+      out.set_timeout_ms(std::chrono::ceil<milliseconds>(step->timeout).count());
+      out.set_retries(step->retries);
+      out.set_retry_delay_ms(std::chrono::ceil<milliseconds>(step->retry_delay).count());
+      out.set_mandatory_node(step->mandatory_node);
+      out.set_preferred_node(step->preferred_node);
+    }
+  }
+  return records.SerializeAsString();
+}
+
+/// Whether the node's step, or its on-fault step, may have this name.
+bool may_run(const Graph::Node& node, const std::string& name) {
+  return node.step == name || !node.on_fault || node.on_fault->step == name;
+}
+
+}  // namespace
+
+bool Graph::covers(const Graph& other) const {
+  const auto covers_node = [](const Node& own, const Node& theirs) {
+    return own.step == theirs.step && own.next == theirs.next &&
+           (!theirs.on_fault || own.on_fault == theirs.on_fault);
+  };
+  return std::tie(queue, weight, recovery, save_each_step) ==
+             std::tie(other.queue, other.weight, other.recovery, other.save_each_step) &&
+         std::ranges::equal(nodes, other.nodes, covers_node);
+}
+
+std::string Graph::misfit(const Position& position) const {
+  if (!has(position.step)) return fmt::format("the process has no step {}", position.step + 1);
+  if (position.last_step.empty()) return {};
+  const Node& current = nodes[position.step];
+  const auto led_here = [&](const Node& node) {
+    return node.next == position.step && may_run(node, position.last_step);
+  };
+  // A step's own success moves an instance on, but that of its on-fault step may not.
+  const bool fits = position.last_step_succeeded ? std::ranges::any_of(nodes, led_here) ||
+                                                       (current.step != position.last_step &&
+                                                        may_run(current, position.last_step))
+                                                 : may_run(current, position.last_step);
+  if (fits) return {};
+  return fmt::format("the process was edited after this instance ran step {}", position.last_step);
+}
+
+store::Version version_of(const ProcessDefinition& process, const std::string& node) {
+  std::string graph = encode_graph(process);
+  const store::VersionId id = version_id_of(graph);
+  return {id, process.name, std::move(graph), encode_steps(process, node)};
+}
+
+Graph graph_of(const store::Version& version) {
+  stored::Graph in;
+  const auto within = [](int value, int low, int high) { return value >= low && value <= high; };
+  bool sound = version_id_of(version.graph) == version.id && in.ParseFromString(version.graph) &&
+               in.process() == version.process && within(in.queue(), 1, queue_count) &&
+               within(in.weight(), 1, 9) &&
+               within(in.recovery(), 0, static_cast<int>(store::Recovery::terminate));
+  Graph graph{in.process(),
+              {},
+              in.queue(),
+              in.weight(),
+              static_cast<store::Recovery>(sound ? in.recovery() : 0),
+              in.save_each_step()};
+  for (const stored::Graph::Node& node : in.nodes()) {
+    sound = sound && within(node.next(), 0, in.nodes_size());
+    graph.nodes.push_back({node.step(), node.next()});
+    if (node.has_on_fault())
+      graph.nodes.back().on_fault = {node.on_fault().step(), node.on_fault().continues()};
+  }
+  if (sound) return graph;
+  throw Error(fmt::format("version {} of process {} is damaged", version.number, version.process));
+}
+
+StepRecords step_records_of(const store::Version& version) {
+  stored::StepRecords in;
+  if (!in.ParseFromString(version.steps)) return {};
+  StepRecords records{in.node()};
+  for (const stored::StepRecords::Step& step : in.steps()) {
+    records.steps.push_back({.name = step.name(),
+                             .timeout = milliseconds(step.timeout_ms()),
+                             .retries = step.retries(),
+                             .retry_delay = milliseconds(step.retry_delay_ms()),
+                             .mandatory_node = step.mandatory_node(),
+                             .preferred_node = step.preferred_node(),
+                             .command = step.command(),
+                             .service_name = step.service()});
+  }
+  return records;
+}
+
+StepId step_id(std::string_view process, std::string_view step,
+               const std::optional<Graph::OnFault>& on_fault) {
+  return stable_hash(
+      fmt::format("{}\n{}\n{}", process, step, on_fault ? "=" + on_fault->step : ""));
+}
+
+}  // namespace covey::process

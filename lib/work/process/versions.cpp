@@ -1,0 +1,197 @@
+#include "process/versions.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace covey::process {
+namespace {
+
+const StepDefinition* step_named(const ProcessDefinition& process, const std::string& name) {
+  const auto listed = std::ranges::find(process.steps, name, &StepDefinition::name);
+  if (listed != process.steps.end()) return &*listed;
+  for (const StepDefinition& step : process.steps) {
+    if (step.on_fault && step.on_fault->name == name) return step.on_fault.get();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Versions::Versions(std::string node, std::shared_ptr<const Catalog> catalog)
+    : node_(std::move(node)) {
+  set_catalog(std::move(catalog));
+}
+
+bool Versions::learn(const store::Version& version) {
+  const auto found = known_.find(version.id);
+  if (found != known_.end() && found->second.revision >= version.revision) return false;
+  const Known& known = known_[version.id] = {graph_of(version), version.number, version.revision};
+  History& history = histories_[version.process];
+  if (version.number == 1) history.first = version.id;
+  history.last_number = std::max(history.last_number, version.number);
+  for (const Graph::Node& node : known.graph.nodes) {
+    if (!node.on_fault) history.lacked.insert(node.step);
+  }
+  StepRecords records = step_records_of(version);
+  for (StepDefinition& step : records.steps) {
+    Recorded& kept = history.steps[step.name];
+    if (kept.revision < version.revision) kept = {std::move(step), records.node, version.revision};
+  }
+  unbind();
+  return true;
+}
+
+void Versions::set_catalog(std::shared_ptr<const Catalog> catalog) {
+  catalog_ = std::move(catalog);
+  own_.clear();
+  for (const auto& [name, process] : *catalog_) own_[name] = version_of(process, node_).id;
+  unbind();
+}
+
+void Versions::set_missing_programs(MissingPrograms programs) {
+  missing_ = std::move(programs);
+  unbind();
+}
+
+void Versions::unbind() {
+  if (!std::exchange(bound_any_, false)) return;
+  for (auto& [id, known] : known_) known.bound.reset();
+  runnable_.reset();
+}
+
+store::VersionId Versions::own(const std::string& process) const {
+  const auto found = own_.find(process);
+  return found == own_.end() ? 0 : found->second;
+}
+
+std::vector<std::string> Versions::superseded() const {
+  std::vector<std::string> processes;
+  for (const auto& [process, id] : own_) {
+    const auto known = known_.find(id);
+    if (known != known_.end() && known->second.number < histories_.at(process).last_number)
+      processes.push_back(process);
+  }
+  return processes;
+}
+
+store::VersionId Versions::resolve(const std::string& process, store::VersionId id) const {
+  if (id != 0) return id;
+  const auto history = histories_.find(process);
+  return history == histories_.end() ? 0 : history->second.first;
+}
+
+const Graph* Versions::graph(const std::string& process, store::VersionId id) const {
+  const auto found = known_.find(resolve(process, id));
+  return found == known_.end() ? nullptr : &found->second.graph;
+}
+
+Versions::Definition Versions::find(const std::string& process, store::VersionId id) {
+  const auto found = known_.find(resolve(process, id));
+  if (found == known_.end()) return nullptr;
+  Known& known = found->second;
+  if (known.bound) return known.bound;
+  ProcessDefinition definition = bind(found->first, known);
+  for (StepDefinition& step : definition.steps) {
+    if (missing_.contains(step.program)) step.service = nullptr;
+    if (!step.on_fault || !missing_.contains(step.on_fault->program)) continue;
+    step.on_fault = std::make_shared<const StepDefinition>(
+        StepDefinition{.name = step.on_fault->name, .program = step.on_fault->program});
+  }
+  bound_any_ = true;
+  return known.bound = std::make_shared<const ProcessDefinition>(std::move(definition));
+}
+
+ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const {
+  const Graph& graph = known.graph;
+  ProcessDefinition process{graph.process,       {}, graph.queue, graph.weight, graph.recovery,
+                            graph.save_each_step};
+  process.version = id;
+  for (const Graph::Node& node : graph.nodes) {
+    StepDefinition& step = process.steps.emplace_back(local_step(known, node.step));
+    step.next = node.next;
+    step.id = step_id(graph.process, node.step, node.on_fault);
+    if (!node.on_fault) continue;
+    step.continue_after_fault = node.on_fault->continues;
+    step.on_fault =
+        node.on_fault->step.empty()
+            ? nullptr
+            : std::make_shared<const StepDefinition>(local_step(known, node.on_fault->step));
+  }
+  return process;
+}
+
+/// A node runs only the processes that its settings have, in whichever version.
+StepDefinition Versions::local_step(const Known& known, const std::string& name) const {
+  const auto own = catalog_->find(known.graph.process);
+  if (own == catalog_->end()) return {name};
+  const StepDefinition* listed = step_named(own->second, name);
+  const auto spare = catalog_->steps.find(name);
+  StepDefinition step = listed != nullptr                ? *listed
+                        : spare != catalog_->steps.end() ? spare->second
+                                                         : recorded_step(known, name);
+  own->second.place(step);
+  return step;
+}
+
+/// A step that has been taken out of the settings is run as it last was. A step of a later version
+/// than the node's own is not, and one that only some nodes had stays with the node that had it
+/// last.
+StepDefinition Versions::recorded_step(const Known& known, const std::string& name) const {
+  const History& history = histories_.at(known.graph.process);
+  const auto recorded = history.steps.find(name);
+  const auto own_version = known_.find(own(known.graph.process));
+  const bool retired = own_version != known_.end() && known.number < own_version->second.number;
+  if (recorded == history.steps.end() || !catalog_->make_service) return {name};
+  const bool had_it = recorded->second.node == node_;
+  if (!had_it && (!retired || history.lacked.contains(name))) return {name};
+  StepDefinition step = recorded->second.step;
+  catalog_->make_service(step);
+  return step;
+}
+
+const std::vector<StepId>& Versions::runnable_steps() {
+  if (runnable_) return *runnable_;
+  std::set<StepId> ids;
+  for (const auto& [id, known] : known_) {
+    const Definition process = find(known.graph.process, id);
+    for (int index = 0; process->has(index); ++index) {
+      if (!process->can_run(index, node_)) continue;
+      const StepDefinition& step = process->steps[index];
+      // With memory stores, a peer may have a version that leaves this step's faults open.
+      ids.insert({step.id, step_id(process->name, step.name, std::nullopt)});
+    }
+  }
+  bound_any_ = true;
+  return runnable_.emplace(ids.begin(), ids.end());
+}
+
+std::set<std::string> Versions::programs() const {
+  std::set<std::string> programs;
+  for (const auto& [id, known] : known_) {
+    for (const StepDefinition& step : bind(id, known).steps) {
+      programs.insert(step.program);
+      if (step.on_fault) programs.insert(step.on_fault->program);
+    }
+  }
+  programs.erase("");
+  return programs;
+}
+
+std::optional<store::Version> newer_version(store::Store& store, const std::string& process,
+                                            store::VersionId own) {
+  std::set<store::VersionId> declared{own};
+  for (const store::Declaration& each : store.declarations(process)) declared.insert(each.version);
+  if (declared.size() == 1) return std::nullopt;
+  std::vector<store::Version> versions = store.versions({process});
+  std::erase_if(versions, [&](const store::Version& each) { return !declared.contains(each.id); });
+  if (versions.empty()) return std::nullopt;
+  std::ranges::sort(versions, std::greater(), &store::Version::number);
+  // A node that lacks some steps gives a version of its own, which is no edit of the fuller one.
+  const store::Version* newest = &versions.front();
+  for (const store::Version& each : versions) {
+    if (graph_of(each).covers(graph_of(*newest))) newest = &each;
+  }
+  return newest->id == own ? std::nullopt : std::optional(*newest);
+}
+
+}  // namespace covey::process

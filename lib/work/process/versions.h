@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "process/graph.h"
+#include "store/store.h"
+
+namespace covey::process {
+
+/// The stored versions that a node knows, each joined to the steps of that node's settings.
+/// Not thread-safe.
+class Versions {
+ public:
+  using Definition = std::shared_ptr<const ProcessDefinition>;
+  /// Why each program that cannot be run here cannot.
+  using MissingPrograms = std::map<std::string, std::string>;
+
+  Versions(std::string node, std::shared_ptr<const Catalog> catalog);
+
+  /// Takes versions in order of revision, and returns whether one was new. Throws as `graph_of`.
+  bool learn(const store::Version& version);
+  void set_catalog(std::shared_ptr<const Catalog> catalog);
+  void set_missing_programs(MissingPrograms programs);
+
+  const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
+  /// The version that the node's settings give, or zero if they lack the process.
+  store::VersionId own(const std::string& process) const;
+  /// The processes of which the store has a later version than the node's own.
+  std::vector<std::string> superseded() const;
+  /// These return null if the version is not known. The id zero stands for the process's first.
+  const Graph* graph(const std::string& process, store::VersionId id) const;
+  Definition find(const std::string& process, store::VersionId id);
+  /// The steps of all versions that this node can run, in ascending order.
+  const std::vector<StepId>& runnable_steps();
+  /// The programs of the steps of all versions, missing or not.
+  std::set<std::string> programs() const;
+
+ private:
+  struct Known {
+    Graph graph;
+    std::int64_t number = 0;
+    std::int64_t revision = 0;
+    Definition bound;
+  };
+  struct Recorded {
+    StepDefinition step;
+    std::string node;
+    std::int64_t revision = 0;
+  };
+  /// What all versions of one process have shown.
+  struct History {
+    store::VersionId first = 0;
+    std::int64_t last_number = 0;
+    std::map<std::string, Recorded> steps;
+    std::set<std::string> lacked;  ///< The steps that some node has listed, but not had.
+  };
+
+  store::VersionId resolve(const std::string& process, store::VersionId id) const;
+  ProcessDefinition bind(store::VersionId id, const Known& known) const;
+  StepDefinition local_step(const Known& known, const std::string& name) const;
+  StepDefinition recorded_step(const Known& known, const std::string& name) const;
+  void unbind();
+
+  const std::string node_;
+  std::shared_ptr<const Catalog> catalog_;
+  std::map<std::string, store::VersionId> own_;
+  MissingPrograms missing_;
+  std::map<store::VersionId, Known> known_;
+  std::map<std::string, History> histories_;
+  std::optional<std::vector<StepId>> runnable_;
+  bool bound_any_ = false;
+};
+
+/// Returns the version that a new instance takes: the latest that a running node's settings give.
+/// `own` is the caller's. Returns nothing if that is the one.
+std::optional<store::Version> newer_version(store::Store& store, const std::string& process,
+                                            store::VersionId own);
+
+}  // namespace covey::process

@@ -1,0 +1,129 @@
+#include "scheduler/definitions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace covey::scheduler {
+namespace {
+
+constexpr Duration version_read_interval = std::chrono::seconds(1);
+/// A version that an instance needs is asked for sooner, but not in a tight loop.
+constexpr Duration version_retry_pause = std::chrono::milliseconds(100);
+
+/// Returns a warning if new instances of the process would not run as this node's settings say.
+std::optional<std::string> disagreement(store::Store& store, const ProcessDefinition& process,
+                                        const std::string& node) {
+  const store::Version own = process::version_of(process, node);
+  const auto newer = process::newer_version(store, process.name, own.id);
+  if (!newer || process::graph_of(*newer).covers(process::graph_of(own))) return std::nullopt;
+  return fmt::format(
+      "new instances of {0} take its version {1}, which is later than that of this node's "
+      "settings; see: covey process versions {0}",
+      process.name, newer->number);
+}
+
+}  // namespace
+
+Definitions::Definitions(const Settings& settings, Catalog catalog,
+                         const runtime::LeaseKeeper& lease, Host& host, runtime::Action changed)
+    : versions(settings.node, std::make_shared<const Catalog>(std::move(catalog))),
+      settings_(settings),
+      lease_(lease),
+      host_(host),
+      changed_(std::move(changed)),
+      proposed_(versions.catalog()) {}
+
+void Definitions::advance() {
+  if (busy_) return;
+  const TimePoint now = host_.now();
+  if (proposed_ || lease_.fence()->token != declared_token_) {
+    if (now >= next_declaration_) declare();
+  } else if (now >= next_read_ || (!wanted_.empty() && now - last_read_ >= version_retry_pause)) {
+    read();
+  }
+}
+
+void Definitions::declare() {
+  busy_ = true;
+  const std::shared_ptr<const Catalog> catalog = proposed_ ? proposed_ : versions.catalog();
+  const auto read = std::make_shared<std::vector<store::Version>>();
+  host_.with_store(
+      Lane::chores,
+      [catalog, read, node = settings_.node, holder = lease_.holder(),
+       after = revision_](store::Store& store) {
+        std::vector<store::Version> own;
+        for (const auto& [name, process] : *catalog)
+          own.push_back(process::version_of(process, node));
+        store.declare(node, holder, own);
+        *read = store.versions({.after_revision = after});
+      },
+      [this, catalog, read, token = lease_.fence()->token](const StoreResult& result) {
+        busy_ = false;
+        trouble_ = result.error;
+        if (!result.ok()) {
+          next_declaration_ = host_.now() + version_retry_pause;
+          return;
+        }
+        declared_token_ = token;
+        if (proposed_ == catalog) proposed_.reset();
+        versions.set_catalog(catalog);
+        learn_all(*read);
+        next_read_ = {};
+        changed_();
+      });
+}
+
+void Definitions::read() {
+  busy_ = true;
+  const auto reading = std::make_shared<Reading>();
+  const store::VersionFilter filter{.after_revision = revision_,
+                                    .wanted = {wanted_.begin(), wanted_.end()}};
+  host_.with_store(
+      Lane::chores,
+      [reading, filter, catalog = versions.catalog(), superseded = versions.superseded(),
+       node = settings_.node](store::Store& store) {
+        reading->versions = store.versions(filter);
+        for (const std::string& name : superseded) {
+          if (auto warning = disagreement(store, catalog->at(name), node))
+            reading->warnings.push_back(std::move(*warning));
+        }
+      },
+      [this, reading, filter](const StoreResult& result) {
+        busy_ = false;
+        last_read_ = host_.now();
+        next_read_ = last_read_ + version_read_interval;
+        for (const store::VersionId id : filter.wanted) wanted_.erase(id);
+        for (const std::string& warning : reading->warnings) {
+          if (std::ranges::count(warnings_, warning) == 0) host_.log(LogLevel::warning, warning);
+        }
+        if (result.ok()) warnings_ = std::move(reading->warnings);
+        if (learn_all(reading->versions)) changed_();
+      });
+}
+
+bool Definitions::learn_all(const std::vector<store::Version>& read) {
+  bool any = false;
+  for (const store::Version& version : read) {
+    revision_ = std::max(revision_, version.revision);
+    try {
+      any = versions.learn(version) || any;
+    } catch (const Error& damage) {
+      host_.log(LogLevel::error, fmt::format("{}; its instances wait", damage.what()));
+    }
+  }
+  return any;
+}
+
+void Definitions::learn(const store::Version& version) {
+  if (versions.learn(version)) changed_();
+}
+
+process::Versions::Definition Definitions::find(const store::Instance& row) {
+  process::Versions::Definition found = versions.find(row.process, row.version);
+  if (!found && row.version != 0) wanted_.insert(row.version);
+  return found;
+}
+
+}  // namespace covey::scheduler

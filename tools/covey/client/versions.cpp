@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "client/instance_selection.h"
+#include "config/text.h"
+
+namespace covey::tool {
+namespace {
+
+class ListVersions : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options(
+        {{"NAME", &name_, "The process", true}, {"--json", &json_, "Print JSON"}});
+  }
+
+  int run() override {
+    const Json answer = node_.get("versions", {{"process", name_}});
+    if (json_) {
+      print_json(answer);
+      return 0;
+    }
+    std::vector<TableRow> rows{
+        {"VERSION", "STORED", "NODES", "QUEUE", "WEIGHT", "RECOVERY", "STEPS"}};
+    for (const Json& each : answer.at("versions")) {
+      rows.push_back({each.at("version").dump() + (each.at("current") == true ? " (current)" : ""),
+                      format_time(each.at("created")),
+                      config::join(each.at("nodes").get<std::vector<std::string>>(), ","),
+                      each.at("queue").dump(), each.at("weight").dump(), each.at("recovery"),
+                      config::join(each.at("steps").get<std::vector<std::string>>(), ",")});
+    }
+    fmt::print("{}", format_table(rows));
+    return 0;
+  }
+
+ private:
+  NodeClient node_;
+  std::string name_;
+  bool json_ = false;
+};
+
+class MoveInstances : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options(selection_.with_options({
+        {"--to", &version_, "The version's number; by default the one that new instances take"},
+        {"--at", &step_, "The step at which they go on; by default the one with the same name"},
+        {"--json", &json_, "Print JSON"},
+    }));
+  }
+
+  int run() override {
+    Query query = selection_.query();
+    if (!version_.empty()) query.emplace("version", version_);
+    if (!step_.empty()) query.emplace("step", step_);
+    const std::int64_t changed = node_.post("instances/move", query).at("changed");
+    if (json_) print_json({{"changed", changed}});
+    if (!json_) fmt::print("Moved {} {}\n", changed, changed == 1 ? "instance" : "instances");
+    if (changed > 0 || !query.contains("id")) return 0;
+    fmt::print(stderr, "covey: none of these exists, is not running and has another version\n");
+    return 1;
+  }
+
+ private:
+  NodeClient node_;
+  InstanceSelection selection_;
+  std::string version_;
+  std::string step_;
+  bool json_ = false;
+};
+
+class ReloadProcesses : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options({{"--json", &json_, "Print JSON"}});
+  }
+
+  int run() override {
+    const Json answer = node_.post("processes/reload");
+    if (json_) print_json(answer);
+    if (!json_) fmt::print("{} has reloaded its processes\n", answer.at("node").get<std::string>());
+    for (const Json& key : answer.at("need_restart"))
+      fmt::print(stderr, "covey: {} has changed, which needs a restart\n", key.get<std::string>());
+    return 0;
+  }
+
+ private:
+  NodeClient node_;
+  bool json_ = false;
+};
+
+const Registered<ListVersions> list_versions("process versions", "List the versions of a process");
+const Registered<MoveInstances> move_instances(
+    "process move", "Move instances to another version of their process");
+const Registered<ReloadProcesses> reload_processes(
+    "process reload", "Have a node read its process and step keys again");
+
+}  // namespace
+}  // namespace covey::tool
