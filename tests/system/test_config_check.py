@@ -48,6 +48,8 @@ class ConfigCheck(NodeTest):
             ({"store.url": "sqlite:."}, "is a folder"),
             ({"admin.tokenFile": "missing"}, "cannot read"),
             ({"admin.tokenFile": short}, "16"),
+            ({"admin.tokenListFile": "missing"}, "cannot read"),
+            ({"admin.tokenListFile": short}, "NAME ROLE TOKEN"),
             ({"admin.tls.certificateFile": short, "admin.tls.keyFile": short}, "PEM"),
             ({"security.keyFile": "missing"}, "cannot read"),
             ({"security.keyFile": short}, "at least 32"),

@@ -124,6 +124,21 @@ class DashboardTest(NodeTest):
         browser.wait_for(".legend", "nnn")
         self.assertEqual(browser.run("return document.documentElement.scrollWidth - document.body.offsetWidth"), 0)
 
+    def test_it_says_which_role_is_lacking_and_takes_another_token(self):
+        browser = self.browser
+        tokens = self.write("tokens", "val viewer viewer-0123456789\nada admin admin-0123456789\n")
+        browser.open(self.lone_node("one", {"admin.tokenListFile": tokens}).url)
+        browser.fill("#sign-in input", "viewer-0123456789" + ENTER)
+        browser.click(tank("one", 2))
+        browser.wait_for("#toast", "Not allowed: this needs the role operator, and the token of val has the role")
+        self.assertEqual(browser.texts("#connection"), ["Live"])
+        browser.click("#change-token")
+        browser.fill("#sign-in input", "admin-0123456789" + ENTER)
+        wait_until(lambda: not browser.run("return document.getElementById('sign-in').open"), "the dialog to close")
+        browser.click(tank("one", 2))
+        browser.wait_for(tank("one", 2) + "[aria-pressed=true]")
+        self.assertEqual(browser.faults(), [])
+
     def test_it_asks_for_the_token_and_a_foreign_page_changes_nothing(self):
         browser = self.browser
         guarded = self.lone_node("one", {"admin.token": "0123456789abcdef"})

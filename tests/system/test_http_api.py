@@ -9,42 +9,15 @@ import re
 import shutil
 import socket
 import subprocess
-import urllib.parse
 from pathlib import Path
 
 from support import PATIENCE, free_port, wait_until
-from support.nodes import NodeTest
+from support.http import BATCH, SUBMIT, HttpTest, address, call
 
 TOKEN = "0123456789abcdef-token"
-SUBMIT = "/api/v1/instances?process=work"
-BATCH = "/api/v1/batches?process=work"
 
 
-def address(node):
-    return "127.0.0.1", urllib.parse.urlsplit(node.url).port
-
-
-def call(node, method, path, body=None, headers=None):
-    """The reply, with its bytes as `body`."""
-    connection = http.client.HTTPConnection(*address(node), timeout=PATIENCE)
-    try:
-        connection.request(method, path, body, headers or {})
-        reply = connection.getresponse()
-        reply.body = reply.read()
-        return reply
-    finally:
-        connection.close()
-
-
-class ApiTest(NodeTest):
-    def setUp(self):
-        super().setUp()
-        self.define("work", "a")
-
-    def refused(self, reply, status, words):
-        self.assertEqual(reply.status, status, reply.body)
-        self.assertIn(words, json.loads(reply.body)["error"])
-
+class ApiTest(HttpTest):
     def test_foreign_pages_and_names_are_refused(self):
         node = self.lone_node("one", {"admin.allowedHosts": "Covey.Example.org, other.example.org"})
         port = address(node)[1]
@@ -128,11 +101,6 @@ class ApiTest(NodeTest):
         self.assertEqual(second.wait(), 1)
         self.assertRegex(second.log(), "already in use.*node.basePort")
 
-    def make_certificate(self, name):
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                        "-subj", "/CN=covey", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", f"{name}.key",
-                        "-out", f"{name}.pem"], cwd=self.folder, check=True, capture_output=True)
-
     def test_tls(self):
         self.make_certificate("own")
         self.make_certificate("other")
@@ -195,6 +163,18 @@ class ApiTest(NodeTest):
                 self.refused(call(node, method, path, body), status, words)
         self.assertEqual(node.instances(), [])
 
+    def test_the_tool_uses_no_proxy_and_reports_an_answer_that_is_cut_short(self):
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.covey("status", "--node", self.lone_node("one").url, env={"http_proxy": url, "no_proxy": ""})
+        tool = self.start("process", "result", "--node", url, "1")
+        listener.settimeout(PATIENCE)
+        with listener.accept()[0] as line:
+            self.assertIn(b"/instances/1/result", line.recv(4096))
+            line.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf")
+        self.assertEqual(tool.wait(), 1)
+        self.assertIn("broke off", tool.log())
+
     def test_a_result_is_whole_bytes_and_never_a_page(self):
         node = self.lone_node("one")
         number = node.submit("work", "<script>")
@@ -239,6 +219,7 @@ class ApiTest(NodeTest):
         sample = (Path(__file__).parents[2] / "tools/service/node.properties").read_text()
         sample = sample.replace("/etc/covey/", f"{self.folder}/")
         self.write("token", TOKEN)
+        self.write("tokens", f"ann viewer {TOKEN}-2")
         self.write("cluster.key", TOKEN * 2)
         self.make_certificate("admin")
         for text in (sample, re.sub(r"(?m)^#(?=\w|  )", "", sample)):

@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(covey_tool ${sources})
@@ -14,7 +14,7 @@ foreach(module http simulated_work node agents scheduler process throttling clus
   target_link_libraries(covey_tool PRIVATE $<TARGET_NAME_IF_EXISTS:covey_${module}>)
 endforeach()
 target_link_libraries(covey_tool PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog
-                                         PkgConfig::httplib Threads::Threads)
+                                         PkgConfig::curl Threads::Threads)
 covey_warnings(covey_tool)
 
 # Optimising CLI11 takes a minute and gains nothing.

@@ -11,13 +11,12 @@ namespace covey {
 
 /// Serves a node's HTTP API, dashboard and metrics on threads of its own, as `covey node` does.
 /// The node's `node.basePort` and `admin.*` keys say where it listens and who may call it.
-/// It is in the library `covey::http`. It makes the process ignore SIGPIPE, which a caller that
-/// hangs up would otherwise raise.
+/// It is in the library `covey::http`. Every change that it makes goes into the node's audit log.
 class COVEY_API HttpApi {
  public:
   /// Listens at once, so `/healthz` answers while the node starts. The node must outlive this
   /// object. Throws `ConfigError` for a bad TLS certificate or key, and `Error` if it cannot
-  /// listen.
+  /// listen. Without a `log`, warnings go to the node's.
   explicit HttpApi(Node& node, const LogSink& log = {});
   /// Gives the requests that are under way three seconds to finish, and then hangs up on them.
   ~HttpApi();

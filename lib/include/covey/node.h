@@ -117,7 +117,7 @@ class COVEY_API Node {
   std::size_t terminate(const InstanceFilter& filter);
 
   // Changes last until the steered node stops. `node` is a name, `this_node` or `all_nodes`.
-  // Another node that has an `admin.token` obeys only if this one has the same.
+  // Another node that has tokens obeys only if the two have an admin's token in common.
   /// A paused queue starts nothing. What waits in it may move to nodes where it is not paused.
   std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node);
   /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings. A node applies all of

@@ -17,8 +17,8 @@ void check_exposure(const AdminOptions& options, bool has_token, config::Setting
   const bool behind_proxy = keys.boolean("admin.behindTlsProxy", false);
   if (!is_loopback_name(options.host) && !has_token) {
     keys.reject("admin.host",
-                "other hosts can reach this address, so it needs admin.tokenFile "
-                "or admin.token");
+                "other hosts can reach this address, so it needs admin.tokenFile, "
+                "admin.token or admin.tokenListFile");
   } else if (!is_loopback_name(options.host) && !options.tls() && !behind_proxy) {
     keys.reject("admin.host",
                 "the token and the documents would cross the network in clear; set "

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
+
+#include "covey/log.h"
+#include "node/role.h"
 
 namespace covey::config {
 class Settings;
@@ -15,11 +19,14 @@ namespace covey::node {
 struct AdminOptions {
   std::string host = "127.0.0.1";
   int port = 7700;
-  std::string token;  ///< The node fills this in once it has read the token's file, if it has one.
   std::string certificate_file;
   std::string key_file;
   std::vector<std::string> allowed_hosts;
   std::size_t max_document_bytes = std::size_t{512} << 20;
+
+  // A running node fills these in. Both may be called from any thread.
+  std::function<Tokens()> tokens;
+  LogSink node_log;
 
   bool tls() const { return !certificate_file.empty(); }
 };

@@ -63,12 +63,12 @@ class Node::Impl {
       : log(never_throwing(std::move(options.log))),
         extensions(std::move(options.extensions)),
         configuration(checked(keys, extensions, log)),
-        token(configuration.token.load()),
+        tokens(configuration.token, log),
         store(open_store()),
         cluster(cluster_options()),
         loop(machine_options(), cluster, store, log, [this] { set(ended_); }),
         instances(cluster.node(), loop, store),
-        steering(cluster, loop.pool(), token, [this](const node::Order& order) { obey(order); }),
+        steering(cluster, loop.pool(), tokens, [this](const node::Order& order) { obey(order); }),
         agents(loop, store),
         live_(keys),
         keeper_([this] { keep(); }) {
@@ -118,6 +118,7 @@ class Node::Impl {
         loop.with_scheduler([](Scheduler& scheduler) { return scheduler.status(); });
     status.store = store.location();
     cluster.describe(status);
+    if (std::string fault = tokens.fault(); !fault.empty()) status.warnings.push_back(fault);
     const std::lock_guard lock(tuning_mutex_);
     if (!checker_) return status;
     for (std::string& fault : checker_->faults()) status.warnings.push_back(std::move(fault));
@@ -132,7 +133,7 @@ class Node::Impl {
   const LogSink log;
   Extensions extensions;
   node::Configuration configuration;
-  const std::string token;
+  node::LiveTokens tokens;
   const std::string holder =
       runtime::holder_name(configuration.cluster.node, store::random_identity());
   cluster::StoreLink store_link;
@@ -229,9 +230,12 @@ class Node::Impl {
         });
   }
 
-  /// Looks after the channels, and leaves the cluster once the scheduler has ended.
+  /// Looks after the channels and tokens, and leaves the cluster once the scheduler has ended.
   void keep() {
-    while (!await([&] { return ended_; })) cluster.maintain();
+    while (!await([&] { return ended_; })) {
+      cluster.maintain();
+      tokens.refresh();
+    }
     set(stopping_);
     cluster.close();
     {
@@ -309,7 +313,8 @@ Node::~Node() = default;
 
 node::AdminOptions Node::admin_options() const {
   node::AdminOptions options = impl_->configuration.admin;
-  options.token = impl_->token;
+  options.tokens = [this] { return impl_->tokens.current(); };
+  options.node_log = impl_->log;
   return options;
 }
 

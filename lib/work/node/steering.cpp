@@ -17,7 +17,7 @@ constexpr Duration order_timeout = std::chrono::seconds(10);
 
 /// Shows that the sender knows the token, without giving it to a node that does not.
 std::string proof_of(wire::SteeringOrder order, const std::string& token, const std::string& to) {
-  order.clear_proof();
+  order.clear_proofs();
   const std::string text = to + '\0' + order.SerializeAsString();
   std::string proof(32, '\0');
   if (HMAC(EVP_sha256(), token.data(), static_cast<int>(token.size()),
@@ -28,18 +28,31 @@ std::string proof_of(wire::SteeringOrder order, const std::string& token, const 
   return proof;
 }
 
-void check_proof(const wire::SteeringOrder& order, const std::string& token,
-                 const std::string& self) {
-  const std::string wanted = proof_of(order, token, self);
-  if (order.proof().size() == wanted.size() &&
-      CRYPTO_memcmp(order.proof().data(), wanted.data(), wanted.size()) == 0) {
-    return;
+/// Only admins' tokens count. With any other, its holder could start a node of their own on which
+/// it is an admin's, and steer the rest from there.
+std::vector<std::string> proofs_of(const wire::SteeringOrder& order, const Tokens& tokens,
+                                   const std::string& to) {
+  std::vector<std::string> proofs;
+  for (const Token& token : *tokens) {
+    if (token.role == Role::admin) proofs.push_back(proof_of(order, token.secret, to));
   }
-  throw Error(fmt::format("{0} has a token, and the node that was asked has {1}; ask {0} itself",
-                          self, order.proof().empty() ? "none" : "another"));
+  return proofs;
 }
 
-std::string encode_order(const Order& order, const std::string& token, const std::string& to) {
+void check_proofs(const wire::SteeringOrder& order, const Tokens& tokens, const std::string& self) {
+  if (tokens->empty()) return;
+  for (const std::string& wanted : proofs_of(order, tokens, self)) {
+    for (const std::string& given : order.proofs()) {
+      if (given.size() != wanted.size()) continue;
+      if (CRYPTO_memcmp(given.data(), wanted.data(), wanted.size()) == 0) return;
+    }
+  }
+  throw Error(fmt::format("{0} has a token, and the node that was asked has {1}; ask {0} itself",
+                          self,
+                          order.proofs().empty() ? "none" : "no admin's token in common with it"));
+}
+
+std::string encode_order(const Order& order, const Tokens& tokens, const std::string& to) {
   wire::SteeringOrder out;
   for (const auto& [key, value] : order.settings) {
     wire::SteeringOrder::Setting& setting = *out.add_settings();
@@ -48,7 +61,7 @@ std::string encode_order(const Order& order, const std::string& token, const std
   }
   out.set_queue(order.queue);
   out.set_paused(order.paused);
-  if (!token.empty()) out.set_proof(proof_of(out, token, to));
+  for (const std::string& proof : proofs_of(out, tokens, to)) out.add_proofs(proof);
   return out.SerializeAsString();
 }
 
@@ -75,9 +88,9 @@ std::string error_in(std::future<Reply>& pending) {
 
 }  // namespace
 
-Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, std::string token,
+Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, const LiveTokens& tokens,
                    std::function<void(const Order&)> obey)
-    : cluster_(cluster), token_(std::move(token)), obey_(std::move(obey)) {
+    : cluster_(cluster), tokens_(tokens), obey_(std::move(obey)) {
   const auto on_order = [this, &pool](const std::string&, std::string_view data,
                                       const ReplyTo& asker) {
     pool.post_in_sequence(EventLoop::steering_sequence, [this, copy = std::string(data), asker] {
@@ -93,7 +106,7 @@ std::string Steering::receive(const std::string& data) const {
   Order order{{}, in.queue(), in.paused()};
   for (const auto& setting : in.settings()) order.settings[setting.key()] = setting.value();
   try {
-    if (!token_.empty()) check_proof(in, token_, cluster_.node());
+    check_proofs(in, tokens_.current(), cluster_.node());
     obey_(order);
     return {};
   } catch (const std::exception& error) {
@@ -117,7 +130,7 @@ std::vector<Steered> Steering::give(const Order& order, const std::string& targe
   std::vector<std::future<Reply>> replies;
   replies.reserve(others.size());
   for (const std::string& name : others) {
-    replies.push_back(ask(cluster_, name, encode_order(order, token_, name)));
+    replies.push_back(ask(cluster_, name, encode_order(order, tokens_.current(), name)));
   }
   for (std::size_t i = 0; i < others.size(); ++i) {
     results.push_back({others[i], error_in(replies[i])});

@@ -8,6 +8,7 @@
 #include "cluster/cluster.h"
 #include "covey/node.h"
 #include "node/event_loop.h"
+#include "node/token.h"
 
 namespace covey::node {
 
@@ -21,9 +22,9 @@ struct Order {
 /// Carries orders to the nodes that they are for. Thread-safe.
 class Steering {
  public:
-  /// `obey` carries out an order here, or throws. It may block. With a `token`, another node's
-  /// order is obeyed only if that node has the same one.
-  Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, std::string token,
+  /// `obey` carries out an order here, or throws. It may block. A node that has tokens obeys
+  /// another only if the two have an admin's token in common.
+  Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, const LiveTokens& tokens,
            std::function<void(const Order&)> obey);
 
   /// Sends the order to `target`, which is as for `Node::configure`. If this node is a target and
@@ -35,7 +36,7 @@ class Steering {
   std::string receive(const std::string& data) const;
 
   cluster::Cluster& cluster_;
-  const std::string token_;
+  const LiveTokens& tokens_;
   const std::function<void(const Order&)> obey_;
 };
 

@@ -1,11 +1,13 @@
 #include "client/node_client.h"
 
 #include <fmt/core.h>
-#include <httplib.h>
 
+#include <algorithm>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "client/display.h"
+#include "client/transfer.h"
 #include "config/text.h"
 #include "config/values.h"
 #include "url/url.h"
@@ -13,32 +15,26 @@
 namespace covey::tool {
 namespace {
 
-constexpr std::time_t connect_seconds = 5;
 /// A change to many instances, or a large document, keeps the store busy for a while.
-constexpr std::time_t change_seconds = 600;
+constexpr int change_seconds = 600;
+/// The largest page of instances is far smaller. Only a download may be larger.
+constexpr std::size_t max_answer_bytes = std::size_t{256} << 20;
 
 std::string or_environment(const std::string& value, const char* variable) {
   const char* fallback = std::getenv(variable);
   return value.empty() && fallback ? fallback : value;
 }
 
-std::string explain(httplib::Error error) {
-  switch (error) {
-    case httplib::Error::Connection:
-    case httplib::Error::ConnectionTimeout:
-      return "nothing answers there; start a node, or name one with --node";
-    case httplib::Error::Read:
-    case httplib::Error::Write:
-      return "the connection broke or fell silent (a node with TLS needs https://)";
-    case httplib::Error::SSLConnection:
-      return "the TLS handshake failed (a node without TLS needs http://)";
-    case httplib::Error::SSLServerVerification:
-      return "its certificate is not trusted, or is for another name; see --ca-file";
-    case httplib::Error::SSLLoadingCerts:
-      return "the certificates of --ca-file cannot be read";
-    default:
-      return httplib::to_string(error);
+std::string load_token(const std::string& file) {
+  std::string token(config::trim(file.empty() ? or_environment("", "COVEY_TOKEN")
+                                              : config::read_text_file(file, 1 << 20)));
+  if (!file.empty() && token.empty()) throw ConfigError(file + " holds no token");
+  // This keeps a node's whole list of tokens from being sent by mistake.
+  if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c >= 0x7f; })) {
+    throw ConfigError((file.empty() ? "COVEY_TOKEN" : file) +
+                      " must hold one token alone, without a name or a role");
   }
+  return token;
 }
 
 }  // namespace
@@ -63,71 +59,51 @@ std::int64_t option_milliseconds(const std::string& option, const std::string& t
 class NodeClient::Call {
  public:
   Call(const NodeClient& node, const std::string& path, const Query& query)
-      : url_(node.url()), client_(url_) {
+      : transfer_{.node = node.url(),
+                  .target = "/api/v1",
+                  .token = load_token(or_environment(node.token_file_, "COVEY_TOKEN_FILE")),
+                  .ca_file = or_environment(node.ca_file_, "COVEY_CA_FILE"),
+                  .silence_seconds = node.read_seconds_} {
     std::signal(SIGPIPE, SIG_IGN);
-    client_.set_tcp_nodelay(true);
-    client_.set_connection_timeout(connect_seconds);
-    client_.set_read_timeout(node.read_seconds_);
-    client_.set_write_timeout(change_seconds);
-    client_.set_url_encode(false);
-    const std::string authority = or_environment(node.ca_file_, "COVEY_CA_FILE");
-    if (!authority.empty()) client_.set_ca_cert_path(authority);
-    const std::string file = or_environment(node.token_file_, "COVEY_TOKEN_FILE");
-    const std::string token =
-        file.empty() ? or_environment("", "COVEY_TOKEN") : config::read_text_file(file, 4096);
-    if (!file.empty() && config::trim(token).empty()) throw ConfigError(file + " holds no token");
-    if (!token.empty()) client_.set_bearer_token_auth(printable(config::trim(token)));
-
-    target_ = "/api/v1";
-    for (const std::string& segment : config::split(path, "/")) target_ += "/" + encode(segment);
+    std::string& target = transfer_.target;
+    for (const std::string& segment : config::split(path, "/"))
+      target += "/" + url::escape(segment, "");
     char separator = '?';
     for (const auto& [name, value] : query) {
-      target_ += std::exchange(separator, '&') + name + "=" + encode(value);
+      target += std::exchange(separator, '&') + name + "=" + url::escape(value, ",");
     }
   }
 
-  Json get() { return read(client_.Get(target_)); }
+  Json get() { return read(); }
 
   Json post(std::string_view body, const char* type) {
-    client_.set_read_timeout(change_seconds);
-    if (body.empty()) return read(client_.Post(target_));
-    const auto provide = [body](std::size_t offset, std::size_t, httplib::DataSink& sink) {
-      const std::string_view piece = body.substr(offset, 1 << 20);
-      return sink.write(piece.data(), piece.size());
-    };
-    return read(client_.Post(target_, body.size(), provide, type));
+    transfer_.body = body;
+    transfer_.type = type;
+    transfer_.silence_seconds = change_seconds;
+    return read();
   }
 
   void download(const std::function<void(std::string_view)>& receive) {
-    int status = 0;
-    std::string refusal;
-    const auto result = client_.Get(
-        target_, [&](const httplib::Response& response) { return (status = response.status) != 0; },
-        [&](const char* data, std::size_t size) {
-          if (status == 200) receive({data, size});
-          if (status != 200) refusal.append(data, size);
-          return true;
-        });
-    check_reached(result);
-    if (status != 200) refuse(status, refusal);
+    transfer_.silence_seconds = change_seconds;
+    const int status = perform(transfer_, [&](int so_far, std::string_view piece) {
+      so_far == 200 ? receive(piece) : keep(piece);
+    });
+    if (status != 200) refuse(status, answer_);
   }
 
  private:
-  static std::string encode(const std::string& text) {
-    return httplib::detail::encode_query_param(text);
+  void keep(std::string_view piece) {
+    if (answer_.size() + piece.size() > max_answer_bytes) {
+      throw Error(
+          fmt::format("the answer of {} is over {} bytes", transfer_.node, max_answer_bytes));
+    }
+    answer_ += piece;
   }
 
-  void check_reached(const httplib::Result& result) const {
-    if (result) return;
-    const std::string text = fmt::format("no answer from {}: {}", url_, explain(result.error()));
-    if (result.error() == httplib::Error::Connection) throw NodeAbsent(text);
-    throw NodeUnavailable(text);
-  }
-
-  Json read(const httplib::Result& result) const {
-    check_reached(result);
-    Json value = Json::parse(result->body, nullptr, false);
-    if (result->status >= 300 || !value.is_object()) refuse(result->status, result->body);
+  Json read() {
+    const int status = perform(transfer_, [&](int, std::string_view piece) { keep(piece); });
+    Json value = Json::parse(answer_, nullptr, false);
+    if (status >= 300 || !value.is_object()) refuse(status, answer_);
     return value;
   }
 
@@ -135,25 +111,25 @@ class NodeClient::Call {
     if (status == 414) throw ConfigError("the ids and filters are too long for one request");
     const Json value = Json::parse(body, nullptr, false);
     if (!value.is_object() || !value.contains("error") || !value["error"].is_string()) {
-      throw Error(fmt::format("{} does not answer like a Covey node (HTTP {})", url_, status));
+      throw Error(
+          fmt::format("{} does not answer like a Covey node (HTTP {})", transfer_.node, status));
     }
     const std::string text = printable(value["error"].get<std::string>());
     if (status == 400 || status == 413) throw ConfigError(text);
     if (status == 401) throw ConfigError(text + "; give it with --token-file or COVEY_TOKEN");
     if (status == 404 || status == 409) throw NodeRefused(text, body);
-    if (status == 503) throw NodeUnavailable(text);
+    if (status == 408 || status == 503) throw NodeUnavailable(text);
     throw Error(text);
   }
 
-  std::string url_;
-  httplib::Client client_;
-  std::string target_;
+  Transfer transfer_;
+  std::string answer_;
 };
 
 std::vector<Option> NodeClient::with_options(std::vector<Option> own) {
   own.push_back({"--node", &url_, "The node's URL (else COVEY_URL, else http://127.0.0.1:7700)"});
   own.push_back({"--token-file", &token_file_,
-                 "A file with the node's token (else COVEY_TOKEN_FILE, else COVEY_TOKEN)"});
+                 "A file with your token (else COVEY_TOKEN_FILE, else COVEY_TOKEN)"});
   own.push_back({"--ca-file", &ca_file_, "Certificates to trust for https (else COVEY_CA_FILE)"});
   return own;
 }

@@ -6,7 +6,7 @@
 #include "config/text.h"
 #include "config/values.h"
 #include "covey/channel.h"
-#include "http/server.h"
+#include "http/server/server.h"
 #include "node/start_checks.h"
 #include "store/sql/url.h"
 #include "transports/loop.h"
@@ -72,7 +72,11 @@ void check_sqlite_place(const std::string& url) {
 void check_files(config::Settings& keys, const node::Configuration& configuration,
                  const std::vector<ChannelStack>& channels) {
   reject_if_it_throws(keys, "store.url", [&] { check_sqlite_place(configuration.store.url); });
-  reject_if_it_throws(keys, "admin.tokenFile", [&] { configuration.token.load(); });
+  reject_if_it_throws(keys, "admin.tokenFile", [&] {
+    const std::string single = configuration.token.load_single();
+    reject_if_it_throws(keys, "admin.tokenListFile",
+                        [&] { configuration.token.load_with(single); });
+  });
   if (!configuration.admin.key_file.empty()) {
     reject_if_it_throws(keys, "admin.tls.certificateFile",
                         [&] { http::check_tls_files(configuration.admin); });

@@ -1,5 +1,8 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <thread>
 
 #include "covey/http.h"
@@ -15,6 +18,13 @@ namespace {
 /// Each running command step holds six file descriptors, so the usual limit of 1,024 would make
 /// steps fail from 170 threads on.
 constexpr rlim_t node_descriptors = 65'536;
+
+/// By default these thresholds rise with the largest block that was freed. Each thread's heap then
+/// keeps up to 64 MB at its end, which `malloc_trim` does not give back.
+void fix_allocator_thresholds() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
+}
 
 /// Drains the node when the stop signal comes, even if the node is still starting.
 class DrainOnSignal {
@@ -48,6 +58,9 @@ class RunNode : public Command {
 
   int run() override {
     raise_descriptor_limit(node_descriptors);
+    fix_allocator_thresholds();
+    // A plug-in that writes to a closed socket must not end the node.
+    std::signal(SIGPIPE, SIG_IGN);
     StopSignal stop;
     const LogSink log = stderr_log(LogLevel::info, log_format_);
     Node node({.config = source_.paths, .settings = source_.defines, .log = log});

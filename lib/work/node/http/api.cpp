@@ -1,22 +1,37 @@
 #include "covey/http.h"
+#include "http/audit_trail.h"
 #include "http/load_history.h"
 #include "http/routes.h"
-#include "http/server.h"
+#include "http/server/server.h"
 
 namespace covey {
 namespace {
 
-http::Routes all_routes(Node& node, const http::LoadHistory& history,
+http::Routes all_routes(Node& node, const http::LoadHistory& history, http::AuditTrail& trail,
                         std::size_t max_document_bytes) {
   http::Routes routes;
   http::add_cluster_routes(routes, node, history);
   http::add_steering_routes(routes, node);
   http::add_instance_routes(routes, node);
-  http::add_submission_routes(routes, node, max_document_bytes);
+  http::add_submission_routes(routes, node, trail, max_document_bytes);
   http::add_agent_routes(routes, node);
   http::add_monitoring_routes(routes, node);
   http::add_dashboard_routes(routes);
+  http::add_audit_routes(routes, node, trail);
+  http::assign_roles(routes);
+  http::record_changes(routes, trail);
+  http::reserve_for_documents(routes, node);
   return routes;
+}
+
+/// Warnings are written on threads that an exception would end.
+LogSink never_throwing_sink(LogSink sink) {
+  return [sink = std::move(sink)](LogLevel level, std::string_view text) {
+    try {
+      sink(level, text);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere to report it
+    }
+  };
 }
 
 }  // namespace
@@ -26,17 +41,20 @@ class HttpApi::Impl {
   Impl(Node& node, const node::AdminOptions& options, const LogSink& log)
       : url(http::url_of(options)),
         history_(node),
-        server_(options, all_routes(node, history_, options.max_document_bytes), log) {}
+        trail_(node, log),
+        server_(options, all_routes(node, history_, trail_, options.max_document_bytes), log) {}
 
   const std::string url;
 
  private:
   http::LoadHistory history_;
+  http::AuditTrail trail_;
   http::Server server_;
 };
 
-HttpApi::HttpApi(Node& node, const LogSink& log)
-    : impl_(std::make_unique<Impl>(node, node.admin_options(), log)) {
+HttpApi::HttpApi(Node& node, const LogSink& log) {
+  const node::AdminOptions options = node.admin_options();
+  impl_ = std::make_unique<Impl>(node, options, log ? never_throwing_sink(log) : options.node_log);
   if (log) log(LogLevel::info, "the dashboard and API are at " + url());
 }
 

@@ -119,19 +119,23 @@ void add_steering_routes(Routes& routes, Node& node) {
                       return json_response({{"node", node.name()}, {"settings", node.settings()}});
                     }});
   const auto change = [&](const Request& request) { return change_settings(node, request); };
-  routes.push_back({"POST", "/api/v1/settings", change, {"on"}});
+  // These changes may be what an operator needs while the store is away, so none waits for it.
+  const auto add = [&routes](Route route) {
+    route.audit = Audit::deferrable;
+    routes.push_back(std::move(route));
+  };
+  add({"POST", "/api/v1/settings", change, {"on"}});
   for (const bool paused : {true, false}) {
     const auto pause = [&node, paused](const Request& request) {
       const auto queue = static_cast<int>(whole_number(request.subject, "a queue", 1, queue_count));
       return report_steering(node.pause_queue(queue, paused, steered_node(request)));
     };
-    routes.push_back(
-        {"POST", paused ? "/api/v1/queues/*/pause" : "/api/v1/queues/*/resume", pause, {"on"}});
+    add({"POST", paused ? "/api/v1/queues/*/pause" : "/api/v1/queues/*/resume", pause, {"on"}});
   }
-  routes.push_back({"POST", "/api/v1/drain", [&](const Request&) {
-                      node.drain();
-                      return json_response({{"node", node.name()}, {"state", "draining"}}, 202);
-                    }});
+  add({"POST", "/api/v1/drain", [&](const Request&) {
+         node.drain();
+         return json_response({{"node", node.name()}, {"state", "draining"}}, 202);
+       }});
 }
 
 }  // namespace covey::http

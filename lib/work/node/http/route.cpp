@@ -13,12 +13,47 @@ namespace {
 
 /// Copying and printing JSON recurse, so a handler is given nothing deeper.
 constexpr int max_json_depth = 16;
+/// A parsed value takes up to fifty times the bytes of its text. A full batch has 40,002 values.
+constexpr int max_json_values = 100'000;
 
-bool is_shallow(const Json& value, int levels) {
-  if (!value.is_structured()) return true;
-  const auto fits = [levels](const Json& part) { return is_shallow(part, levels - 1); };
-  return levels > 0 && std::all_of(value.begin(), value.end(), fits);
-}
+/// Stops at the first value that is past a limit. It builds nothing, so a refusal takes no memory.
+class JsonLimits final : public nlohmann::json_sax<Json> {
+ public:
+  bool null() override { return count(); }
+  bool boolean(bool) override { return count(); }
+  bool number_integer(number_integer_t) override { return count(); }
+  bool number_unsigned(number_unsigned_t) override { return count(); }
+  bool number_float(number_float_t, const string_t&) override { return count(); }
+  bool string(string_t&) override { return count(); }
+  bool binary(binary_t&) override { return count(); }
+  bool key(string_t&) override { return true; }
+  bool start_object(std::size_t) override { return enter(); }
+  bool start_array(std::size_t) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool parse_error(std::size_t position, const std::string&, const Json::exception&) override {
+    throw ConfigError(fmt::format("the body is not a JSON object; see byte {}", position));
+  }
+
+ private:
+  bool count() {
+    if (++values_ <= max_json_values) return true;
+    throw ConfigError(fmt::format("the body has more than {} JSON values", max_json_values));
+  }
+
+  bool enter() {
+    if (++depth_ <= max_json_depth) return count();
+    throw ConfigError(fmt::format("the body is nested more than {} deep", max_json_depth));
+  }
+
+  bool leave() {
+    --depth_;
+    return true;
+  }
+
+  int depth_ = 0;
+  int values_ = 0;
+};
 
 }  // namespace
 
@@ -63,12 +98,20 @@ std::vector<std::string> Request::list(const std::string& name) const {
   return values;
 }
 
-Json Request::object(std::initializer_list<std::string_view> fields) const {
+Json Request::object() const {
+  // The parser takes a NUL for the end of its input, and would ignore the rest.
+  if (body.view().find('\0') != std::string_view::npos) {
+    throw ConfigError("the body is not a JSON object; it holds a NUL");
+  }
+  JsonLimits limits;
+  Json::sax_parse(body.view(), &limits);
   Json value = Json::parse(body.view(), nullptr, false);
   if (!value.is_object()) throw ConfigError("the body is not a JSON object");
-  if (!is_shallow(value, max_json_depth)) {
-    throw ConfigError(fmt::format("the body is nested more than {} deep", max_json_depth));
-  }
+  return value;
+}
+
+Json Request::object(std::initializer_list<std::string_view> fields) const {
+  Json value = object();
   for (const auto& field : value.items()) {
     if (std::ranges::find(fields, field.key()) != fields.end()) continue;
     throw ConfigError(fmt::format("unknown field '{}'; the fields are {}",
@@ -80,6 +123,19 @@ Json Request::object(std::initializer_list<std::string_view> fields) const {
 Response json_response(const Json& value, int status) {
   return {status, "application/json",
           Bytes(value.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n")};
+}
+
+int status_of(const std::exception& error) {
+  if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return refusal->status;
+  if (dynamic_cast<const ConfigError*>(&error)) return 400;
+  return dynamic_cast<const Error*>(&error) || dynamic_cast<const std::bad_alloc*>(&error) ? 503
+                                                                                           : 500;
+}
+
+Response error_response(const std::exception& error) {
+  const bool no_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  const char* text = no_memory ? "the node is out of memory" : error.what();
+  return json_response(Json::object({{"error", text}}), status_of(error));
 }
 
 }  // namespace covey::http

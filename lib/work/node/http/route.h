@@ -13,11 +13,13 @@
 
 #include "covey/bytes.h"
 #include "covey/error.h"
+#include "node/role.h"
 
 // These are the types that routes are written with. They do not depend on the HTTP library.
 namespace covey::http {
 
 using Json = nlohmann::json;
+using node::Role;
 
 /// Thrown by a handler to answer with this status and `{"error": text}`. A `ConfigError` answers
 /// with 400, and any other `Error` with 503.
@@ -31,6 +33,10 @@ struct Request {
   std::string subject;  ///< The part of the path that the route's `*` stood for.
   std::multimap<std::string, std::string> query;
   Bytes body;
+  std::string who;  ///< The name of the caller's token, or `user:NAME` on a node without tokens.
+  /// A GET handler calls this before it loads an answer that may be very large. If slow readers
+  /// hold too much memory it throws, and the handler is called again later.
+  std::function<void(std::size_t bytes)> reserve_answer;
 
   /// These throw `ConfigError`, naming the parameter, for one that is malformed or repeated.
   std::optional<std::string> text(const std::string& name) const;
@@ -39,7 +45,9 @@ struct Request {
   bool flag(const std::string& name) const;
   /// The values of a parameter that may be repeated or comma-separated.
   std::vector<std::string> list(const std::string& name) const;
-  /// The body, which must be a JSON object with no other fields than these.
+  /// The body, which must be a JSON object of limited depth and number of values.
+  Json object() const;
+  /// The same, with no other fields than these.
   Json object(std::initializer_list<std::string_view> fields) const;
 };
 
@@ -51,9 +59,20 @@ struct Response {
 
 /// Makes a JSON answer. Bytes in its strings that are not UTF-8 become U+FFFD.
 Response json_response(const Json& value, int status = 200);
+/// The status that a handler's exception is answered with.
+int status_of(const std::exception& error);
+/// Makes the answer `{"error": text}`.
+Response error_response(const std::exception& error);
 /// Throws `ConfigError`, naming `what`, unless the text is a whole number in the range.
 std::int64_t whole_number(std::string_view text, std::string_view what, std::int64_t min,
                           std::int64_t max);
+
+/// How a POST gets into the audit log.
+enum class Audit {
+  required,    ///< It is refused unless its entry can be stored first.
+  deferrable,  ///< It is made even while the store is away, and its entry is stored later.
+  by_handler,  ///< The handler records it.
+};
 
 struct Route {
   std::string method;  ///< GET, which must change nothing, or POST.
@@ -65,6 +84,12 @@ struct Route {
   std::size_t max_body_bytes = std::size_t{64} << 10;
   /// Whether it is served to every caller, even without the token.
   bool is_public = false;
+  /// The least role that may call it. roles.cpp sets this for the routes that leave it empty.
+  std::optional<Role> role;
+  Audit audit = Audit::required;
+
+  /// Unless it is set, the role is viewer for a GET, and admin for a POST.
+  Role least_role() const { return role.value_or(method == "GET" ? Role::viewer : Role::admin); }
 };
 
 using Routes = std::vector<Route>;

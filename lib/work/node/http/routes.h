@@ -7,15 +7,26 @@
 // references to the arguments, which must therefore outlive them.
 namespace covey::http {
 
+class AuditTrail;
 class LoadHistory;
 
 void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history);
 void add_steering_routes(Routes& routes, Node& node);
 void add_instance_routes(Routes& routes, Node& node);
-void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes);
+void add_submission_routes(Routes& routes, Node& node, AuditTrail& trail,
+                           std::size_t max_document_bytes);
 void add_agent_routes(Routes& routes, Node& node);
 void add_monitoring_routes(Routes& routes, Node& node);
 void add_dashboard_routes(Routes& routes);
+void add_audit_routes(Routes& routes, Node& node, AuditTrail& trail);
+
+// These apply to the routes that have been added.
+/// Gives their roles to the POST routes that are not for admins alone.
+void assign_roles(Routes& routes);
+/// Makes every POST route record its calls.
+void record_changes(Routes& routes, AuditTrail& trail);
+/// Makes the routes that send an instance's document reserve its memory before they load it.
+void reserve_for_documents(Routes& routes, Node& node);
 
 inline std::int64_t milliseconds_of(WallTime time) {
   return time.time_since_epoch().count();

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/text.h"
+#include "http/audit_trail.h"
 #include "http/base64.h"
 #include "http/routes.h"
 
@@ -58,11 +59,10 @@ Response conflict_response(const KeyConflict& refusal) {
 }
 
 /// Passes submissions to the node. Once many requests are waiting for room in a full queue, further
-/// ones wait only briefly. That leaves server threads free for health probes, and for the operator
-/// who would empty the queue.
+/// ones wait only briefly. That leaves threads free for submissions to other queues.
 class Submitter {
  public:
-  explicit Submitter(Node& node) : node_(node) {}
+  Submitter(Node& node, AuditTrail& trail) : node_(node), trail_(trail) {}
 
   /// Submits, and returns the response that `stored` builds from the receipts. If a key is known
   /// with other content, it returns a 409 that lists the conflicts.
@@ -75,7 +75,9 @@ class Submitter {
     const std::unique_ptr<Submitter, void (*)(Submitter*)> leave(
         this, [](Submitter* self) { --self->waiting_; });
     try {
-      return stored(receipts_json(node_.submit(std::move(submissions), patience)));
+      const auto submit = [&] { return node_.submit(std::move(submissions), patience); };
+      return stored(
+          receipts_json(trail_.record_submission(request.who, named_process(request), submit)));
     } catch (const KeyConflict& refusal) {
       return conflict_response(refusal);
     }
@@ -86,6 +88,7 @@ class Submitter {
   static constexpr std::chrono::milliseconds brief_patience{1000};
 
   Node& node_;
+  AuditTrail& trail_;
   std::atomic<int> waiting_ = 0;
 };
 
@@ -150,21 +153,24 @@ Response submit_batch(const std::shared_ptr<Submitter>& submitter, std::size_t m
 
 }  // namespace
 
-void add_submission_routes(Routes& routes, Node& node, std::size_t max_document_bytes) {
-  const auto submitter = std::make_shared<Submitter>(node);
+void add_submission_routes(Routes& routes, Node& node, AuditTrail& trail,
+                           std::size_t max_document_bytes) {
+  const auto submitter = std::make_shared<Submitter>(node, trail);
   routes.push_back({"GET", "/api/v1/processes", [&node, max_document_bytes](const Request&) {
                       return list_processes(node, max_document_bytes);
                     }});
-  routes.push_back({"POST",
-                    "/api/v1/instances",
-                    std::bind_front(submit_one, submitter),
-                    {"process", "key", "label", "patience", "if_changed"},
-                    max_document_bytes});
-  routes.push_back({"POST",
-                    "/api/v1/batches",
-                    std::bind_front(submit_batch, submitter, max_document_bytes),
-                    {"process", "patience", "if_changed"},
-                    max_batch_bytes});
+  routes.push_back({.method = "POST",
+                    .path = "/api/v1/instances",
+                    .handler = std::bind_front(submit_one, submitter),
+                    .parameters = {"process", "key", "label", "patience", "if_changed"},
+                    .max_body_bytes = max_document_bytes,
+                    .audit = Audit::by_handler});
+  routes.push_back({.method = "POST",
+                    .path = "/api/v1/batches",
+                    .handler = std::bind_front(submit_batch, submitter, max_document_bytes),
+                    .parameters = {"process", "patience", "if_changed"},
+                    .max_body_bytes = max_batch_bytes,
+                    .audit = Audit::by_handler});
 }
 
 }  // namespace covey::http

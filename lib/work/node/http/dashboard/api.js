@@ -10,6 +10,7 @@ export class ApiError extends Error {
 
 const READ_TIMEOUT = 4000;
 
+export const hasToken = () => Boolean(sessionStorage.getItem("covey-token"));
 export const setToken = (token) => sessionStorage.setItem("covey-token", token);
 
 async function call(path, query, options, read) {

@@ -1,6 +1,6 @@
 // Polls the node, says when it cannot, and passes the user's actions to the panels.
 import { agentActions, showAgents } from "./agents.js";
-import { get, setToken } from "./api.js";
+import { get, hasToken, setToken } from "./api.js";
 import { byId, openDialog, toast } from "./dom.js";
 import { clock, sum } from "./format.js";
 import { showHandoffs } from "./handoffs.js";
@@ -30,8 +30,10 @@ function showOutage(error) {
   const age = lastAnswer ? ` What you see is from ${clock(lastAnswer.time)}.` : "";
   const name = lastAnswer?.node ?? "The node";
   if (error.status === 401) {
-    showConnection("unready", "Signed out", `${name} needs its token.${age}`);
+    showConnection("unready", "Signed out", `${name} needs a token.${age}`);
     openDialog("sign-in");
+  } else if (error.status === 403) {
+    showConnection("unready", "Not allowed", `${name} refuses this page: ${error.message}.${age}`);
   } else {
     const cause = error.status ? `answers "${error.message}"` : "does not answer";
     showConnection("unreachable", "Unreachable", `${name} ${cause}.${age} Other nodes may still be running.`);
@@ -46,6 +48,7 @@ async function refreshCluster() {
     setText("viewpoint", `The cluster as ${status.node} sees it`);
     byId("viewpoint").title = `Store: ${status.store}`;
     showConnection(status.ready ? "live" : "unready", status.ready ? "Live" : "Live, not ready");
+    byId("change-token").hidden = !hasToken();
     showNodes(status);
     showFigures(status, completionRate(), parked);
     showLoad();
@@ -95,6 +98,7 @@ function applyTheme() {
 const actions = {
   ...nodeActions, ...loadActions, ...agentActions, ...instanceActions,
   close: (_, button) => button.closest("dialog").close(),
+  changeToken: () => openDialog("sign-in"),
   theme() {
     localStorage.setItem("covey-theme", document.documentElement.dataset.theme === "dark" ? "light" : "dark");
     applyTheme();
@@ -118,8 +122,9 @@ async function attempt(source, work) {
     if (fault) fault.textContent = "";
     await work();
   } catch (error) {
-    if (fault) fault.textContent = error.message;
-    else toast(error.message);
+    const text = error.status === 403 ? `Not allowed: ${error.message}` : error.message;
+    if (fault) fault.textContent = text;
+    else toast(text);
   }
 }
 

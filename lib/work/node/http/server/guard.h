@@ -4,7 +4,8 @@
 #include <set>
 #include <string>
 
-#include "http/socket_owner.h"
+#include "http/route.h"
+#include "http/server/socket_owner.h"
 #include "node/admin_options.h"
 
 namespace covey::http {
@@ -20,22 +21,25 @@ struct Caller {
 };
 
 /// Decides who may call the API. It refuses requests that pages of other web sites make. It then
-/// requires the token or, if the node has none, that the caller is the node's own user or root.
-/// Thread-safe.
+/// requires a token with the route's role or, if the node has no tokens, that the caller is the
+/// node's own user or root. Not thread-safe.
 class Guard {
  public:
   explicit Guard(const node::AdminOptions& options);
 
-  /// Throws a `Refusal` if the caller may not have the route. A public route needs no token, and
-  /// other sites may link to it.
-  void admit(const Caller& caller, bool is_public) const;
+  /// Returns who the caller is, or throws a `Refusal`. A public route needs no token, other sites
+  /// may link to it, and its caller has no name.
+  std::string admit(const Caller& caller, const Route& route);
 
  private:
   void check_host(const std::string& header) const;
-  void check_token(const std::string& header) const;
+  std::string check_user(const Caller& caller);
 
-  std::string token_;
+  const std::function<node::Tokens()> tokens_;
+  /// This is looked up once, because a look-up may ask a server.
+  const std::string own_user_;
   std::set<std::string> names_;
+  SocketOwners sockets_;
 };
 
 }  // namespace covey::http

@@ -17,7 +17,8 @@ void check_tls_files(const node::AdminOptions& options);
 /// Answers HTTP on threads of its own, from construction until it is destroyed.
 class Server {
  public:
-  /// Throws `ConfigError` for a bad certificate or key, and `Error` if it cannot listen.
+  /// Throws `ConfigError` for a bad certificate or key, and `Error` if it cannot listen. `log` must
+  /// be set, and must not throw.
   Server(const node::AdminOptions& options, Routes routes, LogSink log);
   /// Gives the requests that are under way three seconds to finish, and then hangs up on them.
   ~Server();
