@@ -67,14 +67,14 @@ class Node::Impl {
       : log(never_throwing(std::move(options.log))),
         extensions(std::move(options.extensions)),
         configuration(checked(keys, extensions, log)),
-        token(configuration.token.load()),
+        tokens(configuration.token, log),
         store(open_store()),
         cluster(cluster_options()),
         loop(machine_options(), cluster, store, log, [this] { set(ended_); }),
         versions(loop, store),
         submitter(cluster.node(), loop, store, versions, log),
         instances(cluster.node(), loop, store, versions),
-        steering(cluster, loop.pool(), token, [this](const node::Order& order) { obey(order); }),
+        steering(cluster, loop.pool(), tokens, [this](const node::Order& order) { obey(order); }),
         agents(loop, store),
         files_(options.config),
         overrides_(options.settings),
@@ -126,6 +126,7 @@ class Node::Impl {
         loop.with_scheduler([](Scheduler& scheduler) { return scheduler.status(); });
     status.store = store.location();
     cluster.describe(status);
+    if (std::string fault = tokens.fault(); !fault.empty()) status.warnings.push_back(fault);
     const std::lock_guard lock(tuning_mutex_);
     std::ranges::copy(store_warnings_, std::back_inserter(status.warnings));
     if (!checker_) return status;
@@ -169,7 +170,7 @@ class Node::Impl {
   const LogSink log;
   Extensions extensions;
   node::Configuration configuration;
-  const std::string token;
+  node::LiveTokens tokens;
   const std::string holder =
       runtime::holder_name(configuration.cluster.node, store::random_identity());
   cluster::StoreLink store_link;
@@ -285,12 +286,13 @@ class Node::Impl {
         });
   }
 
-  /// Looks after the channels and the idle connections, and leaves the cluster once the scheduler
-  /// has ended.
+  /// Looks after the channels, the tokens and the idle connections, and leaves the cluster once the
+  /// scheduler has ended.
   void maintain() {
     while (!await([&] { return ended_; })) {
       cluster.maintain();
       store::sql::ConnectionPool::close_idle();
+      tokens.refresh();
     }
     set(stopping_);
     cluster.close();
@@ -378,7 +380,8 @@ Node::~Node() = default;
 
 node::AdminOptions Node::admin_options() const {
   node::AdminOptions options = impl_->configuration.admin;
-  options.token = impl_->token;
+  options.tokens = [this] { return impl_->tokens.current(); };
+  options.node_log = impl_->log;
   return options;
 }
 
@@ -498,7 +501,14 @@ std::size_t Node::move(const InstanceFilter& filter, const MoveTarget& target) {
 std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node) {
   if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
   const bool everywhere = node == all_nodes;
-  if (everywhere) impl_->store_pause(queue, paused);
+  try {
+    if (everywhere) impl_->store_pause(queue, paused);
+  } catch (const Unavailable& error) {
+    impl_->steering.give({{}, queue, paused}, node);
+    throw Unavailable(fmt::format(
+        "the running nodes have been told, but those that start later will not know: {}",
+        error.what()));
+  }
   return impl_->steering.give({{}, queue, paused, everywhere}, node);
 }
 

@@ -6,7 +6,7 @@
 #include "config/text.h"
 #include "config/values.h"
 #include "covey/channel.h"
-#include "http/server.h"
+#include "http/server/server.h"
 #include "node/start_checks.h"
 #include "runtime/command.h"
 #include "store/sql/url.h"
@@ -97,7 +97,11 @@ void check_files(config::Settings& keys, const node::Configuration& configuratio
                  const std::vector<ChannelStack>& channels) {
   check_programs(keys, configuration);
   reject_if_it_throws(keys, "store.url", [&] { check_sqlite_place(configuration.store.url); });
-  reject_if_it_throws(keys, "admin.tokenFile", [&] { configuration.token.load(); });
+  reject_if_it_throws(keys, "admin.tokenFile", [&] {
+    const std::string single = configuration.token.load_single();
+    reject_if_it_throws(keys, "admin.tokenListFile",
+                        [&] { configuration.token.load_with(single); });
+  });
   if (!configuration.admin.key_file.empty()) {
     reject_if_it_throws(keys, "admin.tls.certificateFile",
                         [&] { http::check_tls_files(configuration.admin); });
