@@ -6,7 +6,7 @@ import signal
 from urllib.parse import urlsplit
 
 from support import SystemTest, free_port, wait_until
-from support.postgres import PrivatePostgres, query, shared_postgres
+from support.postgres import PrivatePgBouncer, PrivatePostgres, query, shared_postgres
 
 PROMPT = "MERGE(max_interval=200):GMS(join_timeout=200)"
 
@@ -179,6 +179,12 @@ class Database(DiscoveryTest):
         self.wait_for_rows(url, 1)
         self.assertEqual(query(url, "SELECT DISTINCT cluster FROM covey_ping_v1"), [[cluster]])
         self.assertEqual(first.stop(), 0)
+
+    def test_members_meet_through_a_pooler_and_leave_no_setting_there(self):
+        bouncer = self.enterContext(PrivatePgBouncer(shared_postgres(), "transaction", 1))
+        url = bouncer.url(shared_postgres().database())
+        self.expect_group(*self.pair(jdbc_ping(url)))
+        self.assertEqual(query(url, "SHOW statement_timeout"), [["0"]])
 
     def test_a_wrong_password_is_reported_without_being_shown(self):
         member = self.member("A", jdbc_ping(shared_postgres().database(), password="not-this-one"))

@@ -3,7 +3,6 @@
 import os
 import resource
 import subprocess
-import unittest
 import urllib.error
 
 from support import wait_until

@@ -41,6 +41,9 @@ class TableDirectory final : public Directory {
   }
 
  private:
+  /// The timeout is not set for the session, which a pooler may pass on to other clients.
+  static constexpr const char* begin_with_timeout = "BEGIN; SET LOCAL statement_timeout = '5s'";
+
   using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
   /// Binds the cluster, and the member's host and port unless it is empty.
@@ -48,12 +51,19 @@ class TableDirectory final : public Directory {
     if (!connection_) connect();
     const std::string host = member.host(), port = std::to_string(member.port);
     const char* values[] = {cluster_.c_str(), host.c_str(), port.c_str()};
+    execute(begin_with_timeout);
     Result result(PQexecParams(connection_.get(), sql, member.empty() ? 1 : 3, nullptr, values,
                                nullptr, nullptr, 0),
                   PQclear);
     const ExecStatusType status = PQresultStatus(result.get());
     if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) disconnect_and_fail();
+    execute("COMMIT");
     return result;
+  }
+
+  void execute(const char* statements) {
+    const Result result(PQexec(connection_.get(), statements), PQclear);
+    if (PQresultStatus(result.get()) != PGRES_COMMAND_OK) disconnect_and_fail();
   }
 
   void connect() {
@@ -67,11 +77,10 @@ class TableDirectory final : public Directory {
     connection_.reset(PQconnectdbParams(keywords, values, 1));
     if (PQstatus(connection_.get()) != CONNECTION_OK) disconnect_and_fail();
     PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
-    PQclear(PQexec(connection_.get(), "SET statement_timeout = '5s'"));
     // This may fail and the table still be there: another member made it first, or an
     // administrator.
     PQclear(PQexec(connection_.get(),
-                   "CREATE TABLE IF NOT EXISTS covey_ping_v1 "
+                   "SET LOCAL statement_timeout = '5s'; CREATE TABLE IF NOT EXISTS covey_ping_v1 "
                    "(cluster text, host text, port integer, PRIMARY KEY (cluster, host, port))"));
   }
 
