@@ -92,13 +92,23 @@ class OneServer(StoreTest):
         self.assertIn("check constraint", node.instance(bad)["error"])
         self.assertEqual(node.instance(bad)["step_name"], "one")
 
+    def test_a_store_that_rejects_every_result_loses_none(self):
+        node = self.lone_node("a")
+        query(self.url, "ALTER TABLE covey_history ADD CONSTRAINT broken CHECK (false) NOT VALID")
+        numbers = node.submit_many("work", 60)
+        wait_until(lambda: not node.ready(), "the node to stop starting steps")
+        query(self.url, "ALTER TABLE covey_history DROP CONSTRAINT broken")
+        wait_until(lambda: not node.instances(state="waiting,running"), "the end of all instances")
+        self.assertLessEqual(len(node.instances(state="halted")), 1)
+        self.assertEqual(len(self.runs("one")), len(numbers))
+
     def test_a_result_waits_while_the_store_rejects_every_change_to_its_instance(self):
         node = self.lone_node("a")
         with self.holding("one"):
             stuck = node.submit("work")
             self.wait_for_runs("one", 1)
             query(self.url, f"ALTER TABLE covey_instances ADD CONSTRAINT frozen CHECK (id <> {stuck}) NOT VALID")
-        node.wait_for_log("the store rejects every change")
+        node.wait_for_log("the store declines a result")
         node.wait_for_state("completed", node.submit("work"))
         query(self.url, "ALTER TABLE covey_instances DROP CONSTRAINT frozen")
         wait_until(lambda: node.instance(stuck)["state"] != "running", "the instance to go on")

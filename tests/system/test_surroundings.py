@@ -31,6 +31,9 @@ class Surroundings(NodeTest):
     def test_a_node_that_lacks_a_program_leaves_the_step_to_others(self):
         self.assertIn("does not exist", self.covey(
             "config", "check", "-Dprocess.p.steps=s", f"-Dstep.s.command={self.program_file}", status=2).stderr)
+        script = self.write("script", "#!/bin/sh\r\n", 0o700)
+        self.assertIn('interpreter "/bin/sh\\r"', self.covey(
+            "config", "check", "-Dprocess.p.steps=s", f"-Dstep.s.command={script}", status=2).stderr)
         a = self.node("a", self.own_program)
         a.wait_for_log("program does not exist")
         self.assert_invites_a_retry(a, "program does not exist")
@@ -44,7 +47,7 @@ class Surroundings(NodeTest):
         with self.holding("first"):
             number = node.submit("work")
             self.program_file.unlink()
-            self.write("program", "#!/no/such/interpreter\n", 0o700)
+            self.write("program", "#!/usr/bin/env no-such-interpreter\n", 0o700)
         node.wait_for_log("its steps wait")
         self.program_file.unlink()
         self.program_file.symlink_to(self._step)
@@ -71,7 +74,13 @@ class Surroundings(NodeTest):
             self.skipTest("cannot mount a small disk")
         self.addCleanup(subprocess.run, ["umount", "--lazy", disk])
         self.settings |= {"store.url": f"sqlite:{disk}/covey.db", "process.work.steps": "only",
-                          "step.only.command": "true"}
+                          "step.only.command": "true", "process.big.steps": "big", "MaxThreads": 1,
+                          "step.big.command": "head -c 70M /dev/zero"}
         node = self.lone_node("a")
         self.assert_invites_a_retry(node, "its disk has room for", "x" * (70 << 20))
         node.wait_for_state("completed", node.submit("work", "x" * (20 << 20)))
+        big = node.submit("big")
+        node.wait_for_log(f"the store declines a result of instance {big}")
+        node.wait_for_state("completed", node.submit("work"))
+        node.api(f"instances/{big}/terminate", b"")
+        wait_until(lambda: not node.api("status")["warnings"], "the result to be dropped")

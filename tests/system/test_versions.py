@@ -152,6 +152,37 @@ class OnSqlite(VersionTest, OnSharedStore):
         self.assertEqual(self.result(node, node.submit("order")), "a")
         self.assertIn("MaxThreads has changed", self.reload(node, "a", MaxThreads=3).stderr)
 
+    def test_a_typo_on_one_node_leaves_the_others_working(self):
+        a, b = self.start_node("a", "a,pay"), self.start_node("b", "a,pay")
+        self.wait_for_cluster(a, b)
+        self.steps["shipp"] = ""
+        self.assertIn("no running node can run step shipp", self.reload(b, "a,pay,shipp").stderr)
+        self.assertEqual(self.result(a, a.submit("order")), "a pay")
+        a.wait_for_log("no running node can run step shipp")
+
+    def test_outdated_settings_do_not_undo_a_correction(self):
+        node = self.start_node("n", "gate,pay")
+        old = self.halted(node)
+        self.reload(node, "gate", **{"step.pay.command": f"{self._step} mended"})
+        self.reload(node, "a,gate")
+        self.start_node("outdated", "gate,pay").stop()
+        self.assertEqual(self.finish(node, old), "gate mended")
+
+    def test_instances_of_a_version_that_was_rolled_back_finish(self):
+        self.start_node("a", "gate").stop()
+        b = self.start_node("b", "gate,pay")
+        later = self.halted(b)
+        b.stop()
+        self.assertEqual(self.finish(self.start_node("a", "gate"), later), "gate pay")
+
+    def test_a_waiting_instance_that_is_moved_changes_its_queue(self):
+        node = self.start_node("n", "a")
+        self.covey("queue", "pause", 4, "--node", node.url)
+        number = node.submit("order")
+        self.reload(node, "credit,a", **{"process.order.queue": 5})
+        self.process(node, "move", number)
+        self.assertEqual(self.result(node, number), "credit a")
+
     def test_sighup_reloads(self):
         node = self.start_node("n", "a")
         self.configure("n", "pay")

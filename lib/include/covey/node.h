@@ -83,8 +83,8 @@ class COVEY_API Node {
   /// for itself.
   std::vector<ProcessVersion> versions(const std::string& process);
   /// Reads the files of `NodeOptions::config` again, and takes their `process.*` and `step.*` keys.
-  /// Returns the other keys that have changed, which need a restart. If a key is wrong, it throws
-  /// `ConfigError` and changes nothing.
+  /// Returns a warning for each other key that has changed, and for each step that no node can run.
+  /// If a key is wrong, it throws `ConfigError` and changes nothing.
   std::vector<std::string> reload();
   /// Every setting in force, as text. Times are milliseconds, and secrets are masked.
   std::map<std::string, std::string> settings() const;

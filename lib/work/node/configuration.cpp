@@ -123,6 +123,7 @@ store::Options read_store(config::Settings& keys) {
   keys.reject_if_blank("store.url");
   options.url = keys.text("store.url", options.url);
   options.timeout = keys.duration("store.timeout", options.timeout, milliseconds(100));
+  options.submit_connections = keys.integer("store.submitConnections", 3, 1, 100);
   try {
     store::check_url(options.url);
   } catch (const ConfigError& error) {

@@ -167,7 +167,7 @@ std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action a
   };
   const scheduler::Edited tell = [&](const std::vector<store::Instance>& rows) {
     loop_.post([rows, action](Scheduler& scheduler) {
-      if (action == scheduler::Action::terminate) return scheduler.terminated(rows);
+      if (action == scheduler::Action::terminate) return scheduler.withdrawn(rows);
       scheduler.revived(rows);
     });
   };
@@ -209,7 +209,9 @@ std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& targ
       edit(row);
       return std::nullopt;
     });
-    return scheduler::edit_all(store_, matches, {}, edit);
+    return scheduler::edit_all(store_, matches, {}, edit, [&](const auto& rows) {
+      loop_.post([rows](Scheduler& scheduler) { scheduler.withdrawn(rows); });
+    });
   });
 }
 

@@ -71,7 +71,7 @@ class Node::Impl {
         store(open_store()),
         cluster(cluster_options()),
         loop(machine_options(), cluster, store, log, [this] { set(ended_); }),
-        versions(loop, store),
+        versions(loop, store, log),
         submitter(cluster.node(), loop, store, versions, log),
         instances(cluster.node(), loop, store, versions),
         steering(cluster, loop.pool(), tokens, [this](const node::Order& order) { obey(order); }),
@@ -149,15 +149,30 @@ class Node::Impl {
       loop.with_scheduler(
           [&](Scheduler& scheduler) { scheduler.definitions().reload(std::move(catalog)); });
     }
-    const auto stored = [](Scheduler& scheduler) { return scheduler.definitions().declared(); };
+    const auto stored = [](Scheduler& scheduler) {
+      return scheduler.definitions().declared() && scheduler.obstacles().checked();
+    };
     if (!loop.wait(stored, deadline_in(reload_patience)) || loop.ended()) {
       throw Unavailable(
           "the definitions are read, but come into force only once the store has them");
     }
     log(LogLevel::info, "the process definitions have been reloaded");
+    std::vector<std::string> warnings;
     for (const std::string& key : unheeded)
-      log(LogLevel::warning, fmt::format("{} has changed, which needs a restart", key));
-    return unheeded;
+      log(LogLevel::warning, warnings.emplace_back(key + " has changed, which needs a restart"));
+    const auto own = loop.with_scheduler([](Scheduler& scheduler) {
+      process::Versions& known = scheduler.definitions().versions;
+      std::vector<process::Versions::Definition> all;
+      for (const auto& [name, process] : *known.catalog())
+        all.push_back(known.find(name, known.own(name)));
+      return all;
+    });
+    for (const process::Versions::Definition& process : own) {
+      if (const auto unserved = process ? versions.unserved(*process, {}) : std::nullopt)
+        warnings.push_back(fmt::format("no running node can run step {} of process {} yet",
+                                       unserved->step, process->name));
+    }
+    return warnings;
   }
 
   void store_pause(int queue, bool paused) {

@@ -51,10 +51,44 @@ process::Versions::Definition StoredVersions::current(const std::string& process
   });
   const auto newer = using_store([&] { return process::newer_version(store_, process, own); });
   if (!newer && own == 0) return nullptr;
-  return loop_.with_scheduler([&](scheduler::Scheduler& scheduler) {
-    if (newer) scheduler.definitions().learn(*newer);
-    return scheduler.definitions().versions.find(process, newer ? newer->id : own);
-  });
+  const auto bound = [&](store::VersionId id) {
+    return loop_.with_scheduler([&](scheduler::Scheduler& scheduler) {
+      if (newer) scheduler.definitions().learn(*newer);
+      return scheduler.definitions().versions.find(process, id);
+    });
+  };
+  if (!newer) return bound(own);
+  // A mistake in another node's settings must not make this one refuse work.
+  process::Versions::Definition later = bound(newer->id);
+  return own != 0 && unserved(*later) ? bound(own) : later;
+}
+
+std::optional<StoredVersions::Unserved> StoredVersions::unserved(
+    const process::ProcessDefinition& version, Duration patience) {
+  std::optional<Unserved> found;
+  const auto served = [&](scheduler::Scheduler& scheduler) {
+    const auto bound = scheduler.definitions().versions.find(version.name, version.version);
+    const process::StepDefinition* step = scheduler.unserved_step(*bound);
+    found.reset();
+    if (step == nullptr) return true;
+    if (step->service && step->on_fault) step = step->on_fault.get();
+    const auto& missing = scheduler.obstacles().missing_programs();
+    found = {step->name, missing.contains(step->program) ? missing.at(step->program) : ""};
+    return false;
+  };
+  std::unique_lock lock(mutex_);
+  const bool known = unserved_.contains(version.version);
+  lock.unlock();
+  loop_.wait(served, Clock::now() + (known ? Duration() : patience));
+  lock.lock();
+  if (!found) {
+    unserved_.erase(version.version);
+  } else if (unserved_.insert(version.version).second) {
+    log_(LogLevel::warning, fmt::format("no running node can run step {} of process {}, so no new "
+                                        "instance takes the version that has it",
+                                        found->step, version.name));
+  }
+  return found;
 }
 
 std::vector<ProcessVersion> StoredVersions::list(const std::string& process) {

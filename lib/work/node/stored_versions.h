@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,16 +21,26 @@ class StoredVersions {
     process::Graph graph;
   };
 
-  StoredVersions(EventLoop& loop, store::Store& store) : loop_(loop), store_(store) {}
+  StoredVersions(EventLoop& loop, store::Store& store, const LogSink& log)
+      : loop_(loop), store_(store), log_(log) {}
 
   /// Returns the row's version, or null if the store has none. The result lasts.
   const Version* of(const store::Instance& row);
   /// Returns the version with this number, or for zero the one that new instances take. Throws
   /// `ConfigError` if there is none.
   const Version& numbered(const std::string& process, std::int64_t number);
-  /// Returns the version that new instances take, as this node would run it. Null if no running
-  /// node has the process.
+  /// Returns the version that new instances take, as this node would run it. That is its own while
+  /// nobody can run a later one. Null if no running node has the process.
   process::Versions::Definition current(const std::string& process);
+  /// A step that no running node can run.
+  struct Unserved {
+    std::string step;
+    std::string missing_program;  ///< Why this node cannot, if it has the step's command.
+  };
+  /// Returns the version's first such step. A peer that has just joined or reloaded may not have
+  /// announced its steps yet, so the first finding takes `patience`.
+  std::optional<Unserved> unserved(const process::ProcessDefinition& version,
+                                   Duration patience = std::chrono::seconds(1));
   std::vector<ProcessVersion> list(const std::string& process);
 
  private:
@@ -39,7 +50,9 @@ class StoredVersions {
 
   EventLoop& loop_;
   store::Store& store_;
+  const LogSink& log_;
   std::mutex mutex_;
+  std::set<store::VersionId> unserved_;  ///< As last found.
   std::map<std::string, std::map<store::VersionId, Version>> known_;
 };
 

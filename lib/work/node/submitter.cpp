@@ -13,8 +13,6 @@ using scheduler::Scheduler;
 
 constexpr std::size_t most_submissions = 10'000;
 constexpr Duration store_retry_pause = std::chrono::milliseconds(200);
-/// A node that has just joined may not have heard yet what the others can run.
-constexpr Duration announcement_patience = std::chrono::seconds(1);
 /// A node that is not ready gets no submissions, which alone could show that the store is well
 /// again.
 constexpr Duration failure_memory = std::chrono::seconds(5);
@@ -78,7 +76,7 @@ void Submitter::choose_versions(store::Transaction& transaction, TimePoint deadl
       insist([&] { process = versions_.current(row.process); }, deadline);
       if (!process)
         throw ConfigError(fmt::format("{} no longer has the process {}", node_, row.process));
-      check_served(*process, deadline);
+      check_served(*process);
     }
     row.version = process->version;
     row.queue = process->queue;
@@ -93,6 +91,7 @@ void Submitter::reserve(const Counts& counts, TimePoint deadline) {
   Scheduler::Phase phase{};
   std::string standby;
   std::string shortage;
+  std::string trouble;
   loop_.wait(
       [&](Scheduler& scheduler) {
         phase = scheduler.phase();
@@ -101,6 +100,9 @@ void Submitter::reserve(const Counts& counts, TimePoint deadline) {
           return phase > Scheduler::Phase::open || !standby.empty();
         shortage = scheduler.obstacles().shortage();
         if (!shortage.empty()) return true;
+        // While a standby is away, each commit that was given up would keep a server's process.
+        trouble = scheduler.store_trouble();
+        if (!trouble.empty()) return false;
         full = scheduler.reserve(counts);
         return reserved = full == 0;
       },
@@ -112,31 +114,21 @@ void Submitter::reserve(const Counts& counts, TimePoint deadline) {
   if (!standby.empty()) throw Unavailable(fmt::format("{} is {}", node_, standby));
   if (!shortage.empty())
     throw Unavailable(fmt::format("{} cannot start steps: {}", node_, shortage));
+  if (!trouble.empty()) throw Unavailable("the store is unreachable: " + trouble);
   if (full == 0) throw Unavailable(fmt::format("{} has not started yet", node_));
   throw Unavailable(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
 }
 
 /// Work that no node can run would wait for ever, most likely because of a misspelt step.
-void Submitter::check_served(const process::ProcessDefinition& process, TimePoint deadline) {
-  std::string lacking;
-  std::string cause;
-  const auto served = [&](Scheduler& scheduler) {
-    const auto bound = scheduler.definitions().versions.find(process.name, process.version);
-    const process::StepDefinition* step = scheduler.unserved_step(*bound);
-    if (step == nullptr) return true;
-    if (step->service && step->on_fault) step = step->on_fault.get();
-    lacking = step->name;
-    const auto& missing = scheduler.obstacles().missing_programs();
-    cause = missing.contains(step->program) ? missing.at(step->program) : "";
-    return false;
-  };
-  if (loop_.wait(served, std::min(deadline, Clock::now() + announcement_patience))) return;
-  if (!cause.empty()) {
-    throw Unavailable(fmt::format("no running node can run step {} of process {}: {}", lacking,
-                                  process.name, cause));
+void Submitter::check_served(const process::ProcessDefinition& process) {
+  const std::optional<StoredVersions::Unserved> unserved = versions_.unserved(process);
+  if (!unserved) return;
+  if (!unserved->missing_program.empty()) {
+    throw Unavailable(fmt::format("no running node can run step {} of process {}: {}",
+                                  unserved->step, process.name, unserved->missing_program));
   }
   throw ConfigError(fmt::format("no running node has step {0} of process {1}; set step.{0}.command",
-                                lacking, process.name));
+                                unserved->step, process.name));
 }
 
 void Submitter::insist(const std::function<void()>& call, TimePoint deadline) {

@@ -24,7 +24,7 @@ class Submitter {
 
   store::Transaction prepare(std::vector<Submission> submissions) const;
   void choose_versions(store::Transaction& transaction, TimePoint deadline);
-  void check_served(const process::ProcessDefinition& process, TimePoint deadline);
+  void check_served(const process::ProcessDefinition& process);
   void reserve(const Counts& counts, TimePoint deadline);
   /// Repeats the call while the store is unreachable, until the deadline.
   void insist(const std::function<void()>& call, TimePoint deadline);

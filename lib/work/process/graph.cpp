@@ -41,11 +41,13 @@ std::string encode_graph(const ProcessDefinition& process) {
   return graph.SerializeAsString();
 }
 
-std::string encode_steps(const ProcessDefinition& process, const std::string& node) {
+std::string encode_steps(std::vector<StepDefinition> steps,
+                         const std::vector<StepDefinition>& spare, const std::string& node) {
+  steps.insert(steps.end(), spare.begin(), spare.end());
   stored::StepRecords records;
   records.set_node(node);
   std::set<std::string_view> seen;
-  for (const StepDefinition& listed : process.steps) {
+  for (const StepDefinition& listed : steps) {
     for (const StepDefinition* step : {&listed, listed.on_fault.get()}) {
       if (step == nullptr || !step->service || !seen.insert(step->name).second) continue;
       stored::StepRecords::Step& out = *records.add_steps();
@@ -62,11 +64,6 @@ std::string encode_steps(const ProcessDefinition& process, const std::string& no
   return records.SerializeAsString();
 }
 
-/// Whether the node's step, or its on-fault step, may have this name.
-bool may_run(const Graph::Node& node, const std::string& name) {
-  return node.step == name || !node.on_fault || node.on_fault->step == name;
-}
-
 }  // namespace
 
 bool Graph::covers(const Graph& other) const {
@@ -81,24 +78,25 @@ bool Graph::covers(const Graph& other) const {
 
 std::string Graph::misfit(const Position& position) const {
   if (!has(position.step)) return fmt::format("the process has no step {}", position.step + 1);
-  if (position.last_step.empty()) return {};
-  const Node& current = nodes[position.step];
-  const auto led_here = [&](const Node& node) {
-    return node.next == position.step && may_run(node, position.last_step);
-  };
-  // A step's own success moves an instance on, but that of its on-fault step may not.
-  const bool fits = position.last_step_succeeded ? std::ranges::any_of(nodes, led_here) ||
-                                                       (current.step != position.last_step &&
-                                                        may_run(current, position.last_step))
-                                                 : may_run(current, position.last_step);
-  if (fits) return {};
-  return fmt::format("the process was edited after this instance ran step {}", position.last_step);
+  if (position.ran.empty()) return {};
+  // Version 1 of the store had only lists. Each step before the position must be in the history, in
+  // order, and so must the present one if it has failed.
+  auto next = position.ran.begin();
+  for (int node = 0; node < position.step + (position.last_failed ? 1 : 0); ++node) {
+    next = std::find(next, position.ran.end(), nodes[node].step);
+    if (next == position.ran.end())
+      return fmt::format("the process was edited after this instance ran step {}",
+                         position.ran.back());
+    ++next;
+  }
+  return {};
 }
 
-store::Version version_of(const ProcessDefinition& process, const std::string& node) {
+store::Version version_of(const ProcessDefinition& process, const std::string& node,
+                          const std::vector<StepDefinition>& spare) {
   std::string graph = encode_graph(process);
   const store::VersionId id = version_id_of(graph);
-  return {id, process.name, std::move(graph), encode_steps(process, node)};
+  return {id, process.name, std::move(graph), encode_steps(process.steps, spare, node)};
 }
 
 Graph graph_of(const store::Version& version) {

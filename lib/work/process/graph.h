@@ -40,8 +40,10 @@ struct Graph {
   std::string misfit(const Position& position) const;
 };
 
-/// The version that a node's settings give, as it is to be stored.
-store::Version version_of(const ProcessDefinition& process, const std::string& node);
+/// The version that a node's settings give, as it is to be stored. The `spare` steps, which only
+/// other versions list, are recorded with its own.
+store::Version version_of(const ProcessDefinition& process, const std::string& node,
+                          const std::vector<StepDefinition>& spare = {});
 /// Throws `Error` if the version is damaged.
 Graph graph_of(const store::Version& version);
 

@@ -17,6 +17,7 @@ Position moved_position(const store::Instance& row, const Graph* from, const Gra
   };
   constexpr const char* advice = "; name the step at which it is to go on";
   std::string name = at;
+  Position moved;
   if (name.empty()) {
     const Position position = decode_position(row.position);
     const std::string misfit =
@@ -25,6 +26,7 @@ Position moved_position(const store::Instance& row, const Graph* from, const Gra
     // An instance that has not begun goes to the other version's beginning.
     if (row.position.empty() && row.state == store::State::waiting && row.attempts == 0) return {};
     name = from->nodes[position.step].step;
+    moved = {.failures = position.failures, .in_fault = position.in_fault};
   }
   const auto count = std::ranges::count(to.nodes, name, &Graph::Node::step);
   if (count != 1) {
@@ -32,8 +34,11 @@ Position moved_position(const store::Instance& row, const Graph* from, const Gra
                              count == 0 ? "no step" : "several steps", config::excerpt(name),
                              at.empty() ? advice : ""));
   }
-  return {
-      static_cast<int>(std::ranges::find(to.nodes, name, &Graph::Node::step) - to.nodes.begin())};
+  const auto node = std::ranges::find(to.nodes, name, &Graph::Node::step);
+  if (moved.in_fault && node->on_fault && node->on_fault->step.empty())
+    throw refuse(std::string("its on-fault step is next, and that version has none") + advice);
+  moved.step = static_cast<int>(node - to.nodes.begin());
+  return moved;
 }
 
 }  // namespace covey::process

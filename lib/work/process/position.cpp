@@ -19,8 +19,11 @@ Position decode_position(const std::string& bytes) {
   if (bytes.empty()) return {};
   stored::Position in;
   if (!in.ParseFromString(bytes)) return {.step = -1};
-  return {in.node(), std::clamp(in.failures(), 0, most_failures), in.in_fault(), in.last_step(),
-          in.last_step_succeeded()};
+  return {in.node(),
+          std::clamp(in.failures(), 0, most_failures),
+          in.in_fault(),
+          {in.ran().begin(), in.ran().end()},
+          in.last_failed()};
 }
 
 }  // namespace covey::process

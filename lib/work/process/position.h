@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace covey::process {
 
@@ -9,9 +10,10 @@ struct Position {
   int step = 0;           ///< The graph's node that runs next, is running, or has failed.
   int failures = 0;       ///< How often that step has failed.
   bool in_fault = false;  ///< It has failed for good, and its on-fault step is next.
-  /// Set for an instance from store version 1: the last step in its history.
-  std::string last_step;
-  bool last_step_succeeded = false;
+  /// Set for an instance from store version 1: the steps in its history, and whether the last
+  /// failed.
+  std::vector<std::string> ran;
+  bool last_failed = false;
 };
 
 std::string encode(const Position& position);

@@ -1,6 +1,7 @@
 #include "process/versions.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace covey::process {
@@ -25,7 +26,8 @@ Versions::Versions(std::string node, std::shared_ptr<const Catalog> catalog)
 bool Versions::learn(const store::Version& version) {
   const auto found = known_.find(version.id);
   if (found != known_.end() && found->second.revision >= version.revision) return false;
-  const Known& known = known_[version.id] = {graph_of(version), version.number, version.revision};
+  const Known& known =
+      known_[version.id] = {graph_of(version), version.number, version.revision, version.id};
   History& history = histories_[version.process];
   if (version.number == 1) history.first = version.id;
   history.last_number = std::max(history.last_number, version.number);
@@ -46,6 +48,13 @@ void Versions::set_catalog(std::shared_ptr<const Catalog> catalog) {
   own_.clear();
   for (const auto& [name, process] : *catalog_) own_[name] = version_of(process, node_).id;
   unbind();
+}
+
+bool Versions::set_abandoned(std::set<store::VersionId> ids) {
+  if (ids == abandoned_) return false;
+  abandoned_ = std::move(ids);
+  unbind();
+  return true;
 }
 
 void Versions::set_missing_programs(MissingPrograms programs) {
@@ -133,14 +142,15 @@ StepDefinition Versions::local_step(const Known& known, const std::string& name)
   return step;
 }
 
-/// A step that has been taken out of the settings is run as it last was. A step of a later version
-/// than the node's own is not, and one that only some nodes had stays with the node that had it
-/// last.
+/// A step that has been taken out of the settings is run as it last was. A step that is being
+/// rolled out is left to the nodes that have it, and one that only some nodes had to the node that
+/// had it last.
 StepDefinition Versions::recorded_step(const Known& known, const std::string& name) const {
   const History& history = histories_.at(known.graph.process);
   const auto recorded = history.steps.find(name);
   const auto own_version = known_.find(own(known.graph.process));
-  const bool retired = own_version != known_.end() && known.number < own_version->second.number;
+  const bool retired = abandoned_.contains(known.id) ||
+                       (own_version != known_.end() && known.number < own_version->second.number);
   if (recorded == history.steps.end() || !catalog_->make_service) return {name};
   const bool had_it = recorded->second.node == node_;
   if (!had_it && (!retired || history.lacked.contains(name))) return {name};
@@ -175,6 +185,33 @@ std::set<std::string> Versions::programs() const {
   }
   programs.erase("");
   return programs;
+}
+
+std::vector<store::Version> versions_to_declare(store::Store& store, const Catalog& catalog,
+                                                const std::string& node) {
+  std::vector<store::Version> declared;
+  for (const auto& [name, process] : catalog) {
+    const std::vector<store::Version> stored = store.versions({name});
+    std::map<std::string, StepDefinition> spare;
+    for (const store::Version& version : stored) {
+      for (const StepDefinition& recorded : step_records_of(version).steps) {
+        const auto found = catalog.steps.find(recorded.name);
+        if (found != catalog.steps.end()) spare.insert(*found);
+      }
+    }
+    const auto steps = spare | std::views::values;
+    store::Version& own =
+        declared.emplace_back(version_of(process, node, {steps.begin(), steps.end()}));
+    const auto same = std::ranges::find(stored, own.id, &store::Version::id);
+    if (same == stored.end()) continue;
+    for (const store::Declaration& other : store.declarations(name)) {
+      const auto theirs = std::ranges::find(stored, other.version, &store::Version::id);
+      if (other.node != node && theirs != stored.end() && theirs->number > same->number &&
+          !graph_of(*same).covers(graph_of(*theirs)))
+        own.steps.clear();
+    }
+  }
+  return declared;
 }
 
 std::optional<store::Version> newer_version(store::Store& store, const std::string& process,

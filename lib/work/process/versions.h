@@ -24,6 +24,9 @@ class Versions {
   /// Takes versions in order of revision, and returns whether one was new. Throws as `graph_of`.
   bool learn(const store::Version& version);
   void set_catalog(std::shared_ptr<const Catalog> catalog);
+  /// Names the versions that are later than the node's own, but that no running node gives any
+  /// more. Returns whether that is news.
+  bool set_abandoned(std::set<store::VersionId> ids);
   void set_missing_programs(MissingPrograms programs);
 
   const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
@@ -44,6 +47,7 @@ class Versions {
     Graph graph;
     std::int64_t number = 0;
     std::int64_t revision = 0;
+    store::VersionId id = 0;
     Definition bound;
   };
   struct Recorded {
@@ -69,11 +73,17 @@ class Versions {
   std::shared_ptr<const Catalog> catalog_;
   std::map<std::string, store::VersionId> own_;
   MissingPrograms missing_;
+  std::set<store::VersionId> abandoned_;
   std::map<store::VersionId, Known> known_;
   std::map<std::string, History> histories_;
   std::optional<std::vector<StepId>> runnable_;
   bool bound_any_ = false;
 };
+
+/// Returns what a node with these settings declares. It records the steps of a stored version only
+/// while no running node has a later one, so that outdated settings cannot undo a correction.
+std::vector<store::Version> versions_to_declare(store::Store& store, const Catalog& catalog,
+                                                const std::string& node);
 
 /// Returns the version that a new instance takes: the latest that a running node's settings give.
 /// `own` is the caller's. Returns nothing if that is the one.

@@ -9,11 +9,8 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
-#include <filesystem>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <system_error>
 #include <utility>
 
@@ -26,6 +23,7 @@ namespace {
 
 constexpr std::size_t kept_stderr_bytes = 16 << 10;
 constexpr int stop_check_ms = 50;
+constexpr int env_found_nothing = 127;
 /// After a command exits, children that still hold its standard error get this long to finish, as
 /// gzip does in `tee >(gzip >FILE)`.
 constexpr Duration attached_child_grace = std::chrono::seconds(3);
@@ -223,6 +221,10 @@ std::string run_command(const CommandCall& call) {
   } else if (const int status = child.wait(); WIFSIGNALED(status)) {
     what = fmt::format("was killed by signal {}", WTERMSIG(status));
   } else if (WEXITSTATUS(status) != 0) {
+    if (WEXITSTATUS(status) == env_found_nothing) {
+      const std::string fault = env_interpreter_fault(call.arguments.front(), call.environment);
+      if (!fault.empty()) throw MissingProgram(fault);
+    }
     what = fmt::format("exited with {}", WEXITSTATUS(status));
   } else {
     return std::move(captured.output);
@@ -231,25 +233,6 @@ std::string run_command(const CommandCall& call) {
   throw CommandFailure(
       fmt::format("{} {}{}{}", call.arguments.front(), what, hint.empty() ? "" : ": ", hint),
       std::move(captured.errors));
-}
-
-std::string program_fault(const std::string& program) {
-  const auto runnable = [](const std::filesystem::path& file) {
-    std::error_code absent;
-    return std::filesystem::is_regular_file(file, absent) && ::access(file.c_str(), X_OK) == 0;
-  };
-  if (program.find('/') != std::string::npos) {
-    if (runnable(program)) return {};
-    std::error_code absent;
-    return program +
-           (std::filesystem::exists(program, absent) ? " is not executable" : " does not exist");
-  }
-  const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing here sets it
-  for (const auto folder :
-       std::views::split(std::string_view(path ? path : "/bin:/usr/bin"), ':')) {
-    if (runnable(std::filesystem::path(folder.begin(), folder.end()) / program)) return {};
-  }
-  return program + " is in no folder of PATH";
 }
 
 Service command_service(std::vector<std::string> arguments, CommandEnvironment environment) {

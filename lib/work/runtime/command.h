@@ -8,6 +8,7 @@
 #include "covey/error.h"
 #include "covey/step.h"
 #include "runtime/environment.h"
+#include "runtime/programs.h"
 
 namespace covey::runtime {
 
@@ -38,9 +39,6 @@ struct CommandCall {
 /// unless it exits with 0 in time. It inherits no descriptors, and nothing in its process group
 /// outlives the call or a killed process. Throws `EnvironmentFault` if it cannot be started.
 std::string run_command(const CommandCall& call);
-
-/// Says why the program cannot be run on this host. Empty if it can.
-std::string program_fault(const std::string& program);
 
 /// A step that runs this program on its document.
 Service command_service(std::vector<std::string> arguments, CommandEnvironment environment);

@@ -14,6 +14,8 @@ StoreResult attempt(const StoreCall& call, store::Store& store) {
     return {StoreResult::Kind::restored, error.what()};
   } catch (const store::Rejected& error) {
     return {StoreResult::Kind::rejected, error.what()};
+  } catch (const store::NoRoom& error) {
+    return {StoreResult::Kind::no_room, error.what()};
   } catch (const BrokenInvariant&) {
     throw;
   } catch (const std::exception& error) {

@@ -20,7 +20,7 @@ enum class Lane { commits, lease, chores, unordered };
 inline constexpr int ordered_lanes = 3;
 
 struct StoreResult {
-  enum class Kind { ok, unreachable, fenced, restored, rejected };
+  enum class Kind { ok, unreachable, fenced, restored, rejected, no_room };
 
   Kind kind = Kind::ok;
   std::string error;

@@ -19,9 +19,15 @@ std::optional<std::string> disagreement(store::Store& store, const ProcessDefini
   const auto newer = process::newer_version(store, process.name, own.id);
   if (!newer || process::graph_of(*newer).covers(process::graph_of(own))) return std::nullopt;
   return fmt::format(
-      "new instances of {0} take its version {1}, which is later than that of this node's "
-      "settings; see: covey process versions {0}",
+      "new instances of {0} take its version {1} if the running nodes have its steps, though this "
+      "node's settings give an earlier one; see: covey process versions {0}",
       process.name, newer->number);
+}
+
+void add_undeclared(store::Store& store, const std::string& process,
+                    std::set<store::VersionId>& ids) {
+  for (const store::Version& version : store.versions({process})) ids.insert(version.id);
+  for (const store::Declaration& each : store.declarations(process)) ids.erase(each.version);
 }
 
 }  // namespace
@@ -53,10 +59,7 @@ void Definitions::declare() {
       Lane::chores,
       [catalog, read, node = settings_.node, holder = lease_.holder(),
        after = revision_](store::Store& store) {
-        std::vector<store::Version> own;
-        for (const auto& [name, process] : *catalog)
-          own.push_back(process::version_of(process, node));
-        store.declare(node, holder, own);
+        store.declare(node, holder, process::versions_to_declare(store, *catalog, node));
         *read = store.versions({.after_revision = after});
       },
       [this, catalog, read, token = lease_.fence()->token](const StoreResult& result) {
@@ -86,6 +89,7 @@ void Definitions::read() {
        node = settings_.node](store::Store& store) {
         reading->versions = store.versions(filter);
         for (const std::string& name : superseded) {
+          add_undeclared(store, name, reading->abandoned);
           if (auto warning = disagreement(store, catalog->at(name), node))
             reading->warnings.push_back(std::move(*warning));
         }
@@ -99,7 +103,8 @@ void Definitions::read() {
           if (std::ranges::count(warnings_, warning) == 0) host_.log(LogLevel::warning, warning);
         }
         if (result.ok()) warnings_ = std::move(reading->warnings);
-        if (learn_all(reading->versions)) changed_();
+        const bool abandoned = result.ok() && versions.set_abandoned(std::move(reading->abandoned));
+        if (learn_all(reading->versions) || abandoned) changed_();
       });
 }
 

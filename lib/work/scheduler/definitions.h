@@ -41,6 +41,7 @@ class Definitions {
   struct Reading {
     std::vector<store::Version> versions;
     std::vector<std::string> warnings;
+    std::set<store::VersionId> abandoned;
   };
 
   void declare();

@@ -1,7 +1,5 @@
 #include "scheduler/group_commit.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <ranges>
@@ -16,7 +14,6 @@ constexpr std::size_t batch_changes = 4096;
 /// A transaction is closed once its documents reach this size.
 constexpr std::size_t batch_document_bytes = std::size_t{32} << 20;
 constexpr Duration commit_retry_pause = std::chrono::milliseconds(200);
-constexpr Duration rejected_retry_pause = std::chrono::seconds(2);
 /// If a commit takes longer than this, another node may have taken its rows over since, so its
 /// starts are checked again. This is less than the shortest lease allowed.
 constexpr Duration outcome_valid_for = std::chrono::milliseconds(400);
@@ -33,15 +30,12 @@ void GroupCommit::set_fence(const store::Fence& fence) {
   fence_ = fence;
 }
 
-void GroupCommit::add(store::Change change, const store::Instance* row, bool read_document,
-                      Done done) {
-  queued_.push_back({std::move(change), row, read_document, std::move(done)});
+void GroupCommit::add(store::Change change, bool read_document, Done done, Declined declined) {
+  queued_.push_back({std::move(change), read_document, std::move(done), std::move(declined)});
 }
 
 void GroupCommit::flush() {
   if (!fence_ || submitted_ || host_.now() < retry_at_) return;
-  if (host_.now() >= postponed_until_)
-    std::ranges::move(std::exchange(postponed_, {}), std::back_inserter(queued_));
   if (!pending_ && !queued_.empty()) gather();
   if (pending_) submit();
 }
@@ -107,7 +101,8 @@ void GroupCommit::confirm_starts(PendingCommit& pending, store::Store& store) {
 
 void GroupCommit::finish(const StoreResult& result) {
   submitted_ = false;
-  if (result.kind == StoreResult::Kind::rejected) return split_rejected(result.error);
+  if (result.kind == StoreResult::Kind::rejected || result.kind == StoreResult::Kind::no_room)
+    return split(result);
   trouble_ = result.error;
   if (!result.ok()) {
     // A fenced transaction is repeated under the next lease. The epochs then show which of its rows
@@ -126,51 +121,21 @@ void GroupCommit::finish(const StoreResult& result) {
   invariant(entries.size() == pending->outcomes->changes.size(), "every change has an outcome");
   limit_ = 2 * std::min(limit_, batch_changes);
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    store::Outcome& outcome = pending->outcomes->changes[i];
-    if (entries[i].rejected && outcome.applied()) {
-      outcome.verdict = store::Verdict::conflict;
-      host_.log(
-          LogLevel::warning,
-          fmt::format("instance {0} has halted, because the store rejects a change to it; see: "
-                      "covey process show {0}",
-                      outcome.instance.id));
-    }
-    entries[i].done(outcome, pending->documents[i]);
+    entries[i].done(pending->outcomes->changes[i], pending->documents[i]);
   }
 }
 
-void GroupCommit::split_rejected(const std::string& error) {
+void GroupCommit::split(const StoreResult& why) {
   trouble_.clear();
   std::vector<store::Change> changes = std::move(std::exchange(pending_, {})->transaction.changes);
   std::vector<Entry> entries = std::exchange(pending_entries_, {});
-  for (std::size_t i = 0; i < entries.size(); ++i) entries[i].change = std::move(changes[i]);
-  limit_ = std::max<std::size_t>(entries.size() / 2, 1);
-  if (Entry& entry = entries.front(); entries.size() == 1) {
-    if (entry.rejected || entry.row == nullptr) {
-      if (std::exchange(rejection_, error) != error)
-        host_.log(LogLevel::warning, "the store rejects every change to some instances: " + error);
-      return give_up(std::move(entry));
-    }
-    entry.rejected = std::exchange(entry.change, {*entry.row});
-    entry.change.instance.state = store::State::halted;
-    entry.change.instance.attempts = 0;
-    entry.change.instance.error = "the store rejects its next change: " + error;
-  }
-  std::ranges::move(entries | std::views::reverse, std::front_inserter(queued_));
-}
-
-/// A step's result is kept for another try. Any other change is dropped, and is made again when the
-/// row is next read.
-void GroupCommit::give_up(Entry entry) {
-  if (entry.rejected && entry.row->state == store::State::running) {
-    entry.change = *std::exchange(entry.rejected, std::nullopt);
-    postponed_.push_back(std::move(entry));
-    postponed_until_ = host_.now() + rejected_retry_pause;
+  if (entries.size() == 1) {
+    if (entries[0].declined) entries[0].declined(std::move(changes[0]), why);
     return;
   }
-  store::Outcome outcome{store::Verdict::missing, {.id = entry.change.instance.id}};
-  std::optional<Bytes> document;
-  entry.done(outcome, document);
+  for (std::size_t i = 0; i < entries.size(); ++i) entries[i].change = std::move(changes[i]);
+  limit_ = entries.size() / 2;
+  std::ranges::move(entries | std::views::reverse, std::front_inserter(queued_));
 }
 
 }  // namespace covey::scheduler

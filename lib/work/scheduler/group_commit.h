@@ -13,12 +13,13 @@ namespace covey::scheduler {
 /// way at a time, and changes for the next collect meanwhile. A transaction is repeated until the
 /// store answers, so every change gets its outcome, in the order of `add`.
 ///
-/// If the store rejects a transaction for its data, its changes are tried in ever smaller ones. The
-/// instance whose change is to blame is halted, and the others go on.
+/// If the store declines a transaction for its data or its size, the changes are tried in ever
+/// smaller transactions, until the one to blame stands alone. That one goes back to its caller.
 class GroupCommit {
  public:
   /// `document` is the row's current one, if it was asked for and the change was applied.
   using Done = std::function<void(store::Outcome& outcome, std::optional<Bytes>& document)>;
+  using Declined = std::function<void(store::Change change, const StoreResult& why)>;
 
   /// Every change is to an instance that `node` owns, or else is refused.
   GroupCommit(std::string node, Host& host) : node_(std::move(node)), host_(host) {}
@@ -26,15 +27,12 @@ class GroupCommit {
   /// Sets the fencing token for commits. Transactions wait while there is none, or while the store
   /// has refused the present one.
   void set_fence(const store::Fence& fence);
-  /// `row` is the row as last committed, and must last until `done`. Without it, a rejected change
-  /// is dropped.
-  void add(store::Change change, const store::Instance* row, bool read_document, Done done);
+  /// Calls either `done` or, if it is set, `declined`.
+  void add(store::Change change, bool read_document, Done done, Declined declined = {});
   /// Starts the next transaction if it can.
   void flush();
 
-  bool idle() const { return !pending_ && queued_.empty() && postponed_.empty(); }
-  /// Why the store rejects a step's result and also the halt of its instance, or empty.
-  std::string rejection() const { return postponed_.empty() ? "" : rejection_; }
+  bool idle() const { return !pending_ && queued_.empty(); }
   /// Returns why the last commit failed, or an empty text. After a failure it is not known whether
   /// that commit was applied.
   const std::string& trouble() const { return trouble_; }
@@ -42,10 +40,9 @@ class GroupCommit {
  private:
   struct Entry {
     store::Change change;
-    const store::Instance* row = nullptr;
     bool read_document = false;
     Done done;
-    std::optional<store::Change> rejected;  ///< Set while `change` halts the instance in its place.
+    Declined declined;
   };
   /// A worker thread has sole use of this between `submit` and its callback.
   struct PendingCommit {
@@ -63,8 +60,7 @@ class GroupCommit {
   void gather();
   void submit();
   void finish(const StoreResult& result);
-  void split_rejected(const std::string& error);
-  void give_up(Entry entry);
+  void split(const StoreResult& why);
 
   const std::string node_;
   Host& host_;
@@ -75,10 +71,7 @@ class GroupCommit {
   bool submitted_ = false;
   TimePoint retry_at_;
   std::string trouble_;
-  std::size_t limit_ = SIZE_MAX;  ///< Lowered while a rejected change is being looked for.
-  std::vector<Entry> postponed_;  ///< Results that are tried again at `postponed_until_`.
-  TimePoint postponed_until_;
-  std::string rejection_;
+  std::size_t limit_ = SIZE_MAX;  ///< Lowered while a declined change is being looked for.
 };
 
 }  // namespace covey::scheduler

@@ -69,6 +69,10 @@ void Obstacles::set_missing(const std::string& program, const std::string& cause
   if (missing_.insert_or_assign(program, cause).second) changed_();
 }
 
+void Obstacles::ran(const std::string& program) {
+  if (logged_.erase(program) > 0) host_.log(LogLevel::info, fmt::format("{} runs again", program));
+}
+
 void Obstacles::report(const process::Obstacle& obstacle) {
   const TimePoint now = host_.now();
   if (!obstacle.missing_program.empty()) {

@@ -23,6 +23,8 @@ class Obstacles {
   void watch(std::set<std::string> programs);
   /// Takes the reason for which a step could not begin.
   void report(const process::Obstacle& obstacle);
+  /// Takes the program of a step that has run.
+  void ran(const std::string& program);
 
   /// Whether the programs of the last `watch` have been looked for.
   bool checked() const { return unchecked_.empty() && !checking_; }

@@ -49,6 +49,7 @@ void Scheduler::open() {
 void Scheduler::drain() {
   if (phase_ >= Phase::draining) return;
   phase_ = Phase::draining;
+  declined_since_ = host_.now();
   dispatcher_.wind_down();
   next_reschedule_ = {};
 }
@@ -90,6 +91,7 @@ void Scheduler::tick() {
   report_store_trouble();
   report_stranded();
   table_.log_further_halts();
+  table_.declined.tick();
   table_.wake_delayed();
   dispatcher_.tick();
   sender_.expire();
@@ -199,13 +201,15 @@ bool Scheduler::may_have_unread_work() const {
 bool Scheduler::drained() const {
   if (phase_ != Phase::draining) return false;
   if (!settings_.store_outlives_node && !throttled_ && may_have_unread_work()) return false;
-  return dispatcher_.idle() && table_.commits.idle() && sender_.idle() && receiver_.idle() &&
-         !table_.has_arrivals() && std::ranges::count(reserved_, 0) == queue_count;
+  return dispatcher_.idle() && table_.commits.idle() && table_.declined.empty() && sender_.idle() &&
+         receiver_.idle() && !table_.has_arrivals() &&
+         std::ranges::count(reserved_, 0) == queue_count;
 }
 
 void Scheduler::finish_drain() {
-  const bool rejected = !table_.commits.rejection().empty() && dispatcher_.idle();
-  if (rejected || (trouble_since_ && host_.now() - *trouble_since_ > drain_patience)) {
+  if (!dispatcher_.idle() || table_.declined.empty()) declined_since_ = host_.now();
+  if (host_.now() - std::min(trouble_since_.value_or(declined_since_), declined_since_) >
+      drain_patience) {
     host_.log(LogLevel::warning, "stopping without the store; the last results are not recorded");
     phase_ = Phase::stopped;
     return;
@@ -264,7 +268,7 @@ void Scheduler::revived(const std::vector<store::Instance>& rows) {
   stored(rows, {});
 }
 
-void Scheduler::terminated(const std::vector<store::Instance>& rows) {
+void Scheduler::withdrawn(const std::vector<store::Instance>& rows) {
   std::map<std::string, Terminated> by_owner;
   for (const store::Instance& row : rows) by_owner[row.owner].ids.push_back(row.id);
   for (auto& [owner, notice] : by_owner) {

@@ -47,8 +47,9 @@ class Scheduler {
   void stored(std::vector<store::Instance> rows, std::vector<Bytes> documents);
   /// Takes instances that an operator has resumed or restarted on this node.
   void revived(const std::vector<store::Instance>& rows);
-  /// Tells the owners of these instances, on any node, that an operator has terminated them.
-  void terminated(const std::vector<store::Instance>& rows);
+  /// Tells the owners of these instances, on any node, that an operator has terminated or moved
+  /// them.
+  void withdrawn(const std::vector<store::Instance>& rows);
   /// Takes the threads, thresholds, intervals and queue limits of `settings`.
   void retune(const Settings& settings);
   void pause(int queue, bool paused);
@@ -141,6 +142,7 @@ class Scheduler {
   TimePoint next_audit_;
   TimePoint report_stranded_at_ = TimePoint::max();
   std::optional<TimePoint> trouble_since_;
+  TimePoint declined_since_;  ///< Since when a drain has waited only for declined results.
 };
 
 }  // namespace covey::scheduler

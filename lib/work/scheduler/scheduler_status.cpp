@@ -9,6 +9,7 @@ namespace covey::scheduler {
 
 const std::string& Scheduler::store_trouble() const {
   if (!lease_.trouble().empty()) return lease_.trouble();
+  if (!table_.declined.trouble().empty()) return table_.declined.trouble();
   if (!definitions_.trouble().empty()) return definitions_.trouble();
   return purger_.trouble().empty() ? table_.commits.trouble() : purger_.trouble();
 }
@@ -130,8 +131,7 @@ ClusterStatus Scheduler::status() const {
   std::ranges::copy(definitions_.warnings(), std::back_inserter(status.warnings));
   for (const auto& [program, cause] : obstacles_.missing_programs())
     status.warnings.push_back(cause);
-  if (const std::string rejection = table_.commits.rejection(); !rejection.empty())
-    status.warnings.push_back("the store rejects the results of some steps: " + rejection);
+  if (!table_.declined.empty()) status.warnings.push_back(table_.declined.warning());
   if (stranded() > 0) status.warnings.push_back(stranded_warning());
   const Counters& counts = table_.counters;
   status.counters = {{"started", counts.started},

@@ -145,7 +145,7 @@ void Workload::control(Node& node, InstanceId id, scheduler::Action action) {
   time_.note(fmt::format("through {}, {} is {}", node.name(), id, change->events.back().outcome));
   if (action == scheduler::Action::terminate) {
     terminated.insert(id);
-    node.post({}, [&node, changed] { node.scheduler.terminated({changed}); });
+    node.post({}, [&node, changed] { node.scheduler.withdrawn({changed}); });
   } else {
     terminated.erase(id);
     node.post({}, [&node, changed] { node.scheduler.revived({changed}); });

@@ -11,6 +11,12 @@ class Unreachable : public Error {
   using Error::Error;
 };
 
+/// The store has no room for this transaction's documents, though it may for smaller ones.
+class NoRoom : public Unreachable {
+ public:
+  using Unreachable::Unreachable;
+};
+
 /// The store has lost commits that it had acknowledged, as when a backup is restored. What the
 /// caller remembers of it no longer holds, so the caller must stop.
 class Restored : public Unreachable {

@@ -46,6 +46,8 @@ struct Options {
   /// A shorter limit for renewing a lease, so that a silent server is given up before the lease
   /// ends.
   Duration renewal_timeout = std::chrono::seconds(2);
+  /// On PostgreSQL, how many transactions with submissions may be under way at once.
+  std::size_t submit_connections = 3;
   /// Whether a store that does not exist yet is created. If not, it is a `ConfigError`.
   bool create = true;
 };

@@ -14,7 +14,7 @@ struct Version {
   VersionId id = 0;
   std::string process;
   std::string graph;  ///< Never changes.
-  std::string steps;  ///< Replaced by each node that declares this version with other bytes.
+  std::string steps;  ///< Replaced by each declaration in which it is not empty.
 
   // All set by the store.
   std::int64_t number = 0;    ///< From 1 for each process, in the order of first declaration.
@@ -26,7 +26,7 @@ struct Version {
 struct VersionFilter {
   std::optional<std::string> process;
   std::int64_t after_revision = 0;
-  /// A memory store first asks its peers for those of these that it lacks.
+  /// These match whatever their revision. A memory store asks its peers for those that it lacks.
   std::vector<VersionId> wanted;
 };
 

@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(BackOff, "a restart does not wait out the back-off of the term
     store::Transaction transaction{.changes = {*scheduler::control(row(id), action, "n1")}};
     return stores.front().commit(transaction).changes.front().instance;
   };
-  (*this)["n1"].scheduler.terminated({control(scheduler::Action::terminate)});
+  (*this)["n1"].scheduler.withdrawn({control(scheduler::Action::terminate)});
   (*this)["n1"].scheduler.revived({control(scheduler::Action::restart)});
   time.run_for(100ms);
   CHECK(records.at(id).starts.size() == 2);

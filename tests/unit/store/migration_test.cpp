@@ -51,8 +51,9 @@ TEST_CASE("an outdated store is read, and is migrated only once no lease is rene
   CHECK(store.migrate(renewed).empty());
   CHECK_FALSE(store.outdated());
   const process::Position position = process::decode_position(store.find(6)->position);
-  CHECK(std::tuple(position.step, position.failures, position.last_step) ==
-        std::tuple(1, 2, "gate"));
+  CHECK(std::tuple(position.step, position.failures, position.last_failed) ==
+        std::tuple(1, 2, true));
+  CHECK(position.ran == std::vector<std::string>{"gate"});
   CHECK(store.find(6)->version == 0);
   CHECK(process::decode_position(store.find(7)->position).step == 1);
 

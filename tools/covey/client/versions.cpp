@@ -81,8 +81,8 @@ class ReloadProcesses : public Command {
     const Json answer = node_.post("processes/reload");
     if (json_) print_json(answer);
     if (!json_) fmt::print("{} has reloaded its processes\n", answer.at("node").get<std::string>());
-    for (const Json& key : answer.at("need_restart"))
-      fmt::print(stderr, "covey: {} has changed, which needs a restart\n", key.get<std::string>());
+    for (const Json& warning : answer.at("warnings"))
+      fmt::print(stderr, "covey: {}\n", warning.get<std::string>());
     return 0;
   }
 

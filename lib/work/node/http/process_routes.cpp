@@ -33,8 +33,8 @@ void add_process_routes(Routes& routes, Node& node) {
                     [&](const Request& request) { return list_versions(node, request); },
                     {"process"}});
   routes.push_back({"POST", "/api/v1/processes/reload", [&](const Request&) {
-                      const std::vector<std::string> unheeded = node.reload();
-                      return json_response({{"node", node.name()}, {"need_restart", unheeded}});
+                      const std::vector<std::string> warnings = node.reload();
+                      return json_response({{"node", node.name()}, {"warnings", warnings}});
                     }});
 }
 

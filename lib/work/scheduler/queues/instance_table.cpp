@@ -22,7 +22,14 @@ constexpr Duration halt_log_period = std::chrono::seconds(10);
 }  // namespace
 
 InstanceTable::InstanceTable(const Settings& settings, Host& host)
-    : queues(settings), commits(settings.node, host), settings_(settings), host_(host) {}
+    : queues(settings),
+      commits(settings.node, host),
+      declined(settings, host,
+               [this](LocalInstance& instance, store::Change change) {
+                 commit_and_release(instance, std::move(change));
+               }),
+      settings_(settings),
+      host_(host) {}
 
 LocalInstance* InstanceTable::admit(store::Instance row, std::optional<Bytes> document) {
   invariant(row.owner == settings_.node && row.state == store::State::waiting,
@@ -55,18 +62,39 @@ void InstanceTable::commit(LocalInstance& instance, store::Change change, bool n
   invariant(change.instance.id == instance.row.id && change.instance.epoch == instance.row.epoch,
             "a change is made from the row as last committed");
   if (change.document) instance.document = change.document;
-  auto done = [this, &instance, next = std::move(next)](store::Outcome& outcome,
-                                                        std::optional<Bytes>& document) {
+  const auto then = std::make_shared<std::function<void(LocalInstance*)>>(std::move(next));
+  auto done = [this, &instance, then, is_result = !change.events.empty()](
+                  store::Outcome& outcome, std::optional<Bytes>& document) {
     if (!outcome.applied()) {
       refused(instance, outcome);
-      return next(nullptr);
+      return (*then)(nullptr);
     }
     instance.row = std::move(outcome.instance);
     if (document) instance.document = std::move(document);
-    next(&instance);
+    if (is_result) declined.committed(instance.row);
+    (*then)(&instance);
   };
-  commits.add(std::move(change), &instance.row, need_document && !instance.document,
-              std::move(done));
+  auto on_declined = [this, &instance, then](store::Change unwritten, const StoreResult& why) {
+    instance.document.reset();
+    // Any other change than a result is made again when the row is next read.
+    if (unwritten.events.empty()) {
+      log_declined(instance);
+      forget(instance);
+    } else {
+      declined.add(instance, std::move(unwritten), why);
+    }
+    (*then)(nullptr);
+  };
+  commits.add(std::move(change), need_document && !instance.document, std::move(done),
+              std::move(on_declined));
+}
+
+void InstanceTable::log_declined(const LocalInstance& instance) {
+  if (host_.now() < next_declined_log_) return;
+  next_declined_log_ = host_.now() + std::chrono::minutes(1);
+  host_.log(LogLevel::warning, fmt::format("the store rejects a change to instance {}, which "
+                                           "waits; the database's log has the cause",
+                                           instance.row.id));
 }
 
 void InstanceTable::commit_and_release(LocalInstance& instance, store::Change change) {
@@ -122,6 +150,7 @@ void InstanceTable::rearrive() {
 
 void InstanceTable::refused(LocalInstance& instance, store::Outcome& outcome) {
   ++counters.refused_changes;
+  declined.forget(instance.row.id);
   forget(instance);
   // The row may have been handed off and then back to this node. If so, queue its current version.
   const store::Instance& row = outcome.instance;

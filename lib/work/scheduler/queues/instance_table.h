@@ -7,6 +7,7 @@
 
 #include "runtime/host.h"
 #include "scheduler/group_commit.h"
+#include "scheduler/queues/declined_results.h"
 #include "scheduler/queues/local_instance.h"
 #include "scheduler/queues/run_queues.h"
 
@@ -42,7 +43,8 @@ class InstanceTable {
   void for_each(const std::function<void(LocalInstance&)>& visit);
 
   /// Commits a change to the instance's row, and calls `next` with the instance brought up to date.
-  /// If the store refuses it, the instance is forgotten and `next` gets null.
+  /// If the store refuses it, `next` gets null, and the instance is forgotten or goes to
+  /// `declined`.
   void commit(LocalInstance& instance, store::Change change, bool need_document,
               std::function<void(LocalInstance*)> next);
   /// Commits a change after which the instance either waits here again or is no longer this node's.
@@ -84,6 +86,7 @@ class InstanceTable {
   std::function<void(LocalInstance&)> rebind;
   RunQueues queues;
   GroupCommit commits;
+  DeclinedResults declined;
   Counters counters;
 
  private:
@@ -93,6 +96,7 @@ class InstanceTable {
   /// the store instead.
   bool place_or_delay(LocalInstance& instance);
   void log_halt(const LocalInstance& instance);
+  void log_declined(const LocalInstance& instance);
   void refused(LocalInstance& instance, store::Outcome& outcome);
 
   const Settings& settings_;
@@ -104,6 +108,7 @@ class InstanceTable {
   PerQueue<std::vector<LocalInstance*>> stranded_;
   std::multimap<TimePoint, LocalInstance*> delayed_;
   PerQueue<std::int64_t> delayed_count_;
+  TimePoint next_declined_log_;
   TimePoint halt_period_ends_;
   std::int64_t halts_in_period_ = 0;
 };

@@ -150,7 +150,7 @@ void StepDispatcher::finished(ThreadRef thread) {
 void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   LocalInstance& instance = *table_.find(task.row->id);
   const StepDefinition& step = instance.process->steps[task.position.step];
-  if (task.obstacle) obstacles_.report(*task.obstacle);
+  task.obstacle ? obstacles_.report(*task.obstacle) : obstacles_.ran(step.program);
   if (step.in_process && !task.obstacle) {
     Duration& typical = typical_.try_emplace(step.id, task.took).first->second;
     typical += (task.took - typical) / 8;
@@ -214,7 +214,7 @@ void StepDispatcher::audit(const std::vector<store::Instance>& running) {
     if (table_.find(row.id) != nullptr) continue;
     const std::string cause =
         fmt::format("node {} lost contact with the store while a step ran", row.owner);
-    table_.commits.add(recover(row, settings_.max_interruptions, cause), nullptr, false,
+    table_.commits.add(recover(row, settings_.max_interruptions, cause), false,
                        [this, cause](const store::Outcome& outcome, auto&) {
                          if (!outcome.applied()) return;
                          ++table_.counters.taken_over;
@@ -222,6 +222,7 @@ void StepDispatcher::audit(const std::vector<store::Instance>& running) {
                                                                outcome.instance.id, cause));
                        });
   }
+  table_.declined.drop_unless([&](store::InstanceId id) { return listed.contains(id); });
   table_.for_each([&](LocalInstance& instance) {
     if (instance.running && !listed.contains(instance.row.id)) instance.cancelled = true;
   });

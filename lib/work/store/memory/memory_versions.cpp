@@ -16,7 +16,8 @@ void MemoryVersions::declare(const std::string& node, const std::string& holder,
       kept.created = wall_time();
       kept.author = node;
     }
-    if (added || kept.steps != version.steps) kept.revision = ++revision_;
+    if (!added && (version.steps.empty() || kept.steps == version.steps)) continue;
+    kept.revision = ++revision_;
     kept.steps = version.steps;
   }
 }

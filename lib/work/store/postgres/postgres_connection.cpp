@@ -173,8 +173,8 @@ class PostgresConnection final : public Connection {
     // timeout, a system error, an unavailable lock, an idle timeout, and a primary that
     // has become read-only.
     if (in_classes(state, {"08", "53", "57", "58", "55P03", "25P03", "25006"})) disconnect(cause);
-    // These are caused by the data: a bad value, a constraint, a limit, and a trigger's exception.
-    throw Refused(cause, state == "23505", in_classes(state, {"22", "23", "44", "54", "P0"}));
+    // These are caused by the data: a bad value, a constraint, and a trigger's exception.
+    throw Refused(cause, state == "23505", in_classes(state, {"22", "23", "44", "P0"}));
   }
 
   /// Null after a statement's last result.

@@ -1,6 +1,8 @@
 #include "store/sql/positions.h"
 
 #include <deque>
+#include <map>
+#include <vector>
 
 #include "work/process.pb.h"
 
@@ -14,6 +16,12 @@ stored::Position parse_version_1(std::int64_t step, const std::string& retry_sta
   return position;
 }
 
+/// A step's retries count as one run.
+void note_run(stored::Position& position, const std::string& step, bool failed) {
+  if (!position.last_failed() || *position.ran().rbegin() != step) position.add_ran(step);
+  position.set_last_failed(failed);
+}
+
 }  // namespace
 
 std::string position_from(std::int64_t step, const std::string& retry_state) {
@@ -21,25 +29,26 @@ std::string position_from(std::int64_t step, const std::string& retry_state) {
 }
 
 void migrate_positions(sql::Connection& db) {
-  // The outcome's first letter and the step's name come as one text.
-  constexpr const char* next_page = R"(
-    SELECT id, version, position, CASE WHEN state < 4 THEN
-      (SELECT substr(outcome, 1, 1) || step FROM covey_history
-       WHERE instance = id AND step <> '' ORDER BY epoch DESC, number DESC LIMIT 1) END
-    FROM covey_instances WHERE id > $1 AND version <> 0 ORDER BY id LIMIT 10000)";
   for (std::int64_t after = 0;;) {
-    std::deque<std::string> positions;
-    sql::Table rows("instance, converted");
-    db.run(next_page, {after}, [&](const sql::Row& row) {
-      stored::Position position = parse_version_1(row.integer(1), row.string(2));
-      if (const std::string last = row.string(3); !last.empty()) {
-        position.set_last_step(last.substr(1));
-        position.set_last_step_succeeded(last.front() == 'o');
-      }
-      rows.add({row.integer(0), sql::Blob{positions.emplace_back(position.SerializeAsString())}});
-    });
+    std::map<std::int64_t, stored::Position> positions;
+    std::vector<std::int64_t> unfinished;
+    db.run(R"(SELECT id, version, position, state FROM covey_instances
+              WHERE id > $1 AND (version <> 0 OR state IN (2, 3)) ORDER BY id LIMIT 10000)",
+           {after}, [&](const sql::Row& row) {
+             positions[row.integer(0)] = parse_version_1(row.integer(1), row.string(2));
+             if (row.integer(3) < 4) unfinished.push_back(row.integer(0));
+           });
     if (positions.empty()) return;
-    after = std::get<std::int64_t>(rows.cells[rows.cells.size() - 2]);
+    after = positions.rbegin()->first;
+    db.run("SELECT instance, step, outcome FROM covey_history WHERE step <> '' AND instance" +
+               db.among("$1") + " ORDER BY instance, epoch, number",
+           {unfinished}, [&](const sql::Row& row) {
+             note_run(positions.at(row.integer(0)), row.string(1), row.bytes(2) != "ok");
+           });
+    std::deque<std::string> encoded;
+    sql::Table rows("instance, converted");
+    for (const auto& [id, position] : positions)
+      rows.add({id, sql::Blob{encoded.emplace_back(position.SerializeAsString())}});
     db.bulk(
         "UPDATE covey_instances SET version = 0, position = r.converted FROM {rows}"
         " WHERE id = r.instance",

@@ -10,7 +10,8 @@ namespace covey::store {
 
 std::string position_from(std::int64_t step, const std::string& retry_state);
 /// Converts every row, once its columns have their new names. An unfinished instance's position
-/// also gets its last recorded step, by which a node can tell whether the process has been edited.
+/// also gets the steps of its history, by which a node can tell whether the process has been
+/// edited.
 void migrate_positions(sql::Connection& db);
 
 }  // namespace covey::store

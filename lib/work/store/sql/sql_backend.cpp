@@ -18,8 +18,9 @@
 namespace covey::store {
 namespace {
 
-/// With the one for its lease, three nodes then fit a pooler's usual session pool of 20.
-constexpr std::size_t connections_for_instances = 4;
+/// With those for its lease and for submissions, three nodes then fit a pooler's usual session pool
+/// of 20.
+constexpr std::size_t connections_for_instances = 2;
 
 bool is_parked(State state) {
   return !is_active(state) && !is_finished(state);
@@ -87,6 +88,11 @@ class SqlBackend final : public Backend {
       own_lease_database_.emplace(sql::ConnectOptions{
           .url = options.url, .timeout = std::min(options.timeout, options.renewal_timeout)});
       own_agent_database_.emplace(options_);
+      own_submission_database_.emplace(
+          sql::ConnectOptions{.url = options.url,
+                              .timeout = options.timeout,
+                              .max_connections = options.submit_connections});
+      submission_committer_.emplace(*own_submission_database_, detector_);
     }
     const sql::Schema schema = store_schema(database_.dialect());
     const std::int64_t version = database_.version(schema);
@@ -208,7 +214,8 @@ class SqlBackend final : public Backend {
 
   Outcomes commit(Transaction& transaction) override {
     refuse_if_outdated();
-    return committer_.commit(transaction);
+    const bool submits = submission_committer_ && !transaction.submissions.empty();
+    return (submits ? *submission_committer_ : committer_).commit(transaction);
   }
 
   std::vector<Instance> list(const Filter& filter, const Page& page) override {
@@ -262,6 +269,7 @@ class SqlBackend final : public Backend {
   std::size_t purge(WallTime before, std::size_t limit) override {
     refuse_if_outdated();
     committer_.sweep();
+    if (submission_committer_) submission_committer_->sweep();
     std::size_t purged = 0;
     while (purged < limit) {
       std::size_t some = 0;
@@ -466,12 +474,15 @@ class SqlBackend final : public Backend {
 
   sql::ConnectOptions options_;
   sql::Database database_;
-  // On PostgreSQL, renewals and agents wait for no connection that instances are using.
+  // On PostgreSQL, renewals, agents, submissions and the rest do not wait for each other's
+  // connections.
   std::optional<sql::Database> own_lease_database_;
   std::optional<sql::Database> own_agent_database_;
+  std::optional<sql::Database> own_submission_database_;
   std::atomic<bool> outdated_ = false;
   RestoreDetector detector_{database_.location()};
   Committer committer_{database_, detector_};
+  std::optional<Committer> submission_committer_;
 };
 
 }  // namespace

@@ -43,8 +43,8 @@ void check_room(sql::Connection& db, const std::string& file,
       static_cast<std::int64_t>(disk.available) +
       *db.integer("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size");
   if (room >= needed) return;
-  throw Unreachable(fmt::format("{}: its disk has room for {} MiB, and this write needs {} MiB",
-                                file, room >> 20, needed >> 20));
+  throw NoRoom(fmt::format("{}: its disk has room for {} MiB, and this write needs {} MiB", file,
+                           room >> 20, needed >> 20));
 }
 
 }  // namespace

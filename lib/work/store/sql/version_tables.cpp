@@ -18,7 +18,7 @@ void declare(sql::Connection& db, const std::string& node, const std::string& ho
              SELECT r.*, (SELECT coalesce(max(number), 0) + 1 FROM covey_versions v
                           WHERE v.process = r.process) FROM {rows} WHERE true
              ON CONFLICT (id) DO UPDATE SET steps = excluded.steps, revision = excluded.revision
-             WHERE covey_versions.steps <> excluded.steps)",
+             WHERE length(excluded.steps) > 0 AND covey_versions.steps <> excluded.steps)",
           rows, {});
   // A node that has only lost its lease for a while declares again when it takes it back.
   db.run(R"(DELETE FROM covey_declarations AS d WHERE node = $1 OR NOT EXISTS
@@ -29,12 +29,13 @@ void declare(sql::Connection& db, const std::string& node, const std::string& ho
 }
 
 std::vector<Version> read_versions(sql::Connection& db, const VersionFilter& filter) {
-  std::vector<sql::Value> values{filter.after_revision};
+  std::vector<sql::Value> values{filter.after_revision, filter.wanted};
   if (filter.process) values.emplace_back(*filter.process);
   std::vector<Version> found;
   db.query(std::string("SELECT id, process, graph, steps, number, revision, created, author"
-                       " FROM covey_versions WHERE revision > $1") +
-               (filter.process ? " AND process = $2" : "") + " ORDER BY revision",
+                       " FROM covey_versions WHERE (revision > $1 OR id") +
+               db.among("$2") + ")" + (filter.process ? " AND process = $3" : "") +
+               " ORDER BY revision",
            values, [&](const sql::Row& row) {
              found.push_back({row.integer(0), row.string(1), row.string(2), row.string(3),
                               row.integer(4), row.integer(5), row.integer(6), row.string(7)});
