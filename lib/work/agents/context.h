@@ -15,7 +15,7 @@ namespace covey::agents {
 class SqlAgent;
 
 /// What the engine knows of its node, for all its agents.
-struct Surroundings {
+struct LocalNode {
   runtime::Host& host;
   const runtime::LeaseKeeper& lease;
   const std::string identity;  ///< The identity of the store.
@@ -29,7 +29,7 @@ struct Surroundings {
 struct Context {
   const AgentSettings settings;
   const std::shared_ptr<SqlAgent> sql;  ///< Null for an agent without SQL.
-  Surroundings& node;
+  LocalNode& node;
 
   AgentState state{};       ///< As last read from the store.
   TimePoint state_time{};   ///< When that read began.

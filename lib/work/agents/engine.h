@@ -43,7 +43,7 @@ class Engine {
  private:
   void read_fingerprint();
 
-  Surroundings node_;
+  LocalNode node_;
   std::map<std::string, LocalAgent> agents_;
   /// The database claims of each SQL agent. They name the cluster by the store's fingerprint, so
   /// this is empty with a memory store.

@@ -21,8 +21,7 @@ struct JobBatch {
   std::int64_t token = 0;
   std::uint64_t id = 0;
   std::vector<Job> jobs;
-  /// The node that waits for the result; in the store's queue, the lease holder that owns the row.
-  std::string holder;
+  std::string reply_to;  ///< The node that waits for the result. Empty in the store's queue.
   /// How many of the jobs were taken off the queue in the same transaction as their SQL.
   std::size_t committed = 0;
   /// In a broker's queue, this is the identity of the posting node's store.

@@ -16,24 +16,23 @@ constexpr Duration read_interval = std::chrono::milliseconds(200);
 
 }  // namespace
 
-LocalAgent::LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, Surroundings& node)
+LocalAgent::LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, LocalNode& node)
     : context_{std::move(settings), std::move(sql), node},
       starting_(context_.settings.trigger_on_start) {}
 
 void LocalAgent::advance(Mode mode) {
   if (drained_) return;
   if (!started_) started_ = context_.now();
-  if (holder_ && holder_->token() != context_.state.token) {
+  if (lock_holder_ && lock_holder_->token() != context_.state.token) {
     context_.log(LogLevel::warning, "the lock has passed to another node");
     // With memory stores, this node's own store still shows the lock as held, so release it.
-    give_lock_up(holder_->token());
+    give_lock_up(lock_holder_->token());
   }
-  if (!holder_ && lock_calls_.idle() && context_.state_time > lock_changed_) take_lock(mode);
-  if (holder_) holder_->advance(abort_);
-  if (holder_ && holder_->finished()) give_lock_up(holder_->token());
+  if (!lock_holder_ && lock_calls_.idle() && state_is_current_) take_lock(mode);
+  if (lock_holder_) lock_holder_->advance(abort_);
+  if (lock_holder_ && lock_holder_->finished()) give_lock_up(lock_holder_->token());
   const bool informed = context_.state_time != TimePoint();
-  workers_.advance(mode == Mode::working && informed && !context_.state.paused &&
-                   has_holders_queue());
+  workers_.advance(mode == Mode::working && informed && !context_.state.paused && shares_queue());
   if (reads_.idle() && (context_.state_stale || context_.now() >= next_read_)) read_state();
   if (mode == Mode::draining) drain();
 }
@@ -48,7 +47,7 @@ void LocalAgent::read_state() {
   };
   reads_.with_store(read,
                     [this, began = context_.now(), changes = changes_](const store::AgentRow& row) {
-                      // A read that began before an operator's change could undo it, so it is
+                      // A read that began before this node's change could undo it, so it is
                       // dropped. Another read follows at once.
                       if (changes == changes_) take_state(row, began);
                     });
@@ -61,20 +60,27 @@ void LocalAgent::changed(const store::AgentRow& row) {
   state.triggers = std::max(state.triggers, row.triggers);
   state.replays = std::max(state.replays, row.replays);
   if (state.paused) workers_.close();
+  read_again();
+  context_.send_to_all(StateChanged{});
+}
+
+/// This node has changed the agent's state in the store, so only a read that begins now is right.
+void LocalAgent::read_again() {
   ++changes_;
+  state_is_current_ = false;
   context_.state_stale = true;
-  context_.send_to_all(Hint{true});
 }
 
 void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
   context_.state = state_of(row);
   context_.state_time = time;
+  state_is_current_ = true;
   const AgentState& state = context_.state;
   if (context_.sql && !state.record.claim_name.empty()) {
     context_.sql->claims().set_cluster(context_.settings.id, state.record.claim_name);
   }
   const bool complains =
-      !has_holders_queue() && state.token != 0 && state.holder != context_.node.lease.holder();
+      !shares_queue() && state.token != 0 && state.holder != context_.node.lease.holder();
   context_.report(other_queue_,
                   !complains ? ""
                              : fmt::format("this node takes no jobs: its queue is {}, and that of "
@@ -85,7 +91,7 @@ void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
 
 /// Returns whether this node uses the same kind of queue as the lock holder. If it does not, any
 /// jobs in its queue are from an earlier lock holder, and the present one deals with them.
-bool LocalAgent::has_holders_queue() const {
+bool LocalAgent::shares_queue() const {
   const std::string& queue = context_.state.record.queue;
   return queue.empty() || queue == context_.settings.queue_kind();
 }
@@ -95,7 +101,7 @@ void LocalAgent::take_lock(Mode mode) {
   const std::string& self = context_.node.lease.holder();
   if (state.holder == self) {
     if (mode == Mode::draining) return give_lock_up(state.token);
-    holder_.emplace(context_, fetcher_, std::exchange(starting_, false));
+    lock_holder_.emplace(context_, fetcher_, std::exchange(starting_, false));
     return context_.log(LogLevel::info, "this node has the lock");
   }
   // A node that joins a running cluster must not trigger the agent. It waits two leases before it
@@ -110,20 +116,16 @@ void LocalAgent::take_lock(Mode mode) {
   next_lock_attempt_ = context_.now() + read_interval;
   lock_calls_.with_store([name = store::agent_lock(context_.settings.id),
                           self](store::Store& store) { store.acquire(name, self); },
-                         [this] {
-                           lock_changed_ = context_.now() - Duration(1);
-                           context_.state_stale = true;
-                         });
+                         [this] { read_again(); });
 }
 
 void LocalAgent::give_lock_up(std::int64_t token) {
-  holder_.reset();
+  lock_holder_.reset();
   lock_calls_.with_store([fence = store::Fence{store::agent_lock(context_.settings.id), token}](
                              store::Store& store) { store.release(fence); },
                          [this] {
-                           lock_changed_ = context_.now() - Duration(1);
-                           context_.state_stale = true;
-                           context_.send_to_all(Hint{true});
+                           read_again();
+                           context_.send_to_all(StateChanged{});
                          });
 }
 
@@ -132,10 +134,10 @@ void LocalAgent::give_lock_up(std::int64_t token) {
 void LocalAgent::drain() {
   if (workers_.running()) return;
   if (!drain_deadline_) drain_deadline_ = context_.now() + context_.node.lease.length();
-  if (holder_ && workers_.idle()) holder_->wind_down();
-  drained_ =
-      (workers_.idle() && !holder_ && lock_calls_.idle()) || context_.now() >= *drain_deadline_;
-  if (drained_) holder_.reset();
+  if (lock_holder_ && workers_.idle()) lock_holder_->wind_down();
+  drained_ = (workers_.idle() && !lock_holder_ && lock_calls_.idle()) ||
+             context_.now() >= *drain_deadline_;
+  if (drained_) lock_holder_.reset();
 }
 
 void LocalAgent::cancel() {
@@ -144,12 +146,12 @@ void LocalAgent::cancel() {
 }
 
 void LocalAgent::receive(const std::string& from, Body body) {
-  if (const auto* hint = std::get_if<Hint>(&body); hint != nullptr && hint->state) {
+  if (std::holds_alternative<StateChanged>(body)) {
     context_.state_stale = true;
   } else if (auto* abort = std::get_if<Abort>(&body)) {
     abort_ = std::move(*abort);
   } else {
-    if (holder_) holder_->receive(from, body);
+    if (lock_holder_) lock_holder_->receive(from, body);
     workers_.receive(from, std::move(body));
   }
 }

@@ -19,7 +19,7 @@ enum class Mode {
 /// free, and runs this node's workers.
 class LocalAgent {
  public:
-  LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, Surroundings& node);
+  LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, LocalNode& node);
 
   void advance(Mode mode);
   void receive(const std::string& from, Body body);
@@ -34,8 +34,9 @@ class LocalAgent {
 
  private:
   void read_state();
+  void read_again();
   void take_state(const store::AgentRow& row, TimePoint time);
-  bool has_holders_queue() const;
+  bool shares_queue() const;
   void take_lock(Mode mode);
   void give_lock_up(std::int64_t token);
   void drain();
@@ -43,7 +44,7 @@ class LocalAgent {
   Context context_;
   Fetcher fetcher_{context_};
   Workers workers_{context_};
-  std::optional<LockHolder> holder_;
+  std::optional<LockHolder> lock_holder_;
   runtime::Calls reads_ = context_.calls();
   runtime::Calls lock_calls_ = context_.calls();
   std::optional<Abort> abort_;  ///< The latest abort that a worker has sent.
@@ -53,9 +54,8 @@ class LocalAgent {
   std::optional<TimePoint> started_;
   bool starting_;  ///< It has yet to trigger the agent for `triggerOnStart`.
   TimePoint next_read_;
-  std::uint64_t changes_ = 0;  ///< Counts the calls of `changed`.
-  /// A state that was read before this time may not yet show this node's last change to the lock.
-  TimePoint lock_changed_{};
+  std::uint64_t changes_ = 0;      ///< Counts the calls of `read_again`.
+  bool state_is_current_ = false;  ///< The state was read after this node's last change to it.
   TimePoint next_lock_attempt_;
   std::optional<TimePoint> drain_deadline_;
   bool drained_ = false;

@@ -97,7 +97,8 @@ PassRecord get(const pb::PassRecord& in) {
 struct BodyWriter {
   pb::Envelope& envelope;
 
-  void operator()(const Hint& in) const { envelope.mutable_hint()->set_state(in.state); }
+  void operator()(const StateChanged& /*in*/) const { envelope.mutable_state_changed(); }
+  void operator()(const JobsQueued& /*in*/) const { envelope.mutable_jobs_queued(); }
   void operator()(const Poll& in) const {
     envelope.mutable_poll()->set_token(in.token);
     envelope.mutable_poll()->set_next_batch(in.next_batch);
@@ -116,7 +117,7 @@ struct BodyWriter {
     auto& out = *envelope.mutable_batch();
     out.set_token(in.token);
     out.set_id(in.id);
-    out.set_holder(in.holder);
+    out.set_reply_to(in.reply_to);
     out.set_cluster(in.cluster);
     put(*out.mutable_jobs(), in.jobs);
   }
@@ -159,8 +160,10 @@ std::optional<Body> get(const pb::Envelope::Results& in) {
 
 std::optional<Body> body_of(const pb::Envelope& in) {
   switch (in.body_case()) {
-    case pb::Envelope::kHint:
-      return Hint{in.hint().state()};
+    case pb::Envelope::kStateChanged:
+      return StateChanged{};
+    case pb::Envelope::kJobsQueued:
+      return JobsQueued{};
     case pb::Envelope::kPoll:
       return Poll{in.poll().token(), in.poll().next_batch()};
     case pb::Envelope::kPollReply: {
@@ -173,7 +176,7 @@ std::optional<Body> body_of(const pb::Envelope& in) {
     case pb::Envelope::kBatch:
       if (in.batch().jobs().keys().empty()) return {};
       return JobBatch{
-          in.batch().token(),  in.batch().id(), get(in.batch().jobs()), in.batch().holder(), 0,
+          in.batch().token(),  in.batch().id(), get(in.batch().jobs()), in.batch().reply_to(), 0,
           in.batch().cluster()};
     case pb::Envelope::kResults:
       return get(in.results());

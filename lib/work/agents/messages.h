@@ -13,10 +13,11 @@
 // messages.cpp has to compile the Protocol Buffers headers.
 namespace covey::agents {
 
-/// Tells a node to look at the store now, rather than at its next regular read.
-struct Hint {
-  bool state = false;  ///< The agent's state has changed. Otherwise there are jobs to take.
-};
+/// Tells a node to read the agent's state now, rather than at its next regular read.
+struct StateChanged {};
+
+/// Tells a node that the store's queue has jobs to take.
+struct JobsQueued {};
 
 /// The lock holder sends this while it has jobs. It has dropped the receiver's earlier batch
 /// requests, and expects a `PollReply`.
@@ -60,7 +61,8 @@ struct Abort {
   }
 };
 
-using Body = std::variant<Hint, Poll, PollReply, BatchRequest, JobBatch, Results, Receipt, Abort>;
+using Body = std::variant<StateChanged, JobsQueued, Poll, PollReply, BatchRequest, JobBatch,
+                          Results, Receipt, Abort>;
 
 struct Envelope {
   std::string agent;

@@ -60,7 +60,8 @@ struct AgentState {
   std::int64_t triggers = 0;  ///< Counts manual triggers, and so is the latest ticket.
   std::int64_t replays = 0;
   bool paused = false;
-  std::string holder;      ///< The lease holder that has the lock; empty while it is free.
+  /// The `store::Lease::holder` of the lock, which names one run of a node. Empty while it is free.
+  std::string holder;
   std::int64_t token = 0;  ///< Zero while the lock is free.
   PassRecord record;
 };

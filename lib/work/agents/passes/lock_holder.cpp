@@ -216,7 +216,7 @@ void LockHolder::save(const store::AgentWork& before, runtime::Action done) {
                     [this, done = std::move(done)](PassRecord written) {
                       if (!written.error.empty() && written.error != saved_.error)
                         context_.log(LogLevel::warning, written.error);
-                      if (written.phase != saved_.phase) context_.send_to_all(Hint{true});
+                      if (written.phase != saved_.phase) context_.send_to_all(StateChanged{});
                       record_.dead_letters = written.dead_letters;
                       record_.failed = written.failed;
                       saved_ = std::move(written);

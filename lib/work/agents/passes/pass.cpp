@@ -50,7 +50,7 @@ void Pass::post_leftovers(std::vector<Job> jobs) {
   page_ = std::move(jobs);
   page_end_ = last_key_;
   moves_cursor_ = false;
-  admit();
+  check_lock();
 }
 
 Pass::Status Pass::advance(const QueueReport& queue, bool may_fetch) {
@@ -158,18 +158,18 @@ void Pass::accept(std::vector<Job> page) {
   std::erase_if(page, [&](const Job& job) { return unfinished_.contains(job.key); });
   page_ = std::move(page);
   moves_cursor_ = true;
-  admit();
+  check_lock();
 }
 
 /// Checks that this node still has the lock before the page is posted, since the query may have
 /// taken a long time.
-void Pass::admit() {
+void Pass::check_lock() {
   next_ = 0;
   if (page_.empty()) {
     last_key_ = page_end_;
     return;
   }
-  step_ = Step::admitting;
+  step_ = Step::checking_lock;
   std::vector<std::string> keys;
   for (Job& job : page_) {
     job.attempt = 1;

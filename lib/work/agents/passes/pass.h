@@ -44,7 +44,7 @@ class Pass {
     resting,
     listing,  ///< It is reading the unfinished keys, or the dead letters to replay.
     fetching,
-    admitting,  ///< It is checking the lock before a page is posted.
+    checking_lock,
     ready_to_post,
     posting,
   };
@@ -55,7 +55,7 @@ class Pass {
   void read_letters();
   Status time_out();
   void accept(std::vector<Job> page);
-  void admit();
+  void check_lock();
   void post();
   void fail(const std::string& error, int most_tries);
 

@@ -89,7 +89,7 @@ class BrokerProducer final : public JobProducer {
     while (context_.now() >= next_connect_ && bodies.size() < context_.settings.post_size) {
       auto batch = pending_.hand_out(1, {});
       if (!batch) break;
-      batch->holder = context_.name();
+      batch->reply_to = context_.name();
       batch->cluster = context_.node.identity;
       bodies.push_back(encode(context_.settings.id, std::move(*batch)));
     }
@@ -181,7 +181,7 @@ class BrokerConsumer final : public JobConsumer {
            arrived_.front().job.token == batch.token;
          arrived_.pop_front()) {
       Arrival& arrival = arrived_.front();
-      batch.holder = arrival.job.holder;
+      batch.reply_to = arrival.job.reply_to;
       batch.jobs.push_back(std::move(arrival.job.jobs.front()));
       taken_[batch.id].emplace_back(arrival.job.id, std::move(arrival.message));
     }
@@ -191,7 +191,8 @@ class BrokerConsumer final : public JobConsumer {
   }
 
   void settle(JobBatch batch, BatchResult result) override {
-    Unconfirmed entry{batch.holder, {batch.token, {}, batch.id}, context_.now() + resend_interval};
+    Unconfirmed entry{
+        batch.reply_to, {batch.token, {}, batch.id}, context_.now() + resend_interval};
     auto taken = std::move(taken_.extract(batch.id).mapped());
     for (std::size_t i = 0; i < taken.size(); ++i) {
       if (i >= result.handled) {
@@ -204,7 +205,7 @@ class BrokerConsumer final : public JobConsumer {
     for (const JobFailure& failure : result.failures)
       entry.results.batches[failure.index].second.failures.push_back({0, failure.error});
     if (result.handled == 0) return;
-    context_.send(entry.holder, entry.results);
+    context_.send(entry.reply_to, entry.results);
     unconfirmed_.emplace(batch.id, std::move(entry));
   }
 
@@ -234,7 +235,7 @@ class BrokerConsumer final : public JobConsumer {
   };
   /// Results that the lock holder has not confirmed.
   struct Unconfirmed {
-    std::string holder;
+    std::string reply_to;
     Results results;
     TimePoint next_resend;
     std::vector<Message> messages{};
@@ -337,7 +338,7 @@ class BrokerConsumer final : public JobConsumer {
         receive({}, Receipt{number});
       } else if (context_.now() >= entry.next_resend) {
         entry.next_resend = context_.now() + resend_interval;
-        context_.send(entry.holder, entry.results);
+        context_.send(entry.reply_to, entry.results);
       }
     }
   }

@@ -11,7 +11,7 @@ namespace covey::agents {
 namespace {
 
 constexpr Duration poll_interval = std::chrono::milliseconds(500);
-/// A holder that has not read its lock for this long, as after a freeze, may have lost it.
+/// A node that has not read its lock for this long, as after a freeze, may have lost it.
 constexpr Duration lock_trusted_for = std::chrono::seconds(1);
 
 class GroupProducer final : public JobProducer {
@@ -91,7 +91,7 @@ class GroupConsumer final : public JobConsumer {
     for (; !wanted && !arrived_.empty(); arrived_.pop_front())
       settle(std::move(arrived_.front()), {});
     for (; wanted && requested_ + arrived_.size() < demand.idle_workers; ++requested_) {
-      context_.send(holder_, BatchRequest{token_, demand.batch_size});
+      context_.send(reply_to_, BatchRequest{token_, demand.batch_size});
     }
   }
 
@@ -103,7 +103,7 @@ class GroupConsumer final : public JobConsumer {
   }
 
   void settle(JobBatch batch, BatchResult result) override {
-    context_.send(batch.holder, Results{batch.token, {{batch.id, std::move(result)}}});
+    context_.send(batch.reply_to, Results{batch.token, {{batch.id, std::move(result)}}});
     if (batch.token == token_) held_.erase(batch.id);
   }
 
@@ -116,7 +116,7 @@ class GroupConsumer final : public JobConsumer {
       context_.state_stale = true;
     } else if (auto* batch = std::get_if<JobBatch>(&body); batch && batch->token == token_) {
       if (requested_ > 0) --requested_;
-      batch->holder = from;
+      batch->reply_to = from;
       held_.insert(batch->id);
       arrived_.push_back(std::move(*batch));
     }
@@ -126,7 +126,7 @@ class GroupConsumer final : public JobConsumer {
   void answer_poll() {
     const auto [from, poll] = *std::exchange(poll_, std::nullopt);
     if (poll.token != token_) {
-      holder_ = from;
+      reply_to_ = from;
       token_ = poll.token;
       arrived_.clear();
       held_.clear();
@@ -137,7 +137,7 @@ class GroupConsumer final : public JobConsumer {
 
   Context& context_;
   std::optional<std::pair<std::string, Poll>> poll_;  ///< An unanswered poll and its sender.
-  std::string holder_;
+  std::string reply_to_;
   std::int64_t token_ = 0;
   std::size_t requested_ = 0;
   std::deque<JobBatch> arrived_;

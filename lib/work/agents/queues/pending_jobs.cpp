@@ -11,7 +11,7 @@ namespace covey::agents {
 void PendingJobs::add(Post post) {
   const std::uint64_t first = std::exchange(posted_, posted_ + post.jobs.size());
   pending_ += std::ssize(post.jobs);
-  ready_.push_back({marks_.emplace(first, std::move(post.after)), true, 0, std::move(post.jobs)});
+  ready_.push_back({cursors_.emplace(first, std::move(post.after)), true, 0, std::move(post.jobs)});
 }
 
 std::optional<JobBatch> PendingJobs::hand_out(std::size_t most, const std::string& node) {
@@ -20,12 +20,12 @@ std::optional<JobBatch> PendingJobs::hand_out(std::size_t most, const std::strin
   const auto left = std::span(source.jobs).subspan(source.first);
   const auto jobs = left.first(batch_size(left, most, source.losses));
   JobBatch batch{token_, next_batch_++, {jobs.begin(), jobs.end()}};
-  out_[batch.id] = {source.mark, source.consecutive, source.losses, batch.jobs, 0, node};
+  out_[batch.id] = {source.cursor, source.consecutive, source.losses, batch.jobs, 0, node};
   running_ += std::ssize(jobs);
   if (jobs.size() == left.size()) {
     ready_.pop_front();
   } else {
-    source.mark = mark_from(source, source.first + jobs.size());
+    source.cursor = cursor_from(source, source.first + jobs.size());
     source.first += jobs.size();
   }
   return batch;
@@ -41,15 +41,15 @@ void PendingJobs::settle(std::uint64_t batch, const BatchResult& result, const s
   pending_ -= static_cast<std::int64_t>(result.succeeded() + next.dead.size());
   std::ranges::move(next.dead, std::back_inserter(dead_));
   if (!next.unstarted.empty()) {
-    ready_.push_front({mark_from(group, result.handled), group.consecutive, group.losses,
+    ready_.push_front({cursor_from(group, result.handled), group.consecutive, group.losses,
                        std::move(next.unstarted)});
   }
   if (!next.retries.empty()) {
     waiting_ += std::ssize(next.retries);
-    delayed_.emplace(now + next.delay, Group{mark_from(group, result.failures.front().index), false,
-                                             group.losses, std::move(next.retries)});
+    delayed_.emplace(now + next.delay, Group{cursor_from(group, result.failures.front().index),
+                                             false, group.losses, std::move(next.retries)});
   }
-  marks_.erase(group.mark);
+  cursors_.erase(group.cursor);
 }
 
 void PendingJobs::recall(const Choice& choice) {
@@ -62,7 +62,7 @@ void PendingJobs::lose(const Choice& choice) {
       for (Job& job : group.jobs)
         dead_.push_back(letter_for_losses(std::move(job), group.node, wall_time_()));
       pending_ -= std::ssize(group.jobs);
-      marks_.erase(group.mark);
+      cursors_.erase(group.cursor);
     } else {
       ready_.push_front(std::move(group));
     }
@@ -74,10 +74,10 @@ QueueReport PendingJobs::advance(TimePoint now) {
     ready_.push_back(std::move(delayed_.extract(delayed_.begin()).mapped()));
     waiting_ -= std::ssize(ready_.back().jobs);
   }
-  invariant((pending_ == 0) == marks_.empty() && running_ + waiting_ <= pending_,
+  invariant((pending_ == 0) == cursors_.empty() && running_ + waiting_ <= pending_,
             "every pending job is in one place");
   QueueReport report{pending_, waiting_, running_, {}, std::exchange(dead_, {})};
-  if (!marks_.empty()) report.refetch_after = marks_.begin()->second;
+  if (!cursors_.empty()) report.refetch_after = cursors_.begin()->second;
   return report;
 }
 
@@ -110,9 +110,9 @@ std::vector<PendingJobs::Group> PendingJobs::take_back(const Choice& choice) {
   return groups;
 }
 
-PendingJobs::Marks::iterator PendingJobs::mark_from(const Group& group, std::size_t index) {
-  if (!group.consecutive || index == group.first) return marks_.insert(*group.mark);
-  return marks_.emplace(group.mark->first + index - group.first, group.jobs[index - 1].key);
+PendingJobs::Cursors::iterator PendingJobs::cursor_from(const Group& group, std::size_t index) {
+  if (!group.consecutive || index == group.first) return cursors_.insert(*group.cursor);
+  return cursors_.emplace(group.cursor->first + index - group.first, group.jobs[index - 1].key);
 }
 
 }  // namespace covey::agents

@@ -25,7 +25,7 @@ class PendingJobs {
 
   std::int64_t token() const { return token_; }
   std::uint64_t next_batch() const { return next_batch_; }
-  bool empty() const { return marks_.empty(); }
+  bool empty() const { return cursors_.empty(); }
 
   void add(Post post);
   std::optional<JobBatch> hand_out(std::size_t most, const std::string& node);
@@ -42,11 +42,11 @@ class PendingJobs {
 
  private:
   /// Maps a group's position in the pass to the key after which a fetch would find its jobs again.
-  using Marks = std::multimap<std::uint64_t, std::string>;
+  using Cursors = std::multimap<std::uint64_t, std::string>;
 
   /// Jobs that are at the same attempt.
   struct Group {
-    Marks::iterator mark;
+    Cursors::iterator cursor;
     bool consecutive = true;  ///< No other unfinished job lies between two of them.
     int losses = 0;
     std::vector<Job> jobs;
@@ -54,9 +54,9 @@ class PendingJobs {
     std::string node;       ///< The node that the jobs are handed out to.
   };
 
-  /// Adds a mark for the group's jobs from `index` on. The group's own mark is for the jobs
+  /// Adds a cursor for the group's jobs from `index` on. The group's own cursor is for the jobs
   /// from `first` on.
-  Marks::iterator mark_from(const Group& group, std::size_t index);
+  Cursors::iterator cursor_from(const Group& group, std::size_t index);
   std::vector<Group> take_back(const Choice& choice);
 
   const AgentSettings& settings_;
@@ -64,7 +64,7 @@ class PendingJobs {
   const std::function<SystemTime()> wall_time_;
   std::uint64_t posted_ = 0;
   std::uint64_t next_batch_ = 1;
-  Marks marks_;
+  Cursors cursors_;
   std::deque<Group> ready_;
   std::map<std::uint64_t, Group> out_;
   std::multimap<TimePoint, Group> delayed_;

@@ -19,7 +19,7 @@ using store::AgentTables;
 using store::JobRow;
 
 /// An idle node looks for jobs this often. That matters only while the distribution channel is cut,
-/// because otherwise a `Hint` announces new jobs.
+/// because otherwise `JobsQueued` announces new jobs.
 constexpr Duration idle_look_interval = 1s;
 constexpr std::size_t most_claims_at_once = 64;
 
@@ -158,7 +158,7 @@ class StoreProducer final : public JobProducer {
 
   void announce_jobs() {
     announced_ = context_.now();
-    context_.send_to_all(Hint{});
+    context_.send_to_all(JobsQueued{});
   }
 
   Context& context_;
@@ -237,7 +237,7 @@ class WorkerTransaction {
                std::span(jobs).subspan(size));
     jobs.resize(size);
     queue_jobs(tables, {.id = id, .place = row.place, .losses = row.losses, .owner = owner_}, jobs);
-    return {.id = static_cast<std::uint64_t>(id), .jobs = std::move(jobs), .holder = owner_};
+    return {.id = static_cast<std::uint64_t>(id), .jobs = std::move(jobs)};
   }
 
   std::string owner_;
@@ -287,7 +287,7 @@ class StoreConsumer final : public JobConsumer {
   bool idle() const override { return calls_.idle() && finished_.empty() && arrived_.empty(); }
 
   void receive(const std::string& /*from*/, Body body) override {
-    if (std::holds_alternative<Hint>(body)) next_look_ = {};
+    if (std::holds_alternative<JobsQueued>(body)) next_look_ = {};
   }
 
  private:

@@ -135,7 +135,7 @@ void Executor::run_sql(std::span<const Job> jobs) {
   const store::JobRow claimed{
       .id = static_cast<std::int64_t>(batch.id),
       .size = static_cast<std::int64_t>(batch.jobs.size() - batch.committed),
-      .owner = batch.holder};
+      .owner = context_.node.lease.holder()};
   const store::JobRow rest{.size = std::ssize(left), .jobs = encode_jobs(left)};
   report_.busy += sql_->execute(jobs, [&](store::sql::Connection& db) {
     store::complete_jobs(db, queue_table_, claimed, rest);
