@@ -21,7 +21,6 @@ LocalAgent::LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, Lo
       starting_(context_.settings.trigger_on_start) {}
 
 void LocalAgent::advance(Mode mode) {
-  if (drained_) return;
   if (!started_) started_ = context_.now();
   if (lock_holder_ && lock_holder_->token() != context_.state.token) {
     context_.log(LogLevel::warning, "the lock has passed to another node");
@@ -129,15 +128,21 @@ void LocalAgent::give_lock_up(std::int64_t token) {
                          });
 }
 
-/// The node keeps the lock until its own jobs have ended. It then has one lease length to
-/// record their results.
+/// The node keeps the lock until its own jobs have ended. It then waits for one lease length for
+/// the jobs that other nodes run, which the next lock holder would repeat.
 void LocalAgent::drain() {
   if (workers_.running()) return;
   if (!drain_deadline_) drain_deadline_ = context_.now() + context_.node.lease.length();
-  if (lock_holder_ && workers_.idle()) lock_holder_->wind_down();
-  drained_ = (workers_.idle() && !lock_holder_ && lock_calls_.idle()) ||
-             context_.now() >= *drain_deadline_;
-  if (drained_) lock_holder_.reset();
+  if (!lock_holder_) return;
+  if (context_.now() >= *drain_deadline_) return lock_holder_->leave();
+  if (workers_.idle()) lock_holder_->wind_down();
+}
+
+/// A store that takes no writes holds the node up for one more lease length.
+bool LocalAgent::drained() const {
+  if (!drain_deadline_) return false;
+  return (workers_.idle() && !lock_holder_ && lock_calls_.idle()) ||
+         context_.now() >= *drain_deadline_ + context_.node.lease.length();
 }
 
 void LocalAgent::cancel() {

@@ -29,7 +29,7 @@ class LocalAgent {
   /// Starts no more jobs, and cancels getJobs.
   void cancel();
 
-  bool drained() const { return drained_; }
+  bool drained() const;
   AgentStatus status() const;
 
  private:
@@ -58,7 +58,6 @@ class LocalAgent {
   bool state_is_current_ = false;  ///< The state was read after this node's last change to it.
   TimePoint next_lock_attempt_;
   std::optional<TimePoint> drain_deadline_;
-  bool drained_ = false;
 };
 
 }  // namespace covey::agents

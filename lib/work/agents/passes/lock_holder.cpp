@@ -92,7 +92,7 @@ void LockHolder::advance(const std::optional<Abort>& abort) {
   const bool announced = saved_.passes == record_.passes;
   if (pass_ && announced) advance_pass(abort);
   if (!calls_.idle() || stage_ == Stage::finished) return;
-  if (!pass_ && stage_ == Stage::winding_down) return finish();
+  if (!pass_ && stage_ != Stage::working) return finish();
   const bool due = !pass_ || !announced || context_.now() >= next_save_;
   if (due && (record_ != saved_ || !unsaved_letters_.empty())) save();
 }
@@ -124,13 +124,13 @@ void LockHolder::advance_pass(const std::optional<Abort>& abort) {
   const bool paused = context_.state.paused;
   const Duration elapsed = context_.now() - std::exchange(accounted_, context_.now());
   if (!paused) pass_->account(elapsed);
-  const bool hold = paused || stage_ == Stage::winding_down;
+  const bool hold = paused || stage_ != Stage::working;
   std::optional<QueueReport> report = producer_->advance(hold);
   if (!report) return;
   take_report(*report);
   const bool settled = calls_.idle() && !pass_->in_call();
-  if (stage_ == Stage::winding_down) {
-    if (calls_.idle() && report->running == 0) finish();
+  if (stage_ != Stage::working) {
+    if (calls_.idle() && (report->running == 0 || stage_ == Stage::leaving)) finish();
   } else if (abort && abort->applies_to(record_) && settled) {
     record_.error = abort->error;
     end_pass(true);

@@ -26,6 +26,8 @@ class LockHolder {
   void receive(const std::string& from, const Body& body) { producer_->receive(from, body); }
   /// Stops handing out jobs, and prepares to give up the lock.
   void wind_down() { stage_ = std::max(stage_, Stage::winding_down); }
+  /// As `wind_down`, but does not wait for the jobs that are running.
+  void leave() { stage_ = std::max(stage_, Stage::leaving); }
   /// Returns true once everything is saved and the lock should be given up.
   bool finished() const { return stage_ == Stage::finished && calls_.idle(); }
 
@@ -33,6 +35,7 @@ class LockHolder {
   enum class Stage {
     working,
     winding_down,  ///< It waits for the running jobs, which the next lock holder would repeat.
+    leaving,
     finished,
   };
 

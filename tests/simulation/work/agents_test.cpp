@@ -1,0 +1,42 @@
+#include "agent_scene.h"
+
+namespace covey::test {
+namespace {
+
+TEST_CASE("a draining lock holder gives the lock up although a job and a step go on") {
+  AgentScene scene;
+  scene.fill(50, 50ms);
+  scene.set_row(1, 20s);
+  scene.agent().threads = 0;
+  sim::Node& first = scene.join("a");
+  scene.send("a", 1, 10min);
+  scene.agent().threads = 1;
+  scene.join("b");
+  const std::int64_t ticket = scene.trigger("b");
+  scene.time.run_for(1s);
+  first.scheduler.drain();
+  CHECK(scene.await("b", ticket, 2min).holder == "b");
+  CHECK(first.process->alive);
+}
+
+TEST_CASE("a drained node gives back the batches that still arrive, while its step goes on") {
+  AgentScene scene;
+  scene.fill(40, 1ms);
+  scene.agent().buffer = 2;
+  scene.agent().retry_delay = 100ms;
+  scene.on_job = [](const Criteria&, const Job& job) {
+    if (job.attempt == 1) throw Error("not yet");
+  };
+  scene.join("a");
+  scene.agent().threads = 16;
+  sim::Node& worker = scene.join("b");
+  scene.send("b", 1, 10min);
+  const std::int64_t ticket = scene.trigger("a");
+  REQUIRE(scene.run_until([&] { return scene.status("b").done_here > 0; }));
+  worker.scheduler.drain();
+  CHECK(scene.await("a", ticket, 2min).done == 40);
+  CHECK(worker.process->alive);
+}
+
+}  // namespace
+}  // namespace covey::test
