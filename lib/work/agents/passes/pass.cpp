@@ -121,8 +121,13 @@ void Pass::read_letters() {
     }
     return jobs;
   };
-  calls_.with_store(context_.transaction(store::Access::read, read),
-                    [this](std::vector<Job> page) { accept(std::move(page)); });
+  calls_.with_store(context_.transaction(store::Access::read, read), [this](std::vector<Job> page) {
+    try {
+      accept(std::move(page));
+    } catch (const ConfigError& error) {
+      fail(error.what(), 1);
+    }
+  });
 }
 
 Pass::Status Pass::time_out() {

@@ -8,6 +8,7 @@
 #include <proton/ssl.h>
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include "store/error.h"
@@ -39,7 +40,12 @@ std::string AmqpConnection::failure() {
 void AmqpConnection::open() {
   proactor_ = pn_proactor();
   if (proactor_ == nullptr) throw store::Unreachable("no descriptor is left for the broker");
-  thread_ = std::thread([this] { run(); });
+  try {
+    thread_ = std::thread([this] { run(); });
+  } catch (const std::system_error& error) {
+    pn_proactor_free(proactor_);
+    throw store::Unreachable(fmt::format("no thread is left for the broker: {}", error.what()));
+  }
 }
 
 void AmqpConnection::close() {

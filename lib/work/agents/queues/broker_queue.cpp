@@ -256,7 +256,7 @@ class BrokerConsumer final : public JobConsumer {
       }
       if (receiver_->failure().empty()) return true;
       context_.report(trouble_, receiver_->failure());
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       context_.report(trouble_, error.what());
     }
     close_off_loop(context_.host(), std::move(receiver_));
