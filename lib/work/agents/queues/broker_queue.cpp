@@ -29,7 +29,7 @@ BrokerUrl queue_url(const Context& context) {
   return url;
 }
 
-void close_off_loop(runtime::Host& host, std::shared_ptr<AmqpConnection> connection) {
+void close_off_loop(runtime::Host& host, std::shared_ptr<void> connection) {
   if (connection)
     host.execute([last = std::move(connection)]() mutable { last.reset(); }, [] {},
                  AtStop::abandon);
@@ -74,16 +74,11 @@ class BrokerProducer final : public JobProducer {
   }
 
  private:
-  struct Sent {
-    std::shared_ptr<AmqpSender> sender;  ///< Null if the connection has failed.
-    std::string error;
-  };
-
   /// Sends up to `post_size` of the jobs that the broker does not have yet. A post is done when no
   /// job is left to send, or the broker is unreachable.
   void send_more() {
     if (!calls_.idle()) return;
-    if (sender_ && !sender_->failure().empty()) lose_connection(sender_->failure());
+    if (*sender_ && !(*sender_)->failure().empty()) lose_connection((*sender_)->failure());
     const std::uint64_t first = pending_.next_batch();
     std::vector<std::string> bodies;
     while (context_.now() >= next_connect_ && bodies.size() < context_.settings.post_size) {
@@ -98,34 +93,34 @@ class BrokerProducer final : public JobProducer {
   }
 
   void send(std::vector<std::string> bodies, std::uint64_t first) {
-    auto work = [sender = std::move(sender_), bodies = std::move(bodies), url = url_,
+    auto work = [slot = sender_, bodies = std::move(bodies), url = url_,
                  durable = context_.settings.persistent,
                  pooling = context_.settings.pooling]() mutable {
+      std::shared_ptr<AmqpSender>& sender = *slot;
       try {
         if (!sender) sender = std::make_shared<AmqpSender>(url, durable, pooling);
         // Open the next connection at once, since only an open one reveals a restart of the broker.
         if (!sender->send(std::move(bodies)))
           sender = std::make_shared<AmqpSender>(url, durable, pooling);
-        return Sent{std::move(sender)};
+        return std::string();
       } catch (const std::exception& error) {
-        return Sent{nullptr, error.what()};
+        return std::string(error.what());
       }
     };
     calls_.execute(
         std::move(work),
-        [this, first](Sent sent) {
-          sender_ = std::move(sent.sender);
+        [this, first](std::string error) {
           error_.clear();
-          if (sender_) return;
+          if (error.empty()) return;
           take_back(first, pending_.next_batch());
-          lose_connection(std::move(sent.error));
+          lose_connection(std::move(error));
         },
         AtStop::abandon);
   }
 
   void lose_connection(std::string error) {
     error_ = std::move(error);
-    close_off_loop(context_.host(), std::move(sender_));
+    close_off_loop(context_.host(), std::move(*sender_));
     next_connect_ = context_.now() + reconnect_interval;
     if (!context_.settings.persistent) return take_back(0, pending_.next_batch());
     doubtful_before_ = pending_.next_batch();
@@ -141,7 +136,9 @@ class BrokerProducer final : public JobProducer {
   const BrokerUrl url_;
   PendingJobs pending_;
   runtime::Calls calls_ = context_.calls();
-  std::shared_ptr<AmqpSender> sender_;  ///< Null while disconnected, or while a worker has it.
+  /// Shared with the worker that sends, so that it closes the connection if it is the last to end.
+  std::shared_ptr<std::shared_ptr<AmqpSender>> sender_ =
+      std::make_shared<std::shared_ptr<AmqpSender>>();
   runtime::Action posted_;
   TimePoint next_connect_;
   std::string error_;
