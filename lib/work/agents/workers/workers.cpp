@@ -20,6 +20,7 @@ Workers::Workers(Context& context)
 void Workers::advance(bool open) {
   const int threads = context_.settings.threads;
   open_ = open;
+  if (context_.state.record.phase == Phase::idle) trouble_.clear();
   const bool takes = open && threads > 0 && context_.now() >= resting_until_;
   while (takes && running_ < threads) {
     std::optional<JobBatch> batch = consumer_->take(batch_size_);
@@ -41,7 +42,8 @@ void Workers::finish(Executor::Report report) {
   --running_;
   done_ += static_cast<std::int64_t>(report.result.succeeded());
   if (!has_batch_handler(context_.settings)) adapt(report.result.handled, report.busy);
-  context_.report(trouble_, report.interruption);
+  if (!report.interruption.empty() || report.result.handled > 0)
+    context_.report(trouble_, report.interruption);
   if (!report.interruption.empty()) resting_until_ = context_.now() + rest_after_interruption;
   if (report.claim_refused)
     context_.send_to_lock_holder(Abort{report.interruption, context_.state.record.passes});

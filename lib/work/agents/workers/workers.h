@@ -40,6 +40,7 @@ class Workers {
   std::size_t batch_size_;
   TimePoint resting_until_;
   std::int64_t done_ = 0;
+  /// Why a batch was cut short. It stands until a job has run here, or the pass has ended.
   std::string trouble_;
 };
 
