@@ -59,6 +59,16 @@ void Engine::cancel_all() {
   for (auto& [id, agent] : agents_) agent.cancel();
 }
 
+runtime::StoreCall Engine::stop() {
+  std::vector<runtime::StoreCall> calls;
+  for (auto& [id, agent] : agents_) {
+    if (runtime::StoreCall call = agent.stop()) calls.push_back(std::move(call));
+  }
+  return [calls = std::move(calls)](store::Store& store) {
+    for (const runtime::StoreCall& call : calls) call(store);
+  };
+}
+
 bool Engine::drained() const {
   return std::ranges::all_of(agents_, [](const auto& entry) { return entry.second.drained(); });
 }

@@ -32,6 +32,9 @@ class Engine {
   void on_view(std::vector<std::string> members) { node_.members = std::move(members); }
   /// Tells every running job and getJobs to stop, since the node will not wait for them.
   void cancel_all();
+  /// Call this last, once the worker threads have ended. It reports their results and gives the
+  /// other jobs back, partly by messages and partly by the returned call to the store.
+  runtime::StoreCall stop();
 
   /// Whether every agent has done what `Mode::draining` asks.
   bool drained() const;

@@ -132,7 +132,10 @@ void LocalAgent::give_lock_up(std::int64_t token) {
 /// the jobs that other nodes run, which the next lock holder would repeat.
 void LocalAgent::drain() {
   if (workers_.running()) return;
-  if (!drain_deadline_) drain_deadline_ = context_.now() + context_.node.lease.length();
+  if (!drain_deadline_) {
+    drain_deadline_ = context_.now() + context_.node.lease.length();
+    context_.send_to_lock_holder(Leaving{});
+  }
   if (!lock_holder_) return;
   if (context_.now() >= *drain_deadline_) return lock_holder_->leave();
   if (workers_.idle()) lock_holder_->wind_down();

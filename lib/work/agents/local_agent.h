@@ -28,6 +28,7 @@ class LocalAgent {
 
   /// Starts no more jobs, and cancels getJobs.
   void cancel();
+  runtime::StoreCall stop() { return workers_.stop(); }
 
   bool drained() const;
   AgentStatus status() const;

@@ -99,6 +99,7 @@ struct BodyWriter {
 
   void operator()(const StateChanged& /*in*/) const { envelope.mutable_state_changed(); }
   void operator()(const JobsQueued& /*in*/) const { envelope.mutable_jobs_queued(); }
+  void operator()(const Leaving& /*in*/) const { envelope.mutable_leaving(); }
   void operator()(const Poll& in) const {
     envelope.mutable_poll()->set_token(in.token);
     envelope.mutable_poll()->set_next_batch(in.next_batch);
@@ -164,6 +165,8 @@ std::optional<Body> body_of(const pb::Envelope& in) {
       return StateChanged{};
     case pb::Envelope::kJobsQueued:
       return JobsQueued{};
+    case pb::Envelope::kLeaving:
+      return Leaving{};
     case pb::Envelope::kPoll:
       return Poll{in.poll().token(), in.poll().next_batch()};
     case pb::Envelope::kPollReply: {

@@ -50,6 +50,10 @@ struct Receipt {
   std::uint64_t number = 0;
 };
 
+/// The sender drains or stops, and has reported on every job that it ran. Any others that it was
+/// given are handed out again, and do not count as lost with a node.
+struct Leaving {};
+
 /// A worker sends this to the lock holder when jobs cannot run. Passes then end with this error.
 struct Abort {
   std::string error;
@@ -62,7 +66,7 @@ struct Abort {
 };
 
 using Body = std::variant<StateChanged, JobsQueued, Poll, PollReply, BatchRequest, JobBatch,
-                          Results, Receipt, Abort>;
+                          Results, Receipt, Leaving, Abort>;
 
 struct Envelope {
   std::string agent;

@@ -99,6 +99,12 @@ void EventLoop::stop() {
   });
   advanced_.notify_all();
   pool_.stop();
+  const runtime::StoreCall last_jobs = with_agents([&](agents::Engine& engine) {
+    runtime::StoreCall call = engine.stop();
+    flush_outboxes();
+    return call;
+  });
+  if (fence) runtime::attempt(last_jobs, store_);
   // If this fails, the lease runs out by itself.
   if (fence) runtime::attempt([&](store::Store& store) { store.release(*fence); }, store_);
   on_end_();

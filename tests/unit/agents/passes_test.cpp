@@ -279,5 +279,30 @@ TEST_CASE("a node that stops at once cancels its job, which runs on the next wit
   CHECK(cluster.run_counts() == Counts{{1, status.done}});
 }
 
+TEST_CASE("however often its node is stopped, a job is no dead letter, and a result is kept") {
+  constexpr int stops = 6;
+  std::atomic<int> starts = 0;
+  AgentNodes cluster(either_queue());
+  cluster.records = 1;
+  cluster.agent.execute_job = [&](const Criteria& criteria, const Job& job) {
+    const int start = ++starts;
+    cluster.await_gate(criteria);
+    if (start < stops) throw Error("cancelled");
+    cluster.note(job);
+  };
+  cluster.keys["agent.work.threads"] = "0";
+  Agents& agents = cluster.start("a");
+  REQUIRE(eventually([&] { return agents.status("work").holder == "a"; }));
+  const std::int64_t ticket = agents.trigger("work");
+  cluster.keys.erase("agent.work.threads");
+  for (int stop = 1; stop <= stops; ++stop) {
+    cluster.start("b" + std::to_string(stop));
+    REQUIRE(eventually([&] { return starts == stop; }));
+    cluster.nodes.pop_back();
+  }
+  CHECK(AgentNodes::finish(agents, ticket).failed == 0);
+  CHECK(cluster.run_counts() == Counts{{1, 1}});
+}
+
 }  // namespace
 }  // namespace covey::test

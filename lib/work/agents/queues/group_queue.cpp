@@ -50,6 +50,9 @@ class GroupProducer final : public JobProducer {
         return node == from && batch < has->next_batch &&
                !std::ranges::binary_search(has->batches, batch);
       });
+    } else if (std::holds_alternative<Leaving>(body)) {
+      std::erase_if(requests_, [&](const auto& one) { return one.first == from; });
+      pending_.recall([&](std::uint64_t, const std::string& node) { return node == from; });
     }
   }
 

@@ -69,6 +69,9 @@ class JobConsumer {
   /// Whether every result has reached where it is recorded, and no batch waits here.
   virtual bool idle() const = 0;
   virtual void receive(const std::string& from, Body body) = 0;
+  /// For a node that stops, once its workers have ended and their batches are settled: returns the
+  /// call, if one is needed, that records the results and frees this node's other jobs.
+  virtual runtime::StoreCall last_call() { return {}; }
   /// Why it gets no jobs, or empty.
   virtual std::string trouble() const { return {}; }
 };

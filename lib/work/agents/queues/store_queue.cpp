@@ -286,6 +286,22 @@ class StoreConsumer final : public JobConsumer {
 
   bool idle() const override { return calls_.idle() && finished_.empty() && arrived_.empty(); }
 
+  runtime::StoreCall last_call() override {
+    if (idle()) return {};
+    return context_.transaction(
+        Access::write, [results = WorkerTransaction(context_, std::exchange(finished_, {}), 0, 1),
+                        self = context_.node.lease.holder()](AgentTables& tables) mutable {
+          results(tables);
+          for (const JobRow& listed : tables.list_jobs(false)) {
+            if (listed.owner != self) continue;
+            std::optional<JobRow> row = tables.remove_jobs(listed.id);
+            if (!row) continue;
+            if (row->owner == self) row->owner.clear();
+            tables.insert_jobs(*row);
+          }
+        });
+  }
+
   void receive(const std::string& /*from*/, Body body) override {
     if (std::holds_alternative<JobsQueued>(body)) next_look_ = {};
   }

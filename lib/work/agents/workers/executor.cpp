@@ -42,15 +42,15 @@ bool has_batch_handler(const AgentSettings& settings) {
   return settings.execute_sql.empty() && settings.command.empty() && settings.code.execute_jobs;
 }
 
-Executor::Executor(const Context& context, const std::atomic<bool>& open, JobBatch batch)
+Executor::Executor(const Context& context, const std::atomic<bool>& open, Report& report)
     : context_(context),
       settings_(context.settings),
       sql_(settings_.execute_sql.empty() ? nullptr : context.sql.get()),
       open_(open),
       criteria_{settings_.id, context.name(), settings_.parameters, &context.node.cancelled},
-      report_{std::move(batch)} {}
+      report_(report) {}
 
-Executor::Report Executor::run() && {
+void Executor::run() {
   try {
     // Jobs in the store's queue outlive the lock holder that fetched them under its claim, so this
     // node needs the claim too.
@@ -65,7 +65,6 @@ Executor::Report Executor::run() && {
   } catch (const std::exception& error) {
     report_.interruption = error.what();
   }
-  return std::move(report_);
 }
 
 void Executor::run_each() {

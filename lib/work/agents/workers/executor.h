@@ -24,11 +24,12 @@ class Executor {
   /// work stays evenly spread.
   static constexpr Duration batch_time = std::chrono::milliseconds(50);
 
-  /// Once `open` is false, no further job is started.
-  Executor(const Context& context, const std::atomic<bool>& open, JobBatch batch);
+  /// Runs the batch of `report`, and fills in the rest. Once `open` is false, no further job is
+  /// started.
+  Executor(const Context& context, const std::atomic<bool>& open, Report& report);
 
   /// Never throws.
-  Report run() &&;
+  void run();
 
  private:
   void run_each();
@@ -43,7 +44,7 @@ class Executor {
   const std::atomic<bool>& open_;
   const Criteria criteria_;
   std::string queue_table_;  ///< See `SqlAgent::queue_table`.
-  Report report_;
+  Report& report_;
 };
 
 /// Whether the agent's jobs go to a C++ function that takes many at once.

@@ -1,6 +1,7 @@
 #include "agents/workers/workers.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/invariant.h"
 
@@ -18,28 +19,36 @@ Workers::Workers(Context& context)
       batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {}
 
 void Workers::advance(bool open) {
-  const int threads = context_.settings.threads;
+  const auto threads = static_cast<std::size_t>(context_.settings.threads);
   open_ = open;
   if (context_.state.record.phase == Phase::idle) trouble_.clear();
   const bool takes = open && threads > 0 && context_.now() >= resting_until_;
-  while (takes && running_ < threads) {
+  while (takes && running_.size() < threads) {
     std::optional<JobBatch> batch = consumer_->take(batch_size_);
     if (!batch) break;
-    ++running_;
     calls_.execute(
-        [this, taken = std::move(*batch)]() mutable {
-          return Executor(context_, open_, std::move(taken)).run();
+        [this, report = running_.emplace(running_.end(), Executor::Report{std::move(*batch)})] {
+          Executor(context_, open_, *report).run();
+          return report;
         },
-        [this](Executor::Report report) { finish(std::move(report)); });
+        [this](Running::iterator report) {
+          finish(std::move(*report));
+          running_.erase(report);
+        });
   }
-  consumer_->advance({takes, static_cast<std::size_t>(threads - running_), batch_size_});
+  consumer_->advance({takes, threads - running_.size(), batch_size_});
+}
+
+runtime::StoreCall Workers::stop() {
+  for (Executor::Report& report : std::exchange(running_, {})) finish(std::move(report));
+  context_.send_to_lock_holder(Leaving{});
+  return consumer_->last_call();
 }
 
 void Workers::finish(Executor::Report report) {
   invariant(report.result.handled <= report.batch.jobs.size() &&
                 report.batch.committed <= report.result.succeeded(),
             "a worker reports only on the jobs that it was given");
-  --running_;
   done_ += static_cast<std::int64_t>(report.result.succeeded());
   if (!has_batch_handler(context_.settings)) adapt(report.result.handled, report.busy);
   if (!report.interruption.empty() || report.result.handled > 0)

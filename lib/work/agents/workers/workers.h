@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <memory>
 
 #include "agents/queues/job_queue.h"
@@ -18,17 +19,21 @@ class Workers {
   void advance(bool open);
   /// Keeps the running batches from starting another job, without waiting for `advance`.
   void close() { open_ = false; }
+  /// See `Engine::stop`. The call may be empty.
+  runtime::StoreCall stop();
   void receive(const std::string& from, Body body) { consumer_->receive(from, std::move(body)); }
 
-  bool running() const { return running_ > 0; }
+  bool running() const { return !running_.empty(); }
   /// Whether nothing runs, and every result has been recorded.
-  bool idle() const { return running_ == 0 && consumer_->idle(); }
+  bool idle() const { return running_.empty() && consumer_->idle(); }
   /// How many jobs have succeeded here.
   std::int64_t done() const { return done_; }
   /// Why they run no jobs, or empty.
   std::string trouble() const { return trouble_.empty() ? consumer_->trouble() : trouble_; }
 
  private:
+  using Running = std::list<Executor::Report>;
+
   void finish(Executor::Report report);
   void adapt(std::size_t jobs, Duration busy);
 
@@ -36,7 +41,7 @@ class Workers {
   const std::unique_ptr<JobConsumer> consumer_;
   runtime::Calls calls_ = context_.calls();
   std::atomic<bool> open_ = false;
-  int running_ = 0;
+  Running running_;  ///< Each belongs to a worker thread until that has ended.
   std::size_t batch_size_;
   TimePoint resting_until_;
   std::int64_t done_ = 0;
