@@ -14,6 +14,9 @@ namespace covey::agents {
 
 class SqlAgent;
 
+/// For all agents of a node together. With two, a read need not wait for a slow write.
+inline constexpr int store_calls_at_once = 2;
+
 /// What the engine knows of its node, for all its agents.
 struct LocalNode {
   runtime::Host& host;
@@ -22,6 +25,7 @@ struct LocalNode {
   const bool store_outlives_node;
   std::vector<std::string> members{};   ///< The distribution channel's members, this node included.
   std::atomic<bool> cancelled = false;  ///< Set when the node stops without waiting for its jobs.
+  runtime::StoreCallQueue store_calls{host, store_calls_at_once};
 };
 
 /// What the parts of one agent on one node share. Only the loop touches it, except that workers may
@@ -50,7 +54,7 @@ struct Context {
     trouble = text;
   }
   runtime::Calls calls() {
-    return {host(), [this](const std::string& error) { report(store_trouble, error); }};
+    return {node.store_calls, [this](const std::string& error) { report(store_trouble, error); }};
   }
 
   void send(const std::string& to, const Body& body) const {

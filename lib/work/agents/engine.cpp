@@ -17,7 +17,7 @@ constexpr Duration fingerprint_interval = std::chrono::seconds(1);
 Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, runtime::Host& host)
     : node_{host, lease, options.identity, options.store_outlives_node},
       // Errors are dropped here, because the node already reports an unreachable store.
-      calls_(host, [](const std::string&) {}) {
+      calls_(node_.store_calls, [](const std::string&) {}) {
   std::map<std::string, std::shared_ptr<Claims>> by_database;
   for (const AgentSettings& settings : options.agents) {
     std::shared_ptr<SqlAgent> sql;

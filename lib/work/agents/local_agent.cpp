@@ -37,6 +37,8 @@ void LocalAgent::advance(Mode mode) {
 }
 
 void LocalAgent::read_state() {
+  using Kind = runtime::StoreCallQueue::Kind;
+  const bool urgent = context_.state_stale || context_.state.record.phase != Phase::idle;
   context_.state_stale = false;
   next_read_ = context_.now() + read_interval;
   const auto read = [id = context_.settings.id](store::Store& store) {
@@ -44,12 +46,14 @@ void LocalAgent::read_state() {
     state_of(row);  // This throws for a damaged row, which is reported as a store error.
     return row;
   };
-  reads_.with_store(read,
-                    [this, began = context_.now(), changes = changes_](const store::AgentRow& row) {
-                      // A read that began before this node's change could undo it, so it is
-                      // dropped. Another read follows at once.
-                      if (changes == changes_) take_state(row, began);
-                    });
+  reads_.with_store(
+      read,
+      [this, began = context_.now(), changes = changes_](const store::AgentRow& row) {
+        // A read that began before this node's change could undo it, so it is
+        // dropped. Another read follows at once.
+        if (changes == changes_) take_state(row, began);
+      },
+      urgent ? Kind::urgent : Kind::routine);
 }
 
 void LocalAgent::changed(const store::AgentRow& row) {

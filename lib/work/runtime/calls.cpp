@@ -7,13 +7,36 @@ constexpr Duration store_retry_pause = std::chrono::milliseconds(200);
 
 }  // namespace
 
+void StoreCallQueue::add(Kind kind, StoreCall call, StoreDone done) {
+  waiting_.at(static_cast<std::size_t>(kind)).emplace_back(std::move(call), std::move(done));
+  start_next();
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the next call is started from the loop
+void StoreCallQueue::start_next() {
+  if (free_ == 0) return;
+  if (!waiting_.at(1 - turn_).empty()) turn_ = 1 - turn_;
+  auto& waiting = waiting_.at(turn_);
+  if (waiting.empty()) return;
+  auto [call, done] = std::move(waiting.front());
+  waiting.pop_front();
+  --free_;
+  host_.with_store(Lane::unordered, std::move(call),
+                   [this, report = std::move(done)](const StoreResult& result) {
+                     ++free_;
+                     start_next();
+                     report(result);
+                   });
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): each repeat is made from the loop
-void Calls::repeat_until_done(const std::shared_ptr<StoreCall>& call, Action done) {
+void Calls::repeat_until_done(StoreCallQueue::Kind kind, const std::shared_ptr<StoreCall>& call,
+                              Action done) {
   ++under_way_;
   const std::weak_ptr alive(alive_);
-  host_.with_store(
-      Lane::unordered, [call](store::Store& store) { (*call)(store); },
-      [this, alive, call, done = std::move(done)](const StoreResult& result) {
+  queue_.add(
+      kind, [call](store::Store& store) { (*call)(store); },
+      [this, alive, kind, call, done = std::move(done)](const StoreResult& result) {
         if (alive.expired()) return;
         // A fenced call is not reported. The object that made it learns of the lost lock by itself,
         // and is then destroyed, which ends the retries.
@@ -22,10 +45,10 @@ void Calls::repeat_until_done(const std::shared_ptr<StoreCall>& call, Action don
           --under_way_;
           return done();
         }
-        host_.after(store_retry_pause, [this, alive, call, done] {
+        host_.after(store_retry_pause, [this, alive, kind, call, done] {
           if (alive.expired()) return;
           --under_way_;
-          repeat_until_done(call, done);
+          repeat_until_done(kind, call, done);
         });
       });
 }

@@ -192,6 +192,11 @@ void Node::with_store(runtime::Lane lane, runtime::StoreCall call, runtime::Stor
   TimePoint arrives = now() + half;
   if (lane == runtime::Lane::unordered) {
     arrives += cluster_.time.up_to(cluster_.store_delay);
+    most_unordered_calls = std::max(most_unordered_calls, ++unordered_calls_);
+    done = [this, report = std::move(done)](const runtime::StoreResult& result) {
+      --unordered_calls_;
+      report(result);
+    };
   } else {
     TimePoint& free = lane_free_.at(static_cast<std::size_t>(lane));
     arrives = std::max(arrives, free + half);

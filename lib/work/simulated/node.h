@@ -44,6 +44,8 @@ class Node final : private runtime::Host, private store::PeerLink {
   double slowness = 1;  ///< Multiplies the time of every step and job.
   std::vector<std::string> log_lines;
   bool stopped_with_warning = false;
+  /// The most unordered calls that it has had on their way to the store and back at one time.
+  int most_unordered_calls = 0;
 
  private:
   TimePoint now() const override;
@@ -76,6 +78,7 @@ class Node final : private runtime::Host, private store::PeerLink {
   store::ClusterMemory* memory_ = nullptr;  ///< The store's backend, if no store is shared.
   std::vector<Node*> view_;
   std::set<std::string> admitted_;
+  int unordered_calls_ = 0;
   bool joined_ = false;
   bool warned_ = false;  ///< During the event that is being handled.
   /// Work runs at once, and its result waits. This is the virtual time that it has taken so far.

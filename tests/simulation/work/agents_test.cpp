@@ -38,5 +38,19 @@ TEST_CASE("a drained node gives back the batches that still arrive, while its st
   CHECK(worker.process->alive);
 }
 
+TEST_CASE("many idle agents make two store calls at a time, and do not stall a busy one") {
+  AgentScene scene;
+  scene.store_delay = 10ms;
+  scene.fill(100, 10ms);
+  for (int number = 0; number < 300; ++number) {
+    agents::AgentSettings idle = scene.agent();
+    idle.id = fmt::format("idle{}", number);
+    scene.agents.push_back(std::move(idle));
+  }
+  const sim::Node& node = scene.join("a");
+  CHECK(scene.pass("a").done == 100);
+  CHECK(node.most_unordered_calls == 2);
+}
+
 }  // namespace
 }  // namespace covey::test
