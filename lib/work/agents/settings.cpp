@@ -195,9 +195,8 @@ class AgentReader {
         agent_.trigger_interval < std::chrono::milliseconds(100)) {
       settings_.reject(key("triggerInterval"), "the least is 100ms");
     }
-    agent_.trigger_cron = checked("triggerCron", {}, [](const std::string& text) {
-      runtime::Cron(text, cctz::utc_time_zone()).next({});
-    });
+    agent_.trigger_cron =
+        checked("triggerCron", {}, [](const std::string& text) { runtime::CronExpression{text}; });
     if (agent_.trigger_cron.empty()) {
       return settings_.ignore(key("timeZone"), "the agent has no triggerCron");
     }

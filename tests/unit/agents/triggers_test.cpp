@@ -39,6 +39,53 @@ TEST_CASE("cron expressions are read as cron and Quartz write them") {
   CHECK(times(" \"@daily\"  # at night", "Asia/Kolkata", friday, 1) == "01-02 18:30:00");
 }
 
+TEST_CASE("Quartz's days, weekdays and years are read as Quartz reads them") {
+  const char* friday = "2026-01-02 10:07:30";
+  const auto days = [&](const char* expression) {
+    std::string text = times(expression, "UTC", friday, 3);
+    for (auto at = text.find(" 00:00:00"); at != text.npos; at = text.find(" 00:00:00"))
+      text.erase(at, 9);
+    return text;
+  };
+  CHECK(days("0 0 0 L-2 * ?") == "01-29, 02-26, 03-29");
+  CHECK(days("0 0 0 LW * ?") == "01-30, 02-27, 03-31");
+  CHECK(days("0 0 0 15W * ?") == "01-15, 02-16, 03-16");
+  CHECK(days("0 0 0 1W 8,11 ?") == "08-03, 11-02, 08-02");  // 1 August 2026 is a Saturday.
+  CHECK(days("0 0 0 31W * ?") == "01-30, 03-31, 05-29");
+  CHECK(days("0 0 0 ? * FRIL") == "01-30, 02-27, 03-27");
+  CHECK(days("0 0 0 ? * 6L 2026-2030") == "01-30, 02-27, 03-27");
+  CHECK(days("0 0 0 ? * FRI#3") == "01-16, 02-20, 03-20");
+  CHECK(days("0 0 0 ? * 6#5 *") == "01-30, 05-29, 07-31");
+  CHECK(days("0 0 0 ? * 2-6 *") == "01-05, 01-06, 01-07");
+  CHECK(days("0 0 0 ? * L *") == "01-03, 01-10, 01-17");
+  CHECK(days("0 0 0 ? * FRI-TUE/2") == "01-04, 01-06, 01-09");
+  CHECK(days("0 0 * * 5-2/2") == "01-04, 01-06, 01-09");
+  CHECK(days("0 0 0 * * *") == "01-03, 01-04, 01-05");  // No month has a day 0, so no year is last.
+  CHECK(times("0 /20 * * * ?", "UTC", friday, 1) == "01-02 10:20:00");
+  const runtime::Cron once("0 15 10 1 6 ? 2027", cctz::utc_time_zone());
+  CHECK(once.next(moment(friday)) == moment("2027-06-01 10:15:00"));
+  CHECK(once.next(moment("2027-06-01 10:15:00")) == SystemTime::max());
+}
+
+TEST_CASE("what the dialects of cron read differently is refused") {
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"0 12 * * ? *", "seconds in front: 0 0 12 * * ? *"},
+      {"0 12 ? * MON-FRI *", "AWS's form"},
+      {"0 12 * * * *", "or end with the year"},
+      {"0 12 * * * 2027", "weekdays by name"},
+      {"0 0 9 ? * 6L", "weekdays by name"},
+      {"0 0 9 ? * */2", "weekdays by name"},
+      {"0 0 9 * * 2 *", "weekdays by name"},
+      {"0 0 9 13 * FRI", "must both match"},
+      {"0 9 */2 * 1", "must both match"},
+      {"? 9 * * *", "'?' is no minute"},
+      {"0 0 9 * * ? 2030-2027", "run backwards"}};
+  for (const auto& fault : cases) {
+    CHECK_THROWS_WITH_AS(runtime::Cron(fault.first, cctz::utc_time_zone()),
+                         doctest::Contains(fault.second), ConfigError);
+  }
+}
+
 TEST_CASE("a daily time comes once on the days when summer time begins and ends") {
   CHECK(times("30 2 * * *", "Europe/Berlin", "2026-03-28 12:00:00", 2) ==
         "03-29 01:00:00, 03-30 00:30:00");
