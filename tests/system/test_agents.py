@@ -86,6 +86,14 @@ class Triggers(AgentTest):
             wait_until(lambda: self.run_counts() == {1: number + 2}, f"a pass by {key}")
             self.assertEqual(node.stop(), 0)
 
+    def test_an_agent_with_a_cron_expression_does_not_run_when_its_node_starts(self):
+        self.commands(1)
+        del self.settings["agent.work.triggerOnStart"]
+        self.agent(triggerCron="0 0 0 1 1 ? 2199")
+        node = self.node("a")
+        status = self.wait_for_status(node, lambda status: status["next_trigger"], "the plan")
+        self.assertEqual((status["state"], status["passes"]), ("idle", 0))
+
 
 class Sql(AgentTest):
     def fault(self, node):

@@ -99,6 +99,15 @@ bool LocalAgent::shares_queue() const {
   return queue.empty() || queue == context_.settings.queue_kind();
 }
 
+/// Whether another node that runs has the lock. One that is not in the view may have died, and its
+/// lock then takes a lease length to become free.
+bool LocalAgent::is_joining() const {
+  if (context_.state.holder.empty()) return false;
+  const std::string node = runtime::node_of(context_.state.holder);
+  return (node != context_.name() && std::ranges::count(context_.node.members, node) > 0) ||
+         context_.now() > *started_ + 2 * context_.node.lease.length();
+}
+
 void LocalAgent::take_lock(Mode mode) {
   const AgentState& state = context_.state;
   const std::string& self = context_.node.lease.holder();
@@ -107,10 +116,7 @@ void LocalAgent::take_lock(Mode mode) {
     lock_holder_.emplace(context_, fetcher_, std::exchange(starting_, false));
     return context_.log(LogLevel::info, "this node has the lock");
   }
-  // A node that joins a running cluster must not trigger the agent. It waits two leases before it
-  // decides that, because a dead node's lock takes one lease to become free.
-  if (!state.holder.empty() && context_.now() > *started_ + 2 * context_.node.lease.length())
-    starting_ = false;
+  if (is_joining()) starting_ = false;
   // With memory stores only the coordinator can take the lock, so it does even while throttled.
   const bool willing =
       mode == Mode::working || (mode == Mode::throttled && !context_.node.store_outlives_node);

@@ -38,6 +38,7 @@ class LocalAgent {
   void read_again();
   void take_state(const store::AgentRow& row, TimePoint time);
   bool shares_queue() const;
+  bool is_joining() const;
   void take_lock(Mode mode);
   void give_lock_up(std::int64_t token);
   void drain();

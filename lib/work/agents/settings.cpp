@@ -189,7 +189,6 @@ class AgentReader {
   }
 
   void read_triggers() {
-    agent_.trigger_on_start = settings_.boolean(key("triggerOnStart"), agent_.trigger_on_start);
     agent_.trigger_interval = settings_.time(key("triggerInterval"), {});
     if (agent_.trigger_interval > Duration::zero() &&
         agent_.trigger_interval < std::chrono::milliseconds(100)) {
@@ -197,6 +196,7 @@ class AgentReader {
     }
     agent_.trigger_cron =
         checked("triggerCron", {}, [](const std::string& text) { runtime::CronExpression{text}; });
+    agent_.trigger_on_start = settings_.boolean(key("triggerOnStart"), agent_.trigger_cron.empty());
     if (agent_.trigger_cron.empty()) {
       return settings_.ignore(key("timeZone"), "the agent has no triggerCron");
     }

@@ -52,5 +52,20 @@ TEST_CASE("many idle agents make two store calls at a time, and do not stall a b
   CHECK(node.most_unordered_calls == 2);
 }
 
+TEST_CASE("a rolling restart triggers nothing") {
+  AgentScene scene;
+  scene.fill(1, 1ms);
+  scene.agent().trigger_on_start = true;
+  scene.join("a");
+  scene.join("b");
+  for (const char* name : {"b", "a", "b", "a"}) {
+    scene[name].scheduler.drain();
+    REQUIRE(scene.run_until([&] { return !scene[name].process->alive; }));
+    scene.join(name);
+  }
+  scene.time.run_for(1min);
+  CHECK(scene.status("a").passes == 1);
+}
+
 }  // namespace
 }  // namespace covey::test

@@ -112,27 +112,96 @@ TEST_CASE("a faulty cron expression is refused with its field") {
   }
 }
 
-TEST_CASE("a jump of the wall clock fires no trigger twice, under the same holder or the next") {
+/// Lock holders, one after the other, on a wall clock that can be set.
+struct Clocks {
+  Clocks(const char* cron, const char* time) : wall(moment(time)) { take_lock(cron); }
+
+  void take_lock(const char* cron) {
+    settings.trigger_cron = cron;
+    triggers.emplace(settings, record, now, wall);
+  }
+  /// Lets time pass on both clocks, and returns how often a trigger fired.
+  int run_for(Duration time) {
+    int fired = 0;
+    for (const TimePoint end = now + time; now < end;) {
+      triggers->tick(record, now += 1s, wall += 1s);
+      fired += std::exchange(record.due, false) ? 1 : 0;
+    }
+    return fired;
+  }
+
   AgentSettings settings;
-  settings.trigger_cron = "0 12 * * *";
-  settings.trigger_interval = 48h;
-  const SystemTime noon = moment("2026-05-01 12:00:00");
-  const TimePoint start;
   PassRecord record;
-  Triggers triggers(settings, record, start, noon - 1s);
-  const auto fires = [&](Triggers& which, Duration elapsed, SystemTime wall) {
-    which.tick(record, start + elapsed, wall);
-    return std::exchange(record.due, false);
-  };
-  CHECK(record.next_trigger == noon);
-  CHECK(fires(triggers, 1s, noon));
-  CHECK_FALSE(fires(triggers, 2s, noon - 1h));
-  CHECK_FALSE(fires(triggers, 1h, noon));
-  Triggers next(settings, record, start + 1h, noon - 24h);
-  CHECK_FALSE(fires(next, 2h, noon + 1s));
-  CHECK(fires(next, 3h, noon + 24h * 10));  // Ten missed days are one trigger.
-  CHECK_FALSE(fires(next, 4h, noon + 24h * 10 + 1h));
-  CHECK(fires(next, 49h, noon));  // The interval goes by the monotonic clock.
+  TimePoint now;
+  SystemTime wall;
+  std::optional<Triggers> triggers;
+};
+
+TEST_CASE("a clock that is set back does not repeat the last time, under any lock holder") {
+  Clocks clocks("0 12 * * *", "2026-05-01 11:59:59");
+  CHECK(clocks.record.next_trigger == moment("2026-05-01 12:00:00"));
+  CHECK(clocks.run_for(1min) == 1);
+  clocks.wall -= 1h;
+  CHECK(clocks.run_for(2h) == 0);
+  clocks.wall -= 2h;
+  clocks.take_lock("0 12 * * *");
+  CHECK(clocks.run_for(2h) == 0);
+  CHECK(clocks.run_for(24h) == 1);
+}
+
+TEST_CASE("a lock holder whose clock is some seconds behind repeats none of the times") {
+  Clocks clocks("*/2 * * * * ?", "2026-05-01 12:00:00");
+  CHECK(clocks.run_for(20s) == 10);
+  clocks.wall -= 10s;
+  clocks.take_lock("*/2 * * * * ?");
+  CHECK(clocks.run_for(20s) == 5);
+}
+
+TEST_CASE("a clock that is ahead for a moment fires nothing, and loses no time") {
+  for (const char* start : {"2026-05-01 11:30:00", "2026-05-01 11:59:59"}) {
+    Clocks clocks("0 12 * * *", start);
+    clocks.wall += 24h * 365 + 1h;
+    CHECK(clocks.run_for(3s) == 0);
+    clocks.wall -= 24h * 365 + 1h;
+    CHECK(clocks.run_for(1h) == 1);
+    CHECK(clocks.record.next_trigger == moment("2026-05-02 12:00:00"));
+  }
+}
+
+TEST_CASE("times that fired under a wrong clock do not silence the right one") {
+  for (const Duration error : {Duration(10min), Duration(2h), Duration(24h * 365)}) {
+    for (const bool handed_over : {false, true}) {
+      Clocks clocks("*/2 * * * * ?", "2026-05-01 12:00:00");
+      clocks.settings.trigger_interval = 1h;
+      clocks.take_lock("*/2 * * * * ?");
+      clocks.wall += error;
+      CHECK(clocks.run_for(4s) == 2);
+      clocks.wall -= error;
+      if (handed_over) clocks.take_lock("*/2 * * * * ?");
+      CHECK(clocks.run_for(10s) >= 4);
+      CHECK(clocks.record.interval_fired <= clocks.wall);
+    }
+  }
+}
+
+TEST_CASE("missed times count as one, after a suspension or with no node running") {
+  Clocks clocks("0 12 * * *", "2026-05-01 09:00:00");
+  clocks.wall += 24h * 10;
+  CHECK(clocks.run_for(10min) == 1);
+  clocks.wall += 24h * 10;
+  clocks.take_lock("0 12 * * *");
+  CHECK(clocks.run_for(10min) == 1);
+}
+
+TEST_CASE("a new expression or zone does not fire for its times before the change") {
+  Clocks clocks("0 12 * * *", "2026-05-01 11:59:00");
+  CHECK(clocks.run_for(6h) == 1);
+  clocks.take_lock("0 15 * * *");
+  CHECK(clocks.run_for(1min) == 0);
+  clocks.settings.time_zone = "Atlantic/Cape_Verde";
+  clocks.take_lock("0 15 * * *");
+  CHECK(clocks.run_for(1min) == 0);
+  CHECK(clocks.record.next_trigger == moment("2026-05-02 16:00:00"));
 }
 
 TEST_CASE("a new lock holder keeps the interval's rhythm") {
