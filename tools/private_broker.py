@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """A throw-away AMQP 1.0 broker on 127.0.0.1, for tests and benchmarks: RabbitMQ with its AMQP 1.0 plug-in.
 
+It is Debian's, unless $COVEY_RABBITMQ names a folder in which conda-forge's rabbitmq-server is installed.
+
     tools/private_broker.py COMMAND..   runs the command with {broker} replaced by the broker's URL
 """
 
@@ -15,7 +17,8 @@ import time
 from pathlib import Path
 
 PATIENCE = 180
-SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"
+PREFIX = os.environ.get("COVEY_RABBITMQ")
+SCRIPTS = f"{PREFIX}/lib/rabbitmq/sbin" if PREFIX else "/usr/lib/rabbitmq/bin"
 WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 
 
@@ -37,7 +40,8 @@ class PrivateBroker:
         (self._path / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndefault_user = covey\ndefault_pass = {self.password}\n{more}")
         self._environment = {
-            "PATH": os.environ["PATH"], "HOME": str(self._path), "LANG": "C.UTF-8",
+            "PATH": (f"{PREFIX}/bin:" if PREFIX else "") + os.environ["PATH"],
+            "HOME": str(self._path), "LANG": "C.UTF-8",
             "ERL_EPMD_ADDRESS": "127.0.0.1", "ERL_EPMD_PORT": str(self._reserve()),
             "ERL_AFLAGS": "-kernel inet_dist_use_interface {127,0,0,1}",
             "RABBITMQ_NODENAME": "covey@localhost", "RABBITMQ_DIST_PORT": str(self._reserve()),
@@ -70,8 +74,8 @@ class PrivateBroker:
 
     def start(self) -> None:
         with (self._path / "log").open("wb") as output:
-            self._server = subprocess.Popen([*WITH_PARENT, SERVER], env=self._environment, cwd=self._path,
-                                            stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+            self._server = subprocess.Popen([*WITH_PARENT, f"{SCRIPTS}/rabbitmq-server"], env=self._environment,
+                                            cwd=self._path, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                                             start_new_session=True)
 
     def wait(self) -> None:
@@ -82,6 +86,14 @@ class PrivateBroker:
             if not self._server or self._server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"the broker did not start:\n{log.read_text(errors='replace')[-2000:]}")
             time.sleep(0.05)
+
+    def control(self, *words: str) -> str:
+        """Runs rabbitmqctl, and returns its output."""
+        done = subprocess.run([f"{SCRIPTS}/rabbitmqctl", "--silent", *words], env=self._environment, cwd=self._path,
+                              stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=PATIENCE, check=False)
+        if done.returncode != 0:
+            raise RuntimeError(f"rabbitmqctl {' '.join(words)}: {done.stdout}{done.stderr}")
+        return done.stdout
 
     def crash(self) -> None:
         """Ends it without warning. It keeps the persistent messages that it has accepted."""

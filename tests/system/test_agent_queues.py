@@ -18,7 +18,7 @@ from private_broker import PrivateBroker  # support.postgres has put tools/ on t
 
 
 @functools.cache
-def shared_broker():
+def shared_broker(more):
     """The broker, its port for TLS, and its certificate, which is for the name localhost."""
     folder = unittest.enterModuleContext(tempfile.TemporaryDirectory(prefix="covey-test-"))
     subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost",
@@ -26,11 +26,11 @@ def shared_broker():
     port = free_port()
     tls = (f"listeners.ssl.1 = 127.0.0.1:{port}\n"
            f"ssl_options.certfile = {folder}/cert.pem\nssl_options.keyfile = {folder}/key.pem\n")
-    return unittest.enterModuleContext(PrivateBroker(tls)), port, f"{folder}/cert.pem"
+    return unittest.enterModuleContext(PrivateBroker(tls + more)), port, f"{folder}/cert.pem"
 
 
 def setUpModule():
-    shared_broker()  # It starts while the first classes run.
+    shared_broker(QueueOnBroker.configuration)  # It starts while the first classes run.
 
 
 class Contract:
@@ -187,11 +187,88 @@ class StoreQueueOnPostgres(StoreContract, AgentTest):
 
 
 class QueueOnBroker(Contract, AgentTest):
+    configuration = ""
+
     def setUp(self):
         super().setUp()
-        self.broker, self.tls_port, self.certificate = shared_broker()
+        self.broker, self.tls_port, self.certificate = shared_broker(self.configuration)
         self.broker.wait()
         self.agent(queue=self.broker.url)
+
+    def traced_node(self, name, settings=None):
+        """Proton logs each frame of this node."""
+        with mock.patch.dict(os.environ, PN_TRACE_FRM="1"):
+            return self.node(name, settings)
+
+    def check_loss_of_the_queued_jobs(self, verb):
+        self.commands(20)
+        self.agent(queue=f"{self.broker.url}/{verb}")
+        node = self.node("a")
+        with self.gate_shut():
+            ticket = self.trigger(node)
+            self.wait_until_busy(node)
+            self.broker.control(verb, verb)
+        self.assertEqual(self.wait_for_pass(node, ticket)["error"], "")
+        self.assertEqual(self.keys(), collections.Counter(range(1, 21)))
+        self.assertIn("posted again", node.log())
+
+    def test_the_jobs_of_a_purged_queue_are_posted_again(self):
+        self.check_loss_of_the_queued_jobs("purge_queue")
+
+    def test_the_jobs_of_a_deleted_queue_are_posted_again(self):
+        self.check_loss_of_the_queued_jobs("delete_queue")
+
+    def test_a_throttled_node_does_not_release_a_message_again_and_again(self):
+        self.commands(1)
+        self.write("bad-1", "")
+        self.agent(queue=f"{self.broker.url}/throttled", threads=32)
+        throttle = "jppf.node.throttling.memory.threshold.active"
+        node = self.traced_node("a", {"node.memoryLimit": "1M"})
+        with self.gate_shut():
+            ticket = self.trigger(node)
+            self.wait_until_busy(node)
+            self.covey("config", "set", "--node", node.url, f"{throttle}=true")
+            node.wait_until(lambda: node.states()["a"] == "throttled", "the throttling")
+        wait_until(lambda: "throttled\t1\n" in self.broker.control("list_queues", "name", "messages_ready"),
+                   "the retry to wait in the queue")
+        (self.folder / "bad-1").unlink()
+        self.covey("config", "set", "--node", node.url, f"{throttle}=false")
+        self.assertEqual(self.wait_for_pass(node, ticket)["done"], 1)
+        self.assertNotRegex(node.log(), "-> @disposition.*@released")
+        self.assertRegex(node.log(), r'-> @attach.*role=true.*capabilities=:"?queue')
+
+    def test_a_job_that_kills_its_workers_is_parked_and_its_neighbours_finish(self):
+        self.commands(5)
+        killer = self.write("killer", '#!/bin/sh\n[ "$COVEY_KEY" = 3 ] && kill -9 "$PPID"\nexec ./job\n', 0o700)
+        self.agent(executeJob_command=killer)
+        holder, = self.holder_first([self.node("a", {"agent.work.threads": 0})])
+        ticket = self.trigger(holder)
+        for number in range(4):
+            self.assertEqual(self.launch(f"b{number}").wait(), -9)
+        self.node("c")
+        self.assertEqual(self.wait_for_pass(holder, ticket)["failed"], 1)
+        self.assertLessEqual({1, 2, 4, 5}, set(self.keys()))
+        self.assertRegex(self.command(holder, "failed").stdout, r"\n3 .*its node was lost")
+
+    def test_each_form_of_address_reaches_the_same_queue(self):
+        self.commands(2)
+        for path in ("forms", "/queue/forms", "/amq/queue/forms", "/queues/forms", "queues/forms"):
+            node = self.node("a", {"agent.work.queue": f"{self.broker.url}/{path}"})
+            self.assertEqual(self.run_pass(node)["done"], 2)
+            self.assertEqual(node.stop(), 0)
+        self.assertEqual(self.broker.control("list_queues", "name").count("forms"), 1)
+
+    def test_a_virtual_host_is_named_in_the_url_also_with_tls(self):
+        self.commands(2)
+        self.enterContext(mock.patch.dict(os.environ, SSL_CERT_FILE=self.certificate))
+        self.agent(queue=f"amqps://covey:{self.broker.password}@localhost:{self.tls_port}/orders?vhost=east")
+        node = self.node("a")
+        self.wait_for_status(node, lambda status: "broker localhost" in status["error"], "the refusal")
+        self.broker.control("add_vhost", "east")
+        self.broker.control("set_permissions", "--vhost", "east", "covey", ".*", ".*", ".*")
+        self.wait_for_status(node, lambda status: not status["error"], "the end of the error")
+        self.assertEqual(self.run_pass(node)["done"], 2)
+        self.assertEqual(self.broker.control("list_queues", "--vhost", "east", "name").split(), ["orders"])
 
     def test_a_restart_of_the_broker_in_mid_pass_misses_no_record_persistent_or_not(self):
         self.commands(20)
@@ -206,6 +283,9 @@ class QueueOnBroker(Contract, AgentTest):
             node.api("agents/fleeting/trigger", b"")
             wait_until(lambda: [agent["pending"] for agent in node.api("agents")["agents"]] == [20, 20], "the posts")
             wait_until(lambda: len(self.jobs("started")) == 2, "a job of each agent")
+            # A quorum queue does not outlive a crash just after it was made.
+            wait_until(lambda: self.broker.control("list_queues", "messages_ready").split().count("19") == 2,
+                       "the broker's own count")
             self.broker.crash()
         try:
             self.wait_for_status(node, lambda status: "broker 127.0.0.1" in status["error"], "a report of the outage")
@@ -213,8 +293,7 @@ class QueueOnBroker(Contract, AgentTest):
             self.broker.start()
         self.broker.wait()
         wait_until(lambda: all(agent["served"] == 1 for agent in node.api("agents")["agents"]), "both passes")
-        self.assertEqual(set(self.keys()), set(range(1, 41)))
-        self.assertLessEqual(sum(job.key <= 20 for job in self.jobs()), 21)  # The broker kept these.
+        self.assertEqual(self.keys(), collections.Counter(range(1, 41)))
 
     def test_messages_of_others_are_left_in_the_queue_and_stop_the_agent(self):
         self.commands(3)
@@ -254,15 +333,16 @@ class QueueOnBroker(Contract, AgentTest):
         self.orders(30)
         self.agent(executeJob_sql=COUNT_RUN, numRecordsToBuffer=12)
         self.settings |= {"yfs.yfs.jms.session.disable.pooling": "Y", "yfs.agent.bulk.sender.enabled": "N"}
-        with mock.patch.dict(os.environ, PN_TRACE_FRM="1"):  # Proton then logs each frame.
-            poster = self.node("a", {"agent.work.threads": 0})
+        poster = self.traced_node("a", {"agent.work.threads": 0})
         self.holder_first([poster])
         self.node("b")
         self.command(poster, "trigger", "--wait")
         self.assertEqual(self.run_counts(), {1: 30})
-        frames = re.findall(r"(?<=-> @)(?:open|begin)|(?<=<- @)end", poster.log())
-        self.assertEqual(frames.count("begin"), 30)
-        self.assertNotIn("begin begin", " ".join(frames))
+        # The sender's links are those that ask for the capability that Artemis needs.
+        frames = re.findall(r'(?<=-> @)open|(?<=-> @)attach(?=.*role=false.*capabilities=:"?queue)|(?<=<- @)end',
+                            poster.log())
+        self.assertEqual(frames.count("attach"), 30)
+        self.assertNotIn("attach attach", " ".join(frames))
 
     def test_tls_needs_a_trusted_certificate_for_the_brokers_name(self):
         def node_with(name, host):

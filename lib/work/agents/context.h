@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "agents/messages.h"
+#include "agents/queues/broker.h"
 #include "agents/settings.h"
 #include "runtime/calls.h"
 #include "runtime/lease_keeper.h"
@@ -23,6 +25,7 @@ struct LocalNode {
   const runtime::LeaseKeeper& lease;
   const std::string identity;  ///< The identity of the store.
   const bool store_outlives_node;
+  const std::shared_ptr<Broker> broker;
   std::vector<std::string> members{};   ///< The distribution channel's members, this node included.
   std::atomic<bool> cancelled = false;  ///< Set when the node stops without waiting for its jobs.
   runtime::StoreCallQueue store_calls{host, store_calls_at_once};
@@ -44,6 +47,12 @@ struct Context {
   TimePoint now() const { return node.host.now(); }
   SystemTime wall_time() const { return from_milliseconds(node.host.wall_time()); }
   const std::string& name() const { return node.lease.node(); }
+
+  bool is_member(const std::string& other) const {
+    return std::ranges::count(node.members, other) > 0;
+  }
+  /// A node that has not read the state for a second, as after a freeze, may have lost the lock.
+  bool state_is_fresh() const { return now() < state_time + std::chrono::seconds(1); }
 
   void log(LogLevel level, const std::string& text) const {
     host().log(level, "agent " + settings.id + ": " + text);

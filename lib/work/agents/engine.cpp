@@ -15,7 +15,7 @@ constexpr Duration fingerprint_interval = std::chrono::seconds(1);
 }  // namespace
 
 Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, runtime::Host& host)
-    : node_{host, lease, options.identity, options.store_outlives_node},
+    : node_{host, lease, options.identity, options.store_outlives_node, options.broker},
       // Errors are dropped here, because the node already reports an unreachable store.
       calls_(node_.store_calls, [](const std::string&) {}) {
   std::map<std::string, std::shared_ptr<Claims>> by_database;

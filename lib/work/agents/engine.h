@@ -18,6 +18,7 @@ struct EngineOptions {
   std::string store_url = "memory";
   std::string identity;  ///< The identity of the store.
   bool store_outlives_node = true;
+  std::shared_ptr<Broker> broker = amqp_broker();
 };
 
 /// One node's agents, as a state machine with no thread, clock or socket of its own. Its host feeds

@@ -26,6 +26,7 @@ struct JobBatch {
   std::size_t committed = 0;
   /// In a broker's queue, this is the identity of the posting node's store.
   std::string cluster;
+  bool alone = false;  ///< A node has died while it ran this job, so it may not join other jobs.
 };
 
 struct JobFailure {

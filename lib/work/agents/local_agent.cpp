@@ -104,7 +104,7 @@ bool LocalAgent::shares_queue() const {
 bool LocalAgent::is_joining() const {
   if (context_.state.holder.empty()) return false;
   const std::string node = runtime::node_of(context_.state.holder);
-  return (node != context_.name() && std::ranges::count(context_.node.members, node) > 0) ||
+  return (node != context_.name() && context_.is_member(node)) ||
          context_.now() > *started_ + 2 * context_.node.lease.length();
 }
 

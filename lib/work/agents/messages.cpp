@@ -120,11 +120,11 @@ struct BodyWriter {
     out.set_id(in.id);
     out.set_reply_to(in.reply_to);
     out.set_cluster(in.cluster);
+    out.set_alone(in.alone);
     put(*out.mutable_jobs(), in.jobs);
   }
   void operator()(const Results& in) const {
     envelope.mutable_results()->set_token(in.token);
-    envelope.mutable_results()->set_receipt(in.receipt);
     for (const auto& [batch, result] : in.batches) {
       auto& out = *envelope.mutable_results()->add_results();
       out.set_batch(batch);
@@ -135,7 +135,18 @@ struct BodyWriter {
       }
     }
   }
-  void operator()(const Receipt& in) const { envelope.set_receipt(in.number); }
+  void operator()(const RunRequest& in) const {
+    auto& out = *envelope.mutable_run_request();
+    out.set_token(in.token);
+    out.set_number(in.number);
+    out.mutable_batches()->Add(in.batches.begin(), in.batches.end());
+  }
+  void operator()(const RunGrant& in) const {
+    auto& out = *envelope.mutable_run_grant();
+    out.set_number(in.number);
+    out.mutable_batches()->Add(in.batches.begin(), in.batches.end());
+  }
+  void operator()(const QueueEmpty& /*in*/) const { envelope.mutable_queue_empty(); }
   void operator()(const Abort& in) const {
     auto& out = *envelope.mutable_abort();
     out.set_error(in.error);
@@ -145,7 +156,7 @@ struct BodyWriter {
 };
 
 std::optional<Body> get(const pb::Envelope::Results& in) {
-  Results results{in.token(), {}, in.receipt()};
+  Results results{in.token()};
   for (const pb::Result& one : in.results()) {
     if (one.failed_size() != one.errors_size()) return {};
     BatchResult result{one.handled()};
@@ -159,6 +170,10 @@ std::optional<Body> get(const pb::Envelope::Results& in) {
   return results;
 }
 
+std::vector<std::uint64_t> ids_in(const auto& in) {
+  return {in.batches().begin(), in.batches().end()};
+}
+
 std::optional<Body> body_of(const pb::Envelope& in) {
   switch (in.body_case()) {
     case pb::Envelope::kStateChanged:
@@ -169,22 +184,25 @@ std::optional<Body> body_of(const pb::Envelope& in) {
       return Leaving{};
     case pb::Envelope::kPoll:
       return Poll{in.poll().token(), in.poll().next_batch()};
-    case pb::Envelope::kPollReply: {
-      const auto& batches = in.poll_reply().batches();
-      return PollReply{
-          in.poll_reply().token(), in.poll_reply().next_batch(), {batches.begin(), batches.end()}};
-    }
+    case pb::Envelope::kPollReply:
+      return PollReply{in.poll_reply().token(), in.poll_reply().next_batch(),
+                       ids_in(in.poll_reply())};
     case pb::Envelope::kBatchRequest:
       return BatchRequest{in.batch_request().token(), std::max(in.batch_request().jobs(), 1U)};
     case pb::Envelope::kBatch:
       if (in.batch().jobs().keys().empty()) return {};
       return JobBatch{
-          in.batch().token(),  in.batch().id(), get(in.batch().jobs()), in.batch().reply_to(), 0,
-          in.batch().cluster()};
+          in.batch().token(),   in.batch().id(),   get(in.batch().jobs()), in.batch().reply_to(), 0,
+          in.batch().cluster(), in.batch().alone()};
     case pb::Envelope::kResults:
       return get(in.results());
-    case pb::Envelope::kReceipt:
-      return Receipt{in.receipt()};
+    case pb::Envelope::kRunRequest:
+      return RunRequest{in.run_request().token(), in.run_request().number(),
+                        ids_in(in.run_request())};
+    case pb::Envelope::kRunGrant:
+      return RunGrant{in.run_grant().number(), ids_in(in.run_grant())};
+    case pb::Envelope::kQueueEmpty:
+      return QueueEmpty{};
     case pb::Envelope::kAbort:
       return Abort{in.abort().error(), in.abort().pass(), in.abort().ticket()};
     default:

@@ -43,12 +43,25 @@ struct BatchRequest {
 struct Results {
   std::int64_t token = 0;
   std::vector<std::pair<std::uint64_t, BatchResult>> batches;
-  std::uint64_t receipt = 0;  ///< If not zero, the sender waits for a `Receipt` with this number.
 };
 
-struct Receipt {
+/// A node has these jobs' messages from the broker, and an idle worker for them. It repeats this
+/// until it gets a `RunGrant` with the same number.
+struct RunRequest {
+  std::int64_t token = 0;
   std::uint64_t number = 0;
+  std::vector<std::uint64_t> batches;
 };
+
+/// Lists, in rising order, those of the requested jobs that the node may run. The others have
+/// ended, run elsewhere, or have been posted again.
+struct RunGrant {
+  std::uint64_t number = 0;
+  std::vector<std::uint64_t> batches;
+};
+
+/// The sender has idle workers, and has had nothing from the broker's queue for a while.
+struct QueueEmpty {};
 
 /// The sender drains or stops, and has reported on every job that it ran. Any others that it was
 /// given are handed out again, and do not count as lost with a node.
@@ -66,7 +79,7 @@ struct Abort {
 };
 
 using Body = std::variant<StateChanged, JobsQueued, Poll, PollReply, BatchRequest, JobBatch,
-                          Results, Receipt, Leaving, Abort>;
+                          Results, RunRequest, RunGrant, QueueEmpty, Leaving, Abort>;
 
 struct Envelope {
   std::string agent;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "simulated_work/broker.h"
 #include "simulated_work/node.h"
 #include "simulated_work/shared_store.h"
 
@@ -69,6 +70,8 @@ class Cluster {
   std::vector<agents::AgentSettings> agents;
   std::list<store::Store> stores;  ///< The first is the shared one.
   SharedStore& database;           ///< The backend of the shared store.
+  /// The queue of every agent whose `queue` names a broker.
+  const std::shared_ptr<BrokerQueue> broker = std::make_shared<BrokerQueue>();
   std::map<InstanceId, Record> records;
   /// By key: when each run of a job began that went on to succeed.
   std::map<std::string, std::vector<TimePoint>> job_runs;

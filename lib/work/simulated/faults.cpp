@@ -15,7 +15,7 @@ constexpr Duration longest_fault = 3s;
 constexpr Duration longest_detection = 1500ms;
 constexpr Duration longest_merge = 300ms;
 
-enum class Kind { kill, drain, freeze, cut_off, throttle, slow, store_cut, store_outage };
+enum class Kind { kill, drain, freeze, cut_off, throttle, slow, broker, store_cut, store_outage };
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void WorkFaults::inject() {
   if (nodes.empty()) return;
   Node& node = *nodes[time_.below(nodes.size())];
   if (affected_.contains(&node)) return;
-  const Kind last = cluster_.settings.store_outlives_node ? Kind::store_outage : Kind::slow;
+  const Kind last = cluster_.settings.store_outlives_node ? Kind::store_outage : Kind::broker;
   switch (static_cast<Kind>(time_.below(static_cast<std::size_t>(last) + 1))) {
     case Kind::kill:
       return kill(node);
@@ -54,6 +54,8 @@ void WorkFaults::inject() {
     case Kind::slow:
       node.slowness = 10;
       return later(&node, "is slow", [&node] { node.slowness = 1; });
+    case Kind::broker:
+      return upset_broker();
     case Kind::store_cut:
       node.store_reachable = false;
       return later(&node, "cannot reach the store", [&node] { node.store_reachable = true; });
@@ -74,6 +76,22 @@ void WorkFaults::later(Node* node, const std::string& what, runtime::Action undo
     --active_;
     affected_.erase(node);
     undo();
+  });
+}
+
+void WorkFaults::upset_broker() {
+  if (time_.chance(0.6)) {
+    time_.note("the broker's queue is purged");
+    cluster_.broker->purge();
+  }
+  if (time_.chance(0.5) || !cluster_.broker->up()) return;
+  time_.note("the broker is away");
+  cluster_.broker->set_up(false);
+  ++active_;
+  time_.after(time_.up_to(longest_fault), nullptr, [this] {
+    time_.note("the broker is back");
+    cluster_.broker->set_up(true);
+    --active_;
   });
 }
 

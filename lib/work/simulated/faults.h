@@ -28,6 +28,7 @@ class WorkFaults {
  private:
   /// Runs `undo` after a time that the seed chooses.
   void later(Node* node, const std::string& what, runtime::Action undo);
+  void upset_broker();
   void kill(Node& node);
   void freeze(Node& node);
   void cut_off(Node& node);

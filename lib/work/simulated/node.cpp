@@ -32,6 +32,8 @@ node::StateMachines::Options Node::machine_options() {
       cluster_.catalog,
       {cluster_.agents, "memory", "simulated", cluster_.settings.store_outlives_node}};
   options.scheduler.node = name_;
+  options.agents.broker =
+      cluster_.broker->client(process, [this](Duration time) { work_time_ += time; });
   for (auto& [process_name, definition] : options.catalog) {
     for (process::StepDefinition& step : definition.steps) time_step(step);
   }

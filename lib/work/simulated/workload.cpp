@@ -66,6 +66,8 @@ void Workload::define_agent() {
   agents::AgentSettings& settings = cluster_.agents.emplace_back();
   settings.id = agent;
   settings.queue = time_.chance(0.5) && cluster_.settings.store_outlives_node ? "store" : "group";
+  if (time_.chance(0.3)) settings.queue = "amqp://broker";
+  cluster_.broker->delivery_limit = time_.chance(0.5) ? 1 : 20;
   settings.threads = 1 + static_cast<int>(time_.below(3));
   settings.buffer = 2 + time_.below(30);
   settings.batch_size = 1 + time_.below(8);

@@ -4,7 +4,7 @@
 
 namespace covey::agents {
 
-/// `amqp[s]://[USER:PASSWORD@]HOST[:PORT][/QUEUE]`, with its escapes undone.
+/// `amqp[s]://[USER:PASSWORD@]HOST[:PORT][/QUEUE][?vhost=NAME]`, with its escapes undone.
 struct BrokerUrl {
   /// Throws a `ConfigError` that quotes no password.
   static BrokerUrl parse(const std::string& text);
@@ -15,6 +15,7 @@ struct BrokerUrl {
   std::string host;
   std::string port;
   std::string queue;
+  std::string vhost;  ///< RabbitMQ's virtual host. Empty for its default.
 };
 
 }  // namespace covey::agents

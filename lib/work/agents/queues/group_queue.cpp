@@ -1,18 +1,11 @@
 // The lock holder keeps the jobs, and each idle worker of each node asks it for a job batch.
-// Messages can get lost when the view changes, so the lock holder polls the nodes to find lost
-// requests and batches.
-#include <algorithm>
 #include <set>
 #include <utility>
 
-#include "agents/queues/pending_jobs.h"
+#include "agents/queues/result_collector.h"
 
 namespace covey::agents {
 namespace {
-
-constexpr Duration poll_interval = std::chrono::milliseconds(500);
-/// A node that has not read its lock for this long, as after a freeze, may have lost it.
-constexpr Duration lock_trusted_for = std::chrono::seconds(1);
 
 class GroupProducer final : public JobProducer {
  public:
@@ -26,10 +19,10 @@ class GroupProducer final : public JobProducer {
   }
 
   std::optional<QueueReport> advance(bool hold) override {
-    poll();
+    if (collector_.advance()) requests_.clear();
     // Release the due retries before handing out jobs, and make the report only afterwards.
     std::vector<DeadLetter> dead = pending_.advance(context_.now()).dead;
-    if (!hold && context_.now() < context_.state_time + lock_trusted_for) hand_out();
+    if (!hold && context_.state_is_fresh()) hand_out();
     QueueReport report = pending_.advance(context_.now());
     report.dead = std::move(dead);
     return report;
@@ -38,39 +31,18 @@ class GroupProducer final : public JobProducer {
   void list_unfinished(std::function<void(KeySet)> done) override { done(pending_.unfinished()); }
 
   void receive(const std::string& from, const Body& body) override {
-    const std::int64_t token = pending_.token();
-    if (const auto* request = std::get_if<BatchRequest>(&body);
-        request && request->token == token) {
-      requests_.emplace_back(from, request->jobs);
-    } else if (const auto* done = std::get_if<Results>(&body); done && done->token == token) {
-      for (const auto& [batch, result] : done->batches)
-        pending_.settle(batch, result, from, context_.now());
-    } else if (const auto* has = std::get_if<PollReply>(&body); has && has->token == token) {
-      pending_.lose([&](std::uint64_t batch, const std::string& node) {
-        return node == from && batch < has->next_batch &&
-               !std::ranges::binary_search(has->batches, batch);
-      });
-    } else if (std::holds_alternative<Leaving>(body)) {
+    const auto* request = std::get_if<BatchRequest>(&body);
+    if (request && request->token == pending_.token()) requests_.emplace_back(from, request->jobs);
+    if (std::holds_alternative<Leaving>(body))
       std::erase_if(requests_, [&](const auto& one) { return one.first == from; });
-      pending_.recall([&](std::uint64_t, const std::string& node) { return node == from; });
-    }
+    collector_.receive(from, body);
   }
 
  private:
-  void poll() {
-    if (pending_.empty() || context_.now() < next_poll_) return;
-    next_poll_ = context_.now() + poll_interval;
-    pending_.lose([&](std::uint64_t, const std::string& node) {
-      return std::ranges::count(context_.node.members, node) == 0;
-    });
-    requests_.clear();
-    context_.send_to_all(Poll{pending_.token(), pending_.next_batch()});
-  }
-
   void hand_out() {
     for (; !requests_.empty(); requests_.pop_front()) {
       const auto& [node, most] = requests_.front();
-      if (std::ranges::count(context_.node.members, node) == 0) continue;
+      if (!context_.is_member(node)) continue;
       auto batch = pending_.hand_out(most, node);
       if (!batch) return;
       context_.send(node, std::move(*batch));
@@ -79,8 +51,8 @@ class GroupProducer final : public JobProducer {
 
   Context& context_;
   PendingJobs pending_;
+  ResultCollector collector_{context_, pending_};
   std::deque<std::pair<std::string, std::size_t>> requests_;  ///< Each node and its batch's size.
-  TimePoint next_poll_;
 };
 
 class GroupConsumer final : public JobConsumer {

@@ -9,8 +9,8 @@
 #include "agents/context.h"
 
 // A queue carries an agent's jobs from the lock holder to the workers of every node, at least once
-// each, and tries failed ones again. Each kind is a producer and a consumer, in one file of this
-// folder. Both run on the loop, never block, and repeat by themselves what an outage stops.
+// each, and tries failed ones again. Each kind is a producer and a consumer. Both run on the loop,
+// never block, and repeat by themselves what an outage stops.
 namespace covey::agents {
 
 using KeySet = std::unordered_set<std::string>;

@@ -21,7 +21,8 @@ std::optional<JobBatch> PendingJobs::hand_out(std::size_t most, const std::strin
   const auto jobs = left.first(batch_size(left, most, source.losses));
   JobBatch batch{token_, next_batch_++, {jobs.begin(), jobs.end()}};
   out_[batch.id] = {source.cursor, source.consecutive, source.losses, batch.jobs, 0, node};
-  running_ += std::ssize(jobs);
+  batch.alone = source.losses > 0;
+  if (!node.empty()) running_ += std::ssize(jobs);
   if (jobs.size() == left.size()) {
     ready_.pop_front();
   } else {
@@ -31,12 +32,22 @@ std::optional<JobBatch> PendingJobs::hand_out(std::size_t most, const std::strin
   return batch;
 }
 
+bool PendingJobs::assign(std::uint64_t batch, const std::string& node) {
+  const auto at = out_.find(batch);
+  if (at == out_.end()) return false;
+  if (at->second.node.empty()) {
+    at->second.node = node;
+    running_ += std::ssize(at->second.jobs);
+  }
+  return at->second.node == node;
+}
+
 void PendingJobs::settle(std::uint64_t batch, const BatchResult& result, const std::string& node,
                          TimePoint now) {
   const auto at = out_.find(batch);
   if (at == out_.end() || result.handled > at->second.jobs.size()) return;
-  const Group group = std::move(out_.extract(at).mapped());
-  running_ -= std::ssize(group.jobs);
+  if (!at->second.node.empty() && at->second.node != node) return;
+  const Group group = take_out(at);
   NextSteps next = next_steps(settings_, group.jobs, result, node, wall_time_());
   pending_ -= static_cast<std::int64_t>(result.succeeded() + next.dead.size());
   std::ranges::move(next.dead, std::back_inserter(dead_));
@@ -52,8 +63,10 @@ void PendingJobs::settle(std::uint64_t batch, const BatchResult& result, const s
   cursors_.erase(group.cursor);
 }
 
-void PendingJobs::recall(const Choice& choice) {
-  for (Group& group : take_back(choice)) ready_.push_front(std::move(group));
+std::size_t PendingJobs::recall(const Choice& choice) {
+  std::vector<Group> groups = take_back(choice);
+  for (Group& group : groups) ready_.push_front(std::move(group));
+  return groups.size();
 }
 
 void PendingJobs::lose(const Choice& choice) {
@@ -93,18 +106,18 @@ KeySet PendingJobs::unfinished() const {
   return keys;
 }
 
+PendingJobs::Group PendingJobs::take_out(std::map<std::uint64_t, Group>::iterator batch) {
+  if (!batch->second.node.empty()) running_ -= std::ssize(batch->second.jobs);
+  return std::move(out_.extract(batch).mapped());
+}
+
 /// Removes the chosen batches from `out_`, and returns them newest first, so that pushing each to
 /// the front of `ready_` restores their order.
 std::vector<PendingJobs::Group> PendingJobs::take_back(const Choice& choice) {
   std::vector<Group> groups;
   for (auto at = out_.begin(); at != out_.end();) {
-    if (!choice(at->first, at->second.node)) {
-      ++at;
-      continue;
-    }
-    running_ -= std::ssize(at->second.jobs);
-    groups.push_back(std::move(at->second));
-    at = out_.erase(at);
+    const auto batch = at++;
+    if (choice(batch->first, batch->second.node)) groups.push_back(take_out(batch));
   }
   std::ranges::reverse(groups);
   return groups;

@@ -28,12 +28,16 @@ class PendingJobs {
   bool empty() const { return cursors_.empty(); }
 
   void add(Post post);
+  /// With an empty `node`, the batch goes to a broker, and does not count as running.
   std::optional<JobBatch> hand_out(std::size_t most, const std::string& node);
-  /// Records a batch's result. Ignores a batch that is not handed out at present.
+  /// Gives a batch that went to a broker to the node that has received it. Returns false if the
+  /// batch is no longer handed out, or another node has it.
+  bool assign(std::uint64_t batch, const std::string& node);
+  /// Records a batch's result. Ignores a batch that is not handed out, or that another node has.
   void settle(std::uint64_t batch, const BatchResult& result, const std::string& node,
               TimePoint now);
-  /// Takes back batches that never reached a worker.
-  void recall(const Choice& choice);
+  /// Takes back batches that never reached a worker, and returns how many there were.
+  std::size_t recall(const Choice& choice);
   /// Takes back batches whose node has gone. Jobs that are lost too often become dead letters.
   void lose(const Choice& choice);
   /// Makes the due retries available, and returns a report that holds the new dead letters.
@@ -57,6 +61,8 @@ class PendingJobs {
   /// Adds a cursor for the group's jobs from `index` on. The group's own cursor is for the jobs
   /// from `first` on.
   Cursors::iterator cursor_from(const Group& group, std::size_t index);
+  /// Removes a batch from `out_`.
+  Group take_out(std::map<std::uint64_t, Group>::iterator batch);
   std::vector<Group> take_back(const Choice& choice);
 
   const AgentSettings& settings_;
