@@ -9,7 +9,7 @@ import tempfile
 import unittest
 from unittest import mock
 
-from support.agents import ALL_ORDERS, COUNT_RUN, AgentTest
+from support.agents import ALL_ORDERS, COUNT_RUN, NEW_ORDERS, AgentTest
 from support.ports import free_port
 from support.postgres import PrivatePostgres
 from support.waiting import wait_until
@@ -57,6 +57,21 @@ class Contract:
         self.assertEqual(self.run_counts(), {0: 1, 1: 1599})
         self.assertEqual(self.run_pass(other)["dead_letters"], 0)
         self.assertEqual(self.run_counts(), {1: 1600})
+
+    def test_a_cancelled_record_is_not_replayed_and_its_dead_letter_can_be_dismissed(self):
+        self.orders(4, NEW_ORDERS.replace("WHERE", "WHERE allowed <> 1 AND"))
+        self.sql("UPDATE orders SET allowed = 0")
+        self.agent(executeJob_sql=COUNT_RUN, maxAttempts=1)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 4)
+        self.sql("UPDATE orders SET allowed = CASE id WHEN 1 THEN 9 ELSE 1 END")
+        self.command(node, "replay", "--all")
+        self.wait_for_status(node, lambda status: "no longer finds 3" in status["error"], "the replay")
+        self.assertEqual(self.run_counts(), {0: 3, 1: 1})
+        self.assertEqual(self.command(node, "dismiss", "2").stdout, "work: 1 dismissed\n")
+        self.assertIn("no dead letter", self.command(node, "dismiss", "2", status=1).stderr)
+        self.assertEqual(node.api("agents/work/dismiss", b'{"all": true}'), {"dismissed": 2})
+        self.wait_for_status(node, lambda status: status["dead_letters"] == 0, "the new count")
 
     def kill_in_mid_pass(self, victim_index):
         self.settings["node.lease"] = "1s"

@@ -137,6 +137,24 @@ class Sql(AgentTest):
         self.agent(executeJob_sql="UPDATE orders SET runs = 1 WHERE id = ?")
         self.assertRegex(self.fault(self.node("a")), r"agent\.work\.executeJob\.sql: .*unknown parameter")
 
+    def test_a_query_that_changes_rows_is_not_run_for_a_replay(self):
+        self.orders(2, "UPDATE orders SET allowed = 0 WHERE allowed = 9 RETURNING id")
+        self.agent(executeJob_sql=COUNT_RUN, maxAttempts=1)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 2)
+        self.assertIn("getJobs.sql changes rows", self.command(node, "replay", "--all", status=2).stderr)
+
+    def test_a_query_without_the_last_key_serves_a_replay(self):
+        self.orders(2, "SELECT id FROM orders WHERE runs = 0 ORDER BY id LIMIT :limit")
+        self.sql("UPDATE orders SET allowed = 0")
+        self.agent(executeJob_sql=COUNT_RUN, maxAttempts=1)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 2)
+        self.sql("UPDATE orders SET allowed = 9")
+        self.command(node, "replay", "1")
+        status = self.wait_for_status(node, lambda status: status["dead_letters"] == 1, "the replay")
+        self.assertEqual((status["error"], self.run_counts()), ("", {0: 1, 1: 1}))
+
     def test_a_query_that_never_ends_is_interrupted_on_sqlite(self):
         self.orders(1, ENDLESS_IF.format("true"))
         self.agent(executeJob_sql=COUNT_RUN, getJobs_timeout="50ms")

@@ -107,8 +107,12 @@ class COVEY_API Agents {
   /// at most 1,000.
   virtual std::vector<DeadLetter> dead_letters(const std::string& id, const std::string& after,
                                                std::size_t limit) = 0;
-  /// Queues those dead letters again, or all if `keys` is empty. Returns how many there were.
+  /// Asks for a pass that runs only those dead letters, or all if `keys` is empty, as far as
+  /// `get_jobs` still finds their keys. Returns how many letters there were.
   virtual std::int64_t replay(const std::string& id, const std::vector<std::string>& keys) = 0;
+  /// Removes those dead letters, or all if `keys` is empty, without running them. Returns how many
+  /// there were. A later pass still runs any record that `get_jobs` finds.
+  virtual std::int64_t dismiss(const std::string& id, const std::vector<std::string>& keys) = 0;
 };
 
 }  // namespace covey

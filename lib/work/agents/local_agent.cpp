@@ -158,6 +158,10 @@ bool LocalAgent::drained() const {
          context_.now() >= *drain_deadline_ + context_.node.lease.length();
 }
 
+void LocalAgent::check_replay() const {
+  if (context_.sql) context_.sql->check_replay();
+}
+
 void LocalAgent::cancel() {
   workers_.close();
   fetcher_.abandon();
@@ -166,6 +170,7 @@ void LocalAgent::cancel() {
 void LocalAgent::receive(const std::string& from, Body body) {
   if (std::holds_alternative<StateChanged>(body)) {
     context_.state_stale = true;
+    if (lock_holder_) lock_holder_->recount_letters();
   } else if (auto* abort = std::get_if<Abort>(&body)) {
     abort_ = std::move(*abort);
   } else {

@@ -26,6 +26,9 @@ class LocalAgent {
   /// An operator has changed the agent's state through this node, and `row` is the result.
   void changed(const store::AgentRow& row);
 
+  /// Throws `ConfigError` if this agent's dead letters cannot be replayed.
+  void check_replay() const;
+
   /// Starts no more jobs, and cancels getJobs.
   void cancel();
   runtime::StoreCall stop() { return workers_.stop(); }

@@ -21,6 +21,12 @@ void check_letter_key(const std::string& key) {
   }
 }
 
+store::AgentRequest letters_request(RequestKind kind, const std::vector<std::string>& keys) {
+  std::ranges::for_each(keys, check_letter_key);
+  const std::set<std::string> distinct(keys.begin(), keys.end());
+  return {kind, {}, 0, {distinct.begin(), distinct.end()}};
+}
+
 }  // namespace
 
 std::vector<AgentStatus> AgentControl::status() const {
@@ -60,9 +66,12 @@ std::vector<DeadLetter> AgentControl::dead_letters(const std::string& id, const 
 }
 
 std::int64_t AgentControl::replay(const std::string& id, const std::vector<std::string>& keys) {
-  std::ranges::for_each(keys, check_letter_key);
-  const std::set<std::string> distinct(keys.begin(), keys.end());
-  return ask(id, {RequestKind::replay, {}, 0, {distinct.begin(), distinct.end()}}).replayed;
+  loop_.with_agents([&](agents::Engine& engine) { engine.find(id).check_replay(); });
+  return ask(id, letters_request(RequestKind::replay, keys)).matched;
+}
+
+std::int64_t AgentControl::dismiss(const std::string& id, const std::vector<std::string>& keys) {
+  return ask(id, letters_request(RequestKind::dismiss, keys)).matched;
 }
 
 }  // namespace covey::node

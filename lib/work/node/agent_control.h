@@ -17,6 +17,7 @@ class AgentControl final : public Agents {
   std::vector<DeadLetter> dead_letters(const std::string& id, const std::string& after,
                                        std::size_t limit) override;
   std::int64_t replay(const std::string& id, const std::vector<std::string>& keys) override;
+  std::int64_t dismiss(const std::string& id, const std::vector<std::string>& keys) override;
 
  private:
   store::AgentReply ask(const std::string& id, const store::AgentRequest& request);

@@ -62,8 +62,7 @@ void WorkPromises::check_agent_write(const store::AgentRow& before, store::Agent
   const agents::PassRecord is = agents::state_of(after).record;
   if (is.passes < was.passes || is.served < was.served) fail("the agent's record went back");
   if (is.served > was.served) {
-    check_pass(workload_.tickets.at(is.served),
-               tables.letters("", all_letters, store::LetterMark::dead));
+    check_pass(workload_.tickets.at(is.served), tables.letters("", all_letters));
   }
 }
 

@@ -59,6 +59,7 @@ struct LetterRow {
 struct LetterCounts {
   std::int64_t all = 0;
   std::int64_t of_pass = 0;  ///< Those that failed in the given pass, and are not revived.
+  std::int64_t to_replay = 0;
 };
 
 /// One agent's rows, within one transaction. A memory store cannot roll back, so make every check
@@ -88,26 +89,37 @@ class AgentTables {
 
   /// Replaces any letter with its key. It is marked dead, and belongs to the stored `pass`.
   virtual void put_letter(const LetterRow& letter) = 0;
-  /// Returns, in order of key, the dead letters after `after` whose mark is at least `least`.
-  virtual std::vector<LetterRow> letters(const std::string& after, std::size_t limit,
-                                         LetterMark least) = 0;
-  /// Marks the letters with these keys, except those with a higher mark, and returns their number.
-  virtual std::int64_t raise_marks(std::span<const std::string> keys, LetterMark mark) = 0;
+  /// Returns the dead letters after `after`, in order of key.
+  virtual std::vector<LetterRow> letters(const std::string& after, std::size_t limit) = 0;
+  /// Gives `mark` to the letters with these keys whose mark lies between `least` and it, both
+  /// included. Returns their keys.
+  virtual std::vector<std::string> raise_marks(std::span<const std::string> keys, LetterMark least,
+                                               LetterMark mark) = 0;
   /// Changes the mark of every dead letter from `from` to `to`, and returns how many there were.
   virtual std::int64_t replace_marks(LetterMark from, LetterMark to) = 0;
-  virtual void remove_letters(LetterMark mark) = 0;
+  /// Each of these returns how many letters it has removed.
+  virtual std::int64_t remove_marked_letters(LetterMark mark) = 0;
+  virtual std::int64_t remove_letters(std::span<const std::string> keys) = 0;
   virtual LetterCounts count_letters(std::int64_t pass) = 0;
 };
 
 /// What any node, with or without the lock, may ask of an agent's rows.
 struct AgentRequest {
   /// These numbers go on the wire, so they must not change.
-  enum class Kind { read = 0, trigger = 1, pause = 2, resume = 3, list_letters = 4, replay = 5 };
+  enum class Kind {
+    read = 0,
+    trigger = 1,
+    pause = 2,
+    resume = 3,
+    list_letters = 4,
+    replay = 5,
+    dismiss = 6
+  };
 
   Kind kind = Kind::read;
   std::string after;  ///< For `list_letters`, with `limit`.
   std::size_t limit = 0;
-  std::vector<std::string> keys;  ///< For `replay`; none stands for all.
+  std::vector<std::string> keys;  ///< For `replay` and `dismiss`; none stands for all.
 
   bool only_reads() const { return kind == Kind::read || kind == Kind::list_letters; }
 };
@@ -115,7 +127,7 @@ struct AgentRequest {
 struct AgentReply {
   AgentRow row;  ///< After the request.
   std::vector<LetterRow> letters;
-  std::int64_t replayed = 0;  ///< How many letters will be replayed.
+  std::int64_t matched = 0;  ///< How many letters were marked for a replay, or dismissed.
 };
 
 AgentReply carry_out(const AgentRequest& request, AgentTables& tables);

@@ -193,18 +193,21 @@ class ListDeadLetters : public AgentCommand {
   std::string after_;
 };
 
-class ReplayDeadLetters : public AgentCommand {
+/// A command that acts on the dead letters with the given keys, or on all.
+class DeadLetterCommand : public AgentCommand {
  public:
   std::vector<Option> options() override {
-    return with_options({{"KEY", &keys_, "The dead letters to run again"},
-                         {"--all", &all_, "Run every dead letter again"}});
+    return with_options({{"KEY", &keys_, "The dead letters' keys"},
+                         {"--all", &all_, "Every dead letter of the agent"}});
   }
 
-  int run() override {
+ protected:
+  /// `field` names the count in the route's answer, and `outcome` follows that count in the output.
+  int post(const char* route, const char* field, const char* outcome) {
     if (all_ != keys_.empty()) throw ConfigError("give either keys or --all");
-    const Json answer = node_.post_json(path("/replay"), {{"keys", keys_}, {"all", all_}});
-    const std::int64_t count = agent_count(answer, "replayed");
-    json_ ? print_json(answer) : fmt::print("{}: {} queued again\n", id_, count);
+    const Json answer = node_.post_json(path(route), {{"keys", keys_}, {"all", all_}});
+    const std::int64_t count = agent_count(answer, field);
+    json_ ? print_json(answer) : fmt::print("{}: {} {}\n", id_, count, outcome);
     if (all_ || count > 0) return 0;
     throw Error("no dead letter has such a key");
   }
@@ -214,6 +217,18 @@ class ReplayDeadLetters : public AgentCommand {
   bool all_ = false;
 };
 
+class ReplayDeadLetters : public DeadLetterCommand {
+ public:
+  int run() override {
+    return post("/replay", "replayed", "to run again, if getJobs still finds them");
+  }
+};
+
+class DismissDeadLetters : public DeadLetterCommand {
+ public:
+  int run() override { return post("/dismiss", "dismissed", "dismissed"); }
+};
+
 const Registered<ShowAgents> agent_status("agent status",
                                           "Show agents' progress, lock holder and bottleneck");
 const Registered<TriggerAgent> agent_trigger("agent trigger", "Start a pass");
@@ -221,6 +236,8 @@ const Registered<PauseAgent<true>> agent_pause("agent pause", "Hold an agent on 
 const Registered<PauseAgent<false>> agent_resume("agent resume", "Let a paused agent go on");
 const Registered<ListDeadLetters> agent_failed("agent failed", "List an agent's dead letters");
 const Registered<ReplayDeadLetters> agent_replay("agent replay", "Run dead letters again");
+const Registered<DismissDeadLetters> agent_dismiss("agent dismiss",
+                                                   "Remove dead letters without running them");
 
 }  // namespace
 }  // namespace covey::tool

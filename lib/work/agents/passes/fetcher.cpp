@@ -33,7 +33,7 @@ void Fetcher::start(Request request) {
     try {
       if (sql && request.first) sql->check_execute();
       if (sql) sql->claims().require(criteria.id);
-      if (request.only_claim) return Fetched();
+      if (sql && request.replay) sql->check_replay();
       return Fetched{by_sql ? sql->get_jobs(request.last_key, limit)
                             : checked_page(get_jobs(criteria, request.last_key, limit))};
     } catch (...) {

@@ -16,9 +16,8 @@ class Fetcher {
  public:
   struct Request {
     std::string last_key;
-    bool first = false;  ///< If set, `executeJob.sql` is checked too.
-    /// If set, only the claim on the jobs' database is taken, as a replay needs.
-    bool only_claim = false;
+    bool first = false;   ///< If set, `executeJob.sql` is checked too.
+    bool replay = false;  ///< If set, most of the page will not be run.
   };
 
   explicit Fetcher(Context& context) : context_(context) {}

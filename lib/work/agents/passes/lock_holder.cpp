@@ -18,6 +18,8 @@ using store::AgentTables;
 using store::LetterMark;
 
 constexpr Duration save_interval = std::chrono::milliseconds(200);
+/// This matters only if the message that follows a dismissal is lost.
+constexpr Duration recount_interval = std::chrono::minutes(1);
 
 /// Removes every job from the store's queue whose key is not among these.
 void keep_only(AgentTables& tables, const KeySet& keys, std::int64_t row_id) {
@@ -25,6 +27,21 @@ void keep_only(AgentTables& tables, const KeySet& keys, std::int64_t row_id) {
   std::erase_if(jobs, [&](const Job& job) { return !keys.contains(job.key); });
   tables.clear_jobs();
   queue_jobs(tables, {.id = row_id}, jobs);
+}
+
+/// Whether an operator has asked for a replay that has not begun. Writing the agent's row first
+/// keeps a new request from being committed until this transaction has ended.
+bool awaits_replay(AgentTables& tables, const PassRecord& record) {
+  tables.add_requests(0, 0);
+  return tables.row().replays > record.replays_served;
+}
+
+/// Removes what the last pass has left in the store.
+void clear_pass(AgentTables& tables, const PassRecord& record) {
+  tables.remove_marked_letters(LetterMark::revived);
+  tables.clear_jobs();
+  if (record.dead_letters > 0 && !awaits_replay(tables, record))
+    tables.replace_marks(LetterMark::to_replay, LetterMark::dead);
 }
 
 }  // namespace
@@ -64,8 +81,10 @@ void LockHolder::resume_pass(std::vector<Job> in_store) {
     record_.posted_before += std::exchange(record_.pending, 0);
     if (record_.fetch_failures == 0) record_.exhausted = false;
   }
-  if (record_.phase == Phase::running && !record_.query.empty() &&
-      record_.query != query_digest(settings)) {
+  // In a replay that release 0.1 began, the cursor is among the dead letters' keys.
+  if (record_.phase == Phase::replaying && record_.query.empty())
+    record_.cursor = settings.first_key;
+  if (!record_.query.empty() && record_.query != query_digest(settings)) {
     // Going on might skip records, and starting again would repeat some.
     record_.error =
         "getJobs was changed in mid-pass, so the pass ends here; the next one starts from the "
@@ -94,7 +113,8 @@ void LockHolder::advance(const std::optional<Abort>& abort) {
   if (!calls_.idle() || stage_ == Stage::finished) return;
   if (!pass_ && stage_ != Stage::working) return finish();
   const bool due = !pass_ || !announced || context_.now() >= next_save_;
-  if (due && (record_ != saved_ || !unsaved_letters_.empty())) save();
+  const bool recounts = record_.dead_letters > 0 && context_.now() >= next_recount_;
+  if (due && (record_ != saved_ || !unsaved_letters_.empty() || recounts)) save();
 }
 
 void LockHolder::begin_pass() {
@@ -109,7 +129,7 @@ void LockHolder::begin_pass() {
   }
   record_.phase = replay ? Phase::replaying : Phase::running;
   record_.query = query_digest(context_.settings);
-  record_.cursor = replay ? "" : context_.settings.first_key;
+  record_.cursor = context_.settings.first_key;
   ++record_.passes;
   record_.posted_before = record_.posted;
   record_.failed = record_.fetch_failures = 0;
@@ -158,29 +178,39 @@ bool LockHolder::finish_leftovers(const QueueReport& report) {
 
 void LockHolder::end_pass(bool aborted) {
   ending_ = true;
-  const auto keep_letters = [aborted](AgentTables& tables) {
+  const auto not_replayed = std::make_shared<std::int64_t>();
+  const auto check_letters = [aborted, not_replayed, record = record_](AgentTables& tables) {
     // The jobs of these dead letters may not have run again, so the letters are kept.
     if (aborted) tables.replace_marks(LetterMark::revived, LetterMark::dead);
+    if (record.phase == Phase::replaying && !awaits_replay(tables, record))
+      *not_replayed = tables.count_letters(record.passes).to_replay;
   };
-  save(keep_letters, [this] {
-    // Workers may still have jobs of an aborted pass. Giving up the lock changes the fencing token,
-    // so that their results are ignored.
-    if (record_.pending > 0) wind_down();
-    record_.posted_before += std::exchange(record_.pending, 0);
-    const bool faulted = !record_.error.empty() || record_.failed > 0;
-    if (faulted && record_.serving > record_.served) record_.faulted = record_.serving;
-    record_.served = record_.serving;
-    record_.phase = Phase::idle;
-    pass_.reset();
-    ending_ = leftovers_ = false;
-    const std::int64_t jobs = record_.posted - record_.posted_before;
-    context_.log(
-        faulted    ? LogLevel::warning
-        : jobs > 0 ? LogLevel::info
-                   : LogLevel::debug,
-        fmt::format("pass {} ended{}: {} done, {} failed", record_.passes,
-                    record_.error.empty() ? "" : " early", jobs - record_.failed, record_.failed));
-  });
+  save(check_letters, [this, not_replayed] { close_pass(*not_replayed); });
+}
+
+void LockHolder::close_pass(std::int64_t not_replayed) {
+  // Workers may still have jobs of an aborted pass. Giving up the lock changes the fencing token,
+  // so that their results are ignored.
+  if (record_.pending > 0) wind_down();
+  record_.posted_before += std::exchange(record_.pending, 0);
+  const bool faulted = !record_.error.empty() || record_.failed > 0;
+  if (faulted && record_.serving > record_.served) record_.faulted = record_.serving;
+  record_.served = record_.serving;
+  record_.phase = Phase::idle;
+  pass_.reset();
+  ending_ = leftovers_ = false;
+  const std::int64_t jobs = record_.posted - record_.posted_before;
+  context_.log(
+      faulted    ? LogLevel::warning
+      : jobs > 0 ? LogLevel::info
+                 : LogLevel::debug,
+      fmt::format("pass {} ended{}: {} done, {} failed", record_.passes,
+                  record_.error.empty() ? "" : " early", jobs - record_.failed, record_.failed));
+  if (not_replayed == 0 || !record_.error.empty()) return;
+  record_.error = fmt::format(
+      "getJobs no longer finds {} of the dead letters, so they were not replayed. To remove them, "
+      "run: covey agent dismiss {} KEY..",
+      not_replayed, context_.settings.id);
 }
 
 void LockHolder::finish() {
@@ -197,18 +227,16 @@ void LockHolder::save(const store::AgentWork& before, runtime::Action done) {
   invariant(record_.passes >= saved_.passes && record_.served >= saved_.served &&
                 record_.posted >= saved_.posted,
             "an agent's record only moves forward");
+  next_recount_ = context_.now() + recount_interval;
   auto write = [before, token = token_, record = record_,
                 letters = std::exchange(unsaved_letters_, {})](AgentTables& tables) mutable {
     require_lock(tables, token);
     if (before) before(tables);
     for (const DeadLetter& letter : letters) tables.put_letter(row_of(letter));
-    if (record.phase == Phase::idle) {
-      tables.remove_letters(LetterMark::revived);
-      tables.clear_jobs();
-    }
+    if (record.phase == Phase::idle) clear_pass(tables, record);
     const store::LetterCounts counts = tables.count_letters(record.passes);
     record.dead_letters = counts.all;
-    record.failed = counts.of_pass;
+    if (record.phase != Phase::idle) record.failed = counts.of_pass;
     tables.save(row_of(record));
     return record;
   };

@@ -24,6 +24,8 @@ class LockHolder {
 
   void advance(const std::optional<Abort>& abort);
   void receive(const std::string& from, const Body& body) { producer_->receive(from, body); }
+  /// An operator may have dismissed dead letters, so their number is read again.
+  void recount_letters() { next_recount_ = {}; }
   /// Stops handing out jobs, and prepares to give up the lock.
   void wind_down() { stage_ = std::max(stage_, Stage::winding_down); }
   /// As `wind_down`, but does not wait for the jobs that are running.
@@ -46,6 +48,7 @@ class LockHolder {
   /// Returns false while jobs that the previous lock holder left in the store are unfinished.
   bool finish_leftovers(const QueueReport& report);
   void end_pass(bool aborted);
+  void close_pass(std::int64_t not_replayed);
   void finish();
   /// Saves the pass record, after running `before` in the same transaction. Only one save may be
   /// under way at a time.
@@ -69,6 +72,7 @@ class LockHolder {
   std::vector<DeadLetter> unsaved_letters_;
   TimePoint accounted_;
   TimePoint next_save_;
+  TimePoint next_recount_;
 };
 
 }  // namespace covey::agents

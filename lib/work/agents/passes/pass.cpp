@@ -87,7 +87,7 @@ void Pass::fetch() {
     unfinished_ = std::move(keys);
     step_ = Step::fetching;
     fetch_deadline_ = context_.now() + settings_.get_jobs_timeout;
-    fetcher_.start({last_key_, first_, record_.phase == Phase::replaying});
+    fetcher_.start({last_key_, first_, replaying()});
   });
 }
 
@@ -96,7 +96,7 @@ Pass::Status Pass::collect() {
   try {
     std::optional<std::vector<Job>> page = fetcher_.collect();
     if (!page) return overdue ? time_out() : Status::going;
-    record_.phase == Phase::replaying ? read_letters() : accept(std::move(*page));
+    accept(std::move(*page));
   } catch (const ConfigError& error) {
     fail(error.what(), 1);
   } catch (const store::Unreachable& error) {
@@ -110,24 +110,6 @@ Pass::Status Pass::collect() {
   }
   if (step_ == Step::resting) context_.host().after({}, [] {});
   return Status::going;
-}
-
-void Pass::read_letters() {
-  step_ = Step::listing;
-  const auto read = [after = last_key_, limit = settings_.buffer](store::AgentTables& tables) {
-    std::vector<Job> jobs;
-    for (store::LetterRow& letter : tables.letters(after, limit, store::LetterMark::to_replay)) {
-      jobs.push_back({std::move(letter.key), std::move(letter.data)});
-    }
-    return jobs;
-  };
-  calls_.with_store(context_.transaction(store::Access::read, read), [this](std::vector<Job> page) {
-    try {
-      accept(std::move(page));
-    } catch (const ConfigError& error) {
-      fail(error.what(), 1);
-    }
-  });
 }
 
 Pass::Status Pass::time_out() {
@@ -156,7 +138,11 @@ void Pass::accept(std::vector<Job> page) {
     // A query may return the same page until its jobs have changed the rows. So it gets one more
     // try after those jobs have ended.
     if (!std::exchange(stalled_, true)) return;
-    return fail("getJobs gives the same records again: it must go on from the last key", 1);
+    // The jobs that a replay leaves out never change their rows.
+    record_.exhausted = replaying();
+    if (!record_.exhausted)
+      fail("getJobs gives the same records again: it must go on from the last key", 1);
+    return;
   }
   stalled_ = false;
   page_end_ = page.back().key;
@@ -167,26 +153,36 @@ void Pass::accept(std::vector<Job> page) {
 }
 
 /// Checks that this node still has the lock before the page is posted, since the query may have
-/// taken a long time.
+/// taken a long time. The same transaction revives the dead letters of the page's jobs.
 void Pass::check_lock() {
+  using store::LetterMark;
   next_ = 0;
-  if (page_.empty()) {
-    last_key_ = page_end_;
-    return;
-  }
+  if (page_.empty()) return start_posting();
   step_ = Step::checking_lock;
+  const bool filters = replaying() && moves_cursor_;
   std::vector<std::string> keys;
   for (Job& job : page_) {
     job.attempt = 1;
     if (record_.dead_letters > 0) keys.push_back(job.key);
   }
   const store::Access access = keys.empty() ? store::Access::read : store::Access::write;
-  auto check = [token = token_, keys = std::move(keys)](store::AgentTables& tables) {
+  auto check = [token = token_, keys = std::move(keys), filters](store::AgentTables& tables) {
     require_lock(tables, token);
-    if (!keys.empty()) tables.raise_marks(keys, store::LetterMark::revived);
+    const std::vector<std::string> revived = tables.raise_marks(
+        keys, filters ? LetterMark::to_replay : LetterMark::dead, LetterMark::revived);
+    return KeySet(revived.begin(), revived.end());
   };
-  calls_.with_store(context_.transaction(access, std::move(check)),
-                    [this] { step_ = Step::ready_to_post; });
+  calls_.with_store(
+      context_.transaction(access, std::move(check)), [this, filters](const KeySet& revived) {
+        if (filters)
+          std::erase_if(page_, [&](const Job& job) { return !revived.contains(job.key); });
+        start_posting();
+      });
+}
+
+void Pass::start_posting() {
+  step_ = page_.empty() ? Step::resting : Step::ready_to_post;
+  if (page_.empty()) last_key_ = page_end_;
 }
 
 void Pass::post() {

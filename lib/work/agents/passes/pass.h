@@ -10,7 +10,8 @@
 namespace covey::agents {
 
 /// Fetches and posts the pages of one pass, starting at `PassRecord::cursor`, and keeps the counts
-/// in that record up to date.
+/// in that record up to date. A replay posts only the jobs whose dead letters are marked for it, so
+/// that it runs no record which getJobs has stopped finding.
 class Pass {
  public:
   enum class Status {
@@ -42,7 +43,7 @@ class Pass {
  private:
   enum class Step {
     resting,
-    listing,  ///< It is reading the unfinished keys, or the dead letters to replay.
+    listing,  ///< It is reading the unfinished keys.
     fetching,
     checking_lock,
     ready_to_post,
@@ -52,10 +53,11 @@ class Pass {
   bool has_room(const QueueReport& queue) const;
   void fetch();
   Status collect();
-  void read_letters();
+  bool replaying() const { return record_.phase == Phase::replaying; }
   Status time_out();
   void accept(std::vector<Job> page);
   void check_lock();
+  void start_posting();
   void post();
   void fail(const std::string& error, int most_tries);
 

@@ -258,7 +258,6 @@ void judge_select(PagedQuery& query, Words all, Words select, bool may_add_order
 
 PagedQuery::PagedQuery(const std::string& sql) : text(sql) {
   const std::vector<Word> words = words_of(sql);
-  bool writes = false;
   for (std::size_t at = 0; at < words.size(); ++at) {
     const bool locking_clause = at > 0 && is_among(words[at - 1], {"for", "key"});
     if (is_among(words[at], {"insert", "update", "delete"}) && !locking_clause) writes = true;

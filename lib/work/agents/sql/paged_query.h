@@ -17,6 +17,7 @@ struct PagedQuery {
 
   std::string text;           ///< With an ORDER BY added, if it needs one and has none.
   bool goes_on = false;       ///< The query binds `:last_key`.
+  bool writes = false;        ///< It inserts, updates or deletes.
   bool spares_a_row = false;  ///< It is safe to ask for one more row than will be used.
   bool sorts_as_key = false;  ///< The keys themselves must rise or fall within a page.
   std::string fault;          ///< Why it would skip rows, if its text alone shows that.

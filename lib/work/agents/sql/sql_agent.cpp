@@ -53,6 +53,14 @@ void SqlAgent::check_execute() {
   queue_table();
 }
 
+void SqlAgent::check_replay() const {
+  if (!paging_.writes) return;
+  throw ConfigError(fmt::format(
+      "agent.{0}.getJobs.sql changes rows, so a replay cannot ask it which dead letters are still "
+      "due. Reset their rows so that it finds them, and run: covey agent trigger {0}",
+      settings_.id));
+}
+
 std::string SqlAgent::queue_table() {
   if (settings_.queue != "store" || statements_.empty()) return {};
   const std::lock_guard lock(queue_table_mutex_);

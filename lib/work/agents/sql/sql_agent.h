@@ -26,6 +26,8 @@ class SqlAgent {
 
   /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it.
   void check_execute();
+  /// Throws `ConfigError` unless the query can be run just to see which records it finds.
+  void check_replay() const;
   /// Throws `ConfigError` if the query is faulty, or would leave rows out.
   std::vector<Job> get_jobs(std::string_view last_key, std::size_t limit);
   /// Runs `first` and then the jobs in one transaction. Returns how long the jobs' statements took.

@@ -61,7 +61,8 @@ Response list_dead_letters(Agents& agents, const Request& request) {
   return json_response(Json::object({{"dead_letters", std::move(letters)}}));
 }
 
-Response replay_dead_letters(Agents& agents, const Request& request) {
+/// Returns the keys of the dead letters that the request names, or none for all.
+std::vector<std::string> chosen_keys(const Request& request) {
   const Json body = request.object({"keys", "all"});
   const Json keys = body.value("keys", Json::array());
   const bool texts =
@@ -69,8 +70,17 @@ Response replay_dead_letters(Agents& agents, const Request& request) {
   if (!texts || keys.empty() != (body.value("all", Json()) == true)) {
     throw ConfigError(R"(give either "keys", an array of strings, or "all": true)");
   }
-  const auto count = agents.replay(request.subject, keys.get<std::vector<std::string>>());
+  return keys.get<std::vector<std::string>>();
+}
+
+Response replay_dead_letters(Agents& agents, const Request& request) {
+  const std::int64_t count = agents.replay(request.subject, chosen_keys(request));
   return json_response(Json::object({{"replayed", count}}));
+}
+
+Response dismiss_dead_letters(Agents& agents, const Request& request) {
+  const std::int64_t count = agents.dismiss(request.subject, chosen_keys(request));
+  return json_response(Json::object({{"dismissed", count}}));
 }
 
 }  // namespace
@@ -99,6 +109,8 @@ void add_agent_routes(Routes& routes, Node& node) {
                     {"after", "limit"}});
   routes.push_back({"POST", "/api/v1/agents/*/replay",
                     [&](const Request& request) { return replay_dead_letters(agents, request); }});
+  routes.push_back({"POST", "/api/v1/agents/*/dismiss",
+                    [&](const Request& request) { return dismiss_dead_letters(agents, request); }});
 }
 
 }  // namespace covey::http

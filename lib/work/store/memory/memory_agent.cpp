@@ -78,24 +78,25 @@ void MemoryAgent::put_letter(const LetterRow& letter) {
   }
 }
 
-std::vector<LetterRow> MemoryAgent::letters(const std::string& after, std::size_t limit,
-                                            LetterMark least) {
+std::vector<LetterRow> MemoryAgent::letters(const std::string& after, std::size_t limit) {
   std::vector<LetterRow> found;
   for (auto at = letters_.upper_bound(after); at != letters_.end() && found.size() < limit; ++at) {
-    if (at->second.mark >= least) found.push_back(at->second.row);
+    found.push_back(at->second.row);
   }
   return found;
 }
 
-std::int64_t MemoryAgent::raise_marks(std::span<const std::string> keys, LetterMark mark) {
-  std::int64_t count = 0;
+std::vector<std::string> MemoryAgent::raise_marks(std::span<const std::string> keys,
+                                                  LetterMark least, LetterMark mark) {
+  std::vector<std::string> raised;
   for (const std::string& key : keys) {
     const auto found = letters_.find(key);
-    if (found == letters_.end() || found->second.mark > mark) continue;
+    if (found == letters_.end() || found->second.mark < least || found->second.mark > mark)
+      continue;
     found->second.mark = mark;
-    ++count;
+    raised.push_back(key);
   }
-  return count;
+  return raised;
 }
 
 std::int64_t MemoryAgent::replace_marks(LetterMark from, LetterMark to) {
@@ -108,14 +109,22 @@ std::int64_t MemoryAgent::replace_marks(LetterMark from, LetterMark to) {
   return count;
 }
 
-void MemoryAgent::remove_letters(LetterMark mark) {
-  std::erase_if(letters_, [&](const auto& entry) { return entry.second.mark == mark; });
+std::int64_t MemoryAgent::remove_marked_letters(LetterMark mark) {
+  return static_cast<std::int64_t>(
+      std::erase_if(letters_, [&](const auto& entry) { return entry.second.mark == mark; }));
+}
+
+std::int64_t MemoryAgent::remove_letters(std::span<const std::string> keys) {
+  const std::int64_t before = std::ssize(letters_);
+  for (const std::string& key : keys) letters_.erase(key);
+  return before - std::ssize(letters_);
 }
 
 LetterCounts MemoryAgent::count_letters(std::int64_t pass) {
   LetterCounts counts{std::ssize(letters_), pass == row_.pass ? unkept_letters_ : 0};
   for (const auto& [key, letter] : letters_) {
     if (letter.pass == pass && letter.mark != LetterMark::revived) ++counts.of_pass;
+    if (letter.mark == LetterMark::to_replay) ++counts.to_replay;
   }
   return counts;
 }

@@ -30,11 +30,12 @@ class MemoryAgent final : public AgentTables {
   void clear_jobs() override;
 
   void put_letter(const LetterRow& letter) override;
-  std::vector<LetterRow> letters(const std::string& after, std::size_t limit,
-                                 LetterMark least) override;
-  std::int64_t raise_marks(std::span<const std::string> keys, LetterMark mark) override;
+  std::vector<LetterRow> letters(const std::string& after, std::size_t limit) override;
+  std::vector<std::string> raise_marks(std::span<const std::string> keys, LetterMark least,
+                                       LetterMark mark) override;
   std::int64_t replace_marks(LetterMark from, LetterMark to) override;
-  void remove_letters(LetterMark mark) override;
+  std::int64_t remove_marked_letters(LetterMark mark) override;
+  std::int64_t remove_letters(std::span<const std::string> keys) override;
   LetterCounts count_letters(std::int64_t pass) override;
 
  private:

@@ -114,7 +114,7 @@ void put(pb::Reply& out, const AgentReply& reply) {
   row.set_record(reply.row.record);
   row.set_holder(reply.row.lock.holder);
   row.set_token(reply.row.lock.token);
-  out.set_replayed(reply.replayed);
+  out.set_matched(reply.matched);
   for (const LetterRow& letter : reply.letters) {
     pb::Letter& copy = *out.add_letters();
     copy.set_key(letter.key);
@@ -137,7 +137,7 @@ AgentReply agent_reply_in(const pb::Reply& in) {
                     row.record(),
                     {.holder = row.holder(), .token = row.token()}},
                    {},
-                   in.replayed()};
+                   in.matched()};
   for (const pb::Letter& letter : in.letters()) {
     reply.letters.push_back({letter.key(), letter.data(), letter.error(), letter.node(),
                              letter.attempts(), letter.failed()});
@@ -180,7 +180,7 @@ PeerRequest decode_request(std::string_view bytes) {
                       .page = {in.after(), in.limit()},
                       .ids = {in.ids().begin(), in.ids().end()},
                       .agent = in.agent(),
-                      .agent_request = {enum_up_to(in.agent_request(), AgentRequest::Kind::replay),
+                      .agent_request = {enum_up_to(in.agent_request(), AgentRequest::Kind::dismiss),
                                         in.after_key(),
                                         in.limit(),
                                         {in.keys().begin(), in.keys().end()}}};

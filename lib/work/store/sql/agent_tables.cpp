@@ -111,13 +111,11 @@ class SqlAgentTables final : public AgentTables {
              sql::Blob{letter.error}, sql::Blob{letter.data}});
   }
 
-  std::vector<LetterRow> letters(const std::string& after, std::size_t limit,
-                                 LetterMark least) override {
+  std::vector<LetterRow> letters(const std::string& after, std::size_t limit) override {
     std::vector<LetterRow> found;
     db_.run(R"(SELECT key, data, error, node, attempts, failed FROM covey_agent_letters
-               WHERE agent = $1 AND key > $2 AND mark >= $3 ORDER BY key LIMIT $4)",
-            {agent_, after, mark_number(least), static_cast<std::int64_t>(limit)},
-            [&](const sql::Row& row) {
+               WHERE agent = $1 AND key > $2 ORDER BY key LIMIT $3)",
+            {agent_, after, static_cast<std::int64_t>(limit)}, [&](const sql::Row& row) {
               found.push_back({row.string(0), row.string(1), row.string(2), row.string(3),
                                row.integer(4), row.integer(5)});
             });
@@ -125,19 +123,20 @@ class SqlAgentTables final : public AgentTables {
   }
 
   // PostgreSQL might plan a join as a scan of the keys for every letter, so this uses a subquery.
-  std::int64_t raise_marks(std::span<const std::string> keys, LetterMark mark) override {
+  std::vector<std::string> raise_marks(std::span<const std::string> keys, LetterMark least,
+                                       LetterMark mark) override {
     sql::Table wanted("agent, key");
     for (const std::string& key : keys) wanted.add({agent_, key});
     std::vector<std::string> found;
     db_.bulk(R"(SELECT r.key FROM {rows} WHERE (SELECT mark FROM covey_agent_letters AS l
-                  WHERE l.agent = r.agent AND l.key = r.key) <= )" +
-                 std::to_string(mark_number(mark)),
+                  WHERE l.agent = r.agent AND l.key = r.key))" +
+                 fmt::format(" BETWEEN {} AND {}", mark_number(least), mark_number(mark)),
              wanted, [&](const sql::Row& row) { found.push_back(row.string(0)); });
     for (const std::string& key : found) {
       db_.run("UPDATE covey_agent_letters SET mark = $3 WHERE agent = $1 AND key = $2",
               {agent_, key, mark_number(mark)});
     }
-    return std::ssize(found);
+    return found;
   }
 
   std::int64_t replace_marks(LetterMark from, LetterMark to) override {
@@ -147,17 +146,30 @@ class SqlAgentTables final : public AgentTables {
     return count;
   }
 
-  void remove_letters(LetterMark mark) override {
-    db_.run("DELETE FROM covey_agent_letters WHERE agent = $1 AND mark = $2",
-            {agent_, mark_number(mark)});
+  std::int64_t remove_marked_letters(LetterMark mark) override {
+    std::int64_t count = 0;
+    db_.run("DELETE FROM covey_agent_letters WHERE agent = $1 AND mark = $2 RETURNING 1",
+            {agent_, mark_number(mark)}, [&](const sql::Row&) { ++count; });
+    return count;
+  }
+
+  std::int64_t remove_letters(std::span<const std::string> keys) override {
+    std::int64_t count = 0;
+    for (const std::string& key : keys) {
+      db_.run("DELETE FROM covey_agent_letters WHERE agent = $1 AND key = $2 RETURNING 1",
+              {agent_, key}, [&](const sql::Row&) { ++count; });
+    }
+    return count;
   }
 
   LetterCounts count_letters(std::int64_t pass) override {
     LetterCounts counts;
-    db_.run(R"(SELECT count(*), count(*) FILTER (WHERE pass = $2 AND mark <> $3)
+    db_.run(
+        R"(SELECT count(*), count(*) FILTER (WHERE pass = $2 AND mark <> $3),
+                 count(*) FILTER (WHERE mark = $4)
                FROM covey_agent_letters WHERE agent = $1)",
-            {agent_, pass, mark_number(LetterMark::revived)},
-            [&](const sql::Row& row) { counts = {row.integer(0), row.integer(1)}; });
+        {agent_, pass, mark_number(LetterMark::revived), mark_number(LetterMark::to_replay)},
+        [&](const sql::Row& row) { counts = {row.integer(0), row.integer(1), row.integer(2)}; });
     return counts;
   }
 
