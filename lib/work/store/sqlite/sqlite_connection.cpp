@@ -10,6 +10,7 @@
 
 #include "store/sql/connection.h"
 #include "store/sql/url.h"
+#include "store/sqlite/checkpointer.h"
 
 namespace covey::store::sql {
 namespace {
@@ -17,6 +18,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int instructions_between_looks = 1000;
+/// The log's length at which a checkpoint runs. The first is SQLite's own default.
+constexpr int default_log_frames = 1000;
+constexpr int store_log_frames = 4000;
 constexpr const char* unknown_parameter = "the statement has an unknown parameter";
 
 void pause_between_tries(Duration waited) {
@@ -121,11 +125,12 @@ class SqliteConnection final : public Connection {
       sqlite3_progress_handler(opened, instructions_between_looks, &SqliteConnection::overdue,
                                this);
     }
+    checkpointer_.emplace(opened, options.foreign ? default_log_frames : store_log_frames);
     if (options.foreign) return;
     use_write_ahead_log();
     script(
         "PRAGMA synchronous=FULL; PRAGMA secure_delete=OFF; PRAGMA temp_store=MEMORY;"
-        "PRAGMA journal_size_limit=67108864; PRAGMA wal_autocheckpoint=4000;");
+        "PRAGMA journal_size_limit=67108864;");
     turnstile_.emplace(path_ + "-turn");
   }
 
@@ -265,6 +270,7 @@ class SqliteConnection final : public Connection {
   Duration timeout_;
   TimePoint busy_since_;
   std::optional<TimePoint> deadline_;
+  std::optional<Checkpointer> checkpointer_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close_v2};
   std::unordered_map<std::string, Prepared> prepared_;
   std::optional<Turnstile> turnstile_;
