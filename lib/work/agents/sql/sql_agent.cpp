@@ -43,7 +43,7 @@ SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
 void SqlAgent::check_execute() {
   try {
     reader_.read([&](sql::Connection& db) {
-      for (const Statement& statement : statements_) db.repeat(statement.text, {});
+      for (const Statement& statement : statements_) db.check(statement.text);
     });
   } catch (const sql::Refused& error) {
     throw ConfigError(blame("executeJob.sql", error));

@@ -115,6 +115,12 @@ class PostgresConnection final : public Connection {
     deliver(end_pipeline(), {});
   }
 
+  void check(const std::string& statement) override {
+    begin_pipeline();
+    require(PQsendPrepare(session(), "", statement.c_str(), 0, nullptr) == 1);
+    deliver(end_pipeline(), {});
+  }
+
  private:
   PGconn* session() const { return session_.get(); }
 

@@ -90,6 +90,8 @@ class Connection {
   virtual void bulk(const std::string& statement, const Table& table, const RowSink& sink) = 0;
   /// Runs a statement once for each `Untyped` value of `$1`, without waiting in between.
   virtual void repeat(const std::string& statement, std::span<const std::string_view> values) = 0;
+  /// Throws `Refused` unless the statement can be compiled against the present tables.
+  virtual void check(const std::string& statement) = 0;
 
   void run(const std::string& statement, std::initializer_list<Value> values = {},
            const RowSink& sink = {}) {

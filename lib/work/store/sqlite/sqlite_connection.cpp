@@ -141,10 +141,10 @@ class SqliteConnection final : public Connection {
     if (turnstile_) turnstile_->enter();
     const int code = execute("BEGIN IMMEDIATE");
     if (turnstile_) turnstile_->leave();
-    check(code);
+    require(code);
   }
 
-  void script(const std::string& statements) override { check(execute(statements.c_str())); }
+  void script(const std::string& statements) override { require(execute(statements.c_str())); }
 
   void query(const std::string& statement, std::span<const Value> values,
              const RowSink& sink) override {
@@ -171,6 +171,12 @@ class SqliteConnection final : public Connection {
       const Value value = Untyped{text};
       step(prepared, {&value, 1}, {});
     }
+  }
+
+  void check(const std::string& statement) override {
+    script("SELECT 1 FROM sqlite_master LIMIT 1");  // SQLite notices a changed schema as it reads.
+    prepared_.erase(statement);
+    prepare(statement);
   }
 
  private:
@@ -205,7 +211,7 @@ class SqliteConnection final : public Connection {
            Clock::now() - start < timeout_) {
       pause_between_tries(Clock::now() - start);
     }
-    check(code);
+    require(code);
   }
 
   int execute(const char* statements) {
@@ -213,7 +219,7 @@ class SqliteConnection final : public Connection {
     return sqlite3_exec(database_.get(), statements, nullptr, nullptr, nullptr);
   }
 
-  void check(int code) const {
+  void require(int code) const {
     if (code == SQLITE_OK || code == SQLITE_DONE) return;
     const char* cause = sqlite3_errmsg(database_.get());
     switch (code) {
@@ -240,8 +246,8 @@ class SqliteConnection final : public Connection {
     if (const auto found = prepared_.find(text); found != prepared_.end()) return found->second;
     deadline_.reset();
     sqlite3_stmt* statement = nullptr;
-    check(sqlite3_prepare_v3(database_.get(), text.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
-                             &statement, nullptr));
+    require(sqlite3_prepare_v3(database_.get(), text.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
+                               &statement, nullptr));
     Prepared prepared{{statement, sqlite3_finalize}, {}};
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); ++i) {
       const char* name = sqlite3_bind_parameter_name(statement, i);
@@ -257,13 +263,13 @@ class SqliteConnection final : public Connection {
     int index = 0;
     for (const std::size_t source : prepared.sources) {
       if (source >= values.size()) throw Refused(unknown_parameter, false);
-      check(std::visit(SqliteBinder{running.get(), ++index}, values[source]));
+      require(std::visit(SqliteBinder{running.get(), ++index}, values[source]));
     }
     int code = SQLITE_OK;
     while ((code = sqlite3_step(running.get())) == SQLITE_ROW) {
       if (sink) sink(SqliteRow(running.get()));
     }
-    check(code);
+    require(code);
   }
 
   std::string path_;
