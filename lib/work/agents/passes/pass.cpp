@@ -13,8 +13,7 @@ namespace covey::agents {
 namespace {
 
 constexpr int fetch_tries = 3;
-/// With the default delay, a database may be away for about a quarter of an hour.
-constexpr int fetch_tries_while_unreachable = 20;
+constexpr Duration least_outage_pause = std::chrono::milliseconds(200);
 /// Without bulk sending a page is thousands of posts, which must not hold up the loop.
 constexpr int most_posts_at_once = 1000;
 constexpr std::size_t max_page_ends = 10000;
@@ -74,8 +73,8 @@ bool Pass::has_room(const QueueReport& queue) const {
 }
 
 void Pass::account(Duration elapsed) {
-  const bool fetching = step_ == Step::listing || step_ == Step::fetching ||
-                        (record_.fetch_failures > 0 && !record_.exhausted);
+  const bool fetching =
+      step_ == Step::listing || step_ == Step::fetching || (!error_.empty() && !record_.exhausted);
   (fetching                 ? record_.fetching
    : step_ != Step::resting ? record_.posting
                             : record_.executing) += elapsed;
@@ -102,7 +101,9 @@ Pass::Status Pass::collect() {
   } catch (const store::Unreachable& error) {
     // The database cancels a query at the same deadline. That is a timeout, not an outage.
     if (overdue) return time_out();
-    fail(fmt::format("getJobs: {}", error.what()), fetch_tries_while_unreachable);
+    step_ = Step::resting;
+    error_ = fmt::format("getJobs waits for its database: {}", error.what());
+    retry_at_ = context_.now() + std::max(back_off(settings_, ++outages_), least_outage_pause);
   } catch (const std::exception& error) {
     fail(fmt::format("getJobs: {}", error.what()), fetch_tries);
   } catch (...) {
@@ -124,7 +125,7 @@ void Pass::accept(std::vector<Job> page) {
   std::ranges::for_each(page, check_job);
   step_ = Step::resting;
   record_.last_fetch = context_.wall_time();
-  record_.fetch_failures = 0;
+  record_.fetch_failures = outages_ = 0;
   error_.clear();
   // A query with >= gives the last key again, which is new only if it is the first key.
   if (!std::exchange(first_, false) || last_key_ != settings_.first_key) {

@@ -76,6 +76,7 @@ class Pass {
   TimePoint retry_at_;
   KeySet unfinished_;  ///< The keys that were unfinished when the latest fetch began.
   KeySet page_ends_;
+  int outages_ = 0;  ///< How many fetches in a row have found the database away.
   bool first_ = true;
   bool stalled_ = false;  ///< The last page ended at the same key as an earlier one.
 

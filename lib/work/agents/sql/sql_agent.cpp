@@ -42,7 +42,7 @@ SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
 
 void SqlAgent::check_execute() {
   try {
-    reader_.read([&](sql::Connection& db) {
+    writer_.read([&](sql::Connection& db) {
       for (const Statement& statement : statements_) db.check(statement.text);
     });
   } catch (const sql::Refused& error) {
@@ -132,16 +132,27 @@ SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
 }
 
 Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work& first) {
+  enum class Stage { beginning, statements, commit };
+  Stage stage = Stage::beginning;
   Duration took{};
   try {
     writer_.write([&](sql::Connection& db) {
+      stage = Stage::beginning;
       if (first) first(db);
+      stage = Stage::statements;
       const TimePoint start = Clock::now();
       run(db, jobs);
       took = Clock::now() - start;
+      stage = Stage::commit;
     });
   } catch (const sql::Refused& error) {
-    throw sql::Refused(blame("executeJob.sql", error), error.duplicate_key);
+    if (stage == Stage::beginning) throw Error(blame("database", error));
+    throw sql::Refused(blame("executeJob.sql", error), error.duplicate_key, error.caused_by_values);
+  } catch (const sql::Unwritable&) {
+    throw;
+  } catch (const store::Unreachable& error) {
+    if (stage == Stage::statements) throw Interrupted(error.what());
+    throw;
   }
   return took;
 }
@@ -165,10 +176,6 @@ void SqlAgent::run(sql::Connection& db, std::span<const Job> jobs) const {
       db.query(statement.text, values, {});
     }
   }
-}
-
-void SqlAgent::probe() {
-  writer_.write([](sql::Connection&) {});
 }
 
 std::string SqlAgent::blame(const char* key, const std::exception& error) const {

@@ -14,6 +14,13 @@
 
 namespace covey::agents {
 
+/// A job's statement was cut short, as by a timeout or a lost connection. The cause may lie in the
+/// job or in the database.
+class Interrupted : public Error {
+ public:
+  using Error::Error;
+};
+
 /// An agent's `getJobs.sql` and `executeJob.sql`. Thread-safe. A statement that the database
 /// refuses is reported with the key that holds it.
 class SqlAgent {
@@ -24,16 +31,17 @@ class SqlAgent {
   /// Returns this node's claims on the jobs' database.
   Claims& claims() const { return *claims_; }
 
-  /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it.
+  /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it. Throws
+  /// `store::Unreachable` if the database is away or, on PostgreSQL, one of the tables is locked.
   void check_execute();
   /// Throws `ConfigError` unless the query can be run just to see which records it finds.
   void check_replay() const;
   /// Throws `ConfigError` if the query is faulty, or would leave rows out.
   std::vector<Job> get_jobs(std::string_view last_key, std::size_t limit);
   /// Runs `first` and then the jobs in one transaction. Returns how long the jobs' statements took.
+  /// Throws `Refused` for a fault of the jobs, `Interrupted` for what may be one, and another
+  /// exception for what is not.
   Duration execute(std::span<const Job> jobs, const store::sql::Database::Work& first);
-  /// Throws unless a transaction could be run now.
-  void probe();
 
   /// Returns the name by which the jobs' transactions reach the table of the store's queue. It is
   /// empty unless the agent uses that queue and the jobs' database is the store. Throws

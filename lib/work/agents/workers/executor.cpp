@@ -1,9 +1,12 @@
 #include "agents/workers/executor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "agents/sql/sql_agent.h"
 #include "runtime/command.h"
+#include "runtime/environment_fault.h"
 #include "store/sql/agent_tables.h"
 
 namespace covey::agents {
@@ -20,19 +23,6 @@ std::string current_error() {
     return std::string(std::string_view(error.what()).substr(0, max_error_bytes));
   } catch (...) {
     return "executeJob threw something that is no std::exception";
-  }
-}
-
-/// Whether the exception being handled may have nothing to do with the jobs.
-bool may_be_outage() {
-  try {
-    throw;
-  } catch (const store::sql::Refused&) {
-    return false;
-  } catch (const store::Fenced&) {
-    throw;
-  } catch (...) {
-    return true;
   }
 }
 
@@ -63,7 +53,8 @@ void Executor::run() {
     report_.interruption = refusal.what();
     report_.claim_refused = true;
   } catch (const std::exception& error) {
-    report_.interruption = error.what();
+    report_.interruption = fmt::format("{} cannot run jobs, so they wait or go to other nodes: {}",
+                                       criteria_.node, error.what());
   }
 }
 
@@ -76,6 +67,8 @@ void Executor::run_each() {
     const Job& job = report_.batch.jobs[result.handled];
     try {
       settings_.command.empty() ? settings_.code.execute_job(criteria_, job) : run_command(job);
+    } catch (const runtime::EnvironmentFault&) {
+      throw;
     } catch (...) {
       if (criteria_.cancelled()) return;
       result.failures.push_back({result.handled, current_error()});
@@ -104,19 +97,44 @@ void Executor::run_together(std::size_t count) {
   if (!open_) return;
   BatchResult& result = report_.result;
   const auto jobs = std::span<const Job>(report_.batch.jobs).subspan(result.handled, count);
-  try {
-    sql_ != nullptr ? run_sql(jobs) : settings_.code.execute_jobs(criteria_, jobs);
+  std::optional<std::string> error = sql_ != nullptr ? try_sql(jobs) : try_handler(jobs);
+  if (!error) {
     result.handled += count;
     return;
-  } catch (...) {
-    if (criteria_.cancelled()) return;
-    // A timeout is the job's own fault only if the database works otherwise.
-    if (sql_ != nullptr && may_be_outage()) sql_->probe();
-    if (count == 1) return result.failures.push_back({result.handled++, current_error()});
   }
+  if (criteria_.cancelled()) return;
+  if (count == 1) return result.failures.push_back({result.handled++, std::move(*error)});
   const std::size_t end = result.handled + count;
   run_together(count / 2);
   run_together(end - result.handled);
+}
+
+std::optional<std::string> Executor::try_handler(std::span<const Job> jobs) const {
+  try {
+    settings_.code.execute_jobs(criteria_, jobs);
+    return std::nullopt;
+  } catch (...) {
+    return current_error();
+  }
+}
+
+/// A job is blamed only if its statements still compile, which shows that the database answers and
+/// that their tables are there. An outage may have ended just before that check, so a job that was
+/// interrupted runs once more.
+std::optional<std::string> Executor::try_sql(std::span<const Job> jobs) {
+  for (bool last_try = jobs.size() > 1;; last_try = true) {
+    try {
+      run_sql(jobs);
+      return std::nullopt;
+    } catch (const store::sql::Refused& refusal) {
+      if (!refusal.caused_by_values) sql_->check_execute();
+      return current_error();
+    } catch (const Interrupted&) {
+      if (criteria_.cancelled()) return current_error();
+      sql_->check_execute();
+      if (last_try) return current_error();
+    }
+  }
 }
 
 /// Where the jobs' database is the store, their transaction also takes them out of the queue.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -36,6 +37,9 @@ class Executor {
   void run_command(const Job& job) const;
   /// Runs the next `count` jobs together or, if that fails, as two halves.
   void run_together(std::size_t count);
+  /// Each of these returns the error if the jobs fail, and throws if the fault is not theirs.
+  std::optional<std::string> try_handler(std::span<const Job> jobs) const;
+  std::optional<std::string> try_sql(std::span<const Job> jobs);
   void run_sql(std::span<const Job> jobs);
 
   const Context& context_;

@@ -175,10 +175,11 @@ class PostgresConnection final : public Connection {
     if (state.empty()) disconnect(first_line(PQresultErrorMessage(failure)));
     const auto cause = first_line(PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY));
     if (state.starts_with("40")) throw Contended(fmt::format("{}: {}", location_, cause));
-    // These errors are temporary: a failed connection, a lack of resources, a shutdown or
-    // timeout, a system error, an unavailable lock, an idle timeout, and a primary that
-    // has become read-only.
-    if (in_classes(state, {"08", "53", "57", "58", "55P03", "25P03", "25006"})) disconnect(cause);
+    if (in_classes(state, {"25006", "53100", "58"}))
+      throw Unwritable(fmt::format("{}: {}", location_, cause));
+    // These errors are temporary too: a failed connection, a lack of resources, a shutdown or
+    // timeout, an unavailable lock, and an idle timeout.
+    if (in_classes(state, {"08", "53", "57", "55P03", "25P03"})) disconnect(cause);
     // These are caused by the data: a bad value, a constraint, a limit, and a trigger's exception.
     throw Refused(cause, state == "23505", in_classes(state, {"22", "23", "44", "54", "P0"}));
   }

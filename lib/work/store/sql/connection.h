@@ -30,6 +30,12 @@ class Refused : public Error {
   bool caused_by_values;  ///< The same statement may succeed for other rows.
 };
 
+/// The database is read-only, full or locked, or cannot use its files, whatever the statement.
+class Unwritable : public Unreachable {
+ public:
+  using Unreachable::Unreachable;
+};
+
 /// The transaction lost a race for locks and was rolled back.
 class Contended : public Unreachable {
  public:

@@ -110,7 +110,9 @@ struct SqliteBinder {
 class SqliteConnection final : public Connection {
  public:
   explicit SqliteConnection(const ConnectOptions& options)
-      : path_(sqlite_path(options.url)), timeout_(options.timeout) {
+      : path_(sqlite_path(options.url)),
+        timeout_(options.timeout),
+        runs_users_sql_(options.interrupt) {
     sqlite3* opened = nullptr;
     const int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (options.create ? SQLITE_OPEN_CREATE : 0);
@@ -222,12 +224,17 @@ class SqliteConnection final : public Connection {
   void require(int code) const {
     if (code == SQLITE_OK || code == SQLITE_DONE) return;
     const char* cause = sqlite3_errmsg(database_.get());
+    // A store in such a state stops its node, but an agent waits until its file has been mended.
+    if (runs_users_sql_ &&
+        (code == SQLITE_READONLY || code == SQLITE_CORRUPT || code == SQLITE_PERM))
+      throw Unwritable(fmt::format("{}: {}", path_, cause));
     switch (code) {
       case SQLITE_BUSY:
-      case SQLITE_LOCKED:
       case SQLITE_IOERR:
       case SQLITE_FULL:
       case SQLITE_CANTOPEN:
+        throw Unwritable(fmt::format("{}: {}", path_, cause));
+      case SQLITE_LOCKED:
       case SQLITE_PROTOCOL:
       case SQLITE_NOMEM:
         throw Unreachable(fmt::format("{}: {}", path_, cause));
@@ -274,6 +281,7 @@ class SqliteConnection final : public Connection {
 
   std::string path_;
   Duration timeout_;
+  bool runs_users_sql_;
   TimePoint busy_since_;
   std::optional<TimePoint> deadline_;
   std::optional<Checkpointer> checkpointer_;
