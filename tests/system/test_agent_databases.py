@@ -112,7 +112,7 @@ class OutagesOfPostgres(Outages):
             session.stdout.readline()
         self.check_waits_in_mid_pass(lock, "cannot run jobs", session.stdin.close)
 
-    def test_away_for_any_number_of_fetches(self):
+    def test_away(self):
         server = self.enterContext(PrivatePostgres())
         self.database = server.database()
         self.prepare()

@@ -54,6 +54,19 @@ class Commands(AgentTest):
         self.wait_for_pass(throttled, ticket)
         self.assertEqual([job.node for job in self.jobs()], ["b"] * 10)
 
+    def test_a_node_without_the_program_says_so_and_leaves_the_jobs_until_it_has_it(self):
+        self.commands(5)
+        self.agent(maxAttempts=1)
+        lacking = self.node("a", {"agent.work.executeJob.command": "./later"})
+        self.wait_for_status(lacking, lambda status: "a cannot run jobs" in status["error"], "the complaint")
+        other = self.node("b")
+        self.assertEqual(self.run_pass(other)["done"], 5)
+        other.stop()
+        ticket = self.trigger(lacking)
+        (self.folder / "later").symlink_to("job")
+        status = self.wait_for_pass(lacking, ticket)
+        self.assertEqual((status["done"], status["dead_letters"], status["error"]), (5, 0, ""))
+
     def test_config_check_reports_the_agents_keys(self):
         self.orders(1)
         self.agent(executeJob_sql=COUNT_RUN, treads=4, queue="amqp://covey:hunter2@broker.example")

@@ -1,4 +1,5 @@
 #include "agent_scene.h"
+#include "runtime/environment_fault.h"
 
 namespace covey::test {
 namespace {
@@ -65,6 +66,43 @@ TEST_CASE("a rolling restart triggers nothing") {
   }
   scene.time.run_for(1min);
   CHECK(scene.status("a").passes == 1);
+}
+
+TEST_CASE("a node that cannot start jobs says why, uses up no attempt, and leaves them to others") {
+  AgentScene scene;
+  SUBCASE("group") scene.agent().queue = "group";
+  SUBCASE("store") scene.agent().queue = "store";
+  SUBCASE("broker") scene.agent().queue = "amqp://broker";
+  scene.agent().max_attempts = 1;
+  scene.fill(20, 1ms);
+  scene.on_job = [](const Criteria& criteria, const Job&) {
+    if (criteria.node == "a") throw runtime::EnvironmentFault("too many open files");
+  };
+  scene.join("a");
+  const std::int64_t ticket = scene.trigger("a");
+  scene.time.run_for(1min);
+  CHECK(scene.status("a").error.ends_with("too many open files"));
+  CHECK(scene.logged("a", "too many open files") == 1);
+  scene.join("b");
+  CHECK(scene.await("a", ticket).done == 20);
+  scene.time.run_for(1s);
+  CHECK(scene.status("a").error.empty());
+}
+
+TEST_CASE("getJobs waits for its database however long that is away") {
+  AgentScene scene;
+  scene.fill(3, 1ms);
+  bool away = true;
+  scene.agent().code.get_jobs = [&, real = scene.agent().code.get_jobs](auto&&... arguments) {
+    if (away) throw store::Unreachable("refused");
+    return real(arguments...);
+  };
+  scene.join("a");
+  const std::int64_t ticket = scene.trigger("a");
+  scene.time.run_for(30min);
+  CHECK(scene.status("a").error == "getJobs waits for its database: refused");
+  away = false;
+  CHECK(scene.await("a", ticket).done == 3);
 }
 
 }  // namespace

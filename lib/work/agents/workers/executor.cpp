@@ -32,6 +32,10 @@ bool has_batch_handler(const AgentSettings& settings) {
   return settings.execute_sql.empty() && settings.command.empty() && settings.code.execute_jobs;
 }
 
+std::string cannot_run_jobs(const std::string& node, const std::string& cause) {
+  return fmt::format("{} cannot run jobs, so they wait or go to other nodes: {}", node, cause);
+}
+
 Executor::Executor(const Context& context, const std::atomic<bool>& open, Report& report)
     : context_(context),
       settings_(context.settings),
@@ -53,8 +57,7 @@ void Executor::run() {
     report_.interruption = refusal.what();
     report_.claim_refused = true;
   } catch (const std::exception& error) {
-    report_.interruption = fmt::format("{} cannot run jobs, so they wait or go to other nodes: {}",
-                                       criteria_.node, error.what());
+    report_.interruption = cannot_run_jobs(criteria_.node, error.what());
   }
 }
 

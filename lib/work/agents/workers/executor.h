@@ -51,6 +51,8 @@ class Executor {
   Report& report_;
 };
 
+/// Returns the error to show for a fault that is no job's.
+std::string cannot_run_jobs(const std::string& node, const std::string& cause);
 /// Whether the agent's jobs go to a C++ function that takes many at once.
 bool has_batch_handler(const AgentSettings& settings);
 

@@ -22,7 +22,9 @@ void Workers::advance(bool open) {
   const auto threads = static_cast<std::size_t>(context_.settings.threads);
   open_ = open;
   if (context_.state.record.phase == Phase::idle) trouble_.clear();
-  const bool takes = open && threads > 0 && context_.now() >= resting_until_;
+  if (threads > 0) program_.advance();
+  const bool takes =
+      open && threads > 0 && program_.fault().empty() && context_.now() >= resting_until_;
   while (takes && running_.size() < threads) {
     std::optional<JobBatch> batch = consumer_->take(batch_size_);
     if (!batch) break;
@@ -39,6 +41,11 @@ void Workers::advance(bool open) {
   consumer_->advance({takes, threads - running_.size(), batch_size_});
 }
 
+std::string Workers::trouble() const {
+  if (!program_.fault().empty()) return program_.fault();
+  return trouble_.empty() ? consumer_->trouble() : trouble_;
+}
+
 runtime::StoreCall Workers::stop() {
   for (Executor::Report& report : std::exchange(running_, {})) finish(std::move(report));
   context_.send_to_lock_holder(Leaving{});
@@ -53,7 +60,10 @@ void Workers::finish(Executor::Report report) {
   if (!has_batch_handler(context_.settings)) adapt(report.result.handled, report.busy);
   if (!report.interruption.empty() || report.result.handled > 0)
     context_.report(trouble_, report.interruption);
-  if (!report.interruption.empty()) resting_until_ = context_.now() + rest_after_interruption;
+  if (!report.interruption.empty()) {
+    resting_until_ = context_.now() + rest_after_interruption;
+    program_.repeat();
+  }
   if (report.claim_refused)
     context_.send_to_lock_holder(Abort{report.interruption, context_.state.record.passes});
   consumer_->settle(std::move(report.batch), std::move(report.result));

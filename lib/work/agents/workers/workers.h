@@ -6,6 +6,7 @@
 
 #include "agents/queues/job_queue.h"
 #include "agents/workers/executor.h"
+#include "agents/workers/program_check.h"
 
 namespace covey::agents {
 
@@ -29,7 +30,7 @@ class Workers {
   /// How many jobs have succeeded here.
   std::int64_t done() const { return done_; }
   /// Why they run no jobs, or empty.
-  std::string trouble() const { return trouble_.empty() ? consumer_->trouble() : trouble_; }
+  std::string trouble() const;
 
  private:
   using Running = std::list<Executor::Report>;
@@ -40,6 +41,7 @@ class Workers {
   Context& context_;
   const std::unique_ptr<JobConsumer> consumer_;
   runtime::Calls calls_ = context_.calls();
+  ProgramCheck program_{context_};
   std::atomic<bool> open_ = false;
   Running running_;  ///< Each belongs to a worker thread until that has ended.
   std::size_t batch_size_;
