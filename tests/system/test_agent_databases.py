@@ -1,10 +1,8 @@
 """Agents on the jobs' databases that people really have: changed, in LATIN1, out of order, and behind PgBouncer."""
 
 import contextlib
-import os
 import sqlite3
 import subprocess
-import unittest
 
 from support.agents import ALL_ORDERS, COUNT_RUN, AgentTest
 from support.postgres import PrivatePgBouncer, PrivatePostgres, query, shared_postgres
@@ -157,3 +155,65 @@ class OutagesOfSqlite(Outages):
         self.sql(f"INSERT INTO room VALUES ({2 ** 63 - 1})")  # Further rows fail with SQLITE_FULL.
         self.agent(executeJob_sql=f"{COUNT_RUN}; INSERT INTO room DEFAULT VALUES")
         self.check_waits("full", lambda: (self.sql("DELETE FROM room"), self.sql("DELETE FROM sqlite_sequence")))
+
+
+class BehindPgBouncer:
+    def setUp(self):
+        super().setUp()
+        self.direct = shared_postgres().database()
+        pooler = self.enterContext(PrivatePgBouncer(shared_postgres(), self.mode))
+        self.settings["store.url"] = self.database = pooler.url(self.direct)
+
+    def sql(self, statement):
+        return query(self.direct, statement)
+
+    def advisory_locks(self):
+        return int(self.sql("SELECT count(*) FROM pg_locks JOIN pg_database AS d ON d.oid = database"
+                            " WHERE locktype = 'advisory' AND datname = current_database()")[0][0])
+
+    def test_three_nodes_with_four_agents_share_a_pool_of_twenty(self):
+        names = ["a1", "a2", "a3", "a4"]
+        for number, name in enumerate(names, 1):
+            self.sql(f"CREATE TABLE {name} AS SELECT generate_series(1, 3000) AS id, 0 AS sum;"
+                     f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
+            keys = {"getJobs.sql": ALL_ORDERS.replace("orders", name), "firstKey": 0, "triggerOnStart": "false",
+                    "executeJob.sql": f"UPDATE {name} SET sum = sum + {number} WHERE id = :key", "batchSize": 20,
+                    "numRecordsToBuffer": 500}
+            self.settings |= {f"agent.{name}.{key}": value for key, value in keys.items()}
+        self.settings = {key: value for key, value in self.settings.items() if not key.startswith("agent.work.")}
+        nodes = self.cluster("a", "b", "c")
+        for name in names:
+            nodes[0].api(f"agents/{name}/trigger", b"")
+        wait_until(lambda: all(agent["served"] == 1 for agent in nodes[0].api("agents")["agents"]), "the passes")
+        for number, name in enumerate(names, 1):
+            self.assertEqual(self.sql(f"SELECT sum, count(*) FROM {name} GROUP BY sum"), [[str(number), "3000"]])
+
+    def test_a_claim_outlasts_its_renewal_keeps_another_cluster_out_and_ends_with_its_node(self):
+        self.commands(5)
+        first = self.node("a")
+        self.run_pass(first)
+        began = ("SELECT xact_start FROM pg_stat_activity JOIN pg_locks USING (pid)"
+                 " WHERE locktype = 'advisory' AND datname = current_database()")
+        before = wait_until(lambda: self.sql(began), "the claim")
+        wait_until(lambda: self.sql(began) not in ([], before), "its renewal")
+        second = self.node("b", {"store.url": "sqlite:other.db"})
+        self.assertIn("another cluster runs agent work", self.command(second, "trigger", "--wait", status=1).stderr)
+        first.kill()
+        wait_until(lambda: self.advisory_locks() == 0, "the end of the claim")
+        self.command(second, "trigger", "--wait")
+        self.assertEqual(len(self.jobs()), 10)
+
+    def test_the_store_is_recognised_through_the_pooler(self):
+        self.orders(50)
+        self.agent(executeJob_sql=COUNT_RUN)
+        self.settings["store.url"] = self.direct
+        status = self.run_pass(self.node("a"))
+        self.assertEqual((status["queue"], status["done"], status["error"]), ("store", 50, ""))
+
+
+class InSessionMode(BehindPgBouncer, AgentTest):
+    mode = "session"
+
+
+class InTransactionMode(BehindPgBouncer, AgentTest):
+    mode = "transaction"

@@ -14,26 +14,30 @@ constexpr Duration fingerprint_interval = std::chrono::seconds(1);
 
 }  // namespace
 
+Engine::Database::Database(const std::string& url, runtime::StoreCallQueue& queue)
+    : shared(std::make_shared<JobsDatabase>(url)), renewals(queue, {}) {}
+
 Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, runtime::Host& host)
     : node_{host, lease, options.identity, options.store_outlives_node, options.broker},
       // Errors are dropped here, because the node already reports an unreachable store.
       calls_(node_.store_calls, [](const std::string&) {}) {
-  std::map<std::string, std::shared_ptr<Claims>> by_database;
   for (const AgentSettings& settings : options.agents) {
     std::shared_ptr<SqlAgent> sql;
     if (!settings.database.empty()) {
-      std::shared_ptr<Claims>& claims = by_database[settings.database];
-      if (!claims) claims = std::make_shared<Claims>(settings.database);
-      sql = std::make_shared<SqlAgent>(settings, options.store_url, claims);
-      if (options.store_outlives_node) claims_[settings.id] = claims;
+      const auto& database =
+          databases_.try_emplace(settings.database, settings.database, node_.store_calls)
+              .first->second.shared;
+      sql = std::make_shared<SqlAgent>(settings, options.store_url, database);
+      if (options.store_outlives_node) fingerprinted_[settings.id] = database;
     }
     agents_.try_emplace(settings.id, settings, std::move(sql), node_);
   }
 }
 
 void Engine::advance(Mode mode) {
-  if (!claims_.empty()) read_fingerprint();
-  if (!claims_.empty() && !has_fingerprint_ && mode != Mode::draining) return;
+  renew_claims();
+  if (!fingerprinted_.empty()) read_fingerprint();
+  if (!fingerprinted_.empty() && !has_fingerprint_ && mode != Mode::draining) return;
   for (auto& [id, agent] : agents_) agent.advance(mode);
 }
 
@@ -41,11 +45,20 @@ void Engine::read_fingerprint() {
   if (!calls_.idle() || node_.host.now() < next_fingerprint_) return;
   next_fingerprint_ = node_.host.now() + fingerprint_interval;
   calls_.with_store(
-      [claims = claims_](store::Store& store) {
+      [databases = fingerprinted_](store::Store& store) {
         const std::string fingerprint = store.fingerprint();
-        for (const auto& [agent, one] : claims) one->set_cluster(agent, fingerprint);
+        for (const auto& [agent, one] : databases) one->claims().set_cluster(agent, fingerprint);
       },
       [this] { has_fingerprint_ = true; });
+}
+
+void Engine::renew_claims() {
+  for (auto& [url, database] : databases_) {
+    if (!database.renewals.idle() || node_.host.now() < database.next_renewal) continue;
+    database.next_renewal = node_.host.now() + ClaimLocks::renewal_interval;
+    database.renewals.execute([shared = database.shared] { shared->claims().renew(); }, [] {},
+                              runtime::AtStop::abandon);
+  }
 }
 
 void Engine::on_message(const std::string& from, std::string_view data) {

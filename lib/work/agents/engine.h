@@ -10,7 +10,7 @@
 
 namespace covey::agents {
 
-class Claims;
+class JobsDatabase;
 
 struct EngineOptions {
   /// Each agent must already have been opened with `Store::open_agent`.
@@ -45,13 +45,23 @@ class Engine {
   LocalAgent& find(const std::string& id);
 
  private:
+  struct Database {
+    Database(const std::string& url, runtime::StoreCallQueue& queue);
+
+    const std::shared_ptr<JobsDatabase> shared;
+    runtime::Calls renewals;
+    TimePoint next_renewal;
+  };
+
   void read_fingerprint();
+  void renew_claims();
 
   LocalNode node_;
   std::map<std::string, LocalAgent> agents_;
-  /// The database claims of each SQL agent. They name the cluster by the store's fingerprint, so
-  /// this is empty with a memory store.
-  std::map<std::string, std::shared_ptr<Claims>> claims_;
+  std::map<std::string, Database> databases_;  ///< By URL.
+  /// The database of each SQL agent whose claim names the cluster by the store's fingerprint. It is
+  /// empty with a memory store.
+  std::map<std::string, std::shared_ptr<JobsDatabase>> fingerprinted_;
   runtime::Calls calls_;
   bool has_fingerprint_ = false;
   TimePoint next_fingerprint_;

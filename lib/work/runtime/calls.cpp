@@ -29,6 +29,18 @@ void StoreCallQueue::start_next() {
                    });
 }
 
+void Calls::run(Action work, Action done, AtStop at_stop) {
+  ++under_way_;
+  host_.execute(
+      std::move(work),
+      [this, alive = std::weak_ptr(alive_), done = std::move(done)] {
+        if (alive.expired()) return;
+        --under_way_;
+        done();
+      },
+      at_stop);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): each repeat is made from the loop
 void Calls::repeat_until_done(StoreCallQueue::Kind kind, const std::shared_ptr<StoreCall>& call,
                               Action done) {

@@ -69,18 +69,18 @@ class Calls {
   /// Has a worker thread run `work`, which must not throw, and gives what it returns to `done`.
   template <typename Work, typename Done>
   void execute(Work work, Done done, AtStop at_stop = AtStop::wait) {
-    const auto value = std::make_shared<std::invoke_result_t<Work&>>();
-    ++under_way_;
-    host_.execute([value, work = std::move(work)]() mutable { *value = work(); },
-                  [this, alive = std::weak_ptr(alive_), value, done = std::move(done)]() mutable {
-                    if (alive.expired()) return;
-                    --under_way_;
-                    done(std::move(*value));
-                  },
-                  at_stop);
+    using Value = std::invoke_result_t<Work&>;
+    if constexpr (std::is_void_v<Value>) {
+      run(std::move(work), std::move(done), at_stop);
+    } else {
+      const auto value = std::make_shared<Value>();
+      run([value, work = std::move(work)]() mutable { *value = work(); },
+          [value, done = std::move(done)]() mutable { done(std::move(*value)); }, at_stop);
+    }
   }
 
  private:
+  void run(Action work, Action done, AtStop at_stop);
   void repeat_until_done(StoreCallQueue::Kind kind, const std::shared_ptr<StoreCall>& call,
                          Action done);
 

@@ -69,6 +69,7 @@ TEST_CASE("a wrong key is refused by name, with the cause") {
       {"agent.a.getJobs.sql", "", "is needed"},
       {"agent.a.executeJob.sql", "SELECT 'open", "never closed"},
       {"agent.a.executeJob.sql", "BEGIN; SELECT :key", "leave BEGIN out"},
+      {"agent.a.executeJob.sql", "SET search_path = shop; SELECT :key", "write SET LOCAL"},
       {"agent.a.executeJob.sql", "SELECT $1", "by name"},
       {"agent.a.executeJob.sql", " ; -- later", "no statement"},
       {"agent.a.executeJob.command", "true", "not both"},

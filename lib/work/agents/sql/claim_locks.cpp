@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <set>
 #include <system_error>
 
 #include "store/sql/url.h"
@@ -13,25 +14,38 @@
 namespace covey::agents {
 namespace {
 
-/// Implements the claims as advisory locks of one PostgreSQL session.
+/// Implements the claims as advisory locks of an open transaction. A pooler keeps a transaction on
+/// one server connection, whereas a session's locks would pass to its other clients. Each renewal
+/// begins a new transaction, so that none grows old.
 class PostgresClaimLocks final : public ClaimLocks {
  public:
   explicit PostgresClaimLocks(const std::string& url)
       : session_(store::sql::connect_postgres({.url = url, .foreign = true})) {
-    // The server would otherwise keep the locks of a host that has vanished for two hours.
-    session_->script(
-        "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
-        "SET tcp_keepalives_count = 3");
+    begin();
   }
 
-  bool intact() override { return session_->reusable(); }
+  bool intact() override {
+    if (Clock::now() < last_answer_ + std::chrono::seconds(1)) return true;
+    try {
+      script("SELECT 1");
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  void renew() override {
+    session_->script("ROLLBACK");
+    begin();
+  }
 
   void lock(std::int64_t agent, std::int64_t cluster) override {
-    session_->run("SELECT pg_advisory_lock_shared($1::int, $2::int)", {agent, cluster});
+    held_.emplace(agent, cluster);
+    script(lock_statement(agent, cluster));
   }
 
   void unlock(std::int64_t agent, std::int64_t cluster) override {
-    session_->run("SELECT pg_advisory_unlock_shared($1::int, $2::int)", {agent, cluster});
+    if (held_.erase({agent, cluster}) > 0) renew();
   }
 
   bool has_rival(std::int64_t agent, std::int64_t cluster) override {
@@ -44,7 +58,27 @@ class PostgresClaimLocks final : public ClaimLocks {
   }
 
  private:
+  static std::string lock_statement(std::int64_t agent, std::int64_t cluster) {
+    return fmt::format("SELECT pg_advisory_xact_lock_shared({}, {});", agent, cluster);
+  }
+
+  void begin() {
+    session_->begin();
+    // The server frees the locks of a node that is frozen, or whose host has vanished.
+    std::string statements = fmt::format("SET LOCAL idle_in_transaction_session_timeout = '{}s';",
+                                         6 * renewal_interval.count());
+    for (const auto& [agent, cluster] : held_) statements += lock_statement(agent, cluster);
+    script(statements);
+  }
+
+  void script(const std::string& statements) {
+    session_->script(statements);
+    last_answer_ = Clock::now();
+  }
+
   const std::unique_ptr<store::sql::Connection> session_;
+  std::set<std::pair<std::int64_t, std::int64_t>> held_;
+  TimePoint last_answer_;
 };
 
 /// Implements the claims as locks on single bytes of the SQLite file's folder. The file itself
@@ -62,6 +96,7 @@ class SqliteClaimLocks final : public ClaimLocks {
   SqliteClaimLocks& operator=(const SqliteClaimLocks&) = delete;
 
   bool intact() override { return true; }
+  void renew() override {}
 
   void lock(std::int64_t agent, std::int64_t cluster) override {
     control(F_OFD_SETLK, F_RDLCK, first_byte(agent) + cluster, 1);

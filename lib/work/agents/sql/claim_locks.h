@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -14,10 +15,14 @@ class ClaimLocks {
   /// Both numbers are below this.
   static constexpr std::int64_t range = std::int64_t{1} << 31;
 
+  static constexpr std::chrono::seconds renewal_interval{5};
+
   virtual ~ClaimLocks() = default;
 
   /// False once the locks may have been lost.
   virtual bool intact() = 0;
+  /// Call this every `renewal_interval`. The locks may be free for a moment meanwhile.
+  virtual void renew() = 0;
   virtual void lock(std::int64_t agent, std::int64_t cluster) = 0;
   virtual void unlock(std::int64_t agent, std::int64_t cluster) = 0;
   /// Whether anyone has locked this agent with another cluster's number.

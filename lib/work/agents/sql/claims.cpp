@@ -55,7 +55,7 @@ bool Claims::try_require(const std::string& agent) {
   drop_if_renamed(agent);
   if (locks_ && !locks_->intact()) reset();
   try {
-    return held_.contains(agent) || take(agent);
+    return checked_.contains(agent) || take(agent);
   } catch (const Error&) {
     reset();
     throw;
@@ -67,16 +67,32 @@ bool Claims::take(const std::string& agent) {
   if (!locks_) locks_ = open_claim_locks(url_);
   const std::int64_t number = agent_number(agent);
   const std::int64_t cluster = cluster_of(agent);
-  if (locks_->has_rival(number, cluster)) return false;
-  locks_->lock(number, cluster);
-  if (!locks_->has_rival(number, cluster)) return held_.emplace(agent, cluster).second;
-  locks_->unlock(number, cluster);
+  if (!held_.contains(agent)) {
+    if (locks_->has_rival(number, cluster)) return false;
+    locks_->lock(number, cluster);
+    held_.emplace(agent, cluster);
+  }
+  if (!locks_->has_rival(number, cluster)) return checked_.insert(agent).second;
+  locks_->unlock(number, held_.extract(agent).mapped());
+  checked_.clear();
   return false;
+}
+
+void Claims::renew() {
+  const std::lock_guard lock(mutex_);
+  if (held_.empty()) return reset();
+  checked_.clear();
+  try {
+    locks_->renew();
+  } catch (const Error&) {
+    reset();
+  }
 }
 
 void Claims::reset() {
   locks_.reset();
   held_.clear();
+  checked_.clear();
 }
 
 }  // namespace covey::agents

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "agents/sql/claim_locks.h"
@@ -28,6 +29,9 @@ class Claims {
   /// Takes the claim unless this node has it, and waits briefly if another cluster does. Throws
   /// `ClaimRefused` or `store::Unreachable`.
   void require(const std::string& agent);
+  /// Call this every `ClaimLocks::renewal_interval`. A claim that is lost is taken again when it is
+  /// next required.
+  void renew();
 
  private:
   std::int64_t cluster_of(const std::string& agent);
@@ -44,6 +48,8 @@ class Claims {
   std::mutex mutex_;
   std::unique_ptr<ClaimLocks> locks_;
   std::map<std::string, std::int64_t> held_;  ///< The cluster's number in each agent's claim.
+  /// The agents for which no other cluster was found since the locks were last free for a moment.
+  std::set<std::string> checked_;
 };
 
 }  // namespace covey::agents

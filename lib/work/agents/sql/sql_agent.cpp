@@ -26,23 +26,23 @@ sql::ConnectOptions writer_options(const AgentSettings& settings, const std::str
 }  // namespace
 
 SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
-                   std::shared_ptr<Claims> claims)
+                   std::shared_ptr<JobsDatabase> database)
     : settings_(settings),
       store_url_(std::move(store_url)),
-      claims_(std::move(claims)),
+      database_(std::move(database)),
       paging_(settings.get_jobs_sql),
       query_(parse_statements(paging_.text)),
       statements_(parse_statements(settings.execute_sql)),
-      reader_({.url = settings.database,
-               .timeout = settings.get_jobs_timeout,
-               .create = false,
-               .foreign = true,
-               .interrupt = true}),
-      writer_(writer_options(settings, store_url_)) {}
+      reader_(database_->connections({.url = settings.database,
+                                      .timeout = settings.get_jobs_timeout,
+                                      .create = false,
+                                      .foreign = true,
+                                      .interrupt = true})),
+      writer_(database_->connections(writer_options(settings, store_url_))) {}
 
 void SqlAgent::check_execute() {
   try {
-    writer_.read([&](sql::Connection& db) {
+    writer_->read([&](sql::Connection& db) {
       for (const Statement& statement : statements_) db.check(statement.text);
     });
   } catch (const sql::Refused& error) {
@@ -65,7 +65,7 @@ std::string SqlAgent::queue_table() {
   if (settings_.queue != "store" || statements_.empty()) return {};
   const std::lock_guard lock(queue_table_mutex_);
   try {
-    if (!queue_table_) queue_table_ = find_queue_table(reader_, settings_.database, store_url_);
+    if (!queue_table_) queue_table_ = find_queue_table(*reader_, settings_.database, store_url_);
   } catch (const ConfigError& error) {
     throw ConfigError(blame("database", error));
   }
@@ -98,7 +98,7 @@ SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit) {
   try {
     Rows rows = select(sql::Untyped{last_key}, limit);
     // Without a first key the query starts from empty text, which SQLite puts after every number.
-    if (rows.jobs.empty() && last_key.empty() && reader_.dialect() == sql::Dialect::sqlite) {
+    if (rows.jobs.empty() && last_key.empty() && reader_->dialect() == sql::Dialect::sqlite) {
       rows = select(INT64_MIN, limit);
     }
     return rows;
@@ -120,7 +120,7 @@ SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
   }
   Rows rows;
   std::vector<Job>& jobs = rows.jobs;
-  reader_.read([&](sql::Connection& db) {
+  reader_->read([&](sql::Connection& db) {
     db.query(query_.front().text, values, [&](const sql::Row& row) {
       if (row.columns() == 0) throw sql::Refused("it gives no column", false);
       if (jobs.empty()) rows.key_column = row.name(0);
@@ -136,7 +136,7 @@ Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work&
   Stage stage = Stage::beginning;
   Duration took{};
   try {
-    writer_.write([&](sql::Connection& db) {
+    writer_->write([&](sql::Connection& db) {
       stage = Stage::beginning;
       if (first) first(db);
       stage = Stage::statements;

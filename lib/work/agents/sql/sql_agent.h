@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "agents/settings.h"
-#include "agents/sql/claims.h"
+#include "agents/sql/jobs_database.h"
 #include "agents/sql/paged_query.h"
 #include "agents/sql/statement.h"
 #include "store/sql/database.h"
@@ -26,10 +26,11 @@ class Interrupted : public Error {
 class SqlAgent {
  public:
   /// Connects only when there is work.
-  SqlAgent(const AgentSettings& settings, std::string store_url, std::shared_ptr<Claims> claims);
+  SqlAgent(const AgentSettings& settings, std::string store_url,
+           std::shared_ptr<JobsDatabase> database);
 
   /// Returns this node's claims on the jobs' database.
-  Claims& claims() const { return *claims_; }
+  Claims& claims() const { return database_->claims(); }
 
   /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it. Throws
   /// `store::Unreachable` if the database is away or, on PostgreSQL, one of the tables is locked.
@@ -61,12 +62,12 @@ class SqlAgent {
 
   const AgentSettings settings_;
   const std::string store_url_;
-  const std::shared_ptr<Claims> claims_;
+  const std::shared_ptr<JobsDatabase> database_;
   const PagedQuery paging_;
   const std::vector<Statement> query_;
   const std::vector<Statement> statements_;
-  store::sql::Database reader_;
-  store::sql::Database writer_;
+  const std::shared_ptr<store::sql::Database> reader_;
+  const std::shared_ptr<store::sql::Database> writer_;
   std::mutex queue_table_mutex_;
   std::optional<std::string> queue_table_;
 };

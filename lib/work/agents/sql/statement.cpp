@@ -64,7 +64,13 @@ bool is_blank_token(std::string_view token) {
   return config::is_space(token[0]) || token.starts_with("--") || token.starts_with("/*");
 }
 
-void check_first_word(std::string_view word) {
+void check_first_word(std::string_view word, std::string_view rest) {
+  if (config::lower(word) == "set") {
+    const std::vector<std::string_view> tokens = sql_tokens(rest);
+    const std::string next = tokens.empty() ? "" : config::lower(tokens.front());
+    if (next != "local" && next != "constraints")
+      throw ConfigError("write SET LOCAL: the connection also serves other agents and clients");
+  }
   for (const char* control : {"begin", "start", "commit", "end", "rollback", "abort"}) {
     if (config::lower(word) == control) {
       throw ConfigError(fmt::format("leave {} out: Covey begins and ends the transaction", word));
@@ -93,7 +99,7 @@ std::vector<Statement> parse_statements(std::string_view sql) {
     if (token == ";") between = true;
     if (token == ";" || (between && is_blank_token(token))) continue;
     if (std::exchange(between, false)) {
-      check_first_word(token);
+      check_first_word(token, sql);
       statements.emplace_back();
     }
     auto& [text, parameters] = statements.back();

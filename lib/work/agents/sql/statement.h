@@ -13,7 +13,8 @@ struct Statement {
 };
 
 /// Splits at semicolons. Quoted text, comments and `::` casts are left alone. Throws `ConfigError`
-/// for a quote that is never closed, and for a statement that would end the jobs' transaction.
+/// for a quote that is never closed, and for a statement that would end the jobs' transaction or
+/// outlast it.
 std::vector<Statement> parse_statements(std::string_view sql);
 
 /// The words, parameters, quotations and single signs, without blanks and comments. Throws as
