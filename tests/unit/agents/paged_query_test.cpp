@@ -27,6 +27,7 @@ TEST_CASE("a query that is ordered by its key passes, however that is written") 
          "FROM p ORDER BY id"),
         "SELECT id FROM t WHERE id COLLATE C > :last_key ORDER BY id COLLATE C LIMIT :limit",
         "SELECT id FROM next_jobs(:last_key, :limit)",
+        "SELECT 1 WHERE 1 > 0 + :last_key ORDER BY 1 LIMIT :limit",
         "SELECT id + 0 k FROM t WHERE k > :last_key ORDER BY k LIMIT :limit",
         "SELECT no FROM t WHERE CAST(no AS int) > :last_key ORDER BY CAST(no AS int) LIMIT :limit",
         "SELECT CAST(o.id AS TEXT) FROM t o WHERE o.id > :last_key ORDER BY o.id LIMIT :limit",

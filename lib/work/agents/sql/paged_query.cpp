@@ -150,7 +150,7 @@ Column first_column(Words select) {
   Words list = after(select, 1);
   if (!list.empty() && is_among(list.front(), {"all", "distinct"})) list = after(list, 1);
   if (!list.empty() && list.front().text == "on") list = after(from_keyword(list, {")"}), 1);
-  Names value = until_keyword(list, {",", "from"});
+  Names value = until_keyword(list, {",", "from", "where", "order", "limit"});
   const std::size_t size = value.size();
   if (size < 2 || value.back() == ")" || value.back() == "end") return {value};
   const bool with_as = size > 2 && value[size - 2] == "as";
