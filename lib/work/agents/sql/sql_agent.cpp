@@ -41,6 +41,7 @@ SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
       writer_(database_->connections(writer_options(settings, store_url_))) {}
 
 void SqlAgent::check_execute() {
+  if (statements_.empty()) return;
   try {
     writer_->read([&](sql::Connection& db) {
       for (const Statement& statement : statements_) db.check(statement.text);
