@@ -265,6 +265,19 @@ class QueueOnBroker(Contract, AgentTest):
         self.assertLessEqual({1, 2, 4, 5}, set(self.keys()))
         self.assertRegex(self.command(holder, "failed").stdout, r"\n3 .*its node was lost")
 
+    def test_a_job_that_kills_the_only_node_is_parked_and_its_neighbours_finish(self):
+        self.commands(5)
+        killer = self.write("killer", '#!/bin/sh\n[ "$COVEY_KEY" = 3 ] && kill -9 "$PPID"\nexec ./job\n', 0o700)
+        self.settings["node.lease"] = "500ms"
+        self.agent(executeJob_command=killer, triggerOnStart="true")
+        for _ in range(10):
+            node = self.launch("a")
+            wait_until(lambda: not node.running() or "pass 1 ended" in node.log(), "a crash, or the end of the pass")
+            if node.running():
+                break
+        self.assertEqual(set(self.keys()), {1, 2, 4, 5})
+        self.assertRegex(self.command(node, "failed").stdout, r"\n3 .*its node was lost")
+
     def test_each_form_of_address_reaches_the_same_queue(self):
         self.commands(2)
         for path in ("forms", "/queue/forms", "/amq/queue/forms", "/queues/forms", "queues/forms"):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,13 @@ struct LocalNode {
   runtime::StoreCallQueue store_calls{host, store_calls_at_once};
 };
 
+/// The job that a node runs by itself. The workers name it, and start it once the lock holder has
+/// saved that name.
+struct SoloJob {
+  std::string key;  ///< Empty while no job runs or waits.
+  std::string saved_key;
+};
+
 /// What the parts of one agent on one node share. Only the loop touches it, except that workers may
 /// read what is constant.
 struct Context {
@@ -42,6 +50,8 @@ struct Context {
   TimePoint state_time{};   ///< When that read began.
   bool state_stale = true;  ///< If set, the state is read again without delay.
   std::string store_trouble{};
+  /// Set while this node has the lock, and must run one job at a time. See `CrashWatch`.
+  std::optional<SoloJob> solo{};
 
   runtime::Host& host() const { return node.host; }
   TimePoint now() const { return node.host.now(); }

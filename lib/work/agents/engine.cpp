@@ -75,7 +75,9 @@ void Engine::cancel_all() {
 runtime::StoreCall Engine::stop() {
   std::vector<runtime::StoreCall> calls;
   for (auto& [id, agent] : agents_) {
-    if (runtime::StoreCall call = agent.stop()) calls.push_back(std::move(call));
+    for (runtime::StoreCall& call : agent.stop()) {
+      if (call) calls.push_back(std::move(call));
+    }
   }
   return [calls = std::move(calls)](store::Store& store) {
     for (const runtime::StoreCall& call : calls) call(store);

@@ -167,6 +167,10 @@ void LocalAgent::cancel() {
   fetcher_.abandon();
 }
 
+std::array<runtime::StoreCall, 2> LocalAgent::stop() {
+  return {workers_.stop(), lock_holder_ ? lock_holder_->last_call() : nullptr};
+}
+
 void LocalAgent::receive(const std::string& from, Body body) {
   if (std::holds_alternative<StateChanged>(body)) {
     context_.state_stale = true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -31,7 +32,8 @@ class LocalAgent {
 
   /// Starts no more jobs, and cancels getJobs.
   void cancel();
-  runtime::StoreCall stop() { return workers_.stop(); }
+  /// See `Engine::stop`. A call may be empty.
+  std::array<runtime::StoreCall, 2> stop();
 
   bool drained() const;
   AgentStatus status() const;

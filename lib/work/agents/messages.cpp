@@ -36,6 +36,24 @@ std::vector<Job> get(const pb::Jobs& in) {
   return jobs;
 }
 
+void put(pb::CrashRecord& out, const CrashRecord& in) {
+  out.set_held(in.held);
+  out.set_in_a_row(in.in_a_row);
+  out.set_cursor(in.cursor);
+  out.set_running(in.running);
+  for (const auto& [key, crashes] : in.by_job) {
+    pb::CrashRecord::Job& job = *out.add_by_job();
+    job.set_key(key);
+    job.set_crashes(crashes);
+  }
+}
+
+CrashRecord get(const pb::CrashRecord& in) {
+  CrashRecord record{in.held(), in.in_a_row(), in.cursor(), in.running()};
+  for (const pb::CrashRecord::Job& job : in.by_job()) record.by_job[job.key()] = job.crashes();
+  return record;
+}
+
 void put(pb::PassRecord& out, const PassRecord& in) {
   out.set_passes(in.passes);
   out.set_phase(static_cast<int>(in.phase));
@@ -59,6 +77,7 @@ void put(pb::PassRecord& out, const PassRecord& in) {
   out.set_fetch_failures(in.fetch_failures);
   out.set_exhausted(in.exhausted);
   out.set_error(in.error);
+  put(*out.mutable_crashes(), in.crashes);
   out.set_last_fetch_ms(to_milliseconds(in.last_fetch));
   out.set_interval_fired_ms(to_milliseconds(in.interval_fired));
   out.set_cron_fired_ms(to_milliseconds(in.cron_fired));
@@ -88,6 +107,7 @@ PassRecord get(const pb::PassRecord& in) {
           .fetch_failures = in.fetch_failures(),
           .exhausted = in.exhausted(),
           .error = in.error(),
+          .crashes = get(in.crashes()),
           .last_fetch = from_milliseconds(in.last_fetch_ms()),
           .interval_fired = from_milliseconds(in.interval_fired_ms()),
           .cron_fired = from_milliseconds(in.cron_fired_ms()),

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "covey/agent.h"
@@ -22,6 +23,17 @@ inline SystemTime from_milliseconds(std::int64_t count) {
 
 /// These numbers are stored, so they must not change.
 enum class Phase { idle = 0, running = 1, replaying = 2 };
+
+/// What a pass knows of the lock holders that were lost during it. See `CrashWatch`.
+struct CrashRecord {
+  bool held = false;  ///< A lock holder runs the pass, and has not handed it over.
+  int in_a_row = 0;   ///< How many were lost while the pass stood at `cursor`.
+  std::string cursor;
+  std::string running;  ///< The key of the only job that runs on the lock holder's node, if known.
+  std::map<std::string, int> by_job;  ///< How many were lost while they ran only this key's job.
+
+  bool operator==(const CrashRecord&) const = default;
+};
 
 /// What the lock holder saves of the latest pass. It is all that the next holder needs to carry on.
 /// A ticket is the number of a manual trigger.
@@ -47,6 +59,7 @@ struct PassRecord {
   int fetch_failures = 0;  ///< In a row.
   bool exhausted = false;  ///< Nothing more will be fetched in this pass.
   std::string error;
+  CrashRecord crashes;
 
   SystemTime last_fetch;
   SystemTime interval_fired;

@@ -83,6 +83,49 @@ TEST_CASE("a job that kills its nodes becomes a dead letter, and no other does")
   CHECK(workers <= 5);
 }
 
+TEST_CASE("a job that kills the lock holder's own node becomes a dead letter too") {
+  AgentScene scene;
+  SUBCASE("group") scene.agent().queue = "group";
+  SUBCASE("broker") scene.agent().queue = broker_url;
+  scene.agent().threads = 4;
+  scene.agent().buffer = 50;
+  scene.fill(600, 2ms);
+  const std::set<std::string> lethal{AgentScene::key(100), AgentScene::key(105)};
+  scene.on_job = [&](const Criteria& criteria, const Job& job) {
+    if (lethal.contains(job.key)) scene.kill(scene[criteria.node]);
+  };
+  scene.join("a");
+  const std::int64_t ticket = scene.trigger("a");
+  REQUIRE(scene.run_until(
+      [&] {
+        if (!scene["a"].process->alive) scene.add("a");
+        return scene.status("a").served >= ticket;
+      },
+      10min));
+  std::set<std::string> dead;
+  for (const auto& letter :
+       scene.ask("a", {store::AgentRequest::Kind::list_letters, "", 10}).letters)
+    dead.insert(letter.key);
+  CHECK(dead == lethal);
+  CHECK(scene.job_runs.size() == 598);
+  CHECK(scene.nodes().size() <= 13);
+}
+
+TEST_CASE("crashes at different places of a pass do not slow the next lock holder down") {
+  AgentScene scene;
+  scene.fill(100, 100ms);
+  scene.join("a");
+  const std::int64_t ticket = scene.trigger("a");
+  for (int crash = 0; crash < 4; ++crash) {
+    const std::size_t before = scene.job_runs.size();
+    REQUIRE(scene.run_until([&] { return scene.job_runs.size() > before + 10; }));
+    CHECK(scene.logged("a", "one job at a time") == 0);
+    scene.kill(scene["a"]);
+    scene.add("a");
+  }
+  CHECK(scene.await("a", ticket).failed == 0);
+}
+
 TEST_CASE("an outage of the broker is shown while it lasts, and no longer") {
   AgentScene scene(broker_url);
   scene.fill(1, 1min);

@@ -304,5 +304,25 @@ TEST_CASE("however often its node is stopped, a job is no dead letter, and a res
   CHECK(cluster.run_counts() == Counts{{1, 1}});
 }
 
+TEST_CASE("however often the lock holder is stopped, its job is no dead letter") {
+  constexpr int stops = 7;
+  std::atomic<int> starts = 0;
+  AgentNodes cluster(either_queue());
+  cluster.records = 1;
+  cluster.agent.execute_job = [&](const Criteria& criteria, const Job& job) {
+    if (++starts > stops) return cluster.note(job);
+    cluster.await_gate(criteria);
+    throw Error("cancelled");
+  };
+  const std::int64_t ticket = cluster.start().trigger("work");
+  for (int stop = 1; stop <= stops; ++stop) {
+    REQUIRE(eventually([&] { return starts == stop; }));
+    cluster.nodes.clear();
+    cluster.start();
+  }
+  CHECK(AgentNodes::finish(cluster.nodes.back()->agents(), ticket).failed == 0);
+  CHECK(cluster.run_counts() == Counts{{1, 1}});
+}
+
 }  // namespace
 }  // namespace covey::test

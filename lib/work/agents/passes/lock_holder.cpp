@@ -94,11 +94,13 @@ void LockHolder::resume_pass(std::vector<Job> in_store) {
   }
   record_.queue = settings.queue_kind();
   record_.query = query_digest(settings);
-  resuming_ = false;
+  crashes_.resume_pass();
   accounted_ = context_.now();
-  pass_.emplace(context_, fetcher_, *producer_, token_, record_);
+  pass_.emplace(context_, fetcher_, *producer_, crashes_, token_, record_);
   leftovers_ = settings.queue != "store" && !in_store.empty();
   if (leftovers_) pass_->post_leftovers(std::move(in_store));
+  // The crash is counted in the store before any job can cause another.
+  save({}, [this] { resuming_ = false; });
 }
 
 void LockHolder::advance(const std::optional<Abort>& abort) {
@@ -109,10 +111,11 @@ void LockHolder::advance(const std::optional<Abort>& abort) {
     begin_pass();
   // A pass is saved in the store before any of its jobs is posted.
   const bool announced = saved_.passes == record_.passes;
+  const bool job_waits = crashes_.advance(saved_);
   if (pass_ && announced) advance_pass(abort);
   if (!calls_.idle() || stage_ == Stage::finished) return;
   if (!pass_ && stage_ != Stage::working) return finish();
-  const bool due = !pass_ || !announced || context_.now() >= next_save_;
+  const bool due = !pass_ || !announced || job_waits || context_.now() >= next_save_;
   const bool recounts = record_.dead_letters > 0 && context_.now() >= next_recount_;
   if (due && (record_ != saved_ || !unsaved_letters_.empty() || recounts)) save();
 }
@@ -136,7 +139,8 @@ void LockHolder::begin_pass() {
   record_.fetching = record_.posting = record_.executing = {};
   record_.exhausted = false;
   record_.error.clear();
-  pass_.emplace(context_, fetcher_, *producer_, token_, record_);
+  crashes_.begin_pass();
+  pass_.emplace(context_, fetcher_, *producer_, crashes_, token_, record_);
   accounted_ = context_.now();
 }
 
@@ -163,6 +167,7 @@ void LockHolder::advance_pass(const std::optional<Abort>& abort) {
 
 void LockHolder::take_report(QueueReport& report) {
   std::ranges::move(report.dead, std::back_inserter(unsaved_letters_));
+  std::ranges::move(pass_->take_letters(), std::back_inserter(unsaved_letters_));
   record_.pending = report.pending;
   record_.cursor =
       leftovers_ ? pass_->last_key() : report.refetch_after.value_or(pass_->last_key());
@@ -198,6 +203,7 @@ void LockHolder::close_pass(std::int64_t not_replayed) {
   record_.served = record_.serving;
   record_.phase = Phase::idle;
   pass_.reset();
+  crashes_.end_pass();
   ending_ = leftovers_ = false;
   const std::int64_t jobs = record_.posted - record_.posted_before;
   context_.log(
@@ -215,11 +221,23 @@ void LockHolder::close_pass(std::int64_t not_replayed) {
 
 void LockHolder::finish() {
   stage_ = Stage::finished;
+  note_hand_over(record_);
   if (!leftovers_ || pass_->has_page()) return save();
   producer_->list_unfinished([this](KeySet keys) {
     save([keys = std::move(keys), id = context_.host().random()](AgentTables& tables) {
       keep_only(tables, keys, id);
     });
+  });
+}
+
+runtime::StoreCall LockHolder::last_call() const {
+  if (!pass_) return {};
+  return context_.transaction(store::Access::write, [token = token_](AgentTables& tables) {
+    const store::Lease lock = tables.pin_lock();
+    if (lock.holder.empty() || lock.token != token) return;
+    PassRecord record = state_of(tables.row()).record;
+    note_hand_over(record);
+    tables.save(row_of(record));
   });
 }
 

@@ -30,6 +30,9 @@ class LockHolder {
   void wind_down() { stage_ = std::max(stage_, Stage::winding_down); }
   /// As `wind_down`, but does not wait for the jobs that are running.
   void leave() { stage_ = std::max(stage_, Stage::leaving); }
+  /// For a node that stops: returns the call, if one is needed, that tells the next lock holder
+  /// that this one has not crashed.
+  runtime::StoreCall last_call() const;
   /// Returns true once everything is saved and the lock should be given up.
   bool finished() const { return stage_ == Stage::finished && calls_.idle(); }
 
@@ -61,10 +64,11 @@ class LockHolder {
   PassRecord saved_;
   Triggers triggers_;
   const std::unique_ptr<JobProducer> producer_;
+  CrashWatch crashes_{context_, record_};
   std::optional<Pass> pass_;
   runtime::Calls calls_ = context_.calls();
   Stage stage_ = Stage::working;
-  /// It is reading the jobs that the previous lock holder left in the store.
+  /// It is reading the jobs that the previous lock holder left in the store, or saving the pass.
   bool resuming_ = false;
   /// Those jobs are running on this node's queue, and fetching waits for them.
   bool leftovers_ = false;

@@ -34,12 +34,13 @@ void check_job(const Job& job) {
 
 }  // namespace
 
-Pass::Pass(Context& context, Fetcher& fetcher, JobProducer& producer, std::int64_t token,
-           PassRecord& record)
+Pass::Pass(Context& context, Fetcher& fetcher, JobProducer& producer, const CrashWatch& crashes,
+           std::int64_t token, PassRecord& record)
     : context_(context),
       settings_(context.settings),
       fetcher_(fetcher),
       producer_(producer),
+      crashes_(crashes),
       token_(token),
       record_(record),
       last_key_(record.cursor),
@@ -182,6 +183,10 @@ void Pass::check_lock() {
 }
 
 void Pass::start_posting() {
+  for (DeadLetter& letter : crashes_.take_lethal(page_)) {
+    letters_.push_back(std::move(letter));
+    ++record_.posted;
+  }
   step_ = page_.empty() ? Step::resting : Step::ready_to_post;
   if (page_.empty()) last_key_ = page_end_;
 }

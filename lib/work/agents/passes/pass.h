@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "agents/passes/crash_watch.h"
 #include "agents/passes/fetcher.h"
 #include "agents/queues/job_queue.h"
 
@@ -20,8 +22,8 @@ class Pass {
     ended,  ///< Every job is done or a dead letter.
   };
 
-  Pass(Context& context, Fetcher& fetcher, JobProducer& producer, std::int64_t token,
-       PassRecord& record);
+  Pass(Context& context, Fetcher& fetcher, JobProducer& producer, const CrashWatch& crashes,
+       std::int64_t token, PassRecord& record);
 
   /// Posts the jobs that the previous lock holder left in the store's queue, when this node uses
   /// another queue. Call it only before `advance`.
@@ -30,6 +32,9 @@ class Pass {
   Status advance(const QueueReport& queue, bool may_fetch);
   /// Adds `elapsed` to the pass's time for fetching, posting or executing, whichever it is doing.
   void account(Duration elapsed);
+
+  /// Returns the jobs that were made dead letters without being posted. The caller must save them.
+  std::vector<DeadLetter> take_letters() { return std::exchange(letters_, {}); }
 
   /// The key up to which everything has been posted.
   const std::string& last_key() const { return last_key_; }
@@ -65,6 +70,7 @@ class Pass {
   const AgentSettings& settings_;
   Fetcher& fetcher_;
   JobProducer& producer_;
+  const CrashWatch& crashes_;
   const std::int64_t token_;
   PassRecord& record_;
   runtime::Calls calls_ = context_.calls();
@@ -80,6 +86,7 @@ class Pass {
   bool first_ = true;
   bool stalled_ = false;  ///< The last page ended at the same key as an earlier one.
 
+  std::vector<DeadLetter> letters_;
   std::vector<Job> page_;
   std::size_t next_ = 0;
   std::string page_end_;

@@ -19,26 +19,44 @@ Workers::Workers(Context& context)
       batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {}
 
 void Workers::advance(bool open) {
-  const auto threads = static_cast<std::size_t>(context_.settings.threads);
+  auto threads = static_cast<std::size_t>(context_.settings.threads);
+  if (context_.solo) threads = std::min<std::size_t>(threads, 1);
+  const std::size_t batch_size = context_.solo ? 1 : batch_size_;
   open_ = open;
   if (context_.state.record.phase == Phase::idle) trouble_.clear();
   if (threads > 0) program_.advance();
   const bool takes =
       open && threads > 0 && program_.fault().empty() && context_.now() >= resting_until_;
+  if (next_ && (!takes || next_->token != context_.state.token))
+    consumer_->settle(*std::exchange(next_, std::nullopt), {});
   while (takes && running_.size() < threads) {
-    std::optional<JobBatch> batch = consumer_->take(batch_size_);
-    if (!batch) break;
-    calls_.execute(
-        [this, report = running_.emplace(running_.end(), Executor::Report{std::move(*batch)})] {
-          Executor(context_, open_, *report).run();
-          return report;
-        },
-        [this](Running::iterator report) {
-          finish(std::move(*report));
-          running_.erase(report);
-        });
+    if (!next_) next_ = consumer_->take(batch_size);
+    if (!next_ || !may_start(*next_)) break;
+    start(*std::exchange(next_, std::nullopt));
   }
-  consumer_->advance({takes, threads - running_.size(), batch_size_});
+  const std::size_t busy = running_.size() + (next_ ? 1 : 0);
+  if (context_.solo && busy == 0) context_.solo->key.clear();
+  consumer_->advance({takes, threads - std::min(threads, busy), batch_size});
+}
+
+bool Workers::may_start(const JobBatch& batch) {
+  if (!context_.solo) return true;
+  const std::string& key = batch.jobs.front().key;
+  // The lock holder saves a new key in the event loop's next round, so make that run at once.
+  if (std::exchange(context_.solo->key, key) != key) context_.host().after({}, [] {});
+  return context_.solo->saved_key == key;
+}
+
+void Workers::start(JobBatch batch) {
+  calls_.execute(
+      [this, report = running_.emplace(running_.end(), Executor::Report{std::move(batch)})] {
+        Executor(context_, open_, *report).run();
+        return report;
+      },
+      [this](Running::iterator report) {
+        finish(std::move(*report));
+        running_.erase(report);
+      });
 }
 
 std::string Workers::trouble() const {

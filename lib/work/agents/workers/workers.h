@@ -3,6 +3,7 @@
 #include <atomic>
 #include <list>
 #include <memory>
+#include <optional>
 
 #include "agents/queues/job_queue.h"
 #include "agents/workers/executor.h"
@@ -35,6 +36,8 @@ class Workers {
  private:
   using Running = std::list<Executor::Report>;
 
+  bool may_start(const JobBatch& batch);
+  void start(JobBatch batch);
   void finish(Executor::Report report);
   void adapt(std::size_t jobs, Duration busy);
 
@@ -43,7 +46,8 @@ class Workers {
   runtime::Calls calls_ = context_.calls();
   ProgramCheck program_{context_};
   std::atomic<bool> open_ = false;
-  Running running_;  ///< Each belongs to a worker thread until that has ended.
+  std::optional<JobBatch> next_;  ///< It waits until its key has been saved. See `SoloJob`.
+  Running running_;               ///< Each belongs to a worker thread until that has ended.
   std::size_t batch_size_;
   TimePoint resting_until_;
   std::int64_t done_ = 0;
