@@ -53,6 +53,25 @@ TEST_CASE("a replay runs only records that getJobs still finds, with their prese
   CHECK(status.error.empty());
 }
 
+TEST_CASE("a replay that the next lock holder cannot go on with keeps its dead letters") {
+  AgentScene scene;
+  scene.agent().max_attempts = 1;
+  scene.fill(1, 1ms);
+  scene.on_job = [](const Criteria&, const Job&) { throw Error("bad"); };
+  sim::Node& first = scene.join("a");
+  REQUIRE(scene.pass("a").dead_letters == 1);
+  scene.on_job = nullptr;
+  scene.set_row(1, 1h);
+  scene.ask("a", {Kind::replay});
+  scene.time.run_for(1s);
+  scene.kill(first);
+  scene.agent().parameters["region"] = "east";
+  scene.join("b");
+  REQUIRE(scene.run_until([&] { return scene.status("b").state == "idle"; }));
+  CHECK(scene.status("b").error.starts_with("getJobs was changed in mid-pass"));
+  CHECK(scene.status("b").dead_letters == 1);
+}
+
 TEST_CASE("a replay that is asked for during another is not lost") {
   Letters scene;
   scene.set_row(40, 5s);

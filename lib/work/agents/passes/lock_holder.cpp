@@ -65,7 +65,7 @@ LockHolder::LockHolder(Context& context, Fetcher& fetcher, bool starting)
     record_.queue = context.settings.queue_kind();
     return;
   }
-  resuming_ = true;
+  resuming_ = resumed_ = true;
   calls_.with_store(context.transaction(store::Access::read, queued_jobs),
                     [this](std::vector<Job> in_store) { resume_pass(std::move(in_store)); });
 }
@@ -184,9 +184,11 @@ bool LockHolder::finish_leftovers(const QueueReport& report) {
 void LockHolder::end_pass(bool aborted) {
   ending_ = true;
   const auto not_replayed = std::make_shared<std::int64_t>();
-  const auto check_letters = [aborted, not_replayed, record = record_](AgentTables& tables) {
+  // A resumed pass that cannot fetch loses the jobs that the last lock holder had posted.
+  const bool drops_jobs = aborted || (resumed_ && record_.fetch_failures > 0);
+  const auto check_letters = [drops_jobs, not_replayed, record = record_](AgentTables& tables) {
     // The jobs of these dead letters may not have run again, so the letters are kept.
-    if (aborted) tables.replace_marks(LetterMark::revived, LetterMark::dead);
+    if (drops_jobs) tables.replace_marks(LetterMark::revived, LetterMark::dead);
     if (record.phase == Phase::replaying && !awaits_replay(tables, record))
       *not_replayed = tables.count_letters(record.passes).to_replay;
   };
@@ -204,7 +206,7 @@ void LockHolder::close_pass(std::int64_t not_replayed) {
   record_.phase = Phase::idle;
   pass_.reset();
   crashes_.end_pass();
-  ending_ = leftovers_ = false;
+  ending_ = leftovers_ = resumed_ = false;
   const std::int64_t jobs = record_.posted - record_.posted_before;
   context_.log(
       faulted    ? LogLevel::warning

@@ -70,6 +70,7 @@ class LockHolder {
   Stage stage_ = Stage::working;
   /// It is reading the jobs that the previous lock holder left in the store, or saving the pass.
   bool resuming_ = false;
+  bool resumed_ = false;  ///< Another lock holder began the present pass.
   /// Those jobs are running on this node's queue, and fetching waits for them.
   bool leftovers_ = false;
   bool ending_ = false;  ///< The pass is over, and its dead letters are being counted.
