@@ -67,6 +67,16 @@ class Commands(AgentTest):
         status = self.wait_for_pass(lacking, ticket)
         self.assertEqual((status["done"], status["dead_letters"], status["error"]), (5, 0, ""))
 
+    def test_idle_agents_need_no_threads_of_their_own(self):
+        for number in range(150):
+            self.define_agent(f"idle{number}", 1)
+            self.settings[f"agent.idle{number}.triggerOnStart"] = "false"
+        self.commands(1)
+        node = self.node("a")
+        wait_until(lambda: all(agent["holder"] for agent in node.api("agents")["agents"]), "every lock")
+        workers = [task.read_text() for task in Path(f"/proc/{node.pid}/task").glob("*/comm")].count("covey-worker\n")
+        self.assertLess(workers, 30)
+
     def test_config_check_reports_the_agents_keys(self):
         self.orders(1)
         self.agent(executeJob_sql=COUNT_RUN, treads=4, queue="amqp://covey:hunter2@broker.example")

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agents/messages.h"
+#include "agents/programs.h"
 #include "agents/queues/broker.h"
 #include "agents/settings.h"
 #include "runtime/calls.h"
@@ -30,6 +31,7 @@ struct LocalNode {
   std::vector<std::string> members{};   ///< The distribution channel's members, this node included.
   std::atomic<bool> cancelled = false;  ///< Set when the node stops without waiting for its jobs.
   runtime::StoreCallQueue store_calls{host, store_calls_at_once};
+  Programs programs{store_calls};
 };
 
 /// The job that a node runs by itself. The workers name it, and start it once the lock holder has

@@ -35,6 +35,7 @@ Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, 
 }
 
 void Engine::advance(Mode mode) {
+  node_.programs.advance();
   renew_claims();
   if (!fingerprinted_.empty()) read_fingerprint();
   if (!fingerprinted_.empty() && !has_fingerprint_ && mode != Mode::draining) return;

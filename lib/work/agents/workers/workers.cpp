@@ -16,7 +16,14 @@ Workers::Workers(Context& context)
     : context_(context),
       consumer_(queue_for(context.settings).consumer(context)),
       // A batch handler may take as long for one job as for many, so its batch size is not adapted.
-      batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {}
+      batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {
+  if (context.settings.threads > 0) check_program();
+}
+
+void Workers::check_program() {
+  const std::vector<std::string>& command = context_.settings.command;
+  if (!command.empty()) context_.node.programs.check(command.front());
+}
 
 void Workers::advance(bool open) {
   auto threads = static_cast<std::size_t>(context_.settings.threads);
@@ -24,9 +31,12 @@ void Workers::advance(bool open) {
   const std::size_t batch_size = context_.solo ? 1 : batch_size_;
   open_ = open;
   if (context_.state.record.phase == Phase::idle) trouble_.clear();
-  if (threads > 0) program_.advance();
+  if (threads > 0 && !context_.settings.command.empty()) {
+    const std::string fault = context_.node.programs.fault(context_.settings.command.front());
+    context_.report(missing_program_, fault.empty() ? "" : cannot_run_jobs(context_.name(), fault));
+  }
   const bool takes =
-      open && threads > 0 && program_.fault().empty() && context_.now() >= resting_until_;
+      open && threads > 0 && missing_program_.empty() && context_.now() >= resting_until_;
   if (next_ && (!takes || next_->token != context_.state.token))
     consumer_->settle(*std::exchange(next_, std::nullopt), {});
   while (takes && running_.size() < threads) {
@@ -60,7 +70,7 @@ void Workers::start(JobBatch batch) {
 }
 
 std::string Workers::trouble() const {
-  if (!program_.fault().empty()) return program_.fault();
+  if (!missing_program_.empty()) return missing_program_;
   return trouble_.empty() ? consumer_->trouble() : trouble_;
 }
 
@@ -80,7 +90,7 @@ void Workers::finish(Executor::Report report) {
     context_.report(trouble_, report.interruption);
   if (!report.interruption.empty()) {
     resting_until_ = context_.now() + rest_after_interruption;
-    program_.repeat();
+    check_program();
   }
   if (report.claim_refused)
     context_.send_to_lock_holder(Abort{report.interruption, context_.state.record.passes});

@@ -7,7 +7,6 @@
 
 #include "agents/queues/job_queue.h"
 #include "agents/workers/executor.h"
-#include "agents/workers/program_check.h"
 
 namespace covey::agents {
 
@@ -36,6 +35,7 @@ class Workers {
  private:
   using Running = std::list<Executor::Report>;
 
+  void check_program();
   bool may_start(const JobBatch& batch);
   void start(JobBatch batch);
   void finish(Executor::Report report);
@@ -44,7 +44,6 @@ class Workers {
   Context& context_;
   const std::unique_ptr<JobConsumer> consumer_;
   runtime::Calls calls_ = context_.calls();
-  ProgramCheck program_{context_};
   std::atomic<bool> open_ = false;
   std::optional<JobBatch> next_;  ///< It waits until its key has been saved. See `SoloJob`.
   Running running_;               ///< Each belongs to a worker thread until that has ended.
@@ -53,6 +52,7 @@ class Workers {
   std::int64_t done_ = 0;
   /// Why a batch was cut short. It stands until a job has run here, or the pass has ended.
   std::string trouble_;
+  std::string missing_program_;
 };
 
 }  // namespace covey::agents
