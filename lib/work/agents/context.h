@@ -18,7 +18,7 @@ namespace covey::agents {
 
 class SqlAgent;
 
-/// For all agents of a node together. With two, a read need not wait for a slow write.
+/// For all agents of a node together. The second lets reads pass a write that waits for a lock.
 inline constexpr int store_calls_at_once = 2;
 
 /// What the engine knows of its node, for all its agents.
@@ -63,8 +63,11 @@ struct Context {
   bool is_member(const std::string& other) const {
     return std::ranges::count(node.members, other) > 0;
   }
-  /// A node that has not read the state for a second, as after a freeze, may have lost the lock.
-  bool state_is_fresh() const { return now() < state_time + std::chrono::seconds(1); }
+  /// A node that has not read the state for so long, as after a freeze, may have lost the lock.
+  bool state_is_fresh() const {
+    return now() <
+           state_time + std::max<Duration>(node.lease.length() / 2, std::chrono::seconds(1));
+  }
 
   void log(LogLevel level, const std::string& text) const {
     host().log(level, "agent " + settings.id + ": " + text);

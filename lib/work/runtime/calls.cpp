@@ -4,6 +4,7 @@ namespace covey::runtime {
 namespace {
 
 constexpr Duration store_retry_pause = std::chrono::milliseconds(200);
+constexpr Duration slow_call = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -14,16 +15,24 @@ void StoreCallQueue::add(Kind kind, StoreCall call, StoreDone done) {
 
 // NOLINTNEXTLINE(misc-no-recursion): the next call is started from the loop
 void StoreCallQueue::start_next() {
-  if (free_ == 0) return;
+  if (running_ == limit_ || (waiting_[0].empty() && waiting_[1].empty())) return;
+  if (const Duration left = last_start_ + slow_call - host_.now();
+      running_ > 0 && left > Duration()) {
+    if (std::exchange(timer_set_, true)) return;
+    return host_.after(left, [this] {
+      timer_set_ = false;
+      start_next();
+    });
+  }
   if (!waiting_.at(1 - turn_).empty()) turn_ = 1 - turn_;
   auto& waiting = waiting_.at(turn_);
-  if (waiting.empty()) return;
   auto [call, done] = std::move(waiting.front());
   waiting.pop_front();
-  --free_;
+  ++running_;
+  last_start_ = host_.now();
   host_.with_store(Lane::unordered, std::move(call),
                    [this, report = std::move(done)](const StoreResult& result) {
-                     ++free_;
+                     --running_;
                      start_next();
                      report(result);
                    });

@@ -12,14 +12,15 @@
 
 namespace covey::runtime {
 
-/// Limits how many unordered store calls run at once, since each needs a thread and a connection.
-/// It must outlive the calls that it has been given.
+/// Runs unordered store calls one at a time, since each needs a thread and a connection. Only
+/// beside a slow call does it start another, up to `limit`. It must outlive the calls that it has
+/// been given.
 class StoreCallQueue {
  public:
   /// The two kinds take turns, so that no number of routine calls holds the others up for long.
   enum class Kind { urgent, routine };
 
-  StoreCallQueue(Host& host, int limit) : host_(host), free_(limit) {}
+  StoreCallQueue(Host& host, int limit) : host_(host), limit_(limit) {}
   StoreCallQueue(const StoreCallQueue&) = delete;
   StoreCallQueue& operator=(const StoreCallQueue&) = delete;
 
@@ -30,7 +31,10 @@ class StoreCallQueue {
   void start_next();
 
   Host& host_;
-  int free_;
+  const int limit_;
+  int running_ = 0;
+  TimePoint last_start_;
+  bool timer_set_ = false;
   std::array<std::deque<std::pair<StoreCall, StoreDone>>, 2> waiting_;  ///< By kind.
   std::size_t turn_ = 0;  ///< The kind of the call that was started last.
 };

@@ -39,7 +39,7 @@ TEST_CASE("a drained node gives back the batches that still arrive, while its st
   CHECK(worker.process->alive);
 }
 
-TEST_CASE("many idle agents make two store calls at a time, and do not stall a busy one") {
+TEST_CASE("many idle agents make one store call at a time, and do not stall a busy one") {
   AgentScene scene;
   scene.store_delay = 10ms;
   scene.fill(100, 10ms);
@@ -50,6 +50,20 @@ TEST_CASE("many idle agents make two store calls at a time, and do not stall a b
   }
   const sim::Node& node = scene.join("a");
   CHECK(scene.pass("a").done == 100);
+  CHECK(node.most_unordered_calls == 1);
+}
+
+TEST_CASE("on a slow store, agents make two calls at a time and no more") {
+  AgentScene scene;
+  scene.store_delay = 150ms;
+  scene.fill(10, 1ms);
+  for (const char* id : {"idle1", "idle2", "idle3"}) {
+    agents::AgentSettings idle = scene.agent();
+    idle.id = id;
+    scene.agents.push_back(std::move(idle));
+  }
+  const sim::Node& node = scene.join("a");
+  CHECK(scene.pass("a").done == 10);
   CHECK(node.most_unordered_calls == 2);
 }
 

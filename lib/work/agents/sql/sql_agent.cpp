@@ -38,11 +38,19 @@ SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
                                       .create = false,
                                       .foreign = true,
                                       .interrupt = true})),
-      writer_(database_->connections(writer_options(settings, store_url_))) {}
+      writer_(database_->connections(writer_options(settings, store_url_))) {
+  // SQLite's connections cost a server nothing, so there each thread and getJobs may have its own.
+  if (reader_->dialect() == sql::Dialect::sqlite) {
+    database_->limit().raise(settings.threads + 1);
+  } else if (!statements_.empty()) {
+    database_->limit().raise(std::max(settings.threads - 1, 0));
+  }
+}
 
 void SqlAgent::check_execute() {
   if (statements_.empty()) return;
   try {
+    const ConnectionLimit::Turn turn(database_->limit());
     writer_->read([&](sql::Connection& db) {
       for (const Statement& statement : statements_) db.check(statement.text);
     });
@@ -66,7 +74,9 @@ std::string SqlAgent::queue_table() {
   if (settings_.queue != "store" || statements_.empty()) return {};
   const std::lock_guard lock(queue_table_mutex_);
   try {
-    if (!queue_table_) queue_table_ = find_queue_table(*reader_, settings_.database, store_url_);
+    if (queue_table_) return *queue_table_;
+    const ConnectionLimit::Turn turn(database_->limit());
+    queue_table_ = find_queue_table(*reader_, settings_.database, store_url_);
   } catch (const ConfigError& error) {
     throw ConfigError(blame("database", error));
   }
@@ -121,6 +131,7 @@ SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
   }
   Rows rows;
   std::vector<Job>& jobs = rows.jobs;
+  const ConnectionLimit::Turn turn(database_->limit());
   reader_->read([&](sql::Connection& db) {
     db.query(query_.front().text, values, [&](const sql::Row& row) {
       if (row.columns() == 0) throw sql::Refused("it gives no column", false);
@@ -137,6 +148,7 @@ Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work&
   Stage stage = Stage::beginning;
   Duration took{};
   try {
+    const ConnectionLimit::Turn turn(database_->limit());
     writer_->write([&](sql::Connection& db) {
       stage = Stage::beginning;
       if (first) first(db);
