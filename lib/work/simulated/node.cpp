@@ -69,6 +69,7 @@ void Node::time_step(process::StepDefinition& step) {
 void Node::time_jobs(agents::AgentSettings& agent) {
   agent.code.execute_job = [this, run = agent.code.execute_job](const Criteria& criteria,
                                                                 const Job& job) {
+    if (short_of_descriptors) throw runtime::EnvironmentFault("too many open files");
     const TimePoint began = now();
     spend(job.data);
     run(criteria, job);
