@@ -148,6 +148,7 @@ void Executor::run_sql(std::span<const Job> jobs) {
   }
   JobBatch& batch = report_.batch;
   std::vector<Job> left;
+  left.reserve(batch.jobs.size());
   for (const JobFailure& failure : report_.result.failures)
     left.push_back(batch.jobs[failure.index]);
   left.insert(left.end(), batch.jobs.begin() + report_.result.handled + jobs.size(),
