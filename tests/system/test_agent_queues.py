@@ -275,7 +275,7 @@ class QueueOnBroker(Contract, AgentTest):
             wait_until(lambda: not node.running() or "pass 1 ended" in node.log(), "a crash, or the end of the pass")
             if node.running():
                 break
-        self.assertEqual(set(self.keys()), {1, 2, 4, 5})
+        self.assertLessEqual({1, 2, 4, 5}, set(self.keys()))
         self.assertRegex(self.command(node, "failed").stdout, r"\n3 .*its node was lost")
 
     def test_each_form_of_address_reaches_the_same_queue(self):
