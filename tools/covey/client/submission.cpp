@@ -209,8 +209,9 @@ void await_files(const NodeClient& node, const std::vector<SubmittedFile*>& file
       answered = Clock::now();
     } catch (const NodeUnavailable& error) {
       if (Clock::now() - answered > longest_absence) {
-        throw Error(fmt::format("{}. The {} unfinished instances stay in the store", error.what(),
-                                pending.size()));
+        throw Error(fmt::format(
+            "{}. {} instances had not finished; unless the store is `memory`, they stay in it",
+            error.what(), pending.size()));
       }
     }
     if (!go_on(files.size() - pending.size())) return;

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
@@ -17,6 +19,13 @@ namespace {
 /// steps fail from 170 threads on.
 constexpr rlim_t node_descriptors = 65'536;
 constexpr Duration hangup_check_interval = std::chrono::milliseconds(100);
+
+/// By default these thresholds rise with the largest block that was freed. Each thread's heap then
+/// keeps up to 64 MB at its end, which `malloc_trim` does not give back.
+void fix_allocator_thresholds() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
+}
 
 std::atomic<bool> hung_up = false;
 
@@ -64,6 +73,9 @@ class RunNode : public Command {
 
   int run() override {
     raise_descriptor_limit(node_descriptors);
+    fix_allocator_thresholds();
+    // A plug-in that writes to a closed socket must not end the node.
+    std::signal(SIGPIPE, SIG_IGN);
     StopSignal stop;
     std::signal(SIGHUP, [](int) { hung_up = true; });
     const LogSink log = stderr_log(LogLevel::info, log_format_);
