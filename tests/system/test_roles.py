@@ -14,7 +14,8 @@ LEAST_ROLES = (
     ("GET", "/metrics", "viewer"), ("POST", SUBMIT, "submitter"), ("POST", BATCH, "submitter"),
     *(("POST", f"/api/v1/instances/{one}{verb}", "operator")
       for one in ("", "1/") for verb in ("resume", "restart", "terminate")),
-    *(("POST", f"/api/v1/agents/sweep/{verb}", "operator") for verb in ("trigger", "pause", "resume", "replay")),
+    *(("POST", f"/api/v1/agents/sweep/{verb}", "operator")
+      for verb in ("trigger", "pause", "resume", "replay", "dismiss")),
     ("POST", "/api/v1/queues/4/pause", "operator"), ("POST", "/api/v1/queues/4/resume", "operator"),
     ("POST", "/api/v1/instances/move", "operator"), ("GET", "/api/v1/versions", "viewer"),
     ("POST", "/api/v1/settings", "admin"), ("POST", "/api/v1/processes/reload", "admin"))
