@@ -54,6 +54,29 @@ class Commands(AgentTest):
         self.wait_for_pass(throttled, ticket)
         self.assertEqual([job.node for job in self.jobs()], ["b"] * 10)
 
+    def test_a_node_without_the_program_says_so_and_leaves_the_jobs_until_it_has_it(self):
+        self.commands(5)
+        self.agent(maxAttempts=1)
+        lacking = self.node("a", {"agent.work.executeJob.command": "./later"})
+        self.wait_for_status(lacking, lambda status: "a cannot run jobs" in status["error"], "the complaint")
+        other = self.node("b")
+        self.assertEqual(self.run_pass(other)["done"], 5)
+        other.stop()
+        ticket = self.trigger(lacking)
+        (self.folder / "later").symlink_to("job")
+        status = self.wait_for_pass(lacking, ticket)
+        self.assertEqual((status["done"], status["dead_letters"], status["error"]), (5, 0, ""))
+
+    def test_idle_agents_need_no_threads_of_their_own(self):
+        for number in range(150):
+            self.define_agent(f"idle{number}", 1)
+            self.settings[f"agent.idle{number}.triggerOnStart"] = "false"
+        self.commands(1)
+        node = self.node("a")
+        wait_until(lambda: all(agent["holder"] for agent in node.api("agents")["agents"]), "every lock")
+        workers = [task.read_text() for task in Path(f"/proc/{node.pid}/task").glob("*/comm")].count("covey-worker\n")
+        self.assertLess(workers, 30)
+
     def test_config_check_reports_the_agents_keys(self):
         self.orders(1)
         self.agent(executeJob_sql=COUNT_RUN, treads=4, queue="amqp://covey:hunter2@broker.example")
@@ -85,6 +108,14 @@ class Triggers(AgentTest):
             self.sql(f"INSERT INTO orders(id) VALUES ({number + 2})")
             wait_until(lambda: self.run_counts() == {1: number + 2}, f"a pass by {key}")
             self.assertEqual(node.stop(), 0)
+
+    def test_an_agent_with_a_cron_expression_does_not_run_when_its_node_starts(self):
+        self.commands(1)
+        del self.settings["agent.work.triggerOnStart"]
+        self.agent(triggerCron="0 0 0 1 1 ? 2199")
+        node = self.node("a")
+        status = self.wait_for_status(node, lambda status: status["next_trigger"], "the plan")
+        self.assertEqual((status["state"], status["passes"]), ("idle", 0))
 
 
 class Sql(AgentTest):
@@ -128,6 +159,24 @@ class Sql(AgentTest):
         self.orders(5)
         self.agent(executeJob_sql="UPDATE orders SET runs = 1 WHERE id = ?")
         self.assertRegex(self.fault(self.node("a")), r"agent\.work\.executeJob\.sql: .*unknown parameter")
+
+    def test_a_query_that_changes_rows_is_not_run_for_a_replay(self):
+        self.orders(2, "UPDATE orders SET allowed = 0 WHERE allowed = 9 RETURNING id")
+        self.agent(executeJob_sql=COUNT_RUN, maxAttempts=1)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 2)
+        self.assertIn("getJobs.sql changes rows", self.command(node, "replay", "--all", status=2).stderr)
+
+    def test_a_query_without_the_last_key_serves_a_replay(self):
+        self.orders(2, "SELECT id FROM orders WHERE runs = 0 ORDER BY id LIMIT :limit")
+        self.sql("UPDATE orders SET allowed = 0")
+        self.agent(executeJob_sql=COUNT_RUN, maxAttempts=1)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 2)
+        self.sql("UPDATE orders SET allowed = 9")
+        self.command(node, "replay", "1")
+        status = self.wait_for_status(node, lambda status: status["dead_letters"] == 1, "the replay")
+        self.assertEqual((status["error"], self.run_counts()), ("", {0: 1, 1: 1}))
 
     def test_a_query_that_never_ends_is_interrupted_on_sqlite(self):
         self.orders(1, ENDLESS_IF.format("true"))

@@ -50,6 +50,7 @@ class ConfigCheck(NodeTest):
             ({"store.url": "sqlite:."}, "is a folder"),
             ({"store.url": "sqlite:" + "n" * 300}, "too long"),
             *(({"store.url": f"postgresql://h{rest}"}, "PostgreSQL") for rest in (":99999/x", "/x?sslmode=yes")),
+            ({"agent.a.executeJob.command": "no-such-program", "agent.a.getJobs.sql": "SELECT 1"}, "PATH"),
             ({"admin.tokenFile": "missing"}, "cannot read"),
             ({"admin.tokenFile": short}, "16"),
             ({"admin.tokenListFile": "missing"}, "cannot read"),

@@ -10,7 +10,7 @@
 
 namespace covey::agents {
 
-class Claims;
+class JobsDatabase;
 
 struct EngineOptions {
   /// Each agent must already have been opened with `Store::open_agent`.
@@ -18,6 +18,7 @@ struct EngineOptions {
   std::string store_url = "memory";
   std::string identity;  ///< The identity of the store.
   bool store_outlives_node = true;
+  std::shared_ptr<Broker> broker = amqp_broker();
 };
 
 /// One node's agents, as a state machine with no thread, clock or socket of its own. Its host feeds
@@ -32,6 +33,9 @@ class Engine {
   void on_view(std::vector<std::string> members) { node_.members = std::move(members); }
   /// Tells every running job and getJobs to stop, since the node will not wait for them.
   void cancel_all();
+  /// Call this last, once the worker threads have ended. It reports their results and gives the
+  /// other jobs back, partly by messages and partly by the returned call to the store.
+  runtime::StoreCall stop();
 
   /// Whether every agent has done what `Mode::draining` asks.
   bool drained() const;
@@ -41,13 +45,23 @@ class Engine {
   LocalAgent& find(const std::string& id);
 
  private:
-  void read_fingerprint();
+  struct Database {
+    Database(const std::string& url, runtime::StoreCallQueue& queue);
 
-  Surroundings node_;
+    const std::shared_ptr<JobsDatabase> shared;
+    runtime::Calls renewals;
+    TimePoint next_renewal;
+  };
+
+  void read_fingerprint();
+  void renew_claims();
+
+  LocalNode node_;
   std::map<std::string, LocalAgent> agents_;
-  /// The database claims of each SQL agent. They name the cluster by the store's fingerprint, so
-  /// this is empty with a memory store.
-  std::map<std::string, std::shared_ptr<Claims>> claims_;
+  std::map<std::string, Database> databases_;  ///< By URL.
+  /// The database of each SQL agent whose claim names the cluster by the store's fingerprint. It is
+  /// empty with a memory store.
+  std::map<std::string, std::shared_ptr<JobsDatabase>> fingerprinted_;
   runtime::Calls calls_;
   bool has_fingerprint_ = false;
   TimePoint next_fingerprint_;

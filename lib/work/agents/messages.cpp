@@ -36,6 +36,24 @@ std::vector<Job> get(const pb::Jobs& in) {
   return jobs;
 }
 
+void put(pb::CrashRecord& out, const CrashRecord& in) {
+  out.set_held(in.held);
+  out.set_in_a_row(in.in_a_row);
+  out.set_cursor(in.cursor);
+  out.set_running(in.running);
+  for (const auto& [key, crashes] : in.by_job) {
+    pb::CrashRecord::Job& job = *out.add_by_job();
+    job.set_key(key);
+    job.set_crashes(crashes);
+  }
+}
+
+CrashRecord get(const pb::CrashRecord& in) {
+  CrashRecord record{in.held(), in.in_a_row(), in.cursor(), in.running()};
+  for (const pb::CrashRecord::Job& job : in.by_job()) record.by_job[job.key()] = job.crashes();
+  return record;
+}
+
 void put(pb::PassRecord& out, const PassRecord& in) {
   out.set_passes(in.passes);
   out.set_phase(static_cast<int>(in.phase));
@@ -59,6 +77,7 @@ void put(pb::PassRecord& out, const PassRecord& in) {
   out.set_fetch_failures(in.fetch_failures);
   out.set_exhausted(in.exhausted);
   out.set_error(in.error);
+  put(*out.mutable_crashes(), in.crashes);
   out.set_last_fetch_ms(to_milliseconds(in.last_fetch));
   out.set_interval_fired_ms(to_milliseconds(in.interval_fired));
   out.set_cron_fired_ms(to_milliseconds(in.cron_fired));
@@ -88,6 +107,7 @@ PassRecord get(const pb::PassRecord& in) {
           .fetch_failures = in.fetch_failures(),
           .exhausted = in.exhausted(),
           .error = in.error(),
+          .crashes = get(in.crashes()),
           .last_fetch = from_milliseconds(in.last_fetch_ms()),
           .interval_fired = from_milliseconds(in.interval_fired_ms()),
           .cron_fired = from_milliseconds(in.cron_fired_ms()),
@@ -97,7 +117,9 @@ PassRecord get(const pb::PassRecord& in) {
 struct BodyWriter {
   pb::Envelope& envelope;
 
-  void operator()(const Hint& in) const { envelope.mutable_hint()->set_state(in.state); }
+  void operator()(const StateChanged& /*in*/) const { envelope.mutable_state_changed(); }
+  void operator()(const JobsQueued& /*in*/) const { envelope.mutable_jobs_queued(); }
+  void operator()(const Leaving& /*in*/) const { envelope.mutable_leaving(); }
   void operator()(const Poll& in) const {
     envelope.mutable_poll()->set_token(in.token);
     envelope.mutable_poll()->set_next_batch(in.next_batch);
@@ -116,13 +138,13 @@ struct BodyWriter {
     auto& out = *envelope.mutable_batch();
     out.set_token(in.token);
     out.set_id(in.id);
-    out.set_holder(in.holder);
+    out.set_reply_to(in.reply_to);
     out.set_cluster(in.cluster);
+    out.set_alone(in.alone);
     put(*out.mutable_jobs(), in.jobs);
   }
   void operator()(const Results& in) const {
     envelope.mutable_results()->set_token(in.token);
-    envelope.mutable_results()->set_receipt(in.receipt);
     for (const auto& [batch, result] : in.batches) {
       auto& out = *envelope.mutable_results()->add_results();
       out.set_batch(batch);
@@ -133,7 +155,18 @@ struct BodyWriter {
       }
     }
   }
-  void operator()(const Receipt& in) const { envelope.set_receipt(in.number); }
+  void operator()(const RunRequest& in) const {
+    auto& out = *envelope.mutable_run_request();
+    out.set_token(in.token);
+    out.set_number(in.number);
+    out.mutable_batches()->Add(in.batches.begin(), in.batches.end());
+  }
+  void operator()(const RunGrant& in) const {
+    auto& out = *envelope.mutable_run_grant();
+    out.set_number(in.number);
+    out.mutable_batches()->Add(in.batches.begin(), in.batches.end());
+  }
+  void operator()(const QueueEmpty& /*in*/) const { envelope.mutable_queue_empty(); }
   void operator()(const Abort& in) const {
     auto& out = *envelope.mutable_abort();
     out.set_error(in.error);
@@ -143,7 +176,7 @@ struct BodyWriter {
 };
 
 std::optional<Body> get(const pb::Envelope::Results& in) {
-  Results results{in.token(), {}, in.receipt()};
+  Results results{in.token()};
   for (const pb::Result& one : in.results()) {
     if (one.failed_size() != one.errors_size()) return {};
     BatchResult result{one.handled()};
@@ -157,28 +190,39 @@ std::optional<Body> get(const pb::Envelope::Results& in) {
   return results;
 }
 
+std::vector<std::uint64_t> ids_in(const auto& in) {
+  return {in.batches().begin(), in.batches().end()};
+}
+
 std::optional<Body> body_of(const pb::Envelope& in) {
   switch (in.body_case()) {
-    case pb::Envelope::kHint:
-      return Hint{in.hint().state()};
+    case pb::Envelope::kStateChanged:
+      return StateChanged{};
+    case pb::Envelope::kJobsQueued:
+      return JobsQueued{};
+    case pb::Envelope::kLeaving:
+      return Leaving{};
     case pb::Envelope::kPoll:
       return Poll{in.poll().token(), in.poll().next_batch()};
-    case pb::Envelope::kPollReply: {
-      const auto& batches = in.poll_reply().batches();
-      return PollReply{
-          in.poll_reply().token(), in.poll_reply().next_batch(), {batches.begin(), batches.end()}};
-    }
+    case pb::Envelope::kPollReply:
+      return PollReply{in.poll_reply().token(), in.poll_reply().next_batch(),
+                       ids_in(in.poll_reply())};
     case pb::Envelope::kBatchRequest:
       return BatchRequest{in.batch_request().token(), std::max(in.batch_request().jobs(), 1U)};
     case pb::Envelope::kBatch:
       if (in.batch().jobs().keys().empty()) return {};
       return JobBatch{
-          in.batch().token(),  in.batch().id(), get(in.batch().jobs()), in.batch().holder(), 0,
-          in.batch().cluster()};
+          in.batch().token(),   in.batch().id(),   get(in.batch().jobs()), in.batch().reply_to(), 0,
+          in.batch().cluster(), in.batch().alone()};
     case pb::Envelope::kResults:
       return get(in.results());
-    case pb::Envelope::kReceipt:
-      return Receipt{in.receipt()};
+    case pb::Envelope::kRunRequest:
+      return RunRequest{in.run_request().token(), in.run_request().number(),
+                        ids_in(in.run_request())};
+    case pb::Envelope::kRunGrant:
+      return RunGrant{in.run_grant().number(), ids_in(in.run_grant())};
+    case pb::Envelope::kQueueEmpty:
+      return QueueEmpty{};
     case pb::Envelope::kAbort:
       return Abort{in.abort().error(), in.abort().pass(), in.abort().ticket()};
     default:

@@ -13,10 +13,11 @@
 // messages.cpp has to compile the Protocol Buffers headers.
 namespace covey::agents {
 
-/// Tells a node to look at the store now, rather than at its next regular read.
-struct Hint {
-  bool state = false;  ///< The agent's state has changed. Otherwise there are jobs to take.
-};
+/// Tells a node to read the agent's state now, rather than at its next regular read.
+struct StateChanged {};
+
+/// Tells a node that the store's queue has jobs to take.
+struct JobsQueued {};
 
 /// The lock holder sends this while it has jobs. It has dropped the receiver's earlier batch
 /// requests, and expects a `PollReply`.
@@ -42,12 +43,29 @@ struct BatchRequest {
 struct Results {
   std::int64_t token = 0;
   std::vector<std::pair<std::uint64_t, BatchResult>> batches;
-  std::uint64_t receipt = 0;  ///< If not zero, the sender waits for a `Receipt` with this number.
 };
 
-struct Receipt {
+/// A node has these jobs' messages from the broker, and an idle worker for them. It repeats this
+/// until it gets a `RunGrant` with the same number.
+struct RunRequest {
+  std::int64_t token = 0;
   std::uint64_t number = 0;
+  std::vector<std::uint64_t> batches;
 };
+
+/// Lists, in rising order, those of the requested jobs that the node may run. The others have
+/// ended, run elsewhere, or have been posted again.
+struct RunGrant {
+  std::uint64_t number = 0;
+  std::vector<std::uint64_t> batches;
+};
+
+/// The sender has idle workers, and has had nothing from the broker's queue for a while.
+struct QueueEmpty {};
+
+/// The sender drains or stops, and has reported on every job that it ran. Any others that it was
+/// given are handed out again, and do not count as lost with a node.
+struct Leaving {};
 
 /// A worker sends this to the lock holder when jobs cannot run. Passes then end with this error.
 struct Abort {
@@ -60,7 +78,8 @@ struct Abort {
   }
 };
 
-using Body = std::variant<Hint, Poll, PollReply, BatchRequest, JobBatch, Results, Receipt, Abort>;
+using Body = std::variant<StateChanged, JobsQueued, Poll, PollReply, BatchRequest, JobBatch,
+                          Results, RunRequest, RunGrant, QueueEmpty, Leaving, Abort>;
 
 struct Envelope {
   std::string agent;

@@ -189,15 +189,14 @@ class AgentReader {
   }
 
   void read_triggers() {
-    agent_.trigger_on_start = settings_.boolean(key("triggerOnStart"), agent_.trigger_on_start);
     agent_.trigger_interval = settings_.time(key("triggerInterval"), {});
     if (agent_.trigger_interval > Duration::zero() &&
         agent_.trigger_interval < std::chrono::milliseconds(100)) {
       settings_.reject(key("triggerInterval"), "the least is 100ms");
     }
-    agent_.trigger_cron = checked("triggerCron", {}, [](const std::string& text) {
-      runtime::Cron(text, cctz::utc_time_zone()).next({});
-    });
+    agent_.trigger_cron =
+        checked("triggerCron", {}, [](const std::string& text) { runtime::CronExpression{text}; });
+    agent_.trigger_on_start = settings_.boolean(key("triggerOnStart"), agent_.trigger_cron.empty());
     if (agent_.trigger_cron.empty()) {
       return settings_.ignore(key("timeZone"), "the agent has no triggerCron");
     }

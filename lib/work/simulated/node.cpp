@@ -34,6 +34,8 @@ node::StateMachines::Options Node::machine_options() {
       timed_catalog(),
       {cluster_.agents, "memory", "simulated", cluster_.settings.store_outlives_node}};
   options.scheduler.node = name_;
+  options.agents.broker =
+      cluster_.broker->client(process, [this](Duration time) { work_time_ += time; });
   for (agents::AgentSettings& agent : options.agents.agents) time_jobs(agent);
   return options;
 }
@@ -67,6 +69,7 @@ void Node::time_step(process::StepDefinition& step) {
 void Node::time_jobs(agents::AgentSettings& agent) {
   agent.code.execute_job = [this, run = agent.code.execute_job](const Criteria& criteria,
                                                                 const Job& job) {
+    if (short_of_descriptors) throw runtime::EnvironmentFault("too many open files");
     const TimePoint began = now();
     spend(job.data);
     run(criteria, job);
@@ -205,6 +208,11 @@ void Node::with_store(runtime::Lane lane, runtime::StoreCall call, runtime::Stor
   TimePoint arrives = now() + half;
   if (lane == runtime::Lane::unordered) {
     arrives += cluster_.time.up_to(cluster_.store_delay);
+    most_unordered_calls = std::max(most_unordered_calls, ++unordered_calls_);
+    done = [this, report = std::move(done)](const runtime::StoreResult& result) {
+      --unordered_calls_;
+      report(result);
+    };
   } else {
     TimePoint& free = lane_free_.at(static_cast<std::size_t>(lane));
     arrives = std::max(arrives, free + half);

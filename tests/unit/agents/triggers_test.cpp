@@ -39,6 +39,53 @@ TEST_CASE("cron expressions are read as cron and Quartz write them") {
   CHECK(times(" \"@daily\"  # at night", "Asia/Kolkata", friday, 1) == "01-02 18:30:00");
 }
 
+TEST_CASE("Quartz's days, weekdays and years are read as Quartz reads them") {
+  const char* friday = "2026-01-02 10:07:30";
+  const auto days = [&](const char* expression) {
+    std::string text = times(expression, "UTC", friday, 3);
+    for (auto at = text.find(" 00:00:00"); at != text.npos; at = text.find(" 00:00:00"))
+      text.erase(at, 9);
+    return text;
+  };
+  CHECK(days("0 0 0 L-2 * ?") == "01-29, 02-26, 03-29");
+  CHECK(days("0 0 0 LW * ?") == "01-30, 02-27, 03-31");
+  CHECK(days("0 0 0 15W * ?") == "01-15, 02-16, 03-16");
+  CHECK(days("0 0 0 1W 8,11 ?") == "08-03, 11-02, 08-02");  // 1 August 2026 is a Saturday.
+  CHECK(days("0 0 0 31W * ?") == "01-30, 03-31, 05-29");
+  CHECK(days("0 0 0 ? * FRIL") == "01-30, 02-27, 03-27");
+  CHECK(days("0 0 0 ? * 6L 2026-2030") == "01-30, 02-27, 03-27");
+  CHECK(days("0 0 0 ? * FRI#3") == "01-16, 02-20, 03-20");
+  CHECK(days("0 0 0 ? * 6#5 *") == "01-30, 05-29, 07-31");
+  CHECK(days("0 0 0 ? * 2-6 *") == "01-05, 01-06, 01-07");
+  CHECK(days("0 0 0 ? * L *") == "01-03, 01-10, 01-17");
+  CHECK(days("0 0 0 ? * FRI-TUE/2") == "01-04, 01-06, 01-09");
+  CHECK(days("0 0 * * 5-2/2") == "01-04, 01-06, 01-09");
+  CHECK(days("0 0 0 * * *") == "01-03, 01-04, 01-05");  // No month has a day 0, so no year is last.
+  CHECK(times("0 /20 * * * ?", "UTC", friday, 1) == "01-02 10:20:00");
+  const runtime::Cron once("0 15 10 1 6 ? 2027", cctz::utc_time_zone());
+  CHECK(once.next(moment(friday)) == moment("2027-06-01 10:15:00"));
+  CHECK(once.next(moment("2027-06-01 10:15:00")) == SystemTime::max());
+}
+
+TEST_CASE("what the dialects of cron read differently is refused") {
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"0 12 * * ? *", "seconds in front: 0 0 12 * * ? *"},
+      {"0 12 ? * MON-FRI *", "AWS's form"},
+      {"0 12 * * * *", "or end with the year"},
+      {"0 12 * * * 2027", "weekdays by name"},
+      {"0 0 9 ? * 6L", "weekdays by name"},
+      {"0 0 9 ? * */2", "weekdays by name"},
+      {"0 0 9 * * 2 *", "weekdays by name"},
+      {"0 0 9 13 * FRI", "must both match"},
+      {"0 9 */2 * 1", "must both match"},
+      {"? 9 * * *", "'?' is no minute"},
+      {"0 0 9 * * ? 2030-2027", "run backwards"}};
+  for (const auto& fault : cases) {
+    CHECK_THROWS_WITH_AS(runtime::Cron(fault.first, cctz::utc_time_zone()),
+                         doctest::Contains(fault.second), ConfigError);
+  }
+}
+
 TEST_CASE("a daily time comes once on the days when summer time begins and ends") {
   CHECK(times("30 2 * * *", "Europe/Berlin", "2026-03-28 12:00:00", 2) ==
         "03-29 01:00:00, 03-30 00:30:00");
@@ -65,27 +112,96 @@ TEST_CASE("a faulty cron expression is refused with its field") {
   }
 }
 
-TEST_CASE("a jump of the wall clock fires no trigger twice, under the same holder or the next") {
+/// Lock holders, one after the other, on a wall clock that can be set.
+struct Clocks {
+  Clocks(const char* cron, const char* time) : wall(moment(time)) { take_lock(cron); }
+
+  void take_lock(const char* cron) {
+    settings.trigger_cron = cron;
+    triggers.emplace(settings, record, now, wall);
+  }
+  /// Lets time pass on both clocks, and returns how often a trigger fired.
+  int run_for(Duration time) {
+    int fired = 0;
+    for (const TimePoint end = now + time; now < end;) {
+      triggers->tick(record, now += 1s, wall += 1s);
+      fired += std::exchange(record.due, false) ? 1 : 0;
+    }
+    return fired;
+  }
+
   AgentSettings settings;
-  settings.trigger_cron = "0 12 * * *";
-  settings.trigger_interval = 48h;
-  const SystemTime noon = moment("2026-05-01 12:00:00");
-  const TimePoint start;
   PassRecord record;
-  Triggers triggers(settings, record, start, noon - 1s);
-  const auto fires = [&](Triggers& which, Duration elapsed, SystemTime wall) {
-    which.tick(record, start + elapsed, wall);
-    return std::exchange(record.due, false);
-  };
-  CHECK(record.next_trigger == noon);
-  CHECK(fires(triggers, 1s, noon));
-  CHECK_FALSE(fires(triggers, 2s, noon - 1h));
-  CHECK_FALSE(fires(triggers, 1h, noon));
-  Triggers next(settings, record, start + 1h, noon - 24h);
-  CHECK_FALSE(fires(next, 2h, noon + 1s));
-  CHECK(fires(next, 3h, noon + 24h * 10));  // Ten missed days are one trigger.
-  CHECK_FALSE(fires(next, 4h, noon + 24h * 10 + 1h));
-  CHECK(fires(next, 49h, noon));  // The interval goes by the monotonic clock.
+  TimePoint now;
+  SystemTime wall;
+  std::optional<Triggers> triggers;
+};
+
+TEST_CASE("a clock that is set back does not repeat the last time, under any lock holder") {
+  Clocks clocks("0 12 * * *", "2026-05-01 11:59:59");
+  CHECK(clocks.record.next_trigger == moment("2026-05-01 12:00:00"));
+  CHECK(clocks.run_for(1min) == 1);
+  clocks.wall -= 1h;
+  CHECK(clocks.run_for(2h) == 0);
+  clocks.wall -= 2h;
+  clocks.take_lock("0 12 * * *");
+  CHECK(clocks.run_for(2h) == 0);
+  CHECK(clocks.run_for(24h) == 1);
+}
+
+TEST_CASE("a lock holder whose clock is some seconds behind repeats none of the times") {
+  Clocks clocks("*/2 * * * * ?", "2026-05-01 12:00:00");
+  CHECK(clocks.run_for(20s) == 10);
+  clocks.wall -= 10s;
+  clocks.take_lock("*/2 * * * * ?");
+  CHECK(clocks.run_for(20s) == 5);
+}
+
+TEST_CASE("a clock that is ahead for a moment fires nothing, and loses no time") {
+  for (const char* start : {"2026-05-01 11:30:00", "2026-05-01 11:59:59"}) {
+    Clocks clocks("0 12 * * *", start);
+    clocks.wall += 24h * 365 + 1h;
+    CHECK(clocks.run_for(3s) == 0);
+    clocks.wall -= 24h * 365 + 1h;
+    CHECK(clocks.run_for(1h) == 1);
+    CHECK(clocks.record.next_trigger == moment("2026-05-02 12:00:00"));
+  }
+}
+
+TEST_CASE("times that fired under a wrong clock do not silence the right one") {
+  for (const Duration error : {Duration(10min), Duration(2h), Duration(24h * 365)}) {
+    for (const bool handed_over : {false, true}) {
+      Clocks clocks("*/2 * * * * ?", "2026-05-01 12:00:00");
+      clocks.settings.trigger_interval = 1h;
+      clocks.take_lock("*/2 * * * * ?");
+      clocks.wall += error;
+      CHECK(clocks.run_for(4s) == 2);
+      clocks.wall -= error;
+      if (handed_over) clocks.take_lock("*/2 * * * * ?");
+      CHECK(clocks.run_for(10s) >= 4);
+      CHECK(clocks.record.interval_fired <= clocks.wall);
+    }
+  }
+}
+
+TEST_CASE("missed times count as one, after a suspension or with no node running") {
+  Clocks clocks("0 12 * * *", "2026-05-01 09:00:00");
+  clocks.wall += 24h * 10;
+  CHECK(clocks.run_for(10min) == 1);
+  clocks.wall += 24h * 10;
+  clocks.take_lock("0 12 * * *");
+  CHECK(clocks.run_for(10min) == 1);
+}
+
+TEST_CASE("a new expression or zone does not fire for its times before the change") {
+  Clocks clocks("0 12 * * *", "2026-05-01 11:59:00");
+  CHECK(clocks.run_for(6h) == 1);
+  clocks.take_lock("0 15 * * *");
+  CHECK(clocks.run_for(1min) == 0);
+  clocks.settings.time_zone = "Atlantic/Cape_Verde";
+  clocks.take_lock("0 15 * * *");
+  CHECK(clocks.run_for(1min) == 0);
+  CHECK(clocks.record.next_trigger == moment("2026-05-02 16:00:00"));
 }
 
 TEST_CASE("a new lock holder keeps the interval's rhythm") {

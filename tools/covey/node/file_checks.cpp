@@ -72,6 +72,13 @@ void check_sqlite_place(const std::string& url) {
   }
 }
 
+void check_program(config::Settings& keys, const std::string& key, const std::string& program) {
+  const bool relative = program.find('/') != std::string::npos && program.front() != '/';
+  const std::string fault = runtime::program_fault(program);
+  if (!fault.empty())
+    keys.reject(key, fault + (relative ? "; run this check in the node's working folder" : ""));
+}
+
 /// A step that is bound to another node needs no program here.
 void check_programs(config::Settings& keys, const node::Configuration& configuration) {
   for (const auto& [name, process] : configuration.catalog) {
@@ -80,12 +87,7 @@ void check_programs(config::Settings& keys, const node::Configuration& configura
         if (step == nullptr || step->program.empty()) continue;
         const std::string& mandatory = listed.mandatory_node;
         if (!mandatory.empty() && mandatory != configuration.scheduler.node) continue;
-        const bool relative =
-            step->program.find('/') != std::string::npos && step->program.front() != '/';
-        const std::string fault = runtime::program_fault(step->program);
-        if (!fault.empty())
-          keys.reject("step." + step->name + ".command",
-                      fault + (relative ? "; run this check in the node's working folder" : ""));
+        check_program(keys, "step." + step->name + ".command", step->program);
       }
     }
   }
@@ -96,6 +98,10 @@ void check_programs(config::Settings& keys, const node::Configuration& configura
 void check_files(config::Settings& keys, const node::Configuration& configuration,
                  const std::vector<ChannelStack>& channels) {
   check_programs(keys, configuration);
+  for (const agents::AgentSettings& agent : configuration.agents) {
+    if (!agent.command.empty())
+      check_program(keys, "agent." + agent.id + ".executeJob.command", agent.command.front());
+  }
   reject_if_it_throws(keys, "store.url", [&] { check_sqlite_place(configuration.store.url); });
   reject_if_it_throws(keys, "admin.tokenFile", [&] {
     const std::string single = configuration.token.load_single();

@@ -24,8 +24,15 @@ class LockHolder {
 
   void advance(const std::optional<Abort>& abort);
   void receive(const std::string& from, const Body& body) { producer_->receive(from, body); }
+  /// An operator may have dismissed dead letters, so their number is read again.
+  void recount_letters() { next_recount_ = {}; }
   /// Stops handing out jobs, and prepares to give up the lock.
   void wind_down() { stage_ = std::max(stage_, Stage::winding_down); }
+  /// As `wind_down`, but does not wait for the jobs that are running.
+  void leave() { stage_ = std::max(stage_, Stage::leaving); }
+  /// For a node that stops: returns the call, if one is needed, that tells the next lock holder
+  /// that this one has not crashed.
+  runtime::StoreCall last_call() const;
   /// Returns true once everything is saved and the lock should be given up.
   bool finished() const { return stage_ == Stage::finished && calls_.idle(); }
 
@@ -33,6 +40,7 @@ class LockHolder {
   enum class Stage {
     working,
     winding_down,  ///< It waits for the running jobs, which the next lock holder would repeat.
+    leaving,
     finished,
   };
 
@@ -43,6 +51,7 @@ class LockHolder {
   /// Returns false while jobs that the previous lock holder left in the store are unfinished.
   bool finish_leftovers(const QueueReport& report);
   void end_pass(bool aborted);
+  void close_pass(std::int64_t not_replayed);
   void finish();
   /// Saves the pass record, after running `before` in the same transaction. Only one save may be
   /// under way at a time.
@@ -55,17 +64,20 @@ class LockHolder {
   PassRecord saved_;
   Triggers triggers_;
   const std::unique_ptr<JobProducer> producer_;
+  CrashWatch crashes_{context_, record_};
   std::optional<Pass> pass_;
   runtime::Calls calls_ = context_.calls();
   Stage stage_ = Stage::working;
-  /// It is reading the jobs that the previous lock holder left in the store.
+  /// It is reading the jobs that the previous lock holder left in the store, or saving the pass.
   bool resuming_ = false;
+  bool resumed_ = false;  ///< Another lock holder began the present pass.
   /// Those jobs are running on this node's queue, and fetching waits for them.
   bool leftovers_ = false;
   bool ending_ = false;  ///< The pass is over, and its dead letters are being counted.
   std::vector<DeadLetter> unsaved_letters_;
   TimePoint accounted_;
   TimePoint next_save_;
+  TimePoint next_recount_;
 };
 
 }  // namespace covey::agents

@@ -13,8 +13,7 @@ namespace covey::agents {
 namespace {
 
 constexpr int fetch_tries = 3;
-/// With the default delay, a database may be away for about a quarter of an hour.
-constexpr int fetch_tries_while_unreachable = 20;
+constexpr Duration least_outage_pause = std::chrono::milliseconds(200);
 /// Without bulk sending a page is thousands of posts, which must not hold up the loop.
 constexpr int most_posts_at_once = 1000;
 constexpr std::size_t max_page_ends = 10000;
@@ -35,12 +34,13 @@ void check_job(const Job& job) {
 
 }  // namespace
 
-Pass::Pass(Context& context, Fetcher& fetcher, JobProducer& producer, std::int64_t token,
-           PassRecord& record)
+Pass::Pass(Context& context, Fetcher& fetcher, JobProducer& producer, const CrashWatch& crashes,
+           std::int64_t token, PassRecord& record)
     : context_(context),
       settings_(context.settings),
       fetcher_(fetcher),
       producer_(producer),
+      crashes_(crashes),
       token_(token),
       record_(record),
       last_key_(record.cursor),
@@ -50,7 +50,7 @@ void Pass::post_leftovers(std::vector<Job> jobs) {
   page_ = std::move(jobs);
   page_end_ = last_key_;
   moves_cursor_ = false;
-  admit();
+  check_lock();
 }
 
 Pass::Status Pass::advance(const QueueReport& queue, bool may_fetch) {
@@ -74,8 +74,8 @@ bool Pass::has_room(const QueueReport& queue) const {
 }
 
 void Pass::account(Duration elapsed) {
-  const bool fetching = step_ == Step::listing || step_ == Step::fetching ||
-                        (record_.fetch_failures > 0 && !record_.exhausted);
+  const bool fetching =
+      step_ == Step::listing || step_ == Step::fetching || (!error_.empty() && !record_.exhausted);
   (fetching                 ? record_.fetching
    : step_ != Step::resting ? record_.posting
                             : record_.executing) += elapsed;
@@ -87,7 +87,7 @@ void Pass::fetch() {
     unfinished_ = std::move(keys);
     step_ = Step::fetching;
     fetch_deadline_ = context_.now() + settings_.get_jobs_timeout;
-    fetcher_.start({last_key_, first_, record_.phase == Phase::replaying});
+    fetcher_.start({last_key_, first_, replaying()});
   });
 }
 
@@ -96,13 +96,15 @@ Pass::Status Pass::collect() {
   try {
     std::optional<std::vector<Job>> page = fetcher_.collect();
     if (!page) return overdue ? time_out() : Status::going;
-    record_.phase == Phase::replaying ? read_letters() : accept(std::move(*page));
+    accept(std::move(*page));
   } catch (const ConfigError& error) {
     fail(error.what(), 1);
   } catch (const store::Unreachable& error) {
     // The database cancels a query at the same deadline. That is a timeout, not an outage.
     if (overdue) return time_out();
-    fail(fmt::format("getJobs: {}", error.what()), fetch_tries_while_unreachable);
+    step_ = Step::resting;
+    error_ = fmt::format("getJobs waits for its database: {}", error.what());
+    retry_at_ = context_.now() + std::max(back_off(settings_, ++outages_), least_outage_pause);
   } catch (const std::exception& error) {
     fail(fmt::format("getJobs: {}", error.what()), fetch_tries);
   } catch (...) {
@@ -110,19 +112,6 @@ Pass::Status Pass::collect() {
   }
   if (step_ == Step::resting) context_.host().after({}, [] {});
   return Status::going;
-}
-
-void Pass::read_letters() {
-  step_ = Step::listing;
-  const auto read = [after = last_key_, limit = settings_.buffer](store::AgentTables& tables) {
-    std::vector<Job> jobs;
-    for (store::LetterRow& letter : tables.letters(after, limit, store::LetterMark::to_replay)) {
-      jobs.push_back({std::move(letter.key), std::move(letter.data)});
-    }
-    return jobs;
-  };
-  calls_.with_store(context_.transaction(store::Access::read, read),
-                    [this](std::vector<Job> page) { accept(std::move(page)); });
 }
 
 Pass::Status Pass::time_out() {
@@ -137,7 +126,7 @@ void Pass::accept(std::vector<Job> page) {
   std::ranges::for_each(page, check_job);
   step_ = Step::resting;
   record_.last_fetch = context_.wall_time();
-  record_.fetch_failures = 0;
+  record_.fetch_failures = outages_ = 0;
   error_.clear();
   // A query with >= gives the last key again, which is new only if it is the first key.
   if (!std::exchange(first_, false) || last_key_ != settings_.first_key) {
@@ -151,37 +140,55 @@ void Pass::accept(std::vector<Job> page) {
     // A query may return the same page until its jobs have changed the rows. So it gets one more
     // try after those jobs have ended.
     if (!std::exchange(stalled_, true)) return;
-    return fail("getJobs gives the same records again: it must go on from the last key", 1);
+    // The jobs that a replay leaves out never change their rows.
+    record_.exhausted = replaying();
+    if (!record_.exhausted)
+      fail("getJobs gives the same records again: it must go on from the last key", 1);
+    return;
   }
   stalled_ = false;
   page_end_ = page.back().key;
   std::erase_if(page, [&](const Job& job) { return unfinished_.contains(job.key); });
   page_ = std::move(page);
   moves_cursor_ = true;
-  admit();
+  check_lock();
 }
 
 /// Checks that this node still has the lock before the page is posted, since the query may have
-/// taken a long time.
-void Pass::admit() {
+/// taken a long time. The same transaction revives the dead letters of the page's jobs.
+void Pass::check_lock() {
+  using store::LetterMark;
   next_ = 0;
-  if (page_.empty()) {
-    last_key_ = page_end_;
-    return;
-  }
-  step_ = Step::admitting;
+  if (page_.empty()) return start_posting();
+  step_ = Step::checking_lock;
+  const bool filters = replaying() && moves_cursor_;
   std::vector<std::string> keys;
   for (Job& job : page_) {
     job.attempt = 1;
     if (record_.dead_letters > 0) keys.push_back(job.key);
   }
   const store::Access access = keys.empty() ? store::Access::read : store::Access::write;
-  auto check = [token = token_, keys = std::move(keys)](store::AgentTables& tables) {
+  auto check = [token = token_, keys = std::move(keys), filters](store::AgentTables& tables) {
     require_lock(tables, token);
-    if (!keys.empty()) tables.raise_marks(keys, store::LetterMark::revived);
+    const std::vector<std::string> revived = tables.raise_marks(
+        keys, filters ? LetterMark::to_replay : LetterMark::dead, LetterMark::revived);
+    return KeySet(revived.begin(), revived.end());
   };
-  calls_.with_store(context_.transaction(access, std::move(check)),
-                    [this] { step_ = Step::ready_to_post; });
+  calls_.with_store(
+      context_.transaction(access, std::move(check)), [this, filters](const KeySet& revived) {
+        if (filters)
+          std::erase_if(page_, [&](const Job& job) { return !revived.contains(job.key); });
+        start_posting();
+      });
+}
+
+void Pass::start_posting() {
+  for (DeadLetter& letter : crashes_.take_lethal(page_)) {
+    letters_.push_back(std::move(letter));
+    ++record_.posted;
+  }
+  step_ = page_.empty() ? Step::resting : Step::ready_to_post;
+  if (page_.empty()) last_key_ = page_end_;
 }
 
 void Pass::post() {

@@ -2,15 +2,18 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "agents/passes/crash_watch.h"
 #include "agents/passes/fetcher.h"
 #include "agents/queues/job_queue.h"
 
 namespace covey::agents {
 
 /// Fetches and posts the pages of one pass, starting at `PassRecord::cursor`, and keeps the counts
-/// in that record up to date.
+/// in that record up to date. A replay posts only the jobs whose dead letters are marked for it, so
+/// that it runs no record which getJobs has stopped finding.
 class Pass {
  public:
   enum class Status {
@@ -19,8 +22,8 @@ class Pass {
     ended,  ///< Every job is done or a dead letter.
   };
 
-  Pass(Context& context, Fetcher& fetcher, JobProducer& producer, std::int64_t token,
-       PassRecord& record);
+  Pass(Context& context, Fetcher& fetcher, JobProducer& producer, const CrashWatch& crashes,
+       std::int64_t token, PassRecord& record);
 
   /// Posts the jobs that the previous lock holder left in the store's queue, when this node uses
   /// another queue. Call it only before `advance`.
@@ -29,6 +32,9 @@ class Pass {
   Status advance(const QueueReport& queue, bool may_fetch);
   /// Adds `elapsed` to the pass's time for fetching, posting or executing, whichever it is doing.
   void account(Duration elapsed);
+
+  /// Returns the jobs that were made dead letters without being posted. The caller must save them.
+  std::vector<DeadLetter> take_letters() { return std::exchange(letters_, {}); }
 
   /// The key up to which everything has been posted.
   const std::string& last_key() const { return last_key_; }
@@ -42,9 +48,9 @@ class Pass {
  private:
   enum class Step {
     resting,
-    listing,  ///< It is reading the unfinished keys, or the dead letters to replay.
+    listing,  ///< It is reading the unfinished keys.
     fetching,
-    admitting,  ///< It is checking the lock before a page is posted.
+    checking_lock,
     ready_to_post,
     posting,
   };
@@ -52,10 +58,11 @@ class Pass {
   bool has_room(const QueueReport& queue) const;
   void fetch();
   Status collect();
-  void read_letters();
+  bool replaying() const { return record_.phase == Phase::replaying; }
   Status time_out();
   void accept(std::vector<Job> page);
-  void admit();
+  void check_lock();
+  void start_posting();
   void post();
   void fail(const std::string& error, int most_tries);
 
@@ -63,6 +70,7 @@ class Pass {
   const AgentSettings& settings_;
   Fetcher& fetcher_;
   JobProducer& producer_;
+  const CrashWatch& crashes_;
   const std::int64_t token_;
   PassRecord& record_;
   runtime::Calls calls_ = context_.calls();
@@ -74,9 +82,11 @@ class Pass {
   TimePoint retry_at_;
   KeySet unfinished_;  ///< The keys that were unfinished when the latest fetch began.
   KeySet page_ends_;
+  int outages_ = 0;  ///< How many fetches in a row have found the database away.
   bool first_ = true;
   bool stalled_ = false;  ///< The last page ended at the same key as an earlier one.
 
+  std::vector<DeadLetter> letters_;
   std::vector<Job> page_;
   std::size_t next_ = 0;
   std::string page_end_;

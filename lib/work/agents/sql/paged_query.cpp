@@ -150,7 +150,7 @@ Column first_column(Words select) {
   Words list = after(select, 1);
   if (!list.empty() && is_among(list.front(), {"all", "distinct"})) list = after(list, 1);
   if (!list.empty() && list.front().text == "on") list = after(from_keyword(list, {")"}), 1);
-  Names value = until_keyword(list, {",", "from"});
+  Names value = until_keyword(list, {",", "from", "where", "order", "limit"});
   const std::size_t size = value.size();
   if (size < 2 || value.back() == ")" || value.back() == "end") return {value};
   const bool with_as = size > 2 && value[size - 2] == "as";
@@ -258,7 +258,6 @@ void judge_select(PagedQuery& query, Words all, Words select, bool may_add_order
 
 PagedQuery::PagedQuery(const std::string& sql) : text(sql) {
   const std::vector<Word> words = words_of(sql);
-  bool writes = false;
   for (std::size_t at = 0; at < words.size(); ++at) {
     const bool locking_clause = at > 0 && is_among(words[at - 1], {"for", "key"});
     if (is_among(words[at], {"insert", "update", "delete"}) && !locking_clause) writes = true;

@@ -26,24 +26,33 @@ sql::ConnectOptions writer_options(const AgentSettings& settings, const std::str
 }  // namespace
 
 SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
-                   std::shared_ptr<Claims> claims)
+                   std::shared_ptr<JobsDatabase> database)
     : settings_(settings),
       store_url_(std::move(store_url)),
-      claims_(std::move(claims)),
+      database_(std::move(database)),
       paging_(settings.get_jobs_sql),
       query_(parse_statements(paging_.text)),
       statements_(parse_statements(settings.execute_sql)),
-      reader_({.url = settings.database,
-               .timeout = settings.get_jobs_timeout,
-               .create = false,
-               .foreign = true,
-               .interrupt = true}),
-      writer_(writer_options(settings, store_url_)) {}
+      reader_(database_->connections({.url = settings.database,
+                                      .timeout = settings.get_jobs_timeout,
+                                      .create = false,
+                                      .foreign = true,
+                                      .interrupt = true})),
+      writer_(database_->connections(writer_options(settings, store_url_))) {
+  // SQLite's connections cost a server nothing, so there each thread and getJobs may have its own.
+  if (reader_->dialect() == sql::Dialect::sqlite) {
+    database_->limit().raise(settings.threads + 1);
+  } else if (!statements_.empty()) {
+    database_->limit().raise(std::max(settings.threads - 1, 0));
+  }
+}
 
 void SqlAgent::check_execute() {
+  if (statements_.empty()) return;
   try {
-    reader_.read([&](sql::Connection& db) {
-      for (const Statement& statement : statements_) db.repeat(statement.text, {});
+    const ConnectionLimit::Turn turn(database_->limit());
+    writer_->read([&](sql::Connection& db) {
+      for (const Statement& statement : statements_) db.check(statement.text);
     });
   } catch (const sql::Refused& error) {
     throw ConfigError(blame("executeJob.sql", error));
@@ -53,11 +62,21 @@ void SqlAgent::check_execute() {
   queue_table();
 }
 
+void SqlAgent::check_replay() const {
+  if (!paging_.writes) return;
+  throw ConfigError(fmt::format(
+      "agent.{0}.getJobs.sql changes rows, so a replay cannot ask it which dead letters are still "
+      "due. Reset their rows so that it finds them, and run: covey agent trigger {0}",
+      settings_.id));
+}
+
 std::string SqlAgent::queue_table() {
   if (settings_.queue != "store" || statements_.empty()) return {};
   const std::lock_guard lock(queue_table_mutex_);
   try {
-    if (!queue_table_) queue_table_ = find_queue_table(reader_, settings_.database, store_url_);
+    if (queue_table_) return *queue_table_;
+    const ConnectionLimit::Turn turn(database_->limit());
+    queue_table_ = find_queue_table(*reader_, settings_.database, store_url_);
   } catch (const ConfigError& error) {
     throw ConfigError(blame("database", error));
   }
@@ -90,7 +109,7 @@ SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit) {
   try {
     Rows rows = select(sql::Untyped{last_key}, limit);
     // Without a first key the query starts from empty text, which SQLite puts after every number.
-    if (rows.jobs.empty() && last_key.empty() && reader_.dialect() == sql::Dialect::sqlite) {
+    if (rows.jobs.empty() && last_key.empty() && reader_->dialect() == sql::Dialect::sqlite) {
       rows = select(INT64_MIN, limit);
     }
     return rows;
@@ -112,7 +131,8 @@ SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
   }
   Rows rows;
   std::vector<Job>& jobs = rows.jobs;
-  reader_.read([&](sql::Connection& db) {
+  const ConnectionLimit::Turn turn(database_->limit());
+  reader_->read([&](sql::Connection& db) {
     db.query(query_.front().text, values, [&](const sql::Row& row) {
       if (row.columns() == 0) throw sql::Refused("it gives no column", false);
       if (jobs.empty()) rows.key_column = row.name(0);
@@ -124,16 +144,28 @@ SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
 }
 
 Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work& first) {
+  enum class Stage { beginning, statements, commit };
+  Stage stage = Stage::beginning;
   Duration took{};
   try {
-    writer_.write([&](sql::Connection& db) {
+    const ConnectionLimit::Turn turn(database_->limit());
+    writer_->write([&](sql::Connection& db) {
+      stage = Stage::beginning;
       if (first) first(db);
+      stage = Stage::statements;
       const TimePoint start = Clock::now();
       run(db, jobs);
       took = Clock::now() - start;
+      stage = Stage::commit;
     });
   } catch (const sql::Refused& error) {
-    throw sql::Refused(blame("executeJob.sql", error), error.duplicate_key);
+    if (stage == Stage::beginning) throw Error(blame("database", error));
+    throw sql::Refused(blame("executeJob.sql", error), error.duplicate_key, error.caused_by_values);
+  } catch (const sql::Unwritable&) {
+    throw;
+  } catch (const store::Unreachable& error) {
+    if (stage == Stage::statements) throw Interrupted(error.what());
+    throw;
   }
   return took;
 }
@@ -157,10 +189,6 @@ void SqlAgent::run(sql::Connection& db, std::span<const Job> jobs) const {
       db.query(statement.text, values, {});
     }
   }
-}
-
-void SqlAgent::probe() {
-  writer_.write([](sql::Connection&) {});
 }
 
 std::string SqlAgent::blame(const char* key, const std::exception& error) const {

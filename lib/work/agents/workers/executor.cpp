@@ -1,9 +1,12 @@
 #include "agents/workers/executor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "agents/sql/sql_agent.h"
 #include "runtime/command.h"
+#include "runtime/environment_fault.h"
 #include "store/sql/agent_tables.h"
 
 namespace covey::agents {
@@ -23,34 +26,25 @@ std::string current_error() {
   }
 }
 
-/// Whether the exception being handled may have nothing to do with the jobs.
-bool may_be_outage() {
-  try {
-    throw;
-  } catch (const store::sql::Refused&) {
-    return false;
-  } catch (const store::Fenced&) {
-    throw;
-  } catch (...) {
-    return true;
-  }
-}
-
 }  // namespace
 
 bool has_batch_handler(const AgentSettings& settings) {
   return settings.execute_sql.empty() && settings.command.empty() && settings.code.execute_jobs;
 }
 
-Executor::Executor(const Context& context, const std::atomic<bool>& open, JobBatch batch)
+std::string cannot_run_jobs(const std::string& node, const std::string& cause) {
+  return fmt::format("{} cannot run jobs, so they wait or go to other nodes: {}", node, cause);
+}
+
+Executor::Executor(const Context& context, const std::atomic<bool>& open, Report& report)
     : context_(context),
       settings_(context.settings),
       sql_(settings_.execute_sql.empty() ? nullptr : context.sql.get()),
       open_(open),
       criteria_{settings_.id, context.name(), settings_.parameters, &context.node.cancelled},
-      report_{std::move(batch)} {}
+      report_(report) {}
 
-Executor::Report Executor::run() && {
+void Executor::run() {
   try {
     // Jobs in the store's queue outlive the lock holder that fetched them under its claim, so this
     // node needs the claim too.
@@ -63,9 +57,8 @@ Executor::Report Executor::run() && {
     report_.interruption = refusal.what();
     report_.claim_refused = true;
   } catch (const std::exception& error) {
-    report_.interruption = error.what();
+    report_.interruption = cannot_run_jobs(criteria_.node, error.what());
   }
-  return std::move(report_);
 }
 
 void Executor::run_each() {
@@ -77,6 +70,8 @@ void Executor::run_each() {
     const Job& job = report_.batch.jobs[result.handled];
     try {
       settings_.command.empty() ? settings_.code.execute_job(criteria_, job) : run_command(job);
+    } catch (const runtime::EnvironmentFault&) {
+      throw;
     } catch (...) {
       if (criteria_.cancelled()) return;
       result.failures.push_back({result.handled, current_error()});
@@ -105,19 +100,44 @@ void Executor::run_together(std::size_t count) {
   if (!open_) return;
   BatchResult& result = report_.result;
   const auto jobs = std::span<const Job>(report_.batch.jobs).subspan(result.handled, count);
-  try {
-    sql_ != nullptr ? run_sql(jobs) : settings_.code.execute_jobs(criteria_, jobs);
+  std::optional<std::string> error = sql_ != nullptr ? try_sql(jobs) : try_handler(jobs);
+  if (!error) {
     result.handled += count;
     return;
-  } catch (...) {
-    if (criteria_.cancelled()) return;
-    // A timeout is the job's own fault only if the database works otherwise.
-    if (sql_ != nullptr && may_be_outage()) sql_->probe();
-    if (count == 1) return result.failures.push_back({result.handled++, current_error()});
   }
+  if (criteria_.cancelled()) return;
+  if (count == 1) return result.failures.push_back({result.handled++, std::move(*error)});
   const std::size_t end = result.handled + count;
   run_together(count / 2);
   run_together(end - result.handled);
+}
+
+std::optional<std::string> Executor::try_handler(std::span<const Job> jobs) const {
+  try {
+    settings_.code.execute_jobs(criteria_, jobs);
+    return std::nullopt;
+  } catch (...) {
+    return current_error();
+  }
+}
+
+/// A job is blamed only if its statements still compile, which shows that the database answers and
+/// that their tables are there. An outage may have ended just before that check, so a job that was
+/// interrupted runs once more.
+std::optional<std::string> Executor::try_sql(std::span<const Job> jobs) {
+  for (bool last_try = jobs.size() > 1;; last_try = true) {
+    try {
+      run_sql(jobs);
+      return std::nullopt;
+    } catch (const store::sql::Refused& refusal) {
+      if (!refusal.caused_by_values) sql_->check_execute();
+      return current_error();
+    } catch (const Interrupted&) {
+      if (criteria_.cancelled()) return current_error();
+      sql_->check_execute();
+      if (last_try) return current_error();
+    }
+  }
 }
 
 /// Where the jobs' database is the store, their transaction also takes them out of the queue.
@@ -128,6 +148,7 @@ void Executor::run_sql(std::span<const Job> jobs) {
   }
   JobBatch& batch = report_.batch;
   std::vector<Job> left;
+  left.reserve(batch.jobs.size());
   for (const JobFailure& failure : report_.result.failures)
     left.push_back(batch.jobs[failure.index]);
   left.insert(left.end(), batch.jobs.begin() + report_.result.handled + jobs.size(),
@@ -135,7 +156,7 @@ void Executor::run_sql(std::span<const Job> jobs) {
   const store::JobRow claimed{
       .id = static_cast<std::int64_t>(batch.id),
       .size = static_cast<std::int64_t>(batch.jobs.size() - batch.committed),
-      .owner = batch.holder};
+      .owner = context_.node.lease.holder()};
   const store::JobRow rest{.size = std::ssize(left), .jobs = encode_jobs(left)};
   report_.busy += sql_->execute(jobs, [&](store::sql::Connection& db) {
     store::complete_jobs(db, queue_table_, claimed, rest);

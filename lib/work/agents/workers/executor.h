@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -24,17 +25,21 @@ class Executor {
   /// work stays evenly spread.
   static constexpr Duration batch_time = std::chrono::milliseconds(50);
 
-  /// Once `open` is false, no further job is started.
-  Executor(const Context& context, const std::atomic<bool>& open, JobBatch batch);
+  /// Runs the batch of `report`, and fills in the rest. Once `open` is false, no further job is
+  /// started.
+  Executor(const Context& context, const std::atomic<bool>& open, Report& report);
 
   /// Never throws.
-  Report run() &&;
+  void run();
 
  private:
   void run_each();
   void run_command(const Job& job) const;
   /// Runs the next `count` jobs together or, if that fails, as two halves.
   void run_together(std::size_t count);
+  /// Each of these returns the error if the jobs fail, and throws if the fault is not theirs.
+  std::optional<std::string> try_handler(std::span<const Job> jobs) const;
+  std::optional<std::string> try_sql(std::span<const Job> jobs);
   void run_sql(std::span<const Job> jobs);
 
   const Context& context_;
@@ -43,9 +48,11 @@ class Executor {
   const std::atomic<bool>& open_;
   const Criteria criteria_;
   std::string queue_table_;  ///< See `SqlAgent::queue_table`.
-  Report report_;
+  Report& report_;
 };
 
+/// Returns the error to show for a fault that is no job's.
+std::string cannot_run_jobs(const std::string& node, const std::string& cause);
 /// Whether the agent's jobs go to a C++ function that takes many at once.
 bool has_batch_handler(const AgentSettings& settings);
 

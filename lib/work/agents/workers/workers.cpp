@@ -1,6 +1,7 @@
 #include "agents/workers/workers.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/invariant.h"
 
@@ -15,34 +16,82 @@ Workers::Workers(Context& context)
     : context_(context),
       consumer_(queue_for(context.settings).consumer(context)),
       // A batch handler may take as long for one job as for many, so its batch size is not adapted.
-      batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {}
+      batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {
+  if (context.settings.threads > 0) check_program();
+}
+
+void Workers::check_program() {
+  const std::vector<std::string>& command = context_.settings.command;
+  if (!command.empty()) context_.node.programs.check(command.front());
+}
 
 void Workers::advance(bool open) {
-  const int threads = context_.settings.threads;
+  auto threads = static_cast<std::size_t>(context_.settings.threads);
+  if (context_.solo) threads = std::min<std::size_t>(threads, 1);
+  const std::size_t batch_size = context_.solo ? 1 : batch_size_;
   open_ = open;
-  const bool takes = open && threads > 0 && context_.now() >= resting_until_;
-  while (takes && running_ < threads) {
-    std::optional<JobBatch> batch = consumer_->take(batch_size_);
-    if (!batch) break;
-    ++running_;
-    calls_.execute(
-        [this, taken = std::move(*batch)]() mutable {
-          return Executor(context_, open_, std::move(taken)).run();
-        },
-        [this](Executor::Report report) { finish(std::move(report)); });
+  if (context_.state.record.phase == Phase::idle) trouble_.clear();
+  if (threads > 0 && !context_.settings.command.empty()) {
+    const std::string fault = context_.node.programs.fault(context_.settings.command.front());
+    context_.report(missing_program_, fault.empty() ? "" : cannot_run_jobs(context_.name(), fault));
   }
-  consumer_->advance({takes, static_cast<std::size_t>(threads - running_), batch_size_});
+  const bool takes =
+      open && threads > 0 && missing_program_.empty() && context_.now() >= resting_until_;
+  if (next_ && (!takes || next_->token != context_.state.token))
+    consumer_->settle(*std::exchange(next_, std::nullopt), {});
+  while (takes && running_.size() < threads) {
+    if (!next_) next_ = consumer_->take(batch_size);
+    if (!next_ || !may_start(*next_)) break;
+    start(*std::exchange(next_, std::nullopt));
+  }
+  const std::size_t busy = running_.size() + (next_ ? 1 : 0);
+  if (context_.solo && busy == 0) context_.solo->key.clear();
+  consumer_->advance({takes, threads - std::min(threads, busy), batch_size});
+}
+
+bool Workers::may_start(const JobBatch& batch) {
+  if (!context_.solo) return true;
+  const std::string& key = batch.jobs.front().key;
+  // The lock holder saves a new key in the event loop's next round, so make that run at once.
+  if (std::exchange(context_.solo->key, key) != key) context_.host().after({}, [] {});
+  return context_.solo->saved_key == key;
+}
+
+void Workers::start(JobBatch batch) {
+  calls_.execute(
+      [this, report = running_.emplace(running_.end(), Executor::Report{std::move(batch)})] {
+        Executor(context_, open_, *report).run();
+        return report;
+      },
+      [this](Running::iterator report) {
+        finish(std::move(*report));
+        running_.erase(report);
+      });
+}
+
+std::string Workers::trouble() const {
+  if (!missing_program_.empty()) return missing_program_;
+  return trouble_.empty() ? consumer_->trouble() : trouble_;
+}
+
+runtime::StoreCall Workers::stop() {
+  for (Executor::Report& report : std::exchange(running_, {})) finish(std::move(report));
+  context_.send_to_lock_holder(Leaving{});
+  return consumer_->last_call();
 }
 
 void Workers::finish(Executor::Report report) {
   invariant(report.result.handled <= report.batch.jobs.size() &&
                 report.batch.committed <= report.result.succeeded(),
             "a worker reports only on the jobs that it was given");
-  --running_;
   done_ += static_cast<std::int64_t>(report.result.succeeded());
   if (!has_batch_handler(context_.settings)) adapt(report.result.handled, report.busy);
-  context_.report(trouble_, report.interruption);
-  if (!report.interruption.empty()) resting_until_ = context_.now() + rest_after_interruption;
+  if (!report.interruption.empty() || report.result.handled > 0)
+    context_.report(trouble_, report.interruption);
+  if (!report.interruption.empty()) {
+    resting_until_ = context_.now() + rest_after_interruption;
+    check_program();
+  }
   if (report.claim_refused)
     context_.send_to_lock_holder(Abort{report.interruption, context_.state.record.passes});
   consumer_->settle(std::move(report.batch), std::move(report.result));

@@ -10,6 +10,7 @@
 
 #include "store/sql/connection.h"
 #include "store/sql/url.h"
+#include "store/sqlite/checkpointer.h"
 
 namespace covey::store::sql {
 namespace {
@@ -17,6 +18,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int instructions_between_looks = 1000;
+/// The log's length at which a checkpoint runs. The first is SQLite's own default.
+constexpr int default_log_frames = 1000;
+constexpr int store_log_frames = 4000;
 constexpr const char* unknown_parameter = "the statement has an unknown parameter";
 
 void pause_between_tries(Duration waited) {
@@ -106,7 +110,9 @@ struct SqliteBinder {
 class SqliteConnection final : public Connection {
  public:
   explicit SqliteConnection(const ConnectOptions& options)
-      : path_(sqlite_path(options.url)), timeout_(options.timeout) {
+      : path_(sqlite_path(options.url)),
+        timeout_(options.timeout),
+        runs_users_sql_(options.interrupt) {
     sqlite3* opened = nullptr;
     const int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (options.create ? SQLITE_OPEN_CREATE : 0);
@@ -121,11 +127,12 @@ class SqliteConnection final : public Connection {
       sqlite3_progress_handler(opened, instructions_between_looks, &SqliteConnection::overdue,
                                this);
     }
+    checkpointer_.emplace(opened, options.foreign ? default_log_frames : store_log_frames);
     if (options.foreign) return;
     use_write_ahead_log();
     script(
         "PRAGMA synchronous=FULL; PRAGMA secure_delete=OFF; PRAGMA temp_store=MEMORY;"
-        "PRAGMA journal_size_limit=67108864; PRAGMA wal_autocheckpoint=4000;");
+        "PRAGMA journal_size_limit=67108864;");
     turnstile_.emplace(path_ + "-turn");
   }
 
@@ -136,10 +143,10 @@ class SqliteConnection final : public Connection {
     if (turnstile_) turnstile_->enter();
     const int code = execute("BEGIN IMMEDIATE");
     if (turnstile_) turnstile_->leave();
-    check(code);
+    require(code);
   }
 
-  void script(const std::string& statements) override { check(execute(statements.c_str())); }
+  void script(const std::string& statements) override { require(execute(statements.c_str())); }
 
   void query(const std::string& statement, std::span<const Value> values,
              const RowSink& sink) override {
@@ -166,6 +173,12 @@ class SqliteConnection final : public Connection {
       const Value value = Untyped{text};
       step(prepared, {&value, 1}, {});
     }
+  }
+
+  void check(const std::string& statement) override {
+    script("SELECT 1 FROM sqlite_master LIMIT 1");  // SQLite notices a changed schema as it reads.
+    prepared_.erase(statement);
+    prepare(statement);
   }
 
  private:
@@ -200,7 +213,7 @@ class SqliteConnection final : public Connection {
            Clock::now() - start < timeout_) {
       pause_between_tries(Clock::now() - start);
     }
-    check(code);
+    require(code);
   }
 
   int execute(const char* statements) {
@@ -208,15 +221,20 @@ class SqliteConnection final : public Connection {
     return sqlite3_exec(database_.get(), statements, nullptr, nullptr, nullptr);
   }
 
-  void check(int code) const {
+  void require(int code) const {
     if (code == SQLITE_OK || code == SQLITE_DONE) return;
     const char* cause = sqlite3_errmsg(database_.get());
+    // A store in such a state stops its node, but an agent waits until its file has been mended.
+    if (runs_users_sql_ &&
+        (code == SQLITE_READONLY || code == SQLITE_CORRUPT || code == SQLITE_PERM))
+      throw Unwritable(fmt::format("{}: {}", path_, cause));
     switch (code) {
       case SQLITE_BUSY:
-      case SQLITE_LOCKED:
       case SQLITE_IOERR:
       case SQLITE_FULL:
       case SQLITE_CANTOPEN:
+        throw Unwritable(fmt::format("{}: {}", path_, cause));
+      case SQLITE_LOCKED:
       case SQLITE_PROTOCOL:
       case SQLITE_NOMEM:
         throw Unreachable(fmt::format("{}: {}", path_, cause));
@@ -235,8 +253,8 @@ class SqliteConnection final : public Connection {
     if (const auto found = prepared_.find(text); found != prepared_.end()) return found->second;
     deadline_.reset();
     sqlite3_stmt* statement = nullptr;
-    check(sqlite3_prepare_v3(database_.get(), text.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
-                             &statement, nullptr));
+    require(sqlite3_prepare_v3(database_.get(), text.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
+                               &statement, nullptr));
     Prepared prepared{{statement, sqlite3_finalize}, {}};
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); ++i) {
       const char* name = sqlite3_bind_parameter_name(statement, i);
@@ -252,19 +270,21 @@ class SqliteConnection final : public Connection {
     int index = 0;
     for (const std::size_t source : prepared.sources) {
       if (source >= values.size()) throw Refused(unknown_parameter, false);
-      check(std::visit(SqliteBinder{running.get(), ++index}, values[source]));
+      require(std::visit(SqliteBinder{running.get(), ++index}, values[source]));
     }
     int code = SQLITE_OK;
     while ((code = sqlite3_step(running.get())) == SQLITE_ROW) {
       if (sink) sink(SqliteRow(running.get()));
     }
-    check(code);
+    require(code);
   }
 
   std::string path_;
   Duration timeout_;
+  bool runs_users_sql_;
   TimePoint busy_since_;
   std::optional<TimePoint> deadline_;
+  std::optional<Checkpointer> checkpointer_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close_v2};
   std::unordered_map<std::string, Prepared> prepared_;
   std::optional<Turnstile> turnstile_;
