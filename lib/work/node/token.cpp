@@ -128,13 +128,12 @@ std::vector<Token> TokenSource::load_with(const std::string& single) const {
 }
 
 LiveTokens::LiveTokens(TokenSource source, LogSink log)
-    : source_(std::move(source)), log_(std::move(log)) {
-  const std::string single = source_.load_single();
-  tokens_ = std::make_shared<const std::vector<Token>>(source_.load_with(single));
+    : source_(std::move(source)), single_(source_.load_single()), log_(std::move(log)) {
+  tokens_ = std::make_shared<const std::vector<Token>>(source_.load_with(single_));
   // A pipe can be read only once, so its token stays as it is.
   if (std::error_code none; !std::filesystem::is_regular_file(source_.file, none)) {
     source_.file.clear();
-    source_.text = single;
+    source_.text = single_;
   }
 }
 
@@ -145,20 +144,33 @@ Tokens LiveTokens::current() const {
 
 void LiveTokens::refresh() {
   const Tokens before = current();
-  Tokens after = before;
-  std::string trouble;
+  std::vector<std::string> faults;
+  std::string single = single_;
   try {
-    after = std::make_shared<const std::vector<Token>>(source_.load_with(source_.load_single()));
+    single = source_.load_single();
   } catch (const std::exception& error) {
-    trouble = fmt::format("the previous tokens stay in use: {}", error.what());
+    faults.emplace_back(error.what());
   }
+  std::vector<Token> tokens = *before;
+  try {
+    tokens = source_.load_with(single);
+    single_ = single;
+  } catch (const std::exception& error) {
+    faults.emplace_back(error.what());
+    // A token that is in both files must not become an admin's by that mistake.
+    if (!single.empty() && std::ranges::count(tokens, single, &Token::secret) == 0)
+      tokens.front().secret = single_ = single;
+  }
+  const Tokens after = std::make_shared<const std::vector<Token>>(std::move(tokens));
+  const std::string trouble =
+      faults.empty() ? ""
+                     : "the previous tokens stay in use for " + config::join(faults, "; and for ");
   std::unique_lock lock(mutex_);
   tokens_ = after;
   const bool trouble_changed = std::exchange(fault_, trouble) != trouble;
   lock.unlock();
-  if (!trouble.empty()) {
-    if (trouble_changed) log_(LogLevel::warning, trouble);
-  } else if (trouble_changed || *after != *before) {
+  if (trouble_changed && !trouble.empty()) log_(LogLevel::warning, trouble);
+  if ((trouble_changed && trouble.empty()) || *after != *before) {
     log_(LogLevel::info, fmt::format("the tokens were read again; there are {}", after->size()));
   }
 }

@@ -34,14 +34,16 @@ class LiveTokens {
   LiveTokens(TokenSource source, LogSink log);
 
   Tokens current() const;
-  /// Reads the files again. If one is bad, the previous tokens stay in use, so a mistake neither
-  /// opens the node nor locks its admins out. Call it from one thread only.
+  /// Reads the files again. If one is bad, its previous tokens stay in use, so a mistake neither
+  /// opens the node nor locks its admins out. The other file is still followed. Call it from one
+  /// thread only.
   void refresh();
   /// Says why the last `refresh` failed, or is empty.
   std::string fault() const;
 
  private:
   TokenSource source_;
+  std::string single_;  ///< The single token in use, if any. It is the first of `tokens_`.
   const LogSink log_;
   mutable std::mutex mutex_;
   Tokens tokens_;
