@@ -8,7 +8,9 @@
 
 #include "client/node_client.h"
 #include "command.h"
+#include "config/text.h"
 #include "node/key_source.h"
+#include "node/local_user.h"
 #include "store/cluster_settings.h"
 #include "store/sqlite/backup.h"
 
@@ -28,6 +30,15 @@ store::Options existing_store(const std::string& url) {
   return {.url = url, .create = false};
 }
 
+/// Adds or completes an entry of the audit log. It opens the store anew, because the change may
+/// have replaced the store or its identity. A store of the previous release has no audit log.
+void write_entry(const store::Options& options, AuditEntry& entry) {
+  store::Store store(options);
+  if (store.outdated()) return;
+  entry.who = node::local_user();
+  entry.id = store.write_audit(entry);
+}
+
 /// The base of the commands that work on the store which a node with the same settings would use.
 /// They never create a store.
 class StoreCommand : public Command {
@@ -43,8 +54,8 @@ class StoreCommand : public Command {
     if (!url_.empty()) source_.defines["store.url"] = url_;
     config::Settings keys = source_.load();
     lease_ = keys.duration("node.lease", store::default_lease_length);
-    const store::Options options = existing_store(keys);
-    store::Store store(options);
+    store_options_ = existing_store(keys);
+    store::Store store(store_options_);
     print(act(store));
     return 0;
   }
@@ -54,11 +65,22 @@ class StoreCommand : public Command {
 
   virtual Report act(store::Store& store) = 0;
 
+  /// Makes a change, and stores its audit entry first, as a node does.
+  Report recorded(AuditEntry entry, const std::function<Report()>& change) const {
+    entry.outcome = "unknown";
+    write_entry(store_options_, entry);
+    Report report = change();
+    entry.outcome = "done";
+    write_entry(store_options_, entry);
+    return report;
+  }
+
   Duration lease_{};
 
   static void add_retention(Report& report, const store::Retention& retention) {
     report["keep_finished"] = store::format_span(retention.finished);
     report["keep_keys"] = store::format_span(retention.keys);
+    report["keep_audit"] = store::format_span(retention.audit);
   }
 
  private:
@@ -74,6 +96,7 @@ class StoreCommand : public Command {
 
   std::string url_;
   KeySource source_;
+  store::Options store_options_;
   bool json_ = false;
 };
 
@@ -103,8 +126,11 @@ class RenewStoreIdentity : public StoreCommand {
   Report act(store::Store& store) override {
     refuse_if_in_use(store);
     const std::string previous = store.identity();
-    return {
-        {"store", store.location()}, {"previous", previous}, {"identity", store.renew_identity()}};
+    return recorded({.action = "store/new-identity", .detail = "previous=" + previous}, [&] {
+      return Report{{"store", store.location()},
+                    {"previous", previous},
+                    {"identity", store.renew_identity()}};
+    });
   }
 
   /// Throws if a lease is renewed while this watches. A copy of a store holds the original's leases
@@ -132,17 +158,27 @@ class StoreRetention : public StoreCommand {
     std::vector<Option> all = StoreCommand::options();
     all.push_back({"--keep-finished", &finished_, "How long finished instances stay, such as 7d"});
     all.push_back({"--keep-keys", &keys_, "How long their keys stay taken, such as 400d"});
+    all.push_back(
+        {"--keep-audit", &audit_, "How long entries of the audit log stay, such as 400d"});
     return all;
   }
 
  private:
   Report act(store::Store& store) override {
     const store::RetentionRequest request{span("--keep-finished", finished_),
-                                          span("--keep-keys", keys_)};
-    Report report{{"store", store.location()}};
-    add_retention(report, request.finished || request.keys ? store::choose_retention(store, request)
-                                                           : store::read_retention(store));
-    return report;
+                                          span("--keep-keys", keys_), span("--keep-audit", audit_)};
+    const auto report = [&](const store::Retention& retention) {
+      Report shown{{"store", store.location()}};
+      add_retention(shown, retention);
+      return shown;
+    };
+    std::vector<std::string> asked;
+    if (request.finished) asked.push_back("keep-finished=" + finished_);
+    if (request.keys) asked.push_back("keep-keys=" + keys_);
+    if (request.audit) asked.push_back("keep-audit=" + audit_);
+    if (asked.empty()) return report(store::read_retention(store));
+    return recorded({.action = store::retention_action, .detail = config::join(asked, " ")},
+                    [&] { return report(store::choose_retention(store, request)); });
   }
 
   static std::optional<store::Retention::Span> span(const std::string& option,
@@ -155,6 +191,7 @@ class StoreRetention : public StoreCommand {
 
   std::string finished_;
   std::string keys_;
+  std::string audit_;
 };
 
 class BackUpStore : public Command {
@@ -183,8 +220,12 @@ class RestoreStore : public Command {
   }
 
   int run() override {
-    store::restore(file_, existing_store(url_));
+    const store::Options options = existing_store(url_);
+    store::restore(file_, options);
     fmt::print("Restored {}\n", file_);
+    // The restore replaces the audit log too, so an entry that was stored first would be lost.
+    AuditEntry entry{.action = "store/restore", .detail = "file=" + file_, .outcome = "done"};
+    write_entry(options, entry);
     return 0;
   }
 

@@ -113,7 +113,8 @@ store::RetentionRequest read_retention(config::Settings& keys) {
   };
   return {if_written("store.keepFinished",
                      keys.time("store.keepFinished", defaults.finished, least, most)),
-          if_written("store.keepKeys", keys.time("store.keepKeys", defaults.keys, least, most))};
+          if_written("store.keepKeys", keys.time("store.keepKeys", defaults.keys, least, most)),
+          if_written("store.keepAudit", keys.time("store.keepAudit", defaults.audit, least, most))};
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ class Backend {
   virtual std::vector<Event> history(InstanceId id) = 0;
   virtual std::size_t purge(WallTime before, std::size_t limit) = 0;
   virtual std::size_t purge_keys(WallTime before, std::size_t limit) = 0;
+  virtual std::size_t purge_audit(WallTime before, std::size_t limit) = 0;
   virtual std::int64_t write_audit(const AuditEntry& entry) = 0;
   virtual std::vector<AuditEntry> read_audit(const Page& page) = 0;
 

@@ -20,9 +20,10 @@ struct RetentionPart {
   std::optional<Retention::Span> RetentionRequest::* requested;
 };
 
-constexpr std::array<RetentionPart, 2> retention_parts{{
+constexpr std::array<RetentionPart, 3> retention_parts{{
     {"keepFinished", "keepFinished.chosen", &Retention::finished, &RetentionRequest::finished},
     {"keepKeys", "keepKeys.chosen", &Retention::keys, &RetentionRequest::keys},
+    {"keepAudit", "keepAudit.chosen", &Retention::audit, &RetentionRequest::audit},
 }};
 
 Retention retention_in(const ClusterSettings& settings) {

@@ -15,13 +15,15 @@ struct Retention {
   using Span = std::chrono::milliseconds;
 
   Span finished = std::chrono::days(7);
-  Span keys = std::chrono::days(400);  ///< A key is also kept for as long as its instance.
+  Span keys = std::chrono::days(400);   ///< A key is also kept for as long as its instance.
+  Span audit = std::chrono::days(400);  ///< Counted from when an entry was stored.
 };
 
 /// Holds the retention times that a node's settings or an operator asked for.
 struct RetentionRequest {
   std::optional<Retention::Span> finished;
   std::optional<Retention::Span> keys;
+  std::optional<Retention::Span> audit;
 };
 
 Retention read_retention(Store& store);

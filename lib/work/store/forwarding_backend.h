@@ -45,6 +45,9 @@ class ForwardingBackend : public Backend {
   std::size_t purge_keys(WallTime before, std::size_t limit) override {
     return inner_->purge_keys(before, limit);
   }
+  std::size_t purge_audit(WallTime before, std::size_t limit) override {
+    return inner_->purge_audit(before, limit);
+  }
   std::int64_t write_audit(const AuditEntry& entry) override { return inner_->write_audit(entry); }
   std::vector<AuditEntry> read_audit(const Page& page) override { return inner_->read_audit(page); }
   Lease edit_lease(const std::string& name, bool wait,

@@ -218,6 +218,10 @@ std::size_t Store::purge_keys(WallTime before, std::size_t limit) {
   return backend_->purge_keys(before, limit);
 }
 
+std::size_t Store::purge_audit(WallTime before, std::size_t limit) {
+  return backend_->purge_audit(before, limit);
+}
+
 std::int64_t Store::write_audit(const AuditEntry& entry) {
   return backend_->write_audit(entry);
 }

@@ -19,6 +19,9 @@
 
 namespace covey::store {
 
+/// Audit entries with this action are never purged, so shortening the log always leaves a trace.
+inline constexpr const char* retention_action = "store/retention";
+
 class Backend;
 
 /// What a backend remembers of a transaction's earlier attempts.
@@ -149,9 +152,10 @@ class Store {
   /// Removes up to `limit` instances that finished before `before`, and returns how many. Their
   /// keys stay taken.
   std::size_t purge(WallTime before, std::size_t limit = 1000);
-  /// Likewise frees the keys of purged instances that finished before `before`, and removes the
-  /// audit entries of that age.
+  /// Likewise frees the keys of purged instances that finished before `before`.
   std::size_t purge_keys(WallTime before, std::size_t limit = 1000);
+  /// Likewise removes the audit entries from before `before`, except those of `retention_action`.
+  std::size_t purge_audit(WallTime before, std::size_t limit = 1000);
   /// Adds the entry to the audit log, or with a nonzero `id` sets that entry's outcome. Returns the
   /// id.
   std::int64_t write_audit(const AuditEntry& entry);

@@ -70,6 +70,7 @@ TEST_CASE("a setting that may not mean what it says is refused") {
       {"agent.a.executeJob.timeout", "30", "needs a unit"},
       {"store.keepFinished", "604800", "needs a unit"},
       {"store.keepKeys", "400", "needs a unit"},
+      {"store.keepAudit", "400", "needs a unit"},
       {"step.charge.env.COVEY_NODE", "x", "Covey itself sets"},
       {"agent.a.env.A-B", "x", "a variable's name"}};
   for (const auto& one : cases) {

@@ -48,6 +48,8 @@ void Purger::tick() {
         const store::WallTime now = std::min(own_time, store.now());
         result->instances = store.purge(now - result->retention.finished.count(), purge_page);
         result->keys = store.purge_keys(now - result->retention.keys.count(), purge_page);
+        result->audit_entries =
+            store.purge_audit(now - result->retention.audit.count(), purge_page);
       },
       [this, result](const StoreResult& outcome) {
         busy_ = false;
@@ -60,7 +62,7 @@ void Purger::finish(const Result& result) {
   retention_ = result.retention;
   unreported_ += result.instances;
   const TimePoint now = host_.now();
-  if (result.instances == purge_page || result.keys == purge_page) {
+  if (std::max({result.instances, result.keys, result.audit_entries}) == purge_page) {
     next_ = now;
     return;
   }
@@ -85,6 +87,7 @@ std::vector<std::string> Purger::warnings() const {
   compare("store.keepFinished", "--keep-finished", settings_.retention.finished,
           retention_->finished);
   compare("store.keepKeys", "--keep-keys", settings_.retention.keys, retention_->keys);
+  compare("store.keepAudit", "--keep-audit", settings_.retention.audit, retention_->audit);
   return lines;
 }
 

@@ -8,7 +8,8 @@
 
 namespace covey::scheduler {
 
-/// Removes finished instances and old keys, by the retention that the store holds for the cluster.
+/// Removes finished instances, old keys and old audit entries, by the retention that the store
+/// holds for the cluster.
 class Purger {
  public:
   Purger(const Settings& settings, Host& host) : settings_(settings), host_(host) {}
@@ -28,6 +29,7 @@ class Purger {
     store::Retention retention;
     std::size_t instances = 0;
     std::size_t keys = 0;
+    std::size_t audit_entries = 0;
   };
 
   void finish(const Result& result);

@@ -169,6 +169,9 @@ class MemoryBackend final : public Backend {
     return purged;
   }
 
+  // This log is bounded by its number of entries instead.
+  std::size_t purge_audit(WallTime, std::size_t) override { return 0; }
+
   std::int64_t write_audit(const AuditEntry& entry) override {
     const std::lock_guard lock(mutex_);
     return audit_.write(entry);

@@ -34,8 +34,10 @@ std::size_t purge_audit(sql::Connection& db, WallTime before, std::size_t limit)
   std::size_t purged = 0;
   // Only the oldest entries are looked at, so the time needs no index.
   db.run(R"(DELETE FROM covey_audit WHERE happened < $1
-            AND id IN (SELECT id FROM covey_audit ORDER BY id LIMIT $2) RETURNING id)",
-         {before, static_cast<std::int64_t>(limit)}, [&](const sql::Row&) { ++purged; });
+            AND id IN (SELECT id FROM covey_audit WHERE action <> $3 ORDER BY id LIMIT $2)
+            RETURNING id)",
+         {before, static_cast<std::int64_t>(limit), sql::Blob{retention_action}},
+         [&](const sql::Row&) { ++purged; });
   return purged;
 }
 

@@ -282,17 +282,21 @@ class SqlBackend final : public Backend {
 
   std::size_t purge_keys(WallTime before, std::size_t limit) override {
     std::vector<InstanceId> ids;
-    std::size_t entries = 0;
     write([&](sql::Connection& db) {
       ids.clear();
-      entries = tables::purge_audit(db, before, limit);
       db.run(
           "SELECT instance FROM covey_keys WHERE ended > 0 AND ended < $1 ORDER BY ended LIMIT $2",
           {before, static_cast<std::int64_t>(limit)},
           [&](const sql::Row& row) { ids.push_back(row.integer(0)); });
       if (!ids.empty()) db.run("DELETE FROM covey_keys WHERE instance" + db.among("$1"), {ids});
     });
-    return std::max(ids.size(), entries);
+    return ids.size();
+  }
+
+  std::size_t purge_audit(WallTime before, std::size_t limit) override {
+    std::size_t purged = 0;
+    write([&](sql::Connection& db) { purged = tables::purge_audit(db, before, limit); });
+    return purged;
   }
 
   std::int64_t write_audit(const AuditEntry& entry) override {
