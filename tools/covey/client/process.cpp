@@ -1,4 +1,6 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -156,15 +158,26 @@ class ShowResult : public Command {
   }
 
   int run() override {
+    // A pipe's reader, such as a pager, may pause for longer than the node waits. So unless the
+    // output is a file, the whole document is fetched first.
+    struct stat output{};
+    const bool to_file = fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+    std::vector<std::string> held;
     node_.download(instance_path(id_) + (latest_ ? "/document" : "/result"), {},
-                   [](std::string_view piece) {
-                     if (std::fwrite(piece.data(), 1, piece.size(), stdout) == piece.size()) return;
-                     throw Error("cannot write to standard output");
+                   [&](std::string_view piece) {
+                     if (to_file) return print_piece(piece);
+                     held.emplace_back(piece);
                    });
+    for (const std::string& piece : held) print_piece(piece);
     return 0;
   }
 
  private:
+  static void print_piece(std::string_view piece) {
+    if (std::fwrite(piece.data(), 1, piece.size(), stdout) == piece.size()) return;
+    throw Error("cannot write to standard output");
+  }
+
   NodeClient node_;
   std::string id_;
   bool latest_ = false;
