@@ -1,5 +1,6 @@
 """What the HTTP server does with requests that are damaged, too large, too slow or too many."""
 
+import concurrent.futures
 import contextlib
 import gzip
 import http.client
@@ -10,6 +11,7 @@ import resource
 import select
 import socket
 import ssl
+import subprocess
 import zlib
 from pathlib import Path
 
@@ -72,7 +74,7 @@ class Bodies(LimitsTest):
                      CHUNKED + b"5\r\nhello\r\n0\r\n", CHUNKED + b"1" + b"0" * 16 + b"\r\n\r\n",
                      CHUNKED + b"1;" + b"x" * 20000 + b"\r\nx\r\n0\r\n\r\n",
                      CHUNKED + b"0\r\n" + b"A: b\r\n" * 5000 + b"\r\n",
-                     b"Content-Length: abc\r\n\r\nhello", b"Content-Length: -5\r\n\r\nhello", b"\r\nhello",
+                     b"Content-Length: abc\r\n\r\nhello", b"Content-Length: -5\r\n\r\nhello",
                      b"Content-Length: 4\r\n\r\nhello", b"Content-Length: 6\r\n\r\nhello",
                      b"Content-Length: 5\r\nContent-Length: 4\r\n\r\nhello",
                      b"Content-Length: 5\r\n" + CHUNKED + b"0\r\n\r\n", b"Transfer-Encoding: gzip\r\n\r\n",
@@ -83,6 +85,34 @@ class Bodies(LimitsTest):
                     line.shutdown(socket.SHUT_WR)
                 self.assertEqual(reply_on(line).status, 400)
         self.assertEqual(node.instances(), [])
+
+    def test_a_submission_must_say_where_it_ends(self):
+        node = self.lone_node("one")
+        for rest in (b"\r\n", b"\r\nhello"):
+            self.refused(reply_on(self.connect(node, POST + rest)), 411, "Content-Length")
+        self.assertEqual(node.instances(), [])
+        bare = b"POST /api/v1/queues/4/pause HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        self.assertEqual(reply_on(self.connect(node, bare)).status, 200)
+
+    def test_a_body_that_would_be_ignored_is_refused(self):
+        node = self.paused_node()
+        node.submit("work")
+        for path in ("instances/terminate?process=work", "instances/1/terminate", "queues/4/resume", "drain"):
+            for body in ('{"state":"halted"}', "state=halted"):
+                self.refused(call(node, "POST", f"/api/v1/{path}", body), 400, "parameters go in the query")
+        self.assertEqual(node.instance(1)["state"], "waiting")
+        self.assertEqual(node.api("instances/terminate", b" { }\n", process="work"), {"changed": 1})
+
+    def test_only_a_public_route_does_without_a_host(self):
+        node = self.lone_node("one")
+        for path, status in ((b"/readyz", 200), (b"/healthz", 200), (b"/api/v1/status", 403)):
+            self.assertEqual(reply_on(self.connect(node, b"GET %s HTTP/1.0\r\n\r\n" % path)).status, status)
+
+    def test_a_wrong_method_is_told_the_right_ones(self):
+        node = self.lone_node("one")
+        for path, allowed in (("drain", "POST"), ("status", "GET, HEAD"), ("settings", "GET, HEAD, POST")):
+            reply = call(node, "PUT", f"/api/v1/{path}")
+            self.assertEqual((reply.status, reply.headers["Allow"]), (405, allowed))
 
     def test_a_whole_body_is_stored_however_it_comes(self):
         node = self.paused_node()
@@ -174,12 +204,47 @@ class Memory(LimitsTest):
                     sent[line] += line.send(bytes(min(1 << 20, size - 1 - sent[line])))
             return list(sent.values()).count(size - 1) >= 8
         wait_until(eight_are_nearly_sent, "the uploads that have room")
-        self.assertEqual(call(node, "POST", SUBMIT, b"small").status, 201)
+        self.assertEqual(call(node, "POST", SUBMIT, TEXT).status, 201)
         self.assert_peak_below(node, 300)
         for line in sent:
             line.close()
         self.assertEqual(call(node, "POST", SUBMIT, bytes(size)).status, 201)
         self.assertEqual(len(node.instances()), 2)
+
+    def test_chunked_uploads_hold_memory_only_for_what_has_arrived(self):
+        node = self.paused_node()
+        chunk = b"%x\r\n%s\r\n" % (len(TEXT), TEXT)
+        lines = [self.connect(node, POST + CHUNKED + chunk * 3) for _ in range(12)]
+        self.assertEqual(call(node, "POST", SUBMIT, TEXT * 4).status, 201)
+        for line in lines:
+            line.sendall(b"0\r\n\r\n")
+        for line in lines:
+            self.assertTrue(self.document(node, reply_on(line)) == TEXT * 3)
+
+    def test_bodies_that_need_more_memory_do_not_wait_for_each_other(self):
+        node = self.paused_node()
+        for count, megabytes_each, chunked in ((30, 6, False), (24, 12, True), (2, 40, True)):
+            packed = gzip.compress(bytes(megabytes_each << 20), 0)
+
+            def upload(_):
+                return call(node, "POST", SUBMIT, iter([packed]) if chunked else packed, {"Content-Encoding": "gzip"})
+            with concurrent.futures.ThreadPoolExecutor(count) as pool:
+                self.assertEqual([reply.status for reply in pool.map(upload, range(count))], [201] * count)
+
+    def test_slow_downloads_leave_room_for_lists_and_a_refusal_is_logged_once(self):
+        node = self.paused_node({"QueueDepth.4": 20000})
+        number = node.submit("work", "x" * (16 << 20))
+        node.api("batches", json.dumps({"documents": [{"text": "x", "label": "x" * 900}] * 9999}).encode(),
+                 process="work")
+
+        def stalled(path):
+            line = self.connect(node, f"GET /api/v1/{path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            return int(line.recv(12, socket.MSG_WAITALL)[-3:])
+        self.assertEqual([stalled(f"instances/{number}/document") for _ in range(4)], [200] * 4)
+        self.assertEqual(len(node.instances()), 10000)
+        for _ in range(2):
+            wait_until(lambda: stalled("instances?limit=10000") == 503, "a refusal")
+        self.assertEqual(node.log().count("refuses requests with 503: too many large answers"), 1)
 
     def test_slow_readers_hold_bounded_memory_and_the_others_get_their_turn(self):
         node = self.paused_node()
@@ -233,7 +298,45 @@ class Connections(LimitsTest):
         path = f"/api/v1/instances/{node.submit('work', 'x' * size)}/document"
         stalled = [self.connect(node, f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()) for _ in range(4)]
         wait_until(lambda: all(map(readable, stalled)), "the answers to begin")
-        self.assertEqual(len(call(node, "GET", path).body), size)
+        line = self.connect(node, f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        line.settimeout(3 * PATIENCE)
+        self.assertEqual(len(reply_on(line).body), size)
+
+    def test_a_reader_may_pause_for_longer_than_a_sender(self):
+        node = self.paused_node()
+        path = f"/api/v1/instances/{node.submit('work', 'x' * (15 << 20))}/document"
+        reader = self.connect(node, f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        wait_until(lambda: readable(reader), "the answer to begin")
+        for _ in range(2):
+            self.assertEqual(reply_on(self.connect(node, PROBE)).status, 408)
+        self.assertEqual(len(reply_on(reader).body), 15 << 20)
+
+    def test_the_tool_needs_no_node_while_its_pipe_is_blocked(self):
+        node = self.paused_node()
+        number = node.submit("work", "x" * (15 << 20))
+        words = [self.program, "process", "result", "--latest", "--node", node.url, str(number)]
+        with subprocess.Popen(words, stdout=subprocess.PIPE) as tool:
+            first = tool.stdout.read(1)
+            node.kill()
+            self.assertEqual(len(first + tool.stdout.read()), 15 << 20)
+        self.assertEqual(tool.returncode, 0)
+
+    def test_the_tool_repeats_a_submission_that_a_limit_refused(self):
+        node = self.node_with_descriptors(256)
+        node.api("settings", b'{"settings": {"QueueDepth.4": 1}}')
+        node.api("queues/4/pause", b"")
+        node.submit("work")
+        self.assertTrue(json.loads(call(node, "POST", SUBMIT + "&patience=0", b"x").body)["repeatable"])
+        patient = POST.replace(b"work", b"work&patience=300000") + b"Content-Length: 1\r\n\r\nx"
+        lines = [self.connect(node, patient) for _ in range(33)]
+        node.wait_for_log("too many requests of this kind")
+        tool = self.start("submit", "--node", node.url, "work", self.write("file", "from the tool"))
+        self.assertIn("too many requests", self.covey("submit", "--node", node.url, "--patience", "2s", "work", "file",
+                                                      status=1).stderr)
+        node.api("settings", b'{"settings": {"QueueDepth.4": 100}}')
+        self.assertEqual(tool.wait(), 0)
+        self.assertEqual(sorted(reply_on(line).status for line in lines), [201] * 32 + [503])
+        self.assertEqual(len(node.instances()), 34)
 
     def test_out_of_descriptors_it_still_answers_and_asks_submitters_to_retry(self):
         if sanitized():

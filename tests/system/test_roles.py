@@ -100,6 +100,49 @@ class Roles(HttpTest):
         self.replace("tokens", "eve viewer eves-token-0123456789")
         node.wait_until(lambda: "admin.tokenListFile" not in warnings(), "the end of the warning")
 
+    def test_a_fault_in_one_file_does_not_hold_up_a_revocation_in_the_other(self):
+        node = self.lone_node("one", {"admin.tokenFile": self.write("token", "first-0123456789"),
+                                      "admin.tokenListFile": self.write("tokens", "bob viewer bobs-token-0123456789")})
+        self.replace("token", "short")
+        self.replace("tokens", "eve viewer eves-token-0123456789")
+        node.wait_until(lambda: status_with(node, "bobs-token-0123456789") == 401, "the revocation in the list")
+        self.assertEqual(status_with(node, "first-0123456789"), 200)
+        self.replace("tokens", "wrong")
+        self.replace("token", "second-0123456789")
+        node.wait_until(lambda: status_with(node, "first-0123456789") == 401, "the revocation of the single token")
+        self.assertEqual([status_with(node, each) for each in ("second-0123456789", "eves-token-0123456789")],
+                         [200, 200])
+
+    def test_only_an_admin_moves_instances_to_an_earlier_version(self):
+        self.settings["admin.tokenListFile"] = self.write("tokens", LIST)
+
+        def post(path, role):
+            return call(node, "POST", f"/api/v1/{path}", b"", bearer(f"secret-of-the-{role}"))
+        node = self.lone_node("one")
+        post("queues/4/pause?on=*", "operator")
+        post("instances?process=work", "operator")
+        self.assertEqual(node.stop(), 0)
+        self.define("work", "a", "b")
+        node = self.lone_node("one")
+        self.assertEqual(json.loads(post("instances/move?id=1&version=2", "operator").body), {"changed": 1})
+        for selection in ("id=1", "process=work"):
+            self.refused(post(f"instances/move?{selection}&version=1", "operator"), 403, "role admin")
+        self.assertEqual(json.loads(post("instances/move?id=1&version=1", "admin").body), {"changed": 1})
+
+    def test_a_stored_pause_reaches_a_node_that_refuses_orders(self):
+        one = self.node("one", {"admin.token": "secret-of-node-one"})
+        two = self.node("two", {"admin.token": "secret-of-node-two"})
+
+        def ask(node, method, path):
+            return json.loads(call(node, method, f"/api/v1/{path}", None, bearer(f"secret-of-node-{node.name}")).body)
+        one.wait_until(lambda: "in common" in str(ask(one, "POST", "queues/2/pause?on=two")), "the refusal")
+        self.assertRegex(ask(one, "GET", "audit")["entries"][-1]["outcome"], "^refused: .*in common")
+        self.assertEqual([each["error"] for each in ask(one, "POST", "queues/2/pause?on=*")["nodes"]], ["", ""])
+        two.wait_for_log("queue 2 is paused on all nodes")
+        # The store does not change here, so nothing undoes a pause that the node has of its own.
+        ask(two, "POST", "queues/3/pause")
+        self.assertIn("in common", ask(one, "POST", "queues/3/resume?on=*")["nodes"][1]["error"])
+
     def test_a_token_from_a_pipe_is_read_once(self):
         os.mkfifo(self.folder / "pipe")
         threading.Thread(target=(self.folder / "pipe").write_text, args=["piped-0123456789"], daemon=True).start()

@@ -25,6 +25,10 @@ class COVEY_API HttpApi {
 
   /// Where it listens, such as `http://127.0.0.1:7700`. May be called from any thread.
   const std::string& url() const;
+  /// Calls `Node::reload`, and records that in the audit log as asked by `who`. Throws
+  /// `Unavailable`, and changes nothing, if the entry cannot be stored first. May be called from
+  /// any thread.
+  void reload(const std::string& who) const;
 
  private:
   class Impl;

@@ -43,7 +43,8 @@ inline constexpr const char* all_nodes = "*";
 /// One node's answer to `pause_queue` or `configure`. A plain value.
 struct Steered {
   std::string node;
-  std::string error;  ///< Empty if it made the change.
+  std::string error;     ///< Empty if it made the change.
+  bool answered = true;  ///< If not, it may have made the change despite the error.
 };
 
 /// One node of a cluster: its channels, store, scheduler and agents. Every method may be called

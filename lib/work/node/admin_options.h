@@ -24,8 +24,10 @@ struct AdminOptions {
   std::vector<std::string> allowed_hosts;
   std::size_t max_document_bytes = std::size_t{512} << 20;
 
-  // A running node fills these in. Both may be called from any thread.
+  // A running node fills these in. Each may be called from any thread.
   std::function<Tokens()> tokens;
+  /// Tells whether a setting can change while the node runs.
+  std::function<bool(const std::string& key)> can_change;
   LogSink node_log;
 
   bool tls() const { return !certificate_file.empty(); }

@@ -32,6 +32,15 @@ void LiveSettings::show(const config::Settings& keys) {
   for (const auto& [key, value] : keys.effective()) shown_[key] = config::format_value(value);
 }
 
+bool LiveSettings::can_change(const std::string& key) {
+  static const std::map<std::string, Attributes::Value> tunable = [] {
+    config::Settings defaults(std::vector<config::Property>{});
+    read_tuning(defaults, {});
+    return defaults.effective();
+  }();
+  return is_throttling_key(key) || (tunable.contains(key) && key != "DistributionOnWeight");
+}
+
 LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::string>& changes,
                                           const process::Catalog& catalog) {
   std::vector<config::Property> properties;

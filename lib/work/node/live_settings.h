@@ -23,6 +23,8 @@ class LiveSettings {
   /// `keys` have all been read.
   explicit LiveSettings(const config::Settings& keys);
 
+  /// Tells by its name alone whether `change` may take the key.
+  static bool can_change(const std::string& key);
   /// Throws `ConfigError`, and changes nothing, if a key cannot change or a value is wrong.
   Tuning change(const std::map<std::string, std::string>& changes, const process::Catalog& catalog);
   /// Takes the `process.*` and `step.*` keys of the files as they now are. Returns the other keys

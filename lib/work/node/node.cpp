@@ -59,6 +59,14 @@ node::Configuration checked(config::Settings& keys, Extensions& extensions, cons
   return configuration;
 }
 
+std::string summary_of(const std::vector<Steered>& outcomes) {
+  std::vector<std::string> parts;
+  parts.reserve(outcomes.size());
+  for (const Steered& each : outcomes)
+    parts.push_back(each.node + ": " + (each.error.empty() ? "done" : each.error));
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
 }  // namespace
 
 class Node::Impl {
@@ -175,11 +183,16 @@ class Node::Impl {
     return warnings;
   }
 
-  void store_pause(int queue, bool paused) {
+  /// Returns whether this changed what the store holds.
+  bool store_pause(int queue, bool paused) {
+    bool changed = false;
     node::using_store([&] {
-      return store.edit_settings(
-          [&](store::ClusterSettings& settings) { store::set_paused(settings, queue, paused); });
+      return store.edit_settings([&](store::ClusterSettings& settings) {
+        changed = store::paused_queues(settings).contains(queue) != paused;
+        store::set_paused(settings, queue, paused);
+      });
     });
+    return changed;
   }
 
   const LogSink log;
@@ -396,6 +409,7 @@ Node::~Node() = default;
 node::AdminOptions Node::admin_options() const {
   node::AdminOptions options = impl_->configuration.admin;
   options.tokens = [this] { return impl_->tokens.current(); };
+  options.can_change = node::LiveSettings::can_change;
   options.node_log = impl_->log;
   return options;
 }
@@ -515,16 +529,21 @@ std::size_t Node::move(const InstanceFilter& filter, const MoveTarget& target) {
 
 std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node) {
   if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
-  const bool everywhere = node == all_nodes;
+  if (node != all_nodes) return impl_->steering.give({{}, queue, paused}, node);
+  bool changed = false;
   try {
-    if (everywhere) impl_->store_pause(queue, paused);
+    changed = impl_->store_pause(queue, paused);
   } catch (const Unavailable& error) {
-    impl_->steering.give({{}, queue, paused}, node);
     throw Unavailable(fmt::format(
-        "the running nodes have been told, but those that start later will not know: {}",
-        error.what()));
+        "the running nodes have been told ({}), but those that start later will not know: {}",
+        summary_of(impl_->steering.give({{}, queue, paused}, node)), error.what()));
   }
-  return impl_->steering.give({{}, queue, paused, everywhere}, node);
+  std::vector<Steered> outcomes = impl_->steering.give({{}, queue, paused, true}, node);
+  // Every node follows a change in a shared store, even if it refused or missed the order.
+  if (changed && impl_->store.shared()) {
+    for (Steered& each : outcomes) each = {each.node};
+  }
+  return outcomes;
 }
 
 std::vector<Steered> Node::configure(const std::map<std::string, std::string>& settings,

@@ -77,13 +77,13 @@ std::future<Reply> ask(cluster::Cluster& cluster, const std::string& node,
   return reply;
 }
 
-std::string error_in(std::future<Reply>& pending) {
+Steered outcome_of(const std::string& node, std::future<Reply>& pending) {
   try {
     const Reply reply = pending.get();
-    return reply.status == Status::ok ? reply.data
-                                      : fmt::format("no answer ({})", to_string(reply.status));
+    if (reply.status == Status::ok) return {node, reply.data};
+    return {node, fmt::format("no answer ({})", to_string(reply.status)), false};
   } catch (const std::future_error&) {
-    return "no answer, since this node is stopping";
+    return {node, "no answer, since this node is stopping", false};
   }
 }
 
@@ -134,7 +134,7 @@ std::vector<Steered> Steering::give(const Order& order, const std::string& targe
     replies.push_back(ask(cluster_, name, encode_order(order, tokens_.current(), name)));
   }
   for (std::size_t i = 0; i < others.size(); ++i) {
-    results.push_back({others[i], error_in(replies[i])});
+    results.push_back(outcome_of(others[i], replies[i]));
   }
   std::ranges::sort(results, {}, &Steered::node);
   return results;

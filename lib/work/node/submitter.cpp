@@ -4,6 +4,7 @@
 #include <map>
 
 #include "config/text.h"
+#include "node/not_taken.h"
 #include "node/store_access.h"
 
 namespace covey::node {
@@ -114,9 +115,9 @@ void Submitter::reserve(const Counts& counts, TimePoint deadline) {
   if (!standby.empty()) throw Unavailable(fmt::format("{} is {}", node_, standby));
   if (!shortage.empty())
     throw Unavailable(fmt::format("{} cannot start steps: {}", node_, shortage));
-  if (!trouble.empty()) throw Unavailable("the store is unreachable: " + trouble);
-  if (full == 0) throw Unavailable(fmt::format("{} has not started yet", node_));
-  throw Unavailable(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
+  if (!trouble.empty()) throw NotTaken("the store is unreachable: " + trouble);
+  if (full == 0) throw NotTaken(fmt::format("{} has not started yet", node_));
+  throw NotTaken(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
 }
 
 /// Work that no node can run would wait for ever, most likely because of a misspelt step.

@@ -118,6 +118,7 @@ class NodeClient::Call {
     if (status == 400 || status == 413) throw ConfigError(text);
     if (status == 401) throw ConfigError(text + "; give it with --token-file or COVEY_TOKEN");
     if (status == 404 || status == 409) throw NodeRefused(text, body);
+    if (status == 503 && value.value("repeatable", Json()) == true) throw NodeBusy(text);
     if (status == 408 || status == 503) throw NodeUnavailable(text);
     throw Error(text);
   }

@@ -28,6 +28,12 @@ class NodeAbsent : public NodeUnavailable {
   using NodeUnavailable::NodeUnavailable;
 };
 
+/// The node says that the request has changed nothing, and may succeed if it is sent again.
+class NodeBusy : public NodeUnavailable {
+ public:
+  using NodeUnavailable::NodeUnavailable;
+};
+
 /// What was asked for does not exist, or its state does not allow the request.
 class NodeRefused : public Error {
  public:

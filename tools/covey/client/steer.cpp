@@ -22,7 +22,9 @@ class Steering : public Command {
 
   int steer(const std::string& path, const Json& body, const std::string& done) const {
     if (all_ && !on_.empty()) throw ConfigError("give --on or --all, not both");
-    const Json answer = node_.post_json(path, body, {{"on", all_ ? "*" : on_}});
+    Query query;
+    if (all_ || !on_.empty()) query.emplace("on", all_ ? "*" : on_);
+    const Json answer = node_.post_json(path, body, query);
     if (json_) print_json(answer);
     int status = 0;
     for (const Json& node : answer.at("nodes")) {

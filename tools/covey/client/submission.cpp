@@ -21,6 +21,7 @@ constexpr std::size_t batch_file_bytes = std::size_t{256} << 10;
 constexpr std::size_t batch_total_bytes = std::size_t{4} << 20;
 constexpr std::size_t ids_per_poll = 400;
 constexpr std::chrono::seconds longest_absence(30);
+constexpr std::chrono::seconds busy_pause(1);
 
 [[noreturn]] void refuse_file(const std::string& path, const std::string& cause) {
   throw ConfigError(fmt::format("{}: {}", printable(path), cause));
@@ -56,10 +57,27 @@ std::string read_document(const std::string& path, std::size_t limit) {
   return document;
 }
 
+/// Repeats `call` while the node is busy, until the patience is used up. The call is told how many
+/// milliseconds are left.
+Json call_patiently(std::int64_t patience, const std::function<Json(std::int64_t)>& call) {
+  using std::chrono::milliseconds;
+  const TimePoint deadline = Clock::now() + milliseconds(patience);
+  for (;;) {
+    try {
+      return call(patience);
+    } catch (const NodeBusy&) {
+      if (Clock::now() >= deadline) throw;
+    }
+    std::this_thread::sleep_until(std::min<TimePoint>(deadline, Clock::now() + busy_pause));
+    patience = std::max<std::int64_t>((deadline - Clock::now()) / milliseconds(1), 0);
+  }
+}
+
 /// Throws unless the node has the process. Returns the size of the largest document that the node
 /// accepts.
-std::size_t check_process(const NodeClient& node, const std::string& process) {
-  const Json answer = node.get("processes");
+std::size_t check_process(const NodeClient& node, const std::string& process,
+                          std::int64_t patience) {
+  const Json answer = call_patiently(patience, [&](std::int64_t) { return node.get("processes"); });
   std::vector<std::string> names;
   for (const Json& each : answer.at("processes")) names.push_back(each.at("name"));
   if (std::ranges::find(names, process) != names.end()) return answer.at("max_document_bytes");
@@ -70,15 +88,18 @@ std::size_t check_process(const NodeClient& node, const std::string& process) {
 /// Gathers small documents into batches, and sends large ones alone.
 class Uploader {
  public:
-  Uploader(const NodeClient& node, Query query) : node_(node), query_(std::move(query)) {}
+  Uploader(const NodeClient& node, Query query, std::int64_t patience)
+      : node_(node), query_(std::move(query)), patience_(patience) {}
 
   void add(SubmittedFile& file, const std::string& document) {
     if (document.size() > batch_file_bytes) {
       flush();
-      Query query = query_;
-      query.insert({{"label", label_of(file.path)}, {"key", file.key}});
+      const auto upload = [&](Query query) {
+        query.insert({{"label", label_of(file.path)}, {"key", file.key}});
+        return node_.upload("instances", query, document);
+      };
       try {
-        note(file, node_.upload("instances", query, document));
+        note(file, send(upload));
       } catch (const NodeRefused& refusal) {
         note_conflicts(refusal, {&file});
       }
@@ -95,7 +116,10 @@ class Uploader {
     while (!files_.empty()) {
       try {
         const Json batch = Json::object({{"documents", documents_}});
-        const Json receipts = node_.post_json("batches", batch, query_).at("instances");
+        const auto post = [&](const Query& query) {
+          return node_.post_json("batches", batch, query);
+        };
+        const Json receipts = send(post).at("instances");
         for (std::size_t i = 0; i < files_.size(); ++i) note(*files_[i], receipts.at(i));
         files_.clear();
       } catch (const NodeRefused& refusal) {
@@ -108,6 +132,14 @@ class Uploader {
   }
 
  private:
+  Json send(const std::function<Json(Query)>& request) const {
+    return call_patiently(patience_, [&](std::int64_t left) {
+      Query query = query_;
+      query.emplace("patience", std::to_string(left));
+      return request(std::move(query));
+    });
+  }
+
   /// Marks the files whose keys are known with other content. Throws the refusal again if it has
   /// any other cause.
   static void note_conflicts(const NodeRefused& refusal, const std::vector<SubmittedFile*>& files) {
@@ -137,6 +169,7 @@ class Uploader {
 
   const NodeClient& node_;
   const Query query_;
+  const std::int64_t patience_;
   Json documents_ = Json::array();
   std::vector<SubmittedFile*> files_;
   std::size_t bytes_ = 0;
@@ -180,7 +213,7 @@ std::string label_of(const std::string& path) {
 
 void submit_files(const NodeClient& node, const std::string& process,
                   std::vector<SubmittedFile>& files, const SubmitOptions& options) {
-  const std::size_t limit = check_process(node, process);
+  const std::size_t limit = check_process(node, process, options.patience_milliseconds);
   for (const SubmittedFile& file : files) {
     check_file(file.path, limit);
     // A key that is not UTF-8 is refused. Replacing its bad bytes, as is done for a label, could
@@ -190,9 +223,9 @@ void submit_files(const NodeClient& node, const std::string& process,
       refuse_file(file.path, "its key is not UTF-8");
     }
   }
-  Query query{{"process", process}, {"patience", std::to_string(options.patience_milliseconds)}};
+  Query query{{"process", process}};
   if (options.run_if_changed) query.emplace("if_changed", "run");
-  Uploader uploader(node, std::move(query));
+  Uploader uploader(node, std::move(query), options.patience_milliseconds);
   for (SubmittedFile& file : files) uploader.add(file, read_document(file.path, limit));
   uploader.flush();
 }

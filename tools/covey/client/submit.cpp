@@ -21,7 +21,7 @@ class Submit : public Command {
         {"--key", &key_, "Store nothing if the process has had this key and content"},
         {"--key-by-name", &key_by_name_, "Use each file's name, without its folder, as its key"},
         {"--if-changed", &if_changed_, "For a known key with other content: refuse, or run"},
-        {"--patience", &patience_, "How long to wait for room in a full queue, up to 5m"},
+        {"--patience", &patience_, "How long to wait for a full queue or a busy node, up to 5m"},
         {"--json", &json_, "Print JSON"},
     });
   }

@@ -33,10 +33,10 @@ std::atomic<bool> hung_up = false;
 /// SIGHUP reloads its processes.
 class NodeSignals {
  public:
-  NodeSignals(Node& node, StopSignal& signal, const LogSink& log)
-      : signal_(signal), thread_([this, &node, &log] {
+  NodeSignals(Node& node, const HttpApi& api, StopSignal& signal, const LogSink& log)
+      : signal_(signal), thread_([this, &node, &api, &log] {
           while (!signal_.wait_for(hangup_check_interval)) {
-            if (hung_up.exchange(false)) reload(node, log);
+            if (hung_up.exchange(false)) reload(api, log);
           }
           if (!cancelled_) node.drain();
         }) {}
@@ -49,10 +49,9 @@ class NodeSignals {
   NodeSignals& operator=(const NodeSignals&) = delete;
 
  private:
-  static void reload(Node& node, const LogSink& log) {
+  static void reload(const HttpApi& api, const LogSink& log) {
     try {
-      node.reload();
-      node.write_audit({.who = "SIGHUP", .action = "reload", .outcome = "done"});
+      api.reload("SIGHUP");
     } catch (const std::exception& error) {
       log(LogLevel::error, std::string("reloading: ") + error.what());
     }
@@ -81,7 +80,7 @@ class RunNode : public Command {
     const LogSink log = stderr_log(LogLevel::info, log_format_);
     Node node({.config = source_.paths, .settings = source_.defines, .log = log});
     const HttpApi api(node, log);
-    const NodeSignals signals(node, stop, log);
+    const NodeSignals signals(node, api, stop, log);
     node.start();
     node.wait_stopped();
     log(LogLevel::info, "stopped");

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "covey/http.h"
 #include "http/audit_trail.h"
 #include "http/load_history.h"
@@ -8,19 +10,21 @@ namespace covey {
 namespace {
 
 http::Routes all_routes(Node& node, const http::LoadHistory& history, http::AuditTrail& trail,
-                        std::size_t max_document_bytes) {
+                        const node::AdminOptions& options) {
   http::Routes routes;
   http::add_cluster_routes(routes, node, history);
   http::add_steering_routes(routes, node);
   http::add_instance_routes(routes, node);
   http::add_process_routes(routes, node);
-  http::add_submission_routes(routes, node, trail, max_document_bytes);
+  http::add_submission_routes(routes, node, trail, options.max_document_bytes);
   http::add_agent_routes(routes, node);
   http::add_monitoring_routes(routes, node);
   http::add_dashboard_routes(routes);
   http::add_audit_routes(routes, node, trail);
   http::assign_roles(routes);
-  http::record_changes(routes, trail);
+  http::assign_store_use(routes);
+  http::refuse_unread_bodies(routes);
+  http::record_changes(routes, trail, options.can_change);
   http::reserve_for_documents(routes, node);
   return routes;
 }
@@ -43,13 +47,19 @@ class HttpApi::Impl {
       : url(http::url_of(options)),
         history_(node),
         trail_(node, log),
-        server_(options, all_routes(node, history_, trail_, options.max_document_bytes), log) {}
+        routes_(all_routes(node, history_, trail_, options)),
+        server_(options, routes_, log) {}
+
+  void reload(const std::string& who) const {
+    std::ranges::find(routes_, http::reload_path, &http::Route::path)->handler({.who = who});
+  }
 
   const std::string url;
 
  private:
   http::LoadHistory history_;
   http::AuditTrail trail_;
+  const http::Routes routes_;
   http::Server server_;
 };
 
@@ -60,6 +70,10 @@ HttpApi::HttpApi(Node& node, const LogSink& log) {
 }
 
 HttpApi::~HttpApi() = default;
+
+void HttpApi::reload(const std::string& who) const {
+  impl_->reload(who);
+}
 
 const std::string& HttpApi::url() const {
   return impl_->url;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "config/text.h"
@@ -20,11 +21,9 @@ std::string cut_to(std::string text, std::size_t limit) {
   return fmt::format("{}.. ({} bytes in all)", text.substr(0, limit), text.size());
 }
 
-/// Masks what `covey config show` would mask. A request is recorded before it is checked, so the
-/// families of keys that hold secrets are masked whole, in case one is misspelt.
+/// Masks what `covey config show` would mask.
 void mask_secrets(Json& value, const std::string& name = {}) {
-  if (config::names_a_secret(name) || name.starts_with("admin.") || name.starts_with("security.") ||
-      name.find(".env.") != std::string::npos) {
+  if (config::names_a_secret(name)) {
     value = "****";
   } else if (value.is_string()) {
     value = config::mask_passwords(value.get_ref<const std::string&>());
@@ -33,10 +32,27 @@ void mask_secrets(Json& value, const std::string& name = {}) {
   }
 }
 
-/// Returns a JSON object with its secrets masked. Of any other body, it gives only the size.
-std::string describe_body(const Bytes& body) {
+/// A request is recorded before it is checked, and a value that will be refused may be any secret.
+void mask_refused_values(Json& body, const Route& route, const KeyTest& can_change) {
+  for (const auto& field : body.items()) {
+    const bool settings = field.key() == "settings";
+    if (std::ranges::count(route.body_fields, field.key()) == 0 ||
+        settings != field.value().is_object()) {
+      field.value() = "****";
+    } else if (settings) {
+      for (const auto& setting : field.value().items()) {
+        if (!can_change(setting.key()) || setting.value().is_structured()) setting.value() = "****";
+      }
+    }
+  }
+}
+
+/// Returns a JSON object with its secrets masked, after `mask_more` if that is set. Of any other
+/// body, it gives only the size.
+std::string describe_body(const Bytes& body, const std::function<void(Json&)>& mask_more = {}) {
   try {
     Json value = Request{.body = body}.object();
+    if (mask_more) mask_more(value);
     mask_secrets(value);
     return value.empty() ? "" : value.dump(-1, ' ', false, Json::error_handler_t::replace);
   } catch (const ConfigError&) {
@@ -44,17 +60,18 @@ std::string describe_body(const Bytes& body) {
   }
 }
 
-AuditEntry describe_request(std::string path, const Request& request) {
+AuditEntry describe_request(const Route& route, const KeyTest& can_change, const Request& request) {
+  std::string path = route.path;
   if (const std::size_t star = path.find('*'); star != std::string::npos) {
     path.replace(star, 1, url::escape(config::excerpt(request.subject), ""));
   }
   std::vector<std::string> parts;
   for (const auto& [name, value] : request.query) {
-    if (value.empty()) continue;
     const std::string shown = config::names_a_secret(name) ? "****" : config::mask_passwords(value);
     parts.push_back(name + "=" + url::escape(shown, "*,:/@="));
   }
-  if (std::string body = describe_body(request.body); !body.empty())
+  const auto mask = [&](Json& body) { mask_refused_values(body, route, can_change); };
+  if (std::string body = describe_body(request.body, mask); !body.empty())
     parts.push_back(std::move(body));
   constexpr std::string_view prefix = "/api/v1/";
   return {.who = request.who,
@@ -63,23 +80,29 @@ AuditEntry describe_request(std::string path, const Request& request) {
 }
 
 /// A change that `failed` may have been made in part, and one that was `refused` has not.
-std::string describe_outcome(int status, const std::string& text) {
-  const char* word = status < 400 ? "done" : status < 500 ? "refused" : "failed";
+const char* outcome_word(int status) {
+  return status < 400 ? "done" : status < 500 ? "refused" : "failed";
+}
+
+std::string describe_outcome(const std::string& word, const std::string& text) {
   return text.empty() ? word : fmt::format("{}: {}", word, cut_to(text, max_outcome_bytes));
 }
 
-Response call_recorded(AuditTrail& trail, const Route& route, const Request& request) {
-  AuditEntry entry = describe_request(route.path, request);
+Response call_recorded(AuditTrail& trail, const Route& route, const KeyTest& can_change,
+                       const Request& request) {
+  AuditEntry entry = describe_request(route, can_change, request);
   route.audit == Audit::deferrable ? trail.begin_or_defer(entry) : trail.begin(entry);
   Response response;
   try {
     response = route.handler(request);
   } catch (const std::exception& error) {
-    entry.outcome = describe_outcome(status_of(error), config::mask_passwords(error.what()));
+    entry.outcome =
+        describe_outcome(outcome_word(status_of(error)), config::mask_passwords(error.what()));
     status_of(error) < 500 ? trail.finish(std::move(entry)) : trail.finish_later(std::move(entry));
     throw;
   }
-  entry.outcome = describe_outcome(response.status, describe_body(response.body));
+  if (response.outcome.empty()) response.outcome = outcome_word(response.status);
+  entry.outcome = describe_outcome(response.outcome, describe_body(response.body));
   trail.finish(std::move(entry));
   return response;
 }
@@ -114,10 +137,10 @@ void add_audit_routes(Routes& routes, Node& node, AuditTrail& trail) {
                     {"after", "limit", "newest_first"}});
 }
 
-void record_changes(Routes& routes, AuditTrail& trail) {
+void record_changes(Routes& routes, AuditTrail& trail, const KeyTest& can_change) {
   for (Route& route : routes) {
     if (route.method == "GET" || route.audit == Audit::by_handler) continue;
-    route.handler = std::bind_front(call_recorded, std::ref(trail), Route(route));
+    route.handler = std::bind_front(call_recorded, std::ref(trail), Route(route), can_change);
   }
 }
 

@@ -39,8 +39,10 @@ std::string AuditTrail::Submissions::outcome() {
   if (!stored.empty())
     parts.push_back(fmt::format("{} stored ({})", stored.size(), id_ranges(stored)));
   if (duplicates > 0) parts.push_back(fmt::format("{} duplicate", duplicates));
-  if (refused > 0)
-    parts.push_back(fmt::format("{} not acknowledged, the last because {}", refused, last_refusal));
+  if (refused == 1) parts.push_back("1 request got the error: " + last_refusal);
+  if (refused > 1)
+    parts.push_back(
+        fmt::format("{} requests got errors, of which the last was: {}", refused, last_refusal));
   const char* word = !stored.empty() || duplicates > 0 ? "done" : failed ? "failed" : "refused";
   return fmt::format("{}: {}", word, config::join(parts));
 }
@@ -169,8 +171,11 @@ void AuditTrail::close_submissions() {
 }
 
 void AuditTrail::flush() {
-  close_submissions();
+  const std::uint64_t failed_before = failed_flushes_;
   const std::lock_guard in_order(flush_mutex_);
+  close_submissions();
+  // Callers would otherwise wait for a silent store one after another.
+  if (failed_flushes_ != failed_before) return;
   std::unique_lock lock(mutex_);
   for (std::size_t left = waiting_.size(); left > 0; --left) {
     const AuditEntry entry = waiting_.front();
@@ -178,6 +183,7 @@ void AuditTrail::flush() {
     try {
       node_.write_audit(entry);
     } catch (const std::exception&) {
+      ++failed_flushes_;
       return;
     }
     lock.lock();

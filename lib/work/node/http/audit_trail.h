@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -65,6 +66,7 @@ class AuditTrail {
   Node& node_;
   const LogSink log_;
   std::mutex flush_mutex_;  ///< Keeps the entries in order. It is taken before `mutex_`.
+  std::atomic<std::uint64_t> failed_flushes_ = 0;
   std::mutex mutex_;
   std::condition_variable stopped_;
   bool stopping_ = false;

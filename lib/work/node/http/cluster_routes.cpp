@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "config/text.h"
@@ -85,7 +86,10 @@ Response report_steering(const std::vector<Steered>& outcomes) {
   Json nodes = Json::array();
   for (const Steered& each : outcomes)
     nodes.push_back({{"name", each.node}, {"error", each.error}});
-  return json_response(Json::object({{"nodes", std::move(nodes)}}));
+  Response response = json_response(Json::object({{"nodes", std::move(nodes)}}));
+  if (std::ranges::none_of(outcomes, [](const Steered& each) { return each.error.empty(); }))
+    response.outcome = std::ranges::all_of(outcomes, &Steered::answered) ? "refused" : "failed";
+  return response;
 }
 
 Response change_settings(Node& node, const Request& request) {

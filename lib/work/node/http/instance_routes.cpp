@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "config/text.h"
 #include "http/routes.h"
@@ -153,10 +155,33 @@ Response act_on_matches(Node& node, const InstanceAction& action, const Request&
   return json_response(Json::object({{"changed", (node.*action.apply)(read_filter(request))}}));
 }
 
+/// Another version may have a step that an admin has taken out, so only an admin may choose one.
+void require_current_version(Node& node, const InstanceFilter& filter, std::int64_t number) {
+  std::set<std::string> processes;
+  if (filter.process) {
+    processes.insert(*filter.process);
+  } else if (!filter.ids.empty()) {
+    for (const Instance& each : node.list({.ids = filter.ids}, {.limit = filter.ids.size()}))
+      processes.insert(each.process);
+  }
+  const auto is_target = [&](const ProcessVersion& each) {
+    return each.current && each.number == number;
+  };
+  for (const std::string& process : processes) {
+    if (std::ranges::any_of(node.versions(process), is_target)) continue;
+    throw Refusal(
+        403, fmt::format("version {} is not the current one of {}, so this needs the role admin",
+                         number, config::excerpt(process)));
+  }
+}
+
 Response move_instances(Node& node, const Request& request) {
   const MoveTarget target{request.integer("version", 1, INT64_MAX).value_or(0),
                           request.text("step").value_or("")};
-  return json_response(Json::object({{"changed", node.move(read_filter(request), target)}}));
+  const InstanceFilter filter = read_filter(request);
+  if (target.version != 0 && request.role < Role::admin)
+    require_current_version(node, filter, target.version);
+  return json_response(Json::object({{"changed", node.move(filter, target)}}));
 }
 
 }  // namespace

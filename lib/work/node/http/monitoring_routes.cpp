@@ -4,6 +4,8 @@
 #include <prometheus/text_serializer.h>
 
 #include <algorithm>
+#include <future>
+#include <mutex>
 
 #include "config/text.h"
 #include "covey/agent.h"
@@ -93,21 +95,45 @@ void measure_agent(Scrape& scrape, const AgentStatus& agent) {
   scrape.gauge("agent_failing", "1 while its status has an error.", !agent.error.empty(), labels);
 }
 
-void measure_halted_and_interrupted(Scrape& scrape, Node& node) {
-  const InstanceFilter parked{.states = {InstanceState::halted, InstanceState::interrupted}};
-  auto counts = node.count(parked);
-  for (const InstanceState state : parked.states) {
+constexpr InstanceState parked_states[] = {InstanceState::halted, InstanceState::interrupted};
+constexpr Duration count_patience = std::chrono::seconds(3);
+
+/// Counts the parked instances on another thread, so that a scrape need not wait long for the
+/// store. Scrapes share a count that is under way. Thread-safe.
+class ParkedCounter {
+ public:
+  using Counts = std::map<InstanceState, std::int64_t>;
+
+  std::shared_future<Counts> count(Node& node) {
+    const std::lock_guard lock(mutex_);
+    if (!latest_.valid() || latest_.wait_for(Duration()) == std::future_status::ready) {
+      latest_ = std::async(std::launch::async, [&node] {
+        return node.count({.states = {std::begin(parked_states), std::end(parked_states)}});
+      });
+    }
+    return latest_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::shared_future<Counts> latest_;
+};
+
+void measure_parked(Scrape& scrape, const std::shared_future<ParkedCounter::Counts>& pending) {
+  if (pending.wait_for(count_patience) != std::future_status::ready) return;
+  ParkedCounter::Counts counts = pending.get();
+  for (const InstanceState state : parked_states) {
     scrape.gauge("instances_parked", "Instances in the store that wait for an operator.",
                  counts[state], {{"state", std::string(to_string(state))}});
   }
 }
 
-Response show_metrics(Node& node) {
+Response show_metrics(Node& node, ParkedCounter& parked) {
   Scrape scrape;
   const ClusterStatus status = node.status();
   bool ready = node.ready();
   try {
-    if (ready) measure_halted_and_interrupted(scrape, node);
+    if (ready) measure_parked(scrape, parked.count(node));
   } catch (const Unavailable&) {
     ready = false;
   }
@@ -133,7 +159,11 @@ void add_monitoring_routes(Routes& routes, Node& node) {
   };
   routes.push_back({.method = "GET", .path = "/healthz", .handler = alive, .is_public = true});
   routes.push_back({.method = "GET", .path = "/readyz", .handler = ready, .is_public = true});
-  routes.push_back({"GET", "/metrics", [&](const Request&) { return show_metrics(node); }});
+  const auto metrics = [&node, parked = std::make_shared<ParkedCounter>()](const Request&) {
+    return show_metrics(node, *parked);
+  };
+  routes.push_back(
+      {.method = "GET", .path = "/metrics", .handler = metrics, .store_use = StoreUse::briefly});
 }
 
 }  // namespace covey::http

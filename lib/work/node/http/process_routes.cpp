@@ -32,7 +32,7 @@ void add_process_routes(Routes& routes, Node& node) {
                     "/api/v1/versions",
                     [&](const Request& request) { return list_versions(node, request); },
                     {"process"}});
-  routes.push_back({"POST", "/api/v1/processes/reload", [&](const Request&) {
+  routes.push_back({"POST", reload_path, [&](const Request&) {
                       const std::vector<std::string> warnings = node.reload();
                       return json_response({{"node", node.name()}, {"warnings", warnings}});
                     }});

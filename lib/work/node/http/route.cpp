@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/text.h"
+#include "node/not_taken.h"
 
 namespace covey::http {
 namespace {
@@ -135,7 +136,13 @@ int status_of(const std::exception& error) {
 Response error_response(const std::exception& error) {
   const bool no_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   const char* text = no_memory ? "the node is out of memory" : error.what();
-  return json_response(Json::object({{"error", text}}), status_of(error));
+  const bool overloaded = dynamic_cast<const Overloaded*>(&error) != nullptr;
+  Json body = Json::object({{"error", text}});
+  if (overloaded || dynamic_cast<const node::NotTaken*>(&error)) body["repeatable"] = true;
+  Response response = json_response(body, status_of(error));
+  if (overloaded) response.overload = text;
+  if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) response.allow = refusal->allow;
+  return response;
 }
 
 }  // namespace covey::http

@@ -25,8 +25,16 @@ using node::Role;
 /// with 400, and any other `Error` with 503.
 class Refusal : public Error {
  public:
-  Refusal(int code, const std::string& text) : Error(text), status(code) {}
+  Refusal(int code, const std::string& text, std::string methods = {})
+      : Error(text), status(code), allow(std::move(methods)) {}
   int status;
+  std::string allow;  ///< For a 405, the methods that the path takes.
+};
+
+/// A limit of the server refuses the request. It has changed nothing, so it is safe to repeat.
+class Overloaded : public Refusal {
+ public:
+  explicit Overloaded(const std::string& text) : Refusal(503, text) {}
 };
 
 struct Request {
@@ -34,6 +42,7 @@ struct Request {
   std::multimap<std::string, std::string> query;
   Bytes body;
   std::string who;  ///< The name of the caller's token, or `user:NAME` on a node without tokens.
+  Role role = Role::viewer;
   /// A GET handler calls this before it loads an answer that may be very large. If slow readers
   /// hold too much memory it throws, and the handler is called again later.
   std::function<void(std::size_t bytes)> reserve_answer;
@@ -55,13 +64,17 @@ struct Response {
   int status = 200;
   std::string type;
   Bytes body;
+  std::string allow;     ///< The field `Allow`, unless this is empty.
+  std::string overload;  ///< If a limit of the server refused the request, the cause for the log.
+  std::string outcome;   ///< The audit log's word for the answer, if the status does not tell it.
 };
 
 /// Makes a JSON answer. Bytes in its strings that are not UTF-8 become U+FFFD.
 Response json_response(const Json& value, int status = 200);
 /// The status that a handler's exception is answered with.
 int status_of(const std::exception& error);
-/// Makes the answer `{"error": text}`.
+/// Makes the answer `{"error": text}`, with `"repeatable": true` if a passing cause kept the
+/// request from changing anything.
 Response error_response(const std::exception& error);
 /// Throws `ConfigError`, naming `what`, unless the text is a whole number in the range.
 std::int64_t whole_number(std::string_view text, std::string_view what, std::int64_t min,
@@ -73,6 +86,9 @@ enum class Audit {
   deferrable,  ///< It is made even while the store is away, and its entry is stored later.
   by_handler,  ///< The handler records it.
 };
+
+/// How a GET uses the store. Each kind has its own threads, so a silent store holds up no other.
+enum class StoreUse { always, never, briefly };
 
 struct Route {
   std::string method;  ///< GET, which must change nothing, or POST.
@@ -87,9 +103,13 @@ struct Route {
   /// The least role that may call it. roles.cpp sets this for the routes that leave it empty.
   std::optional<Role> role;
   Audit audit = Audit::required;
+  StoreUse store_use = StoreUse::always;
+  /// The fields of its JSON body. A POST that has none, and is no submission, refuses a body.
+  std::vector<std::string> body_fields;
 
   /// Unless it is set, the role is viewer for a GET, and admin for a POST.
   Role least_role() const { return role.value_or(method == "GET" ? Role::viewer : Role::admin); }
+  bool is_submission() const { return least_role() == Role::submitter; }
 };
 
 using Routes = std::vector<Route>;

@@ -10,6 +10,10 @@ namespace covey::http {
 class AuditTrail;
 class LoadHistory;
 
+using KeyTest = std::function<bool(const std::string& key)>;
+
+inline constexpr const char* reload_path = "/api/v1/processes/reload";
+
 void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history);
 void add_steering_routes(Routes& routes, Node& node);
 void add_instance_routes(Routes& routes, Node& node);
@@ -24,8 +28,14 @@ void add_audit_routes(Routes& routes, Node& node, AuditTrail& trail);
 // These apply to the routes that have been added.
 /// Gives their roles to the POST routes that are not for admins alone.
 void assign_roles(Routes& routes);
-/// Makes every POST route record its calls.
-void record_changes(Routes& routes, AuditTrail& trail);
+/// Marks the GET routes that can answer without the store.
+void assign_store_use(Routes& routes);
+/// Makes the POST routes that read no body refuse one, since it may hold a filter that they would
+/// not apply. Call it after `assign_roles`.
+void refuse_unread_bodies(Routes& routes);
+/// Makes every POST route record its calls. Of settings, it records the values of those that
+/// `can_change`.
+void record_changes(Routes& routes, AuditTrail& trail, const KeyTest& can_change);
 /// Makes the routes that send an instance's document reserve its memory before they load it.
 void reserve_for_documents(Routes& routes, Node& node);
 

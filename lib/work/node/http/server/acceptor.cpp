@@ -36,6 +36,9 @@ Acceptor::Acceptor(asio::io_context& loop, const node::AdminOptions& options, st
                    Connection::Shared shared)
     : limit_(limit), shared_(std::move(shared)), socket_(loop), timer_(loop) {
   shared_.on_closed = std::bind_front(&Acceptor::closed, this);
+  shared_.on_overload = [this](const std::string& cause) {
+    warn(warned_of_overload_, "the HTTP API refuses requests with 503: " + cause);
+  };
   try {
     listen(options);
   } catch (const std::system_error& error) {

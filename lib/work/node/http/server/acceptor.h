@@ -16,7 +16,7 @@ class Acceptor {
   /// Returns how many connections a server may hold: most descriptors are left to the node's work.
   static std::size_t connection_limit();
 
-  /// Throws `Error` if it cannot listen. It sets `shared.on_closed` itself.
+  /// Throws `Error` if it cannot listen. It sets the callbacks of `shared` itself.
   Acceptor(asio::io_context& loop, const node::AdminOptions& options, std::size_t limit,
            Connection::Shared shared);
   ~Acceptor();
@@ -47,6 +47,7 @@ class Acceptor {
   /// These are held only to be closed when a caller waits and the process has no other descriptor.
   std::vector<int> spares_;
   TimePoint warned_of_limit_ = TimePoint::min();
+  TimePoint warned_of_overload_ = TimePoint::min();
   TimePoint warned_of_failure_ = TimePoint::min();
 };
 

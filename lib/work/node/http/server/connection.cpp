@@ -1,6 +1,8 @@
 #include "http/server/connection.h"
 
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <asio/post.hpp>
@@ -12,11 +14,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The time for TLS and the head together, and the most that a transfer may fall behind its pace.
+/// The time for TLS and the head together, and the most that a body may fall behind its pace.
 constexpr Duration caller_patience = 10s;
+/// An answer may fall further behind, because a reader's buffers make even steady reading show only
+/// in large steps.
+constexpr Duration reader_patience = 60s;
 constexpr std::size_t least_bytes_per_second = 4096;
-constexpr Duration memory_patience = 60s;
+/// This outlasts a reader who holds memory and has stopped.
+constexpr Duration memory_patience = 90s;
 constexpr Duration memory_retry_pause = 200ms;
+constexpr Duration reader_check_pause = 1s;
 constexpr Duration thread_patience = 30s;
 
 constexpr std::size_t small_read_bytes = std::size_t{4} << 10;
@@ -55,8 +62,8 @@ void Connection::admit() {
   if (gone) return close();
   const RequestHead& head = parser_.head();
   exchange_ = shared_.router.admit(head, socket_end(from), socket_end(socket_.local_endpoint()));
-  if (out_of_descriptors_ && exchange_->route().least_role() == Role::submitter) {
-    throw Refusal(503, "the node is out of file descriptors, and takes no work now");
+  if (out_of_descriptors_ && exchange_->route().is_submission()) {
+    throw Overloaded("the node is out of file descriptors, and takes no work now");
   }
   start_transfer();
   if (head.is_http_1_0 || config::lower(head.field("expect").value_or("")) != "100-continue") {
@@ -93,7 +100,7 @@ void Connection::wait_for_memory(Step retry) {
   const bool wanted = ::poll(&hang_up, 1, 0) <= 0;
   if (wanted && Clock::now() < *memory_deadline_)
     return at(Clock::now() + memory_retry_pause, retry);
-  respond(error_response(Refusal(503, "too many large documents are under way")));
+  respond(error_response(Overloaded("too many large documents are under way")));
 }
 
 void Connection::dispatch() {
@@ -114,7 +121,7 @@ void Connection::dispatch() {
 }
 
 void Connection::refuse_unhandled() {
-  if (!claimed_->exchange(true)) throw Refusal(503, "the node is too busy to begin this request");
+  if (!claimed_->exchange(true)) throw Overloaded("the node is too busy to begin this request");
 }
 
 void Connection::handled(std::optional<Response> response) {
@@ -128,6 +135,7 @@ void Connection::handled(std::optional<Response> response) {
 
 void Connection::respond(Response response) {
   responding_ = true;
+  if (!response.overload.empty()) shared_.on_overload(response.overload);
   if (exchange_) state_ = State::transferring;
   since_ = Clock::now();
   std::string head = response_head(response);
@@ -170,7 +178,7 @@ void Connection::discard_input() {
 
 void Connection::evict() {
   if (!responding_ && !tls_) {
-    const Response refusal = error_response(Refusal(503, "the node has too many connections"));
+    const Response refusal = error_response(Overloaded("the node has too many connections"));
     const std::string text = response_head(refusal).append(refusal.body.view());
     ::send(socket_.native_handle(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   }
@@ -227,16 +235,30 @@ void Connection::stop_receiving() {
 }
 
 void Connection::send(Step next) {
-  at(since_ + caller_patience, &Connection::close);
+  watch_reader();
+  if (state_ == State::closed) return;
   const auto done = [self = shared_from_this(), next](const std::error_code& error,
                                                       std::size_t bytes) {
     if (error || self->state_ == State::closed) return self->close();
     self->output_ = self->output_.slice(bytes);
-    self->note_progress(bytes);
+    self->undelivered_ += bytes;
     self->output_.empty() ? self->run(next) : self->send(next);
   };
   const asio::const_buffer rest(output_.data(), output_.size());
   tls_ ? tls_->async_write_some(rest, done) : socket_.async_write_some(rest, done);
+}
+
+/// Counts what the caller has received as its progress, and closes if it is too far behind. The end
+/// of a write would not do, since it comes only when much of the kernel's queue has gone.
+void Connection::watch_reader() {
+  int queued = 0;
+  ::ioctl(socket_.native_handle(), SIOCOUTQ, &queued);
+  const std::size_t delivered = undelivered_ - std::min<std::size_t>(undelivered_, queued);
+  undelivered_ -= delivered;
+  note_progress(delivered);
+  const TimePoint deadline = since_ + (exchange_ ? reader_patience : caller_patience);
+  if (Clock::now() >= deadline) return close();
+  at(std::min(deadline, Clock::now() + reader_check_pause), &Connection::watch_reader);
 }
 
 void Connection::at(TimePoint time, Step step) {

@@ -24,6 +24,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::optional<asio::ssl::context>& tls;
     const LogSink& log;
     std::function<void(const std::shared_ptr<Connection>&)> on_closed;
+    std::function<void(const std::string& cause)> on_overload;
   };
 
   enum class State {
@@ -69,6 +70,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void received(const std::error_code& error, std::size_t bytes, Step next);
   void send(Step next);
   void stop_receiving();
+  void watch_reader();
   void wait_for_memory(Step retry);
   /// Replaces whatever the timer was set to do.
   void at(TimePoint time, Step step);
@@ -96,6 +98,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Whoever sets this first decides: a thread to run the handler, or the timer to refuse.
   std::shared_ptr<std::atomic<bool>> claimed_;
   Bytes output_;
+  std::size_t undelivered_ = 0;  ///< What has been written, and has not counted as progress yet.
   Bytes response_body_;
 };
 

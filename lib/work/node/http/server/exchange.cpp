@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "http/server/inflate.h"
 
@@ -31,16 +32,23 @@ void Exchange::check_size(std::uint64_t bytes) const {
 
 bool Exchange::reserve_body() {
   if (received_.size() <= body_room_) return true;
-  // A body of unknown length counts as the largest small one until it outgrows that.
-  const std::size_t most = received_.size() <= MemoryBudget::small_bytes
-                               ? std::min(MemoryBudget::small_bytes, route_.max_body_bytes)
-                               : route_.max_body_bytes;
-  const std::size_t wanted = length_.value_or(most);
-  MemoryBudget::Reservation memory = budgets_.bodies.reserve(wanted);
-  if (!memory) return false;
-  // The last read may pass a guessed size, and must not make the string double.
-  received_.reserve(wanted + (length_ ? 0 : 2 * MemoryBudget::free_bytes));
-  body_memory_ = std::move(memory);
+  // The room for a body of unknown length doubles, so it holds at most twice what has arrived.
+  const std::size_t wanted =
+      length_.value_or(std::min(std::bit_ceil(received_.size()), route_.max_body_bytes));
+  MemoryBudget::Reservation memory;
+  if (!exempt_) {
+    memory = budgets_.bodies.reserve(wanted);
+    if (!memory && body_memory_) {
+      memory = budgets_.bodies.exempt(MemoryBudget::Need::growing);
+      exempt_ = memory != nullptr;
+    }
+    if (!memory) return false;
+  }
+  // A new string gets just this capacity. The last read may pass a guessed size, and must fit too.
+  std::string larger;
+  larger.reserve(wanted + (length_ ? 0 : 2 * MemoryBudget::free_bytes));
+  received_.swap(larger.append(received_));
+  if (memory) body_memory_ = std::move(memory);
   body_room_ = wanted;
   return true;
 }
@@ -53,8 +61,7 @@ void Exchange::unpack() {
     unpacked_bytes_ = bytes;
   }
   MemoryBudget::Reservation memory = budgets_.bodies.reserve(*unpacked_bytes_);
-  // Packed bodies that waited while they held memory could all be waiting for each other.
-  if (!memory && body_memory_) throw Refusal(503, "too many large documents are under way");
+  if (!memory) memory = budgets_.bodies.exempt(MemoryBudget::Need::unpacking);
   if (!memory) throw NoMemoryNow();
   std::string unpacked;
   unpacked.reserve(*unpacked_bytes_);
@@ -65,32 +72,35 @@ void Exchange::unpack() {
 
 void Exchange::complete_body() {
   if (complete_) return;
+  if (body_memory_) body_memory_->shrink_to(received_.size());
   if (packed_) unpack();
   // The node may keep a small document for long, and should not keep spare capacity with it.
-  if (received_.size() <= MemoryBudget::small_bytes) received_.shrink_to_fit();
+  if (received_.size() <= MemoryBudget::medium_bytes) received_.shrink_to_fit();
   request_.body = Bytes(std::move(received_));
   complete_ = true;
 }
 
-bool Exchange::reserve_answer(std::size_t bytes) {
+bool Exchange::reserve_answer(MemoryBudget& budget, std::size_t bytes) {
   if (bytes <= answer_room_) return true;
   answer_memory_.reset();
-  answer_memory_ = budgets_.answers.reserve(bytes);
+  answer_memory_ = budget.reserve(bytes);
   answer_room_ = answer_memory_ ? bytes : MemoryBudget::free_bytes;
   return answer_memory_ != nullptr;
 }
 
 std::optional<Response> Exchange::answer(const LogSink& log) {
   request_.reserve_answer = [this](std::size_t bytes) {
-    if (!reserve_answer(bytes)) throw NoMemoryNow();
+    sends_document_ = true;
+    if (!reserve_answer(budgets_.documents, bytes)) throw NoMemoryNow();
   };
   try {
     complete_body();
     Response response = route_.handler(request_);
     request_.body = {};
+    MemoryBudget& budget = sends_document_ ? budgets_.documents : budgets_.other_answers;
     // The answer to a change is always sent, since the change has been made.
-    if (reserve_answer(response.body.size()) || route_.method != "GET") return response;
-    throw Refusal(503, "too many large answers are under way");
+    if (reserve_answer(budget, response.body.size()) || route_.method != "GET") return response;
+    throw Overloaded("too many large answers are under way");
   } catch (const NoMemoryNow&) {
     return std::nullopt;
   } catch (const std::exception& error) {

@@ -13,8 +13,9 @@ namespace covey::http {
 class Exchange {
  public:
   struct Budgets {
-    MemoryBudget bodies{std::size_t{128} << 20, std::size_t{1} << 30};
-    MemoryBudget answers{std::size_t{64} << 20, std::size_t{512} << 20};
+    MemoryBudget bodies{64, 128, 1024};
+    MemoryBudget documents{32, 64, 512};
+    MemoryBudget other_answers{32, 64, 256};
   };
 
   /// Throws a `Refusal` if the declared `length` is over the route's limit.
@@ -38,7 +39,7 @@ class Exchange {
   void check_size(std::uint64_t bytes) const;
   void complete_body();
   void unpack();
-  bool reserve_answer(std::size_t bytes);
+  bool reserve_answer(MemoryBudget& budget, std::size_t bytes);
 
   const Route& route_;
   Request request_;
@@ -51,6 +52,8 @@ class Exchange {
   std::size_t answer_room_ = MemoryBudget::free_bytes;
   std::string received_;
   std::optional<std::size_t> unpacked_bytes_;
+  bool exempt_ = false;  ///< Whether the body grows outside the budget.
+  bool sends_document_ = false;
   bool complete_ = false;
 };
 

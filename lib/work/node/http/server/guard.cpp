@@ -2,13 +2,11 @@
 
 #include <fmt/core.h>
 #include <openssl/crypto.h>
-#include <pwd.h>
 #include <unistd.h>
-
-#include <array>
 
 #include "config/text.h"
 #include "covey/endpoint.h"
+#include "node/local_user.h"
 #include "url/url.h"
 
 namespace covey::http {
@@ -31,14 +29,6 @@ bool is_same_origin(const Caller& caller) {
   return origin == "http://" + host || origin == "https://" + host;
 }
 
-std::string own_user_name() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> texts{};
-  getpwuid_r(geteuid(), &entry, texts.data(), texts.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(geteuid());
-}
-
 const node::Token& find_token(const std::vector<node::Token>& tokens, const std::string& header) {
   constexpr std::string_view scheme = "bearer ";
   if (!config::lower(header).starts_with(scheme)) throw Refusal(401, "this node needs a token");
@@ -54,24 +44,25 @@ const node::Token& find_token(const std::vector<node::Token>& tokens, const std:
 
 Guard::Guard(const node::AdminOptions& options)
     : tokens_(options.tokens),
-      own_user_(own_user_name()),
+      own_user_(node::local_user()),
       names_{"localhost", config::lower(options.host)} {
   char own[256] = {};
   if (gethostname(own, sizeof own - 1) == 0) names_.insert(host_name(own));
   for (const std::string& name : options.allowed_hosts) names_.insert(host_name(name));
 }
 
-std::string Guard::admit(const Caller& caller, const Route& route) {
-  check_host(caller.host);
+Identity Guard::admit(const Caller& caller, const Route& route) {
+  // Load balancers send their checks without a `Host`, which a browser never does.
+  if (!route.is_public || !caller.host.empty()) check_host(caller.host);
   const bool foreign = caller.fetch_site == "cross-site" || caller.fetch_site == "same-site";
   if ((caller.origin && !is_same_origin(caller)) || (foreign && !route.is_public)) {
     throw Refusal(403, "the request comes from a page of another origin");
   }
   if (route.is_public) return {};
   const node::Tokens tokens = tokens_();
-  if (tokens->empty()) return check_user(caller);
+  if (tokens->empty()) return {check_user(caller), Role::admin};
   const node::Token& token = find_token(*tokens, caller.authorization);
-  if (token.role >= route.least_role()) return token.name;
+  if (token.role >= route.least_role()) return {token.name, token.role};
   throw Refusal(403, fmt::format("this needs the role {}, and the token of {} has the role {}",
                                  name_of(route.least_role()), token.name, name_of(token.role)));
 }
@@ -89,7 +80,7 @@ void Guard::check_host(const std::string& header) const {
 std::string Guard::check_user(const Caller& caller) {
   const std::optional<uid_t> user = sockets_.owner(caller.from, caller.to);
   if (user == uid_t{0}) return "user:root";
-  if (user == geteuid()) return "user:" + own_user_;
+  if (user == geteuid()) return own_user_;
   throw Refusal(403, fmt::format("without a token, a node serves only its own user and root{}; to "
                                  "let others in, set admin.tokenFile on the node",
                                  user ? "" : ", and this host cannot tell who is calling"));

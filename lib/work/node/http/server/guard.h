@@ -20,6 +20,11 @@ struct Caller {
   std::string authorization;
 };
 
+struct Identity {
+  std::string name;
+  Role role = Role::viewer;
+};
+
 /// Decides who may call the API. It refuses requests that pages of other web sites make. It then
 /// requires a token with the route's role or, if the node has no tokens, that the caller is the
 /// node's own user or root. Not thread-safe.
@@ -29,7 +34,7 @@ class Guard {
 
   /// Returns who the caller is, or throws a `Refusal`. A public route needs no token, other sites
   /// may link to it, and its caller has no name.
-  std::string admit(const Caller& caller, const Route& route);
+  Identity admit(const Caller& caller, const Route& route);
 
  private:
   void check_host(const std::string& header) const;

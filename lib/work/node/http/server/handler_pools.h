@@ -9,10 +9,12 @@
 namespace covey::http {
 
 /// The threads that run handlers. Each kind of route has its own, so submitters who wait at a full
-/// queue hold up neither probes nor the operator who would empty it.
+/// queue hold up neither probes nor the operator who would empty it, and a silent store holds up
+/// nothing that can do without it.
 class HandlerPools {
  public:
-  /// The requests that need a token take less than all of the server's `connections` together.
+  /// The requests that may wait for the store take less than all of the server's `connections`
+  /// together.
   explicit HandlerPools(std::size_t connections);
 
   /// Throws a `Refusal` if too many requests of the route's kind are under way. Call it from one
@@ -32,9 +34,12 @@ class HandlerPools {
   Pool& pool_for(const Route& route);
 
   Pool probes_;
+  Pool storeless_reads_;
+  Pool scrapes_;
   Pool reads_;
   Pool submissions_;
   Pool changes_;
+  Pool steering_;
 };
 
 }  // namespace covey::http

@@ -158,6 +158,7 @@ std::string response_head(const Response& response) {
   fields.set("Referrer-Policy", "same-origin");
   fields.set("X-Content-Type-Options", "nosniff");
   if (response.status == 401) fields.set("WWW-Authenticate", "Bearer");
+  if (!response.allow.empty()) fields.set("Allow", response.allow);
   if (response.status == 503) fields.set("Retry-After", "1");
   const beast::http::fields::writer writer(fields, 11, static_cast<unsigned>(response.status));
   return beast::buffers_to_string(writer.get());

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "config/text.h"
 #include "url/url.h"
@@ -63,16 +64,17 @@ bool is_packed(const RequestHead& head) {
 std::pair<const Route&, std::string> Router::find(const RequestHead& head) const {
   const std::string method = head.method == "HEAD" ? "GET" : head.method;
   const std::string path = url::unescape(head.target.substr(0, head.target.find('?')));
-  const Route* same_path = nullptr;
+  std::set<std::string> allowed;
   for (const Route& route : routes_) {
     auto subject = match_path(route.path, path);
     if (!subject) continue;
     if (route.method == method) return {route, std::move(*subject)};
-    same_path = &route;
+    allowed.insert(route.method == "GET" ? "GET, HEAD" : route.method);
   }
-  if (same_path == nullptr) throw Refusal(404, "there is nothing at " + config::excerpt(path));
-  throw Refusal(
-      405, fmt::format("this takes {}, not {}", same_path->method, config::excerpt(head.method)));
+  if (allowed.empty()) throw Refusal(404, "there is nothing at " + config::excerpt(path));
+  const std::string allow = config::join({allowed.begin(), allowed.end()});
+  throw Refusal(405, fmt::format("this takes {}, not {}", allow, config::excerpt(head.method)),
+                allow);
 }
 
 std::shared_ptr<Exchange> Router::admit(const RequestHead& head, SocketEnd from, SocketEnd to) {
@@ -83,11 +85,16 @@ std::shared_ptr<Exchange> Router::admit(const RequestHead& head, SocketEnd from,
                       head.field("origin"),
                       head.field("sec-fetch-site").value_or(""),
                       head.field("authorization").value_or("")};
-  Request request{.subject = std::move(subject), .who = guard_.admit(caller, route)};
+  const Identity identity = guard_.admit(caller, route);
+  Request request{.subject = std::move(subject), .who = identity.name, .role = identity.role};
   if (!route.is_public) request.query = read_query(route, head.target);
   // So a caller without a token can never hold a connection by sending a body slowly.
   if (route.method == "GET" && (head.content_length > 0U || head.field("transfer-encoding"))) {
     throw Refusal(400, "a GET has no body");
+  }
+  // Such a request has no body by HTTP's rules, so its document would be stored as empty.
+  if (route.is_submission() && !head.content_length && !head.field("transfer-encoding")) {
+    throw Refusal(411, "a submission needs a Content-Length, or a chunked body");
   }
   const bool packed = route.method != "GET" && is_packed(head);
   return std::make_shared<Exchange>(route, std::move(request), head.content_length, packed,

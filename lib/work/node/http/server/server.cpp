@@ -69,8 +69,9 @@ class Server::Listener {
     trim_timer_.expires_after(trim_interval);
     trim_timer_.async_wait([this, was_active](const std::error_code&) {
       if (stopping_) return;
-      const bool had_bodies = budgets_.bodies.take_activity();
-      const bool active = budgets_.answers.take_activity() || had_bodies;
+      bool active = budgets_.bodies.take_activity();
+      active |= budgets_.documents.take_activity();
+      active |= budgets_.other_answers.take_activity();
       if (was_active && !active) ::malloc_trim(0);
       trim_when_quiet(active);
     });
