@@ -97,6 +97,15 @@ class StoreCommands(NodeTest):
         subprocess.run(["cp", "backup.db", "covey.db"], cwd=self.folder, check=True)
         self.assertEqual(node.wait(), 1)
 
+    def test_a_node_stops_when_a_copy_leaves_its_store_unreadable(self):
+        self.define("work", "only")
+        node = self.lone_node("a")
+        with self.database("covey.db") as store:
+            store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        node.wait_for_state("completed", node.submit("work"))
+        (self.folder / "covey.db").write_bytes(b"not a database" * 100)
+        self.assertEqual(node.wait(), 1)
+
     def test_a_damaged_store_is_restored_and_kept(self):
         self.assertEqual(self.lone_node("a").stop(), 0)
         self.covey("store", "backup", "sqlite:covey.db", "backup.db")

@@ -165,7 +165,15 @@ bool Database::overwritten() {
   std::error_code gone;
   const std::uintmax_t size = std::filesystem::file_size(location_, gone);
   if (overwritten_ || gone || size == file_size_) return overwritten_;
-  const std::int64_t version = log_keeper_->integer("PRAGMA schema_version").value_or(0);
+  std::int64_t version = 0;
+  try {
+    version = log_keeper_->integer("PRAGMA schema_version").value_or(0);
+  } catch (const Unreachable&) {
+    throw;
+  } catch (const Error&) {
+    // A copy may leave the file unreadable, which VACUUM never does.
+    if (size > file_size_) throw;
+  }
   overwritten_ = size < file_size_ && version <= schema_version_;
   schema_version_ = version;
   file_size_ = size;
