@@ -33,7 +33,7 @@ TEST_CASE("a move does not run a step again that has failed for good") {
   const Position moved = moved_position(row, &from, to, "");
   CHECK(moved.step == 1);
   CHECK(moved.in_fault);
-  to.nodes[1].on_fault.emplace();
+  to.nodes[1].on_fault = Graph::OnFault{};
   CHECK_THROWS_AS(moved_position(row, &from, to, ""), ConfigError);
   CHECK_FALSE(moved_position(row, &from, to, "gate").in_fault);
 }
