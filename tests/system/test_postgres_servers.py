@@ -10,6 +10,14 @@ from support.nodes import NodeTest
 from support.postgres import PrivatePgBouncer, PrivatePostgres, query, shared_postgres
 from support.side_by_side import SideBySide
 
+# Adds a row whenever a repeated commit finds its receipt.
+NOTE_REPEATS = """
+CREATE TABLE repeats();
+CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
+  $$ BEGIN INSERT INTO repeats DEFAULT VALUES; RETURN NULL; END $$;
+CREATE TRIGGER note AFTER UPDATE ON covey_commit_receipts FOR EACH ROW EXECUTE FUNCTION note();
+"""
+
 
 def load_tests(loader, *_):
     shared_postgres()  # It must be started by a thread that outlasts the tests.
@@ -146,18 +154,19 @@ class Failover(StoreTest):
         self.use(self.primary, self.standby)
         node = self.lone_node("a", {"node.lease": "60s"})
         node.wait_for_state("completed", node.submit("work"))
-        self.standby.crash()
         url = self.primary.url(self.name)
+        query(url, NOTE_REPEATS)
+        self.standby.crash()
         with concurrent.futures.ThreadPoolExecutor(1) as client:
             answer = client.submit(node.submit, "work", key="late", patience=60000)
 
-            def cancel_waits_and_count():
+            def repeats_after_cancelling_waits():
                 """A commit whose wait is cancelled becomes visible, though the standby lacks it."""
                 return query(url, "SELECT count(pg_cancel_backend(pid)) FROM pg_stat_activity WHERE wait_event = "
-                                  "'SyncRep'; SELECT count(*) FROM covey_instances WHERE key = 'late'")[1]
+                                  "'SyncRep'; SELECT count(*) FROM repeats")[1] != ["0"]
 
-            wait_until(lambda: cancel_waits_and_count() == ["1"], "the submission to be visible")
-            node.wait_for_log("a submission cannot be stored")
+            wait_until(lambda: answer.done() or repeats_after_cancelling_waits(), "the commit to be repeated")
+            self.assertFalse(answer.done())
             self.primary.crash()
             self.standby.start()
             self.standby.promote()
