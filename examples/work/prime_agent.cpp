@@ -38,10 +38,12 @@ int main(int argc, char** argv) {
   for (const std::string setting : std::span(argv + 1, argc - 1)) {
     options.settings[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
   }
-  options.extensions.agents["primes"] = {
-      .get_jobs = next_numbers, .execute_job = [&](const covey::Criteria&, const covey::Job& job) {
-        if (is_prime(std::stoi(job.key))) ++primes;
-      }};
+  options.extensions.agents["primes"] = {.get_jobs = next_numbers,
+                                         .execute_job =
+                                             [&](const covey::Criteria&, const covey::Job& job) {
+                                               if (is_prime(std::stoi(job.key))) ++primes;
+                                             },
+                                         .get_jobs_only_reads = true};
 
   covey::Node node(std::move(options));
   node.start();

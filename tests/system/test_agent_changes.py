@@ -10,7 +10,8 @@ from support.side_by_side import SideBySide
 
 def load_tests(loader, *_):
     shared_postgres()
-    cases = (Queries, ChangesInMidPass, ClaimsOnSqlite, ClaimsOnPostgres, TheStoreByAnotherName)
+    cases = (Queries, ChangesInMidPass, TwoSqliteFiles, TwoPostgresDatabases, ClaimsOnSqlite, ClaimsOnPostgres,
+             TheStoreByAnotherName)
     return SideBySide(test for case in cases for test in loader.loadTestsFromTestCase(case))
 
 
@@ -96,6 +97,61 @@ class ChangesInMidPass(AgentTest):
         self.wait_for_status(other, lambda status: "takes no jobs" in status["error"], "the complaint")
         self.assertEqual(self.run_pass(holder)["done"], 10)
         self.assertEqual({job.node for job in self.jobs()}, {"a"})
+
+
+class TwoSqliteFiles(AgentTest):
+    """Two databases have the same orders. The node `a` fetches from the first, and runs no jobs."""
+
+    def new_database(self, name):
+        return f"sqlite:{self.folder}/{name}.db"
+
+    def begin_pass(self, queue):
+        self.first, self.second = self.new_database("first"), self.new_database("second")
+        for self.database in (self.second, self.first):
+            self.orders(20)
+        self.agent(executeJob_sql=COUNT_RUN, queue=queue)
+        holder = self.node("a", {"agent.work.threads": 0})
+        ticket = self.trigger(holder)
+        self.wait_for_status(holder, lambda status: status["pending"] == 20, "the jobs")
+        return holder, ticket
+
+    def counts(self):
+        return [self.run_counts() for self.database in (self.first, self.second)]
+
+    def check_another_worker(self, queue):
+        holder, ticket = self.begin_pass(queue)
+        self.wait_for_status(holder, lambda status: "no node takes" in status["error"], "the complaint")
+        other = self.node("b", {"agent.work.database": self.second})
+        self.wait_for_status(other, lambda status: "another database" in status["error"], "the complaint")
+        self.node("c")
+        self.assertEqual(self.wait_for_pass(holder, ticket)["error"], "")
+        self.assertEqual(self.counts(), [{1: 20}, {0: 20}])
+
+    def check_another_lock_holder(self, queue):
+        holder, ticket = self.begin_pass(queue)
+        holder.stop()
+        other = self.node("b", {"agent.work.database": self.second})
+        self.assertIn("not the one in which the pass began", self.wait_for_pass(other, ticket)["error"])
+        self.assertEqual(self.counts(), [{0: 20}, {0: 20}])
+        self.assertEqual(self.run_pass(other)["error"], "")
+        self.assertEqual(self.counts(), [{0: 20}, {1: 20}])
+
+    def test_a_worker_of_the_group_queue_runs_no_job_in_another_database(self):
+        self.check_another_worker("group")
+
+    def test_a_worker_of_the_stores_queue_runs_no_job_in_another_database(self):
+        self.check_another_worker("store")
+
+    def test_a_new_lock_holder_takes_no_cursor_into_another_database(self):
+        self.check_another_lock_holder("group")
+
+    def test_a_new_lock_holder_takes_no_queued_job_into_another_database(self):
+        self.check_another_lock_holder("store")
+
+
+class TwoPostgresDatabases(TwoSqliteFiles):
+    def new_database(self, name):
+        return shared_postgres().database()
 
 
 class ClaimsOnSqlite(AgentTest):

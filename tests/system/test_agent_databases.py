@@ -1,6 +1,7 @@
 """Agents on the jobs' databases that people really have: changed, in LATIN1, out of order, and behind PgBouncer."""
 
 import contextlib
+import os
 import sqlite3
 import subprocess
 
@@ -30,6 +31,27 @@ class OnPostgres(AgentTest):
         self.assertEqual(self.run_pass(node)["error"], "")
         self.assertEqual(self.run_counts(), {1: 6})
 
+    def test_a_local_setting_applies_to_the_next_statement(self):
+        self.orders(5, ALL_ORDERS.replace("orders", "other.orders"))
+        self.sql("CREATE SCHEMA other; ALTER TABLE orders SET SCHEMA other")
+        self.agent(executeJob_sql=f"SET LOCAL search_path = other; {COUNT_RUN}")
+        self.assertEqual(self.run_pass(self.node("a"))["error"], "")
+        self.assertEqual(self.sql("SELECT sum(runs) FROM other.orders"), [["5"]])
+
+    def test_a_function_that_claims_rows_is_not_run_for_a_replay(self):
+        self.orders(1, "SELECT id FROM claim(:last_key, :limit) ORDER BY id")
+        self.sql("""ALTER TABLE orders ADD claimed boolean DEFAULT false; UPDATE orders SET allowed = 0;
+                    CREATE FUNCTION claim(after integer, most bigint) RETURNS TABLE(id integer) LANGUAGE sql AS
+                    'UPDATE orders SET claimed = true WHERE NOT claimed AND id > after RETURNING id'""")
+        self.agent(executeJob_sql=COUNT_RUN, maxAttempts=1)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 1)
+        self.sql("INSERT INTO orders(id) VALUES (2), (3)")
+        self.command(node, "replay", "--all")
+        self.wait_for_status(node, lambda status: "getJobs.sql changes rows" in status["error"], "the refusal")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 1)
+        self.assertEqual(self.run_counts(), {0: 1, 1: 2})
+
     def test_text_in_a_latin1_database_is_converted_or_refused(self):
         self.database = shared_postgres().database("ENCODING 'LATIN1' TEMPLATE template0")
         self.sql("CREATE TABLE towns(name text PRIMARY KEY, copy text); INSERT INTO towns VALUES (E'K\\xf6ln')")
@@ -43,6 +65,33 @@ class OnPostgres(AgentTest):
         node = self.node("a", {"agent.work.parameter.sign": "\u20ac"})
         self.assertEqual(self.run_pass(node)["failed"], 1)
         self.assertIn("LATIN1", self.command(node, "failed").stdout)
+
+
+class ReplacedSqliteFile(AgentTest):
+    def replace_after_a_pass(self, journal_mode):
+        self.database = f"sqlite:{self.folder}/new.db"
+        self.orders(7)
+        self.database = f"sqlite:{self.folder}/orders.db"
+        self.orders(3)
+        self.sql(f"PRAGMA journal_mode={journal_mode}")
+        self.agent(executeJob_sql=COUNT_RUN)
+        node = self.node("a")
+        self.run_pass(node)
+        os.replace(self.folder / "new.db", self.folder / "orders.db")
+        return node
+
+    def test_the_next_pass_works_in_the_new_file(self):
+        self.assertEqual(self.run_pass(self.replace_after_a_pass("DELETE"))["done"], 7)
+        self.assertEqual(self.run_counts(), {1: 7})
+
+    def test_the_old_files_log_is_not_applied_to_the_new_one(self):
+        node = self.replace_after_a_pass("WAL")
+        ticket = self.trigger(node)
+        self.wait_for_status(node, lambda status: "the old file's log" in status["error"], "the complaint")
+        for name in ("orders.db-shm", "orders.db-wal"):
+            (self.folder / name).unlink()
+        self.assertEqual(self.wait_for_pass(node, ticket)["done"], 7)
+        self.assertEqual(self.run_counts(), {1: 7})
 
 
 class Outages(AgentTest):
@@ -99,16 +148,46 @@ class OutagesOfPostgres(Outages):
     def test_a_missing_table(self):
         self.check_a_missing_table()
 
+    def test_a_missing_table_in_a_trigger(self):
+        self.prepare()
+        self.fail_updates("INSERT INTO audit VALUES (1)")
+        self.check_waits('"audit" does not exist', lambda: self.sql("CREATE TABLE audit(n integer)"))
+
+    def prepare_a_user(self):
+        """The agent works in a role that may only read the orders."""
+        self.prepare()
+        user = f"user_{self.name}"
+        self.sql(f"CREATE ROLE {user}; GRANT SELECT ON orders TO {user}")
+        self.agent(database=f"{self.database}?options=-crole%3D{user}")
+        return user
+
+    def test_a_missing_privilege(self):
+        user = self.prepare_a_user()
+        self.check_waits("permission denied", lambda: self.sql(f"GRANT UPDATE ON orders TO {user}"))
+
+    def test_row_level_security_fails_only_its_own_job(self):
+        user = self.prepare_a_user()
+        self.sql(f"GRANT UPDATE ON orders TO {user}; ALTER TABLE orders ENABLE ROW LEVEL SECURITY;"
+                 "CREATE POLICY most ON orders USING (true) WITH CHECK (id <> 7)")
+        status = self.run_pass(self.node("a"))
+        self.assertEqual((status["done"], status["dead_letters"]), (199, 1))
+
     def test_a_table_that_is_locked_for_longer_than_the_timeout(self):
+        self.check_locked("LOCK orders IN SHARE MODE; SELECT 1", "cannot run jobs")
+
+    def test_a_row_that_is_locked_for_longer_than_the_timeout(self):
+        self.check_locked("SELECT 1 FROM orders WHERE id = 7 FOR UPDATE", "lock timeout")
+
+    def check_locked(self, statement, words):
         self.prepare()
         self.agent(executeJob_timeout="1s")
         session = self.enterContext(subprocess.Popen(["psql", "-XqAt", self.database], stdin=subprocess.PIPE,
                                                      stdout=subprocess.PIPE, text=True, bufsize=1))
 
         def lock():
-            print("BEGIN; LOCK orders IN SHARE MODE; SELECT 1;", file=session.stdin)
+            print(f"BEGIN; {statement};", file=session.stdin)
             session.stdout.readline()
-        self.check_waits_in_mid_pass(lock, "cannot run jobs", session.stdin.close)
+        self.check_waits_in_mid_pass(lock, words, session.stdin.close)
 
     def test_away(self):
         server = self.enterContext(PrivatePostgres())
@@ -116,6 +195,12 @@ class OutagesOfPostgres(Outages):
         self.prepare()
         server.stop()
         self.check_waits("getJobs waits for its database", server.start)
+
+    def test_a_restart_in_mid_pass_is_no_change_of_database(self):
+        server = self.enterContext(PrivatePostgres())
+        self.database = server.database()
+        self.prepare()
+        self.check_waits_in_mid_pass(server.stop, "cannot run jobs", server.start)
 
     def test_a_connection_that_is_lost_once_costs_nothing_but_a_job_that_always_ends_it_fails_alone(self):
         self.prepare()

@@ -291,7 +291,7 @@ class QueueOnBroker(Contract, AgentTest):
         self.enterContext(mock.patch.dict(os.environ, SSL_CERT_FILE=self.certificate))
         self.agent(queue=f"amqps://covey:{self.broker.password}@localhost:{self.tls_port}/orders?vhost=east")
         node = self.node("a")
-        self.wait_for_status(node, lambda status: "broker localhost" in status["error"], "the refusal")
+        self.wait_for_status(node, lambda status: "virtual host east" in status["error"], "the refusal")
         self.broker.control("add_vhost", "east")
         self.broker.control("set_permissions", "--vhost", "east", "covey", ".*", ".*", ".*")
         self.wait_for_status(node, lambda status: not status["error"], "the end of the error")

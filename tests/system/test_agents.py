@@ -178,6 +178,23 @@ class Sql(AgentTest):
         status = self.wait_for_status(node, lambda status: status["dead_letters"] == 1, "the replay")
         self.assertEqual((status["error"], self.run_counts()), ("", {0: 1, 1: 1}))
 
+    def test_a_replay_that_cannot_get_past_the_first_page_says_so(self):
+        self.orders(1, "SELECT id FROM orders WHERE runs = 0 ORDER BY id LIMIT :limit")
+        self.sql("UPDATE orders SET allowed = 0")
+        self.agent(executeJob_sql=COUNT_RUN, maxAttempts=1, numRecordsToBuffer=2)
+        node = self.node("a")
+        self.assertEqual(self.run_pass(node)["dead_letters"], 1)
+        self.sql("INSERT INTO orders(id) VALUES (-3), (-2), (-1)")
+        self.command(node, "replay", "--all")
+        self.wait_for_status(node, lambda status: "did not reach 1 of" in status["error"], "the replay")
+
+    def test_a_cron_expression_that_is_over_or_differs_from_the_lock_holders_is_warned_of(self):
+        self.commands(1)
+        holder = self.node("a", {"agent.work.triggerCron": "0 0 12 * * ? 2020"})
+        holder.wait_for_log("will never fire")
+        self.holder_first([holder])
+        self.node("b").wait_for_log("triggerCron is not set here")
+
     def test_a_query_that_never_ends_is_interrupted_on_sqlite(self):
         self.orders(1, ENDLESS_IF.format("true"))
         self.agent(executeJob_sql=COUNT_RUN, getJobs_timeout="50ms")

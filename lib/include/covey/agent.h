@@ -47,6 +47,9 @@ struct Agent {
   /// Set this in place of `execute_job` to run a job batch at once; all its jobs succeed or none
   /// does. A batch that fails is halved, and each half tried, until the bad jobs fail alone.
   std::function<void(const Criteria&, std::span<const Job>)> execute_jobs;
+  /// Set this if `get_jobs` neither claims nor removes the records that it returns. A replay calls
+  /// it and runs only some of them, and so is refused without this promise.
+  bool get_jobs_only_reads = false;
 };
 
 /// Describes an agent across the whole cluster. The figures are those of the latest pass.
@@ -108,7 +111,8 @@ class COVEY_API Agents {
   virtual std::vector<DeadLetter> dead_letters(const std::string& id, const std::string& after,
                                                std::size_t limit) = 0;
   /// Asks for a pass that runs only those dead letters, or all if `keys` is empty, as far as
-  /// `get_jobs` still finds their keys. Returns how many letters there were.
+  /// `get_jobs` still finds their keys. Returns how many letters there were. See
+  /// `Agent::get_jobs_only_reads`.
   virtual std::int64_t replay(const std::string& id, const std::vector<std::string>& keys) = 0;
   /// Removes those dead letters, or all if `keys` is empty, without running them. Returns how many
   /// there were. A later pass still runs any record that `get_jobs` finds.

@@ -21,7 +21,10 @@ LocalAgent::LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, Lo
       starting_(context_.settings.trigger_on_start) {}
 
 void LocalAgent::advance(Mode mode) {
-  if (!started_) started_ = context_.now();
+  if (!started_) {
+    started_ = context_.now();
+    check_cron_ahead();
+  }
   if (lock_holder_ && lock_holder_->token() != context_.state.token) {
     context_.log(LogLevel::warning, "the lock has passed to another node");
     // With memory stores, this node's own store still shows the lock as held, so release it.
@@ -90,6 +93,29 @@ void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
                                            "{}, which has the lock, is {}",
                                            context_.settings.queue_kind(),
                                            runtime::node_of(state.holder), state.record.queue));
+  compare_cron();
+}
+
+/// This is only a warning, so that a node can still start after the last of an expression's years.
+void LocalAgent::check_cron_ahead() const {
+  const AgentSettings& settings = context_.settings;
+  if (settings.trigger_cron.empty()) return;
+  const runtime::Cron cron(settings.trigger_cron, runtime::load_zone(settings.time_zone));
+  if (cron.next(context_.wall_time()) != SystemTime::max()) return;
+  context_.log(LogLevel::warning,
+               fmt::format("triggerCron {} names no time in the future, so it will never fire",
+                           settings.schedule()));
+}
+
+void LocalAgent::compare_cron() {
+  const AgentState& state = context_.state;
+  if (state.token == 0 || state.record.cron_token != state.token) return;
+  const std::string own = context_.settings.schedule();
+  if (own == state.record.cron) return other_cron_.clear();
+  context_.report(
+      other_cron_,
+      fmt::format("triggerCron is {} here, and {} on {}, which has the lock and decides", own,
+                  state.record.cron, runtime::node_of(state.holder)));
 }
 
 /// Returns whether this node uses the same kind of queue as the lock holder. If it does not, any
@@ -159,7 +185,7 @@ bool LocalAgent::drained() const {
 }
 
 void LocalAgent::check_replay() const {
-  if (context_.sql) context_.sql->check_replay();
+  agents::check_replay(context_.settings, context_.sql.get());
 }
 
 void LocalAgent::cancel() {
@@ -189,8 +215,10 @@ AgentStatus LocalAgent::status() const {
   status.queue = store::redact(context_.settings.queue);
   status.done_here = workers_.done();
   if (!context_.store_trouble.empty()) status.error = context_.store_trouble;
-  if (status.error.empty()) status.error = other_queue_;
-  if (status.error.empty()) status.error = workers_.trouble();
+  // This node's own reason for taking no jobs says more than that no node takes any.
+  const std::string own = other_queue_.empty() ? workers_.trouble() : other_queue_;
+  if (!own.empty() && (status.error.empty() || status.error == no_node_takes_jobs))
+    status.error = own;
   return status;
 }
 

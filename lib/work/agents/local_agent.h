@@ -42,6 +42,8 @@ class LocalAgent {
   void read_state();
   void read_again();
   void take_state(const store::AgentRow& row, TimePoint time);
+  void check_cron_ahead() const;
+  void compare_cron();
   bool shares_queue() const;
   bool is_joining() const;
   void take_lock(Mode mode);
@@ -57,6 +59,7 @@ class LocalAgent {
   std::optional<Abort> abort_;  ///< The latest abort that a worker has sent.
   /// The error to show if the lock holder uses another kind of queue.
   std::string other_queue_;
+  std::string other_cron_;  ///< The warning that was logged if it has another `triggerCron`.
 
   std::optional<TimePoint> started_;
   bool starting_;  ///< It has yet to trigger the agent for `triggerOnStart`.

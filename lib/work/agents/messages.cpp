@@ -65,6 +65,9 @@ void put(pb::PassRecord& out, const PassRecord& in) {
   out.set_queue(in.queue);
   out.set_query(in.query);
   out.set_claim_name(in.claim_name);
+  out.set_database(in.database);
+  out.set_cron(in.cron);
+  out.set_cron_token(in.cron_token);
   out.set_cursor(in.cursor);
   out.set_posted(in.posted);
   out.set_posted_before(in.posted_before);
@@ -95,6 +98,9 @@ PassRecord get(const pb::PassRecord& in) {
           .queue = in.queue(),
           .query = in.query(),
           .claim_name = in.claim_name(),
+          .database = in.database(),
+          .cron = in.cron(),
+          .cron_token = in.cron_token(),
           .cursor = in.cursor(),
           .posted = in.posted(),
           .posted_before = in.posted_before(),

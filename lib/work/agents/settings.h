@@ -49,6 +49,10 @@ struct AgentSettings {
 
   /// `group`, `store` or `amqp`.
   std::string queue_kind() const { return queue.starts_with("amqp") ? "amqp" : queue; }
+  /// The cron expression and its zone, as messages show them.
+  std::string schedule() const {
+    return trigger_cron.empty() ? "not set" : "'" + trigger_cron + "' in " + time_zone;
+  }
 };
 
 /// Reads every agent's keys, and records their errors in `settings`. Opens nothing. An agent in

@@ -21,6 +21,16 @@ inline SystemTime from_milliseconds(std::int64_t count) {
   return SystemTime(std::chrono::milliseconds(count));
 }
 
+/// Stands for a pass's database until its first page has been fetched.
+inline constexpr const char* unknown_database = "?";
+inline constexpr const char* database_changed =
+    "the lock holder's database is not the one in which the pass began, so the pass ends here; the "
+    "next one starts from the first key";
+/// The error of a pass whose jobs wait although no worker has any.
+inline constexpr const char* no_node_takes_jobs =
+    "no node takes this agent's jobs: it needs one with threads above 0 that can run them, and is "
+    "not throttled";
+
 /// These numbers are stored, so they must not change.
 enum class Phase { idle = 0, running = 1, replaying = 2 };
 
@@ -46,11 +56,16 @@ struct PassRecord {
   std::int64_t faulted = 0;  ///< The latest ticket whose pass ended early or left dead letters.
   std::int64_t replays_served = 0;
 
-  std::string queue;        ///< The `AgentSettings::queue_kind` of the lock holder.
-  std::string query;        ///< The `query_digest` of the lock holder.
-  std::string claim_name;   ///< With memory stores, the cluster's name in the jobs' database.
-  std::string cursor;       ///< Every job up to this key is finished, or safe in the store.
-  std::int64_t posted = 0;  ///< How many jobs all passes have posted. It only rises.
+  std::string queue;       ///< The `AgentSettings::queue_kind` of the lock holder.
+  std::string query;       ///< The `query_digest` of the lock holder.
+  std::string claim_name;  ///< With memory stores, the cluster's name in the jobs' database.
+  /// The `database_identity` of the database that the pass fetches from, or `unknown_database`. It
+  /// is empty for an agent without SQL, and in a pass that release 0.1 began.
+  std::string database;
+  std::string cron;  ///< The `AgentSettings::schedule` of the lock holder with `cron_token`.
+  std::int64_t cron_token = 0;
+  std::string cursor;              ///< Every job up to this key is finished, or safe in the store.
+  std::int64_t posted = 0;         ///< How many jobs all passes have posted. It only rises.
   std::int64_t posted_before = 0;  ///< How many of those do not count for this pass.
   std::int64_t pending = 0;
   std::int64_t failed = 0;

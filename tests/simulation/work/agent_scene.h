@@ -18,6 +18,7 @@ struct AgentScene : Scene {
       }
       return page;
     };
+    agent().code.get_jobs_only_reads = true;
     agent().code.execute_job = [this](const Criteria& criteria, const Job& job) {
       if (on_job) on_job(criteria, job);
     };

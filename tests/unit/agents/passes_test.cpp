@@ -190,6 +190,7 @@ TEST_CASE("jobs with the most data arrive whole") {
 TEST_CASE("a batch handler's bad job fails alone, and one that recovers is no dead letter") {
   AgentNodes cluster(either_queue());
   cluster.keys["agent.work.threads"] = "3";
+  cluster.agent.get_jobs_only_reads = true;
   cluster.agent.execute_jobs = [&](const Criteria&, std::span<const Job> jobs) {
     for (const Job& job : jobs) {
       if (job.key == "13" || (job.key == "50" && job.attempt < 3)) throw Error("bad " + job.key);
@@ -213,6 +214,16 @@ TEST_CASE("a batch handler's bad job fails alone, and one that recovers is no de
     return now.passes == 2 && now.state == "idle";
   }));
   CHECK(agents.status("work").dead_letters == 1);
+}
+
+TEST_CASE("a get_jobs that may claim its records is not called for a replay") {
+  AgentNodes cluster;
+  cluster.records = 1;
+  cluster.agent.execute_job = [](const Criteria&, const Job&) { throw Error("bad"); };
+  Agents& agents = cluster.start();
+  REQUIRE(AgentNodes::pass(agents).dead_letters == 1);
+  CHECK_THROWS_WITH_AS(agents.replay("work", {}), doctest::Contains("get_jobs_only_reads"),
+                       ConfigError);
 }
 
 TEST_CASE("a job that runs for many leases starts once") {

@@ -70,7 +70,8 @@ void AmqpConnection::wake() {
 }
 
 void AmqpConnection::fail(const std::string& cause) {
-  if (!failed()) failure_ = fmt::format("broker {}:{}: {}", url_.host, url_.port, cause);
+  const std::string vhost = url_.vhost.empty() ? "" : ", virtual host " + url_.vhost;
+  if (!failed()) failure_ = fmt::format("broker {}:{}{}: {}", url_.host, url_.port, vhost, cause);
   changed_.notify_all();
 }
 

@@ -20,6 +20,8 @@ using store::LetterMark;
 constexpr Duration save_interval = std::chrono::milliseconds(200);
 /// This matters only if the message that follows a dismissal is lost.
 constexpr Duration recount_interval = std::chrono::minutes(1);
+/// Jobs that no worker has taken for this long are reported.
+constexpr Duration unattended_time = std::chrono::seconds(3);
 
 /// Removes every job from the store's queue whose key is not among these.
 void keep_only(AgentTables& tables, const KeySet& keys, std::int64_t row_id) {
@@ -60,6 +62,9 @@ LockHolder::LockHolder(Context& context, Fetcher& fetcher, bool starting)
     record_.claim_name = std::to_string(context.host().random());
     context.sql->claims().set_cluster(context.settings.id, record_.claim_name);
   }
+  record_.cron = context.settings.schedule();
+  record_.cron_token = token_;
+  attended_ = context.now();
   if (record_.phase == Phase::idle) {
     record_.due |= starting;
     record_.queue = context.settings.queue_kind();
@@ -109,8 +114,8 @@ void LockHolder::advance(const std::optional<Abort>& abort) {
   if (!pass_ && stage_ == Stage::working && !context_.state.paused && calls_.idle() &&
       saved_.phase == Phase::idle)
     begin_pass();
-  // A pass is saved in the store before any of its jobs is posted.
-  const bool announced = saved_.passes == record_.passes;
+  // A pass and its database are saved in the store before any of its jobs is posted.
+  const bool announced = saved_.passes == record_.passes && saved_.database == record_.database;
   const bool job_waits = crashes_.advance(saved_);
   if (pass_ && announced) advance_pass(abort);
   if (!calls_.idle() || stage_ == Stage::finished) return;
@@ -132,6 +137,8 @@ void LockHolder::begin_pass() {
   }
   record_.phase = replay ? Phase::replaying : Phase::running;
   record_.query = query_digest(context_.settings);
+  attended_ = context_.now();
+  record_.database = context_.sql ? unknown_database : "";
   record_.cursor = context_.settings.first_key;
   ++record_.passes;
   record_.posted_before = record_.posted;
@@ -172,6 +179,17 @@ void LockHolder::take_report(QueueReport& report) {
   record_.cursor =
       leftovers_ ? pass_->last_key() : report.refetch_after.value_or(pass_->last_key());
   record_.error = pass_->error().empty() ? report.error : pass_->error();
+  if (is_unattended(report) && record_.error.empty()) record_.error = no_node_takes_jobs;
+}
+
+/// Whether jobs have waited for a while, and no node has taken one. A lock holder with threads
+/// would take them itself, or say why it does not.
+bool LockHolder::is_unattended(const QueueReport& report) {
+  const std::int64_t ended = record_.posted - report.pending;
+  const bool moved = std::exchange(ended_jobs_, ended) != ended;
+  const bool waiting = report.pending > report.delayed && report.running == 0 && !report.claimed;
+  if (moved || !waiting || context_.state.paused) attended_ = context_.now();
+  return context_.settings.threads == 0 && context_.now() >= attended_ + unattended_time;
 }
 
 bool LockHolder::finish_leftovers(const QueueReport& report) {
@@ -198,7 +216,9 @@ void LockHolder::end_pass(bool aborted) {
 void LockHolder::close_pass(std::int64_t not_replayed) {
   // Workers may still have jobs of an aborted pass. Giving up the lock changes the fencing token,
   // so that their results are ignored.
-  if (record_.pending > 0) wind_down();
+  // That also keeps them from taking the next pass's jobs for those of this pass's database.
+  if (record_.pending > 0 || (context_.sql && resumed_ && record_.fetch_failures > 0)) wind_down();
+  const bool cut_short = pass_->cut_short();
   record_.posted_before += std::exchange(record_.pending, 0);
   const bool faulted = !record_.error.empty() || record_.failed > 0;
   if (faulted && record_.serving > record_.served) record_.faulted = record_.serving;
@@ -215,6 +235,13 @@ void LockHolder::close_pass(std::int64_t not_replayed) {
       fmt::format("pass {} ended{}: {} done, {} failed", record_.passes,
                   record_.error.empty() ? "" : " early", jobs - record_.failed, record_.failed));
   if (not_replayed == 0 || !record_.error.empty()) return;
+  if (cut_short) {
+    record_.error = fmt::format(
+        "the replay did not reach {} of the dead letters, since getJobs gives the same page again "
+        "and does not go on from the last key. To run all that it finds: covey agent trigger {}",
+        not_replayed, context_.settings.id);
+    return;
+  }
   record_.error = fmt::format(
       "getJobs no longer finds {} of the dead letters, so they were not replayed. To remove them, "
       "run: covey agent dismiss {} KEY..",
@@ -264,7 +291,8 @@ void LockHolder::save(const store::AgentWork& before, runtime::Action done) {
                     [this, done = std::move(done)](PassRecord written) {
                       if (!written.error.empty() && written.error != saved_.error)
                         context_.log(LogLevel::warning, written.error);
-                      if (written.phase != saved_.phase) context_.send_to_all(StateChanged{});
+                      if (written.phase != saved_.phase || written.database != saved_.database)
+                        context_.send_to_all(StateChanged{});
                       record_.dead_letters = written.dead_letters;
                       record_.failed = written.failed;
                       saved_ = std::move(written);

@@ -48,6 +48,7 @@ class LockHolder {
   void begin_pass();
   void advance_pass(const std::optional<Abort>& abort);
   void take_report(QueueReport& report);
+  bool is_unattended(const QueueReport& report);
   /// Returns false while jobs that the previous lock holder left in the store are unfinished.
   bool finish_leftovers(const QueueReport& report);
   void end_pass(bool aborted);
@@ -76,6 +77,8 @@ class LockHolder {
   bool ending_ = false;  ///< The pass is over, and its dead letters are being counted.
   std::vector<DeadLetter> unsaved_letters_;
   TimePoint accounted_;
+  TimePoint attended_;  ///< When a job last ran or ended, or none was waiting.
+  std::int64_t ended_jobs_ = 0;
   TimePoint next_save_;
   TimePoint next_recount_;
 };

@@ -87,16 +87,17 @@ void Pass::fetch() {
     unfinished_ = std::move(keys);
     step_ = Step::fetching;
     fetch_deadline_ = context_.now() + settings_.get_jobs_timeout;
-    fetcher_.start({last_key_, first_, replaying()});
+    fetcher_.start({last_key_, first_, replaying(), record_.database});
   });
 }
 
 Pass::Status Pass::collect() {
   const bool overdue = context_.now() >= fetch_deadline_;
   try {
-    std::optional<std::vector<Job>> page = fetcher_.collect();
+    std::optional<Fetcher::Page> page = fetcher_.collect();
     if (!page) return overdue ? time_out() : Status::going;
-    accept(std::move(*page));
+    record_.database = std::move(page->database);
+    accept(std::move(page->jobs));
   } catch (const ConfigError& error) {
     fail(error.what(), 1);
   } catch (const store::Unreachable& error) {
@@ -141,7 +142,7 @@ void Pass::accept(std::vector<Job> page) {
     // try after those jobs have ended.
     if (!std::exchange(stalled_, true)) return;
     // The jobs that a replay leaves out never change their rows.
-    record_.exhausted = replaying();
+    record_.exhausted = cut_short_ = replaying();
     if (!record_.exhausted)
       fail("getJobs gives the same records again: it must go on from the last key", 1);
     return;

@@ -42,6 +42,8 @@ class Pass {
   bool in_call() const { return step_ != Step::resting && step_ != Step::ready_to_post; }
   /// Whether it has jobs that are not in the queue yet.
   bool has_page() const { return next_ < page_.size(); }
+  /// Whether a replay has stopped at a page that getJobs keeps giving.
+  bool cut_short() const { return cut_short_; }
   /// Why the pass is held up, or why it ends early.
   const std::string& error() const { return error_; }
 
@@ -84,6 +86,7 @@ class Pass {
   KeySet page_ends_;
   int outages_ = 0;  ///< How many fetches in a row have found the database away.
   bool first_ = true;
+  bool cut_short_ = false;
   bool stalled_ = false;  ///< The last page ended at the same key as an earlier one.
 
   std::vector<DeadLetter> letters_;

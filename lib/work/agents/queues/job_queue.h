@@ -31,6 +31,7 @@ struct QueueReport {
   std::optional<std::string> refetch_after;
   std::vector<DeadLetter> dead;  ///< The new dead letters, which the caller must save.
   std::string error;
+  bool claimed = false;  ///< A worker has jobs of the store's queue, which `running` leaves out.
 };
 
 /// The lock holder's side of a queue. It lasts as long as the lock.

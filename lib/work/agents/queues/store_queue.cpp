@@ -140,6 +140,8 @@ class StoreProducer final : public JobProducer {
         ready = true;
       } else if (!found.holders.contains(row.owner)) {
         lost.push_back(row.id);
+      } else {
+        report.claimed = true;
       }
     }
     retries_ = std::move(retries);

@@ -12,11 +12,23 @@ namespace {
 
 namespace sql = store::sql;
 
+Duration statement_timeout(const AgentSettings& settings) {
+  const bool limited = settings.execute_timeout > Duration::zero();
+  return limited ? settings.execute_timeout : std::chrono::minutes(1);
+}
+
+/// Makes a wait for another session's lock end before the statement's timeout, which would count
+/// against the job. A statement may wait twice for one row: for its turn, and then for the holder.
+void limit_lock_waits(sql::Connection& db, const AgentSettings& settings) {
+  if (db.dialect() != sql::Dialect::postgres) return;
+  const auto limit = std::chrono::ceil<std::chrono::milliseconds>(statement_timeout(settings) / 3);
+  db.script(fmt::format("SET LOCAL lock_timeout = {}", limit.count()));
+}
+
 sql::ConnectOptions writer_options(const AgentSettings& settings, const std::string& store_url) {
   const bool in_store = is_same_sqlite_file(settings.database, store_url);
-  const bool limited = settings.execute_timeout > Duration::zero();
   return {.url = in_store ? store_url : settings.database,
-          .timeout = limited ? settings.execute_timeout : std::chrono::minutes(1),
+          .timeout = statement_timeout(settings),
           .create = false,
           // In a SQLite store, jobs must take turns with the renewal of leases.
           .foreign = !in_store,
@@ -51,9 +63,13 @@ void SqlAgent::check_execute() {
   if (statements_.empty()) return;
   try {
     const ConnectionLimit::Turn turn(database_->limit());
-    writer_->read([&](sql::Connection& db) {
-      for (const Statement& statement : statements_) db.check(statement.text);
-    });
+    const auto check = [&](sql::Connection& db) {
+      for (const Statement& statement : statements_)
+        statement.sets ? db.script(statement.text) : db.check(statement.text);
+    };
+    // A setting lasts only within a transaction.
+    std::ranges::any_of(statements_, &Statement::sets) ? writer_->write(check)
+                                                       : writer_->read(check);
   } catch (const sql::Refused& error) {
     throw ConfigError(blame("executeJob.sql", error));
   } catch (const ConfigError& error) {
@@ -62,8 +78,32 @@ void SqlAgent::check_execute() {
   queue_table();
 }
 
+std::string SqlAgent::identity() {
+  std::string identity;
+  try {
+    const ConnectionLimit::Turn turn(database_->limit());
+    reader_->read(
+        [&](sql::Connection& db) { identity = database_identity(db, settings_.database); });
+  } catch (const sql::Refused& error) {
+    throw ConfigError(blame("database", error));
+  } catch (const ConfigError& error) {
+    throw ConfigError(blame("database", error));
+  }
+  return identity;
+}
+
+void SqlAgent::check_source(sql::Connection& db, const std::string& source) const {
+  if (source.empty() || source == database_identity(db, settings_.database)) return;
+  throw OtherDatabase(
+      fmt::format("agent.{}.database is {} here, and the jobs were fetched from another database",
+                  settings_.id, writer_->location()));
+}
+
 void SqlAgent::check_replay() const {
-  if (!paging_.writes) return;
+  if (paging_.writes) refuse_replay();
+}
+
+void SqlAgent::refuse_replay() const {
   throw ConfigError(fmt::format(
       "agent.{0}.getJobs.sql changes rows, so a replay cannot ask it which dead letters are still "
       "due. Reset their rows so that it finds them, and run: covey agent trigger {0}",
@@ -83,7 +123,7 @@ std::string SqlAgent::queue_table() {
   return *queue_table_;
 }
 
-std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit) {
+std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit, bool replay) {
   const auto check = [&](const auto& action) {
     try {
       action();
@@ -93,7 +133,7 @@ std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit
   };
   check([&] { paging_.check_order(); });  // This must come before a query that writes.
   // One extra row reveals a duplicate of the page's last key, which the next page would miss.
-  Rows rows = fetch(last_key, paging_.spares_a_row ? limit + 1 : limit);
+  Rows rows = fetch(last_key, paging_.spares_a_row ? limit + 1 : limit, replay);
   check([&] {
     paging_.check_order(rows.key_column);
     check_keys_distinct(rows.jobs);
@@ -105,14 +145,17 @@ std::vector<Job> SqlAgent::get_jobs(std::string_view last_key, std::size_t limit
   return std::move(rows.jobs);
 }
 
-SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit) {
+SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit, bool replay) {
   try {
-    Rows rows = select(sql::Untyped{last_key}, limit);
+    Rows rows = select(sql::Untyped{last_key}, limit, replay);
     // Without a first key the query starts from empty text, which SQLite puts after every number.
     if (rows.jobs.empty() && last_key.empty() && reader_->dialect() == sql::Dialect::sqlite) {
-      rows = select(INT64_MIN, limit);
+      rows = select(INT64_MIN, limit, replay);
     }
     return rows;
+  } catch (const sql::ReadOnly&) {
+    if (replay) refuse_replay();
+    throw;
   } catch (const sql::Refused& error) {
     const bool empty_key = last_key.empty() && std::string_view(error.what()).ends_with("\"\"");
     throw ConfigError(blame("getJobs.sql", error) +
@@ -122,7 +165,7 @@ SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit) {
   }
 }
 
-SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
+SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit, bool replay) {
   std::vector<sql::Value> values;
   for (const std::string& name : query_.front().parameters) {
     values.push_back(name == "last_key" ? last_key
@@ -132,18 +175,24 @@ SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit) {
   Rows rows;
   std::vector<Job>& jobs = rows.jobs;
   const ConnectionLimit::Turn turn(database_->limit());
-  reader_->read([&](sql::Connection& db) {
+  // On PostgreSQL a query may change rows through a function, which its text does not show.
+  const bool guarded = replay && reader_->dialect() == sql::Dialect::postgres;
+  const auto query = [&](sql::Connection& db) {
+    jobs.clear();
+    if (guarded) db.script("SET TRANSACTION READ ONLY");
     db.query(query_.front().text, values, [&](const sql::Row& row) {
       if (row.columns() == 0) throw sql::Refused("it gives no column", false);
       if (jobs.empty()) rows.key_column = row.name(0);
       if (jobs.size() == limit) return;
       jobs.push_back({row.string(0), row.columns() > 1 ? row.string(1) : std::string()});
     });
-  });
+  };
+  guarded ? reader_->write(query) : reader_->read(query);
   return rows;
 }
 
-Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work& first) {
+Duration SqlAgent::execute(std::span<const Job> jobs, const std::string& source,
+                           const sql::Database::Work& first) {
   enum class Stage { beginning, statements, commit };
   Stage stage = Stage::beginning;
   Duration took{};
@@ -151,13 +200,17 @@ Duration SqlAgent::execute(std::span<const Job> jobs, const sql::Database::Work&
     const ConnectionLimit::Turn turn(database_->limit());
     writer_->write([&](sql::Connection& db) {
       stage = Stage::beginning;
+      check_source(db, source);
       if (first) first(db);
+      limit_lock_waits(db, settings_);
       stage = Stage::statements;
       const TimePoint start = Clock::now();
       run(db, jobs);
       took = Clock::now() - start;
       stage = Stage::commit;
     });
+  } catch (const sql::Unprovided& error) {
+    throw Error(blame(stage == Stage::beginning ? "database" : "executeJob.sql", error));
   } catch (const sql::Refused& error) {
     if (stage == Stage::beginning) throw Error(blame("database", error));
     throw sql::Refused(blame("executeJob.sql", error), error.duplicate_key, error.caused_by_values);

@@ -21,6 +21,12 @@ class Interrupted : public Error {
   using Error::Error;
 };
 
+/// This node's jobs' database is not the one that the pass fetches from.
+class OtherDatabase : public ConfigError {
+ public:
+  using ConfigError::ConfigError;
+};
+
 /// An agent's `getJobs.sql` and `executeJob.sql`. Thread-safe. A statement that the database
 /// refuses is reported with the key that holds it.
 class SqlAgent {
@@ -35,14 +41,19 @@ class SqlAgent {
   /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it. Throws
   /// `store::Unreachable` if the database is away or, on PostgreSQL, one of the tables is locked.
   void check_execute();
-  /// Throws `ConfigError` unless the query can be run just to see which records it finds.
+  /// Returns the `database_identity` of the jobs' database.
+  std::string identity();
+  /// Throws `ConfigError` if the query's text shows that it changes rows.
   void check_replay() const;
-  /// Throws `ConfigError` if the query is faulty, or would leave rows out.
-  std::vector<Job> get_jobs(std::string_view last_key, std::size_t limit);
+  /// Throws `ConfigError` if the query is faulty, or would leave rows out. For a `replay` it also
+  /// does so if the query tries to change rows.
+  std::vector<Job> get_jobs(std::string_view last_key, std::size_t limit, bool replay);
   /// Runs `first` and then the jobs in one transaction. Returns how long the jobs' statements took.
   /// Throws `Refused` for a fault of the jobs, `Interrupted` for what may be one, and another
-  /// exception for what is not.
-  Duration execute(std::span<const Job> jobs, const store::sql::Database::Work& first);
+  /// exception for what is not. Throws `OtherDatabase` unless `source` is empty or is the
+  /// database's identity.
+  Duration execute(std::span<const Job> jobs, const std::string& source,
+                   const store::sql::Database::Work& first);
 
   /// Returns the name by which the jobs' transactions reach the table of the store's queue. It is
   /// empty unless the agent uses that queue and the jobs' database is the store. Throws
@@ -55,8 +66,10 @@ class SqlAgent {
     std::string key_column;
   };
 
-  Rows fetch(std::string_view last_key, std::size_t limit);
-  Rows select(store::sql::Value last_key, std::size_t limit);
+  Rows fetch(std::string_view last_key, std::size_t limit, bool replay);
+  Rows select(store::sql::Value last_key, std::size_t limit, bool replay);
+  [[noreturn]] void refuse_replay() const;
+  void check_source(store::sql::Connection& db, const std::string& source) const;
   void run(store::sql::Connection& db, std::span<const Job> jobs) const;
   std::string blame(const char* key, const std::exception& error) const;
 

@@ -64,13 +64,30 @@ bool is_blank_token(std::string_view token) {
   return config::is_space(token[0]) || token.starts_with("--") || token.starts_with("/*");
 }
 
-void check_first_word(std::string_view word, std::string_view rest) {
-  if (config::lower(word) == "set") {
-    const std::vector<std::string_view> tokens = sql_tokens(rest);
-    const std::string next = tokens.empty() ? "" : config::lower(tokens.front());
-    if (next != "local" && next != "constraints")
-      throw ConfigError("write SET LOCAL: the connection also serves other agents and clients");
+/// Refuses the statements that plainly leave something behind in the session.
+void check_session_state(const std::string& first, std::string_view rest) {
+  constexpr const char* reason = "the connection also serves other agents and clients";
+  if (first == "prepare" || first == "listen") {
+    throw ConfigError(
+        fmt::format("leave {} out: {}", first == "listen" ? "LISTEN" : "PREPARE", reason));
   }
+  if (first != "set" && first != "create") return;
+  const std::vector<std::string_view> tokens = sql_tokens(rest);
+  const auto word = [&](std::size_t at) {
+    return at < tokens.size() ? config::lower(tokens[at]) : std::string();
+  };
+  if (first == "set") {
+    if (word(0) == "local" || word(0) == "constraints") return;
+    throw ConfigError(fmt::format("write SET LOCAL: {}", reason));
+  }
+  std::size_t at = word(0) == "or" ? 2 : 0;  // This skips OR REPLACE.
+  if (word(at) == "local" || word(at) == "global") ++at;
+  if (word(at) == "temp" || word(at) == "temporary")
+    throw ConfigError(fmt::format("leave CREATE TEMP out: {}", reason));
+}
+
+void check_first_word(std::string_view word, std::string_view rest) {
+  check_session_state(config::lower(word), rest);
   for (const char* control : {"begin", "start", "commit", "end", "rollback", "abort"}) {
     if (config::lower(word) == control) {
       throw ConfigError(fmt::format("leave {} out: Covey begins and ends the transaction", word));
@@ -100,9 +117,9 @@ std::vector<Statement> parse_statements(std::string_view sql) {
     if (token == ";" || (between && is_blank_token(token))) continue;
     if (std::exchange(between, false)) {
       check_first_word(token, sql);
-      statements.emplace_back();
+      statements.emplace_back().sets = config::lower(token) == "set";
     }
-    auto& [text, parameters] = statements.back();
+    auto& [text, parameters, sets] = statements.back();
     if (token[0] != ':' || !starts_sql_name(token.substr(1))) {
       text += token;
       continue;

@@ -10,6 +10,7 @@ namespace covey::agents {
 struct Statement {
   std::string text;
   std::vector<std::string> parameters;  ///< Their names, in that order.
+  bool sets = false;  ///< It is a `SET`, which may change what the later statements mean.
 };
 
 /// Splits at semicolons. Quoted text, comments and `::` casts are left alone. Throws `ConfigError`

@@ -56,6 +56,9 @@ void Executor::run() {
   } catch (const ClaimRefused& refusal) {
     report_.interruption = refusal.what();
     report_.claim_refused = true;
+  } catch (const OtherDatabase& error) {
+    report_.interruption = cannot_run_jobs(criteria_.node, error.what());
+    report_.other_database = true;
   } catch (const std::exception& error) {
     report_.interruption = cannot_run_jobs(criteria_.node, error.what());
   }
@@ -143,7 +146,7 @@ std::optional<std::string> Executor::try_sql(std::span<const Job> jobs) {
 /// Where the jobs' database is the store, their transaction also takes them out of the queue.
 void Executor::run_sql(std::span<const Job> jobs) {
   if (queue_table_.empty()) {
-    report_.busy += sql_->execute(jobs, {});
+    report_.busy += sql_->execute(jobs, report_.source, {});
     return;
   }
   JobBatch& batch = report_.batch;
@@ -158,7 +161,7 @@ void Executor::run_sql(std::span<const Job> jobs) {
       .size = static_cast<std::int64_t>(batch.jobs.size() - batch.committed),
       .owner = context_.node.lease.holder()};
   const store::JobRow rest{.size = std::ssize(left), .jobs = encode_jobs(left)};
-  report_.busy += sql_->execute(jobs, [&](store::sql::Connection& db) {
+  report_.busy += sql_->execute(jobs, report_.source, [&](store::sql::Connection& db) {
     store::complete_jobs(db, queue_table_, claimed, rest);
   });
   batch.committed += jobs.size();

@@ -14,11 +14,13 @@ class Executor {
  public:
   struct Report {
     JobBatch batch;
+    std::string source{};  ///< The pass's `PassRecord::database`.
     BatchResult result{};
     Duration busy{};  ///< How long the jobs themselves took.
     /// If set, why the batch was cut short through no fault of a job, as when the database is away.
     std::string interruption{};
     bool claim_refused = false;
+    bool other_database = false;
   };
 
   /// How long a batch should take: long enough that the queue costs little, and short enough that

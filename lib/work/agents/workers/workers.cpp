@@ -49,7 +49,16 @@ void Workers::advance(bool open) {
   consumer_->advance({takes, threads - std::min(threads, busy), batch_size});
 }
 
+/// Whether this node has read which database the jobs come from, if its SQL is to run them.
+bool Workers::knows_source() const {
+  const PassRecord& record = context_.state.record;
+  return context_.settings.execute_sql.empty() ||
+         (record.phase != Phase::idle && record.database != unknown_database &&
+          context_.state_is_fresh());
+}
+
 bool Workers::may_start(const JobBatch& batch) {
+  if (!knows_source()) return false;
   if (!context_.solo) return true;
   const std::string& key = batch.jobs.front().key;
   // The lock holder saves a new key in the event loop's next round, so make that run at once.
@@ -59,7 +68,9 @@ bool Workers::may_start(const JobBatch& batch) {
 
 void Workers::start(JobBatch batch) {
   calls_.execute(
-      [this, report = running_.emplace(running_.end(), Executor::Report{std::move(batch)})] {
+      [this,
+       report = running_.emplace(
+           running_.end(), Executor::Report{std::move(batch), context_.state.record.database})] {
         Executor(context_, open_, *report).run();
         return report;
       },
@@ -92,6 +103,9 @@ void Workers::finish(Executor::Report report) {
     resting_until_ = context_.now() + rest_after_interruption;
     check_program();
   }
+  // The lock holder's own database is the one that counts, so there the pass cannot go on.
+  if (report.other_database && context_.state.holder == context_.node.lease.holder())
+    context_.send_to_lock_holder(Abort{database_changed, context_.state.record.passes});
   if (report.claim_refused)
     context_.send_to_lock_holder(Abort{report.interruption, context_.state.record.passes});
   consumer_->settle(std::move(report.batch), std::move(report.result));

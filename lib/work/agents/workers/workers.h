@@ -36,6 +36,7 @@ class Workers {
   using Running = std::list<Executor::Report>;
 
   void check_program();
+  bool knows_source() const;
   bool may_start(const JobBatch& batch);
   void start(JobBatch batch);
   void finish(Executor::Report report);
@@ -45,7 +46,7 @@ class Workers {
   const std::unique_ptr<JobConsumer> consumer_;
   runtime::Calls calls_ = context_.calls();
   std::atomic<bool> open_ = false;
-  std::optional<JobBatch> next_;  ///< It waits until its key has been saved. See `SoloJob`.
+  std::optional<JobBatch> next_;  ///< It waits until `may_start` lets it.
   Running running_;               ///< Each belongs to a worker thread until that has ended.
   std::size_t batch_size_;
   TimePoint resting_until_;

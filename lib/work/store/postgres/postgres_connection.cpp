@@ -51,6 +51,14 @@ bool in_classes(std::string_view state, std::initializer_list<std::string_view> 
   return std::ranges::any_of(classes, [&](auto start) { return state.starts_with(start); });
 }
 
+/// Whether a privilege or an object is missing. Some errors of that class depend on the row: a
+/// syntax error in a value, a breach of row-level security, and whatever a function raises itself.
+bool is_unprovided(std::string_view state, const PGresult* failure) {
+  const std::string source = first_line(PQresultErrorField(failure, PG_DIAG_SOURCE_FUNCTION));
+  return in_classes(state, {"42", "3F"}) && state != "42601" && source != "ExecWithCheckOptions" &&
+         source != "exec_stmt_raise";
+}
+
 /// Keeps no state on the server between transactions, so it works behind a pooler in any mode.
 /// Uses libpq's asynchronous calls throughout, since the blocking ones have no timeout.
 class PostgresConnection final : public Connection {
@@ -175,11 +183,13 @@ class PostgresConnection final : public Connection {
     if (state.empty()) disconnect(first_line(PQresultErrorMessage(failure)));
     const auto cause = first_line(PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY));
     if (state.starts_with("40")) throw Contended(fmt::format("{}: {}", location_, cause));
-    if (in_classes(state, {"25006", "53100", "58"}))
+    if (state == "25006") throw ReadOnly(fmt::format("{}: {}", location_, cause));
+    if (in_classes(state, {"53100", "58"}) || (foreign_ && state == "55P03"))
       throw Unwritable(fmt::format("{}: {}", location_, cause));
     // These errors are temporary too: a failed connection, a lack of resources, a shutdown or
     // timeout, an unavailable lock, and an idle timeout.
     if (in_classes(state, {"08", "53", "57", "55P03", "25P03"})) disconnect(cause);
+    if (foreign_ && is_unprovided(state, failure)) throw Unprovided(cause);
     // These are caused by the data: a bad value, a constraint, and a trigger's exception.
     throw Refused(cause, state == "23505", in_classes(state, {"22", "23", "44", "P0"}));
   }

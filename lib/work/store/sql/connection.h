@@ -30,10 +30,23 @@ class Refused : public Error {
   bool caused_by_values;  ///< The same statement may succeed for other rows.
 };
 
+/// The statement, or a trigger or function that it runs, lacks a privilege or names something that
+/// is missing.
+class Unprovided : public Refused {
+ public:
+  explicit Unprovided(const std::string& what) : Refused(what, false) {}
+};
+
 /// The database is read-only, full or locked, or cannot use its files, whatever the statement.
 class Unwritable : public Unreachable {
  public:
   using Unreachable::Unreachable;
+};
+
+/// On PostgreSQL, a statement tried to write in a read-only transaction.
+class ReadOnly : public Unwritable {
+ public:
+  using Unwritable::Unwritable;
 };
 
 /// The transaction lost a race for locks and was rolled back.
@@ -126,6 +139,10 @@ struct ConnectOptions {
   /// On PostgreSQL, a `Database` has at most this many connections, and further calls wait.
   std::size_t max_connections = SIZE_MAX;
 };
+
+/// Tells a file from its copies and replacements, by whatever path it is reached. Returns an empty
+/// text if the file is missing.
+std::string file_identity(const std::string& path);
 
 std::unique_ptr<Connection> connect_sqlite(const ConnectOptions& options);
 std::unique_ptr<Connection> connect_postgres(const ConnectOptions& options);

@@ -2,9 +2,12 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <charconv>
+#include <map>
+#include <mutex>
 #include <thread>
 #include <unordered_map>
 
@@ -52,6 +55,36 @@ class Turnstile {
 
  private:
   int descriptor_;
+};
+
+/// Remembers the write-ahead logs of users' files that were replaced while this process had them
+/// open. SQLite leaves such a log in place, and would apply it to the new file and corrupt that.
+class OrphanedLogs {
+ public:
+  /// This is never destroyed, since a connection may belong to an object with static lifetime.
+  static OrphanedLogs& all() {
+    static auto& logs = *new OrphanedLogs;
+    return logs;
+  }
+
+  void add(const std::string& log, const std::string& file) {
+    const std::lock_guard lock(mutex_);
+    if (!log.empty()) files_[log] = file;
+  }
+  /// Throws if one of them lies beside another file than its own.
+  void check(const std::string& path) {
+    const std::lock_guard lock(mutex_);
+    const auto found = files_.find(file_identity(path + "-wal"));
+    if (found == files_.end() || found->second == file_identity(path)) return;
+    throw Unwritable(
+        fmt::format("{0} has been replaced, but the old file's log is still there; move {0}-wal "
+                    "and {0}-shm away",
+                    path));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::string> files_;  ///< The identity of each log and of its file.
 };
 
 class SqliteRow final : public Row {
@@ -112,7 +145,9 @@ class SqliteConnection final : public Connection {
   explicit SqliteConnection(const ConnectOptions& options)
       : path_(sqlite_path(options.url)),
         timeout_(options.timeout),
-        runs_users_sql_(options.interrupt) {
+        runs_users_sql_(options.interrupt),
+        foreign_(options.foreign) {
+    if (foreign_) OrphanedLogs::all().check(path_);
     sqlite3* opened = nullptr;
     const int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (options.create ? SQLITE_OPEN_CREATE : 0);
@@ -137,7 +172,9 @@ class SqliteConnection final : public Connection {
   }
 
   Dialect dialect() const override { return Dialect::sqlite; }
-  bool reusable() override { return sqlite3_get_autocommit(database_.get()) != 0; }
+  bool reusable() override {
+    return !(foreign_ && has_moved()) && sqlite3_get_autocommit(database_.get()) != 0;
+  }
 
   void begin() override {
     if (turnstile_) turnstile_->enter();
@@ -187,6 +224,19 @@ class SqliteConnection final : public Connection {
     Handle handle;
     std::vector<std::size_t> sources;  ///< For each of SQLite's parameters, the index of its value.
   };
+
+  /// Whether the path now leads to another file, or to none.
+  bool has_moved() {
+    int moved = 0;
+    sqlite3_file_control(database_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved == 0) {
+      if (log_.empty()) log_ = file_identity(path_ + "-wal");
+      if (file_.empty()) file_ = file_identity(path_);
+    } else {
+      OrphanedLogs::all().add(log_, file_);
+    }
+    return moved != 0;
+  }
 
   static int on_busy(void* self, int tries) {
     auto& connection = *static_cast<SqliteConnection*>(self);
@@ -282,6 +332,10 @@ class SqliteConnection final : public Connection {
   std::string path_;
   Duration timeout_;
   bool runs_users_sql_;
+  bool foreign_;
+  // These are the identities of a foreign file and of its write-ahead log.
+  std::string file_;
+  std::string log_;
   TimePoint busy_since_;
   std::optional<TimePoint> deadline_;
   std::optional<Checkpointer> checkpointer_;
@@ -291,6 +345,14 @@ class SqliteConnection final : public Connection {
 };
 
 }  // namespace
+
+std::string file_identity(const std::string& path) {
+  struct statx file{};
+  if (::statx(AT_FDCWD, path.c_str(), 0, STATX_INO | STATX_BTIME, &file) != 0) return {};
+  // The device's number may change at a restart, so the time of birth tells file systems apart.
+  if ((file.stx_mask & STATX_BTIME) == 0) file.stx_btime = {};
+  return fmt::format("{}/{}.{}", file.stx_ino, file.stx_btime.tv_sec, file.stx_btime.tv_nsec);
+}
 
 std::unique_ptr<Connection> connect_sqlite(const ConnectOptions& options) {
   return std::make_unique<SqliteConnection>(options);
