@@ -43,7 +43,10 @@ DeadLetter letter_of(store::LetterRow row) {
 }
 
 void require_lock(store::AgentTables& tables, std::int64_t token) {
-  const store::Lease lock = tables.pin_lock();
+  require_token(tables.pin_lock(), token);
+}
+
+void require_token(const store::Lease& lock, std::int64_t token) {
   if (lock.holder.empty() || lock.token != token) throw store::Fenced("the lock has been lost");
 }
 

@@ -17,6 +17,8 @@ DeadLetter letter_of(store::LetterRow row);
 /// Throws `store::Fenced` unless the agent's lock still has this token, and keeps it from changing
 /// hands until the transaction ends.
 void require_lock(store::AgentTables& tables, std::int64_t token);
+/// Throws `Fenced` unless the lock, as it was read, is held with this token.
+void require_token(const store::Lease& lock, std::int64_t token);
 
 /// Every job in the store's queue, in order.
 std::vector<Job> queued_jobs(store::AgentTables& tables);

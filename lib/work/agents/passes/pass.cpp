@@ -170,6 +170,11 @@ void Pass::check_lock() {
   }
   const store::Access access = keys.empty() ? store::Access::read : store::Access::write;
   auto check = [token = token_, keys = std::move(keys), filters](store::AgentTables& tables) {
+    if (keys.empty()) {
+      // Nothing is written, so the lock is only read. Pinning it would cost a sync for each page.
+      require_token(tables.row().lock, token);
+      return KeySet();
+    }
     require_lock(tables, token);
     const std::vector<std::string> revived = tables.raise_marks(
         keys, filters ? LetterMark::to_replay : LetterMark::dead, LetterMark::revived);
