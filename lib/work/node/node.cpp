@@ -10,13 +10,13 @@
 #include "node/agent_control.h"
 #include "node/configuration.h"
 #include "node/instances.h"
-#include "node/live_settings.h"
+#include "node/pauses.h"
+#include "node/reloader.h"
 #include "node/steering.h"
-#include "node/store_access.h"
 #include "node/submitter.h"
+#include "node/tuner.h"
 #include "process/reader.h"
 #include "store/sql/connection_pool.h"
-#include "throttling/checker.h"
 
 namespace covey {
 namespace {
@@ -24,7 +24,6 @@ namespace {
 using scheduler::Scheduler;
 
 constexpr Duration upkeep_interval = std::chrono::seconds(1);
-constexpr Duration reload_patience = std::chrono::seconds(5);
 
 TimePoint deadline_in(Duration timeout) {
   return Clock::now() + std::min<Duration>(timeout, std::chrono::years(100));
@@ -59,14 +58,6 @@ node::Configuration checked(config::Settings& keys, Extensions& extensions, cons
   return configuration;
 }
 
-std::string summary_of(const std::vector<Steered>& outcomes) {
-  std::vector<std::string> parts;
-  parts.reserve(outcomes.size());
-  for (const Steered& each : outcomes)
-    parts.push_back(each.node + ": " + (each.error.empty() ? "done" : each.error));
-  return fmt::format("{}", fmt::join(parts, "; "));
-}
-
 }  // namespace
 
 class Node::Impl {
@@ -82,11 +73,11 @@ class Node::Impl {
         versions(loop, store, log),
         submitter(cluster.node(), loop, store, versions, log),
         instances(cluster.node(), loop, store, versions),
+        tuner(keys, configuration.throttling, loop, log),
+        reloader(options, extensions, tuner, loop, versions, log),
+        pauses(loop, store, log),
         steering(cluster, loop.pool(), tokens, [this](const node::Order& order) { obey(order); }),
         agents(loop, store),
-        files_(options.config),
-        overrides_(options.settings),
-        live_(keys),
         maintainer_([this] { maintain(); }) {
     if (memory != nullptr) store_link.attach(cluster, *memory);
   }
@@ -135,64 +126,12 @@ class Node::Impl {
     status.store = store.location();
     cluster.describe(status);
     if (std::string fault = tokens.fault(); !fault.empty()) status.warnings.push_back(fault);
-    const std::lock_guard lock(tuning_mutex_);
-    std::ranges::copy(store_warnings_, std::back_inserter(status.warnings));
-    if (!checker_) return status;
-    for (std::string& fault : checker_->faults()) status.warnings.push_back(std::move(fault));
-    return status;
-  }
-
-  std::map<std::string, std::string> settings() {
-    const std::lock_guard lock(tuning_mutex_);
-    return live_.shown();
-  }
-
-  std::vector<std::string> reload() {
-    config::Settings keys = config::Settings::load(files_, overrides_);
-    process::Catalog catalog = node::reread_processes(keys, extensions);
-    std::vector<std::string> unheeded;
     {
-      const std::lock_guard lock(tuning_mutex_);
-      unheeded = live_.reload(keys, catalog);
-      loop.with_scheduler(
-          [&](Scheduler& scheduler) { scheduler.definitions().reload(std::move(catalog)); });
+      const std::lock_guard lock(state_mutex_);
+      std::ranges::copy(store_warnings_, std::back_inserter(status.warnings));
     }
-    const auto stored = [](Scheduler& scheduler) {
-      return scheduler.definitions().declared() && scheduler.obstacles().checked();
-    };
-    if (!loop.wait(stored, deadline_in(reload_patience)) || loop.ended()) {
-      throw Unavailable(
-          "the definitions are read, but come into force only once the store has them");
-    }
-    log(LogLevel::info, "the process definitions have been reloaded");
-    std::vector<std::string> warnings;
-    for (const std::string& key : unheeded)
-      log(LogLevel::warning, warnings.emplace_back(key + " has changed, which needs a restart"));
-    const auto own = loop.with_scheduler([](Scheduler& scheduler) {
-      process::Versions& known = scheduler.definitions().versions;
-      std::vector<process::Versions::Definition> all;
-      for (const auto& [name, process] : *known.catalog())
-        all.push_back(known.find(name, known.own(name)));
-      return all;
-    });
-    for (const process::Versions::Definition& process : own) {
-      if (const auto unserved = process ? versions.unserved(*process, {}) : std::nullopt)
-        warnings.push_back(fmt::format("no running node can run step {} of process {} yet",
-                                       unserved->step, process->name));
-    }
-    return warnings;
-  }
-
-  /// Returns whether this changed what the store holds.
-  bool store_pause(int queue, bool paused) {
-    bool changed = false;
-    node::using_store([&] {
-      return store.edit_settings([&](store::ClusterSettings& settings) {
-        changed = store::paused_queues(settings).contains(queue) != paused;
-        store::set_paused(settings, queue, paused);
-      });
-    });
-    return changed;
+    std::ranges::move(tuner.faults(), std::back_inserter(status.warnings));
+    return status;
   }
 
   const LogSink log;
@@ -209,6 +148,9 @@ class Node::Impl {
   node::StoredVersions versions;
   node::Submitter submitter;
   node::Instances instances;
+  node::Tuner tuner;
+  node::Reloader reloader;
+  node::Pauses pauses;
   node::Steering steering;
   node::AgentControl agents;
 
@@ -255,11 +197,12 @@ class Node::Impl {
     loop.wait([](Scheduler& scheduler) { return scheduler.phase() != Scheduler::Phase::claiming; });
     throw_failure();
     if (is(draining_) || is(stopping_)) return;
-    start_checker();
+    tuner.start_throttles(extensions);
     cluster.connect(configuration.sealed_by_store ? await_channel_key() : "");
     if (memory != nullptr) {
       stand_by();
-      adopt_pauses();
+      memory->adopt_pauses();
+      pauses.obey_stored();
     }
     check_store();
     loop.post([](Scheduler& scheduler) { scheduler.open(); });
@@ -282,16 +225,11 @@ class Node::Impl {
     }
   }
 
-  void adopt_pauses() {
-    memory->adopt_pauses();
-    for (const int queue : store::paused_queues(store.settings())) pause({{}, queue, true, true});
-  }
-
   void check_store() {
     std::vector<std::string> warnings;
     runtime::attempt([&](store::Store& own) { warnings = own.warnings(); }, store);
     for (const std::string& warning : warnings) log(LogLevel::warning, warning);
-    const std::lock_guard lock(tuning_mutex_);
+    const std::lock_guard lock(state_mutex_);
     store_warnings_ = std::move(warnings);
   }
 
@@ -305,15 +243,6 @@ class Node::Impl {
     }
   }
 
-  void start_checker() {
-    const std::lock_guard lock(tuning_mutex_);
-    if (is(stopping_)) return;
-    checker_.emplace(
-        configuration.throttling, extensions, log, [this](std::optional<std::string> refusal) {
-          loop.post([refusal](Scheduler& scheduler) { scheduler.set_throttled(refusal); });
-        });
-  }
-
   /// Looks after the channels, the tokens and the idle connections, and leaves the cluster once the
   /// scheduler has ended.
   void maintain() {
@@ -324,38 +253,13 @@ class Node::Impl {
     }
     set(stopping_);
     cluster.close();
-    {
-      const std::lock_guard lock(tuning_mutex_);
-      checker_.reset();
-    }
+    tuner.stop_throttles();
     set(left_);
   }
 
   void obey(const node::Order& order) {
-    if (order.queue != 0) pause(order);
-    if (order.settings.empty()) return;
-    const std::lock_guard lock(tuning_mutex_);
-    const node::LiveSettings::Tuning tuning = live_.change(order.settings, *loop.catalog());
-    loop.with_scheduler([&](Scheduler& scheduler) { scheduler.retune(tuning.scheduler); });
-    if (tuning.throttling) {
-      configuration.throttling = *tuning.throttling;
-      if (checker_) checker_->reconfigure(*tuning.throttling);
-    }
-    for (const auto& [key, value] : order.settings) {
-      log(LogLevel::info, fmt::format("{} is now {}", key, value));
-    }
-  }
-
-  void pause(const node::Order& order) {
-    if (order.queue < 1 || order.queue > queue_count)
-      throw ConfigError("queues are numbered from 1 to 9");
-    if (order.everywhere && !store.shared()) store_pause(order.queue, order.paused);
-    loop.with_scheduler([&](Scheduler& scheduler) {
-      order.everywhere ? scheduler.pause_stored(order.queue, order.paused)
-                       : scheduler.pause(order.queue, order.paused);
-    });
-    log(LogLevel::info,
-        fmt::format("queue {} is {}", order.queue, order.paused ? "paused" : "resumed"));
+    if (order.pause) pauses.obey(*order.pause);
+    if (!order.settings.empty()) tuner.change(order.settings);
   }
 
   void throw_failure() {
@@ -381,17 +285,11 @@ class Node::Impl {
     return changed_.wait_for(lock, upkeep_interval, condition);
   }
 
-  const std::vector<std::string> files_;
-  const std::map<std::string, std::string> overrides_;
-  std::mutex tuning_mutex_;
-  std::vector<std::string> store_warnings_;
-  node::LiveSettings live_;
-  std::optional<throttling::Checker> checker_;
-
   std::atomic<bool> started_{false};
   std::mutex stop_mutex_;
   std::mutex state_mutex_;
   std::condition_variable changed_;
+  std::vector<std::string> store_warnings_;
   bool draining_ = false;
   bool stopping_ = false;
   bool ended_ = false;  ///< Set once the event loop has ended.
@@ -463,7 +361,7 @@ std::vector<ProcessVersion> Node::versions(const std::string& process) {
 }
 
 std::vector<std::string> Node::reload() {
-  return impl_->reload();
+  return impl_->reloader.reload();
 }
 
 Agents& Node::agents() {
@@ -471,7 +369,7 @@ Agents& Node::agents() {
 }
 
 std::map<std::string, std::string> Node::settings() const {
-  return impl_->settings();
+  return impl_->tuner.shown();
 }
 
 std::vector<Receipt> Node::submit(std::vector<Submission> submissions, Duration patience) {
@@ -528,22 +426,7 @@ std::size_t Node::move(const InstanceFilter& filter, const MoveTarget& target) {
 }
 
 std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node) {
-  if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
-  if (node != all_nodes) return impl_->steering.give({{}, queue, paused}, node);
-  bool changed = false;
-  try {
-    changed = impl_->store_pause(queue, paused);
-  } catch (const Unavailable& error) {
-    throw Unavailable(fmt::format(
-        "the running nodes have been told ({}), but those that start later will not know: {}",
-        summary_of(impl_->steering.give({{}, queue, paused}, node)), error.what()));
-  }
-  std::vector<Steered> outcomes = impl_->steering.give({{}, queue, paused, true}, node);
-  // Every node follows a change in a shared store, even if it refused or missed the order.
-  if (changed && impl_->store.shared()) {
-    for (Steered& each : outcomes) each = {each.node};
-  }
-  return outcomes;
+  return impl_->pauses.give(impl_->steering, {queue, paused}, node);
 }
 
 std::vector<Steered> Node::configure(const std::map<std::string, std::string>& settings,

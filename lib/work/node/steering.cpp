@@ -59,9 +59,10 @@ std::string encode_order(const Order& order, const Tokens& tokens, const std::st
     setting.set_key(key);
     setting.set_value(value);
   }
-  out.set_queue(order.queue);
-  out.set_paused(order.paused);
-  out.set_everywhere(order.everywhere);
+  const std::optional<Pause>& pause = order.pause;
+  out.set_queue(pause ? pause->queue : 0);
+  out.set_paused(pause && pause->paused);
+  out.set_everywhere(pause && pause->everywhere);
   for (const std::string& proof : proofs_of(out, tokens, to)) out.add_proofs(proof);
   return out.SerializeAsString();
 }
@@ -89,6 +90,11 @@ Steered outcome_of(const std::string& node, std::future<Reply>& pending) {
 
 }  // namespace
 
+Pause::Pause(int number, bool pausing, bool on_all_nodes)
+    : queue(number), paused(pausing), everywhere(on_all_nodes) {
+  if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
+}
+
 Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, const LiveTokens& tokens,
                    std::function<void(const Order&)> obey)
     : cluster_(cluster), tokens_(tokens), obey_(std::move(obey)) {
@@ -104,10 +110,11 @@ Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, const L
 std::string Steering::receive(const std::string& data) const {
   wire::SteeringOrder in;
   if (!in.ParseFromString(data)) return "the order is malformed";
-  Order order{{}, in.queue(), in.paused(), in.everywhere()};
+  Order order;
   for (const auto& setting : in.settings()) order.settings[setting.key()] = setting.value();
   try {
     check_proofs(in, tokens_.current(), cluster_.node());
+    if (in.queue() != 0) order.pause.emplace(in.queue(), in.paused(), in.everywhere());
     obey_(order);
     return {};
   } catch (const std::exception& error) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,12 +13,20 @@
 
 namespace covey::node {
 
+/// The pause or the resumption of a queue.
+struct Pause {
+  /// Throws `ConfigError` if there is no such queue.
+  Pause(int number, bool pausing, bool on_all_nodes = false);
+
+  int queue;
+  bool paused;
+  bool everywhere;  ///< It is for the whole cluster.
+};
+
 /// A change to a running node.
 struct Order {
   std::map<std::string, std::string> settings;
-  int queue = 0;  ///< If not zero, the queue to pause or resume.
-  bool paused = false;
-  bool everywhere = false;  ///< The pause or resumption is for the whole cluster.
+  std::optional<Pause> pause;
 };
 
 /// Carries orders to the nodes that they are for. Thread-safe.

@@ -1,0 +1,50 @@
+#include "node/reloader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "node/configuration.h"
+
+namespace covey::node {
+
+std::vector<std::string> Reloader::reload() {
+  config::Settings keys = config::Settings::load(files_, overrides_);
+  const std::vector<std::string> unheeded =
+      tuner_.reload(keys, reread_processes(keys, extensions_));
+  await_stored();
+  log_(LogLevel::info, "the process definitions have been reloaded");
+  std::vector<std::string> warnings;
+  for (const std::string& key : unheeded)
+    log_(LogLevel::warning, warnings.emplace_back(key + " has changed, which needs a restart"));
+  std::ranges::move(unserved_steps(), std::back_inserter(warnings));
+  return warnings;
+}
+
+void Reloader::await_stored() {
+  constexpr Duration patience = std::chrono::seconds(5);
+  const auto stored = [](EventLoop::Scheduler& scheduler) {
+    return scheduler.definitions().declared() && scheduler.obstacles().checked();
+  };
+  if (loop_.wait(stored, Clock::now() + patience) && !loop_.ended()) return;
+  throw Unavailable("the definitions are read, but come into force only once the store has them");
+}
+
+std::vector<std::string> Reloader::unserved_steps() {
+  const auto own = loop_.with_scheduler([](EventLoop::Scheduler& scheduler) {
+    process::Versions& known = scheduler.definitions().versions;
+    std::vector<process::Versions::Definition> all;
+    for (const auto& [name, process] : *known.catalog())
+      all.push_back(known.find(name, known.own(name)));
+    return all;
+  });
+  std::vector<std::string> warnings;
+  for (const process::Versions::Definition& process : own) {
+    if (const auto unserved = process ? versions_.unserved(*process, {}) : std::nullopt)
+      warnings.push_back(fmt::format("no running node can run step {} of process {} yet",
+                                     unserved->step, process->name));
+  }
+  return warnings;
+}
+
+}  // namespace covey::node

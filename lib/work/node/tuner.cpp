@@ -1,0 +1,53 @@
+#include "node/tuner.h"
+
+#include <fmt/core.h>
+
+namespace covey::node {
+
+void Tuner::start_throttles(const Extensions& extensions) {
+  const std::lock_guard lock(mutex_);
+  if (stopped_) return;
+  checker_.emplace(throttling_, extensions, log_, [this](std::optional<std::string> refusal) {
+    loop_.post([refusal](EventLoop::Scheduler& scheduler) { scheduler.set_throttled(refusal); });
+  });
+}
+
+void Tuner::stop_throttles() {
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  checker_.reset();
+}
+
+std::vector<std::string> Tuner::faults() const {
+  const std::lock_guard lock(mutex_);
+  return checker_ ? checker_->faults() : std::vector<std::string>();
+}
+
+std::map<std::string, std::string> Tuner::shown() const {
+  const std::lock_guard lock(mutex_);
+  return live_.shown();
+}
+
+void Tuner::change(const std::map<std::string, std::string>& changes) {
+  const std::lock_guard lock(mutex_);
+  const LiveSettings::Tuning tuning = live_.change(changes, *loop_.catalog());
+  loop_.with_scheduler(
+      [&](EventLoop::Scheduler& scheduler) { scheduler.retune(tuning.scheduler); });
+  if (tuning.throttling) {
+    throttling_ = *tuning.throttling;
+    if (checker_) checker_->reconfigure(throttling_);
+  }
+  for (const auto& [key, value] : changes) {
+    log_(LogLevel::info, fmt::format("{} is now {}", key, value));
+  }
+}
+
+std::vector<std::string> Tuner::reload(const config::Settings& keys, process::Catalog catalog) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> unheeded = live_.reload(keys, catalog);
+  loop_.with_scheduler(
+      [&](EventLoop::Scheduler& scheduler) { scheduler.definitions().reload(std::move(catalog)); });
+  return unheeded;
+}
+
+}  // namespace covey::node
