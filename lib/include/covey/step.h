@@ -28,6 +28,8 @@ struct StepContext {
   Bytes document;
   TimePoint deadline = TimePoint::max();
   const std::atomic<bool>* stop = nullptr;
+  WallTime submitted{};
+  int position = 0;  ///< The step's place in its process, from 0. One name may have several.
 
   /// The step has timed out, its instance was terminated, or its node is stopping at once. Its
   /// result will be thrown away, so a long step should ask now and then, and return.

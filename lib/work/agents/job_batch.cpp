@@ -17,9 +17,9 @@ constexpr int max_losses_alone = 3;
 NextSteps next_steps(const AgentSettings& settings, std::span<const Job> jobs,
                      const BatchResult& result, const std::string& node, SystemTime now) {
   NextSteps next;
-  for (const auto& [index, error] : result.failures) {
+  for (const auto& [index, error, final] : result.failures) {
     Job job = jobs[index];
-    if (job.attempt >= settings.max_attempts) {
+    if (final || job.attempt >= settings.max_attempts) {
       next.dead.push_back({std::move(job), error, node, now});
     } else {
       next.delay = back_off(settings, job.attempt++);

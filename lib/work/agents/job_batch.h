@@ -32,6 +32,7 @@ struct JobBatch {
 struct JobFailure {
   std::size_t index = 0;
   std::string error;
+  bool final = false;  ///< The job becomes a dead letter, whatever attempts it has left.
 };
 
 /// The first `handled` jobs of a batch succeeded, except for `failures`. The rest were not started.

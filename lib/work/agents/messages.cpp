@@ -158,6 +158,7 @@ struct BodyWriter {
       for (const JobFailure& failure : result.failures) {
         out.add_failed(failure.index);
         out.add_errors(failure.error);
+        out.add_final(failure.final);
       }
     }
   }
@@ -189,7 +190,8 @@ std::optional<Body> get(const pb::Envelope::Results& in) {
     for (int i = 0; i < one.failed_size(); ++i) {
       const bool rising = i == 0 || one.failed(i) > one.failed(i - 1);
       if (!rising || one.failed(i) >= one.handled()) return {};
-      result.failures.push_back({one.failed(i), one.errors(i)});
+      result.failures.push_back(
+          {one.failed(i), one.errors(i), i < one.final_size() && one.final(i)});
     }
     results.batches.emplace_back(one.batch(), std::move(result));
   }

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
-#include <set>
 
+#include "agents/external.h"
+#include "agents/ids.h"
 #include "agents/queues/broker_url.h"
 #include "agents/sql/statement.h"
 #include "agents/sql/store_probe.h"
@@ -18,19 +18,9 @@
 namespace covey::agents {
 namespace {
 
-constexpr std::size_t max_agents = 1000;
-constexpr std::size_t max_id_length = 100;
-constexpr std::int64_t max_buffer = 1000000;
-
 const std::string bulk_key = "yfs.agent.bulk.sender.enabled";
 const std::string bulk_size_key = "yfs.agent.bulk.sender.batch.size";
 const std::string no_pooling_key = "yfs.jms.session.disable.pooling";
-
-bool is_plain_name(std::string_view name, std::string_view marks) {
-  return !name.empty() && name.size() <= max_id_length && std::ranges::all_of(name, [&](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || marks.find(c) != marks.npos;
-  });
-}
 
 /// Reads one agent's keys.
 class AgentReader {
@@ -44,12 +34,13 @@ class AgentReader {
                      const std::shared_ptr<const runtime::SecretVariables>& secrets) {
     read_parameters();
     read_code(code);
-    if (!agent_.command.empty())
+    if (!agent_.command.empty() || !agent_.get_jobs_command.empty())
       agent_.environment = runtime::read_environment(settings_, prefix_, secrets);
     read_sql();
     read_queue();
     read_limits();
     read_triggers();
+    bind_external();
     return std::move(agent_);
   }
 
@@ -96,20 +87,57 @@ class AgentReader {
   void read_code(const std::map<std::string, Agent>& code) {
     const std::string service(config::trim(settings_.text(key("service"), agent_.id)));
     if (code.contains(service)) agent_.code = code.at(service);
+    checked("getJobs.command", {},
+            [&](const std::string& line) { agent_.get_jobs_command = runtime::command_of(line); });
     checked("executeJob.command", {},
-            [&](const std::string& line) { agent_.command = runtime::split_command(line); });
-    const bool sql = settings_.has(key("executeJob.sql"));
-    const bool command = settings_.has(key("executeJob.command"));
-    if (sql && command) {
-      settings_.reject(key("executeJob.command"), "write this or executeJob.sql, but not both");
+            [&](const std::string& line) { agent_.command = runtime::command_of(line); });
+    agent_.handler = runtime::read_handler(settings_, key("executeJob."));
+    const bool finds = has_one_of({"getJobs.sql", "getJobs.command"}) || agent_.code.get_jobs;
+    const bool runs = has_one_of({"executeJob.sql", "executeJob.command", "executeJob.url"}) ||
+                      agent_.code.execute_job || agent_.code.execute_jobs;
+    if ((!finds || !runs) && settings_.has(key("service")) && !code.contains(service)) {
+      return settings_.reject(
+          key("service"),
+          fmt::format("no plug-in of this node has an agent '{}'", config::excerpt(service)));
     }
-    const std::string why = fmt::format("is needed, since no C++ agent '{}' does that", service);
-    if (!settings_.has(key("getJobs.sql")) && !agent_.code.get_jobs) {
-      settings_.reject(key("getJobs.sql"), why);
+    if (!finds) {
+      settings_.reject(
+          key("getJobs.sql"),
+          fmt::format("this or getJobs.command is needed, to find the jobs of agent {}",
+                      agent_.id));
     }
-    if (!sql && !command && !agent_.code.execute_job && !agent_.code.execute_jobs) {
-      settings_.reject(key("executeJob.sql"), "this or executeJob.command " + why);
+    if (!runs) {
+      settings_.reject(key("executeJob.sql"),
+                       fmt::format("this, executeJob.command or executeJob.url is needed, to run "
+                                   "the jobs of agent {}",
+                                   agent_.id));
     }
+  }
+
+  /// Returns whether one of these keys is written, and rejects any further one.
+  bool has_one_of(std::initializer_list<const char*> names) {
+    const char* first = nullptr;
+    for (const char* name : names) {
+      if (!settings_.has(key(name))) continue;
+      if (first == nullptr) {
+        first = name;
+      } else {
+        settings_.reject(key(name), fmt::format("write this or {}, but not both", first));
+      }
+    }
+    return first != nullptr;
+  }
+
+  void bind_external() {
+    if (agent_.get_jobs_command.empty()) {
+      settings_.ignore(key("getJobs.onlyReads"), "the agent has no getJobs.command");
+    } else {
+      agent_.code.get_jobs = get_jobs_by_command(agent_);
+      agent_.code.get_jobs_only_reads = settings_.boolean(key("getJobs.onlyReads"), false);
+    }
+    if (agent_.handler.url.empty()) return;
+    agent_.code.execute_job = execute_job_by_handler(agent_);
+    agent_.code.execute_jobs = nullptr;
   }
 
   std::size_t check_sql(const std::string& text, const char* first, const char* second) const {
@@ -181,7 +209,10 @@ class AgentReader {
     agent_.retry_delay = settings_.duration(key("retryDelay"), agent_.retry_delay, {}, day);
     agent_.get_jobs_timeout =
         settings_.time(key("getJobs.timeout"), agent_.get_jobs_timeout, tick, day);
-    if (agent_.command.empty() && agent_.execute_sql.empty()) {
+    if (!agent_.handler.url.empty()) {
+      agent_.execute_timeout =
+          settings_.time(key("executeJob.timeout"), runtime::default_handler_timeout, {}, day);
+    } else if (agent_.command.empty() && agent_.execute_sql.empty()) {
       settings_.ignore(key("executeJob.timeout"), "a C++ job cannot be interrupted");
     } else {
       agent_.execute_timeout = settings_.time(key("executeJob.timeout"), {}, {}, day);
@@ -211,33 +242,6 @@ class AgentReader {
   AgentSettings agent_;
 };
 
-std::set<std::string> agent_ids(config::Settings& settings,
-                                const std::map<std::string, Agent>& code) {
-  std::set<std::string> ids;
-  std::set<std::string> services;
-  for (const std::string& key : settings.keys("agent.")) {
-    const auto dot = key.find('.', 6);
-    if (dot == std::string::npos) continue;
-    const std::string id = key.substr(6, dot - 6);
-    if (!is_plain_name(id, "_-")) {
-      settings.reject(
-          key, fmt::format("an agent's id is up to {} letters, digits, _ and -", max_id_length));
-    } else if (ids.insert(id); ids.size() > max_agents) {
-      settings.reject(key, fmt::format("a node has at most {} agents", max_agents));
-      break;
-    } else if (key.substr(dot) == ".service") {
-      services.emplace(config::trim(settings.text(key)));
-    }
-  }
-  for (const auto& [id, agent] : code) {
-    if (!is_plain_name(id, "_-")) {
-      throw ConfigError(fmt::format("'{}' is no agent id: use letters, digits, _ and -", id));
-    }
-    if (!services.contains(id)) ids.insert(id);
-  }
-  return ids;
-}
-
 }  // namespace
 
 std::vector<AgentSettings> read_agents(
@@ -245,7 +249,7 @@ std::vector<AgentSettings> read_agents(
     const std::map<std::string, Agent>& code,
     const std::shared_ptr<const runtime::SecretVariables>& secrets) {
   std::vector<AgentSettings> agents;
-  for (const std::string& id : agent_ids(settings, code)) {
+  for (const std::string& id : read_agent_ids(settings, code)) {
     agents.push_back(AgentReader(settings, id, store_url).read(code, secrets));
   }
   const AgentSettings defaults;

@@ -7,6 +7,7 @@
 
 #include "covey/agent.h"
 #include "runtime/environment.h"
+#include "runtime/handler_settings.h"
 
 namespace covey::config {
 class Settings;
@@ -14,21 +15,27 @@ class Settings;
 
 namespace covey::agents {
 
+/// The most jobs in one page.
+inline constexpr std::int64_t max_buffer = 1000000;
+
 /// The `agent.ID.*` keys, and the `yfs.*` keys that bear on them.
 struct AgentSettings {
   std::string id;
   std::map<std::string, std::string> parameters;
 
-  /// The C++ functions, which are used where no SQL or command is set below.
+  /// The functions that are used where no SQL or `command` is set below. They are the user's own,
+  /// or are made from `get_jobs_command` and `handler`.
   Agent code;
   std::string database;
   std::string get_jobs_sql;
   std::string execute_sql;
+  std::vector<std::string> get_jobs_command;
   std::vector<std::string> command;
+  runtime::HandlerSettings handler;
   runtime::CommandEnvironment environment;
   std::string first_key;
   Duration get_jobs_timeout = std::chrono::seconds(60);
-  Duration execute_timeout{};  ///< Zero: none for a command, and a minute for a statement.
+  Duration execute_timeout{};  ///< Zero: a minute for a statement, and otherwise none.
 
   std::string queue = "group";
   bool queue_is_default = true;
@@ -55,8 +62,7 @@ struct AgentSettings {
   }
 };
 
-/// Reads every agent's keys, and records their errors in `settings`. Opens nothing. An agent in
-/// `code` runs under its own name, unless some `agent.ID.service` names it.
+/// Reads every agent's keys, and records their errors in `settings`. Connects to nothing.
 std::vector<AgentSettings> read_agents(
     config::Settings& settings, const std::string& store_url,
     const std::map<std::string, Agent>& code,

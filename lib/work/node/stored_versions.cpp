@@ -72,6 +72,8 @@ std::optional<StoredVersions::Unserved> StoredVersions::unserved(
     found.reset();
     if (step == nullptr) return true;
     if (step->service && step->on_fault) step = step->on_fault.get();
+    // A handler restarts now and then, which is no reason to turn work away.
+    if (runtime::is_handler_url(step->program)) return true;
     const auto& missing = scheduler.obstacles().missing_programs();
     found = {step->name, missing.contains(step->program) ? missing.at(step->program) : ""};
     return false;

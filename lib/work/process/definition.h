@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "covey/step.h"
+#include "runtime/handler_settings.h"
 #include "store/instance.h"
 
 namespace covey::process {
@@ -22,7 +23,7 @@ using StepId = std::uint64_t;
 struct StepDefinition {
   std::string name;
   Service service;         ///< Empty if this node lacks it.
-  bool in_process = true;  ///< False for a command.
+  bool in_process = true;  ///< False for a command or a URL.
   Duration timeout{};      ///< Zero for none.
   int retries = 0;
   Duration retry_delay = std::chrono::seconds(1);
@@ -31,11 +32,13 @@ struct StepDefinition {
   std::string mandatory_node;
   std::string preferred_node;
 
-  std::string program;  ///< A command's first word.
+  std::string program;  ///< A command's first word, or the name of a handler.
   /// The `command` or `service` key, from which `Catalog::make_service` can make the step again.
   /// Both are empty for a step with `env` keys, whose values are secret.
   std::string command;
   std::string service_name;
+  /// The same for the `url` key. It is left empty for a handler that has secrets.
+  runtime::HandlerSettings handler;
 
   // These are set in a definition that `Versions` has made.
   int next = 0;

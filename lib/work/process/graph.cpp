@@ -54,6 +54,11 @@ std::string encode_steps(std::vector<StepDefinition> steps,
       out.set_name(step->name);
       out.set_command(step->command);
       out.set_service(step->service_name);
+      if (!step->handler.url.empty()) {
+        out.set_url(step->handler.url);
+        out.set_content_type(step->handler.content_type);
+        out.set_ca_file(step->handler.ca_file);
+      }
       out.set_timeout_ms(std::chrono::ceil<milliseconds>(step->timeout).count());
       out.set_retries(step->retries);
       out.set_retry_delay_ms(std::chrono::ceil<milliseconds>(step->retry_delay).count());
@@ -127,14 +132,16 @@ StepRecords step_records_of(const store::Version& version) {
   if (!in.ParseFromString(version.steps)) return {};
   StepRecords records{in.node()};
   for (const stored::StepRecords::Step& step : in.steps()) {
-    records.steps.push_back({.name = step.name(),
-                             .timeout = milliseconds(step.timeout_ms()),
-                             .retries = step.retries(),
-                             .retry_delay = milliseconds(step.retry_delay_ms()),
-                             .mandatory_node = step.mandatory_node(),
-                             .preferred_node = step.preferred_node(),
-                             .command = step.command(),
-                             .service_name = step.service()});
+    records.steps.push_back(
+        {.name = step.name(),
+         .timeout = milliseconds(step.timeout_ms()),
+         .retries = step.retries(),
+         .retry_delay = milliseconds(step.retry_delay_ms()),
+         .mandatory_node = step.mandatory_node(),
+         .preferred_node = step.preferred_node(),
+         .command = step.command(),
+         .service_name = step.service(),
+         .handler = {step.url(), step.url(), step.content_type(), step.ca_file()}});
   }
   return records;
 }

@@ -8,6 +8,7 @@
 #include "config/text.h"
 #include "covey/error.h"
 #include "runtime/command.h"
+#include "runtime/http_handler.h"
 #include "store/text.h"
 
 namespace covey::process {
@@ -25,11 +26,17 @@ void check_storable(config::Settings& keys, const std::string& key, const std::s
 
 void bind_command(StepDefinition& step, const std::string& line,
                   runtime::CommandEnvironment environment) {
-  std::vector<std::string> words = runtime::split_command(line);
-  if (words.empty() || words.front().empty()) throw ConfigError("it names no program");
+  std::vector<std::string> words = runtime::command_of(line);
   step.in_process = false;
   step.program = words.front();
   step.service = runtime::command_service(std::move(words), std::move(environment));
+}
+
+void bind_handler(StepDefinition& step, runtime::HandlerSettings handler) {
+  step.in_process = false;
+  step.program = handler.name;
+  if (!handler.has_secrets()) step.handler = handler;
+  step.service = runtime::handler_service(std::move(handler));
 }
 
 class ProcessReader {
@@ -73,6 +80,7 @@ class ProcessReader {
       if (const auto found = services.find(step.service_name); found != services.end())
         step.service = found->second;
       if (!step.command.empty()) bind_command(step, step.command, {secrets});
+      if (!step.handler.url.empty()) bind_handler(step, step.handler);
     };
   }
 
@@ -112,7 +120,7 @@ class ProcessReader {
  private:
   bool has_binding(const std::string& name) const {
     return keys_.has("step." + name + ".command") || keys_.has("step." + name + ".service") ||
-           extensions_.services.contains(name);
+           keys_.has("step." + name + ".url") || extensions_.services.contains(name);
   }
 
   void explain(const std::string& key, const std::string& reason, const std::string& meant) {
@@ -165,18 +173,26 @@ class ProcessReader {
   StepDefinition plain_step(const std::string& name) {
     const std::string prefix = "step." + name + ".";
     StepDefinition step{name};
+    runtime::HandlerSettings handler = runtime::read_handler(keys_, prefix);
+    const bool posts = !handler.url.empty();
+    if (posts) step.timeout = runtime::default_handler_timeout;
     step.timeout = keys_.time(prefix + "timeout", step.timeout);
     step.retries = static_cast<int>(keys_.integer(prefix + "retries", step.retries, 0, 1'000'000));
     step.retry_delay =
         keys_.duration(prefix + "retryDelay", step.retry_delay, {}, std::chrono::hours(24));
     const std::string command = keys_.verbatim(prefix + "command");
-    const std::string service = keys_.text(prefix + "service", command.empty() ? name : "");
+    const std::string service =
+        keys_.text(prefix + "service", command.empty() && !posts ? name : "");
     if (command.empty()) {
       for (const std::string& key : keys_.keys(prefix + "env."))
         keys_.ignore(key, "the step has no command");
     }
     const bool first_use = used_.insert(name).second;
-    if (!command.empty()) {
+    if (posts) {
+      if (!command.empty() || !service.empty())
+        keys_.reject(prefix + "url", "a step has only one of a command, a URL and a service");
+      bind_handler(step, std::move(handler));
+    } else if (!command.empty()) {
       if (!service.empty()) keys_.reject(prefix + "service", "a step has a command or a service");
       read_command(step, prefix, command);
     } else if (extensions_.services.contains(service)) {

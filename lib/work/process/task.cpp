@@ -17,15 +17,18 @@ struct StepResult {
   std::optional<std::string> error;
   std::string detail;
   std::optional<Obstacle> obstacle;
+  bool final = false;
 };
 
 StepResult call_service(const StepDefinition& step, const StepContext& context) {
   try {
     return {step.service(context)};
   } catch (const runtime::MissingProgram& fault) {
-    return {.obstacle = Obstacle{fault.what(), step.program}};
+    return {.obstacle = Obstacle{fault.what(), step.program, fault.pause}};
   } catch (const runtime::EnvironmentFault& fault) {
     return {.obstacle = Obstacle{fault.what()}};
+  } catch (const runtime::FinalFailure& failure) {
+    return {.error = failure.what(), .detail = failure.detail, .final = true};
   } catch (const runtime::CommandFailure& failure) {
     return {{}, failure.what(), failure.detail};
   } catch (const std::exception& error) {
@@ -85,6 +88,8 @@ bool TaskGroup::perform_step(Task& task, const StepDefinition& step, int attempt
   if (task.position.in_fault) context.error = row.error;
   if (step.timeout > Duration::zero()) context.deadline = began + step.timeout;
   context.stop = task.cancelled;
+  context.submitted = WallTime(std::chrono::milliseconds(row.submitted));
+  context.position = task.step;
 
   StepResult result = call_service(step, context);
   task.obstacle = std::move(result.obstacle);
@@ -112,6 +117,7 @@ bool TaskGroup::perform_step(Task& task, const StepDefinition& step, int attempt
   event.outcome = late ? "timed out" : "failed";
   event.detail = result.detail.empty() ? *result.error : std::move(result.detail);
   task.failure = fmt::format("step {}: {}", step.name, *result.error);
+  task.failure_is_final = result.final;
   return false;
 }
 

@@ -16,6 +16,7 @@ namespace covey::process {
 struct Obstacle {
   std::string cause;
   std::string missing_program;  ///< Empty if the node is short of descriptors, memory or processes.
+  Duration pause{};             ///< The least time to wait before that program is tried again.
 };
 
 /// A task is one instance's work between two commits. It is one step, or several if the process has
@@ -35,6 +36,7 @@ struct Task {
   Bytes document = input;
   int steps_done = 0;
   std::optional<std::string> failure;
+  bool failure_is_final = false;  ///< The step's `retries` do not apply.
   std::optional<Obstacle> obstacle;
   std::vector<store::Event> events;
   Duration took{};

@@ -26,7 +26,7 @@ void record_failure(const Task& task, store::Instance& row, Position& position,
   const StepDefinition& failed = task.process->steps[task.step];
   const StepDefinition& ran = position.in_fault ? *failed.on_fault : failed;
   if (!position.in_fault) row.error = *task.failure;
-  if (++position.failures <= ran.retries) {
+  if (++position.failures <= ran.retries && !task.failure_is_final) {
     row.not_before = now + retry_delay(ran, position.failures).count();
   } else if (position.in_fault) {
     row.error += "; then on-fault " + *task.failure;

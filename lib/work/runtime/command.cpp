@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "runtime/environment_fault.h"
+#include "runtime/handler_settings.h"
 #include "runtime/spawn.h"
 #include "store/instance.h"
 
@@ -185,6 +186,13 @@ std::vector<std::string> split_command(std::string_view line) {
     }
   }
   if (quote != 0) throw ConfigError(fmt::format("a {} is never closed", quote));
+  return words;
+}
+
+std::vector<std::string> command_of(std::string_view line) {
+  std::vector<std::string> words = split_command(line);
+  if (words.empty() || words.front().empty()) throw ConfigError("it names no program");
+  if (is_handler_url(words.front())) throw ConfigError("a URL belongs in the key that ends in url");
   return words;
 }
 

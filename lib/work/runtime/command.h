@@ -16,13 +16,22 @@ namespace covey::runtime {
 /// the next quote, space or backslash. Nothing is expanded. Throws `ConfigError` for an open quote.
 std::vector<std::string> split_command(std::string_view line);
 
-/// A command's failure, with more to keep in an instance's history than one line.
+/// Splits as `split_command` does. Throws `ConfigError` unless the first word may be a program.
+std::vector<std::string> command_of(std::string_view line);
+
+/// A command's or handler's failure, with more to keep in an instance's history than one line.
 class CommandFailure : public Error {
  public:
   CommandFailure(const std::string& what, std::string more)
       : Error(what), detail(std::move(more)) {}
 
   std::string detail;
+};
+
+/// A failure that another attempt would only repeat, so that none is made.
+class FinalFailure : public CommandFailure {
+ public:
+  using CommandFailure::CommandFailure;
 };
 
 struct CommandCall {

@@ -23,9 +23,9 @@ constexpr std::array<std::string_view, 7> standing_secrets{"COVEY_TOKEN",
 constexpr std::array<std::string_view, 10> standing_needs{
     "HOME",   "HOSTNAME", "LANG", "LD_LIBRARY_PATH", "LOGNAME", "PATH", "PWD",
     "TMPDIR", "TZ",       "USER"};
-constexpr std::array<std::string_view, 8> set_for_each_run{
-    "COVEY_AGENT", "COVEY_ATTEMPT", "COVEY_ERROR",   "COVEY_INSTANCE",
-    "COVEY_KEY",   "COVEY_NODE",    "COVEY_PROCESS", "COVEY_STEP"};
+constexpr std::array<std::string_view, 10> set_for_each_run{
+    "COVEY_AGENT",    "COVEY_ATTEMPT", "COVEY_ERROR", "COVEY_INSTANCE", "COVEY_KEY",
+    "COVEY_LAST_KEY", "COVEY_LIMIT",   "COVEY_NODE",  "COVEY_PROCESS",  "COVEY_STEP"};
 
 bool is_variable_name(std::string_view name) {
   constexpr std::string_view characters =

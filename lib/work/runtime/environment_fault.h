@@ -1,5 +1,6 @@
 #pragma once
 
+#include "covey/clock.h"
 #include "covey/error.h"
 
 namespace covey::runtime {
@@ -9,12 +10,23 @@ namespace covey::runtime {
 class EnvironmentFault : public Error {
  public:
   using Error::Error;
+
+  Duration pause{};  ///< The least time to wait before the next try.
 };
 
 /// The fault concerns one program only, so other commands may still run.
 class MissingProgram : public EnvironmentFault {
  public:
   using EnvironmentFault::EnvironmentFault;
+};
+
+/// An HTTP handler cannot be reached, or takes no work just now. Its steps wait as those of a
+/// missing program do.
+class HandlerDown : public MissingProgram {
+ public:
+  HandlerDown(const std::string& what, Duration retry_after) : MissingProgram(what) {
+    pause = retry_after;
+  }
 };
 
 }  // namespace covey::runtime

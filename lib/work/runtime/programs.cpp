@@ -10,6 +10,8 @@
 #include <fstream>
 #include <ranges>
 
+#include "runtime/handler_settings.h"
+
 namespace covey::runtime {
 namespace {
 
@@ -53,6 +55,7 @@ std::pair<std::string, std::string> interpreter_of(const std::filesystem::path& 
 }  // namespace
 
 std::string program_fault(const std::string& program) {
+  if (is_handler_url(program)) return {};
   const std::filesystem::path file = find_program(program, own_path());
   if (file.empty()) {
     std::error_code absent;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/command.h"
@@ -76,7 +77,8 @@ void Obstacles::ran(const std::string& program) {
 void Obstacles::report(const process::Obstacle& obstacle) {
   const TimePoint now = host_.now();
   if (!obstacle.missing_program.empty()) {
-    next_check_[obstacle.missing_program] = now + failed_program_pause;
+    TimePoint& next_check = next_check_[obstacle.missing_program];
+    next_check = std::max(next_check, now + std::max(failed_program_pause, obstacle.pause));
     return set_missing(obstacle.missing_program, obstacle.cause);
   }
   if (shortage_.empty()) {

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "agents/external.h"
 #include "agents/queues/broker_url.h"
 #include "agents/sql/statement.h"
 #include "config/settings.h"
@@ -82,6 +83,10 @@ TEST_CASE("a wrong key is refused by name, with the cause") {
       {"agent.a.parameter.key", "1", "itself binds"},
       {"agent.a.triggerInterval", "5", "5m for minutes"},
       {"agent.a.triggerCron", "0 25 * * *", "no hour"},
+      {"agent.a.getJobs.command", "true", "not both"},
+      {"agent.a.executeJob.url", "http://h/", "not both"},
+      {"agent.a..1.getJobs.sql", "SELECT 1", "single dots"},
+      {"agent.other.0001.threads", "1", "belongs to no agent"},
       {"agent.a/b.threads", "1", "letters, digits"}};
   for (const auto& fault : cases) {
     CAPTURE(fault[1]);
@@ -104,6 +109,45 @@ TEST_CASE("one C++ agent may serve several criteria, and then runs only under th
   std::string ids;
   for (const AgentSettings& agent : agents) ids += agent.id + " ";
   CHECK(ids == "a east solo west ");
+}
+
+TEST_CASE("an id may have dots, and may begin with another id") {
+  config::Variables keys{{"agent.a.0001.getJobs.command", "true"},
+                         {"noapp.agent.a.0001.executeJob.command", "true"},
+                         {"agent.a.0001.threads", "7"},
+                         {"agent.a.0001.env.service", "x"},
+                         {"agent.a.0001.parameter.service", "y"}};
+  const auto agents = agents_of(keys);
+  REQUIRE(agents.size() == 2);
+  CHECK(agents[0].threads == 1);
+  CHECK(agents[1].id == "a.0001");
+  CHECK(agents[1].threads == 7);
+  CHECK(agents[1].parameters.at("service") == "y");
+  keys["agent.b.0001.threads"] = "2";
+  CHECK_THROWS_WITH(agents_of(keys), doctest::Contains("no agent b.0001; did you mean a.0001?"));
+}
+
+TEST_CASE("an agent that lacks a half is told which keys would give it one") {
+  CHECK_THROWS_WITH(agents_of({{"agent.b.1.executeJob.command", "true"}}),
+                    doctest::Contains("getJobs.command is needed, to find the jobs of agent b.1"));
+  CHECK_THROWS_WITH(agents_of({{"agent.b.service", "ship"}}),
+                    doctest::Contains("no plug-in of this node has an agent 'ship'"));
+}
+
+TEST_CASE("a command's lines give the same jobs however they were written") {
+  const auto shown = [](std::string_view output) {
+    std::string text;
+    for (const Job& job : parse_job_lines(output)) text += job.key + "=" + job.data + "|";
+    return text;
+  };
+  for (const char* output : {"1\t a\tb \n2\n", "1\t a\tb \r\n2\r\n", "\n  1 \t a\tb \n \t\r\n2\t",
+                             "\xef\xbb\xbf"
+                             "1\t a\tb \n2"}) {
+    CHECK(shown(output) == "1= a\tb |2=|");
+  }
+  CHECK(shown(std::string_view("\xff\xfek\0\t\0\xe4\0\r\0\n\0", 12)) == "k=\u00e4|");
+  CHECK(shown("").empty());
+  CHECK_THROWS_WITH(shown("1\r2\r"), doctest::Contains("CR alone"));
 }
 
 TEST_CASE("parameters are numbered, and quoted text, comments and casts are left alone") {

@@ -101,6 +101,8 @@ void check_files(config::Settings& keys, const node::Configuration& configuratio
   for (const agents::AgentSettings& agent : configuration.agents) {
     if (!agent.command.empty())
       check_program(keys, "agent." + agent.id + ".executeJob.command", agent.command.front());
+    if (!agent.get_jobs_command.empty())
+      check_program(keys, "agent." + agent.id + ".getJobs.command", agent.get_jobs_command.front());
   }
   reject_if_it_throws(keys, "store.url", [&] { check_sqlite_place(configuration.store.url); });
   reject_if_it_throws(keys, "admin.tokenFile", [&] {

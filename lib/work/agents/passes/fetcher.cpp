@@ -33,6 +33,13 @@ std::string checked_database(SqlAgent& sql, const std::string& of_pass) {
 void check_replay(const AgentSettings& settings, const SqlAgent* sql) {
   if (!settings.get_jobs_sql.empty()) return sql->check_replay();
   if (settings.code.get_jobs_only_reads) return;
+  if (!settings.get_jobs_command.empty()) {
+    throw ConfigError(fmt::format(
+        "agent.{0}.getJobs.command may claim the records that it prints, so a replay cannot ask it "
+        "which dead letters are still due. Set agent.{0}.getJobs.onlyReads=true if it does not, or "
+        "make it find their records and run: covey agent trigger {0}",
+        settings.id));
+  }
   throw ConfigError(fmt::format(
       "the get_jobs of agent {0} may claim the records that it returns, so a replay cannot ask it "
       "which dead letters are still due. Set Agent::get_jobs_only_reads if it does not, or make it "

@@ -7,6 +7,7 @@
 
 #include "agents/records.h"
 #include "config/text.h"
+#include "runtime/environment_fault.h"
 #include "store/text.h"
 
 namespace covey::agents {
@@ -103,9 +104,9 @@ Pass::Status Pass::collect() {
   } catch (const store::Unreachable& error) {
     // The database cancels a query at the same deadline. That is a timeout, not an outage.
     if (overdue) return time_out();
-    step_ = Step::resting;
-    error_ = fmt::format("getJobs waits for its database: {}", error.what());
-    retry_at_ = context_.now() + std::max(back_off(settings_, ++outages_), least_outage_pause);
+    wait(fmt::format("getJobs waits for its database: {}", error.what()));
+  } catch (const runtime::EnvironmentFault& fault) {
+    wait(fmt::format("getJobs waits until {} can start it: {}", context_.name(), fault.what()));
   } catch (const std::exception& error) {
     fail(fmt::format("getJobs: {}", error.what()), fetch_tries);
   } catch (...) {
@@ -214,6 +215,12 @@ void Pass::post() {
                    next_ += size;
                    step_ = has_page() ? Step::ready_to_post : Step::resting;
                  });
+}
+
+void Pass::wait(const std::string& reason) {
+  step_ = Step::resting;
+  error_ = reason;
+  retry_at_ = context_.now() + std::max(back_off(settings_, ++outages_), least_outage_pause);
 }
 
 void Pass::fail(const std::string& error, int most_tries) {

@@ -66,6 +66,8 @@ class Pass {
   void check_lock();
   void start_posting();
   void post();
+  /// Fetches again later, and counts no failure.
+  void wait(const std::string& reason);
   void fail(const std::string& error, int most_tries);
 
   Context& context_;

@@ -133,7 +133,7 @@ class BrokerConsumer final : public JobConsumer {
       held_.erase({batch.token, ids[i]});
     }
     for (const JobFailure& failure : result.failures)
-      results.batches[failure.index].second.failures.push_back({0, failure.error});
+      results.batches[failure.index].second.failures.push_back({0, failure.error, failure.final});
     context_.send(batch.reply_to, std::move(results));
   }
 

@@ -1,6 +1,6 @@
 #include "agents/sql/query_digest.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "agents/sql/statement.h"
 #include "store/store.h"
@@ -12,6 +12,7 @@ std::string query_digest(const AgentSettings& settings) {
   for (const std::string_view token : sql_tokens(settings.get_jobs_sql))
     text += fmt::format("{} ", token);
   const bool gets_all_parameters = text.empty();
+  for (const std::string& word : settings.get_jobs_command) text += fmt::format("{:?} ", word);
   for (const auto& [name, value] : settings.parameters) {
     if (gets_all_parameters || text.find(":" + name + " ") != std::string::npos) {
       text += fmt::format("\n{}={}", name, value);

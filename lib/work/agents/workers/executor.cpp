@@ -59,6 +59,9 @@ void Executor::run() {
   } catch (const OtherDatabase& error) {
     report_.interruption = cannot_run_jobs(criteria_.node, error.what());
     report_.other_database = true;
+  } catch (const runtime::EnvironmentFault& fault) {
+    report_.interruption = cannot_run_jobs(criteria_.node, fault.what());
+    report_.pause = fault.pause;
   } catch (const std::exception& error) {
     report_.interruption = cannot_run_jobs(criteria_.node, error.what());
   }
@@ -75,6 +78,8 @@ void Executor::run_each() {
       settings_.command.empty() ? settings_.code.execute_job(criteria_, job) : run_command(job);
     } catch (const runtime::EnvironmentFault&) {
       throw;
+    } catch (const runtime::FinalFailure&) {
+      result.failures.push_back({result.handled, current_error(), true});
     } catch (...) {
       if (criteria_.cancelled()) return;
       result.failures.push_back({result.handled, current_error()});

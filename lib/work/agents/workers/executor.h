@@ -19,6 +19,7 @@ class Executor {
     Duration busy{};  ///< How long the jobs themselves took.
     /// If set, why the batch was cut short through no fault of a job, as when the database is away.
     std::string interruption{};
+    Duration pause{};  ///< The least time to rest after that interruption.
     bool claim_refused = false;
     bool other_database = false;
   };

@@ -100,7 +100,8 @@ void Workers::finish(Executor::Report report) {
   if (!report.interruption.empty() || report.result.handled > 0)
     context_.report(trouble_, report.interruption);
   if (!report.interruption.empty()) {
-    resting_until_ = context_.now() + rest_after_interruption;
+    resting_until_ =
+        std::max(resting_until_, context_.now() + std::max(rest_after_interruption, report.pause));
     check_program();
   }
   // The lock holder's own database is the one that counts, so there the pass cannot go on.

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "agents/settings.h"
+
+// These make an agent's functions from a command or a URL in its settings.
+namespace covey::agents {
+
+/// Runs `getJobs.command`.
+decltype(Agent::get_jobs) get_jobs_by_command(const AgentSettings& settings);
+/// Posts each job to `executeJob.url`.
+decltype(Agent::execute_job) execute_job_by_handler(const AgentSettings& settings);
+
+/// Reads one job from each line that is not blank: its key and, after a tab, its data. Throws
+/// `ConfigError` for more than `max_buffer` jobs.
+std::vector<Job> parse_job_lines(std::string_view output);
+
+}  // namespace covey::agents

@@ -1,0 +1,308 @@
+#include "runtime/http_handler.h"
+
+#include <curl/curl.h>
+#include <fmt/format.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "config/text.h"
+#include "runtime/command.h"
+#include "runtime/environment_fault.h"
+#include "store/store.h"
+#include "url/url.h"
+
+namespace covey::runtime {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::size_t kept_answer_bytes = 16 << 10;
+/// Escaping may triple this, and many servers take only 8 KB of headers.
+constexpr std::size_t most_error_header_bytes = 1000;
+constexpr int handler_stop_check_ms = 50;
+constexpr Duration longest_connect = std::chrono::seconds(5);
+constexpr Duration longest_retry_after = std::chrono::minutes(10);
+/// A request fails if the server closes its idle connection at that moment. No common server does
+/// so as early as this.
+constexpr Duration longest_idle = std::chrono::seconds(1);
+
+/// One request, and what has come of it.
+struct HandlerExchange {
+  const HandlerCall& call;
+  CURL* curl = nullptr;
+  bool sent = false;  ///< The handler may have received the request.
+  bool over_limit = false;
+  std::string cause;  ///< Why there is no whole answer. Empty if there is one.
+  long status = 0;
+  Duration retry_after{};
+  std::string body;
+
+  bool succeeds() const { return status / 100 == 2; }
+
+  /// When a reused connection closes without an answer, libcurl connects again and repeats the
+  /// request. The handler may have acted on the first, so this stops the second.
+  static int before_request(void* self, char*, char*, int, int) {
+    const bool again = std::exchange(static_cast<HandlerExchange*>(self)->sent, true);
+    return again ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+  }
+
+  static std::size_t receive(char* data, std::size_t, std::size_t size, void* self) {
+    auto& exchange = *static_cast<HandlerExchange*>(self);
+    curl_easy_getinfo(exchange.curl, CURLINFO_RESPONSE_CODE, &exchange.status);
+    const std::size_t limit = exchange.succeeds() ? exchange.call.answer_limit : kept_answer_bytes;
+    const std::size_t room = limit - exchange.body.size();
+    exchange.over_limit = size > room;
+    try {
+      exchange.body.append(data, std::min(size, room));
+    } catch (const std::bad_alloc&) {
+      return 0;
+    }
+    return exchange.over_limit ? 0 : size;
+  }
+};
+
+using HeaderList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
+
+HeaderList request_headers(const HandlerSettings& settings, const HandlerCall& call) {
+  HeaderList list(nullptr, curl_slist_free_all);
+  const auto add = [&](const std::string& line) {
+    curl_slist* const longer = curl_slist_append(list.get(), line.c_str());
+    if (longer == nullptr) throw EnvironmentFault("out of memory");
+    if (!list) list.reset(longer);
+  };
+  // To libcurl, `NAME:` means no such header and `NAME;` means an empty one.
+  add("Expect:");
+  add("Content-Type: " + settings.content_type);
+  if (!settings.authorization.empty()) add("Authorization: " + settings.authorization);
+  const std::string digest = store::digest_of(call.identity);
+  const std::span bytes(reinterpret_cast<const unsigned char*>(digest.data()), 16);
+  add(fmt::format("Idempotency-Key: {:02x}", fmt::join(bytes, "")));
+  for (const auto& [name, value] : call.headers)
+    add(fmt::format("Covey-{}{}", name, value.empty() ? ";" : ": " + url::escape(value, "/:@")));
+  return list;
+}
+
+/// One connection to a handler, for one thread at a time.
+class HandlerSession {
+ public:
+  explicit HandlerSession(const HandlerSettings& settings) {
+    static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+    if (started == CURLE_OK) {
+      multi_.reset(curl_multi_init());
+      curl_.reset(curl_easy_init());
+    }
+    if (!multi_ || !curl_) throw EnvironmentFault("libcurl cannot start");
+    set(CURLOPT_URL, settings.url.c_str());
+    set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
+    // A proxy that the environment names for other programs must not get documents or credentials.
+    set(CURLOPT_PROXY, "");
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_TCP_KEEPALIVE, 1L);
+    set(CURLOPT_USERAGENT, "covey");
+    // With any value, libcurl decodes an answer that is compressed all the same.
+    set(CURLOPT_ACCEPT_ENCODING, "identity");
+    set(CURLOPT_ERRORBUFFER, error_.data());
+    set(CURLOPT_PREREQFUNCTION, &HandlerExchange::before_request);
+    set(CURLOPT_WRITEFUNCTION, &HandlerExchange::receive);
+    if (settings.ca_file.empty()) return;
+    set(CURLOPT_CAINFO, settings.ca_file.c_str());
+    set(CURLOPT_CAPATH, nullptr);
+  }
+
+  bool stale() const { return socket_ == CURL_SOCKET_BAD || Clock::now() > used_ + longest_idle; }
+
+  /// Whether the server has closed the connection. libcurl's own check misses that under TLS.
+  bool closed() const {
+    pollfd connection{socket_, POLLIN};
+    return ::poll(&connection, 1, 0) != 0;
+  }
+
+  void perform(HandlerExchange& exchange, const HeaderList& headers) {
+    const HandlerCall& call = exchange.call;
+    // The connection must be given up before the deadline, or the outage would count as a timeout.
+    const Duration to_connect = std::min(longest_connect, (call.deadline - Clock::now()) / 2);
+    set(CURLOPT_CONNECTTIMEOUT_MS, std::max<long>(to_connect / milliseconds(1), 1));
+    set(CURLOPT_HTTPHEADER, headers.get());
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body.size()));
+    // Given a null pointer, libcurl would read the body from standard input.
+    set(CURLOPT_POSTFIELDS, call.body.empty() ? "" : call.body.data());
+    set(CURLOPT_PREREQDATA, &exchange);
+    set(CURLOPT_WRITEDATA, &exchange);
+    exchange.curl = curl_.get();
+    error_.front() = '\0';
+
+    curl_multi_add_handle(multi_.get(), curl_.get());
+    exchange.cause = await(exchange);
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &exchange.status);
+    curl_easy_getinfo(curl_.get(), CURLINFO_RETRY_AFTER, &seconds);
+    exchange.retry_after = std::chrono::seconds(
+        std::clamp<curl_off_t>(seconds, 0, longest_retry_after / std::chrono::seconds(1)));
+    socket_ = CURL_SOCKET_BAD;
+    if (exchange.cause.empty()) curl_easy_getinfo(curl_.get(), CURLINFO_ACTIVESOCKET, &socket_);
+    curl_multi_remove_handle(multi_.get(), curl_.get());
+    used_ = Clock::now();
+  }
+
+ private:
+  template <typename Value>
+  void set(CURLoption option, Value value) {
+    curl_easy_setopt(curl_.get(), option, value);
+  }
+
+  /// Returns why the transfer did not end well, or an empty text.
+  std::string await(HandlerExchange& exchange) {
+    const HandlerCall& call = exchange.call;
+    for (int running = 0;;) {
+      const CURLMcode state = curl_multi_perform(multi_.get(), &running);
+      if (state != CURLM_OK) return curl_multi_strerror(state);
+      if (running == 0) break;
+      if (call.stop != nullptr && call.stop->load()) return "the call was cancelled";
+      if (Clock::now() >= call.deadline) return "the call timed out";
+      const auto left = (call.deadline - Clock::now()) / milliseconds(1) + 1;
+      const int wait = static_cast<int>(std::clamp<std::int64_t>(left, 0, handler_stop_check_ms));
+      curl_multi_poll(multi_.get(), nullptr, 0, wait, nullptr);
+    }
+    int queued = 0;
+    const CURLMsg* done = curl_multi_info_read(multi_.get(), &queued);
+    return explain(done != nullptr ? done->data.result : CURLE_FAILED_INIT, exchange.sent);
+  }
+
+  std::string explain(CURLcode code, bool sent) const {
+    if (code == CURLE_OK) return {};
+    // libcurl's own text for this has a time in it, so that each try would be logged as news.
+    if (code == CURLE_COULDNT_CONNECT && !sent) return "nothing accepts connections there";
+    if (code == CURLE_OPERATION_TIMEDOUT && !sent) return "connecting to it timed out";
+    if (code == CURLE_COULDNT_CONNECT || code == CURLE_ABORTED_BY_CALLBACK ||
+        code == CURLE_GOT_NOTHING)
+      return "it closed the connection";
+    return error_.front() != '\0' ? error_.data() : curl_easy_strerror(code);
+  }
+
+  std::array<char, CURL_ERROR_SIZE> error_{};
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
+  std::unique_ptr<CURL, void (*)(CURL*)> curl_{nullptr, curl_easy_cleanup};
+  curl_socket_t socket_ = CURL_SOCKET_BAD;
+  TimePoint used_;
+};
+
+/// An error page may repeat the request's headers, and it is kept in the store.
+std::string without_credentials(std::string text, std::string_view authorization) {
+  const std::string_view secret = authorization.substr(authorization.rfind(' ') + 1);
+  if (secret.empty()) return text;
+  for (auto at = text.find(secret); at != text.npos; at = text.find(secret, at + 3))
+    text.replace(at, secret.size(), "***");
+  return text;
+}
+
+bool is_any_status(long status, std::initializer_list<long> statuses) {
+  return std::ranges::count(statuses, status) > 0;
+}
+
+[[noreturn]] void throw_for_status(const HandlerSettings& settings, HandlerExchange& exchange) {
+  const long status = exchange.status;
+  const std::string answered = fmt::format("{} answered {}", settings.name, status);
+  // The body is left out here, since one with a time in it would be logged at every try.
+  if (is_any_status(status, {429, 503}))
+    throw HandlerDown(answered + ", so it is busy or down", exchange.retry_after);
+  if (is_any_status(status, {401, 403, 407}))
+    throw HandlerDown(answered + ", so its authorization key is wrong or missing", {});
+
+  std::string body = without_credentials(std::move(exchange.body), settings.authorization);
+  const std::string_view text = config::trim(body);
+  const std::string hint = status / 100 == 3
+                               ? "redirects are not followed"
+                               : std::string(text.substr(0, text.find_first_of("\r\n")), 0, 300);
+  const std::string what = hint.empty() ? answered : fmt::format("{}: {}", answered, hint);
+  if (status >= 500 || is_any_status(status, {404, 408, 409, 423, 425}))
+    throw CommandFailure(what, std::move(body));
+  throw FinalFailure(what, std::move(body));
+}
+
+}  // namespace
+
+/// The idle sessions of one handler. There are never more than calls have run at once.
+class HttpHandler::Sessions {
+ public:
+  std::unique_ptr<HandlerSession> take(const HandlerSettings& settings) {
+    {
+      const std::lock_guard lock(mutex_);
+      std::erase_if(idle_, [](const auto& session) { return session->stale(); });
+      while (!idle_.empty()) {
+        std::unique_ptr<HandlerSession> session = std::move(idle_.back());
+        idle_.pop_back();
+        if (!session->closed()) return session;
+      }
+    }
+    return std::make_unique<HandlerSession>(settings);
+  }
+
+  void give_back(std::unique_ptr<HandlerSession> session) {
+    if (session->stale()) return;
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(session));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<HandlerSession>> idle_;
+};
+
+HttpHandler::HttpHandler(HandlerSettings settings)
+    : settings_(std::move(settings)), sessions_(std::make_unique<Sessions>()) {}
+
+HttpHandler::~HttpHandler() = default;
+
+std::optional<std::string> HttpHandler::post(const HandlerCall& call) {
+  const HeaderList headers = request_headers(settings_, call);
+  HandlerExchange exchange{call};
+  std::unique_ptr<HandlerSession> session = sessions_->take(settings_);
+  session->perform(exchange, headers);
+  sessions_->give_back(std::move(session));
+
+  const bool cancelled = call.stop != nullptr && call.stop->load();
+  if (!exchange.sent && !cancelled)
+    throw HandlerDown(fmt::format("{} cannot be reached: {}", settings_.name, exchange.cause), {});
+  // A refusal counts even if the server then hangs up, as it may before it has read a long request.
+  if (exchange.status >= 300) throw_for_status(settings_, exchange);
+  if (exchange.over_limit) {
+    throw CommandFailure(
+        fmt::format("{} answered with more than {} bytes", settings_.name, call.answer_limit), {});
+  }
+  if (!exchange.cause.empty() || !exchange.succeeds()) {
+    throw CommandFailure(fmt::format("{} gave no whole answer, and may have done the work: {}",
+                                     settings_.name, exchange.cause),
+                         {});
+  }
+  if (exchange.status == 204) return std::nullopt;
+  return std::move(exchange.body);
+}
+
+Service handler_service(HandlerSettings settings) {
+  return [handler = std::make_shared<HttpHandler>(std::move(settings))](const StepContext& step) {
+    // Ids alone would repeat in another cluster that calls the same handler, or in a new store.
+    HandlerCall call{{{"Node", std::string(step.node)},
+                      {"Instance", std::to_string(step.instance)},
+                      {"Attempt", std::to_string(step.attempt)},
+                      {"Process", std::string(step.process)},
+                      {"Step", std::string(step.step)}},
+                     fmt::format("step {} {} {} {:?} {:?}", step.instance,
+                                 step.submitted.time_since_epoch().count(), step.position,
+                                 step.process, step.step),
+                     step.document.view(),
+                     store::max_document_bytes,
+                     step.deadline,
+                     step.stop};
+    if (!step.error.empty()) call.headers["Error"] = step.error.substr(0, most_error_header_bytes);
+    std::optional<std::string> answer = handler->post(call);
+    return answer ? Bytes(std::move(*answer)) : step.document;
+  };
+}
+
+}  // namespace covey::runtime
