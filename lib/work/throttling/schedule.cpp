@@ -108,6 +108,11 @@ std::string without_spaces_at_dashes(std::string_view text) {
   return tight;
 }
 
+int minute_of_week(const cctz::civil_second& local) {
+  return static_cast<int>(cctz::get_weekday(cctz::civil_day(local))) * minutes_per_day +
+         local.hour() * 60 + local.minute();
+}
+
 cctz::time_zone load_zone(const std::string& name) {
   if (name.empty()) return cctz::local_time_zone();
   cctz::time_zone zone;
@@ -151,15 +156,23 @@ Schedule::Schedule(const WindowSettings& settings)
       zone_(settings.zone) {}
 
 std::string Schedule::refusal_reason(std::chrono::system_clock::time_point now) const {
-  const cctz::civil_second local = cctz::convert(now, load_zone(zone_));
-  const int minute = static_cast<int>(cctz::get_weekday(cctz::civil_day(local))) * minutes_per_day +
-                     local.hour() * 60 + local.minute();
+  const int minute = minute_of_week(cctz::convert(now, load_zone(zone_)));
   if (open_[minute]) return {};
   if (open_.none()) return "no window is ever open";
   int next = minute;
   while (!open_[next]) next = (next + 1) % minutes_per_week;
   return fmt::format("closed until {} {:02}:{:02}", day_names[next / minutes_per_day],
                      next % minutes_per_day / 60, next % 60);
+}
+
+// A change of the clocks may skip or repeat a window, so this steps through real minutes.
+std::optional<std::chrono::system_clock::time_point> Schedule::next_opening(
+    std::chrono::system_clock::time_point now) const {
+  if (open_.none()) return std::nullopt;
+  const cctz::time_zone zone = load_zone(zone_);
+  while (!open_[minute_of_week(cctz::convert(now, zone))])
+    now = std::chrono::floor<std::chrono::minutes>(now) + std::chrono::minutes(1);
+  return now;
 }
 
 }  // namespace covey::throttling

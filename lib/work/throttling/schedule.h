@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,9 @@ class Schedule {
 
   /// Returns why the node takes no work at that time, or an empty string if it does take work.
   std::string refusal_reason(std::chrono::system_clock::time_point now) const;
+  /// Returns `now` if a window is open, or else when the next opens. Nothing if none ever does.
+  std::optional<std::chrono::system_clock::time_point> next_opening(
+      std::chrono::system_clock::time_point now) const;
 
  private:
   Week open_;

@@ -52,14 +52,16 @@ std::optional<DiskSettings> read_disk(config::Settings& keys) {
   return if_active(keys, "disk.active", disk, {path, min_free});
 }
 
-std::optional<WindowSettings> read_windows(config::Settings& keys) {
+}  // namespace
+
+std::optional<WindowSettings> read_windows(config::Settings& keys, const std::string& prefix) {
   const auto checked = [&](const char* name, const auto& check) {
-    const std::string written = keys.text(throttling_key(name));
+    const std::string written = keys.text(prefix + name);
     std::string text(config::trim(std::string_view(written).substr(0, written.find('#'))));
     try {
       check(text);
     } catch (const ConfigError& error) {
-      keys.reject(throttling_key(name), error.what());
+      keys.reject(prefix + name, error.what());
     }
     return text;
   };
@@ -67,11 +69,9 @@ std::optional<WindowSettings> read_windows(config::Settings& keys) {
                          checked("windows.refuse", parse_windows),
                          checked("windows.zone", check_zone)};
   if (!windows.accept.empty() || !windows.refuse.empty()) return windows;
-  if (!windows.zone.empty()) keys.ignore(throttling_key("windows.zone"), "no window is set");
+  if (!windows.zone.empty()) keys.ignore(prefix + "windows.zone", "no window is set");
   return std::nullopt;
 }
-
-}  // namespace
 
 Settings read_settings(config::Settings& keys) {
   Settings settings;
@@ -80,7 +80,7 @@ Settings read_settings(config::Settings& keys) {
   settings.memory = read_memory(keys);
   settings.cpu_threshold = read_cpu(keys);
   settings.disk = read_disk(keys);
-  settings.windows = read_windows(keys);
+  settings.windows = read_windows(keys, throttling_key(""));
 
   return settings;
 }

@@ -43,6 +43,10 @@ struct Settings {
   std::optional<DiskSettings> disk;
 };
 
+/// Reads `windows.accept`, `windows.refuse` and `windows.zone` after the prefix, which ends with a
+/// dot. Returns nothing if no window is set. Faults are recorded in `keys`.
+std::optional<WindowSettings> read_windows(config::Settings& keys, const std::string& prefix);
+
 /// Reads `jppf.node.throttling.*` and `node.memoryLimit`. Faults are recorded in `keys`.
 Settings read_settings(config::Settings& keys);
 

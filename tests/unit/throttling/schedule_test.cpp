@@ -14,6 +14,8 @@ TEST_CASE("windows follow the wall clock of their zone, through its changes") {
   CHECK(schedule.refusal_reason(winter_friday + 11h) == "closed until Friday 13:00");
   CHECK(schedule.refusal_reason(winter_friday + 17h) == "closed until Monday 08:00");
   CHECK(schedule.refusal_reason(summer_monday + 6h).empty());
+  CHECK((schedule.next_opening(winter_friday + 17h + 5s) == summer_monday + 6h));
+  CHECK_FALSE(Schedule({"Mon", "Mon"}).next_opening(winter_friday).has_value());
 }
 
 TEST_CASE("windows may be written in several ways") {
