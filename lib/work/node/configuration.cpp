@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "config/text.h"
 #include "node/channels.h"
 #include "process/reader.h"
 #include "runtime/plugins.h"
@@ -48,7 +49,8 @@ void check_channel_names(config::Settings& keys, cluster::Options options) {
                                           size, limits::name_bytes));
 }
 
-scheduler::QueueSettings read_queue(config::Settings& keys, int number) {
+scheduler::QueueSettings read_queue(config::Settings& keys, int number,
+                                    Duration reschedule_interval) {
   const auto key = [&](const char* name) { return fmt::format("{}.{}", name, number); };
   const auto small = [&](const char* name, int fallback, int min, int max) {
     return static_cast<int>(keys.integer(key(name), fallback, min, max));
@@ -61,6 +63,13 @@ scheduler::QueueSettings read_queue(config::Settings& keys, int number) {
   queue.cycle_time = keys.duration(key("AE_ExecuteCycleTime"), queue.cycle_time, milliseconds(1));
   queue.max_wait = keys.duration(key("MaxWaitTime"), queue.max_wait);
   queue.depth = keys.integer(key("QueueDepth"), queue.depth, 1);
+  queue.first_cycle_steps = small("InitialCycles", queue.first_cycle_steps, 0, INT32_MAX);
+  queue.rescheduling = keys.boolean(key("Rescheduling"), queue.rescheduling);
+  const Duration interval =
+      keys.duration(key("ReschedulingInterval"), reschedule_interval, milliseconds(10));
+  if (keys.has(key("ReschedulingInterval"))) queue.reschedule_interval = interval;
+  queue.steals_threads = keys.boolean(key("StealThreads"), queue.steals_threads);
+  queue.allows_stealing = keys.boolean(key("AllowStealing"), queue.allows_stealing);
   if (queue.min_threads > queue.max_threads) {
     keys.reject(key("MinPoolSize"), fmt::format("it is above {}", key("MaxPoolSize")));
   }
@@ -70,7 +79,11 @@ scheduler::QueueSettings read_queue(config::Settings& keys, int number) {
 void check_threads(config::Settings& keys, const scheduler::Settings& settings,
                    const process::Catalog& catalog) {
   int reserved = 0;
-  for (const auto& queue : settings.queues) reserved += queue.min_threads;
+  bool can_steal = false;
+  for (const auto& queue : settings.queues) {
+    reserved += queue.min_threads;
+    can_steal = can_steal || (queue.min_threads > 0 && queue.allows_stealing);
+  }
   if (reserved > settings.threads) {
     keys.reject("MaxThreads", fmt::format("the MinPoolSize keys reserve {} threads", reserved));
   }
@@ -79,13 +92,30 @@ void check_threads(config::Settings& keys, const scheduler::Settings& settings,
     if (queue.max_threads == 0) {
       keys.reject(fmt::format("MaxPoolSize.{}", process.queue),
                   fmt::format("process {} would never run", name));
-    } else if (queue.min_threads == 0 && reserved == settings.threads) {
+    } else if (queue.min_threads == 0 && reserved == settings.threads &&
+               !(queue.steals_threads && can_steal)) {
       keys.reject("MaxThreads",
                   fmt::format("the MinPoolSize keys reserve every thread for other queues, so "
                               "process {} would never run",
                               name));
     }
   }
+}
+
+/// Sterling ships with 5 s for every queue, which its users have not chosen.
+void note_slow_rescheduling(const scheduler::Settings& settings, std::vector<Note>& notes) {
+  std::vector<std::string> slow;
+  for (int number = 1; number <= queue_count; ++number) {
+    const scheduler::QueueSettings& queue = settings.queues.of(number);
+    if (queue.rescheduling && queue.reschedule_interval > 4 * settings.reschedule_interval)
+      slow.push_back(std::to_string(number));
+  }
+  if (slow.empty()) return;
+  notes.push_back(
+      {Note::Severity::info,
+       fmt::format("an idle peer may wait a whole ReschedulingInterval.N for work that is already "
+                   "in queue {}; without those keys it waits {} ms",
+                   config::join(slow), settings.reschedule_interval / milliseconds(1))});
 }
 
 std::shared_ptr<SchedulingPolicy> read_policy(config::Settings& keys,
@@ -138,8 +168,10 @@ scheduler::Settings read_tuning(config::Settings& keys, const process::Catalog& 
   scheduler::Settings settings;
   const int cores = std::min(throttling::usable_cores("/"), most_threads / 2);
   settings.threads = static_cast<int>(keys.integer("MaxThreads", 2L * cores, 1, most_threads));
+  settings.reschedule_interval =
+      keys.duration("ReschedulingInterval", settings.reschedule_interval, milliseconds(10));
   for (int queue = 1; queue <= queue_count; ++queue) {
-    settings.queues.of(queue) = read_queue(keys, queue);
+    settings.queues.of(queue) = read_queue(keys, queue, settings.reschedule_interval);
   }
   check_threads(keys, settings, catalog);
 
@@ -148,8 +180,6 @@ scheduler::Settings read_tuning(config::Settings& keys, const process::Catalog& 
   settings.site_threshold = keys.decimal("CrossSiteThreshold", settings.site_threshold, 0, 100);
   settings.announce_interval =
       keys.duration("MULTICAST_INTERVAL", settings.announce_interval, milliseconds(10));
-  settings.reschedule_interval =
-      keys.duration("ReschedulingInterval", settings.reschedule_interval, milliseconds(10));
   settings.switch_interval = keys.duration("SWITCH_INTERVAL", settings.switch_interval);
   return settings;
 }
@@ -182,6 +212,7 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
   result.agents = agents::read_agents(keys, result.store.url, extensions.agents, secrets);
 
   scheduler::Settings& settings = result.scheduler = read_tuning(keys, result.catalog);
+  note_slow_rescheduling(settings, result.notes);
   settings.node = name;
   settings.site = read_name(keys, "node.site", "");
   settings.policy = read_policy(keys, extensions);

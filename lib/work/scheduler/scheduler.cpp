@@ -56,7 +56,8 @@ void Scheduler::drain() {
 
 void Scheduler::advance() {
   if (phase_ == Phase::stopped) return;
-  if (host_.now() >= next_tick_) tick();
+  const bool ticks = host_.now() >= next_tick_;
+  if (ticks) tick();
   if (lease_.fence()) definitions_.advance();
   if (phase_ == Phase::claiming && takeovers_.recovered_own() && lease_.knows_peers() &&
       purger_.proposed() && definitions_.declared() && obstacles_.checked() && pauses_.known()) {
@@ -66,7 +67,7 @@ void Scheduler::advance() {
   if (phase_ != Phase::open && phase_ != Phase::draining) return;
 
   if (std::exchange(redefined_, false)) redefine();
-  if (host_.now() >= next_reschedule_) reschedule();
+  if (ticks || host_.now() >= next_reschedule_) reschedule();
   place_arrivals();
   if (may_start()) dispatcher_.dispatch();
   table_.commits.flush();
@@ -124,6 +125,8 @@ void Scheduler::place_arrivals() {
   for (LocalInstance* instance : table_.take_arrivals()) {
     rebind(*instance);
     const store::Instance& row = instance->row;
+    const Move if_kept =
+        std::exchange(instance->rearrived, false) ? Move::for_preference : Move::for_load;
     // Only a row that is damaged, or from store version 1, can be out of step with its version.
     const bool doubtful =
         instance->process && (row.version == 0 || !instance->process->has(instance->step));
@@ -137,28 +140,42 @@ void Scheduler::place_arrivals() {
           fmt::format("{}; to go on, run: covey process move {} --at STEP", misfit, row.id);
       table_.commit_and_release(*instance, std::move(change));
     } else if (peers_.empty() || !store_trouble().empty() ||
-               !sender_.consider(*instance, own_position(row.queue), keeps(row.queue))) {
+               !sender_.consider(*instance, own_position(row.queue),
+                                 keeps(row.queue) ? if_kept : Move::away)) {
       table_.enqueue(*instance);
     }
   }
 }
 
+/// Work that cannot run here is looked at in every regular pass, whatever its queue's keys say.
 void Scheduler::reschedule() {
-  next_reschedule_ = host_.now() + settings_.reschedule_interval;
-  if (peers_.empty() || !store_trouble().empty()) return;
-  pass_on_delayed();
+  const TimePoint now = host_.now();
+  const bool regular = now >= next_reschedule_;
+  if (regular) next_reschedule_ = now + settings_.reschedule_interval;
+  const bool can_move = !peers_.empty() && store_trouble().empty();
+  if (regular && can_move) pass_on_delayed();
   for (int queue = 1; queue <= queue_count; ++queue) {
-    const bool may_stay = keeps(queue);
-    const QueuePosition own = own_position(queue);
-    table_.take_stranded(
-        queue, [&](LocalInstance& instance) { return sender_.consider(instance, own, false); });
-    table_.queues.take_from_back(
-        queue,
-        [&](LocalInstance& instance, QueuePosition left) {
-          return sender_.consider(instance, left, may_stay);
-        },
-        own);
+    const QueueSettings& limits = settings_.queues.of(queue);
+    const std::optional<Duration>& interval = limits.reschedule_interval;
+    const bool balances =
+        limits.rescheduling && (interval ? now - balanced_at_.of(queue) >= *interval : regular);
+    if (balances) balanced_at_.of(queue) = now;
+    if (!can_move || !(regular || balances)) continue;
+    const Move if_kept = balances ? Move::for_load : Move::for_preference;
+    reconsider(queue, keeps(queue) ? if_kept : Move::away);
   }
+}
+
+void Scheduler::reconsider(int queue, Move move) {
+  const QueuePosition own = own_position(queue);
+  table_.take_stranded(
+      queue, [&](LocalInstance& instance) { return sender_.consider(instance, own, move); });
+  table_.queues.take_from_back(
+      queue,
+      [&](LocalInstance& instance, QueuePosition left) {
+        return sender_.consider(instance, left, move);
+      },
+      own);
 }
 
 void Scheduler::audit() {
@@ -186,7 +203,7 @@ void Scheduler::pass_on_delayed() {
   if (phase_ != Phase::draining || settings_.store_outlives_node) return;
   table_.take_delayed([&](LocalInstance& instance) {
     rebind(instance);
-    return sender_.consider(instance, {}, false);
+    return sender_.consider(instance, {}, Move::away);
   });
 }
 

@@ -104,6 +104,7 @@ class Scheduler {
   void place_arrivals();
   void report_stranded();
   void reschedule();
+  void reconsider(int queue, Move move);
   void audit();
   void announce_if_due();
   void report_store_trouble();
@@ -139,6 +140,7 @@ class Scheduler {
   TimePoint next_announcement_;
   TimePoint next_tick_;
   TimePoint next_reschedule_;
+  PerQueue<TimePoint> balanced_at_;  ///< When waiting instances could last move for load.
   TimePoint next_audit_;
   TimePoint report_stranded_at_ = TimePoint::max();
   std::optional<TimePoint> trouble_since_;

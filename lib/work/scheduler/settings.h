@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "covey/clock.h"
@@ -39,6 +40,11 @@ struct QueueSettings {
   Duration cycle_time = std::chrono::seconds(10);
   Duration max_wait = std::chrono::seconds(60);
   std::int64_t depth = 2'000'000;
+  int first_cycle_steps = 0;  ///< Zero stands for `cycle_steps`.
+  bool rescheduling = true;
+  std::optional<Duration> reschedule_interval;  ///< If absent, the node's applies.
+  bool steals_threads = false;
+  bool allows_stealing = true;
   bool paused = false;
 };
 

@@ -133,6 +133,37 @@ TEST_CASE("the rescheduler moves waiting work to a newcomer, and SWITCH_INTERVAL
   scene.finish();
 }
 
+TEST_CASE("a queue's own rescheduling keys decide when its waiting work moves for load") {
+  Scene scene;
+  scene.settings.threads = 1;
+  scene.settings.queues.of(3).rescheduling = false;
+  scene.settings.queues.of(4).reschedule_interval = 20s;
+  scene.define("fixed").queue = 3;
+  scene.start(1);
+  scene.send("n1", 10, 1min, "fixed");
+  scene.send("n1", 10, 1min);
+  scene.time.run_for(1s);
+  scene.add("n2");
+  scene.time.run_for(5s);
+  CHECK(scene.moves() == 0);
+  SUBCASE("each in its time") {
+    scene.time.run_for(20s);
+    CHECK(scene.queue("n2", 4).waiting > 0);
+    CHECK(scene.queue("n2", 3).waiting + scene.queue("n2", 3).running == 0);
+  }
+  SUBCASE("or as soon as they are changed") {
+    scene.settings.queues.of(3) = {};
+    scene["n1"].scheduler.retune(scene.settings);
+    scene.time.run_for(100ms);
+    CHECK(scene.queue("n2", 3).waiting > 0);
+  }
+  SUBCASE("and never hold it on a throttled node") {
+    scene["n1"].scheduler.set_throttled("memory");
+    scene.time.run_for(100ms);
+    CHECK(scene.moves() == 19);
+  }
+}
+
 TEST_CASE("a step runs on its mandatory node, and waits for it") {
   Scene scene;
   SUBCASE("with a shared store") {}

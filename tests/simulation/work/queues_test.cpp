@@ -54,6 +54,63 @@ TEST_CASE("MinPoolSize keeps threads free for its queue") {
   CHECK(scene.running(9) == 1);
 }
 
+TEST_CASE("StealThreads uses the idle threads of other queues, if they allow it") {
+  Queues scene(6);
+  scene.settings.queues.of(1).steals_threads = true;
+  scene.settings.queues.of(8) = {.min_threads = 1, .allows_stealing = false};
+  scene.settings.queues.of(9).min_threads = 2;
+  scene.define("q1", 20).queue = 1;
+  scene.start(1);
+  scene.send("n1", 50, 100ms, "q1");
+  scene.time.run_for(50ms);
+  CHECK(scene.running(1) == 5);
+  SUBCASE("and gives them back after one step") {
+    scene.send("n1", 5, 10s, "q9");
+    scene.time.run_for(100ms);
+    CHECK(scene.running(9) == 2);
+    CHECK(scene.running(1) == 3);
+  }
+  SUBCASE("and keeps no third queue from its share") {
+    scene.send("n1", 50, 10s, "q2");
+    scene.time.run_for(3s);
+    CHECK(scene.running(2) >= 2);
+    CHECK(scene.running(1) + scene.running(2) == 5);
+  }
+}
+
+TEST_CASE("two queues whose threads were stolen each get the next that is free") {
+  Queues scene(4);
+  scene.settings.queues.of(1).steals_threads = true;
+  scene.settings.queues.of(8).min_threads = scene.settings.queues.of(9).min_threads = 2;
+  scene.start(1);
+  scene.send("n1", 3, 1min, "q1");
+  scene.send("n1", 1, 1s, "q1");
+  scene.time.run_for(100ms);
+  for (const char* process : {"q1", "q8", "q9"}) scene.send("n1", 2, 1min, process);
+  scene.time.run_for(1s);
+  CHECK(scene.running(8) + scene.running(9) == 1);
+}
+
+TEST_CASE("InitialCycles shortens only the first cycle, and only for others who wait") {
+  Scene scene;
+  scene.settings.threads = 1;
+  scene.settings.queues.of(4).first_cycle_steps = 2;
+  scene.define("long", 6);
+  SUBCASE("saving each step") {}
+  SUBCASE("saving at the ends") {
+    scene.catalog["long"].save_each_step = false;
+  }
+  scene.start(1);
+  scene.send("n1", 1, 100ms, "long");
+  scene.finish(6);
+  CHECK(scene.counters("n1").started == 1);
+  const std::vector<InstanceId> ids = scene.send("n1", 3, 100ms, "long");
+  scene.finish(6);
+  CHECK(scene.counters("n1").started == 7);
+  CHECK(scene.records[ids[0]].starts[1].time < scene.first_start(ids[1]).time);
+  CHECK(scene.records[ids[0]].starts[2].time > scene.first_start(ids[1]).time);
+}
+
 TEST_CASE("MaxWaitTime gives a thread to a queue without a share") {
   Queues scene(1);
   scene.settings.queues.of(2) = {.allocation = 0, .max_wait = 2s};

@@ -160,6 +160,24 @@ TEST_CASE("one key secures both channels, however they are written") {
   }
 }
 
+TEST_CASE("Sterling's keys for one queue are read, and its slow rescheduling is pointed out") {
+  const node::Configuration read = configured({{"noapp.Rescheduling.3", "false"},
+                                               {"ReschedulingInterval.5", "5000"},
+                                               {"InitialCycles.5", "5"},
+                                               {"StealThreads.4", "true"},
+                                               {"AllowStealing.9", "false"}});
+  const auto& queues = read.scheduler.queues;
+  CHECK_FALSE(queues.of(3).rescheduling);
+  CHECK_FALSE(queues.of(4).reschedule_interval.has_value());
+  CHECK((queues.of(5).reschedule_interval == std::chrono::seconds(5)));
+  CHECK(queues.of(5).first_cycle_steps == 5);
+  CHECK(queues.of(4).steals_threads);
+  CHECK_FALSE(queues.of(9).allows_stealing);
+  CHECK(std::ranges::count_if(read.notes, [](const Note& note) {
+          return note.text.find("already in queue 5;") != std::string::npos;
+        }) == 1);
+}
+
 TEST_CASE("a step's node beats its process's") {
   const auto steps = configured({{"process.a.b.steps", "x,y"},
                                  {"process.a.b.preferredNode", "p"},

@@ -13,6 +13,13 @@
 
 namespace covey::scheduler {
 
+/// Why an instance that this node can run may be handed off. Each reason includes those before it.
+enum class Move {
+  for_preference,
+  for_load,
+  away,  ///< Its queue starts nothing here.
+};
+
 /// The sending side of a handoff. It offers instances to a peer, commits the new owner of those
 /// that the peer accepts, and then sends `Go`. If no answer comes in time it keeps them, so a
 /// timeout never starts an instance twice.
@@ -22,9 +29,8 @@ class HandoffSender {
       : settings_(settings), table_(table), peers_(peers), host_(host) {}
 
   /// Decides whether to hand the instance off, and returns true if it has taken it for an
-  /// offer. `own` is the load that the instance would meet here. `may_stay` is false while this
-  /// node starts nothing.
-  bool consider(LocalInstance& instance, const QueuePosition& own, bool may_stay);
+  /// offer. `own` is the load that the instance would meet here.
+  bool consider(LocalInstance& instance, const QueuePosition& own, Move move);
   /// Sends the instances that `consider` has taken, in one offer for each peer.
   void flush();
   void on_answer(const std::string& from, OfferReply answer);
@@ -41,7 +47,7 @@ class HandoffSender {
   };
 
   const std::string* destination(const LocalInstance& instance, const Candidate& candidate,
-                                 const QueuePosition& own, bool may_stay, bool& forced) const;
+                                 const QueuePosition& own, Move move, bool& forced) const;
   void send(PendingOffer pending);
   void uncount(const PendingOffer& pending);
   void commit(const std::string& peer, std::uint64_t id,

@@ -18,7 +18,8 @@ Candidate candidate_of(const Offer::Item& item) {
 
 const std::string* HandoffSender::destination(const LocalInstance& instance,
                                               const Candidate& candidate, const QueuePosition& own,
-                                              bool may_stay, bool& forced) const {
+                                              Move move, bool& forced) const {
+  const bool may_stay = move != Move::away && instance.can_run(settings_.node);
   const TimePoint now = host_.now();
   forced = true;
   const std::string& preferred = instance.process->steps[instance.step].preferred_node;
@@ -28,16 +29,15 @@ const std::string* HandoffSender::destination(const LocalInstance& instance,
   if (!preferred.empty() && free && peers_.takes(preferred, candidate, now)) return &preferred;
   if (!may_stay) return peers_.least_loaded(candidate, own, now);
   forced = false;
-  if (now < instance.settled_until) return nullptr;
+  if (move == Move::for_preference || now < instance.settled_until) return nullptr;
   return peers_.less_loaded(candidate, own, now);
 }
 
-bool HandoffSender::consider(LocalInstance& instance, const QueuePosition& own, bool may_stay) {
+bool HandoffSender::consider(LocalInstance& instance, const QueuePosition& own, Move move) {
   if (peers_.empty() || !instance.process || !instance.process->has(instance.step)) return false;
-  may_stay = may_stay && instance.can_run(settings_.node);
   Offer::Item item{instance.row.queue, instance.row.weight,
                    instance.process->steps[instance.step].id, false, own};
-  const std::string* peer = destination(instance, candidate_of(item), own, may_stay, item.forced);
+  const std::string* peer = destination(instance, candidate_of(item), own, move, item.forced);
   if (peer == nullptr) return false;
 
   peers_.count(*peer, candidate_of(item), 1);

@@ -142,6 +142,7 @@ void InstanceTable::rearrive() {
     std::ranges::move(std::exchange(stranded_.of(queue), {}), std::back_inserter(taken));
   }
   for (LocalInstance* instance : taken) {
+    instance->rearrived = true;
     ++arriving_.of(instance->row.queue);
     arriving_weight_ += instance->row.weight;
   }

@@ -20,9 +20,12 @@ struct LocalInstance {
   int step = 0;
   std::optional<Bytes> document;  ///< Absent while it is only in the store.
   TimePoint queued_at;
+  bool rearrived =
+      false;  ///< It was queued already, and arrives only to be given its version anew.
   TimePoint settled_until;  ///< After a handoff, it is not handed off for load before this time.
   TimePoint cycle_began;
   int cycle_steps = 0;
+  bool first_cycle = false;
 
   bool running = false;
   std::atomic<bool> cancelled{false};  ///< The one field that workers read.

@@ -65,10 +65,10 @@ int RunQueues::acquire_thread(TimePoint now) {
     const Queue& queue = queues_.of(number);
     const QueueSettings& limits = settings_.queues.of(number);
     QueueState& state = states.of(number);
-    const std::size_t ready = limits.paused ? 0 : queue.instances.size();
-    state = {number, false, ready, queue.running, limits.allocation, limits.max_wait};
+    const auto startable = static_cast<std::size_t>(ready(number));
+    state = {number, false, startable, queue.running, limits.allocation, limits.max_wait};
     state.average_run = std::chrono::round<Duration>(RunSeconds(run_seconds(number, now)));
-    if (ready == 0) continue;
+    if (startable == 0) continue;
     state.eligible = free_threads(number) > 0;
     state.oldest = now - queue.instances.front()->queued_at;
     state.unserved = now - queue.served;
@@ -106,15 +106,52 @@ QueueLoad RunQueues::load(int number, TimePoint now) const {
           run_seconds(number, now), waiting(number), running};
 }
 
+int RunQueues::unused_minimum(int queue) const {
+  return std::max(settings_.queues.of(queue).min_threads - queues_.of(queue).running, 0);
+}
+
+std::int64_t RunQueues::ready(int queue) const {
+  return settings_.queues.of(queue).paused ? 0 : waiting(queue);
+}
+
 int RunQueues::free_threads(int queue) const {
-  if (settings_.queues.of(queue).paused) return 0;
-  int free = settings_.threads;
+  const QueueSettings& own = settings_.queues.of(queue);
+  if (own.paused) return 0;
+  int kept = 0;
+  int guarded = 0;
+  int stealable = 0;
+  int held_by_stealers = 0;
   for (int other = 1; other <= queue_count; ++other) {
-    const int reserved = other == queue ? 0 : settings_.queues.of(other).min_threads;
-    free -= std::max(queues_.of(other).running, reserved);
+    if (other == queue) continue;
+    const QueueSettings& limits = settings_.queues.of(other);
+    const int unused = unused_minimum(other);
+    kept += unused;
+    if (!limits.allows_stealing) guarded += unused;
+    if (unused > 0 && limits.allows_stealing)
+      stealable += static_cast<int>(std::max<std::int64_t>(unused - ready(other), 0));
+    if (limits.steals_threads)
+      held_by_stealers += std::max(queues_.of(other).running - limits.min_threads, 0);
   }
-  const int below_cap = settings_.queues.of(queue).max_threads - queues_.of(queue).running;
-  return std::max(std::min(free, below_cap), 0);
+  // The threads of queues that steal count as stolen ones first. Otherwise those queues could keep
+  // every other from the threads that are kept for nobody.
+  kept -= own.steals_threads ? stealable : std::min(stealable, held_by_stealers);
+  const int idle = settings_.threads - busy_;
+  const int free = std::max(idle - kept, std::min(idle - guarded, unused_minimum(queue)));
+  return std::max(std::min(free, own.max_threads - queues_.of(queue).running), 0);
+}
+
+bool RunQueues::owes_thread(int queue) const {
+  if (queues_.of(queue).running <= settings_.queues.of(queue).min_threads) return false;
+  std::int64_t wanted = 0;
+  std::int64_t guarded = 0;
+  for (int other = 1; other <= queue_count; ++other) {
+    const int unused = unused_minimum(other);
+    if (unused == 0) continue;
+    const std::int64_t needed = std::min<std::int64_t>(unused, ready(other));
+    wanted += needed;
+    if (!settings_.queues.of(other).allows_stealing) guarded += unused - needed;
+  }
+  return wanted > 0 && wanted + guarded > settings_.threads - busy_;
 }
 
 int RunQueues::fair_threads(int queue) const {

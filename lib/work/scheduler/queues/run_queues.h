@@ -29,6 +29,8 @@ class RunQueues {
   /// Gives a free thread to the queue that the policy picks. Returns 0 if none is given.
   int acquire_thread(TimePoint now);
   void release_thread(int queue);
+  /// Whether this queue holds a thread that `MinPoolSize` keeps for another, which now needs it.
+  bool owes_thread(int queue) const;
   /// Records that `instances` instances shared one thread for `time` in all.
   void record_run(int queue, Duration time, std::size_t instances, TimePoint now);
   /// Sets how long the running instances have run on average. This reveals a slowdown before any of
@@ -54,6 +56,10 @@ class RunQueues {
     Duration running_age{};
   };
 
+  /// The threads that are kept for the queue, and that it does not hold.
+  int unused_minimum(int queue) const;
+  /// The waiting instances that need nothing but a thread.
+  std::int64_t ready(int queue) const;
   int free_threads(int queue) const;
   int fair_threads(int queue) const;
   double run_seconds(int queue, TimePoint now) const;

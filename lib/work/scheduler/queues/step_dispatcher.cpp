@@ -76,6 +76,7 @@ void StepDispatcher::fill(ThreadRef thread) {
     ++table_.counters.started;
     instance->cycle_began = host_.now();
     instance->cycle_steps = 0;
+    instance->first_cycle = instance->row.position.empty();
     start(thread, *instance, {instance->row});
   }
 }
@@ -85,6 +86,18 @@ std::optional<Duration> StepDispatcher::quick(const LocalInstance& instance) con
   if (found == typical_.end() || instance.row.attempts > 0 || !instance.row.error.empty())
     return {};
   return found->second;
+}
+
+int StepDispatcher::steps_left(const LocalInstance& instance) const {
+  const QueueSettings& limits = settings_.queues.of(instance.row.queue);
+  int steps = limits.cycle_steps;
+  if (instance.first_cycle && limits.first_cycle_steps > 0) {
+    // A short first cycle is for the sake of those behind. Without any, it would only cost a
+    // commit.
+    const bool alone = table_.queues.waiting(instance.row.queue) == 0;
+    steps = alone ? std::max(steps, limits.first_cycle_steps) : limits.first_cycle_steps;
+  }
+  return steps - instance.cycle_steps;
 }
 
 void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Change change) {
@@ -119,8 +132,7 @@ process::Task StepDispatcher::prepare(LocalInstance& instance) const {
             process::decode_position(instance.row.position), *instance.document};
   // Where the version leaves the step's faults open, the on-fault step may have been taken out.
   if (!instance.process->steps[task.step].on_fault) task.position.in_fault = false;
-  if (!instance.process->save_each_step)
-    task.steps_allowed = limits.cycle_steps - instance.cycle_steps;
+  if (!instance.process->save_each_step) task.steps_allowed = steps_left(instance);
   task.time_allowed = limits.cycle_time - (host_.now() - instance.cycle_began);
   return task;
 }
@@ -165,7 +177,7 @@ void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   const QueueSettings& limits = settings_.queues.of(row.queue);
   const bool goes_on = thread && row.state == store::State::waiting && !task.failure &&
                        !task.obstacle && !winding_down_ && !limits.paused && !instance.cancelled &&
-                       instance.cycle_steps < limits.cycle_steps &&
+                       steps_left(instance) > 0 && !table_.queues.owes_thread(row.queue) &&
                        host_.now() - instance.cycle_began < limits.cycle_time &&
                        instance.process->stays(task.step, settings_.node);
   // Instances that shared a task group go on together only to a step that is quick as well.

@@ -52,6 +52,8 @@ class StepDispatcher {
   void fill(ThreadRef thread);
   /// How long the instance's next step should take, if it is known to be quick.
   std::optional<Duration> quick(const LocalInstance& instance) const;
+  /// How many more steps the instance may run before it gives up its thread.
+  int steps_left(const LocalInstance& instance) const;
   void start(ThreadRef thread, LocalInstance& instance, store::Change change);
   Task prepare(LocalInstance& instance) const;
   void launch(ThreadRef thread);
