@@ -51,7 +51,8 @@ std::string KeyExpander::fill(const std::string& key, const std::string& text) {
   if (text.find("${") == std::string::npos) return text;
   Variables keys;
   for (const std::string& name : variables_named_in(text)) {
-    if (name != key && written_.contains(name)) keys[name] = value(name);
+    const std::string meant = key_named(name);
+    if (meant != key && written_.contains(meant)) keys[name] = value(meant);
   }
   Expansion expansion = expand_variables(text, keys);
   if (!expansion.unset.empty()) throw ConfigError(expansion.unset + " is not set");
@@ -61,11 +62,17 @@ std::string KeyExpander::fill(const std::string& key, const std::string& text) {
   return std::move(expansion.text);
 }
 
+std::string KeyExpander::key_named(const std::string& variable) const {
+  // JPPF writes ${sys.NAME} for what `-D` gives as NAME.
+  const bool system = variable.starts_with("sys.") && !written_.contains(variable);
+  return system ? variable.substr(4) : variable;
+}
+
 std::set<std::string> KeyExpander::environment_behind(const std::string& name) const {
   std::set<std::string> found;
   std::set<std::string> visited;
   for (std::vector<std::string> next{name}; !next.empty();) {
-    const std::string one = std::move(next.back());
+    const std::string one = key_named(next.back());
     next.pop_back();
     // A key may take its value from the environment's variable of the same name.
     found.insert(one.starts_with("env.") ? one.substr(4) : one);

@@ -23,6 +23,8 @@ class KeyExpander {
   std::set<std::string> environment_behind(const std::string& name) const;
 
  private:
+  std::string key_named(const std::string& variable) const;
+
   Variables written_;
   Variables filled_;
   std::set<std::string> under_way_;

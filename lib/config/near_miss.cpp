@@ -11,12 +11,6 @@ std::string first_word(const std::string& key) {
   return key.substr(0, key.find('.'));
 }
 
-bool is_own_key(const std::string& key) {
-  static const std::vector<std::string> families{"admin",   "agent",    "cluster", "node",
-                                                 "process", "security", "step",    "store"};
-  return std::ranges::count(families, first_word(key)) > 0;
-}
-
 /// Whether a misspelling of this key is dangerous. Without such a key, a node runs unprotected, on
 /// another store or in another cluster.
 bool is_vital_key(const std::string& key) {
@@ -37,6 +31,12 @@ std::string completion(const std::string& key, const std::vector<std::string>& k
 }
 
 }  // namespace
+
+bool is_own_key(const std::string& key) {
+  static const std::vector<std::string> families{"admin",   "agent", "cluster",  "node", "plugin",
+                                                 "process", "queue", "security", "step", "store"};
+  return std::ranges::count(families, first_word(key)) > 0;
+}
 
 NearMiss find_near_miss(const std::string& key, const std::vector<std::string>& known) {
   if (key.starts_with("covey.") && std::ranges::count(known, key.substr(6)) > 0)

@@ -13,6 +13,9 @@ struct NearMiss {
   bool refused = false;
 };
 
+/// Whether the key begins with a word that Covey's own keys begin with, such as `store`.
+bool is_own_key(const std::string& key);
+
 NearMiss find_near_miss(const std::string& key, const std::vector<std::string>& known);
 
 }  // namespace covey::config

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
-#include <tuple>
+#include <utility>
 
 #include "config/text.h"
 #include "config/written_stack.h"
@@ -14,27 +13,6 @@ namespace covey::config {
 namespace {
 
 constexpr std::size_t max_keys_per_file = 100'000;
-constexpr std::size_t max_files_per_folder = 4096;
-
-/// Takes the next line off `text`, without the blanks around it.
-std::string_view take_line(std::string_view& text) {
-  const std::size_t end = std::min(text.find('\n'), text.size());
-  const std::string_view line = text.substr(0, end);
-  text.remove_prefix(std::min(end + 1, text.size()));
-  return trim(line);
-}
-
-/// Text that was copied from a web page has no-break spaces, which nobody can tell from ordinary
-/// ones.
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const bool no_break = text.substr(at).starts_with("\xc2\xa0");
-    plain += no_break ? ' ' : text[at];
-    if (no_break) ++at;
-  }
-  return plain;
-}
 
 bool is_continued(std::string_view line) {
   return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
@@ -92,100 +70,47 @@ Property parse_entry(std::string_view entry, const std::string& file, int line) 
   return property;
 }
 
-std::vector<Property> read_properties_file(const std::filesystem::path& file) {
-  return parse_properties(read_text_file(file, max_properties_bytes), file.string());
-}
-
-/// Leaves a `&NAME;` that the sandbox lacks, so that whoever reads the key can name it.
-std::string fill_template(std::string_view value, const Variables& sandbox) {
-  std::string filled;
-  for (std::size_t end; (end = value.find(';')) != std::string_view::npos;) {
-    const std::size_t sign = value.rfind('&', end);
-    const auto found = sign == std::string_view::npos
-                           ? sandbox.end()
-                           : sandbox.find(std::string(value.substr(sign + 1, end - sign - 1)));
-    const bool known = found != sandbox.end() && filled.size() < max_stack_bytes;
-    filled += value.substr(0, known ? sign : end + 1);
-    if (known) filled += found->second;
-    value.remove_prefix(end + 1);
-  }
-  return filled.append(value);
-}
-
-Variables read_sandbox(const std::filesystem::path& folder) {
-  Variables sandbox;
-  std::error_code error;
-  if (!is_regular_file(folder / "sandbox.cfg", error)) return sandbox;
-  for (const Property& property : read_properties_file(folder / "sandbox.cfg")) {
-    sandbox[property.key] = property.value;
-  }
-  return sandbox;
-}
-
-std::vector<std::filesystem::path> files_in_order(const std::filesystem::path& folder) {
-  std::map<std::tuple<bool, std::string, bool>, std::filesystem::path> ordered;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    std::string name = entry.path().filename().string();
-    const bool generated = !name.ends_with(".in");
-    if (!generated) name.resize(name.size() - 3);
-    const bool wanted = matches("*.properties", name) || matches("*.properties_*_ext", name);
-    std::error_code unreadable;
-    if (!wanted || name.starts_with('.') || entry.is_directory(unreadable)) continue;
-    ordered[{name == "customer_overrides.properties", name, generated}] = entry.path();
-    if (ordered.size() > max_files_per_folder) {
-      fail_at(folder.string(), fmt::format("holds over {} files", max_files_per_folder));
-    }
-  }
-  if (error) fail_at(folder.string(), error.message());
-  if (ordered.empty()) fail_at(folder.string(), "holds no .properties file");
-  std::vector<std::filesystem::path> files;
-  files.reserve(ordered.size());
-  for (const auto& [order, file] : ordered) files.push_back(file);
-  return files;
-}
-
 }  // namespace
 
 std::string Property::where() const {
-  return file.empty() ? "-D" : fmt::format("{}:{}", file, line);
+  if (file.empty()) return "-D";
+  return line == 0 ? file : fmt::format("{}:{}", file, line);
 }
 
-std::vector<Property> parse_properties(std::string_view text, const std::string& file) {
+ParsedFile parse_file(std::string_view text, const std::string& file,
+                      const std::vector<bool>& left_out) {
   const std::string plain = with_plain_spaces(text);
   text = plain;
-  std::vector<Property> properties;
-  for (int line = 1; !text.empty(); ++line) {
-    std::string_view part = take_line(text);
+  int line = 0;
+  const auto next_line = [&] {
+    while (!text.empty()) {
+      const std::string_view part = take_line(text);
+      if (std::cmp_greater_equal(++line, left_out.size()) || !left_out[line]) return part;
+    }
+    return std::string_view();
+  };
+  ParsedFile parsed;
+  while (!text.empty()) {
+    if (parsed.properties.size() + parsed.directives.size() > max_keys_per_file) break;
+    std::string_view part = next_line();
+    if (part.starts_with("#!") || part.starts_with("#:")) {
+      parsed.directives.push_back({.key = std::string(part), .file = file, .line = line});
+    }
     if (part.empty() || part[0] == '#' || part[0] == '!') continue;
     const int first = line;
     std::string entry;
-    for (; is_continued(part); part = take_line(text), ++line) {
-      entry += part.substr(0, part.size() - 1);
-    }
+    for (; is_continued(part); part = next_line()) entry += part.substr(0, part.size() - 1);
     entry += part;
-    if (entry.empty()) continue;
-    if (properties.size() == max_keys_per_file) {
-      fail_at(file, fmt::format("holds over {} keys", max_keys_per_file));
-    }
-    properties.push_back(parse_entry(entry, file, first));
+    if (!entry.empty()) parsed.properties.push_back(parse_entry(entry, file, first));
   }
-  return properties;
+  if (parsed.properties.size() + parsed.directives.size() > max_keys_per_file) {
+    fail_at(file, fmt::format("holds over {} keys", max_keys_per_file));
+  }
+  return parsed;
 }
 
-std::vector<Property> read_properties(const std::filesystem::path& path) {
-  std::error_code error;
-  const bool folder = is_directory(path, error);
-  std::vector<Property> properties;
-  for (const auto& file : folder ? files_in_order(path) : std::vector{path}) {
-    const bool is_template = file.extension() == ".in";
-    const Variables sandbox = is_template ? read_sandbox(file.parent_path()) : Variables();
-    for (Property& property : read_properties_file(file)) {
-      if (is_template) property.value = fill_template(property.value, sandbox);
-      properties.push_back(std::move(property));
-    }
-  }
-  return properties;
+std::vector<Property> parse_properties(std::string_view text, const std::string& file) {
+  return parse_file(text, file).properties;
 }
 
 }  // namespace covey::config

@@ -1,28 +1,19 @@
 #include "config/settings.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "config/near_miss.h"
+#include "config/foreign_keys.h"
+#include "config/sources.h"
 #include "config/text.h"
 #include "config/values.h"
-#include "config/written_stack.h"
 #include "covey/error.h"
 
 namespace covey::config {
 namespace {
-
-constexpr std::string_view dynamic_prefix = "dynamic.cluster.";
-
-std::string without_file_prefix(const std::string& key) {
-  for (const std::string_view prefix : {"noapp.", "jgroups_cluster."}) {
-    if (key.starts_with(prefix)) return key.substr(prefix.size());
-  }
-  // The keys of yfs.properties begin with "yfs." themselves.
-  return key.starts_with("yfs.yfs.") ? key.substr(4) : key;
-}
 
 std::string typed_text(const Attribute& row, std::string text) {
   // Sterling's files spell booleans this way too. A stack may not, since JGroups reads both
@@ -46,16 +37,11 @@ void require_unit(const std::string& text) {
       fmt::format("it needs a unit: write {0}ms, {0}s, {0}m for minutes, or {0}h", excerpt(text)));
 }
 
-/// Refuses a template's unfilled `&NAME;`, which would otherwise pass for a name, a path or a host.
-void require_filled(const Property& property) {
-  if (!property.file.ends_with(".in")) return;
-  const std::string_view value = property.value;
-  for (std::size_t sign = 0; (sign = value.find('&', sign)) != std::string_view::npos; ++sign) {
-    const std::size_t end =
-        value.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.", sign + 1);
-    if (end == std::string_view::npos || end == sign + 1 || value[end] != ';') continue;
-    throw ConfigError(fmt::format("{} is not set in the sandbox.cfg beside this template",
-                                  excerpt(value.substr(sign, end + 1 - sign))));
+/// JPPF runs the script in `$s{..}$`, `$script{..}$` or `$script:LANGUAGE:SOURCE{..}$`.
+void refuse_script(const std::string& value) {
+  static const RE2 script(R"((?s)\$(?:script|S|s)(?::[^{]*)?\{.*\}\$)");
+  if (RE2::PartialMatch(value, script)) {
+    throw ConfigError("JPPF's scripts are not run; write the value, or ${NAME:default}");
   }
 }
 
@@ -65,38 +51,29 @@ std::int64_t whole_milliseconds(Duration duration) {
 
 }  // namespace
 
-std::string KeyReport::to_string() const {
-  constexpr const char* fates[] = {"honoured", "ignored", "wrong"};
-  return fmt::format("{}: {} is {}{}{}", where, excerpt(key), fates[static_cast<int>(fate)],
-                     reason.empty() ? "" : ": ", reason);
-}
-
 Settings Settings::load(const std::vector<std::string>& paths, const Variables& defines) {
-  std::vector<Property> properties;
-  for (const std::string& path : paths) {
-    std::ranges::move(read_properties(path), std::back_inserter(properties));
-  }
-  for (const auto& [key, value] : defines) properties.push_back({key, value});
-  return Settings(std::move(properties));
+  Sources sources = read_sources(paths, defines);
+  return Settings(std::move(sources.properties), std::move(sources.remarks));
 }
 
-Settings::Settings(std::vector<Property> properties) : properties_(std::move(properties)) {
+Settings::Settings(std::vector<Property> properties, std::vector<Remark> remarks)
+    : properties_(std::move(properties)), remarks_(std::move(remarks)) {
   for (std::size_t i = 0; i < properties_.size(); ++i) {
-    winners_[without_file_prefix(properties_[i].key)] = i;
+    const Property& property = properties_[i];
+    // A key that stands for another is still a `${variable}` under its own name.
+    if (property.origin != Origin::sandbox) winners_[without_file_prefix(property.key)] = i;
+    if (!property.setting.empty()) winners_[property.setting] = i;
   }
   expander_ = KeyExpander(written());
   choose_dynamic_stacks();
-  for (const char* key : {"lock.protocolStack", "dynamic.cluster.lock.protocolStack",
-                          "lock_protocolStack", "dynamic.cluster.lock_protocolStack"}) {
-    ignore(key, "locks are kept in the store and need no channel");
-  }
+  if (find(waiver_key) != nullptr) waived_ = split(text(waiver_key), ", \t");
 }
 
 void Settings::choose_dynamic_stacks() {
-  if (keys(std::string(dynamic_prefix)).empty()) return;
+  if (keys(dynamic_prefix).empty()) return;
   const bool enabled = boolean("dynamic.cluster.enable", false);
   for (const std::string key : {"property_string", "distribution_property_string"}) {
-    const std::string variant = std::string(dynamic_prefix) + key;
+    const std::string variant = dynamic_prefix + key;
     if (!has(variant)) continue;
     if (!enabled) {
       ignore(variant, "dynamic.cluster.enable is not true");
@@ -115,7 +92,9 @@ const Property* Settings::find(const std::string& key) const {
 
 bool Settings::has(const std::string& key) const {
   const Property* property = find(key);
-  if (!property || property->value.empty()) return false;
+  if (!property) return false;
+  if (!property->fault.empty()) return true;
+  if (property->value.empty()) return false;
   try {
     // The value may become empty only through a variable whose default is empty.
     const std::string& value = property->value;
@@ -161,8 +140,9 @@ void Settings::check_variable(const std::string& key) {
 }
 
 Attributes::Value Settings::parse(const Attribute& row, const Property& property, Form form) {
-  require_filled(property);
+  if (!property.fault.empty()) throw ConfigError(property.fault);
   const std::string& written = property.value;
+  if (form != Form::verbatim) refuse_script(written);
   if (row.type == AttributeType::text && row.choices.empty()) {
     Verdict& verdict = verdicts_[row.name];
     if (verdict.fate == KeyFate::honoured && written.find(" #") != std::string::npos) {
@@ -290,61 +270,6 @@ void Settings::check() const {
     if (key.fate == KeyFate::wrong) faults.push_back(key.to_string());
   }
   if (!faults.empty()) throw ConfigError(join(faults, "\n"));
-}
-
-Settings::Verdict Settings::verdict_on_unread(const std::string& key,
-                                              const std::vector<std::string>& known,
-                                              const std::vector<std::string>& variables) const {
-  if (std::ranges::binary_search(variables, key) || key.starts_with("jgroups.")) {
-    return {KeyFate::honoured, "as a variable"};
-  }
-  const auto [meant, refused] = find_near_miss(key, known);
-  // A program that reads only some of the keys does not see all that serve as variables.
-  const auto names_key = [&](const Property& other) {
-    return std::ranges::count(variables_named_in(other.value), key) > 0;
-  };
-  return {
-      refused && std::ranges::none_of(properties_, names_key) ? KeyFate::wrong : KeyFate::ignored,
-      meant.empty() ? "Covey has no such setting"
-                    : fmt::format("Covey has no such setting; did you mean {}?", meant)};
-}
-
-std::vector<KeyReport> Settings::report() const {
-  std::vector<std::string> known, variables;
-  for (const auto& [key, value] : effective_) {
-    known.push_back(key);
-    if (!has(key)) continue;
-    const std::string& written = find(key)->value;
-    std::ranges::move(key.ends_with("property_string")
-                          ? variables_named_by_stack(written, this->variables())
-                          : variables_named_in(written),
-                      std::back_inserter(variables));
-  }
-  for (const std::string& name : std::vector(variables)) {
-    std::ranges::copy(expander_.environment_behind(name), std::back_inserter(variables));
-  }
-  std::ranges::sort(variables);
-
-  std::vector<KeyReport> reports;
-  for (const Property& property : properties_) {
-    std::string key = without_file_prefix(property.key);
-    if (key.starts_with(dynamic_prefix) && find(key.substr(dynamic_prefix.size())) == &property) {
-      key.erase(0, dynamic_prefix.size());
-    }
-    const auto given = verdicts_.find(key);
-    const Verdict verdict = find(key) != &property
-                                ? Verdict{KeyFate::ignored, "overridden at " + find(key)->where(),
-                                          KeyReason::overridden}
-                            : given != verdicts_.end() ? given->second
-                                                       : verdict_on_unread(key, known, variables);
-    reports.push_back({property.key, property.where(), verdict.fate, verdict.reason, verdict.code});
-  }
-  for (const auto& [key, verdict] : verdicts_) {
-    if (verdict.fate == KeyFate::wrong && !find(key)) {
-      reports.push_back({key, "default", verdict.fate, verdict.reason});
-    }
-  }
-  return reports;
 }
 
 }  // namespace covey::config

@@ -8,31 +8,12 @@
 #include <vector>
 
 #include "config/key_expander.h"
+#include "config/key_report.h"
 #include "config/properties.h"
 #include "config/variables.h"
 #include "covey/attributes.h"
 
 namespace covey::config {
-
-enum class KeyFate { honoured, ignored, wrong };
-
-/// Why a key has its fate. Code decides by this, and never by the text of `KeyReport::reason`.
-enum class KeyReason {
-  other,       ///< The code that read the key gave the reason, or there is none.
-  overridden,  ///< A later line or a `-D` sets the same key.
-};
-
-/// What became of one line of a file, or of one `-D`.
-struct KeyReport {
-  std::string key;    ///< As written, with any prefix.
-  std::string where;  ///< `file:line` or `-D`; `default` for a wrong key that nobody wrote.
-  KeyFate fate = KeyFate::ignored;
-  std::string reason;  ///< Empty for most honoured keys.
-  KeyReason code = KeyReason::other;
-
-  /// `where: key is ignored: reason`.
-  std::string to_string() const;
-};
 
 /// A node's keys, read by type. A key that is read is honoured and the others are ignored. A wrong
 /// value is recorded and gives the fallback, so that one pass finds every fault; end it with
@@ -41,8 +22,8 @@ class Settings {
  public:
   /// Later paths win, and `defines` beat them all. Throws `ConfigError` for an unreadable file.
   static Settings load(const std::vector<std::string>& paths, const Variables& defines);
-  /// Later properties win.
-  explicit Settings(std::vector<Property> properties);
+  /// Later properties win. The `remarks` become part of the report.
+  explicit Settings(std::vector<Property> properties, std::vector<Remark> remarks = {});
 
   /// Whether it is written with a value. Does not count as reading it.
   bool has(const std::string& key) const;
@@ -91,12 +72,13 @@ class Settings {
   /// Rejects the key if it is written without a value. Use it where falling back on the default
   /// after a script's mistake would do harm.
   void reject_if_blank(const std::string& key);
-  /// Gives the reason why a written key has no effect.
+  /// Gives the reason why a written key has no effect. It then counts as not carried over.
   void ignore(const std::string& key, const std::string& reason);
   /// Throws a `ConfigError` that lists the wrong keys, each with its file and line.
   void check() const;
 
-  /// Every written key in the order read, then the wrong keys that nobody wrote.
+  /// Every written key in the order applied, then the remarks on files, then the wrong keys that
+  /// nobody wrote.
   std::vector<KeyReport> report() const;
   /// Every key that was read, with the value that it gave. Times are milliseconds, and secrets
   /// are masked.
@@ -107,7 +89,9 @@ class Settings {
     KeyFate fate;
     std::string reason;
     KeyReason code = KeyReason::other;
+    std::string advice;
   };
+  class Reporter;
 
   const Property* find(const std::string& key) const;
   enum class Form { filled, verbatim, with_unit };
@@ -118,10 +102,10 @@ class Settings {
   Duration read_duration(const std::string& key, Duration fallback, Duration min, Duration max,
                          Form form);
   void choose_dynamic_stacks();
-  Verdict verdict_on_unread(const std::string& key, const std::vector<std::string>& known,
-                            const std::vector<std::string>& variables) const;
 
   std::vector<Property> properties_;
+  std::vector<Remark> remarks_;
+  std::vector<std::string> waived_;             ///< The patterns of `node.ignoreKeys`.
   std::map<std::string, std::size_t> winners_;  ///< By key without prefix.
   std::map<std::string, Verdict> verdicts_;
   std::map<std::string, Attributes::Value> effective_;

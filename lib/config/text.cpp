@@ -71,6 +71,23 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::string_view take_line(std::string_view& text) {
+  const std::size_t end = std::min(text.find('\n'), text.size());
+  const std::string_view line = text.substr(0, end);
+  text.remove_prefix(std::min(end + 1, text.size()));
+  return trim(line);
+}
+
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool no_break = text.substr(at).starts_with("\xc2\xa0");
+    plain += no_break ? ' ' : text[at];
+    if (no_break) ++at;
+  }
+  return plain;
+}
+
 std::string without_spaces(std::string_view text) {
   std::string result(text);
   std::erase_if(result, is_space);

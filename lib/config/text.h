@@ -16,6 +16,11 @@ inline constexpr std::size_t max_properties_bytes = std::size_t{8} << 20;
 
 bool is_space(char c);
 std::string_view trim(std::string_view text);
+/// Takes the next line off `text`, without the blanks around it.
+std::string_view take_line(std::string_view& text);
+/// Text that was copied from a web page has no-break spaces, which nobody can tell from ordinary
+/// ones.
+std::string with_plain_spaces(std::string_view text);
 std::string without_spaces(std::string_view text);
 std::string lower(std::string_view text);
 /// The trimmed pieces between any of `separators`, without the empty ones.

@@ -1,4 +1,5 @@
 #include "config/settings.h"
+#include "config/templates.h"
 #include "config/text.h"
 #include "target.h"
 
@@ -6,7 +7,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace covey;
   return fuzz::read_or_refuse([&] {
     const std::string text = config::decode_text(fuzz::as_text(data, size), "input");
-    config::Settings settings(config::parse_properties(text, "input"));
+    std::vector<config::Remark> remarks;
+    config::ParsedFile parsed = config::parse_template(text, "input", {{{"A", "1"}}}, remarks);
+    config::Settings settings(std::move(parsed.properties), std::move(remarks));
     for (const std::string& key : settings.keys("b")) settings.boolean(key, false);
     for (const std::string& key : settings.keys("c")) settings.choice(key, "on", {"on", "off"});
     for (const std::string& key : settings.keys("d")) settings.duration(key, {});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/foreign_keys.h"
 #include "config/text.h"
 #include "config/values.h"
 #include "node/configuration.h"
@@ -19,6 +20,12 @@ bool is_throttling_key(const std::string& key) {
 bool is_definition_key(const std::string& key) {
   return key.starts_with("step.") ||
          (key.starts_with("process.") && key != "process.maxInterruptions");
+}
+
+/// An operator may write a key as any of Sterling's or JPPF's files have it.
+std::string own_name(const std::string& key) {
+  const std::string setting = config::setting_named(key);
+  return setting.empty() ? config::without_file_prefix(key) : setting;
 }
 
 }  // namespace
@@ -38,7 +45,10 @@ bool LiveSettings::can_change(const std::string& key) {
     read_tuning(defaults, {});
     return defaults.effective();
   }();
-  return is_throttling_key(key) || (tunable.contains(key) && key != "DistributionOnWeight");
+  const std::string name = own_name(key);
+  // Peers must compare loads in the same way, so `DistributionOnWeight` changes only
+  // with a restart.
+  return is_throttling_key(name) || (tunable.contains(name) && name != "DistributionOnWeight");
 }
 
 LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::string>& changes,
@@ -53,27 +63,26 @@ LiveSettings::Tuning LiveSettings::change(const std::map<std::string, std::strin
     if (value.find("${") != std::string::npos) {
       throw ConfigError(config::excerpt(key) + " takes no ${..} while the node runs");
     }
-    changed.push_back({key, std::string(config::trim(value))});
+    changed.push_back({own_name(key), std::string(config::trim(value))});
   }
   properties.insert(properties.end(), changed.begin(), changed.end());
   config::Settings keys(std::move(properties));
 
   Tuning tuning{read_tuning(keys, catalog)};
-  // Peers must compare loads in the same way, so `DistributionOnWeight` changes only
-  // with a restart.
-  std::map<std::string, Attributes::Value> tunable = keys.effective();
-  tunable.erase("DistributionOnWeight");
   const throttling::Settings throttling = throttling::read_settings(keys);
-  for (const auto& [key, value] : config::Settings(std::move(changed)).written()) {
+  for (const config::Property& property : changed) {
+    const std::string& key = property.key;
     if (is_throttling_key(key) && keys.effective().contains(key)) {
       tuning.throttling = throttling;
-    } else if (!tunable.contains(key)) {
+    } else if (is_throttling_key(key) || !can_change(key)) {
       throw ConfigError(
           fmt::format("{} is no setting that can change while a node runs", config::excerpt(key)));
     }
   }
   for (const config::KeyReport& key : keys.report()) {
-    if (key.fate == config::KeyFate::wrong) throw ConfigError(key.key + " is wrong: " + key.reason);
+    // Only some keys were read here, and the others have passed the check at the node's start.
+    if (key.fate != config::KeyFate::wrong || key.code == config::KeyReason::unknown) continue;
+    throw ConfigError(key.key + " is wrong: " + key.reason);
   }
   written_ = keys.written();
   show(keys);
@@ -92,8 +101,11 @@ std::vector<std::string> LiveSettings::reload(const config::Settings& keys,
   for (const auto& [one, other] : {std::pair(&now, &at_start_), std::pair(&at_start_, &now)}) {
     for (const auto& [key, value] : *one) {
       const auto found = other->find(key);
-      if (!is_definition_key(key) && (found == other->end() || found->second != value))
-        changed.insert(key);
+      if (found != other->end() && found->second == value) continue;
+      // Another product's key is named by the setting that it gives, if it gives one.
+      const bool foreign = own_name(key) != key || (!keys.effective().contains(key) &&
+                                                    config::find_foreign_key(key) != nullptr);
+      if (!is_definition_key(key) && !foreign) changed.insert(key);
     }
   }
   return {changed.begin(), changed.end()};

@@ -10,6 +10,7 @@
 #include "node/agent_control.h"
 #include "node/configuration.h"
 #include "node/instances.h"
+#include "node/migration_report.h"
 #include "node/pauses.h"
 #include "node/reloader.h"
 #include "node/steering.h"
@@ -38,23 +39,10 @@ LogSink never_throwing(LogSink sink) {
   };
 }
 
-/// A Sterling folder has hundreds of keys that mean nothing here, so only the first are named.
-void report_ignored(const config::Settings& keys, const LogSink& log) {
-  constexpr int most_named = 5;
-  int ignored = 0;
-  for (const config::KeyReport& key : keys.report()) {
-    if (key.fate != config::KeyFate::ignored || key.code == config::KeyReason::overridden) continue;
-    if (++ignored <= most_named) log(LogLevel::warning, key.to_string());
-  }
-  if (ignored <= most_named) return;
-  log(LogLevel::warning, fmt::format("{} more keys are ignored; `covey config check` lists them",
-                                     ignored - most_named));
-}
-
 node::Configuration checked(config::Settings& keys, Extensions& extensions, const LogSink& log) {
   node::Configuration configuration = node::read_configuration(keys, extensions, log);
   keys.check();
-  report_ignored(keys, log);
+  node::log_not_carried_over(keys, log);
   return configuration;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "node/configuration.h"
+#include "node/migration_report.h"
 
 namespace covey::node {
 
@@ -12,6 +13,7 @@ std::vector<std::string> Reloader::reload() {
   config::Settings keys = config::Settings::load(files_, overrides_);
   const std::vector<std::string> unheeded =
       tuner_.reload(keys, reread_processes(keys, extensions_));
+  log_not_carried_over(keys, log_);
   await_stored();
   log_(LogLevel::info, "the process definitions have been reloaded");
   std::vector<std::string> warnings;

@@ -1,10 +1,8 @@
 #include "config/settings.h"
 
-#include <cstdlib>
-#include <fstream>
-
 #include "config/text.h"
 #include "faults.h"
+#include "properties_folder.h"
 
 using namespace covey::config;
 
@@ -13,22 +11,6 @@ namespace {
 Settings settings_from(std::string_view text) {
   return Settings(parse_properties(text, "f"));
 }
-
-std::string report_of(const Settings& settings) {
-  std::string lines;
-  for (const KeyReport& key : settings.report()) lines += key.to_string() + "\n";
-  return lines;
-}
-
-struct PropertiesFolder {
-  PropertiesFolder() { REQUIRE(mkdtemp(path.data()) != nullptr); }
-  ~PropertiesFolder() { std::filesystem::remove_all(path); }
-  void write(const std::string& name, const char* text) const {
-    std::ofstream(path + "/" + name) << text;
-  }
-
-  std::string path = std::filesystem::temp_directory_path() / "covey-test-XXXXXX";
-};
 
 }  // namespace
 
@@ -179,5 +161,5 @@ TEST_CASE("a key that a later line overrides is reported with a typed reason") {
   REQUIRE(report.size() == 3);
   CHECK(report[0].code == KeyReason::overridden);
   CHECK(report[1].code == KeyReason::other);
-  CHECK(report[2].code == KeyReason::other);
+  CHECK(report[2].code == KeyReason::unknown);
 }

@@ -1,0 +1,73 @@
+#include "config/includes.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "config/text.h"
+#include "config/written_stack.h"
+
+namespace covey::config {
+namespace {
+
+std::vector<std::string> places_to_try(const std::filesystem::path& written,
+                                       const std::filesystem::path& folder) {
+  std::vector<std::string> places;
+  for (const auto& base : {folder, folder / "..", std::filesystem::path()}) {
+    // A link to a folder makes `..` lead elsewhere than its spelling suggests.
+    const std::filesystem::path path = base / written;
+    const std::filesystem::path tidy = path.lexically_normal();
+    std::error_code absent;
+    const std::string place = !exists(path, absent) || equivalent(path, tidy, absent) ? tidy : path;
+    if (std::ranges::count(places, place) == 0) places.push_back(place);
+  }
+  return places;
+}
+
+std::filesystem::path find_included(const Property& directive, const std::string& written) {
+  const std::vector<std::string> places =
+      places_to_try(written, std::filesystem::path(directive.file).parent_path());
+  std::string found;
+  for (const std::string& place : places) {
+    std::error_code absent;
+    if (!std::filesystem::is_regular_file(place, absent)) continue;
+    if (found.empty()) {
+      found = place;
+    } else if (read_text_file(place, max_properties_bytes) !=
+               read_text_file(found, max_properties_bytes)) {
+      fail_at(directive.where(),
+              fmt::format("#!include could mean {} or {}, which differ; write the whole path",
+                          found, place));
+    }
+  }
+  if (found.empty()) {
+    fail_at(directive.where(),
+            fmt::format("#!include finds no readable file {}; supply it, or delete the line",
+                        join(places, " or ")));
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<std::filesystem::path> included_file(const Property& directive) {
+  static const RE2 include(R"((?i)#!\s*include(?:\s+(\S+)\s*(.*))?)");
+  std::string source, written;
+  if (!RE2::FullMatch(directive.key, include, &source, &written)) return std::nullopt;
+  source = lower(source);
+  if (source == "url" || source == "class") {
+    fail_at(directive.where(), fmt::format("#!include {} is not followed; save those keys in a "
+                                           "file, and write #!include file PATH",
+                                           source));
+  }
+  if (source != "file" || written.empty()) {
+    fail_at(directive.where(), "an include is written #!include file PATH");
+  }
+  // The file may come from Windows.
+  std::ranges::replace(written, '\\', '/');
+  return find_included(directive, written);
+}
+
+}  // namespace covey::config

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/key_report.h"
+#include "config/properties.h"
+#include "config/variables.h"
+
+// Sterling's `.in` templates, from which its setupfiles script makes the properties files.
+namespace covey::config {
+
+struct TemplateVariables {
+  Variables values;
+  bool has_sandbox = false;  ///< Without it, a name that is not set may only have been left behind.
+};
+
+/// Whether a line that begins with `#:` is meant as a directive, and is not a mere comment.
+bool is_template_directive(std::string_view line);
+
+/// Takes the branches that `#:ifdef`, `#:ifndef`, `#:if NAME VALUE` and `#:else` choose, and fills
+/// each `&NAME;`. A key with an unfilled name gets a fault. If a directive is unknown or lacks its
+/// partner, then no branch is left out, and every key gets a fault.
+ParsedFile parse_template(std::string_view text, const std::string& file,
+                          const TemplateVariables& variables, std::vector<Remark>& remarks);
+
+}  // namespace covey::config
