@@ -53,6 +53,8 @@ class Backend {
   /// Returns the owners of the active instances.
   virtual std::vector<std::string> owners() = 0;
 
+  virtual PluginTables* plugins() { return nullptr; }
+
   virtual void open_agent(const std::string& /*agent*/) {}
   virtual void with_agent(const std::string& agent, Access access, const AgentWork& work) = 0;
   virtual AgentReply ask_agent(const std::string& agent, const AgentRequest& request);

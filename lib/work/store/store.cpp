@@ -279,6 +279,10 @@ std::vector<std::string> Store::absent_owners() {
   return owners;
 }
 
+PluginTables* Store::plugins() {
+  return backend_->plugins();
+}
+
 void Store::open_agent(const std::string& agent) {
   backend_->open_agent(agent);
 }

@@ -23,6 +23,7 @@ namespace covey::store {
 inline constexpr const char* retention_action = "store/retention";
 
 class Backend;
+class PluginTables;
 
 /// What a backend remembers of a transaction's earlier attempts.
 struct Attempts {
@@ -179,6 +180,9 @@ class Store {
   /// The owners of active instances who hold no `node_lease`; the empty name may be among them.
   /// Cheap enough to ask at every renewal.
   std::vector<std::string> absent_owners();
+
+  /// Returns the tables of the deployed plug-ins, or null if the store is not shared.
+  PluginTables* plugins();
 
   /// Creates the agent's rows if need be. Call it before `ask_agent` and `with_agent`.
   void open_agent(const std::string& agent);

@@ -80,6 +80,10 @@ CREATE TABLE covey_declarations(
 CREATE TABLE covey_audit(
   id {serial}, happened bigint NOT NULL, who {blob}, node {blob}, action {blob}, detail {blob},
   outcome {blob});
+CREATE TABLE covey_plugins(
+  name {text} PRIMARY KEY, deployment {text}, digest {text}, bytes bigint NOT NULL,
+  deployed bigint NOT NULL, library {blob});
+CREATE TABLE covey_plugin_reports(node {text} PRIMARY KEY, holder {text}, data {blob});
 )";
 
 // Without a default for `level`, a node of version 1 cannot take a lease either. On SQLite its

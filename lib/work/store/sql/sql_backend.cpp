@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <atomic>
-#include <set>
 
 #include "store/backend.h"
 #include "store/cluster_settings.h"
 #include "store/sql/agent_tables.h"
 #include "store/sql/audit_table.h"
 #include "store/sql/committer.h"
+#include "store/sql/instance_queries.h"
+#include "store/sql/purging.h"
 #include "store/sql/schema.h"
 #include "store/sql/server_checks.h"
+#include "store/sql/sql_plugin_tables.h"
 #include "store/sql/tables.h"
 #include "store/sql/version_tables.h"
 #include "store/sqlite/sqlite_file.h"
@@ -21,56 +23,6 @@ namespace {
 /// With those for its lease and for submissions, three nodes then fit a pooler's usual session pool
 /// of 20.
 constexpr std::size_t connections_for_instances = 2;
-
-bool is_parked(State state) {
-  return !is_active(state) && !is_finished(state);
-}
-
-/// Returns whether a page is read through the backlog's index. That index gives one queue in order,
-/// and the running instances are few enough to sort. Any other filter is read in order of id, so
-/// that the database does not sort all matches for each page.
-bool pages_by_backlog(const Filter& filter) {
-  return selects_backlog(filter) ||
-         (filter.ids.empty() && filter.states == std::vector{State::running});
-}
-
-/// A filter as SQL. It borrows the filter's strings.
-struct Where {
-  Where(const sql::Connection& db, const Filter& filter, bool by_backlog) {
-    if (!filter.ids.empty()) text += " AND id" + db.among(bind(filter.ids));
-    if (!filter.states.empty()) {
-      std::string states;
-      for (const State state : std::set(filter.states.begin(), filter.states.end())) {
-        states += fmt::format(",{}", static_cast<int>(state));
-      }
-      text += fmt::format(" AND state IN ({})", states.substr(1));
-      // A partial index is sure to be used only if its condition is spelt out.
-      const auto only = [&](auto kind) {
-        return filter.ids.empty() && std::ranges::all_of(filter.states, kind);
-      };
-      if (by_backlog && only(is_active)) text += " AND state + 0 < 2";
-      if (only(is_parked)) text += " AND state IN (2, 3)";
-    }
-    if (filter.key) text += " AND key <> ''";
-    if (filter.process) add("process =", *filter.process);
-    if (filter.key) add("key =", *filter.key);
-    if (filter.owner) add("owner =", *filter.owner);
-    if (filter.queue) add("queue =", *filter.queue);
-    if (filter.updated_before) add("updated <", *filter.updated_before);
-    if (filter.updated_since) add("updated >=", *filter.updated_since);
-  }
-
-  std::string bind(sql::Value value) {
-    values.push_back(value);
-    return fmt::format("${}", values.size());
-  }
-  void add(std::string_view test, sql::Value value) {
-    text += fmt::format(" AND {} {}", test, bind(value));
-  }
-
-  std::string text = "WHERE true";
-  std::vector<sql::Value> values;
-};
 
 /// SQLite and PostgreSQL.
 class SqlBackend final : public Backend {
@@ -152,6 +104,8 @@ class SqlBackend final : public Backend {
     return {};
   }
 
+  PluginTables* plugins() override { return &plugins_; }
+
   void open_agent(const std::string& agent) override { install_agent(database_, agent); }
 
   void with_agent(const std::string& agent, Access access, const AgentWork& work) override {
@@ -174,7 +128,7 @@ class SqlBackend final : public Backend {
 
   ClusterSettings settings() override {
     ClusterSettings found;
-    if (!outdated_) database_.read([&](sql::Connection& db) { found = read_settings(db); });
+    read_new_tables([&](sql::Connection& db) { found = read_settings(db); });
     return found;
   }
 
@@ -200,15 +154,13 @@ class SqlBackend final : public Backend {
 
   std::vector<Version> versions(const VersionFilter& filter) override {
     std::vector<Version> found;
-    if (!outdated_)
-      database_.read([&](sql::Connection& db) { found = tables::read_versions(db, filter); });
+    read_new_tables([&](sql::Connection& db) { found = tables::read_versions(db, filter); });
     return found;
   }
 
   std::vector<Declaration> declarations(const std::string& process) override {
     std::vector<Declaration> found;
-    if (!outdated_)
-      database_.read([&](sql::Connection& db) { found = tables::read_declarations(db, process); });
+    read_new_tables([&](sql::Connection& db) { found = tables::read_declarations(db, process); });
     return found;
   }
 
@@ -220,32 +172,14 @@ class SqlBackend final : public Backend {
 
   std::vector<Instance> list(const Filter& filter, const Page& page) override {
     std::vector<Instance> rows;
-    database_.read([&](sql::Connection& db) {
-      const bool by_backlog = pages_by_backlog(filter);
-      Where where(db, filter, by_backlog);
-      const std::string id = by_backlog ? "id + 0" : "id";
-      if (page.after != 0) where.add(id + (page.newest_first ? " <" : " >"), page.after);
-      const auto limit = where.bind(static_cast<std::int64_t>(page.limit));
-      rows = tables::select_instances(db,
-                                      fmt::format("{} ORDER BY {}{} LIMIT {}", where.text, id,
-                                                  page.newest_first ? " DESC" : "", limit),
-                                      where.values, outdated_);
-    });
+    database_.read(
+        [&](sql::Connection& db) { rows = tables::list_instances(db, filter, page, outdated_); });
     return rows;
   }
 
   std::vector<Tally> tally(const Filter& filter) override {
     std::vector<Tally> tallies;
-    database_.read([&](sql::Connection& db) {
-      const Where where(db, filter, true);
-      db.query(
-          "SELECT state, queue, count(*), sum(weight) FROM covey_instances " + where.text +
-              " GROUP BY state, queue ORDER BY state, queue",
-          where.values, [&](const sql::Row& row) {
-            tallies.push_back({static_cast<State>(row.integer(0)), static_cast<int>(row.integer(1)),
-                               row.integer(2), row.integer(3)});
-          });
-    });
+    database_.read([&](sql::Connection& db) { tallies = tables::tally_instances(db, filter); });
     return tallies;
   }
 
@@ -257,12 +191,7 @@ class SqlBackend final : public Backend {
 
   std::vector<Event> history(InstanceId id) override {
     std::vector<Event> events;
-    select(R"(SELECT happened, node, step, outcome, microseconds, detail FROM covey_history
-              WHERE instance = $1 ORDER BY epoch, number)",
-           {id}, [&](const sql::Row& row) {
-             events.push_back({row.integer(0), row.string(1), row.string(2), row.string(3),
-                               row.integer(4), row.string(5)});
-           });
+    database_.read([&](sql::Connection& db) { events = tables::read_history(db, id); });
     return events;
   }
 
@@ -273,7 +202,8 @@ class SqlBackend final : public Backend {
     std::size_t purged = 0;
     while (purged < limit) {
       std::size_t some = 0;
-      write([&](sql::Connection& db) { some = purge_some(db, before, limit - purged); });
+      write(
+          [&](sql::Connection& db) { some = tables::purge_instances(db, before, limit - purged); });
       if (some == 0) break;
       purged += some;
     }
@@ -281,16 +211,9 @@ class SqlBackend final : public Backend {
   }
 
   std::size_t purge_keys(WallTime before, std::size_t limit) override {
-    std::vector<InstanceId> ids;
-    write([&](sql::Connection& db) {
-      ids.clear();
-      db.run(
-          "SELECT instance FROM covey_keys WHERE ended > 0 AND ended < $1 ORDER BY ended LIMIT $2",
-          {before, static_cast<std::int64_t>(limit)},
-          [&](const sql::Row& row) { ids.push_back(row.integer(0)); });
-      if (!ids.empty()) db.run("DELETE FROM covey_keys WHERE instance" + db.among("$1"), {ids});
-    });
-    return ids.size();
+    std::size_t purged = 0;
+    write([&](sql::Connection& db) { purged = tables::purge_keys(db, before, limit); });
+    return purged;
   }
 
   std::size_t purge_audit(WallTime before, std::size_t limit) override {
@@ -307,8 +230,7 @@ class SqlBackend final : public Backend {
 
   std::vector<AuditEntry> read_audit(const Page& page) override {
     std::vector<AuditEntry> entries;
-    if (!outdated_)
-      database_.read([&](sql::Connection& db) { entries = tables::read_audit(db, page); });
+    read_new_tables([&](sql::Connection& db) { entries = tables::read_audit(db, page); });
     return entries;
   }
 
@@ -356,20 +278,9 @@ class SqlBackend final : public Backend {
     return held;
   }
 
-  /// Hops along the backlog's index from one owner to the next.
   std::vector<std::string> owners() override {
     std::vector<std::string> names;
-    lease_database().read([&](sql::Connection& db) {
-      db.run(R"(WITH RECURSIVE hops(owner) AS (
-                SELECT (SELECT owner FROM covey_instances
-                        WHERE state + 0 < 2 ORDER BY owner LIMIT 1)
-                UNION ALL
-                SELECT (SELECT i.owner FROM covey_instances i
-                        WHERE i.state + 0 < 2 AND i.owner > hops.owner ORDER BY i.owner LIMIT 1)
-                FROM hops WHERE hops.owner IS NOT NULL)
-              SELECT owner FROM hops WHERE owner IS NOT NULL)",
-             {}, [&](const sql::Row& row) { names.push_back(row.string(0)); });
-    });
+    lease_database().read([&](sql::Connection& db) { names = tables::read_owners(db); });
     return names;
   }
 
@@ -377,6 +288,11 @@ class SqlBackend final : public Backend {
   void select(const std::string& statement, std::initializer_list<sql::Value> values,
               const sql::RowSink& sink) {
     database_.read([&](sql::Connection& db) { db.run(statement, values, sink); });
+  }
+
+  /// Skips the work in a store of the previous release, which lacks those tables.
+  void read_new_tables(const sql::Database::Work& work) {
+    if (!outdated_) database_.read(work);
   }
 
   sql::Database& lease_database() { return own_lease_database_ ? *own_lease_database_ : database_; }
@@ -445,37 +361,6 @@ class SqlBackend final : public Backend {
     return found;
   }
 
-  /// Stops early at large documents, to keep the transaction short.
-  static std::size_t purge_some(sql::Connection& db, WallTime before, std::size_t limit) {
-    constexpr std::int64_t max_bytes = 64 << 20;
-    std::vector<InstanceId> ids;
-    std::vector<DocumentId> documents;
-    std::vector<InstanceId> keyed;
-    std::int64_t bytes = 0;
-    db.run(
-        R"(SELECT id, original, document, original_bytes + document_bytes, key FROM covey_instances
-              WHERE state >= 4 AND updated < $1 ORDER BY updated LIMIT $2)" +
-            db.locking("FOR UPDATE SKIP LOCKED"),
-        {before, static_cast<std::int64_t>(std::min<std::size_t>(limit, 1000))},
-        [&](const sql::Row& row) {
-          if (bytes > max_bytes) return;
-          ids.push_back(row.integer(0));
-          documents.insert(documents.end(), {row.integer(1), row.integer(2)});
-          bytes += row.integer(3);
-          if (!row.bytes(4).empty()) keyed.push_back(ids.back());
-        });
-    if (!keyed.empty()) {
-      db.run(R"(UPDATE covey_keys SET (ended, ended_as) =
-                  (SELECT updated, state FROM covey_instances WHERE id = instance)
-                WHERE instance)" +
-                 db.among("$1"),
-             {keyed});
-    }
-    tables::erase_instances(db, ids);
-    tables::erase_documents(db, documents);
-    return ids.size();
-  }
-
   sql::ConnectOptions options_;
   sql::Database database_;
   // On PostgreSQL, renewals, agents, submissions and the rest do not wait for each other's
@@ -487,6 +372,8 @@ class SqlBackend final : public Backend {
   RestoreDetector detector_{database_.location()};
   Committer committer_{database_, detector_};
   std::optional<Committer> submission_committer_;
+  SqlPluginTables plugins_{std::bind_front(&SqlBackend::read_new_tables, this),
+                           std::bind_front(&SqlBackend::write, this)};
 };
 
 }  // namespace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+
+#include "store/instance.h"
+#include "store/sql/connection.h"
+
+// Each of these removes up to `limit` rows that ended before `before`, and returns their number.
+namespace covey::store::tables {
+
+/// Stops early at large documents, to keep the transaction short.
+std::size_t purge_instances(sql::Connection& db, WallTime before, std::size_t limit);
+std::size_t purge_keys(sql::Connection& db, WallTime before, std::size_t limit);
+
+}  // namespace covey::store::tables
