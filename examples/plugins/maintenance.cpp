@@ -3,6 +3,8 @@
 //   c++ -std=c++20 -shared -fPIC maintenance.cpp -o plugins/maintenance.so
 //   covey node -D node.plugins=plugins -D plugin.maintenance.folder=/run/covey
 //   echo "new disks" > /run/covey/NODE.maintenance
+//
+// Nodes with node.acceptPlugins=true need no folder: covey plugin deploy maintenance.so
 #include <covey/extensions.h>
 
 #include <filesystem>
@@ -16,17 +18,20 @@ class Maintenance : public covey::ThrottlingPlugin {
  public:
   explicit Maintenance(std::filesystem::path flag) : flag_(std::move(flag)) {}
 
+  void observe_node(const covey::NodeSnapshot& node) override { running_ = node.running; }
+
   bool accepts_new_jobs() override { return !std::filesystem::exists(flag_); }
 
   std::string reason() const override {
     std::ifstream file(flag_);
     std::string line;
     std::getline(file, line);
-    return line;
+    return running_ == 0 ? line : line + " (" + std::to_string(running_) + " still running)";
   }
 
  private:
   std::filesystem::path flag_;
+  int running_ = 0;
 };
 
 }  // namespace

@@ -8,3 +8,12 @@ foreach(script IN LISTS scripts)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS system
                        ENVIRONMENT "COVEY=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/covey")
 endforeach()
+
+# With default visibility, as a user's plug-in has.
+add_library(probe_plugin MODULE support/probe_plugin.cpp)
+target_include_directories(probe_plugin PRIVATE ${PROJECT_SOURCE_DIR}/lib/include)
+set_target_properties(probe_plugin PROPERTIES PREFIX "" OUTPUT_NAME probe CXX_VISIBILITY_PRESET default
+                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/probe)
+# The stamp of the plug-in interface must survive this, though nothing refers to it.
+target_link_options(probe_plugin PRIVATE LINKER:--gc-sections)
+covey_warnings(probe_plugin)

@@ -18,6 +18,8 @@ LEAST_ROLES = (
       for verb in ("trigger", "pause", "resume", "replay", "dismiss")),
     ("POST", "/api/v1/queues/4/pause", "operator"), ("POST", "/api/v1/queues/4/resume", "operator"),
     ("POST", "/api/v1/instances/move", "operator"), ("GET", "/api/v1/versions", "viewer"),
+    ("GET", "/api/v1/plugins", "viewer"), ("POST", "/api/v1/plugins", "admin"),
+    ("POST", "/api/v1/plugins/gate/remove", "admin"),
     ("POST", "/api/v1/settings", "admin"), ("POST", "/api/v1/processes/reload", "admin"))
 
 

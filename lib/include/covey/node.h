@@ -9,6 +9,7 @@
 
 #include "covey/agent.h"
 #include "covey/audit.h"
+#include "covey/deployed_plugins.h"
 #include "covey/error.h"
 #include "covey/extensions.h"
 #include "covey/instances.h"
@@ -34,6 +35,9 @@ struct NodeOptions {
   std::map<std::string, std::string> settings;  ///< These override the files.
   Extensions extensions;
   LogSink log;
+  /// The `covey` program of this release, in which deployed plug-ins are tried before the node
+  /// loads them. `PATH` is searched for a bare name.
+  std::string tool = "covey";
 };
 
 /// Pass these as the `node` to change: this node alone, or every node that it sees.
@@ -138,6 +142,17 @@ class COVEY_API Node {
   /// them or none.
   std::vector<Steered> configure(const std::map<std::string, std::string>& settings,
                                  const std::string& node = this_node);
+
+  // Deployed plug-ins need a shared store. A name may be given with `.so`, which is dropped.
+  /// Stores a plug-in's shared library in place of any of that name, and returns it without its
+  /// `nodes`. Those with `node.acceptPlugins=true` then load it. If `sha256` is given, the library
+  /// must have that digest.
+  DeployedPlugin deploy_plugin(const std::string& name, std::string_view library,
+                               const std::string& sha256 = {});
+  /// Returns whether such a plug-in was deployed. The nodes drop it within seconds.
+  bool remove_plugin(const std::string& name);
+  /// Returns the deployed plug-ins by name, each with its state on every running node.
+  std::vector<DeployedPlugin> plugins();
 
   /// Adds the entry to the store's audit log under this node's name, and returns its id. With that
   /// id, a second call sets the outcome. The HTTP API records its callers' changes; a program that

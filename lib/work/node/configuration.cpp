@@ -9,7 +9,6 @@
 #include "config/text.h"
 #include "node/channels.h"
 #include "process/reader.h"
-#include "runtime/plugins.h"
 #include "scheduler/queues/policies.h"
 #include "store/text.h"
 #include "throttling/host_usage.h"
@@ -188,7 +187,7 @@ namespace {
 
 /// Reads every key. `load_plugins` may add to `extensions`.
 Configuration read_all(config::Settings& keys, const Extensions& extensions, const LogSink& log,
-                       const std::function<void(const runtime::PluginSettings&)>& load_plugins) {
+                       const std::function<void(Configuration&)>& load_plugins) {
   Configuration result;
   result.base_port = static_cast<int>(keys.integer("node.basePort", 7700, 1, 65534));
   const std::string name = read_name(keys, "node.name", default_node_name(result.base_port));
@@ -202,8 +201,9 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
   result.admin = read_admin_options(keys, result.base_port, !result.token.empty());
 
   result.throttling = throttling::read_settings(keys);
+  result.plugins = runtime::read_plugin_settings(keys, name, result.cluster.shared_store);
   try {
-    load_plugins(runtime::read_plugin_settings(keys, name));
+    load_plugins(result);
   } catch (const ConfigError& error) {
     keys.reject("node.plugins", error.what());
   }
@@ -231,8 +231,8 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
 
 Configuration read_configuration(config::Settings& keys, Extensions& extensions,
                                  const LogSink& log) {
-  return read_all(keys, extensions, log, [&](const runtime::PluginSettings& plugins) {
-    runtime::load_plugins(plugins, extensions, log);
+  return read_all(keys, extensions, log, [&](Configuration& result) {
+    result.local_plugins = runtime::load_plugins(result.plugins, extensions, log);
   });
 }
 

@@ -10,6 +10,7 @@
 #include "node/admin_options.h"
 #include "node/token.h"
 #include "process/definition.h"
+#include "runtime/plugins.h"
 #include "scheduler/settings.h"
 #include "stack/note.h"
 #include "store/store.h"
@@ -28,6 +29,8 @@ struct Configuration {
   scheduler::Settings scheduler;
   process::Catalog catalog;
   throttling::Settings throttling;
+  runtime::PluginSettings plugins;
+  std::vector<std::string> local_plugins;  ///< The names of those loaded from `node.plugins`.
   std::vector<agents::AgentSettings> agents;
   std::vector<Note> notes;
 };

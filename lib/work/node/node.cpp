@@ -12,6 +12,8 @@
 #include "node/instances.h"
 #include "node/migration_report.h"
 #include "node/pauses.h"
+#include "node/plugins/deployments.h"
+#include "node/plugins/plugin_follower.h"
 #include "node/reloader.h"
 #include "node/steering.h"
 #include "node/submitter.h"
@@ -63,6 +65,7 @@ class Node::Impl {
         instances(cluster.node(), loop, store, versions),
         tuner(keys, configuration.throttling, loop, log),
         reloader(options, extensions, tuner, loop, versions, log),
+        plugins(configuration, extensions, options.tool, holder, store, tuner, log),
         pauses(loop, store, log),
         steering(cluster, loop.pool(), tokens, [this](const node::Order& order) { obey(order); }),
         agents(loop, store),
@@ -118,6 +121,7 @@ class Node::Impl {
       const std::lock_guard lock(state_mutex_);
       std::ranges::copy(store_warnings_, std::back_inserter(status.warnings));
     }
+    std::ranges::move(plugins.warnings(), std::back_inserter(status.warnings));
     std::ranges::move(tuner.faults(), std::back_inserter(status.warnings));
     return status;
   }
@@ -138,6 +142,7 @@ class Node::Impl {
   node::Instances instances;
   node::Tuner tuner;
   node::Reloader reloader;
+  node::PluginFollower plugins;
   node::Pauses pauses;
   node::Steering steering;
   node::AgentControl agents;
@@ -186,6 +191,10 @@ class Node::Impl {
     throw_failure();
     if (is(draining_) || is(stopping_)) return;
     tuner.start_throttles(extensions);
+    plugins.start();
+    while (!plugins.await_loaded(upkeep_interval)) {
+      if (is(draining_) || is(stopping_)) return throw_failure();
+    }
     cluster.connect(configuration.sealed_by_store ? await_channel_key() : "");
     if (memory != nullptr) {
       stand_by();
@@ -241,6 +250,7 @@ class Node::Impl {
     }
     set(stopping_);
     cluster.close();
+    plugins.stop();
     tuner.stop_throttles();
     set(left_);
   }
@@ -420,6 +430,19 @@ std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string
 std::vector<Steered> Node::configure(const std::map<std::string, std::string>& settings,
                                      const std::string& node) {
   return impl_->steering.give({settings}, node);
+}
+
+DeployedPlugin Node::deploy_plugin(const std::string& name, std::string_view library,
+                                   const std::string& sha256) {
+  return node::deploy_plugin(impl_->store, name, library, sha256);
+}
+
+bool Node::remove_plugin(const std::string& name) {
+  return node::remove_plugin(impl_->store, name);
+}
+
+std::vector<DeployedPlugin> Node::plugins() {
+  return node::list_plugins(impl_->store);
 }
 
 std::int64_t Node::write_audit(AuditEntry entry) {

@@ -2,14 +2,34 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace covey::node {
 
 void Tuner::start_throttles(const Extensions& extensions) {
   const std::lock_guard lock(mutex_);
   if (stopped_) return;
-  checker_.emplace(throttling_, extensions, log_, [this](std::optional<std::string> refusal) {
+  const auto listener = [this](std::optional<std::string> refusal) {
     loop_.post([refusal](EventLoop::Scheduler& scheduler) { scheduler.set_throttled(refusal); });
-  });
+  };
+  checker_.emplace(throttling_, extensions, log_, listener, [this] { return snapshot(); });
+}
+
+void Tuner::set_deployed(const Extensions& deployed) {
+  // This waits for a throttle's answer, so it must not hold the lock that the status needs.
+  if (checker_) checker_->set_deployed(deployed);
+}
+
+NodeSnapshot Tuner::snapshot() const {
+  const ClusterStatus cluster =
+      loop_.with_scheduler([](EventLoop::Scheduler& scheduler) { return scheduler.status(); });
+  NodeSnapshot node{.status = *std::ranges::find(cluster.nodes, cluster.node, &NodeStatus::name),
+                    .settings = shown()};
+  for (const QueueStatus& queue : node.status.queues) {
+    node.running += queue.running;
+    node.waiting += queue.waiting;
+  }
+  return node;
 }
 
 void Tuner::stop_throttles() {
@@ -24,13 +44,19 @@ std::vector<std::string> Tuner::faults() const {
 }
 
 std::map<std::string, std::string> Tuner::shown() const {
-  const std::lock_guard lock(mutex_);
-  return live_.shown();
+  const std::lock_guard lock(shown_mutex_);
+  return shown_;
+}
+
+void Tuner::show_settings() {
+  const std::lock_guard lock(shown_mutex_);
+  shown_ = live_.shown();
 }
 
 void Tuner::change(const std::map<std::string, std::string>& changes) {
   const std::lock_guard lock(mutex_);
   const LiveSettings::Tuning tuning = live_.change(changes, *loop_.catalog());
+  show_settings();
   loop_.with_scheduler(
       [&](EventLoop::Scheduler& scheduler) { scheduler.retune(tuning.scheduler); });
   if (tuning.throttling) {
@@ -45,6 +71,7 @@ void Tuner::change(const std::map<std::string, std::string>& changes) {
 std::vector<std::string> Tuner::reload(const config::Settings& keys, process::Catalog catalog) {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> unheeded = live_.reload(keys, catalog);
+  show_settings();
   loop_.with_scheduler(
       [&](EventLoop::Scheduler& scheduler) { scheduler.definitions().reload(std::move(catalog)); });
   return unheeded;

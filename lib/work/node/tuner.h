@@ -19,12 +19,19 @@ class Tuner {
   /// `keys` have all been read, and `throttling` came from them.
   Tuner(const config::Settings& keys, throttling::Settings throttling, EventLoop& loop,
         const LogSink& log)
-      : loop_(loop), log_(log), live_(keys), throttling_(std::move(throttling)) {}
+      : loop_(loop),
+        log_(log),
+        live_(keys),
+        throttling_(std::move(throttling)),
+        shown_(live_.shown()) {}
 
   /// Returns once the scheduler has been sent the throttles' first verdict. Does nothing after
   /// `stop_throttles`.
   void start_throttles(const Extensions& extensions);
+  /// See `Checker::set_deployed`. Call it only after `start_throttles` and before `stop_throttles`.
+  void set_deployed(const Extensions& deployed);
   void stop_throttles();
+  NodeSnapshot snapshot() const;
   /// Returns one line for each throttle that hangs or throws.
   std::vector<std::string> faults() const;
 
@@ -36,13 +43,18 @@ class Tuner {
   std::vector<std::string> reload(const config::Settings& keys, process::Catalog catalog);
 
  private:
+  void show_settings();
+
   EventLoop& loop_;
   const LogSink& log_;
   mutable std::mutex mutex_;
   LiveSettings live_;
   throttling::Settings throttling_;
-  std::optional<throttling::Checker> checker_;
   bool stopped_ = false;
+  /// The throttles read the settings while others hold `mutex_` and wait for them.
+  mutable std::mutex shown_mutex_;
+  std::map<std::string, std::string> shown_;
+  std::optional<throttling::Checker> checker_;
 };
 
 }  // namespace covey::node

@@ -4,9 +4,13 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 
 #include "config/text.h"
 #include "covey/error.h"
+#include "runtime/plugin_file.h"
+#include "runtime/spawn.h"
 
 namespace covey::runtime {
 namespace {
@@ -41,14 +45,33 @@ std::map<std::string, std::string> find_libraries(const std::vector<std::string>
   return libraries;
 }
 
-void load_library(const std::string& path, const PluginContext& context, Extensions& extensions) {
-  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) throw Error(::dlerror());
+void* open_library(const std::string& path) {
+  if (void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+  const std::string cause = ::dlerror();
+  throw Error(cause.starts_with(path + ": ") ? cause.substr(path.size() + 2) : cause);
+}
+
+void call_entry_point(void* library, const PluginContext& context, Extensions& extensions) {
   void* entry = ::dlsym(library, "covey_plugin_v1");
   if (!entry) throw Error("it does not export covey_plugin_v1");
+  try {
+    reinterpret_cast<decltype(&covey_plugin_v1)>(entry)(context, extensions);
+  } catch (const std::exception& error) {
+    throw Error(fmt::format("covey_plugin_v1 threw: {}", error.what()));
+  } catch (...) {
+    throw Error("covey_plugin_v1 threw");
+  }
+}
+
+void load_library(const std::string& path, const PluginContext& context, Extensions& extensions) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) throw_errno("it cannot be read");
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  check_plugin_file(bytes.view());
 
   const auto earlier = extensions.throttles;
-  reinterpret_cast<decltype(&covey_plugin_v1)>(entry)(context, extensions);
+  call_entry_point(open_library(path), context, extensions);
   for (const auto& [name, throttle] : earlier) {
     if (extensions.throttles[name] != throttle) {
       throw Error(fmt::format("there is already a throttle named {}", name));
@@ -58,27 +81,53 @@ void load_library(const std::string& path, const PluginContext& context, Extensi
 
 }  // namespace
 
-PluginSettings read_plugin_settings(config::Settings& keys, const std::string& node) {
+PluginSettings read_plugin_settings(config::Settings& keys, const std::string& node,
+                                    bool shared_store) {
   PluginSettings settings{config::split(keys.text("node.plugins"), ","), {.node = node}};
+  const std::string accept = "node.acceptPlugins";
+  settings.accepts_deployed = keys.boolean(accept, false);
+  if (settings.accepts_deployed && !shared_store)
+    keys.reject(accept, "plug-ins are deployed through a shared store, and store.url is memory");
+  const std::string timeout = "node.pluginTimeout";
+  settings.timeout =
+      keys.time(timeout, settings.timeout, std::chrono::seconds(1), std::chrono::minutes(10));
+  if (keys.has(timeout) && !settings.accepts_deployed)
+    keys.ignore(timeout, accept + " is not true");
+
   const std::string prefix = "plugin.";
   for (const std::string& key : keys.keys(prefix)) {
     settings.context.settings[key.substr(prefix.size())] = keys.text(key);
-    if (settings.folders.empty()) keys.ignore(key, "node.plugins names no folder");
+    if (settings.folders.empty() && !settings.accepts_deployed)
+      keys.ignore(key, "node.plugins names no folder, and " + accept + " is not true");
   }
   return settings;
 }
 
-void load_plugins(const PluginSettings& settings, Extensions& extensions, const LogSink& log) {
+std::vector<std::string> load_plugins(const PluginSettings& settings, Extensions& extensions,
+                                      const LogSink& log) {
+  std::vector<std::string> names;
   for (const auto& [name, path] : find_libraries(settings.folders)) {
     try {
       load_library(path, settings.context, extensions);
     } catch (const std::exception& error) {
       throw ConfigError(fmt::format("cannot load the plug-in {}: {}", path, error.what()));
-    } catch (...) {
-      throw ConfigError(fmt::format("cannot load the plug-in {}: it threw", path));
     }
     if (log) log(LogLevel::info, "loaded the plug-in " + path);
+    names.push_back(std::filesystem::path(name).stem());
   }
+  return names;
+}
+
+Extensions load_plugin_from_memory(std::string library, const PluginContext& context) {
+  check_plugin_file(library);
+  weaken_unique_symbols(library);
+  Descriptor file = sealed_file("covey-plugin", library);
+  void* opened = open_library(fmt::format("/proc/self/fd/{}", file.get()));
+  // dlopen knows a library by its path, so no later one may get this descriptor's number.
+  file.release();
+  Extensions extensions;
+  call_entry_point(opened, context, extensions);
+  return extensions;
 }
 
 }  // namespace covey::runtime

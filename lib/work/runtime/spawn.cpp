@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,6 +59,18 @@ Pipe make_pipe() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("pipe");
   return {{ends[0], "pipe"}, {ends[1], "pipe"}};
+}
+
+Descriptor sealed_file(const char* name, std::string_view data) {
+  Descriptor file(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
+  while (!data.empty()) {
+    const ssize_t wrote = ::write(file.get(), data.data(), data.size());
+    if (wrote < 0 && errno != EINTR) throw_errno("writing to a file in memory");
+    if (wrote > 0) data.remove_prefix(wrote);
+  }
+  if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0)
+    throw_errno("sealing a file in memory");
+  return file;
 }
 
 ProcessGroup::ProcessGroup() : id_(start_group_leader()) {}

@@ -5,6 +5,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -25,6 +26,8 @@ class Descriptor {
   ~Descriptor();
 
   int get() const { return descriptor_; }
+  /// Leaves the descriptor open for good.
+  void release() { descriptor_ = -1; }
 
  private:
   int descriptor_ = -1;
@@ -36,6 +39,8 @@ struct Pipe {
 };
 
 Pipe make_pipe();
+/// Makes a file in memory that holds `data`, and that nobody can change.
+Descriptor sealed_file(const char* name, std::string_view data);
 
 /// A new process group. Its leader has exited and is waited for only at the end, which keeps any
 /// other group from getting its id. Whatever is in the group when this is destroyed is killed.

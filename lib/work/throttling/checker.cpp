@@ -34,8 +34,9 @@ std::string one_line(std::string text) {
   return text;
 }
 
-Answer ask(const std::string& name, ThrottlingPlugin& plugin) {
+Answer ask(const std::string& name, ThrottlingPlugin& plugin, const NodeSnapshot& node) {
   try {
+    plugin.observe_node(node);
     if (plugin.accepts_new_jobs()) return {};
     const std::string reason = one_line(plugin.reason());
     return {.refusal = reason.empty() ? name : fmt::format("{}: {}", name, reason)};
@@ -48,10 +49,13 @@ Answer ask(const std::string& name, ThrottlingPlugin& plugin) {
 
 }  // namespace
 
+enum class Origin { built_in, local, deployed };
+
 /// What the checker knows about one plug-in. It exists for as long as that plug-in's thread runs.
 struct PluginState {
   std::string name;
-  bool built_in = false;
+  Origin origin = Origin::local;
+  const ThrottlingPlugin* plugin = nullptr;
   bool removed = false;
   /// When the plug-in was called, if that call has not yet returned.
   std::optional<TimePoint> asked;
@@ -66,11 +70,15 @@ struct SharedState {
                    std::shared_ptr<ThrottlingPlugin> plugin) {
     std::unique_lock lock(mutex);
     while (!state->removed) {
-      const TimePoint began = state->asked.emplace(Clock::now());
       const std::uint64_t settings_seen = settings_version;
+      // The plug-in does not count as asked yet, so the checker's destructor waits for this.
+      lock.unlock();
+      const NodeSnapshot node = state->origin == Origin::built_in ? NodeSnapshot() : observer();
+      lock.lock();
+      const TimePoint began = state->asked.emplace(Clock::now());
       changed.notify_all();
       lock.unlock();
-      Answer answer = ask(state->name, *plugin);
+      Answer answer = ask(state->name, *plugin, node);
       lock.lock();
       state->answer = std::move(answer);
       state->asked.reset();
@@ -78,6 +86,8 @@ struct SharedState {
       wake_plugins.wait_until(lock, began + period,
                               [&] { return state->removed || settings_version != settings_seen; });
     }
+    state->asked = Clock::now();  // Its destructor may hang too.
+    changed.notify_all();
     lock.unlock();
     plugin.reset();
     lock.lock();
@@ -98,6 +108,7 @@ struct SharedState {
     changed.wait_until(lock, until);
   }
 
+  Checker::Observer observer;
   std::mutex mutex;
   /// Wakes the checker when a plug-in's state changes.
   std::condition_variable changed;
@@ -154,11 +165,17 @@ std::string fault_line(const std::string& name, const std::string& fault) {
 
 class Checker::Impl {
  public:
-  Impl(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener)
-      : hooks_(extensions.release_hooks), log_(std::move(log)), listener_(std::move(listener)) {
+  Impl(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener,
+       Observer observer)
+      : local_hooks_(extensions.release_hooks),
+        hooks_(local_hooks_),
+        log_(std::move(log)),
+        listener_(std::move(listener)) {
+    shared_->observer = std::move(observer);
     reconfigure(settings);
     std::unique_lock lock(shared_->mutex);
-    for (const auto& [name, plugin] : extensions.throttles) start_plugin(name, plugin, false);
+    for (const auto& [name, plugin] : extensions.throttles)
+      start_plugin(name, plugin, Origin::local);
     while (!(reported_ = combine_answers(*shared_))) shared_->await_change(lock);
     lock.unlock();
     report({}, *reported_);
@@ -179,15 +196,35 @@ class Checker::Impl {
   }
 
   void reconfigure(const Settings& settings) {
-    const Throttles built_ins = make_built_ins(settings, hooks_);
     const std::lock_guard lock(shared_->mutex);
+    settings_ = settings;
+    restart_built_ins();
     shared_->period = settings.period;
     shared_->timeout = settings.timeout;
     ++shared_->settings_version;
-    for (PluginState& state : shared_->plugins) state.removed |= state.built_in;
-    for (const auto& [name, plugin] : built_ins) start_plugin(name, plugin, true);
     shared_->wake_plugins.notify_all();
     shared_->changed.notify_all();
+  }
+
+  void set_deployed(const Extensions& deployed) {
+    std::unique_lock lock(shared_->mutex);
+    Throttles added = deployed.throttles;
+    for (PluginState& state : shared_->plugins) {
+      if (state.origin != Origin::deployed || state.removed) continue;
+      const auto same = added.find(state.name);
+      state.removed = same == added.end() || same->second.get() != state.plugin;
+      if (!state.removed) added.erase(same);
+    }
+    for (const auto& [name, plugin] : added) start_plugin(name, plugin, Origin::deployed);
+    // The old hooks are destroyed after the lock is released, since that runs a plug-in's code.
+    const ReleaseHooks old_hooks = std::exchange(hooks_, local_hooks_);
+    std::ranges::copy(deployed.release_hooks, std::back_inserter(hooks_));
+    restart_built_ins();
+    const std::uint64_t change = ++changes_;
+    shared_->wake_plugins.notify_all();
+    shared_->changed.notify_all();
+    shared_->changed.wait(lock, [&] { return changes_reported_ >= change; });
+    lock.unlock();
   }
 
   std::vector<std::string> faults() const {
@@ -199,10 +236,17 @@ class Checker::Impl {
   }
 
  private:
+  void restart_built_ins() {
+    const Throttles built_ins = make_built_ins(settings_, hooks_);
+    for (PluginState& state : shared_->plugins) state.removed |= state.origin == Origin::built_in;
+    for (const auto& [name, plugin] : built_ins) start_plugin(name, plugin, Origin::built_in);
+  }
+
   void start_plugin(const std::string& name, const std::shared_ptr<ThrottlingPlugin>& plugin,
-                    bool built_in) {
+                    Origin origin) {
     if (!plugin) return;
-    const auto added = shared_->plugins.insert(shared_->plugins.end(), {name, built_in});
+    const auto added =
+        shared_->plugins.insert(shared_->plugins.end(), {name, origin, plugin.get()});
     std::thread(&SharedState::poll_plugin, shared_, added, plugin).detach();
   }
 
@@ -211,15 +255,22 @@ class Checker::Impl {
     while (!stopping_) {
       const auto verdict = combine_answers(*shared_);
       if (!verdict || verdict == reported_) {
+        if (verdict) note_reported(changes_);
         shared_->await_change(lock);
         continue;
       }
       const Verdict before = std::exchange(*reported_, *verdict);
+      const std::uint64_t changes = changes_;
       lock.unlock();
       report(before, *verdict);
       if (verdict->refusal != before.refusal) listener_(verdict->refusal);
       lock.lock();
+      note_reported(changes);
     }
+  }
+
+  void note_reported(std::uint64_t changes) {
+    if (std::exchange(changes_reported_, changes) != changes) shared_->changed.notify_all();
   }
 
   /// Logs when a refusal or a fault begins and when it ends. Changes of wording are not logged,
@@ -238,22 +289,31 @@ class Checker::Impl {
   }
 
   const std::shared_ptr<SharedState> shared_ = std::make_shared<SharedState>();
-  const ReleaseHooks hooks_;
+  const ReleaseHooks local_hooks_;
+  ReleaseHooks hooks_;
+  Settings settings_;
   const LogSink log_;
   const Listener listener_;
   std::optional<Verdict> reported_;
+  std::uint64_t changes_ = 0;           ///< Counts the calls of `set_deployed`.
+  std::uint64_t changes_reported_ = 0;  ///< How many of them `reported_` reflects.
   bool stopping_ = false;
   std::thread watcher_;
 };
 
 Checker::Checker(const Settings& settings, const Extensions& extensions, LogSink log,
-                 Listener listener)
-    : impl_(std::make_unique<Impl>(settings, extensions, std::move(log), std::move(listener))) {}
+                 Listener listener, Observer observer)
+    : impl_(std::make_unique<Impl>(settings, extensions, std::move(log), std::move(listener),
+                                   std::move(observer))) {}
 
 Checker::~Checker() = default;
 
 void Checker::reconfigure(const Settings& settings) {
   impl_->reconfigure(settings);
+}
+
+void Checker::set_deployed(const Extensions& deployed) {
+  impl_->set_deployed(deployed);
 }
 
 std::vector<std::string> Checker::faults() const {

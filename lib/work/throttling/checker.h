@@ -19,11 +19,15 @@ class Checker {
   /// Receives why the node takes no new work, or nothing if it does. It is called from one thread
   /// at a time, and must be quick.
   using Listener = std::function<void(std::optional<std::string> refusal)>;
+  /// Describes the node before each check. It is called on the plug-ins' threads, and must not wait
+  /// for a call to the checker.
+  using Observer = std::function<NodeSnapshot()>;
 
   /// Waits for each plug-in's first answer, up to the timeout, and tells the listener the verdict
   /// before it returns. After that the listener hears of each change of verdict or reason.
-  Checker(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener);
-  /// Neither the listener nor the log is called afterwards. It does not wait for a plug-in that
+  Checker(const Settings& settings, const Extensions& extensions, LogSink log, Listener listener,
+          Observer observer);
+  /// No listener, observer or log is called afterwards. It does not wait for a plug-in that
   /// hangs, whose thread keeps running.
   ~Checker();
   Checker(const Checker&) = delete;
@@ -32,6 +36,10 @@ class Checker {
   /// Replaces the period, the timeout and the built-in plug-ins, and has every plug-in asked again.
   /// Does not wait for the answers.
   void reconfigure(const Settings& settings);
+  /// Replaces the throttles and release hooks of the previous call with those of `deployed`. A
+  /// throttle that is in both keeps running. Returns once the listener has heard the new verdict;
+  /// until then the old one stands.
+  void set_deployed(const Extensions& deployed);
   /// Returns one line for each plug-in that hangs, or that threw when it was last asked.
   std::vector<std::string> faults() const;
 

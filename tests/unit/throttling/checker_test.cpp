@@ -57,7 +57,8 @@ struct Watched {
     };
     checker.emplace(
         settings, extensions, [=, this](LogLevel, std::string_view line) { note(log, line); },
-        [=, this](std::optional<std::string> why) { note(verdicts, why.value_or("accepts")); });
+        [=, this](std::optional<std::string> why) { note(verdicts, why.value_or("accepts")); },
+        [] { return NodeSnapshot(); });
   }
 
   bool reaches(const std::string& verdict) {
@@ -144,6 +145,21 @@ TEST_CASE_FIXTURE(Watched, "new settings take effect without waiting out the per
   gate->become(Mood::refuses);
   checker->reconfigure({.period = 1h, .timeout = 60s});
   CHECK(reaches("gate"));
+}
+
+TEST_CASE_FIXTURE(Watched, "deployed plug-ins come and go, with no gap in a refusal") {
+  start();
+  const auto first = std::make_shared<Moody>(Mood::refuses);
+  const auto second = std::make_shared<Moody>(Mood::refuses);
+  second->why = "new build";
+  checker->set_deployed({.throttles = {{"gate", first}}});
+  checker->set_deployed({.throttles = {{"gate", second}}});
+  checker->set_deployed({.throttles = {{"gate", second}}});
+  CHECK(eventually([&] { return first.use_count() == 1; }));
+  CHECK(second.use_count() == 2);
+  checker->set_deployed({});
+  checker.reset();
+  CHECK(verdicts == std::vector<std::string>{"accepts", "gate", "gate: new build", "accepts"});
 }
 
 }  // namespace covey::throttling

@@ -14,7 +14,7 @@ struct PluginFolders {
   std::filesystem::path own = test::scratch_folder();
   config::Settings keys = keys_of({{"node.plugins", shared.string() + ", " + own.string()},
                                    {"plugin.maintenance.folder", own.string()}});
-  runtime::PluginSettings settings = runtime::read_plugin_settings(keys, "node1");
+  runtime::PluginSettings settings = runtime::read_plugin_settings(keys, "node1", true);
   Extensions extensions;
 };
 
@@ -39,6 +39,8 @@ TEST_CASE_FIXTURE(PluginFolders, "the example plug-in is loaded, and learns its 
   write_file(own / "node1.maintenance", "new disks\n");
   CHECK(!plugin.accepts_new_jobs());
   CHECK(plugin.reason() == "new disks");
+  plugin.observe_node({.running = 2});
+  CHECK(plugin.reason() == "new disks (2 still running)");
 }
 
 TEST_CASE_FIXTURE(PluginFolders,
@@ -58,7 +60,7 @@ TEST_CASE_FIXTURE(PluginFolders,
   }
   SUBCASE("it throws") {
     settings.context.settings.clear();
-    cause = "maintenance.so: set plugin.maintenance.folder";
+    cause = "maintenance.so: covey_plugin_v1 threw: set plugin.maintenance.folder";
   }
   SUBCASE("its throttle's name is taken") {
     std::filesystem::create_symlink(EXAMPLE_PLUGIN, own / "second.so");

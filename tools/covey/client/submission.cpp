@@ -43,20 +43,6 @@ std::size_t check_file(const std::string& path, std::size_t limit) {
   return about.st_size;
 }
 
-std::string read_document(const std::string& path, std::size_t limit) {
-  std::string document;
-  document.reserve(check_file(path, limit));
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(
-      path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rb"), std::fclose);
-  char piece[1 << 16];
-  while (const std::size_t size = file ? std::fread(piece, 1, sizeof piece, file.get()) : 0) {
-    check_file_size(path, document.size() + size, limit);
-    document.append(piece, size);
-  }
-  if (!file || std::ferror(file.get())) refuse_file(path, std::generic_category().message(errno));
-  return document;
-}
-
 /// Repeats `call` while the node is busy, until the patience is used up. The call is told how many
 /// milliseconds are left.
 Json call_patiently(std::int64_t patience, const std::function<Json(std::int64_t)>& call) {
@@ -203,6 +189,20 @@ void poll_files(const NodeClient& node, std::deque<SubmittedFile*>& pending) {
 }
 
 }  // namespace
+
+std::string read_document(const std::string& path, std::size_t limit) {
+  std::string document;
+  document.reserve(check_file(path, limit));
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(
+      path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rb"), std::fclose);
+  char piece[1 << 16];
+  while (const std::size_t size = file ? std::fread(piece, 1, sizeof piece, file.get()) : 0) {
+    check_file_size(path, document.size() + size, limit);
+    document.append(piece, size);
+  }
+  if (!file || std::ferror(file.get())) refuse_file(path, std::generic_category().message(errno));
+  return document;
+}
 
 std::string label_of(const std::string& path) {
   // A byte that is not UTF-8 is replaced by three bytes, and the label must still fit the store.

@@ -45,6 +45,9 @@ void submit_files(const NodeClient& node, const std::string& process,
 void await_files(const NodeClient& node, const std::vector<SubmittedFile*>& files,
                  const std::function<bool(std::size_t ended)>& go_on);
 
+/// Reads a file, or for `-` standard input. Throws `ConfigError` if it cannot, or past the limit.
+std::string read_document(const std::string& path, std::size_t limit);
+
 /// Makes a label of the path: its end, as UTF-8 that is short enough for the store.
 std::string label_of(const std::string& path);
 

@@ -78,7 +78,9 @@ class RunNode : public Command {
     StopSignal stop;
     std::signal(SIGHUP, [](int) { hung_up = true; });
     const LogSink log = stderr_log(LogLevel::info, log_format_);
-    Node node({.config = source_.paths, .settings = source_.defines, .log = log});
+    // This path leads to the running program even after an upgrade has replaced its file.
+    const char* const self = "/proc/self/exe";
+    Node node({.config = source_.paths, .settings = source_.defines, .log = log, .tool = self});
     const HttpApi api(node, log);
     const NodeSignals signals(node, api, stop, log);
     node.start();

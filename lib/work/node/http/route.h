@@ -104,8 +104,10 @@ struct Route {
   std::optional<Role> role;
   Audit audit = Audit::required;
   StoreUse store_use = StoreUse::always;
-  /// The fields of its JSON body. A POST that has none, and is no submission, refuses a body.
+  /// The fields of its JSON body. A POST that has none, and takes no document or file, refuses a
+  /// body.
   std::vector<std::string> body_fields;
+  bool takes_file = false;
 
   /// Unless it is set, the role is viewer for a GET, and admin for a POST.
   Role least_role() const { return role.value_or(method == "GET" ? Role::viewer : Role::admin); }

@@ -33,7 +33,7 @@ void refuse_unread_bodies(Routes& routes) {
       {"/api/v1/agents/*/dismiss", {"keys", "all"}},
   };
   for (Route& route : routes) {
-    if (route.method == "GET" || route.is_submission()) continue;
+    if (route.method == "GET" || route.is_submission() || route.takes_file) continue;
     if (const auto listed = fields.find(route.path); listed != fields.end())
       route.body_fields = listed->second;
     if (!route.body_fields.empty()) continue;
