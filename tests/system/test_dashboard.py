@@ -1,5 +1,6 @@
 """The dashboard, in a real browser."""
 
+import datetime
 import functools
 import http.server
 import threading
@@ -116,6 +117,19 @@ class DashboardTest(NodeTest):
         self.assertNotEqual(light, dark)
         self.assertEqual(browser.run(background), dark)
         self.assertEqual(browser.faults(), [])
+
+    def test_a_closed_queue_and_its_instances_say_until_when(self):
+        self.define("purge", "sweep", queue=2)
+        day = f"{datetime.date.today() + datetime.timedelta(days=3):%A}"
+        node = self.lone_node("one", {"queue.2.windows.accept": day})
+        node.submit("purge")
+        closed = f"queue 2 is closed until {day} 00:00"
+        self.browser.open(node.url)
+        self.browser.wait_for(".node .reason", closed)
+        self.assertEqual(len(self.browser.texts(".tank.closed")), 1)
+        self.browser.wait_for("#instances", closed)
+        self.browser.click("#instances .link")
+        self.browser.wait_for("#instance-body .warning", closed)
 
     def test_a_long_name_fits_a_narrow_window(self):
         browser = self.browser

@@ -42,6 +42,8 @@ struct Receipt {
   InstanceId id = 0;
   bool duplicate = false;  ///< Nothing was stored, since instance `id` has this key and document.
   std::optional<InstanceState> purged;  ///< How that instance ended, if it has been purged since.
+  /// Why it may wait long or run elsewhere than meant, such as a pin to a name that no node has.
+  std::string warning;
 };
 
 /// This is thrown if a submission's key was already used for its process with another document.
@@ -75,6 +77,9 @@ struct Instance {
   WallTime updated;
   std::int64_t document_bytes = 0;
   std::int64_t version = 0;  ///< The number of its process's version, or zero if none is stored.
+  /// Why no node can start it now, if it is waiting for more than a thread. `Node::wait` leaves
+  /// this empty.
+  std::string waits_because;
 };
 
 /// One stored version of a process.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,9 @@ struct QueueStatus {
   /// The threads that it can count on while the other queues stay as busy.
   int threads = 0;
   bool paused = false;
+  /// Outside the queue's time windows, such as `closed until Monday 22:00`. Otherwise empty.
+  std::string closed;
+  std::optional<WallTime> opens;  ///< Set while it is closed, unless it never opens.
 };
 
 struct NodeStatus {
@@ -39,7 +43,8 @@ struct NodeStatus {
   std::string reason;  ///< Why it is not active.
   bool by_weight = false;
   int threads = 0;
-  std::int64_t weight = 0;     ///< The total weight of its running and waiting instances.
+  /// The total weight of its running instances, and of those in queues that start work.
+  std::int64_t weight = 0;
   std::int64_t completed = 0;  ///< Instances that it has finished since it started.
   std::array<QueueStatus, queue_count> queues{};
   /// The instances that it has handed over since it started, by receiver. May be seconds old.

@@ -69,6 +69,7 @@ scheduler::QueueSettings read_queue(config::Settings& keys, int number,
   if (keys.has(key("ReschedulingInterval"))) queue.reschedule_interval = interval;
   queue.steals_threads = keys.boolean(key("StealThreads"), queue.steals_threads);
   queue.allows_stealing = keys.boolean(key("AllowStealing"), queue.allows_stealing);
+  queue.windows = throttling::read_windows(keys, fmt::format("queue.{}.", number));
   if (queue.min_threads > queue.max_threads) {
     keys.reject(key("MinPoolSize"), fmt::format("it is above {}", key("MaxPoolSize")));
   }

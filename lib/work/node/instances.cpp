@@ -95,14 +95,16 @@ std::vector<Instance> Instances::wait(const std::vector<InstanceId>& ids, TimePo
     }
   }
   std::vector<Instance> result;
+  StoredVersions::Misses misses;
   for (const InstanceId id : ids) {
-    if (const auto row = rows.find(id); row != rows.end()) result.push_back(describe(row->second));
+    if (const auto row = rows.find(id); row != rows.end())
+      result.push_back(describe(row->second, misses));
   }
   return result;
 }
 
-Instance Instances::describe(store::Instance row) {
-  const StoredVersions::Version* version = versions_.of(row);
+Instance Instances::describe(store::Instance row, StoredVersions::Misses& misses) {
+  const StoredVersions::Version* version = versions_.of(row, misses);
   const process::Position position = process::decode_position(row.position);
   const bool named = version != nullptr && version->graph.misfit(position).empty();
   return {row.id,
@@ -123,9 +125,16 @@ Instance Instances::describe(store::Instance row) {
 
 std::vector<Instance> Instances::list(const InstanceFilter& filter, const InstancePage& page) {
   const store::Page asked = store_page(page);
+  auto rows = using_store([&] { return store_.list(store_filter(filter), asked); });
+  std::vector<std::string> reasons(rows.size());
+  if (std::ranges::count(rows, store::State::waiting, &store::Instance::state) > 0)
+    reasons =
+        loop_.with_scheduler([&](Scheduler& scheduler) { return scheduler.why_waiting(rows); });
   std::vector<Instance> result;
-  for (auto& row : using_store([&] { return store_.list(store_filter(filter), asked); })) {
-    result.push_back(describe(std::move(row)));
+  StoredVersions::Misses misses;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    result.push_back(describe(std::move(rows[i]), misses));
+    result.back().waits_because = std::move(reasons[i]);
   }
   return result;
 }
@@ -182,12 +191,13 @@ std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& targ
   if (filter.ids.empty() && !filter.process)
     throw ConfigError("name the instances by id or by process");
   std::map<std::string, const StoredVersions::Version*> targets;
+  StoredVersions::Misses misses;
   const scheduler::Editor edit = [&](const store::Instance& row) -> std::optional<store::Change> {
     if (row.state == store::State::running) return std::nullopt;
     const StoredVersions::Version*& to = targets[row.process];
     if (to == nullptr) to = &versions_.numbered(row.process, target.version);
     if (row.version == to->id && target.step.empty()) return std::nullopt;
-    const StoredVersions::Version* from = versions_.of(row);
+    const StoredVersions::Version* from = versions_.of(row, misses);
     const process::Position position = process::moved_position(
         row, from != nullptr ? &from->graph : nullptr, to->graph, target.step);
     store::Change change{row};

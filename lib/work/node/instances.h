@@ -28,7 +28,7 @@ class Instances {
  private:
   /// False if the deadline has passed, or the node has stopped.
   bool pause(Duration time, TimePoint deadline);
-  Instance describe(store::Instance row);
+  Instance describe(store::Instance row, StoredVersions::Misses& misses);
 
   const std::string node_;
   EventLoop& loop_;

@@ -42,7 +42,7 @@ std::vector<std::string> Reloader::unserved_steps() {
   });
   std::vector<std::string> warnings;
   for (const process::Versions::Definition& process : own) {
-    if (const auto unserved = process ? versions_.unserved(*process, {}) : std::nullopt)
+    if (const auto unserved = process ? versions_.unserved(*process) : std::nullopt)
       warnings.push_back(fmt::format("no running node can run step {} of process {} yet",
                                      unserved->step, process->name));
   }

@@ -7,6 +7,11 @@
 #include "process/reader.h"
 
 namespace covey::node {
+namespace {
+
+constexpr Duration announcement_patience = std::chrono::seconds(1);
+
+}  // namespace
 
 const StoredVersions::Version* StoredVersions::find(
     const std::string& process, const std::function<bool(const Version&)>& matches) {
@@ -28,15 +33,18 @@ const StoredVersions::Version* StoredVersions::find(
   return look();
 }
 
-const StoredVersions::Version* StoredVersions::of(const store::Instance& row) {
-  return find(row.process, [&](const Version& version) {
+const StoredVersions::Version* StoredVersions::of(const store::Instance& row, Misses& misses) {
+  if (!misses.empty() && misses.contains({row.process, row.version})) return nullptr;
+  const Version* found = find(row.process, [&](const Version& version) {
     return row.version == 0 ? version.number == 1 : version.id == row.version;
   });
+  if (found == nullptr) misses.emplace(row.process, row.version);
+  return found;
 }
 
 const StoredVersions::Version& StoredVersions::numbered(const std::string& process,
                                                         std::int64_t number) {
-  const process::Versions::Definition latest = number == 0 ? current(process) : nullptr;
+  const process::Versions::Definition latest = number == 0 ? current(process).version : nullptr;
   const Version* found = find(process, [&](const Version& version) {
     return latest ? version.id == latest->version : version.number == number;
   });
@@ -45,56 +53,46 @@ const StoredVersions::Version& StoredVersions::numbered(const std::string& proce
   throw ConfigError(fmt::format("process {} has no version {}", config::excerpt(process), number));
 }
 
-process::Versions::Definition StoredVersions::current(const std::string& process) {
+scheduler::VersionChoice StoredVersions::current(const std::string& process) {
   const store::VersionId own = loop_.with_scheduler([&](scheduler::Scheduler& scheduler) {
     return scheduler.definitions().versions.own(process);
   });
   const auto newer = using_store([&] { return process::newer_version(store_, process, own); });
-  if (!newer && own == 0) return nullptr;
-  const auto bound = [&](store::VersionId id) {
-    return loop_.with_scheduler([&](scheduler::Scheduler& scheduler) {
-      if (newer) scheduler.definitions().learn(*newer);
-      return scheduler.definitions().versions.find(process, id);
+  scheduler::VersionChoice choice;
+  const auto settled = [&](scheduler::Scheduler& scheduler) {
+    choice = scheduler.choose_version(process, own, newer);
+    const std::lock_guard lock(mutex_);
+    return std::ranges::all_of(choice.unserved, [&](const scheduler::Unserved& each) {
+      return unserved_.contains(each.version);
     });
   };
-  if (!newer) return bound(own);
-  // A mistake in another node's settings must not make this one refuse work.
-  process::Versions::Definition later = bound(newer->id);
-  return own != 0 && unserved(*later) ? bound(own) : later;
+  if (!loop_.with_scheduler(settled)) loop_.wait(settled, Clock::now() + announcement_patience);
+  for (const scheduler::Unserved& each : choice.unserved) note(process, each);
+  if (choice.version && choice.refusal() == nullptr) {
+    const std::lock_guard lock(mutex_);
+    unserved_.erase(choice.version->version);
+  }
+  return choice;
 }
 
-std::optional<StoredVersions::Unserved> StoredVersions::unserved(
-    const process::ProcessDefinition& version, Duration patience) {
-  std::optional<Unserved> found;
-  const auto served = [&](scheduler::Scheduler& scheduler) {
-    const auto bound = scheduler.definitions().versions.find(version.name, version.version);
-    const process::StepDefinition* step = scheduler.unserved_step(*bound);
-    found.reset();
-    if (step == nullptr) return true;
-    if (step->service && step->on_fault) step = step->on_fault.get();
-    // A handler restarts now and then, which is no reason to turn work away.
-    if (runtime::is_handler_url(step->program)) return true;
-    const auto& missing = scheduler.obstacles().missing_programs();
-    found = {step->name, missing.contains(step->program) ? missing.at(step->program) : ""};
-    return false;
-  };
-  std::unique_lock lock(mutex_);
-  const bool known = unserved_.contains(version.version);
-  lock.unlock();
-  loop_.wait(served, Clock::now() + (known ? Duration() : patience));
-  lock.lock();
-  if (!found) {
-    unserved_.erase(version.version);
-  } else if (unserved_.insert(version.version).second) {
-    log_(LogLevel::warning, fmt::format("no running node can run step {} of process {}, so no new "
-                                        "instance takes the version that has it",
-                                        found->step, version.name));
-  }
+std::optional<scheduler::Unserved> StoredVersions::unserved(
+    const process::ProcessDefinition& version) {
+  std::optional<scheduler::Unserved> found = loop_.with_scheduler(
+      [&](scheduler::Scheduler& scheduler) { return scheduler.unserved(version); });
+  if (found) note(version.name, *found);
   return found;
 }
 
+void StoredVersions::note(const std::string& process, const scheduler::Unserved& unserved) {
+  const std::lock_guard lock(mutex_);
+  if (!unserved_.insert(unserved.version).second) return;
+  log_(LogLevel::warning, fmt::format("no running node can run step {} of process {}, so no new "
+                                      "instance takes the version that has it",
+                                      unserved.step, process));
+}
+
 std::vector<ProcessVersion> StoredVersions::list(const std::string& process) {
-  const process::Versions::Definition latest = current(process);
+  const process::Versions::Definition latest = current(process).version;
   const auto declarations = using_store([&] { return store_.declarations(process); });
   std::vector<ProcessVersion> versions;
   for (const store::Version& stored : using_store([&] { return store_.versions({process}); })) {

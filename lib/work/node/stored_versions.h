@@ -24,29 +24,28 @@ class StoredVersions {
   StoredVersions(EventLoop& loop, store::Store& store, const LogSink& log)
       : loop_(loop), store_(store), log_(log) {}
 
-  /// Returns the row's version, or null if the store has none. The result lasts.
-  const Version* of(const store::Instance& row);
+  /// The versions that the store has been asked for in vain, by process and id.
+  using Misses = std::set<std::pair<std::string, store::VersionId>>;
+  /// Returns the row's version, or null if the store has none. The result lasts. Use one `misses`
+  /// for all rows of a listing, so that the store is asked only once.
+  const Version* of(const store::Instance& row, Misses& misses);
   /// Returns the version with this number, or for zero the one that new instances take. Throws
   /// `ConfigError` if there is none.
   const Version& numbered(const std::string& process, std::int64_t number);
-  /// Returns the version that new instances take, as this node would run it. That is its own while
-  /// nobody can run a later one. Null if no running node has the process.
-  process::Versions::Definition current(const std::string& process);
-  /// A step that no running node can run.
-  struct Unserved {
-    std::string step;
-    std::string missing_program;  ///< Why this node cannot, if it has the step's command.
-  };
-  /// Returns the version's first such step. A peer that has just joined or reloaded may not have
-  /// announced its steps yet, so the first finding takes `patience`.
-  std::optional<Unserved> unserved(const process::ProcessDefinition& version,
-                                   Duration patience = std::chrono::seconds(1));
+  /// Returns the version that new instances take, as this node would run it. A peer that has just
+  /// joined or reloaded may not have announced its steps yet, so this waits up to a second when it
+  /// first finds that nobody can run a version.
+  scheduler::VersionChoice current(const std::string& process);
+  /// Returns the version's first step that no running node can run.
+  std::optional<scheduler::Unserved> unserved(const process::ProcessDefinition& version);
   std::vector<ProcessVersion> list(const std::string& process);
 
  private:
   /// Returns the first of the process's versions that matches, and asks the store if none does.
   const Version* find(const std::string& process,
                       const std::function<bool(const Version&)>& matches);
+  /// Remembers the finding, and logs it if it is new.
+  void note(const std::string& process, const scheduler::Unserved& unserved);
 
   EventLoop& loop_;
   store::Store& store_;

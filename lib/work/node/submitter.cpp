@@ -41,6 +41,16 @@ void refuse_changed_documents(const store::Transaction& transaction,
   throw KeyConflict(text, std::move(items));
 }
 
+/// Work that no node can run would wait for ever, most likely because of a misspelt step.
+[[noreturn]] void refuse_unserved(const std::string& process, const scheduler::Unserved& unserved) {
+  if (!unserved.missing_program.empty()) {
+    throw Unavailable(fmt::format("no running node can run step {} of process {}: {}",
+                                  unserved.step, process, unserved.missing_program));
+  }
+  throw ConfigError(fmt::format("no running node has step {0} of process {1}; set step.{0}.command",
+                                unserved.step, process));
+}
+
 Receipt receipt_of(const store::Outcome& outcome) {
   Receipt receipt{outcome.instance.id, !outcome.applied()};
   if (outcome.purged) receipt.purged = static_cast<InstanceState>(outcome.instance.state);
@@ -68,27 +78,33 @@ store::Transaction Submitter::prepare(std::vector<Submission> submissions) const
   return transaction;
 }
 
-void Submitter::choose_versions(store::Transaction& transaction, TimePoint deadline) {
+std::map<std::string, std::string> Submitter::choose_versions(store::Transaction& transaction,
+                                                              TimePoint deadline) {
   std::map<std::string, process::Versions::Definition> chosen;
+  std::map<std::string, std::string> warnings;
   for (store::Submission& submission : transaction.submissions) {
     store::Instance& row = submission.instance;
     process::Versions::Definition& process = chosen[row.process];
     if (!process) {
-      insist([&] { process = versions_.current(row.process); }, deadline);
+      scheduler::VersionChoice choice;
+      insist([&] { choice = versions_.current(row.process); }, deadline);
+      process = choice.version;
       if (!process)
         throw ConfigError(fmt::format("{} no longer has the process {}", node_, row.process));
-      check_served(*process);
+      if (const scheduler::Unserved* step = choice.refusal()) refuse_unserved(row.process, *step);
+      warnings[row.process] = loop_.with_scheduler(
+          [&](Scheduler& scheduler) { return scheduler.submission_warning(*process); });
     }
     row.version = process->version;
     row.queue = process->queue;
     row.weight = process->weight;
     row.recovery = process->recovery;
   }
+  return warnings;
 }
 
-void Submitter::reserve(const Counts& counts, TimePoint deadline) {
-  bool reserved = false;
-  int full = 0;
+bool Submitter::await_open(const std::function<bool(Scheduler&)>& done, TimePoint deadline) {
+  bool succeeded = false;
   Scheduler::Phase phase{};
   std::string standby;
   std::string shortage;
@@ -103,12 +119,10 @@ void Submitter::reserve(const Counts& counts, TimePoint deadline) {
         if (!shortage.empty()) return true;
         // While a standby is away, each commit that was given up would keep a server's process.
         trouble = scheduler.store_trouble();
-        if (!trouble.empty()) return false;
-        full = scheduler.reserve(counts);
-        return reserved = full == 0;
+        return succeeded = trouble.empty() && done(scheduler);
       },
       deadline);
-  if (reserved) return;
+  if (succeeded) return true;
   if (phase > Scheduler::Phase::open || loop_.ended()) {
     throw Unavailable(fmt::format("{} is stopping, and takes no more work", node_));
   }
@@ -116,20 +130,18 @@ void Submitter::reserve(const Counts& counts, TimePoint deadline) {
   if (!shortage.empty())
     throw Unavailable(fmt::format("{} cannot start steps: {}", node_, shortage));
   if (!trouble.empty()) throw NotTaken("the store is unreachable: " + trouble);
-  if (full == 0) throw NotTaken(fmt::format("{} has not started yet", node_));
-  throw NotTaken(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
+  if (phase == Scheduler::Phase::open) return false;
+  throw NotTaken(fmt::format("{} has not started yet", node_));
 }
 
-/// Work that no node can run would wait for ever, most likely because of a misspelt step.
-void Submitter::check_served(const process::ProcessDefinition& process) {
-  const std::optional<StoredVersions::Unserved> unserved = versions_.unserved(process);
-  if (!unserved) return;
-  if (!unserved->missing_program.empty()) {
-    throw Unavailable(fmt::format("no running node can run step {} of process {}: {}",
-                                  unserved->step, process.name, unserved->missing_program));
-  }
-  throw ConfigError(fmt::format("no running node has step {0} of process {1}; set step.{0}.command",
-                                unserved->step, process.name));
+void Submitter::reserve(const Counts& counts, TimePoint deadline) {
+  int full = 0;
+  const auto reserved = [&](Scheduler& scheduler) {
+    full = scheduler.reserve(counts);
+    return full == 0;
+  };
+  if (!await_open(reserved, deadline))
+    throw NotTaken(fmt::format("queue {0} of {1} is full (QueueDepth.{0})", full, node_));
 }
 
 void Submitter::insist(const std::function<void()>& call, TimePoint deadline) {
@@ -153,9 +165,10 @@ std::vector<Receipt> Submitter::submit(std::vector<Submission> submissions, Time
   }
   if (submissions.empty()) return {};
   store::Transaction transaction = prepare(std::move(submissions));
+  // The node knows its versions only once it has started.
+  await_open([](Scheduler&) { return true; }, deadline);
+  const std::map<std::string, std::string> warnings = choose_versions(transaction, deadline);
   Counts counts;
-  reserve(counts, deadline);  // This waits for the node to start, and so for its versions.
-  choose_versions(transaction, deadline);
   for (const store::Submission& each : transaction.submissions) ++counts.of(each.instance.queue);
   reserve(counts, deadline);
   store::Outcomes outcomes;
@@ -175,6 +188,7 @@ std::vector<Receipt> Submitter::submit(std::vector<Submission> submissions, Time
     store::Outcome& outcome = outcomes.submissions[i];
     receipts.push_back(receipt_of(outcome));
     if (!outcome.applied()) continue;
+    receipts.back().warning = warnings.at(outcome.instance.process);
     rows.push_back(std::move(outcome.instance));
     documents.push_back(transaction.submissions[i].document);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <vector>
 
 #include "covey/node.h"
@@ -23,8 +24,12 @@ class Submitter {
   using Counts = scheduler::PerQueue<std::int64_t>;
 
   store::Transaction prepare(std::vector<Submission> submissions) const;
-  void choose_versions(store::Transaction& transaction, TimePoint deadline);
-  void check_served(const process::ProcessDefinition& process);
+  /// Returns the warning for each process, which is usually empty.
+  std::map<std::string, std::string> choose_versions(store::Transaction& transaction,
+                                                     TimePoint deadline);
+  /// Waits until the node takes work and `done` holds, and returns false if only `done` is lacking
+  /// at the deadline. Throws if the node takes no work.
+  bool await_open(const std::function<bool(scheduler::Scheduler&)>& done, TimePoint deadline);
   void reserve(const Counts& counts, TimePoint deadline);
   /// Repeats the call while the store is unreachable, until the deadline.
   void insist(const std::function<void()>& call, TimePoint deadline);

@@ -11,6 +11,7 @@
 
 #include "covey/step.h"
 #include "runtime/handler_settings.h"
+#include "runtime/node_set.h"
 #include "store/instance.h"
 
 namespace covey::process {
@@ -29,8 +30,8 @@ struct StepDefinition {
   Duration retry_delay = std::chrono::seconds(1);
   std::shared_ptr<const StepDefinition> on_fault;
   bool continue_after_fault = false;
-  std::string mandatory_node;
-  std::string preferred_node;
+  runtime::NodeSet mandatory_nodes;
+  runtime::NodeSet preferred_nodes;
 
   std::string program;  ///< A command's first word, or the name of a handler.
   /// The `command` or `service` key, from which `Catalog::make_service` can make the step again.
@@ -43,6 +44,8 @@ struct StepDefinition {
   // These are set in a definition that `Versions` has made.
   int next = 0;
   StepId id = 0;
+  bool allowed_here = true;    ///< It has no mandatory nodes, or this is one.
+  bool preferred_here = true;  ///< The same for its preferred nodes.
 };
 
 /// A process as a node's settings give it, or one of its versions as this node would run it.
@@ -54,13 +57,14 @@ struct ProcessDefinition {
   store::Recovery recovery = store::Recovery::manual;
   bool save_each_step = true;
   /// For the steps that name no node themselves.
-  std::string mandatory_node;
-  std::string preferred_node;
+  runtime::NodeSet mandatory_nodes;
+  runtime::NodeSet preferred_nodes;
   store::VersionId version = 0;  ///< Set in a definition that `Versions` has made.
 
-  bool can_run(int step, std::string_view node) const;
+  /// Whether this node can run the step. Ask only a definition that `Versions` has made.
+  bool can_run(int step) const;
   /// Whether the step can follow the one before it on the same thread.
-  bool stays(int step, std::string_view node) const;
+  bool stays(int step) const { return can_run(step) && steps[step].preferred_here; }
   bool has(int step) const { return step >= 0 && static_cast<std::size_t>(step) < steps.size(); }
   /// Gives the step the process's nodes, unless it has its own.
   void place(StepDefinition& step) const;

@@ -62,8 +62,8 @@ std::string encode_steps(std::vector<StepDefinition> steps,
       out.set_timeout_ms(std::chrono::ceil<milliseconds>(step->timeout).count());
       out.set_retries(step->retries);
       out.set_retry_delay_ms(std::chrono::ceil<milliseconds>(step->retry_delay).count());
-      out.set_mandatory_node(step->mandatory_node);
-      out.set_preferred_node(step->preferred_node);
+      out.set_mandatory_node(step->mandatory_nodes.text());
+      out.set_preferred_node(step->preferred_nodes.text());
     }
   }
   return records.SerializeAsString();
@@ -137,8 +137,8 @@ StepRecords step_records_of(const store::Version& version) {
          .timeout = milliseconds(step.timeout_ms()),
          .retries = step.retries(),
          .retry_delay = milliseconds(step.retry_delay_ms()),
-         .mandatory_node = step.mandatory_node(),
-         .preferred_node = step.preferred_node(),
+         .mandatory_nodes = runtime::NodeSet(step.mandatory_node()),
+         .preferred_nodes = runtime::NodeSet(step.preferred_node()),
          .command = step.command(),
          .service_name = step.service(),
          .handler = {step.url(), step.url(), step.content_type(), step.ca_file()}});

@@ -59,8 +59,8 @@ class ProcessReader {
     process.save_each_step =
         keys_.choice(prefix + "persistence", "step", {"step", "ends"}) == "step";
 
-    process.mandatory_node = one_name(prefix + "mandatoryNode");
-    process.preferred_node = one_name(prefix + "preferredNode");
+    process.mandatory_nodes = runtime::read_node_set(keys_, prefix + "mandatoryNode");
+    process.preferred_nodes = runtime::read_node_set(keys_, prefix + "preferredNode");
     for (const std::string& step_name : step_names(prefix + "steps"))
       process.place(process.steps.emplace_back(step_with_fault(step_name)));
     return process;
@@ -128,8 +128,7 @@ class ProcessReader {
     keys_.reject(key, fmt::format("{}; did you mean {}?", reason, config::excerpt(meant)));
   }
 
-  /// Reads a single name. A remark or a list is rejected, because instances would wait for ever for
-  /// a node of that name.
+  /// Reads a single step's name, and rejects a remark or a list.
   std::string one_name(const std::string& key) {
     std::string name = keys_.text(key);
     if (std::ranges::any_of(name, config::is_space) || name.find(',') != std::string::npos) {
@@ -165,8 +164,8 @@ class ProcessReader {
     if (step.continue_after_fault && !step.on_fault) {
       keys_.reject(prefix + "continueAfterFault", fmt::format("it needs {}onFault", prefix));
     }
-    step.mandatory_node = one_name(prefix + "mandatoryNode");
-    step.preferred_node = one_name(prefix + "preferredNode");
+    step.mandatory_nodes = runtime::read_node_set(keys_, prefix + "mandatoryNode");
+    step.preferred_nodes = runtime::read_node_set(keys_, prefix + "preferredNode");
     return step;
   }
 

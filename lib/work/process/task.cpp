@@ -75,7 +75,7 @@ void TaskGroup::perform(Task& task) const {
   while (perform_step(task, process.steps[task.step], task.steps_done == 0 ? attempt : 1)) {
     task.step = process.steps[task.step].next;
     if (++task.steps_done >= task.steps_allowed || task.took >= task.time_allowed ||
-        !process.stays(task.step, node_) || *task.cancelled) {
+        !process.stays(task.step) || *task.cancelled) {
       return;
     }
   }

@@ -18,8 +18,8 @@ const StepDefinition* step_named(const ProcessDefinition& process, const std::st
 
 }  // namespace
 
-Versions::Versions(std::string node, std::shared_ptr<const Catalog> catalog)
-    : node_(std::move(node)) {
+Versions::Versions(std::string node, std::string site, std::shared_ptr<const Catalog> catalog)
+    : node_(std::move(node)), site_(std::move(site)) {
   set_catalog(std::move(catalog));
 }
 
@@ -115,10 +115,15 @@ ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const 
   ProcessDefinition process{graph.process,       {}, graph.queue, graph.weight, graph.recovery,
                             graph.save_each_step};
   process.version = id;
+  const auto admits = [&](const runtime::NodeSet& pin) {
+    return pin.empty() || pin.contains(node_, site_);
+  };
   for (const Graph::Node& node : graph.nodes) {
     StepDefinition& step = process.steps.emplace_back(local_step(known, node.step));
     step.next = node.next;
     step.id = step_id(graph.process, node.step, node.on_fault);
+    step.allowed_here = admits(step.mandatory_nodes);
+    step.preferred_here = admits(step.preferred_nodes);
     if (!node.on_fault) continue;
     step.continue_after_fault = node.on_fault->continues;
     step.on_fault =
@@ -165,7 +170,7 @@ const std::vector<StepId>& Versions::runnable_steps() {
   for (const auto& [id, known] : known_) {
     const Definition process = find(known.graph.process, id);
     for (int index = 0; process->has(index); ++index) {
-      if (!process->can_run(index, node_)) continue;
+      if (!process->can_run(index)) continue;
       const StepDefinition& step = process->steps[index];
       // With memory stores, a peer may have a version that leaves this step's faults open.
       ids.insert({step.id, step_id(process->name, step.name, std::nullopt)});
@@ -216,10 +221,17 @@ std::vector<store::Version> versions_to_declare(store::Store& store, const Catal
 
 std::optional<store::Version> newer_version(store::Store& store, const std::string& process,
                                             store::VersionId own) {
+  const std::vector<store::Declaration> declarations = store.declarations(process);
+  if (std::ranges::all_of(declarations, [&](const auto& each) { return each.version == own; }))
+    return std::nullopt;
+  return newer_version(store.versions({process}), declarations, own);
+}
+
+std::optional<store::Version> newer_version(std::vector<store::Version> versions,
+                                            const std::vector<store::Declaration>& declarations,
+                                            store::VersionId own) {
   std::set<store::VersionId> declared{own};
-  for (const store::Declaration& each : store.declarations(process)) declared.insert(each.version);
-  if (declared.size() == 1) return std::nullopt;
-  std::vector<store::Version> versions = store.versions({process});
+  for (const store::Declaration& each : declarations) declared.insert(each.version);
   std::erase_if(versions, [&](const store::Version& each) { return !declared.contains(each.id); });
   if (versions.empty()) return std::nullopt;
   std::ranges::sort(versions, std::greater(), &store::Version::number);

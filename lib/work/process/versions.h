@@ -19,7 +19,7 @@ class Versions {
   /// Why each program that cannot be run here cannot.
   using MissingPrograms = std::map<std::string, std::string>;
 
-  Versions(std::string node, std::shared_ptr<const Catalog> catalog);
+  Versions(std::string node, std::string site, std::shared_ptr<const Catalog> catalog);
 
   /// Takes versions in order of revision, and returns whether one was new. Throws as `graph_of`.
   bool learn(const store::Version& version);
@@ -34,6 +34,7 @@ class Versions {
   store::VersionId own(const std::string& process) const;
   /// The processes of which the store has a later version than the node's own.
   std::vector<std::string> superseded() const;
+  bool knows(store::VersionId id) const { return known_.contains(id); }
   /// These return null if the version is not known. The id zero stands for the process's first.
   const Graph* graph(const std::string& process, store::VersionId id) const;
   Definition find(const std::string& process, store::VersionId id);
@@ -70,6 +71,7 @@ class Versions {
   void unbind();
 
   const std::string node_;
+  const std::string site_;
   std::shared_ptr<const Catalog> catalog_;
   std::map<std::string, store::VersionId> own_;
   MissingPrograms missing_;
@@ -88,6 +90,10 @@ std::vector<store::Version> versions_to_declare(store::Store& store, const Catal
 /// Returns the version that a new instance takes: the latest that a running node's settings give.
 /// `own` is the caller's. Returns nothing if that is the one.
 std::optional<store::Version> newer_version(store::Store& store, const std::string& process,
+                                            store::VersionId own);
+/// The same, from a process's versions and declarations as they have been read.
+std::optional<store::Version> newer_version(std::vector<store::Version> versions,
+                                            const std::vector<store::Declaration>& declarations,
                                             store::VersionId own);
 
 }  // namespace covey::process

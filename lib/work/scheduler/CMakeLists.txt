@@ -1,1 +1,1 @@
-covey_module(scheduler USES covey_process covey_runtime LINKS covey_proto_work)
+covey_module(scheduler USES covey_process covey_runtime covey_throttling LINKS covey_proto_work)

@@ -13,10 +13,11 @@ constexpr Duration version_read_interval = std::chrono::seconds(1);
 constexpr Duration version_retry_pause = std::chrono::milliseconds(100);
 
 /// Returns a warning if new instances of the process would not run as this node's settings say.
-std::optional<std::string> disagreement(store::Store& store, const ProcessDefinition& process,
-                                        const std::string& node) {
+std::optional<std::string> disagreement(std::vector<store::Version> versions,
+                                        const std::vector<store::Declaration>& declarations,
+                                        const ProcessDefinition& process, const std::string& node) {
   const store::Version own = process::version_of(process, node);
-  const auto newer = process::newer_version(store, process.name, own.id);
+  const auto newer = process::newer_version(std::move(versions), declarations, own.id);
   if (!newer || process::graph_of(*newer).covers(process::graph_of(own))) return std::nullopt;
   return fmt::format(
       "new instances of {0} take its version {1} if the running nodes have its steps, though this "
@@ -24,17 +25,11 @@ std::optional<std::string> disagreement(store::Store& store, const ProcessDefini
       process.name, newer->number);
 }
 
-void add_undeclared(store::Store& store, const std::string& process,
-                    std::set<store::VersionId>& ids) {
-  for (const store::Version& version : store.versions({process})) ids.insert(version.id);
-  for (const store::Declaration& each : store.declarations(process)) ids.erase(each.version);
-}
-
 }  // namespace
 
 Definitions::Definitions(const Settings& settings, Catalog catalog,
                          const runtime::LeaseKeeper& lease, Host& host, runtime::Action changed)
-    : versions(settings.node, std::make_shared<const Catalog>(std::move(catalog))),
+    : versions(settings.node, settings.site, std::make_shared<const Catalog>(std::move(catalog))),
       settings_(settings),
       lease_(lease),
       host_(host),
@@ -89,8 +84,12 @@ void Definitions::read() {
        node = settings_.node](store::Store& store) {
         reading->versions = store.versions(filter);
         for (const std::string& name : superseded) {
-          add_undeclared(store, name, reading->abandoned);
-          if (auto warning = disagreement(store, catalog->at(name), node))
+          std::vector<store::Version> stored = store.versions({name});
+          const std::vector<store::Declaration> declarations = store.declarations(name);
+          for (const store::Version& version : stored) reading->abandoned.insert(version.id);
+          for (const store::Declaration& each : declarations)
+            reading->abandoned.erase(each.version);
+          if (auto warning = disagreement(std::move(stored), declarations, catalog->at(name), node))
             reading->warnings.push_back(std::move(*warning));
         }
       },
@@ -127,8 +126,12 @@ void Definitions::learn(const store::Version& version) {
 
 process::Versions::Definition Definitions::find(const store::Instance& row) {
   process::Versions::Definition found = versions.find(row.process, row.version);
-  if (!found && row.version != 0) wanted_.insert(row.version);
+  if (!found) want(row.version);
   return found;
+}
+
+void Definitions::want(store::VersionId id) {
+  if (id != 0 && !versions.knows(id)) wanted_.insert(id);
 }
 
 }  // namespace covey::scheduler

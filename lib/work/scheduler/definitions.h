@@ -29,6 +29,8 @@ class Definitions {
 
   /// Returns the row's version. If it is not known yet, this returns null and asks the store.
   process::Versions::Definition find(const store::Instance& row);
+  /// Asks the store for the version, unless it is known.
+  void want(store::VersionId id);
   void learn(const store::Version& version);
   /// Whether the store has been asked for every version that `find` has missed.
   bool idle() const { return wanted_.empty(); }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "scheduler/explanations.h"
+
 namespace covey::scheduler {
 namespace {
 
@@ -23,6 +25,7 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
       definitions_(settings_, std::move(catalog), lease, host,
                    [this] {
                      redefined_ = true;
+                     pins_ = pins_of(*definitions_.versions.catalog());
                      obstacles_.watch(definitions_.versions.programs());
                    }),
       obstacles_(host,
@@ -31,11 +34,13 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
                    definitions_.versions.set_missing_programs(obstacles_.missing_programs());
                  }),
       pauses_(host, [this](int queue, bool paused) { pause(queue, paused); }),
+      windows_(settings_, host),
+      policy_faults_(host),
       table_(settings_, host),
       peers_(settings_),
       backlog_(settings_, table_, host),
-      dispatcher_(settings_, table_, obstacles_, host),
-      sender_(settings_, table_, peers_, host),
+      dispatcher_(settings_, table_, obstacles_, policy_faults_, host),
+      sender_(settings_, table_, peers_, policy_faults_, host),
       receiver_(settings_, table_, definitions_.versions, host),
       takeovers_(settings_, lease, table_, host, [this] { backlog_.rescan(); }),
       purger_(settings_, host) {
@@ -88,6 +93,7 @@ void Scheduler::tick() {
     pauses_.tick();
   }
   obstacles_.tick();
+  if (windows_.update()) next_announcement_ = next_reschedule_ = {};
   if (phase_ == Phase::open) purger_.tick();
   report_store_trouble();
   report_stranded();
@@ -100,8 +106,11 @@ void Scheduler::tick() {
   if (phase_ >= Phase::open && host_.now() >= next_audit_) audit();
 }
 
-bool Scheduler::keeps(int queue) const {
-  return state() == NodeState::active && !settings_.queues.of(queue).paused;
+Move Scheduler::move_from(int queue, bool can_run, Move if_kept) const {
+  const bool starts = can_run && !settings_.queues.of(queue).stopped() && !throttled_;
+  if (!starts && phase_ == Phase::draining && !settings_.store_outlives_node)
+    return Move::before_loss;
+  return starts && state() == NodeState::active ? if_kept : Move::away;
 }
 
 bool Scheduler::may_start() const {
@@ -141,7 +150,7 @@ void Scheduler::place_arrivals() {
       table_.commit_and_release(*instance, std::move(change));
     } else if (peers_.empty() || !store_trouble().empty() ||
                !sender_.consider(*instance, own_position(row.queue),
-                                 keeps(row.queue) ? if_kept : Move::away)) {
+                                 move_from(row.queue, instance->can_run(), if_kept))) {
       table_.enqueue(*instance);
     }
   }
@@ -161,15 +170,16 @@ void Scheduler::reschedule() {
         limits.rescheduling && (interval ? now - balanced_at_.of(queue) >= *interval : regular);
     if (balances) balanced_at_.of(queue) = now;
     if (!can_move || !(regular || balances)) continue;
-    const Move if_kept = balances ? Move::for_load : Move::for_preference;
-    reconsider(queue, keeps(queue) ? if_kept : Move::away);
+    reconsider(queue, balances ? Move::for_load : Move::for_preference);
   }
 }
 
-void Scheduler::reconsider(int queue, Move move) {
+void Scheduler::reconsider(int queue, Move if_kept) {
   const QueuePosition own = own_position(queue);
-  table_.take_stranded(
-      queue, [&](LocalInstance& instance) { return sender_.consider(instance, own, move); });
+  table_.take_stranded(queue, [&](LocalInstance& instance) {
+    return sender_.consider(instance, own, move_from(queue, false, if_kept));
+  });
+  const Move move = move_from(queue, true, if_kept);
   table_.queues.take_from_back(
       queue,
       [&](LocalInstance& instance, QueuePosition left) {
@@ -203,13 +213,15 @@ void Scheduler::pass_on_delayed() {
   if (phase_ != Phase::draining || settings_.store_outlives_node) return;
   table_.take_delayed([&](LocalInstance& instance) {
     rebind(instance);
-    return sender_.consider(instance, {}, Move::away);
+    return sender_.consider(instance, {}, Move::before_loss);
   });
 }
 
 bool Scheduler::may_have_unread_work() const {
   for (int queue = 1; queue <= queue_count; ++queue) {
-    if (backlog_.incomplete(queue) && !settings_.queues.of(queue).paused) return true;
+    // The rest of a paused or closed queue is worth reading only while peers take all that is read.
+    const bool stuck = settings_.queues.of(queue).stopped() && table_.held(queue) > 0;
+    if (backlog_.incomplete(queue) && !stuck) return true;
   }
   return !takeovers_.idle() || !definitions_.idle() || redefined_ ||
          (obstacles_.resting() && !table_.queues.empty());
@@ -260,20 +272,6 @@ void Scheduler::report_store_trouble() {
             fmt::format("the store is unreachable, so nothing new starts: {}", trouble));
 }
 
-int Scheduler::reserve(const PerQueue<std::int64_t>& counts) {
-  for (int queue = 1; queue <= queue_count; ++queue) {
-    const std::int64_t used = depth(queue) + reserved_.of(queue);
-    const bool fits = used == 0 || used + counts.of(queue) <= settings_.queues.of(queue).depth;
-    if (counts.of(queue) > 0 && !fits) return queue;
-  }
-  std::ranges::transform(reserved_, counts, reserved_.begin(), std::plus());
-  return 0;
-}
-
-void Scheduler::unreserve(const PerQueue<std::int64_t>& counts) {
-  std::ranges::transform(reserved_, counts, reserved_.begin(), std::minus());
-}
-
 void Scheduler::stored(std::vector<store::Instance> rows, std::vector<Bytes> documents) {
   for (std::size_t i = 0; i < rows.size(); ++i) {
     backlog_.add(std::move(rows[i]),
@@ -311,10 +309,13 @@ void Scheduler::retune(const Settings& settings) {
   settings_.reschedule_interval = settings.reschedule_interval;
   settings_.switch_interval = settings.switch_interval;
   for (int queue = 1; queue <= queue_count; ++queue) {
-    const bool paused = settings_.queues.of(queue).paused;
-    settings_.queues.of(queue) = settings.queues.of(queue);
-    settings_.queues.of(queue).paused = paused;
+    QueueSettings& own = settings_.queues.of(queue);
+    const QueueSettings before = std::exchange(own, settings.queues.of(queue));
+    own.paused = before.paused;
+    own.closed = before.closed;
   }
+  windows_.changed();
+  windows_.update();
   next_announcement_ = next_reschedule_ = {};
 }
 
@@ -347,6 +348,7 @@ void Scheduler::on_announcement(const std::string& from, std::string_view data) 
               from, report->by_weight));
     }
   }
+  for (const store::VersionId id : report->stranded_versions) definitions_.want(id);
   peers_.announced(from, std::move(*report), host_.now());
 }
 

@@ -11,11 +11,31 @@
 #include "scheduler/distribution/handoff.h"
 #include "scheduler/queues/backlog_scanner.h"
 #include "scheduler/queues/pauses.h"
+#include "scheduler/queues/queue_windows.h"
 #include "scheduler/queues/step_dispatcher.h"
 #include "scheduler/recovery/purger.h"
 #include "scheduler/recovery/takeovers.h"
 
 namespace covey::scheduler {
+
+/// A step that no running node can run.
+struct Unserved {
+  store::VersionId version = 0;
+  std::string step;
+  std::string missing_program;  ///< Why this node cannot, if it has the step's command.
+};
+
+struct VersionChoice {
+  process::Versions::Definition version;  ///< Null if no running node has the process.
+  /// For each version that was looked at and that cannot run, its first such step.
+  std::vector<Unserved> unserved;
+
+  /// The step for which even the chosen version cannot run, or null.
+  const Unserved* refusal() const {
+    const bool own = version && !unserved.empty() && unserved.back().version == version->version;
+    return own ? &unserved.back() : nullptr;
+  }
+};
 
 /// One node's scheduler, as a state machine with no thread, clock or socket of its own. Its host
 /// feeds it events and calls `advance` after them, and at least every `tick_interval`.
@@ -78,23 +98,35 @@ class Scheduler {
   bool throttled() const { return throttled_.has_value(); }
   /// It drains, and has nothing left to finish or to hand over. The lease may then be released.
   bool drained() const;
-  /// Returns the first step of the process that no node in view can run, or null. Steps with
-  /// another node as their `mandatoryNode` are not checked.
-  const StepDefinition* unserved_step(const ProcessDefinition& process) const;
+  /// Returns the first step of the process that no node in view can run. Steps that are pinned to
+  /// other nodes are not checked, since they are meant to wait for those.
+  std::optional<Unserved> unserved(const ProcessDefinition& process) const;
+  /// Returns the version that a new instance takes. That is `newer`, from `process::newer_version`,
+  /// unless nobody can run it and the node has its `own`.
+  VersionChoice choose_version(const std::string& process, store::VersionId own,
+                               const std::optional<store::Version>& newer);
+  /// What a submitter should know of the process's pins and queue, or empty.
+  std::string submission_warning(const ProcessDefinition& process);
+  /// For each row, why no node can start it now. Empty for those that wait only for a thread, or
+  /// not at all.
+  std::vector<std::string> why_waiting(const std::vector<store::Instance>& rows);
   const Obstacles& obstacles() const { return obstacles_; }
   Definitions& definitions() { return definitions_; }
-  ClusterStatus status() const;
+  ClusterStatus status();
   const Counters& counters() const { return table_.counters; }
   const Settings& settings() const { return settings_; }
   std::size_t instances_in_memory() const { return table_.size(); }
 
  private:
-  bool keeps(int queue) const;
+  /// Why an instance of this queue may be handed off. `if_kept` applies if it could start here.
+  Move move_from(int queue, bool can_run, Move if_kept) const;
   void on_terminated(const Terminated& terminated);
   QueueLoad queue_load(int queue) const;
   std::int64_t weight() const;
   std::int64_t stranded() const;
-  std::string stranded_warning() const;
+  std::string stranded_warning();
+  /// This node, with `own` as its load, and then its peers.
+  std::vector<Member> members(const Load& own);
   QueuePosition own_position(int queue) const;
   Load load() const;
   void tick();
@@ -104,7 +136,7 @@ class Scheduler {
   void place_arrivals();
   void report_stranded();
   void reschedule();
-  void reconsider(int queue, Move move);
+  void reconsider(int queue, Move if_kept);
   void audit();
   void announce_if_due();
   void report_store_trouble();
@@ -118,6 +150,8 @@ class Scheduler {
   Definitions definitions_;
   Obstacles obstacles_;
   Pauses pauses_;
+  QueueWindows windows_;
+  PolicyFaults policy_faults_;
   InstanceTable table_;
   Peers peers_;
   BacklogScanner backlog_;
@@ -131,6 +165,7 @@ class Scheduler {
   bool was_drained_ = false;  ///< If set, only its agents have kept the node running since.
   bool redefined_ = false;    ///< The queued instances may have other definitions now.
   std::optional<std::string> throttled_;
+  std::vector<Pin> pins_;  ///< Those of the catalog in force.
   PerQueue<std::int64_t> reserved_;
   std::uint64_t sequence_ = 0;
   Load announced_;

@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
+#include "scheduler/explanations.h"
 #include "scheduler/scheduler.h"
 
 namespace covey::scheduler {
@@ -58,7 +60,10 @@ Load Scheduler::load() const {
       load.reason = "steps cannot be started: " + obstacles_.shortage();
     if (!store_trouble().empty()) load.reason = "the store is unreachable: " + store_trouble();
   }
-  for (int queue = 1; queue <= queue_count; ++queue) load.queues.of(queue) = queue_load(queue);
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    load.queues.of(queue) = queue_load(queue);
+    load.queues.of(queue).closed = settings_.queues.of(queue).closed;
+  }
   return load;
 }
 
@@ -78,6 +83,8 @@ void Scheduler::announce_if_due() {
   if (regular) {
     current.runnable_steps = definitions_.versions.runnable_steps();
     current.handed_to = table_.counters.handed_to;
+    current.pins = pins_;
+    if (!settings_.store_outlives_node) current.stranded_versions = table_.stranded_versions();
     next_announcement_ = now + settings_.announce_interval;
   }
   host_.announce(encode(current));
@@ -86,17 +93,31 @@ void Scheduler::announce_if_due() {
   answered_.reset();
 }
 
-const StepDefinition* Scheduler::unserved_step(const ProcessDefinition& process) const {
-  for (int index = 0; process.has(index); ++index) {
-    const StepDefinition& step = process.steps[index];
-    const bool meant_for_another =
-        !step.mandatory_node.empty() && step.mandatory_node != settings_.node;
-    if (!process.can_run(index, settings_.node) && !meant_for_another &&
-        !peers_.anyone_can(step.id)) {
-      return &step;
+std::vector<Member> Scheduler::members(const Load& own) {
+  std::vector<Member> all{{settings_.node, own, definitions_.versions.runnable_steps(), pins_}};
+  std::ranges::copy(peers_.members(), std::back_inserter(all));
+  return all;
+}
+
+std::vector<std::string> Scheduler::why_waiting(const std::vector<store::Instance>& rows) {
+  const Load own = load();
+  const std::vector<Member> all = members(own);
+  std::map<std::tuple<const ProcessDefinition*, int, int, std::string_view>, std::string> known;
+  std::vector<std::string> reasons(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const store::Instance& row = rows[i];
+    if (row.state != store::State::waiting) continue;
+    const auto version = definitions_.versions.find(row.process, row.version);
+    const int step = process::decode_position(row.position).step;
+    if (!version || !version->has(step)) continue;
+    const auto [reason, added] = known.try_emplace({version.get(), step, row.queue, row.owner});
+    if (added) {
+      reason->second =
+          scheduler::why_waiting(*version, version->steps[step], row.queue, row.owner, all);
     }
+    reasons[i] = reason->second;
   }
-  return nullptr;
+  return reasons;
 }
 
 std::int64_t Scheduler::stranded() const {
@@ -105,24 +126,29 @@ std::int64_t Scheduler::stranded() const {
   return count;
 }
 
-std::string Scheduler::stranded_warning() const {
+std::string Scheduler::stranded_warning() {
   int queue = 1;
   while (table_.stranded(queue) == 0) ++queue;
   const LocalInstance& first = table_.first_stranded(queue);
   const bool named = first.process && first.process->has(first.step);
-  return fmt::format("{} instances wait for a node that can run their next step, such as {} of {}",
-                     stranded(), named ? first.process->steps[first.step].name : "one",
-                     first.row.process);
+  const std::string why = named && !first.process->steps[first.step].mandatory_nodes.empty()
+                              ? why_waiting({first.row}).front()
+                              : "";
+  return fmt::format(
+      "{} instances wait for a node that can run their next step, such as {} of {}{}", stranded(),
+      named ? first.process->steps[first.step].name : "one", first.row.process,
+      why.empty() ? "" : ": " + why);
 }
 
-ClusterStatus Scheduler::status() const {
+ClusterStatus Scheduler::status() {
   ClusterStatus status{settings_.node, {}, peers_.describe(host_.now())};
   for (const NodeStatus& peer : status.nodes) {
     if (peer.by_weight == settings_.by_weight) continue;
     status.warnings.push_back(
         fmt::format("{} has DistributionOnWeight={}, unlike this node", peer.name, peer.by_weight));
   }
-  status.nodes.push_back(describe(settings_.node, load()));
+  const Load own = load();
+  status.nodes.push_back(describe(settings_.node, own));
   status.nodes.back().handed_to = table_.counters.handed_to;
   std::ranges::sort(status.nodes, {}, &NodeStatus::name);
 
@@ -132,6 +158,11 @@ ClusterStatus Scheduler::status() const {
   for (const auto& [program, cause] : obstacles_.missing_programs())
     status.warnings.push_back(cause);
   if (!table_.declined.empty()) status.warnings.push_back(table_.declined.warning());
+  // A node that is still starting has not heard of its peers.
+  if (phase_ >= Phase::open)
+    std::ranges::move(pin_warnings(members(own)), std::back_inserter(status.warnings));
+  if (std::string fault = policy_faults_.warning(); !fault.empty())
+    status.warnings.push_back(std::move(fault));
   if (stranded() > 0) status.warnings.push_back(stranded_warning());
   const Counters& counts = table_.counters;
   status.counters = {{"started", counts.started},
@@ -145,6 +176,7 @@ ClusterStatus Scheduler::status() const {
                      {"offers_refused", counts.offers_refused},
                      {"offers_timed_out", counts.offers_timed_out},
                      {"taken_over", counts.taken_over},
+                     {"policy_faults", policy_faults_.count()},
                      {"malformed_messages", counts.malformed}};
   status.stranded = stranded();
   status.in_memory = table_.size();

@@ -12,6 +12,7 @@
 #include "process/definition.h"
 #include "runtime/host.h"
 #include "store/cluster_settings.h"
+#include "throttling/settings.h"
 
 namespace covey::scheduler {
 
@@ -32,6 +33,14 @@ class PerQueue : public std::array<T, queue_count> {
   const T& of(int queue) const { return this->at(queue - 1); }
 };
 
+/// Describes a queue that is outside its time windows.
+struct Closure {
+  std::string reason;         ///< Such as `closed until Monday 22:00`.
+  store::WallTime opens = 0;  ///< Zero for never.
+
+  bool operator==(const Closure&) const = default;
+};
+
 struct QueueSettings {
   int allocation = 10;
   int min_threads = 0;
@@ -45,7 +54,13 @@ struct QueueSettings {
   std::optional<Duration> reschedule_interval;  ///< If absent, the node's applies.
   bool steals_threads = false;
   bool allows_stealing = true;
+  std::optional<throttling::WindowSettings> windows;
+
+  // The scheduler sets these while it runs.
   bool paused = false;
+  std::optional<Closure> closed;
+
+  bool stopped() const { return paused || closed; }
 };
 
 /// docs/node-settings.md explains the keys behind these fields. The defaults are defined here.

@@ -82,12 +82,10 @@ void Cluster::install_views() {
 
 std::vector<InstanceId> Cluster::submit(Node& node, const std::string& process, Duration step_time,
                                         int count) {
-  scheduler::Definitions& definitions = node.scheduler.definitions();
-  const store::VersionId own = definitions.versions.own(process);
+  const store::VersionId own = node.scheduler.definitions().versions.own(process);
   const std::optional<store::Version> newer = process::newer_version(*node.store, process, own);
-  if (newer) definitions.learn(*newer);
   const process::ProcessDefinition definition =
-      *definitions.versions.find(process, newer ? newer->id : own);
+      *node.scheduler.choose_version(process, own, newer).version;
   const Bytes document(std::to_string(step_time / std::chrono::microseconds(1)));
   const store::Instance row{.process = process,
                             .owner = node.name(),
@@ -101,6 +99,7 @@ std::vector<InstanceId> Cluster::submit(Node& node, const std::string& process, 
   std::vector<store::Instance> rows;
   for (store::Outcome& outcome : node.store->commit(transaction).submissions) {
     Record& record = records[ids.emplace_back(outcome.instance.id)] = {time.now()};
+    record.queue = definition.queue;
     for (const process::StepDefinition& step : definition.steps) record.steps.push_back(step.name);
     rows.push_back(std::move(outcome.instance));
   }

@@ -18,10 +18,12 @@ struct Record {
     std::string step;
     TimePoint time;
     int attempt = 1;
+    const Node* by = nullptr;  ///< Tells the runs of one node apart.
   };
   TimePoint submitted;
   std::vector<Start> starts;
   std::vector<std::string> steps;  ///< Those of its process when it was submitted.
+  int queue = 0;
 };
 
 /// A process whose steps pass their document on.
@@ -66,6 +68,9 @@ class Cluster {
 
   Timeline time;
   scheduler::Settings settings;
+  /// If set, it gives each node's site by its name, in place of the one in `settings`.
+  std::function<std::string(const std::string& node)> site_of;
+  Duration wall_clock_offset{};  ///< Added to `time` for every node's wall clock.
   process::Catalog catalog{{"work", plain_process("work")}};
   /// Written in C++. A job's data is its time in microseconds.
   std::vector<agents::AgentSettings> agents;

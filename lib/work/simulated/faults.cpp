@@ -21,6 +21,7 @@ enum class Kind {
   freeze,
   cut_off,
   throttle,
+  closed_queue,
   shortage,
   slow,
   broker,
@@ -62,6 +63,8 @@ void WorkFaults::inject() {
     case Kind::throttle:
       node.scheduler.set_throttled("simulated");
       return later(&node, "is throttled", [&node] { node.scheduler.set_throttled({}); });
+    case Kind::closed_queue:
+      return close_queue(node);
     case Kind::shortage:
       node.short_of_descriptors = true;
       return later(&node, "is out of descriptors", [&node] { node.short_of_descriptors = false; });
@@ -106,6 +109,21 @@ void WorkFaults::upset_broker() {
     time_.note("the broker is back");
     cluster_.broker->set_up(true);
     --active_;
+  });
+}
+
+/// A run is shorter than a window's minute, so the windows are changed rather than waited for.
+void WorkFaults::close_queue(Node& node) {
+  const int queue = 3 + static_cast<int>(time_.below(2));
+  ClosedQueue& closed = closed_queues.emplace_back(ClosedQueue{&node, queue, time_.now()});
+  const scheduler::Settings open = node.scheduler.settings();
+  scheduler::Settings settings = open;
+  settings.queues.of(queue).windows =
+      throttling::WindowSettings{.refuse = "Mon-Sun", .zone = "UTC"};
+  node.scheduler.retune(settings);
+  later(&node, fmt::format("has queue {} closed", queue), [this, &node, &closed, open] {
+    closed.until = time_.now();
+    node.scheduler.retune(open);
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <set>
 #include <string>
 
@@ -7,9 +8,9 @@
 
 namespace covey::sim {
 
-/// Does to a cluster what the seed chooses: kills, drains, freezes, network cuts, throttling, slow
-/// nodes, a lack of descriptors, lost messages, and outages of the store. Every fault but a kill
-/// ends by itself.
+/// Does to a cluster what the seed chooses: kills, drains, freezes, network cuts, throttling,
+/// closed queues, slow nodes, a lack of descriptors, lost messages, and outages of the store. Every
+/// fault but a kill ends by itself.
 class WorkFaults {
  public:
   /// Starts the faults that last for the whole run.
@@ -25,11 +26,19 @@ class WorkFaults {
 
   /// The nodes that ended without draining.
   std::set<const Node*> killed;
+  struct ClosedQueue {
+    const Node* node = nullptr;
+    int queue = 0;
+    TimePoint from;
+    TimePoint until = TimePoint::max();
+  };
+  std::list<ClosedQueue> closed_queues;
 
  private:
   /// Runs `undo` after a time that the seed chooses.
   void later(Node* node, const std::string& what, runtime::Action undo);
   void upset_broker();
+  void close_queue(Node& node);
   void kill(Node& node);
   void freeze(Node& node);
   void cut_off(Node& node);

@@ -34,6 +34,7 @@ node::StateMachines::Options Node::machine_options() {
       timed_catalog(),
       {cluster_.agents, "memory", "simulated", cluster_.settings.store_outlives_node}};
   options.scheduler.node = name_;
+  if (cluster_.site_of) options.scheduler.site = cluster_.site_of(name_);
   options.agents.broker =
       cluster_.broker->client(process, [this](Duration time) { work_time_ += time; });
   for (agents::AgentSettings& agent : options.agents.agents) time_jobs(agent);
@@ -59,7 +60,7 @@ void Node::time_step(process::StepDefinition& step) {
   step.service = [this, service = step.service](const StepContext& context) {
     if (short_of_descriptors) throw runtime::EnvironmentFault("too many open files");
     cluster_.records[context.instance].starts.push_back(
-        {name_, std::string(context.step), now(), context.attempt});
+        {name_, std::string(context.step), now(), context.attempt, this});
     spend(context.document.view());
     return service(context);
   };
@@ -141,7 +142,7 @@ TimePoint Node::now() const {
 }
 
 store::WallTime Node::wall_time() const {
-  return now().time_since_epoch() / std::chrono::milliseconds(1);
+  return (now().time_since_epoch() + cluster_.wall_clock_offset) / std::chrono::milliseconds(1);
 }
 
 std::int64_t Node::random() {

@@ -20,8 +20,9 @@ std::ptrdiff_t count_events(const std::vector<store::Event>& history, const std:
 
 }  // namespace
 
-WorkPromises::WorkPromises(Cluster& cluster, const Workload& workload)
-    : cluster_(cluster), workload_(workload) {
+WorkPromises::WorkPromises(Cluster& cluster, const Workload& workload,
+                           const WorkPlacement& placement)
+    : cluster_(cluster), workload_(workload), placement_(placement) {
   cluster.database.on_commit = [this](const auto& transaction, const auto& outcomes) {
     check_commit(transaction, outcomes);
   };
@@ -102,7 +103,10 @@ void WorkPromises::check_end(const WorkFaults* faults) {
     if (!node.scheduler.failure().empty()) fail(node.name() + ": " + node.scheduler.failure());
     if (node.scheduler.counters().malformed > 0) fail(node.name() + " got a malformed message");
   }
-  for (const auto& [id, record] : cluster_.records) check_instance(id, faults);
+  for (const auto& [id, record] : cluster_.records) {
+    check_instance(id, faults);
+    check_places(id, record, faults);
+  }
   const store::AgentReply reply = cluster_.joined().front()->store->ask_agent(
       Workload::agent, {store::AgentRequest::Kind::list_letters, "", all_letters});
   check_pass(workload_.tickets.rbegin()->second, reply.letters);
@@ -138,6 +142,21 @@ void WorkPromises::check_instance(InstanceId id, const WorkFaults* faults) {
     excused = excused || faults->killed.contains(&*node) || node->stopped_with_warning;
   }
   if (!excused) fail(fmt::format("instance {} was lost in silence", id));
+}
+
+/// No step runs outside its mandatory pin, or in a queue that has been closed since before its
+/// instance was submitted. An earlier instance may have been given its thread just in time.
+void WorkPromises::check_places(InstanceId id, const Record& record, const WorkFaults* faults) {
+  for (const Record::Start& start : record.starts) {
+    if (!placement_.allows(start.step, start.node))
+      fail(fmt::format("instance {} ran {} on {}, outside its pin", id, start.step, start.node));
+    if (faults == nullptr) continue;
+    for (const WorkFaults::ClosedQueue& closed : faults->closed_queues) {
+      if (closed.node == start.by && closed.queue == record.queue &&
+          closed.from < record.submitted && start.time < closed.until)
+        fail(fmt::format("instance {} ran in a closed queue of {}", id, start.node));
+    }
+  }
 }
 
 /// A termination stands, and a result is made by each step of the instance's first version once, in

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "simulated_work/faults.h"
+#include "simulated_work/placement.h"
 #include "simulated_work/workload.h"
 
 namespace covey::sim {
@@ -12,7 +13,7 @@ namespace covey::sim {
 class WorkPromises {
  public:
   /// Starts to watch the shared store's writes.
-  WorkPromises(Cluster& cluster, const Workload& workload);
+  WorkPromises(Cluster& cluster, const Workload& workload, const WorkPlacement& placement);
 
   /// What has not yet come to rest, or empty.
   std::string unsettled();
@@ -27,11 +28,13 @@ class WorkPromises {
   void check_agent_write(const store::AgentRow& before, store::AgentTables& tables);
   void check_pass(TimePoint asked, const std::vector<store::LetterRow>& letters);
   void check_instance(InstanceId id, const WorkFaults* faults);
+  void check_places(InstanceId id, const Record& record, const WorkFaults* faults);
   void check_result(store::Store& store, const store::Instance& row);
   void check_starts(const store::Instance& row, const std::vector<store::Event>& history);
 
   Cluster& cluster_;
   const Workload& workload_;
+  const WorkPlacement& placement_;
   std::string failure_;
 };
 

@@ -20,7 +20,8 @@ class WorkRun {
   WorkRun(std::uint64_t seed, const SeedOptions& options)
       : cluster_(seed),
         workload_(cluster_, cluster_.time.chance(0.7)),
-        promises_(cluster_, workload_),
+        placement_(cluster_),
+        promises_(cluster_, workload_, placement_),
         node_count_(
             static_cast<int>(options.members != 0 ? options.members : 1 + cluster_.time.below(4))) {
     cluster_.time.set_trace_sink(options.trace);
@@ -63,6 +64,7 @@ class WorkRun {
     if (!cluster_.run_until(faults_ended, settling_limit)) {
       return promises_.fail("a node did not finish its drain");
     }
+    placement_.revive_pins();
     if (!settle()) return;
     if (!cluster_.run_until([this] { return workload_.trigger(*cluster_.joined().front()); }, 5s)) {
       return promises_.fail("the agent could not be triggered");
@@ -84,6 +86,7 @@ class WorkRun {
 
   Cluster cluster_;
   Workload workload_;
+  WorkPlacement placement_;
   WorkPromises promises_;
   const int node_count_;
   std::optional<WorkFaults> faults_;

@@ -51,7 +51,7 @@ void Workload::define_process(const std::string& name, store::Recovery recovery)
   definition.save_each_step = time_.chance(0.8);
   for (process::StepDefinition& step : definition.steps) {
     step.in_process = time_.chance(0.5);
-    if (time_.chance(0.2)) step.preferred_node = "n2";
+    if (time_.chance(0.2)) step.preferred_nodes = runtime::NodeSet("n2");
     step.retries = time_.chance(0.2) ? 1 : 0;
     step.retry_delay = time_.up_to(500ms);
     step.service = [fails_once = step.retries > 0](const StepContext& context) {

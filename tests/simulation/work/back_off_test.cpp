@@ -27,7 +27,7 @@ struct BackOff : Scene {
 
 TEST_CASE_FIXTURE(BackOff, "without a shared store, a draining peer returns what backs off") {
   settings.store_outlives_node = false;
-  step.preferred_node = "n2";
+  step.preferred_nodes = runtime::NodeSet("n2");
   start(2);
   const InstanceId id = send("n1", 1, 1s).front();
   SUBCASE("already") {

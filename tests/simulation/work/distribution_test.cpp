@@ -68,9 +68,9 @@ TEST_CASE("by weight, 44 against 30 is 32% and moves the next process") {
   scene.define("heavy").weight = 8;
   scene.define("light").weight = 2;
   scene.define("other");
-  scene.catalog["heavy"].steps[0].mandatory_node = "n1";
-  scene.catalog["light"].steps[0].mandatory_node = "n1";
-  scene.catalog["other"].steps[0].mandatory_node = "n2";
+  scene.catalog["heavy"].steps[0].mandatory_nodes = runtime::NodeSet("n1");
+  scene.catalog["light"].steps[0].mandatory_nodes = runtime::NodeSet("n1");
+  scene.catalog["other"].steps[0].mandatory_nodes = runtime::NodeSet("n2");
   scene.start(2);
   scene.send("n1", 4, 10s, "heavy");
   scene.send("n1", 6, 10s, "light");
@@ -170,7 +170,7 @@ TEST_CASE("a step runs on its mandatory node, and waits for it") {
   SUBCASE("with a store each") {
     scene.settings.store_outlives_node = false;
   }
-  scene.define("pinned", 3).steps[1].mandatory_node = "edge";
+  scene.define("pinned", 3).steps[1].mandatory_nodes = runtime::NodeSet("edge");
   scene.start(2);
   scene.send("n1", 20, 100ms, "pinned");
   scene.time.run_for(10s);
@@ -182,7 +182,7 @@ TEST_CASE("a step runs on its mandatory node, and waits for it") {
 
 TEST_CASE("a preferred node gets the work while it is there") {
   Scene scene;
-  scene.catalog["work"].steps[0].preferred_node = "n2";
+  scene.catalog["work"].steps[0].preferred_nodes = runtime::NodeSet("n2");
   scene.start(2);
   scene.send("n1", 20, 100ms);
   scene.finish();

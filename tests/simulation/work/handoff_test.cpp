@@ -150,7 +150,7 @@ TEST_CASE("a start that its node hears of after a takeover does not run") {
 TEST_CASE("without a shared store, a peer's late reports do not undo a termination") {
   Scene scene;
   scene.settings.store_outlives_node = false;
-  scene.define("work", 3).steps[0].preferred_node = "n2";
+  scene.define("work", 3).steps[0].preferred_nodes = runtime::NodeSet("n2");
   scene.start(2);
   scene.message_delay = 500ms;
   const InstanceId id = scene.send("n1", 1, 100ms).front();

@@ -9,7 +9,7 @@ struct HandedOff : Scene {
     settings.store_outlives_node = false;
     process::ProcessDefinition& work = define("work", 2);
     work.recovery = recovery;
-    work.steps[0].preferred_node = "n2";
+    work.steps[0].preferred_nodes = runtime::NodeSet("n2");
     start(2);
     id = send("n1", 1, 1s).front();
     REQUIRE(run_until([&] { return records.at(id).starts.size() == 1; }));

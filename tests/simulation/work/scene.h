@@ -44,6 +44,16 @@ struct Scene : sim::Cluster {
     return static_cast<int>(std::ranges::count_if((*this)[node].log_lines, has));
   }
 
+  /// The node's warnings, one a line.
+  std::string warnings(const std::string& node) {
+    std::string text;
+    for (const std::string& each : (*this)[node].scheduler.status().warnings) text += each + "\n";
+    return text;
+  }
+  std::string why_waiting(const std::string& node, InstanceId id) {
+    return (*this)[node].scheduler.why_waiting({row(id)}).front();
+  }
+
   /// Runs to the end: all must complete, with each step started once.
   void finish(std::size_t steps = 1) {
     REQUIRE(run_out(1h));

@@ -184,9 +184,19 @@ TEST_CASE("a step's node beats its process's") {
                                  {"step.y.mandatoryNode", "m"}})
                          .catalog.at("a.b")
                          .steps;
-  CHECK(steps[0].preferred_node == "p");
-  CHECK(steps[1].preferred_node == "");
-  CHECK(steps[1].mandatory_node == "m");
+  CHECK(steps[0].preferred_nodes.text() == "p");
+  CHECK(steps[1].preferred_nodes.empty());
+  CHECK(steps[1].mandatory_nodes.text() == "m");
+}
+
+TEST_CASE("a preference counts inside a mandatory set") {
+  const auto steps = configured({{"process.a.steps", "x"},
+                                 {"process.a.mandatoryNode", "site:lon, n9"},
+                                 {"step.x.preferredNode", "lon1,lon2"}})
+                         .catalog.at("a")
+                         .steps;
+  CHECK(steps[0].mandatory_nodes.text() == "n9, site:lon");
+  CHECK(steps[0].preferred_nodes.text() == "lon1, lon2");
 }
 
 TEST_CASE("a name that the store or a channel would refuse is refused at once") {
@@ -224,7 +234,11 @@ TEST_CASE("a wrong key is named") {
       {"step.s.command", "sh -c 'x"},
       {"step.s.command", "wc\xc2\xa0-l"},
       {"step.s.mandatoryNode", "edge # the adapter"},
-      {"process.p.preferredNode", "a,b"},
+      {"process.p.preferredNode", "a b"},
+      {"queue.4.windows.accept", "nights"},
+      {"queue.4.windows.zone", "Berlin"},
+      {"queue.4.window.accept", "22-6"},
+      {"queue.10.windows.accept", "22-6"},
       {"step.s.service", "other"},
       {"step.s.continueAfterFault", "true"},
       {"security.extraKeyFile", "old.key"},

@@ -125,6 +125,7 @@ class ShowInstance : public Command {
                                {"submitted", format_time(instance.at("submitted"))},
                                {"changed", format_time(instance.at("updated"))},
                                {"document", format_bytes(instance.at("document_bytes"))},
+                               {"waiting", instance.value("waits_because", "")},
                                {"error", instance.at("error")}};
     std::erase_if(rows, [](const TableRow& row) { return row[1].empty(); });
     fmt::print("{}", format_table(rows));

@@ -6,6 +6,7 @@
 
 #include "client/display.h"
 #include "client/node_client.h"
+#include "config/text.h"
 #include "stop_signal.h"
 
 namespace covey::tool {
@@ -19,7 +20,9 @@ std::string queue_bars(const Json& node) {
     const auto waiting = queue.at("waiting").get<std::uint64_t>();
     const bool idle = waiting == 0 && queue.at("running") == 0;
     const auto height = std::min<std::size_t>((std::bit_width(waiting) + 1) / 2, 7);
-    sketch += queue.at("paused").get<bool>() ? "P" : idle ? "." : bars[height];
+    const char* mark = idle ? "." : bars[height];
+    if (!queue.value("closed", "").empty()) mark = "C";
+    sketch += queue.at("paused").get<bool>() ? "P" : mark;
   }
   return sketch;
 }
@@ -40,6 +43,23 @@ TableRow node_row(const Json& node) {
           node.at("reason")};
 }
 
+/// Returns a line for each closed queue, with the nodes on which it is closed alike.
+std::string closed_queues(const Json& status) {
+  std::map<std::string, std::vector<std::string>> nodes;
+  for (const Json& node : status.at("nodes")) {
+    for (const Json& queue : node.at("queues")) {
+      const std::string closed = queue.value("closed", "");
+      if (closed.empty()) continue;
+      nodes[fmt::format("queue {} is {}", queue.at("queue").dump(), closed)].push_back(
+          node.at("name"));
+    }
+  }
+  std::string text;
+  for (const auto& [closure, names] : nodes)
+    text += printable(fmt::format("on {}, {}", config::join(names), closure)) + "\n";
+  return text;
+}
+
 std::string describe_cluster(const Json& status) {
   std::vector<TableRow> rows{
       {"NODE", "SITE", "STATE", "THREADS", "WAITING", "WAIT", "COMPLETED", "123456789"}};
@@ -50,7 +70,7 @@ std::string describe_cluster(const Json& status) {
   std::string text = printable(fmt::format(
       "As {} sees it{}; the store is {}", status.at("node").get<std::string>(),
       status.at("ready").get<bool>() ? "" : " (not ready)", status.at("store").get<std::string>()));
-  text += "\n\n" + format_table(rows);
+  text += "\n\n" + format_table(rows) + closed_queues(status);
   for (const Json& warning : status.at("warnings")) {
     text += "warning: " + printable(warning.get<std::string>()) + "\n";
   }

@@ -151,6 +151,7 @@ class Uploader {
     file.id = receipt.at("id");
     file.duplicate = receipt.at("duplicate");
     file.purged_as = receipt.value("purged", "");
+    file.warning = receipt.value("warning", "");
   }
 
   const NodeClient& node_;

@@ -17,6 +17,7 @@ struct SubmittedFile {
   std::int64_t id = 0;  ///< Zero until it is stored.
   bool duplicate = false;
   std::string purged_as;  ///< For a duplicate of an instance that has been purged: how it ended.
+  std::string warning;    ///< The node's, such as that a step is pinned to no running node.
   /// Whether the node refused it, because its key is known with other content.
   bool refused = false;
   /// If it was refused, the id of an instance that has its key.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "client/display.h"
 #include "client/submission.h"
@@ -34,6 +35,7 @@ class Submit : public Command {
       throw ConfigError("--if-changed is run or refuse");
     try {
       submit_files(node_, process_, files_, {patience, if_changed_ == "run"});
+      warn();
       if (wait_) await();
     } catch (const Error&) {
       report_cut_short();
@@ -61,6 +63,15 @@ class Submit : public Command {
         throw ConfigError(printable(fmt::format("{} and {} would share a key", named[key], path)));
       }
       files_.push_back({path, key});
+    }
+  }
+
+  /// This comes before the wait, which may last as long as the warning's cause.
+  void warn() const {
+    std::set<std::string> told{""};
+    for (const SubmittedFile& file : files_) {
+      if (told.insert(file.warning).second)
+        fmt::print(stderr, "covey: warning: {}\n", printable(file.warning));
     }
   }
 
@@ -116,7 +127,8 @@ class Submit : public Command {
                            {"duplicate", file.duplicate},
                            {"state", state},
                            {"node", file.node},
-                           {"error", file.error}});
+                           {"error", file.error},
+                           {"warning", file.warning}});
       rows.push_back({file.refused ? "-" : std::to_string(file.id),
                       state + (file.duplicate && state != receipt ? " (duplicate)" : ""),
                       file.path});

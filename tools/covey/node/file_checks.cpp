@@ -85,8 +85,9 @@ void check_programs(config::Settings& keys, const node::Configuration& configura
     for (const process::StepDefinition& listed : process.steps) {
       for (const process::StepDefinition* step : {&listed, listed.on_fault.get()}) {
         if (step == nullptr || step->program.empty()) continue;
-        const std::string& mandatory = listed.mandatory_node;
-        if (!mandatory.empty() && mandatory != configuration.scheduler.node) continue;
+        const runtime::NodeSet& pin = listed.mandatory_nodes;
+        const scheduler::Settings& own = configuration.scheduler;
+        if (!pin.empty() && !pin.contains(own.node, own.site)) continue;
         check_program(keys, "step." + step->name + ".command", step->program);
       }
     }

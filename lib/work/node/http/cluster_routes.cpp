@@ -18,7 +18,9 @@ Json node_json(const NodeStatus& node) {
                       {"running", queue.running},
                       {"threads", queue.threads},
                       {"load_factor", queue.load_factor},
-                      {"paused", queue.paused}});
+                      {"paused", queue.paused},
+                      {"closed", queue.closed},
+                      {"opens", queue.opens ? Json(milliseconds_of(*queue.opens)) : Json()}});
   }
   const NodeLoad load(node);
   return {{"name", node.name},

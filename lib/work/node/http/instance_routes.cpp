@@ -68,6 +68,7 @@ Json instance_json(const Instance& instance) {
           {"step", instance.step},
           {"step_name", instance.step_name},
           {"error", instance.error},
+          {"waits_because", instance.waits_because},
           {"submitted", milliseconds_of(instance.submitted)},
           {"updated", milliseconds_of(instance.updated)},
           {"document_bytes", instance.document_bytes}};

@@ -58,6 +58,11 @@ void measure_own_node(Scrape& scrape, const NodeStatus& node) {
     scrape.gauge("queue_running", "Instances running.", queue.running, labels);
     scrape.gauge("queue_expected_wait_seconds", "The load factor.", queue.load_factor, labels);
     scrape.gauge("queue_paused", "1 while the queue is paused.", queue.paused, labels);
+    scrape.gauge("queue_closed", "1 while the queue is outside its time windows.",
+                 !queue.closed.empty(), labels);
+    if (!queue.opens) continue;
+    scrape.gauge("queue_opens_timestamp_seconds", "When the closed queue opens, since 1970.",
+                 std::chrono::duration<double>(queue.opens->time_since_epoch()).count(), labels);
   }
   for (const auto& [peer, count] : node.handed_to) {
     scrape.counter("handoffs", "Instances handed to a peer.", count, {{"to", peer}});

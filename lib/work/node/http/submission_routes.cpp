@@ -44,6 +44,7 @@ Json receipts_json(const std::vector<Receipt>& receipts) {
   for (const Receipt& receipt : receipts) {
     all.push_back({{"id", receipt.id}, {"duplicate", receipt.duplicate}});
     if (receipt.purged) all.back()["purged"] = to_string(*receipt.purged);
+    if (!receipt.warning.empty()) all.back()["warning"] = receipt.warning;
   }
   return all;
 }

@@ -8,25 +8,23 @@
 
 #include "process/versions.h"
 #include "scheduler/distribution/messages.h"
-#include "scheduler/distribution/peers.h"
+#include "scheduler/distribution/peer_chooser.h"
 #include "scheduler/queues/instance_table.h"
 
 namespace covey::scheduler {
-
-/// Why an instance that this node can run may be handed off. Each reason includes those before it.
-enum class Move {
-  for_preference,
-  for_load,
-  away,  ///< Its queue starts nothing here.
-};
 
 /// The sending side of a handoff. It offers instances to a peer, commits the new owner of those
 /// that the peer accepts, and then sends `Go`. If no answer comes in time it keeps them, so a
 /// timeout never starts an instance twice.
 class HandoffSender {
  public:
-  HandoffSender(const Settings& settings, InstanceTable& table, Peers& peers, Host& host)
-      : settings_(settings), table_(table), peers_(peers), host_(host) {}
+  HandoffSender(const Settings& settings, InstanceTable& table, Peers& peers,
+                PolicyFaults& policy_faults, Host& host)
+      : settings_(settings),
+        table_(table),
+        peers_(peers),
+        host_(host),
+        chooser_(settings, peers, policy_faults) {}
 
   /// Decides whether to hand the instance off, and returns true if it has taken it for an
   /// offer. `own` is the load that the instance would meet here.
@@ -46,8 +44,6 @@ class HandoffSender {
     TimePoint deadline;
   };
 
-  const std::string* destination(const LocalInstance& instance, const Candidate& candidate,
-                                 const QueuePosition& own, Move move, bool& forced) const;
   void send(PendingOffer pending);
   void uncount(const PendingOffer& pending);
   void commit(const std::string& peer, std::uint64_t id,
@@ -57,6 +53,7 @@ class HandoffSender {
   InstanceTable& table_;
   Peers& peers_;
   Host& host_;
+  PeerChooser chooser_;
   std::map<std::string, PendingOffer> gathered_;
   std::map<std::uint64_t, PendingOffer> offered_;
   std::uint64_t last_id_ = 0;

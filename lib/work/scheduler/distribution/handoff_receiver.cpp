@@ -11,6 +11,7 @@ std::vector<bool> HandoffReceiver::on_offer(const std::string& from, const Offer
   for (const Offer::Item& item : offer.items) {
     QueueLoad& queue = load.queues.of(item.queue);
     const bool takes = load.state == NodeState::active && queue.room > 0 &&
+                       (!queue.closed || item.even_if_closed) &&
                        std::ranges::binary_search(versions_.runnable_steps(), item.step) &&
                        (item.forced || imbalance(item.at_sender, position_in(load, item.queue),
                                                  offer.by_weight) > 0);
@@ -33,11 +34,14 @@ void HandoffReceiver::on_go(const std::string& from, Go go) {
   release([&](const auto& reservation) {
     return reservation.first.second == go.id && reservation.first.first == from;
   });
-  for (store::Instance& row : go.rows) {
+  go.moves.resize(go.rows.size());
+  for (std::size_t i = 0; i < go.rows.size(); ++i) {
+    store::Instance& row = go.rows[i];
     if (row.owner != settings_.node || row.state != store::State::waiting) continue;
     LocalInstance* instance = table_.admit(std::move(row), std::nullopt);
     if (instance == nullptr) continue;
     ++table_.counters.received;
+    instance->moves = std::clamp(go.moves[i], 0, DistributionPolicy::max_moves);
     instance->settled_until = host_.now() + settings_.switch_interval;
   }
 }

@@ -16,37 +16,24 @@ Candidate candidate_of(const Offer::Item& item) {
 
 }  // namespace
 
-const std::string* HandoffSender::destination(const LocalInstance& instance,
-                                              const Candidate& candidate, const QueuePosition& own,
-                                              Move move, bool& forced) const {
-  const bool may_stay = move != Move::away && instance.can_run(settings_.node);
-  const TimePoint now = host_.now();
-  forced = true;
-  const std::string& preferred = instance.process->steps[instance.step].preferred_node;
-  if (may_stay && preferred == settings_.node) return nullptr;
-  // Nodes that disagree on the preferred node must pause before passing an instance back.
-  const bool free = now >= instance.settled_until || instance.cycle_steps > 0;
-  if (!preferred.empty() && free && peers_.takes(preferred, candidate, now)) return &preferred;
-  if (!may_stay) return peers_.least_loaded(candidate, own, now);
-  forced = false;
-  if (move == Move::for_preference || now < instance.settled_until) return nullptr;
-  return peers_.less_loaded(candidate, own, now);
-}
-
 bool HandoffSender::consider(LocalInstance& instance, const QueuePosition& own, Move move) {
   if (peers_.empty() || !instance.process || !instance.process->has(instance.step)) return false;
-  Offer::Item item{instance.row.queue, instance.row.weight,
-                   instance.process->steps[instance.step].id, false, own};
-  const std::string* peer = destination(instance, candidate_of(item), own, move, item.forced);
-  if (peer == nullptr) return false;
+  const auto to = chooser_.choose(instance, own, move, host_.now());
+  if (!to) return false;
 
-  peers_.count(*peer, candidate_of(item), 1);
-  PendingOffer& pending = gathered_[*peer];
-  pending.peer = *peer;
+  const Offer::Item item{instance.row.queue,
+                         instance.row.weight,
+                         instance.process->steps[instance.step].id,
+                         to->forced,
+                         own,
+                         to->even_if_closed};
+  peers_.count(to->peer, candidate_of(item), 1);
+  PendingOffer& pending = gathered_[to->peer];
+  pending.peer = to->peer;
   pending.instances.push_back(&instance);
   pending.offer.items.push_back(item);
   if (pending.instances.size() >= offer_items) {
-    send(std::move(gathered_.extract(*peer).mapped()));
+    send(std::move(gathered_.extract(to->peer).mapped()));
   }
   return true;
 }
@@ -107,6 +94,7 @@ void HandoffSender::commit(const std::string& peer, std::uint64_t id,
         ++table_.counters.handed_off;
         ++table_.counters.handed_to[pending->peer];
         pending->go.rows.push_back(moved->row);
+        pending->go.moves.push_back(moved->moves + 1);
         table_.forget(*moved);
       }
       if (--pending->left == 0)

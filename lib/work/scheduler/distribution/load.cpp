@@ -50,7 +50,7 @@ bool large_change(const Load& told, const Load& now) {
     return true;
   return !std::ranges::equal(told.queues, now.queues, [](const QueueLoad& a, const QueueLoad& b) {
     return (a.backlog < 0) == (b.backlog < 0) && (a.room > 0) == (b.room > 0) &&
-           a.paused == b.paused && !differs_much(a.waiting, b.waiting, 2);
+           a.paused == b.paused && a.closed == b.closed && !differs_much(a.waiting, b.waiting, 2);
   });
 }
 
@@ -59,9 +59,14 @@ NodeStatus describe(const std::string& name, const Load& load) {
                     load.by_weight, load.threads, load.weight, load.completed};
   for (int queue = 1; queue <= queue_count; ++queue) {
     const QueueLoad& of_queue = load.queues.of(queue);
-    status.queues.at(queue - 1) = {of_queue.waiting, of_queue.running,
-                                   expected_wait(position_in(load, queue)), of_queue.threads,
-                                   of_queue.paused};
+    QueueStatus& shown = status.queues.at(queue - 1);
+    shown = {of_queue.waiting, of_queue.running, expected_wait(position_in(load, queue)),
+             of_queue.threads, of_queue.paused};
+    if (!of_queue.closed) continue;
+    shown.load_factor = 0;
+    shown.closed = of_queue.closed->reason;
+    if (of_queue.closed->opens != 0)
+      shown.opens = WallTime(std::chrono::milliseconds(of_queue.closed->opens));
   }
   status.handed_to = load.handed_to;
   return status;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,17 @@ struct QueueLoad {
   int running = 0;
   std::int64_t room = 0;  ///< How many more instances it would take from peers.
   bool paused = false;
+  std::optional<Closure> closed;
+};
+
+/// Says that a node's settings bind some steps of one process to a set of nodes.
+struct Pin {
+  std::string process;
+  std::vector<std::string> steps;
+  runtime::NodeSet nodes;
+  bool mandatory = false;
+
+  bool operator==(const Pin&) const = default;
 };
 
 /// What a node announces about itself.
@@ -33,8 +45,11 @@ struct Load {
   std::int64_t completed = 0;
   PerQueue<QueueLoad> queues;
   std::optional<std::vector<StepId>> runnable_steps;  ///< Absent if unchanged.
-  /// This is sent only together with `runnable_steps`.
+  /// These are sent only together with `runnable_steps`.
   std::map<std::string, std::uint64_t> handed_to;
+  std::vector<Pin> pins;
+  /// With memory stores: the versions of the instances that wait for another node to run them.
+  std::set<store::VersionId> stranded_versions;
 };
 
 /// Describes the load that one instance would meet on one node.

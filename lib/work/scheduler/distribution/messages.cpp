@@ -44,6 +44,9 @@ void pack(const Load& load, wire::LoadReport& out) {
     packed.set_running(queue.running);
     packed.set_room(queue.room);
     packed.set_paused(queue.paused);
+    if (!queue.closed) continue;
+    packed.set_closed(queue.closed->reason);
+    packed.set_opens(queue.closed->opens);
   }
   out.set_lists_runnable_steps(load.runnable_steps.has_value());
   if (load.runnable_steps)
@@ -52,6 +55,15 @@ void pack(const Load& load, wire::LoadReport& out) {
     wire::LoadReport::Handed& handed = *out.add_handed_to();
     handed.set_peer(peer);
     handed.set_count(count);
+  }
+  out.mutable_stranded_versions()->Add(load.stranded_versions.begin(),
+                                       load.stranded_versions.end());
+  for (const Pin& pin : load.pins) {
+    wire::LoadReport::Pin& packed = *out.add_pins();
+    packed.set_process(pin.process);
+    for (const std::string& step : pin.steps) packed.add_steps(step);
+    packed.set_nodes(pin.nodes.text());
+    packed.set_mandatory(pin.mandatory);
   }
 }
 
@@ -65,17 +77,28 @@ Load unpack(const wire::LoadReport& in) {
       any_count(in.weight()), in.completed()};
   within(in.queues_size(), queue_count, queue_count);
   std::ranges::transform(in.queues(), load.queues.begin(), [](const wire::QueueLoad& queue) {
+    std::optional<Closure> closed;
+    if (!queue.closed().empty()) closed = Closure{queue.closed(), any_count(queue.opens())};
     return QueueLoad{any_count(queue.backlog()),
                      queue.threads(),
                      within(queue.run_seconds(), 0.0, 1e9),
                      any_count(queue.waiting()),
                      queue.running(),
                      queue.room(),
-                     queue.paused()};
+                     queue.paused(),
+                     std::move(closed)};
   });
   if (in.lists_runnable_steps())
     load.runnable_steps.emplace(in.runnable_steps().begin(), in.runnable_steps().end());
   for (const auto& handed : in.handed_to()) load.handed_to[handed.peer()] = handed.count();
+  load.stranded_versions.insert(in.stranded_versions().begin(), in.stranded_versions().end());
+  for (const auto& pin : in.pins()) {
+    if (pin.steps().empty()) throw Malformed();
+    load.pins.push_back({pin.process(),
+                         {pin.steps().begin(), pin.steps().end()},
+                         runtime::NodeSet(pin.nodes()),
+                         pin.mandatory()});
+  }
   return load;
 }
 
@@ -93,18 +116,19 @@ void pack(const Offer& offer, wire::SchedulerMessage& message) {
     packed.set_threads(item.at_sender.threads);
     packed.set_run_seconds(item.at_sender.run_seconds);
     packed.set_node_weight(item.at_sender.node_weight);
+    packed.set_even_if_closed(item.even_if_closed);
   }
 }
 
 Offer unpack(const wire::Offer& in) {
   Offer offer{in.id(), in.by_weight()};
   for (const wire::Offer::Item& item : in.items()) {
-    offer.items.push_back(
-        {within(item.queue(), 1, queue_count),
-         within(item.weight(), 1, 9),
-         item.step(),
-         item.forced(),
-         {item.backlog(), item.threads(), item.run_seconds(), item.node_weight()}});
+    offer.items.push_back({within(item.queue(), 1, queue_count),
+                           within(item.weight(), 1, 9),
+                           item.step(),
+                           item.forced(),
+                           {item.backlog(), item.threads(), item.run_seconds(), item.node_weight()},
+                           item.even_if_closed()});
   }
   return offer;
 }
@@ -119,6 +143,7 @@ void pack(const OfferReply& answer, wire::SchedulerMessage& message) {
 void pack(const Go& go, wire::SchedulerMessage& message) {
   message.mutable_go()->set_id(go.id);
   message.mutable_go()->set_rows(store::encode_rows(go.rows));
+  message.mutable_go()->mutable_moves()->Add(go.moves.begin(), go.moves.end());
 }
 
 void pack(const Terminated& terminated, wire::SchedulerMessage& message) {
@@ -132,7 +157,10 @@ PeerMessage unpack(wire::SchedulerMessage& in) {
     return OfferReply{
         answer.id(), {answer.accepted().begin(), answer.accepted().end()}, unpack(answer.load())};
   }
-  if (in.has_go()) return Go{in.go().id(), store::decode_rows(in.go().rows())};
+  if (in.has_go())
+    return Go{in.go().id(),
+              store::decode_rows(in.go().rows()),
+              {in.go().moves().begin(), in.go().moves().end()}};
   if (in.has_terminated())
     return Terminated{{in.terminated().ids().begin(), in.terminated().ids().end()}};
   throw Malformed();

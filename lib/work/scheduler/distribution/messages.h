@@ -19,6 +19,7 @@ struct Offer {
     StepId step = 0;
     bool forced = false;
     QueuePosition at_sender;
+    bool even_if_closed = false;
   };
   std::uint64_t id = 0;
   bool by_weight = false;
@@ -34,6 +35,7 @@ struct OfferReply {
 struct Go {
   std::uint64_t id = 0;
   std::vector<store::Instance> rows;
+  std::vector<int> moves;
 };
 
 struct Terminated {

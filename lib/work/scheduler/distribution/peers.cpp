@@ -8,8 +8,6 @@ namespace {
 
 constexpr Duration first_pause = std::chrono::seconds(2);
 constexpr int pause_doublings = 5;
-/// A handoff takes about this long, so an instance that expects a shorter wait stays where it is.
-constexpr double handoff_seconds = 0.002;
 
 }  // namespace
 
@@ -18,6 +16,7 @@ void Peers::update(Peer& peer, Load load) {
     peer.runnable_steps = std::move(*load.runnable_steps);
     std::ranges::sort(peer.runnable_steps);
     peer.handed_to = std::exchange(load.handed_to, {});
+    peer.pins = std::exchange(load.pins, {});
   }
   // Announcements and answers take different channels, so either may overtake the other.
   if (load.sequence >= peer.load.sequence) peer.load = std::move(load);
@@ -78,60 +77,37 @@ std::string_view Peers::doubt(const Peer& peer, TimePoint now) const {
 }
 
 bool Peers::takes(const Peer& peer, const Candidate& candidate, TimePoint now) const {
+  const QueueLoad& queue = peer.load.queues.of(candidate.queue);
   return peer.load.state == NodeState::active && doubt(peer, now).empty() &&
-         peer.load.queues.of(candidate.queue).room > peer.offered.of(candidate.queue) &&
+         queue.room > peer.offered.of(candidate.queue) &&
+         (!queue.closed || candidate.even_if_closed) &&
          std::ranges::binary_search(peer.runnable_steps, candidate.step);
 }
 
-bool Peers::takes(const std::string& name, const Candidate& candidate, TimePoint now) const {
-  const auto found = peers_.find(name);
-  return found != peers_.end() && takes(found->second, candidate, now);
-}
-
-Peers::Choice Peers::best(const Candidate& candidate, const QueuePosition& own, bool same_site,
-                          TimePoint now) const {
-  Choice best;
+void Peers::survey(const Candidate& candidate, double own_run_seconds, TimePoint now,
+                   std::vector<CandidateNode>& nodes) const {
+  nodes.clear();
   for (const auto& [name, peer] : peers_) {
-    if ((peer.load.site == settings_.site) != same_site || !takes(peer, candidate, now)) continue;
     QueuePosition there = position_in(peer.load, candidate.queue);
     there.backlog += peer.offered.of(candidate.queue);
-    there.node_weight += peer.offered_weight;
-    const double load = settings_.by_weight ? static_cast<double>(there.node_weight)
-                                            : expected_wait(there, own.run_seconds);
-    // Among peers with free threads, the one with the most comes first.
-    if (best.name == nullptr || load < best.load ||
-        (load == best.load && there.backlog < best.position.backlog)) {
-      best = {&name, there, load};
-    }
+    nodes.push_back({name, peer.load.site, takes(peer, candidate, now), there.backlog,
+                     there.threads, there.run_seconds, there.node_weight + peer.offered_weight,
+                     expected_wait(there, own_run_seconds)});
   }
-  return best;
 }
 
-const std::string* Peers::less_loaded(const Candidate& candidate, const QueuePosition& own,
-                                      TimePoint now) const {
-  if (!settings_.by_weight && expected_wait(own) < handoff_seconds) return nullptr;
-  for (const bool same_site : {true, false}) {
-    const Choice choice = best(candidate, own, same_site, now);
-    const double threshold =
-        same_site ? settings_.threshold : std::max(settings_.threshold, settings_.site_threshold);
-    if (choice.name != nullptr && threshold < 100 &&
-        imbalance(own, choice.position, settings_.by_weight) > threshold) {
-      return choice.name;
-    }
-  }
-  return nullptr;
-}
-
-const std::string* Peers::least_loaded(const Candidate& candidate, const QueuePosition& own,
-                                       TimePoint now) const {
-  const std::string* near = best(candidate, own, true, now).name;
-  return near != nullptr ? near : best(candidate, own, false, now).name;
-}
-
-bool Peers::anyone_can(StepId step) const {
-  return std::ranges::any_of(peers_, [&](const auto& entry) {
-    return std::ranges::binary_search(entry.second.runnable_steps, step);
+bool Peers::anyone_can(const StepDefinition& step) const {
+  return std::ranges::any_of(members(), [&](const Member& peer) {
+    return peer.can_run(step.id) && (step.mandatory_nodes.empty() || peer.in(step.mandatory_nodes));
   });
+}
+
+std::vector<Member> Peers::members() const {
+  std::vector<Member> members;
+  members.reserve(peers_.size() + 1);
+  for (const auto& [name, peer] : peers_)
+    members.push_back({name, peer.load, peer.runnable_steps, peer.pins});
+  return members;
 }
 
 std::vector<NodeStatus> Peers::describe(TimePoint now) const {

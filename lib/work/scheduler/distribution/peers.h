@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -14,9 +15,21 @@ struct Candidate {
   int queue = 4;
   int weight = 3;
   StepId step = 0;
+  bool even_if_closed = false;
 };
 
-/// What this node knows of the others, and the choice of where work goes.
+/// One node's announcements, for as long as nothing changes them.
+struct Member {
+  const std::string& name;
+  const Load& load;
+  const std::vector<StepId>& runnable_steps;
+  const std::vector<Pin>& pins;
+
+  bool can_run(StepId step) const { return std::ranges::binary_search(runnable_steps, step); }
+  bool in(const runtime::NodeSet& set) const { return set.contains(name, load.site); }
+};
+
+/// What this node knows of the others.
 class Peers {
  public:
   explicit Peers(const Settings& settings) : settings_(settings) {}
@@ -36,22 +49,17 @@ class Peers {
   /// the peer's answer brings the real load.
   void count(const std::string& name, const Candidate& candidate, int sign);
 
-  /// Returns the least-loaded peer if the imbalance is above the threshold, or else null.
-  /// Peers on this site come first, and other sites have a threshold of their own. The name
-  /// is valid until `forget`.
-  const std::string* less_loaded(const Candidate& candidate, const QueuePosition& own,
-                                 TimePoint now) const;
-  /// Returns the least-loaded peer that takes an instance which cannot stay here, or null. Peers on
-  /// this site come first.
-  const std::string* least_loaded(const Candidate& candidate, const QueuePosition& own,
-                                  TimePoint now) const;
-  /// Returns whether that peer would be offered the instance now.
-  bool takes(const std::string& name, const Candidate& candidate, TimePoint now) const;
+  /// Replaces `nodes` with every peer as the instance would find it. Pins are not looked at. A peer
+  /// that has measured no run time is taken to have `own_run_seconds`.
+  void survey(const Candidate& candidate, double own_run_seconds, TimePoint now,
+              std::vector<CandidateNode>& nodes) const;
 
   bool empty() const { return peers_.empty(); }
   std::size_t size() const { return peers_.size(); }
   bool knows(const std::string& name) const { return peers_.contains(name); }
-  bool anyone_can(StepId step) const;
+  /// Whether a peer inside the step's mandatory nodes can run it.
+  bool anyone_can(const StepDefinition& step) const;
+  std::vector<Member> members() const;
   std::vector<NodeStatus> describe(TimePoint now) const;
 
  private:
@@ -59,6 +67,7 @@ class Peers {
     Load load;
     std::vector<StepId> runnable_steps;
     std::map<std::string, std::uint64_t> handed_to;
+    std::vector<Pin> pins;
     TimePoint heard;
     bool reachable = false;
     bool suspect = false;
@@ -67,18 +76,11 @@ class Peers {
     PerQueue<std::int64_t> offered;
     std::int64_t offered_weight = 0;
   };
-  struct Choice {
-    const std::string* name = nullptr;
-    QueuePosition position;
-    double load = 0;
-  };
 
   static void update(Peer& peer, Load load);
   /// Why the peer gets no work whatever it announces, or empty.
   std::string_view doubt(const Peer& peer, TimePoint now) const;
   bool takes(const Peer& peer, const Candidate& candidate, TimePoint now) const;
-  Choice best(const Candidate& candidate, const QueuePosition& own, bool same_site,
-              TimePoint now) const;
 
   const Settings& settings_;
   std::map<std::string, Peer> peers_;

@@ -38,7 +38,9 @@ void BacklogScanner::rescan() {
 
 std::int64_t BacklogScanner::stored_weight() const {
   std::int64_t weight = 0;
-  for (const Scan& scan : scans_) weight += scan.weight;
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    if (!settings_.queues.of(queue).stopped()) weight += scans_.of(queue).weight;
+  }
   return weight;
 }
 

@@ -23,6 +23,7 @@ class BacklogScanner {
   void refill();
 
   /// These estimate the number and weight of the waiting instances that are only in the store.
+  /// The weight is without the queues that are paused or closed.
   std::int64_t stored(int queue) const { return scans_.of(queue).stored; }
   std::int64_t stored_weight() const;
   /// Whether the store may have waiting rows of this queue that have not been read.

@@ -198,7 +198,7 @@ std::vector<LocalInstance*> InstanceTable::take_arrivals() {
 }
 
 void InstanceTable::enqueue(LocalInstance& instance) {
-  if (instance.can_run(settings_.node)) return queues.push(instance, host_.now());
+  if (instance.can_run()) return queues.push(instance, host_.now());
   std::vector<LocalInstance*>& stranded = stranded_.of(instance.row.queue);
   // If the window is full, the instance is left in the store for the backlog scanner to find later.
   if (std::ssize(stranded) >= settings_.window) return forget(instance);
@@ -240,6 +240,14 @@ void InstanceTable::drop_queued(const std::vector<store::InstanceId>& ids) {
 
 void InstanceTable::take_stranded(int queue, const std::function<bool(LocalInstance&)>& take) {
   std::erase_if(stranded_.of(queue), [&](LocalInstance* instance) { return take(*instance); });
+}
+
+std::set<store::VersionId> InstanceTable::stranded_versions() const {
+  std::set<store::VersionId> versions;
+  for (const std::vector<LocalInstance*>& queue : stranded_) {
+    for (const LocalInstance* instance : queue) versions.insert(instance->row.version);
+  }
+  return versions;
 }
 
 void InstanceTable::take_delayed(const std::function<bool(LocalInstance&)>& take) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -75,6 +76,7 @@ class InstanceTable {
 
   std::int64_t stranded(int queue) const { return std::ssize(stranded_.of(queue)); }
   const LocalInstance& first_stranded(int queue) const { return *stranded_.of(queue).front(); }
+  std::set<store::VersionId> stranded_versions() const;
   std::int64_t delayed(int queue) const { return delayed_count_.of(queue); }
   bool delayed_fill_window() const { return std::ssize(delayed_) >= settings_.window; }
   /// The instances that count against the window: queued, or about to be.

@@ -23,6 +23,7 @@ struct LocalInstance {
   bool rearrived =
       false;  ///< It was queued already, and arrives only to be given its version anew.
   TimePoint settled_until;  ///< After a handoff, it is not handed off for load before this time.
+  int moves = 0;            ///< Its handoffs since it last ran, as far as this node has been told.
   TimePoint cycle_began;
   int cycle_steps = 0;
   bool first_cycle = false;
@@ -30,9 +31,7 @@ struct LocalInstance {
   bool running = false;
   std::atomic<bool> cancelled{false};  ///< The one field that workers read.
 
-  bool can_run(std::string_view node) const {
-    return process != nullptr && process->can_run(step, node);
-  }
+  bool can_run() const { return process != nullptr && process->can_run(step); }
 };
 
 }  // namespace covey::scheduler

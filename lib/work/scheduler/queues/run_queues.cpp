@@ -18,7 +18,8 @@ constexpr Duration run_memory = std::chrono::seconds(10);
 
 RunQueues::RunQueues(const Settings& settings)
     : settings_(settings),
-      policy_(settings.policy ? settings.policy : builtin_policy(fair_share_policy)) {}
+      fair_share_(builtin_policy(fair_share_policy)),
+      policy_(settings.policy ? settings.policy : fair_share_) {}
 
 void RunQueues::push(LocalInstance& instance, TimePoint now) {
   Queue& queue = queues_.of(instance.row.queue);
@@ -27,7 +28,7 @@ void RunQueues::push(LocalInstance& instance, TimePoint now) {
     queue.served = now;
   }
   queue.instances.push_back(&instance);
-  weight_ += instance.row.weight;
+  queue.weight += instance.row.weight;
 }
 
 LocalInstance* RunQueues::front(int queue) const {
@@ -37,7 +38,7 @@ LocalInstance* RunQueues::front(int queue) const {
 
 void RunQueues::pop(int queue) {
   auto& instances = queues_.of(queue).instances;
-  weight_ -= instances.front()->row.weight;
+  queues_.of(queue).weight -= instances.front()->row.weight;
   instances.pop_front();
 }
 
@@ -49,10 +50,10 @@ void RunQueues::take_from_back(int queue,
     const int weight = (*at)->row.weight;
     QueuePosition without = last;
     --without.backlog;
-    without.node_weight -= weight;
+    if (!settings_.queues.of(queue).stopped()) without.node_weight -= weight;
     if (!take(**at, without)) continue;
     last = without;
-    weight_ -= weight;
+    queues_.of(queue).weight -= weight;
     *at = nullptr;
   }
   std::erase(instances, nullptr);
@@ -74,7 +75,10 @@ int RunQueues::acquire_thread(TimePoint now) {
     state.unserved = now - queue.served;
   }
   if (std::ranges::none_of(states, &QueueState::eligible)) return 0;
-  const int number = policy_->next_queue({states.data(), states.size()}, settings_.threads);
+  const std::span<const QueueState> all(states.data(), states.size());
+  int number = policy_->next_queue(all, settings_.threads);
+  if (number == DistributionPolicy::fair_share)
+    number = fair_share_->next_queue(all, settings_.threads);
   if (number < 1 || number > queue_count || !states.of(number).eligible) return 0;
   queues_.of(number).served = now;
   ++queues_.of(number).running;
@@ -99,6 +103,14 @@ bool RunQueues::empty() const {
   return std::ranges::all_of(queues_, [](const Queue& queue) { return queue.instances.empty(); });
 }
 
+std::int64_t RunQueues::weight() const {
+  std::int64_t weight = running_weight_;
+  for (int queue = 1; queue <= queue_count; ++queue) {
+    if (!settings_.queues.of(queue).stopped()) weight += queues_.of(queue).weight;
+  }
+  return weight;
+}
+
 QueueLoad RunQueues::load(int number, TimePoint now) const {
   const int running = queues_.of(number).running;
   const int free = free_threads(number);
@@ -107,16 +119,17 @@ QueueLoad RunQueues::load(int number, TimePoint now) const {
 }
 
 int RunQueues::unused_minimum(int queue) const {
-  return std::max(settings_.queues.of(queue).min_threads - queues_.of(queue).running, 0);
+  const QueueSettings& limits = settings_.queues.of(queue);
+  return limits.closed ? 0 : std::max(limits.min_threads - queues_.of(queue).running, 0);
 }
 
 std::int64_t RunQueues::ready(int queue) const {
-  return settings_.queues.of(queue).paused ? 0 : waiting(queue);
+  return settings_.queues.of(queue).stopped() ? 0 : waiting(queue);
 }
 
 int RunQueues::free_threads(int queue) const {
   const QueueSettings& own = settings_.queues.of(queue);
-  if (own.paused) return 0;
+  if (own.stopped()) return 0;
   int kept = 0;
   int guarded = 0;
   int stealable = 0;
@@ -157,7 +170,7 @@ bool RunQueues::owes_thread(int queue) const {
 int RunQueues::fair_threads(int queue) const {
   std::int64_t total = 0;
   for (int other = 1; other <= queue_count; ++other) {
-    if (other == queue || queues_.of(other).running > 0 || waiting(other) > 0) {
+    if (other == queue || queues_.of(other).running > 0 || ready(other) > 0) {
       total += settings_.queues.of(other).allocation;
     }
   }

@@ -36,18 +36,20 @@ class RunQueues {
   /// Sets how long the running instances have run on average. This reveals a slowdown before any of
   /// them has ended.
   void set_running_age(int queue, Duration age) { queues_.of(queue).running_age = age; }
-  void add_running_weight(int weight) { weight_ += weight; }
+  void add_running_weight(int weight) { running_weight_ += weight; }
 
   std::int64_t waiting(int queue) const { return std::ssize(queues_.of(queue).instances); }
   bool empty() const;
   int busy_threads() const { return busy_; }
-  std::int64_t weight() const { return weight_; }
+  /// Leaves out what waits in a paused or closed queue, since that delays nothing else.
+  std::int64_t weight() const;
   /// Returns the queue's load. The caller must fill in `room`.
   QueueLoad load(int queue, TimePoint now) const;
 
  private:
   struct Queue {
     std::deque<LocalInstance*> instances;
+    std::int64_t weight = 0;  ///< Of those that wait.
     int running = 0;
     TimePoint served;
     double mean_run = 0;
@@ -56,7 +58,7 @@ class RunQueues {
     Duration running_age{};
   };
 
-  /// The threads that are kept for the queue, and that it does not hold.
+  /// The threads that are kept for the queue, and that it does not hold. A closed one keeps none.
   int unused_minimum(int queue) const;
   /// The waiting instances that need nothing but a thread.
   std::int64_t ready(int queue) const;
@@ -65,10 +67,11 @@ class RunQueues {
   double run_seconds(int queue, TimePoint now) const;
 
   const Settings& settings_;
+  std::shared_ptr<SchedulingPolicy> fair_share_;
   std::shared_ptr<SchedulingPolicy> policy_;
   PerQueue<Queue> queues_;
   int busy_ = 0;
-  std::int64_t weight_ = 0;
+  std::int64_t running_weight_ = 0;
 };
 
 }  // namespace covey::scheduler

@@ -22,18 +22,12 @@ constexpr Duration last_attempt_pause = std::chrono::milliseconds(100);
 }  // namespace
 
 int StepDispatcher::acquire_thread() {
-  std::string what;
   try {
     return table_.queues.acquire_thread(host_.now());
-  } catch (const std::exception& error) {
-    what = error.what();
   } catch (...) {
-    what = "something other than a std::exception";
+    policy_faults_.report_exception();
+    return 0;
   }
-  if (!std::exchange(policy_reported_, true)) {
-    host_.log(LogLevel::error, fmt::format("the scheduling policy threw: {}", what));
-  }
-  return 0;
 }
 
 void StepDispatcher::dispatch() {
@@ -75,7 +69,7 @@ void StepDispatcher::fill(ThreadRef thread) {
     ++thread->instances;
     ++table_.counters.started;
     instance->cycle_began = host_.now();
-    instance->cycle_steps = 0;
+    instance->cycle_steps = instance->moves = 0;
     instance->first_cycle = instance->row.position.empty();
     start(thread, *instance, {instance->row});
   }
@@ -175,11 +169,11 @@ void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   table_.counters.retried += row.not_before != 0 ? 1 : 0;
 
   const QueueSettings& limits = settings_.queues.of(row.queue);
-  const bool goes_on = thread && row.state == store::State::waiting && !task.failure &&
-                       !task.obstacle && !winding_down_ && !limits.paused && !instance.cancelled &&
-                       steps_left(instance) > 0 && !table_.queues.owes_thread(row.queue) &&
-                       host_.now() - instance.cycle_began < limits.cycle_time &&
-                       instance.process->stays(task.step, settings_.node);
+  const bool goes_on =
+      thread && row.state == store::State::waiting && !task.failure && !task.obstacle &&
+      !winding_down_ && !limits.stopped() && !instance.cancelled && steps_left(instance) > 0 &&
+      !table_.queues.owes_thread(row.queue) &&
+      host_.now() - instance.cycle_began < limits.cycle_time && instance.process->stays(task.step);
   // Instances that shared a task group go on together only to a step that is quick as well.
   const auto next = goes_on ? typical_.find(instance.process->steps[task.step].id) : typical_.end();
   const bool next_is_quick = next != typical_.end() && next->second < shared_group_time / 10;

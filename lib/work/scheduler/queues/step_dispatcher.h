@@ -6,6 +6,7 @@
 
 #include "process/task.h"
 #include "scheduler/obstacles.h"
+#include "scheduler/policy_faults.h"
 #include "scheduler/queues/instance_table.h"
 
 namespace covey::scheduler {
@@ -15,8 +16,13 @@ namespace covey::scheduler {
 /// result is committed.
 class StepDispatcher {
  public:
-  StepDispatcher(const Settings& settings, InstanceTable& table, Obstacles& obstacles, Host& host)
-      : settings_(settings), table_(table), obstacles_(obstacles), host_(host) {}
+  StepDispatcher(const Settings& settings, InstanceTable& table, Obstacles& obstacles,
+                 PolicyFaults& policy_faults, Host& host)
+      : settings_(settings),
+        table_(table),
+        obstacles_(obstacles),
+        policy_faults_(policy_faults),
+        host_(host) {}
 
   /// Gives free threads to waiting instances.
   void dispatch();
@@ -65,13 +71,13 @@ class StepDispatcher {
   const Settings& settings_;
   InstanceTable& table_;
   Obstacles& obstacles_;
+  PolicyFaults& policy_faults_;
   Host& host_;
   std::list<Thread> threads_;
   std::map<StepId, Duration> typical_;
   /// The one running instance that is on its last attempt, and so may be the cause of crashes.
   store::InstanceId last_attempt_ = 0;
   bool winding_down_ = false;
-  bool policy_reported_ = false;
 };
 
 }  // namespace covey::scheduler

@@ -23,7 +23,7 @@ export function showProcesses(processes) {
 }
 
 function instanceRow(instance) {
-  const note = instance.error || instance.label || instance.key;
+  const note = instance.error || instance.waits_because || instance.label || instance.key;
   return h("tr", { "data-key": instance.id },
     h("td", {}, h("button", { class: "link", "data-action": "open-instance", "data-id": instance.id }, instance.id)),
     h("td", { class: "clip" }, instance.process),
@@ -78,6 +78,7 @@ function showInstance(instance) {
     h("h2", {}, `Instance ${instance.id} `, badge(instance.state)),
     h("dl", { class: "facts" }, Object.entries(facts).filter(([, value]) => value !== "")
       .map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)))),
+    instance.waits_because ? h("p", { class: "warning" }, `Waiting: ${instance.waits_because}`) : null,
     instance.error ? h("pre", { class: "fault" }, instance.error) : null,
     instance.history.length
       ? table(["Time", "Node", "Step", "Took", "Outcome"], instance.history.map(historyRow))
@@ -133,19 +134,22 @@ export const instanceActions = {
 export async function submitWork(form) {
   const { process, files, text, copies } = form.elements;
   let stored = 0;
+  let warning;
   try {
     for (const file of files.files) {
-      await post("instances", { process: process.value, label: file.name }, file);
+      ({ warning } = await post("instances", { process: process.value, label: file.name }, file));
       stored += 1;
     }
     if (files.files.length === 0) {
       const documents = Array.from({ length: copies.valueAsNumber }, () => ({ text: text.value }));
-      stored = (await post("batches", { process: process.value }, JSON.stringify({ documents }))).instances.length;
+      const { instances } = await post("batches", { process: process.value }, JSON.stringify({ documents }));
+      stored = instances.length;
+      warning = instances[0].warning;
     }
   } catch (error) {
     throw stored ? new Error(`${error.message}; the first ${count(stored)} of the files were stored`) : error;
   }
   files.value = "";
-  toast(`Stored ${plural(stored, "instance")} of ${process.value}.`);
+  toast(`Stored ${plural(stored, "instance")} of ${process.value}${warning ? `. Note: ${warning}` : ""}.`);
   searchAgain();
 }

@@ -29,9 +29,9 @@ export function showFigures({ nodes }, rate, parked) {
 function tank(node, queue, full) {
   const level = queue.waiting && Math.max(4, (100 * queue.waiting) / full);
   const text = `Queue ${queue.queue} on ${node.name}: ${count(queue.waiting)} waiting, ${queue.running} running. ` +
-    `Press to ${queue.paused ? "resume" : "pause"} it.`;
+    (queue.closed && `It is ${queue.closed}. `) + `Press to ${queue.paused ? "resume" : "pause"} it.`;
   return h("button", {
-    class: "tank", title: text, "aria-label": text, "aria-pressed": String(queue.paused),
+    class: queue.closed ? "tank closed" : "tank", title: text, "aria-label": text, "aria-pressed": String(queue.paused),
     "data-action": "toggle-queue", "data-node": node.name, "data-queue": queue.queue,
   },
   h("span", { class: "count" }, queue.waiting ? brief(queue.waiting) : ""),
@@ -42,6 +42,7 @@ function tank(node, queue, full) {
 
 function nodeCard(node, full) {
   const fact = (value, what) => h("span", {}, h("b", {}, value), ` ${what}`);
+  const closures = node.queues.map((queue) => queue.closed && `queue ${queue.queue} is ${queue.closed}`);
   return h("article", { class: "panel node", "data-key": node.name, "aria-label": node.name, style: colour(node.name) },
     h("header", {}, h("span", { class: "dot" }), h("h3", { class: "clip", title: node.name }, node.name),
       badge(node.state), h("button", {
@@ -52,7 +53,7 @@ function nodeCard(node, full) {
     h("p", { class: "totals" }, fact(`${node.running} of ${node.threads}`, "threads"),
       fact(count(node.waiting), "waiting"), node.method === "weight" && fact(count(node.weight), "weight"),
       fact(count(node.completed), "completed")),
-    h("p", { class: "reason" }, node.reason));
+    h("p", { class: "reason" }, [node.reason, ...closures].filter(Boolean).join("; ")));
 }
 
 // The backlog that a full tank stands for. It does not fall until all queues are empty, so that the user sees a tank
