@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A throw-away PostgreSQL server on 127.0.0.1, for tests, soak runs and benchmarks.
 
-    tools/private_postgres.py COMMAND..   runs the command with {url} replaced, against a server that syncs
+    tools/private_postgres.py COMMAND..   runs the command with {url} and {odbc} replaced, on a server that syncs
     tools/private_postgres.py             answers each line of input (database, stop, crash, start) with one line
 """
 
@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.parse
 from collections.abc import Callable
 from pathlib import Path
 
@@ -34,6 +35,13 @@ def query(url: str, statements: str) -> list[list[str]]:
     if done.returncode != 0:
         raise RuntimeError(done.stderr)
     return [line.split("\x1f") for line in done.stdout.splitlines()]
+
+
+def odbc_url(url: str, driver: str = "PostgreSQL Unicode") -> str:
+    """The same database, as an agent reaches it through ODBC."""
+    parts = urllib.parse.urlsplit(url)
+    return (f"odbc:Driver={{{driver}}};Server={parts.hostname};Port={parts.port};Database={parts.path[1:]};"
+            f"UID={parts.username};PWD={parts.password}")
 
 
 def reserve_port() -> socket.socket:
@@ -151,7 +159,8 @@ def main(command: list[str]) -> int:
     with PrivatePostgres(sync=bool(command)) as server:
         if command:
             url = server.database()
-            return subprocess.run([word.replace("{url}", url) for word in command], check=False).returncode
+            words = [word.replace("{url}", url).replace("{odbc}", odbc_url(url)) for word in command]
+            return subprocess.run(words, check=False).returncode
         requests: dict[str, Callable[[], str | None]] = {
             "database": server.database, "stop": server.stop, "crash": server.crash, "start": server.start}
         for line in sys.stdin:

@@ -6,7 +6,7 @@ import sqlite3
 from pathlib import Path
 
 from support.agents import COUNT_RUN, AgentTest
-from support.postgres import shared_postgres
+from support.postgres import odbc_url, shared_postgres
 from support.processes import COVEY
 from support.waiting import wait_until
 
@@ -252,3 +252,10 @@ class Benchmark(AgentTest):
         for name in ("group", "store", "skip_locked", "updates"):
             self.assertGreater(figures[f"{name}_per_second"], 0)
         self.assertEqual(self.sql("SELECT to_regclass('covey_bench_rows') IS NULL"), [["t"]])
+
+    def test_it_compares_a_handler_with_a_command_and_odbc_with_libpq(self):
+        figures = self.covey_json("bench", "agent", "--handler", "--jobs", 1000, "--seconds", 0.5)
+        self.assertGreater(figures["handler_ratio"], 0)
+        store = shared_postgres().database()
+        figures = self.covey_json("bench", "agent", "--jobs", 5000, "--store", store, "--odbc", odbc_url(store))
+        self.assertGreater(figures["odbc_ratio"], 0)

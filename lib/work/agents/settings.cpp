@@ -13,6 +13,7 @@
 #include "config/text.h"
 #include "runtime/command.h"
 #include "runtime/cron.h"
+#include "store/odbc/connection_string.h"
 #include "store/sql/url.h"
 
 namespace covey::agents {
@@ -66,9 +67,9 @@ class AgentReader {
   }
 
   /// Removes a trailing `# remark`. Use it only for values that cannot contain a space and a `#`.
-  static std::string without_remark(const std::string& value) {
-    return std::string(
-        config::trim(value.substr(0, std::min(value.find(" #"), value.find("\t#")))));
+  static std::string without_remark(const std::string& value, std::size_t from = 0) {
+    const std::size_t remark = std::min(value.find(" #", from), value.find("\t#", from));
+    return std::string(config::trim(value.substr(0, remark)));
   }
 
   void read_parameters() {
@@ -141,7 +142,7 @@ class AgentReader {
   }
 
   std::size_t check_sql(const std::string& text, const char* first, const char* second) const {
-    const auto statements = parse_statements(text);
+    const auto statements = parse_statements(text, syntax_of(agent_.database));
     if (statements.empty()) throw ConfigError("it holds no statement");
     for (const Statement& statement : statements) {
       for (const std::string& name : statement.parameters) {
@@ -155,20 +156,32 @@ class AgentReader {
   }
 
   void read_sql() {
+    read_database();
     agent_.get_jobs_sql = checked("getJobs.sql", {}, [&](const std::string& text) {
       if (check_sql(text, "last_key", "limit") > 1) throw ConfigError("write one query only");
     });
     agent_.execute_sql = checked("executeJob.sql", {},
                                  [&](const std::string& text) { check_sql(text, "key", "data"); });
     agent_.first_key = without_remark(checked("firstKey", {}, [](const std::string&) {}));
-    if (agent_.get_jobs_sql.empty() && agent_.execute_sql.empty()) {
+  }
+
+  void read_database() {
+    if (!settings_.has(key("getJobs.sql")) && !settings_.has(key("executeJob.sql"))) {
       return settings_.ignore(key("database"), "the agent has no SQL");
     }
     settings_.reject_if_blank(key("database"));
-    agent_.database = without_remark(checked("database", store_url_, [](const std::string& url) {
-      if (url == "memory") throw ConfigError("SQL needs sqlite:FILE or postgresql://HOST/DATABASE");
-      store::sql::dialect_of(without_remark(url));
+    agent_.database = bare_database(checked("database", store_url_, [](const std::string& url) {
+      if (url == "memory")
+        throw ConfigError("SQL needs sqlite:FILE, postgresql://HOST/DATABASE or odbc:CONNECTION");
+      store::sql::dialect_of(bare_database(url));
     }));
+    // Each driver has names of its own for secrets.
+    if (syntax_of(agent_.database) == Syntax::odbc) settings_.conceal(key("database"));
+  }
+
+  /// Removes a remark, but not from the braces of an ODBC connection string.
+  static std::string bare_database(const std::string& url) {
+    return without_remark(url, syntax_of(url) == Syntax::odbc ? url.rfind('}') + 1 : 0);
   }
 
   void read_queue() {
@@ -267,6 +280,15 @@ std::vector<AgentSettings> read_agents(
     agent.pooling = pooling;
   }
   return agents;
+}
+
+std::string driver_fault(const AgentSettings& agent) {
+  if (syntax_of(agent.database) != Syntax::odbc) return {};
+  try {
+    return store::odbc::ConnectionString(agent.database).driver_fault();
+  } catch (const ConfigError&) {
+    return {};  // `read_agents` has rejected the key.
+  }
 }
 
 }  // namespace covey::agents

@@ -68,4 +68,8 @@ std::vector<AgentSettings> read_agents(
     const std::map<std::string, Agent>& code,
     const std::shared_ptr<const runtime::SecretVariables>& secrets = {});
 
+/// Says why this host cannot load the ODBC driver of the agent's database. Empty if it can, or if
+/// the agent needs none.
+std::string driver_fault(const AgentSettings& agent);
+
 }  // namespace covey::agents

@@ -211,6 +211,12 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
   const auto secrets = std::make_shared<runtime::SecretVariables>();
   result.catalog = process::read_processes(keys, extensions, secrets, result.notes);
   result.agents = agents::read_agents(keys, result.store.url, extensions.agents, secrets);
+  for (const agents::AgentSettings& agent : result.agents) {
+    if (const std::string fault = agents::driver_fault(agent); !fault.empty()) {
+      result.notes.push_back(
+          {Note::Severity::warning, fmt::format("agent.{}.database: {}", agent.id, fault)});
+    }
+  }
 
   scheduler::Settings& settings = result.scheduler = read_tuning(keys, result.catalog);
   note_slow_rescheduling(settings, result.notes);

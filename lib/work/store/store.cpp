@@ -90,7 +90,10 @@ bool selects_backlog(const Filter& filter) {
 }
 
 Store::Store(const Options& options)
-    : backend_(options.url == "memory" ? open_memory(options.cluster) : open_database(options)) {}
+    : backend_([&] {
+        check_url(options.url);
+        return options.url == "memory" ? open_memory(options.cluster) : open_database(options);
+      }()) {}
 
 Store::Store(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
 

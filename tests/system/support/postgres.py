@@ -9,9 +9,9 @@ TOOLS = Path(__file__).resolve().parents[3] / "tools"
 sys.path.append(str(TOOLS))
 
 from private_pgbouncer import PrivatePgBouncer  # noqa: E402
-from private_postgres import PrivatePostgres, query  # noqa: E402
+from private_postgres import PrivatePostgres, odbc_url, query  # noqa: E402
 
-__all__ = ["TOOLS", "PrivatePgBouncer", "PrivatePostgres", "query", "shared_postgres"]
+__all__ = ["TOOLS", "PrivatePgBouncer", "PrivatePostgres", "odbc_url", "query", "shared_postgres"]
 
 
 @functools.cache

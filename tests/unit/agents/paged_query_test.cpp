@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "agents/passes/page_check.h"
+#include "agents/sql/odbc_query.h"
 #include "covey/error.h"
 
 namespace covey::agents {
@@ -38,6 +39,40 @@ TEST_CASE("a query that is ordered by its key passes, however that is written") 
     CAPTURE(std::string(sql));
     CHECK_NOTHROW(PagedQuery(sql).check_order("id"));
     CHECK(PagedQuery(sql).text == sql);
+  }
+}
+
+TEST_CASE("the ways in which Oracle, Db2 and SQL Server limit a page are known, and left alone") {
+  for (const char* sql :
+       {"SELECT TOP (:limit) o.[ID] FROM [Open Orders] o WITH (READPAST) WHERE o.id > :last_key "
+        "ORDER BY o.id",
+        "SELECT DISTINCT TOP (:limit) id, x FROM t WHERE id > :last_key ORDER BY id OPTION (FAST "
+        "1)",
+        "SELECT id FROM t WHERE id > :last_key ORDER BY id OFFSET 0 ROWS FETCH NEXT :limit ROWS "
+        "ONLY",
+        "SELECT id FROM t WHERE id > :last_key ORDER BY id FETCH FIRST :limit ROWS ONLY WITH UR",
+        "SELECT id FROM t WHERE id > :last_key ORDER BY id OPTIMIZE FOR 100 ROWS",
+        "SELECT /*+ FIRST_ROWS */ id FROM v$t WHERE id > :last_key ORDER BY id FETCH FIRST :limit "
+        "ROWS ONLY;",
+        "SELECT * FROM (SELECT id FROM t WHERE id > :last_key ORDER BY id) WHERE ROWNUM <= :limit",
+        "SELECT id FROM t WHERE done = 0 AND ROWNUM <= :limit",
+        "{call next_jobs(:last_key, :limit)}"}) {
+    CAPTURE(std::string(sql));
+    CHECK_NOTHROW(paged_odbc_query(sql).check_order("ID"));
+    CHECK(paged_odbc_query(sql).text == sql);
+  }
+  CHECK(paged_odbc_query("SELECT TOP (:limit) id FROM t WHERE id > :last_key ORDER BY id")
+            .spares_a_row);
+  for (const char* sql :
+       {"SELECT id FROM t WHERE id > :last_key AND ROWNUM <= :limit ORDER BY id",
+        "SELECT id FROM (SELECT id FROM t WHERE id > :last_key AND (ROWNUM < :limit) ORDER BY id)",
+        "SELECT * FROM (SELECT id FROM t WHERE id > :last_key ORDER BY x) WHERE ROWNUM <= :limit",
+        "SELECT TOP (:limit) id FROM t WHERE id > :last_key",
+        "SELECT TOP 100 id FROM t WHERE id > :last_key ORDER BY [due]",
+        "SELECT id FROM (SELECT TOP (:limit) id FROM t WHERE id > :last_key) p ORDER BY id",
+        "SELECT id FROM t WHERE id > :last_key FETCH FIRST :limit ROWS ONLY WITH UR"}) {
+    CAPTURE(std::string(sql));
+    CHECK_THROWS_WITH(paged_odbc_query(sql).check_order("id"), doctest::Contains("skip rows"));
   }
 }
 

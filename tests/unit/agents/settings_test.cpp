@@ -1,12 +1,15 @@
 #include "agents/settings.h"
 
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "agents/external.h"
 #include "agents/queues/broker_url.h"
 #include "agents/sql/statement.h"
 #include "config/settings.h"
 #include "covey/error.h"
+#include "store/odbc/connection_string.h"
+#include "store/odbc/diagnostics.h"
 
 namespace covey::agents {
 namespace {
@@ -159,6 +162,50 @@ TEST_CASE("parameters are numbered, and quoted text, comments and casts are left
         "UPDATE t SET a = ':no;''', \"b;\" = $1::int, c = E'\\':no' WHERE $2 = $1");
   CHECK(statements[0].parameters == std::vector<std::string>{"key", "x"});
   CHECK(statements[1].text == "SELECT $f$ :no; $f$, a[1:2] /* ; :no */, $1");
+}
+
+TEST_CASE("for ODBC each parameter is a mark, and a block is one statement") {
+  const auto texts = [](const char* sql) {
+    std::string all;
+    for (const Statement& statement : parse_statements(sql, Syntax::odbc))
+      all += fmt::format("{} <{}>|", statement.text, fmt::join(statement.parameters, ","));
+    return all;
+  };
+  CHECK(texts("SET NOCOUNT ON; UPDATE [it's;] SET a = :key WHERE v$a$b = q'[:no';]' + :key;") ==
+        "SET NOCOUNT ON <>|UPDATE [it's;] SET a = ? WHERE v$a$b = q'[:no';]' + ? <key,key>|");
+  CHECK(texts("BEGIN n := 1; ship(:key); END;") == "BEGIN n := 1; ship(?); END; <key>|");
+  CHECK(texts("{call ship(:key, :data)}") == "{call ship(?, ?)} <key,data>|");
+  CHECK(texts("SELECT $action, a[:key], $$;$$") == "SELECT $action, a[?], $$;$$ <key>|");
+  CHECK_THROWS_WITH(texts("BEGIN ship(:key); COMMIT; END;"), doctest::Contains("leave COMMIT out"));
+  CHECK_THROWS_WITH(texts("BEGIN TRAN; SELECT 1"), doctest::Contains("leave BEGIN out"));
+  CHECK_THROWS_WITH(texts("SELECT ?"), doctest::Contains("by name"));
+}
+
+TEST_CASE("a connection string is shown without its secrets") {
+  const std::string url =
+      agents_of(
+          {{"agent.a.database", "odbc: Driver = {A B} ;PWD={h;}} #2};Server=db PWD=h3; # ours"}})
+          .at(0)
+          .database;
+  const store::odbc::ConnectionString string(url);
+  CHECK(string.text() == "Driver={A B};PWD={h;}} #2};Server=db PWD=h3;");
+  CHECK(string.location() == "odbc:Driver=A B;Server=***");
+  CHECK(string.without_secrets("no login h;} #2 at db PWD=h3") == "no login *** at db PWD=***");
+  for (const char* bad :
+       {"odbc:", "odbc:DSN=a;PWD=hun;ter2", "odbc:DSN=a;PWD={hunter2", "odbc:PWD=x"})
+    CHECK_THROWS_WITH(agents_of({{"agent.a.database", bad}}), doctest::Contains("write odbc:DSN="));
+}
+
+TEST_CASE("a driver's error is charged to a job only if the job may have caused it") {
+  using store::odbc::Cause;
+  using store::odbc::cause_of;
+  CHECK(cause_of({"08S01"}, "Microsoft SQL Server") == Cause::outage);
+  CHECK(cause_of({"HY000", 3113}, "Oracle") == Cause::outage);
+  CHECK(cause_of({"57011", -964}, "DB2/LINUXX8664") == Cause::unwritable);
+  CHECK(cause_of({"42000", 229}, "Microsoft SQL Server") == Cause::unprovided);
+  CHECK(cause_of({"40001", 1205}, "Microsoft SQL Server") == Cause::contention);
+  CHECK(cause_of({"23000", 1}, "Oracle") == Cause::values);
+  CHECK(cause_of({"42000", 50000}, "Microsoft SQL Server") == Cause::other);
 }
 
 TEST_CASE("a broker's URL is taken apart, and a bad one is refused without its password") {

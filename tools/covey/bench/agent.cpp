@@ -6,6 +6,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "bench/idle_handler.h"
 #include "bench/nodes.h"
 #include "bench/numbers.h"
 #include "command.h"
@@ -21,6 +22,8 @@ constexpr int agent_nodes = 3;
 constexpr int baseline_clients = 8;
 constexpr const char* bench_rows_query =
     "SELECT id FROM covey_bench_rows WHERE id > :last_key ORDER BY id LIMIT :limit";
+constexpr const char* bench_row_update =
+    "UPDATE covey_bench_rows SET runs = runs + 1 WHERE id = :key";
 
 /// Three nodes with one agent. Unless `keys` give it SQL, its jobs are numbers and do nothing.
 class AgentCluster {
@@ -159,7 +162,10 @@ class AgentBenchmark : public Command {
             {"--study", &study_, "Instead, change one tuning factor at a time"},
             {"--broker", &broker_,
              "An amqp:// URL for the study, which otherwise uses store and group"},
-            {"--seconds", &seconds_, "For each line of the study"},
+            {"--handler", &handler_, "Instead, compare an HTTP handler with a command"},
+            {"--odbc", &odbc_,
+             "Instead, compare this connection string, which must lead to --store, with that URL"},
+            {"--seconds", &seconds_, "For each line of the study, and each round of --handler"},
             {"--json", &json_, "Print JSON"}};
   }
 
@@ -167,11 +173,20 @@ class AgentBenchmark : public Command {
     check_bench_range("--jobs", static_cast<double>(jobs_), 1000, 1e9);
     check_bench_range("--seconds", seconds_, 0.01, 600);
     if (!broker_.empty() && !study_) throw ConfigError("--broker is for --study");
+    if (int{study_} + int{handler_} + int{!odbc_.empty()} > 1)
+      throw ConfigError("give only one of --study, --handler and --odbc");
+    if (!odbc_.empty() && store_.empty()) throw ConfigError("--odbc needs --store");
     if (store_ == "memory") throw ConfigError("--store needs SQLite or PostgreSQL");
     ScratchStores folder;
     if (store_.empty()) store_ = folder.new_store();
     store::Store({.url = store_}).identity();  // Refuses a bad URL, and makes the file.
-    study_ ? study() : measure();
+    if (handler_) {
+      compare_handler();
+    } else if (!odbc_.empty()) {
+      compare_odbc();
+    } else {
+      study_ ? study() : measure();
+    }
     if (json_) fmt::print("{}\n", figures_.dump());
     return 0;
   }
@@ -192,13 +207,59 @@ class AgentBenchmark : public Command {
       report("store_ratio", "times that, the store queue", queued / baseline);
     }
     JobRowsTable rows(store_, jobs_ / 50);
-    const SettingsMap keys{
-        {"queue", "store"},
-        {"getJobs.sql", bench_rows_query},
-        {"executeJob.sql", "UPDATE covey_bench_rows SET runs = runs + 1 WHERE id = :key"}};
+    const SettingsMap keys{{"queue", "store"},
+                           {"getJobs.sql", bench_rows_query},
+                           {"executeJob.sql", bench_row_update}};
     const double updates = AgentCluster(store_, keys, 0).rate();
     rows.check_each_ran_once();
     report("updates_per_second", "row updates a second, each exactly once", updates);
+  }
+
+  void compare_handler() {
+    const IdleHandler handler;
+    const auto rate = [&](const SettingsMap& keys) {
+      return AgentCluster(store_, keys, jobs_).rate(from_seconds(seconds_));
+    };
+    compare({"command", "jobs a second by the command true",
+             [&] { return rate({{"executeJob.command", "true"}}); }},
+            {"handler", "jobs a second by an HTTP handler that does nothing",
+             [&] { return rate({{"executeJob.url", handler.url()}}); }});
+  }
+
+  void compare_odbc() {
+    const auto rate = [&](const std::string& database) {
+      JobRowsTable rows(store_, jobs_ / 50);
+      const SettingsMap keys{{"queue", "group"},
+                             {"database", database},
+                             {"getJobs.sql", bench_rows_query},
+                             {"executeJob.sql", bench_row_update}};
+      const double updates = AgentCluster(store_, keys, 0).rate();
+      rows.check_each_ran_once();
+      return updates;
+    };
+    const std::string url = odbc_.starts_with("odbc:") ? odbc_ : "odbc:" + odbc_;
+    compare(
+        {"native", "row updates a second by Covey's own connection", [&] { return rate(store_); }},
+        {"odbc", "row updates a second through ODBC", [&] { return rate(url); }});
+  }
+
+  struct Contender {
+    std::string name;
+    std::string meaning;
+    std::function<double()> rate;
+  };
+
+  /// Runs the two in turn, and reports the round that has the median ratio.
+  void compare(const Contender& base, const Contender& other) {
+    std::array<std::array<double, 2>, 3> rounds{};
+    for (auto& round : rounds) round = {base.rate(), other.rate()};
+    if (std::ranges::any_of(rounds, [](const auto& round) { return round[0] == 0; }))
+      throw Error("no job has ended in time; raise --seconds");
+    std::ranges::sort(rounds, {}, [](const auto& round) { return round[1] / round[0]; });
+    const auto [base_rate, other_rate] = rounds[1];
+    report(base.name + "_per_second", base.meaning, base_rate);
+    report(other.name + "_per_second", other.meaning, other_rate);
+    report(other.name + "_ratio", "times as many", other_rate / base_rate, 2);
   }
 
   /// Measures the tuning steps of docs/tuning-agents.md. It starts from the settings that Sterling
@@ -228,17 +289,19 @@ class AgentBenchmark : public Command {
     }
   }
 
-  void report(const std::string& key, const std::string& meaning, double value) {
+  void report(const std::string& key, const std::string& meaning, double value, int decimals = 0) {
     figures_[key] = value;
-    if (!json_) fmt::print("{:>10.0f}  {}\n", value, meaning);
+    if (!json_) fmt::print("{:>10.{}f}  {}\n", value, decimals, meaning);
     std::fflush(stdout);
   }
 
   std::string store_;
   std::string broker_;
+  std::string odbc_;
   std::int64_t jobs_ = 10'000'000;
   double seconds_ = 8;
   bool study_ = false;
+  bool handler_ = false;
   bool json_ = false;
   nlohmann::ordered_json figures_;
 };

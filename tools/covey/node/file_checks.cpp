@@ -102,6 +102,8 @@ void check_files(config::Settings& keys, const node::Configuration& configuratio
   for (const agents::AgentSettings& agent : configuration.agents) {
     if (!agent.command.empty())
       check_program(keys, "agent." + agent.id + ".executeJob.command", agent.command.front());
+    if (const std::string fault = agents::driver_fault(agent); !fault.empty())
+      keys.reject("agent." + agent.id + ".database", fault);
     if (!agent.get_jobs_command.empty())
       check_program(keys, "agent." + agent.id + ".getJobs.command", agent.get_jobs_command.front());
   }

@@ -134,12 +134,22 @@ class SqliteClaimLocks final : public ClaimLocks {
   const int descriptor_;
 };
 
+/// ODBC has no lock that all databases share, short of a table, so its claims keep nobody out.
+class NoClaimLocks final : public ClaimLocks {
+ public:
+  bool intact() override { return true; }
+  void renew() override {}
+  void lock(std::int64_t, std::int64_t) override {}
+  void unlock(std::int64_t, std::int64_t) override {}
+  bool has_rival(std::int64_t, std::int64_t) override { return false; }
+};
+
 }  // namespace
 
 std::unique_ptr<ClaimLocks> open_claim_locks(const std::string& url) {
-  if (store::sql::dialect_of(url) == store::sql::Dialect::postgres) {
-    return std::make_unique<PostgresClaimLocks>(url);
-  }
+  const store::sql::Dialect dialect = store::sql::dialect_of(url);
+  if (dialect == store::sql::Dialect::odbc) return std::make_unique<NoClaimLocks>();
+  if (dialect == store::sql::Dialect::postgres) return std::make_unique<PostgresClaimLocks>(url);
   return std::make_unique<SqliteClaimLocks>(store::sql::sqlite_path(url));
 }
 

@@ -8,7 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "agents/sql/statement.h"
 #include "config/text.h"
 #include "covey/error.h"
 
@@ -24,10 +23,10 @@ using Words = std::span<const Word>;
 using Names = std::vector<std::string>;
 using Keywords = std::initializer_list<std::string_view>;
 
-std::vector<Word> words_of(const std::string& sql) {
+std::vector<Word> words_of(const std::string& sql, Syntax syntax) {
   std::vector<Word> words;
   int depth = 0;
-  for (const std::string_view token : sql_tokens(sql)) {
+  for (const std::string_view token : sql_tokens(sql, syntax)) {
     if (token == ")") --depth;
     const auto end = static_cast<std::size_t>(token.data() - sql.data()) + token.size();
     if (token != ";") words.push_back({config::lower(token), end, depth});
@@ -256,8 +255,8 @@ void judge_select(PagedQuery& query, Words all, Words select, bool may_add_order
 
 }  // namespace
 
-PagedQuery::PagedQuery(const std::string& sql) : text(sql) {
-  const std::vector<Word> words = words_of(sql);
+PagedQuery::PagedQuery(const std::string& sql, Syntax syntax) : text(sql) {
+  const std::vector<Word> words = words_of(sql, syntax);
   for (std::size_t at = 0; at < words.size(); ++at) {
     const bool locking_clause = at > 0 && is_among(words[at - 1], {"for", "key"});
     if (is_among(words[at], {"insert", "update", "delete"}) && !locking_clause) writes = true;

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "agents/sql/statement.h"
+
 namespace covey::agents {
 
 /// Holds a `getJobs.sql`, and what its text says about the order of its rows. A query that
@@ -9,7 +11,7 @@ namespace covey::agents {
 /// returns may not reveal this.
 struct PagedQuery {
   /// Throws `ConfigError` as `parse_statements` does.
-  explicit PagedQuery(const std::string& sql);
+  explicit PagedQuery(const std::string& sql, Syntax syntax = Syntax::native);
 
   /// Throws `ConfigError`, given the name of the result's first column, if the rows are not ordered
   /// by that column. Without a name it checks only what the text alone shows.

@@ -9,7 +9,8 @@ namespace covey::agents {
 
 std::string query_digest(const AgentSettings& settings) {
   std::string text;
-  for (const std::string_view token : sql_tokens(settings.get_jobs_sql))
+  for (const std::string_view token :
+       sql_tokens(settings.get_jobs_sql, syntax_of(settings.database)))
     text += fmt::format("{} ", token);
   const bool gets_all_parameters = text.empty();
   for (const std::string& word : settings.get_jobs_command) text += fmt::format("{:?} ", word);

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "agents/passes/page_check.h"
+#include "agents/sql/odbc_query.h"
 #include "agents/sql/store_probe.h"
+#include "store/odbc/odbc_connection.h"
 
 namespace covey::agents {
 namespace {
@@ -42,9 +44,11 @@ SqlAgent::SqlAgent(const AgentSettings& settings, std::string store_url,
     : settings_(settings),
       store_url_(std::move(store_url)),
       database_(std::move(database)),
-      paging_(settings.get_jobs_sql),
-      query_(parse_statements(paging_.text)),
-      statements_(parse_statements(settings.execute_sql)),
+      syntax_(syntax_of(settings.database)),
+      paging_(syntax_ == Syntax::odbc ? paged_odbc_query(settings.get_jobs_sql)
+                                      : PagedQuery(settings.get_jobs_sql)),
+      query_(parse_statements(paging_.text, syntax_)),
+      statements_(parse_statements(settings.execute_sql, syntax_)),
       reader_(database_->connections({.url = settings.database,
                                       .timeout = settings.get_jobs_timeout,
                                       .create = false,
@@ -64,8 +68,10 @@ void SqlAgent::check_execute() {
   try {
     const ConnectionLimit::Turn turn(database_->limit());
     const auto check = [&](sql::Connection& db) {
-      for (const Statement& statement : statements_)
-        statement.sets ? db.script(statement.text) : db.check(statement.text);
+      for (const Statement& statement : statements_) {
+        if (statement.kind == Statement::Kind::procedure) continue;
+        statement.sets() ? db.script(statement.text) : db.check(statement.text);
+      }
     };
     // A setting lasts only within a transaction.
     std::ranges::any_of(statements_, &Statement::sets) ? writer_->write(check)
@@ -157,7 +163,10 @@ SqlAgent::Rows SqlAgent::fetch(std::string_view last_key, std::size_t limit, boo
     if (replay) refuse_replay();
     throw;
   } catch (const sql::Refused& error) {
-    const bool empty_key = last_key.empty() && std::string_view(error.what()).ends_with("\"\"");
+    const bool empty_key =
+        last_key.empty() &&
+        (syntax_ == Syntax::odbc ? error.caused_by_values
+                                 : std::string_view(error.what()).ends_with("\"\""));
     throw ConfigError(blame("getJobs.sql", error) +
                       (empty_key ? fmt::format("; set agent.{}.firstKey", settings_.id) : ""));
   } catch (const ConfigError& error) {
@@ -175,20 +184,32 @@ SqlAgent::Rows SqlAgent::select(sql::Value last_key, std::size_t limit, bool rep
   Rows rows;
   std::vector<Job>& jobs = rows.jobs;
   const ConnectionLimit::Turn turn(database_->limit());
-  // On PostgreSQL a query may change rows through a function, which its text does not show.
+  // A query may change rows through a function, which its text does not show. ODBC has no portable
+  // read-only transaction, so there a replay's query is rolled back.
   const bool guarded = replay && reader_->dialect() == sql::Dialect::postgres;
+  const bool odbc = syntax_ == Syntax::odbc;
   const auto query = [&](sql::Connection& db) {
     jobs.clear();
     if (guarded) db.script("SET TRANSACTION READ ONLY");
+    if (odbc && replay) db.begin();
     db.query(query_.front().text, values, [&](const sql::Row& row) {
       if (row.columns() == 0) throw sql::Refused("it gives no column", false);
       if (jobs.empty()) rows.key_column = row.name(0);
       if (jobs.size() == limit) return;
       jobs.push_back({row.string(0), row.columns() > 1 ? row.string(1) : std::string()});
     });
+    if (odbc && replay) db.script("ROLLBACK");
+    if (odbc) check_first_key(db, std::get<sql::Untyped>(last_key).text);
   };
-  guarded ? reader_->write(query) : reader_->read(query);
+  guarded || (odbc && paging_.writes) ? reader_->write(query) : reader_->read(query);
   return rows;
+}
+
+/// Databases that take an empty text for 0 or NULL would leave rows out without an error.
+void SqlAgent::check_first_key(sql::Connection& db, std::string_view last_key) const {
+  if (!last_key.empty() || !paging_.goes_on) return;
+  if (dynamic_cast<store::odbc::Connection&>(db).key_may_be_empty()) return;
+  throw sql::Refused("its key cannot be compared with an empty text", false, true);
 }
 
 Duration SqlAgent::execute(std::span<const Job> jobs, const std::string& source,
@@ -219,12 +240,18 @@ Duration SqlAgent::execute(std::span<const Job> jobs, const std::string& source,
   } catch (const store::Unreachable& error) {
     if (stage == Stage::statements) throw Interrupted(error.what());
     throw;
+  } catch (const OtherDatabase&) {
+    throw;
+  } catch (const ConfigError& error) {
+    throw ConfigError(blame("database", error));
   }
   return took;
 }
 
 void SqlAgent::run(sql::Connection& db, std::span<const Job> jobs) const {
-  if (statements_.size() == 1 && statements_[0].parameters == std::vector<std::string>{"key"}) {
+  if (statements_.size() == 1 && statements_[0].parameters == std::vector<std::string>{"key"} &&
+      // ODBC's drivers take an array of values only for a plain change.
+      (syntax_ == Syntax::native || statements_[0].kind == Statement::Kind::change)) {
     std::vector<std::string_view> keys;
     keys.reserve(jobs.size());
     for (const Job& job : jobs) keys.emplace_back(job.key);

@@ -69,6 +69,7 @@ class SqlAgent {
   Rows fetch(std::string_view last_key, std::size_t limit, bool replay);
   Rows select(store::sql::Value last_key, std::size_t limit, bool replay);
   [[noreturn]] void refuse_replay() const;
+  void check_first_key(store::sql::Connection& db, std::string_view last_key) const;
   void check_source(store::sql::Connection& db, const std::string& source) const;
   void run(store::sql::Connection& db, std::span<const Job> jobs) const;
   std::string blame(const char* key, const std::exception& error) const;
@@ -76,6 +77,7 @@ class SqlAgent {
   const AgentSettings settings_;
   const std::string store_url_;
   const std::shared_ptr<JobsDatabase> database_;
+  const Syntax syntax_;
   const PagedQuery paging_;
   const std::vector<Statement> query_;
   const std::vector<Statement> statements_;

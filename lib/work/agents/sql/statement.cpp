@@ -8,6 +8,7 @@
 
 #include "config/text.h"
 #include "covey/error.h"
+#include "store/odbc/connection_string.h"
 
 namespace covey::agents {
 namespace {
@@ -60,6 +61,36 @@ std::size_t sql_token_length(std::string_view text) {
   return std::max<std::size_t>(sql_name_length(text), 1);
 }
 
+/// The same for ODBC, where Oracle's `v$name` and `q'[..]'` and SQL Server's `[name]` occur too.
+std::size_t odbc_token_length(std::string_view text) {
+  if (text.starts_with('?')) throw ConfigError("write parameters by name, as in :key");
+  if (text.size() > 2 && (text.starts_with("q'") || text.starts_with("Q'"))) {
+    const std::size_t pair = std::string_view("[({<").find(text[2]);
+    const std::string closing{pair == text.npos ? text[2] : "])}>"[pair], '\''};
+    return length_through(text, text.substr(0, 3), closing);
+  }
+  // With a colon in them, brackets are the subscript of an array.
+  if (const auto end = text.starts_with('[') ? text.find_first_of("]:") : text.npos;
+      end != text.npos && text[end] == ']')
+    return end + 1;
+  if (text.starts_with('$') && text.substr(sql_name_length(text.substr(1)) + 1, 1) != "$") return 1;
+  std::size_t length = sql_token_length(text);
+  while (in_sql_name(text[0]) && text.substr(length, 1) == "$")
+    length += 1 + sql_name_length(text.substr(length + 1));
+  return length;
+}
+
+std::string_view take_token(std::string_view& sql, Syntax syntax) {
+  const std::string_view token =
+      sql.substr(0, syntax == Syntax::odbc ? odbc_token_length(sql) : sql_token_length(sql));
+  sql.remove_prefix(token.size());
+  return token;
+}
+
+bool is_word_among(std::string_view token, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, config::lower(token)) > 0;
+}
+
 bool is_blank_token(std::string_view token) {
   return config::is_space(token[0]) || token.starts_with("--") || token.starts_with("/*");
 }
@@ -86,47 +117,76 @@ void check_session_state(const std::string& first, std::string_view rest) {
     throw ConfigError(fmt::format("leave CREATE TEMP out: {}", reason));
 }
 
-void check_first_word(std::string_view word, std::string_view rest) {
-  check_session_state(config::lower(word), rest);
-  for (const char* control : {"begin", "start", "commit", "end", "rollback", "abort"}) {
-    if (config::lower(word) == control) {
-      throw ConfigError(fmt::format("leave {} out: Covey begins and ends the transaction", word));
-    }
+[[noreturn]] void refuse_transaction_control(std::string_view word) {
+  throw ConfigError(fmt::format("leave {} out: Covey begins and ends the transaction", word));
+}
+
+/// Whether the word begins a block of PL/SQL, SQL PL or T-SQL. Throws if the block commits.
+bool begins_block(std::string_view word, std::string_view rest) {
+  if (!is_word_among(word, {"begin", "declare"})) return false;
+  const std::vector<std::string_view> tokens = sql_tokens(rest, Syntax::odbc);
+  if (tokens.empty() || is_word_among(tokens[0], {";", "tran", "transaction", "work"}))
+    return false;
+  for (const std::string_view token : tokens) {
+    if (is_word_among(token, {"commit", "rollback"})) refuse_transaction_control(token);
   }
+  return true;
+}
+
+/// Judges a statement that is no block by its first word.
+Statement::Kind checked_kind(std::string_view word, std::string_view rest, Syntax syntax) {
+  if (is_word_among(word, {"begin", "start", "commit", "end", "rollback", "abort"}))
+    refuse_transaction_control(word);
+  if (is_word_among(word, {"insert", "update", "delete", "merge"})) return Statement::Kind::change;
+  if (syntax == Syntax::odbc) {
+    return is_word_among(word, {"{", "call", "exec", "execute"}) ? Statement::Kind::procedure
+                                                                 : Statement::Kind::other;
+  }
+  check_session_state(config::lower(word), rest);
+  return is_word_among(word, {"set"}) ? Statement::Kind::setting : Statement::Kind::other;
+}
+
+void add_parameter(Statement& statement, std::string_view name, Syntax syntax) {
+  auto& names = statement.parameters;
+  const auto known =
+      syntax == Syntax::odbc ? std::ssize(names) : std::ranges::find(names, name) - names.begin();
+  if (known == std::ssize(names)) names.emplace_back(name);
+  statement.text += syntax == Syntax::odbc ? "?" : fmt::format("${}", known + 1);
 }
 
 }  // namespace
 
-std::vector<std::string_view> sql_tokens(std::string_view sql) {
+Syntax syntax_of(const std::string& database_url) {
+  return store::odbc::is_odbc_url(database_url) ? Syntax::odbc : Syntax::native;
+}
+
+std::vector<std::string_view> sql_tokens(std::string_view sql, Syntax syntax) {
   std::vector<std::string_view> tokens;
   while (!sql.empty()) {
-    const std::string_view token = sql.substr(0, sql_token_length(sql));
-    sql.remove_prefix(token.size());
+    const std::string_view token = take_token(sql, syntax);
     if (!is_blank_token(token)) tokens.push_back(token);
   }
   return tokens;
 }
 
-std::vector<Statement> parse_statements(std::string_view sql) {
+std::vector<Statement> parse_statements(std::string_view sql, Syntax syntax) {
   std::vector<Statement> statements;
   bool between = true;
+  bool in_block = false;
   while (!sql.empty()) {
-    const std::string_view token = sql.substr(0, sql_token_length(sql));
-    sql.remove_prefix(token.size());
-    if (token == ";") between = true;
-    if (token == ";" || (between && is_blank_token(token))) continue;
+    const std::string_view token = take_token(sql, syntax);
+    if (token == ";" && !in_block) between = true;
+    if (between && (token == ";" || is_blank_token(token))) continue;
     if (std::exchange(between, false)) {
-      check_first_word(token, sql);
-      statements.emplace_back().sets = config::lower(token) == "set";
+      in_block = syntax == Syntax::odbc && begins_block(token, sql);
+      statements.emplace_back().kind =
+          in_block ? Statement::Kind::procedure : checked_kind(token, sql, syntax);
     }
-    auto& [text, parameters, sets] = statements.back();
-    if (token[0] != ':' || !starts_sql_name(token.substr(1))) {
-      text += token;
-      continue;
+    if (token[0] == ':' && starts_sql_name(token.substr(1))) {
+      add_parameter(statements.back(), token.substr(1), syntax);
+    } else {
+      statements.back().text += token;
     }
-    const auto known = std::ranges::find(parameters, token.substr(1)) - parameters.begin();
-    if (known == std::ssize(parameters)) parameters.emplace_back(token.substr(1));
-    text += fmt::format("${}", known + 1);
   }
   return statements;
 }

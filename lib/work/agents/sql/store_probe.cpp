@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 
+#include "store/odbc/odbc_connection.h"
 #include "store/sql/agent_tables.h"
 #include "store/sql/url.h"
 
@@ -61,6 +62,8 @@ std::string database_identity(store::sql::Connection& db, const std::string& url
   std::string identity;
   if (db.dialect() == store::sql::Dialect::sqlite) {
     identity = store::sql::file_identity(store::sql::sqlite_path(url));
+  } else if (const auto* odbc = dynamic_cast<const store::odbc::Connection*>(&db)) {
+    identity = odbc->identity();
   } else {
     db.run(
         "SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database"

@@ -19,7 +19,8 @@
 // This is the small SQL interface that Covey needs. It is the same for SQLite and PostgreSQL.
 namespace covey::store::sql {
 
-enum class Dialect { sqlite, postgres };
+/// `odbc` is only for agents' databases; see `store/odbc/odbc_connection.h`.
+enum class Dialect { sqlite, postgres, odbc };
 
 /// The database refused a statement, and would again.
 class Refused : public Error {

@@ -42,7 +42,7 @@ void ConnectionPool::Loan::close_all() {
   connection_.reset();
   const std::lock_guard lock(pool_.mutex_);
   std::erase_if(pool_.idle_,
-                [](const Idle& idle) { return idle.connection->dialect() == Dialect::postgres; });
+                [](const Idle& idle) { return idle.connection->dialect() != Dialect::sqlite; });
 }
 
 ConnectionPool::ConnectionPool(std::string location, std::size_t size, Duration timeout,

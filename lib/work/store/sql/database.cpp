@@ -6,6 +6,7 @@
 #include <array>
 #include <filesystem>
 
+#include "store/odbc/odbc_connection.h"
 #include "store/sql/url.h"
 
 namespace covey::store::sql {
@@ -182,6 +183,7 @@ bool Database::overwritten() {
 
 std::unique_ptr<Connection> Database::connect() {
   if (dialect_ == Dialect::postgres) return connect_postgres(options_);
+  if (dialect_ == Dialect::odbc) return odbc::connect(options_);
   std::unique_ptr<Connection> connection;
   try {
     connection = connect_sqlite(options_);

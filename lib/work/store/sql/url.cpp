@@ -8,11 +8,13 @@
 #include <ranges>
 #include <set>
 
+#include "store/odbc/connection_string.h"
 #include "store/store.h"
 
 namespace covey::store {
 
 std::string redact(const std::string& url) {
+  if (odbc::is_odbc_url(url)) return "odbc:***";
   std::string text = url;
   // A password may hold an unescaped '&' or '@', so everything that could be part of it is masked.
   if (const auto key = text.find("password="); key != std::string::npos) {
@@ -28,6 +30,10 @@ std::string redact(const std::string& url) {
 }
 
 void check_url(const std::string& url) {
+  if (odbc::is_odbc_url(url)) {
+    throw ConfigError(
+        "ODBC is for an agent's database; a store is sqlite:FILE or postgresql://HOST/DATABASE");
+  }
   if (url != "memory") sql::dialect_of(url);
 }
 
@@ -99,11 +105,16 @@ Dialect dialect_of(const std::string& url) {
     check_sqlite_url(url);
     return Dialect::sqlite;
   }
+  if (odbc::is_odbc_url(url)) {
+    const odbc::ConnectionString checked(url);
+    return Dialect::odbc;
+  }
   // Such a URL may have its password anywhere, so only its scheme is quoted.
   const std::size_t end = url.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+");
   const bool has_scheme = end != std::string::npos && url[end] == ':';
   throw ConfigError(
-      fmt::format("{} names no kind of database; write sqlite:FILE or postgresql://HOST/DATABASE",
+      fmt::format("{} names no kind of database; write sqlite:FILE or postgresql://HOST/DATABASE, "
+                  "or for an agent odbc:CONNECTION",
                   has_scheme ? fmt::format("'{}:***'", url.substr(0, end)) : "this"));
 }
 
@@ -120,6 +131,7 @@ std::string sqlite_path(const std::string& url) {
 }
 
 std::string location_of(const std::string& url) {
+  if (odbc::is_odbc_url(url)) return odbc::ConnectionString(url).location();
   return dialect_of(url) == Dialect::sqlite ? sqlite_path(url) : redact(url);
 }
 
