@@ -75,6 +75,19 @@ class OnPostgres(OdbcServerContract, AgentTest):
         self.assertEqual(self.run_pass(self.node("a"))["error"], "")
         self.assertEqual(self.run_counts(), {1: 9})
 
+    def test_the_password_may_come_from_a_file(self):
+        self.odbc = self.odbc.replace(self.server.password, "{${file:password}}")
+        self.numbered_orders(3)
+        self.write("password", "hunter2\n")
+        node = self.node("a")
+        self.trigger(node)
+        status = self.wait_for_status(node, lambda status: "authentication failed" in status["error"], "the reason")
+        self.assertNotIn("hunter2", f"{status} {node.log()}")
+        node.stop()
+        self.write("password", self.server.password + "\n")
+        self.run_pass(self.node("a"))
+        self.assertEqual(self.run_counts(), {1: 3})
+
     def test_a_job_may_call_a_procedure(self):
         self.numbered_orders(9)
         self.sql("CREATE FUNCTION ship(n bigint) RETURNS void LANGUAGE plpgsql AS $$ BEGIN"

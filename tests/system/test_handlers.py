@@ -57,7 +57,7 @@ class Steps(HandlerTest):
         node.wait_for_state("halted", number)
         return node.instance(number)
 
-    def test_the_answer_is_the_next_document_and_the_connection_is_kept(self):
+    def test_the_answer_is_the_next_document(self):
         self.settings |= {"process.work.steps": "post,post,post", "MaxThreads": 1}
         self.step(contentType="text/plain")
         answers = iter([(200, b"one"), (204, b""), (201, gzip.compress(b"three"), ("Content-Encoding", "gzip"))])
@@ -217,6 +217,7 @@ class Jobs(HandlerTest):
                          [(str(key), f"data {key}") for key in range(1, 201)])
         self.assertEqual(len(set(self.sent("Idempotency-Key"))), 200)
         self.assertLess(len({request.client for request in self.handler.requests}), 20)
+        wait_until(lambda: self.handler.open_connections() == 0, "idle connections to be closed")
 
     def test_text_stays_text_in_a_header(self):
         key = "Köln +50%"

@@ -10,6 +10,7 @@
 #include "node/channels.h"
 #include "process/reader.h"
 #include "scheduler/queues/policies.h"
+#include "store/odbc/connection_string.h"
 #include "store/text.h"
 #include "throttling/host_usage.h"
 
@@ -186,6 +187,21 @@ scheduler::Settings read_tuning(config::Settings& keys, const process::Catalog& 
 
 namespace {
 
+void note_odbc_databases(const std::vector<agents::AgentSettings>& all, std::vector<Note>& notes) {
+  for (const agents::AgentSettings& agent : all) {
+    if (const std::string fault = agents::driver_fault(agent); !fault.empty()) {
+      notes.push_back(
+          {Note::Severity::warning, fmt::format("agent.{}.database: {}", agent.id, fault)});
+    }
+    if (store::odbc::is_odbc_url(agent.database)) {
+      notes.push_back(
+          {Note::Severity::info, fmt::format("agent {} uses ODBC, through which it cannot keep "
+                                             "another cluster from running the same jobs",
+                                             agent.id)});
+    }
+  }
+}
+
 /// Reads every key. `load_plugins` may add to `extensions`.
 Configuration read_all(config::Settings& keys, const Extensions& extensions, const LogSink& log,
                        const std::function<void(Configuration&)>& load_plugins) {
@@ -211,12 +227,7 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
   const auto secrets = std::make_shared<runtime::SecretVariables>();
   result.catalog = process::read_processes(keys, extensions, secrets, result.notes);
   result.agents = agents::read_agents(keys, result.store.url, extensions.agents, secrets);
-  for (const agents::AgentSettings& agent : result.agents) {
-    if (const std::string fault = agents::driver_fault(agent); !fault.empty()) {
-      result.notes.push_back(
-          {Note::Severity::warning, fmt::format("agent.{}.database: {}", agent.id, fault)});
-    }
-  }
+  note_odbc_databases(result.agents, result.notes);
 
   scheduler::Settings& settings = result.scheduler = read_tuning(keys, result.catalog);
   note_slow_rescheduling(settings, result.notes);

@@ -19,6 +19,7 @@
 #include "node/submitter.h"
 #include "node/tuner.h"
 #include "process/reader.h"
+#include "runtime/http_handler.h"
 #include "store/sql/connection_pool.h"
 
 namespace covey {
@@ -246,6 +247,7 @@ class Node::Impl {
     while (!await([&] { return ended_; })) {
       cluster.maintain();
       store::sql::ConnectionPool::close_idle();
+      runtime::HttpHandler::close_idle();
       tokens.refresh();
     }
     set(stopping_);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -230,14 +231,32 @@ bool is_any_status(long status, std::initializer_list<long> statuses) {
 /// The idle sessions of one handler. There are never more than calls have run at once.
 class HttpHandler::Sessions {
  public:
+  Sessions() {
+    const std::lock_guard lock(all().mutex);
+    all().members.insert(this);
+  }
+  ~Sessions() {
+    const std::lock_guard lock(all().mutex);
+    all().members.erase(this);
+  }
+  Sessions(const Sessions&) = delete;
+  Sessions& operator=(const Sessions&) = delete;
+
+  static void close_stale() {
+    const std::lock_guard lock(all().mutex);
+    for (Sessions* one : all().members) {
+      const std::lock_guard one_lock(one->mutex_);
+      std::erase_if(one->idle_, [](const auto& session) { return session->stale(); });
+    }
+  }
+
   std::unique_ptr<HandlerSession> take(const HandlerSettings& settings) {
     {
       const std::lock_guard lock(mutex_);
-      std::erase_if(idle_, [](const auto& session) { return session->stale(); });
       while (!idle_.empty()) {
         std::unique_ptr<HandlerSession> session = std::move(idle_.back());
         idle_.pop_back();
-        if (!session->closed()) return session;
+        if (!session->stale() && !session->closed()) return session;
       }
     }
     return std::make_unique<HandlerSession>(settings);
@@ -250,6 +269,17 @@ class HttpHandler::Sessions {
   }
 
  private:
+  struct All {
+    std::mutex mutex;
+    std::set<Sessions*> members;
+  };
+
+  /// This is never destroyed, since a handler may belong to an object with static lifetime.
+  static All& all() {
+    static auto& all = *new All;
+    return all;
+  }
+
   std::mutex mutex_;
   std::vector<std::unique_ptr<HandlerSession>> idle_;
 };
@@ -258,6 +288,10 @@ HttpHandler::HttpHandler(HandlerSettings settings)
     : settings_(std::move(settings)), sessions_(std::make_unique<Sessions>()) {}
 
 HttpHandler::~HttpHandler() = default;
+
+void HttpHandler::close_idle() {
+  Sessions::close_stale();
+}
 
 std::optional<std::string> HttpHandler::post(const HandlerCall& call) {
   const HeaderList headers = request_headers(settings_, call);

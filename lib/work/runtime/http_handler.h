@@ -37,6 +37,10 @@ class HttpHandler {
   /// work for good, and `CommandFailure` otherwise.
   std::optional<std::string> post(const HandlerCall& call);
 
+  /// Closes the idle connections of all handlers. Call it about once a second: each may hold one of
+  /// its server's threads.
+  static void close_idle();
+
  private:
   class Sessions;
 

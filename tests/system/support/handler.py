@@ -59,6 +59,9 @@ class Handler:
             server.socket = self._tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
 
+    def open_connections(self):
+        return sum(connection.fileno() >= 0 for connection in self._server.connections)
+
     def stop(self):
         if server := self._server:
             self._server = None

@@ -39,10 +39,12 @@ ConnectionPool::Loan::~Loan() {
 }
 
 void ConnectionPool::Loan::close_all() {
+  const bool has_server = connection_->dialect() != Dialect::sqlite;
   connection_.reset();
+  // An ODBC driver may wait for its server as it disconnects, so that is done outside the lock.
+  std::vector<Idle> closed;
   const std::lock_guard lock(pool_.mutex_);
-  std::erase_if(pool_.idle_,
-                [](const Idle& idle) { return idle.connection->dialect() != Dialect::sqlite; });
+  if (has_server) closed.swap(pool_.idle_);
 }
 
 ConnectionPool::ConnectionPool(std::string location, std::size_t size, Duration timeout,
@@ -69,6 +71,7 @@ void ConnectionPool::close_idle() {
 }
 
 std::unique_ptr<Connection> ConnectionPool::take() {
+  std::vector<std::unique_ptr<Connection>> closed;  // Outlives the lock, as in `close_all`.
   std::unique_lock lock(mutex_);
   if (!returned_.wait_for(lock, timeout_, [&] { return on_loan_ < size_; }))
     throw Unreachable(fmt::format("{}: all {} connections are busy", location_, size_));
@@ -77,6 +80,7 @@ std::unique_ptr<Connection> ConnectionPool::take() {
     auto connection = std::move(idle_.back().connection);
     idle_.pop_back();
     if (connection->reusable()) return connection;
+    closed.push_back(std::move(connection));
   }
   return nullptr;
 }
