@@ -1,6 +1,6 @@
 """What an agent must do on any database that it reaches through ODBC."""
 
-from .agents import COUNT_RUN, NEW_ORDERS
+from .agents import ALL_ORDERS, COUNT_RUN, NEW_ORDERS
 
 
 class OdbcContract:
@@ -29,6 +29,16 @@ class OdbcContract:
         self.command(node, "replay", "--all")
         self.wait_for_status(node, lambda status: status["dead_letters"] == 0, "the replay")
         self.assertEqual(self.run_counts(), {1: 502})
+
+    def test_a_statement_may_change_no_row(self):
+        self.numbered_orders(100)
+        some = f"{COUNT_RUN} AND id % 10 = 5"
+        for runs, statements in [(1, some), (3, f"{some}; {some}")]:
+            self.agent(getJobs_sql=ALL_ORDERS, executeJob_sql=statements)
+            node = self.node("a")
+            self.assertEqual(self.run_pass(node)["done"], 100)
+            self.assertEqual(self.run_counts(), {0: 90, runs: 10})
+            node.stop()
 
     def test_wide_keys_nulls_and_long_data_arrive_whole(self):
         self.sql(f"CREATE TABLE towns(name varchar(40) PRIMARY KEY, note {self.long_text}, copy {self.long_text},"
