@@ -139,6 +139,9 @@ constexpr ForeignKey foreign_key_table[] = {
      .advice = "Tune DistributionOnWeight and DistributionThreshold, or name a plug-in in "
                "SchedulingPolicyName",
      .settled_by = "DistributionThreshold"},
+    {.keys = "jppf.job.sla.default.policy jppf.job.client.sla.default.policy",
+     .reason = "there are no execution policies",
+     .advice = "Choose nodes with process.NAME.mandatoryNode and agent.ID.nodes"},
     {.keys = "jppf.job.persistence",
      .reason = "work is kept in the store",
      .advice = "Set store.url",
@@ -160,7 +163,7 @@ constexpr ForeignKey foreign_key_table[] = {
      .reason = "nodes with the same store and cluster.name always form a cluster"},
     {.keys = "MEMORY MEMORY_* *_MEMORY *_MEMORY_* MEM_PROPS* IS_DEDUCT_MEM_* *_HEAP *_HEAP_* "
              "*.INIT_AGE *.MAX_AGE *.SURVIVOR_RATIO *.MAX_PERM_SIZE *.STATIC_STACK *.MEMORY_* "
-             "ENABLE_VERBOSE_GC JVM_ARGS_* JAVA_HOME jppf.jvm.* jppf.java.path",
+             "ENABLE_VERBOSE_GC JVM_ARGS_* JAVA_HOME jppf.jvm.* jppf.java.path java.io.tmpdir",
      .reason = "there is no JVM"},
     {.keys = "CacheThreshold.[1-9] CachingThreshold.[1-9] NOAPP.CACHE_THRESHOLD_[1-9] MemCache* "
              "DiskCache* NOAPP.JMS_PAGING_* BP_SIZE *SHADOW_CACHE* DISTRIBUTION_CACHE_* "
@@ -192,7 +195,9 @@ constexpr ForeignKey foreign_key_table[] = {
          "jppf.socket.* jppf.nio.* jppf.*.buffer.* jppf.transition.* jppf.*.overflow* "
          "jppf.*low.memory* jppf.notification.* jppf.processing.threads.ttl jppf.thread.* "
          "jppf.cpu.load.* jppf.script.* jppf.debug.* jppf.redirect.*.append jppf.screensaver.* "
-         "jppf.idle.* jppf.node.provisioning.* jppf.provisioning.* jppf.dotnet.*",
+         "jppf.idle.* jppf.node.provisioning.* jppf.provisioning.* jppf.dotnet.* "
+         "jppf.client.* jppf.node.forwarding.* jppf.node.android jppf.node.idle "
+         "jppf.node.reserved.*",
      .reason = "it is for a part of JPPF that Covey has no use for"},
     {.files = "yfs yif ycp yifclient", .reason = "it is for Order Management's own application"},
     {.files =

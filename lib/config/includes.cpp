@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/text.h"
-#include "config/written_stack.h"
+#include "covey/error.h"
 
 namespace covey::config {
 namespace {
@@ -37,15 +37,13 @@ std::filesystem::path find_included(const Property& directive, const std::string
       found = place;
     } else if (read_text_file(place, max_properties_bytes) !=
                read_text_file(found, max_properties_bytes)) {
-      fail_at(directive.where(),
-              fmt::format("#!include could mean {} or {}, which differ; write the whole path",
-                          found, place));
+      throw ConfigError(
+          fmt::format("it could mean {} or {}, which differ; write the whole path", found, place));
     }
   }
   if (found.empty()) {
-    fail_at(directive.where(),
-            fmt::format("#!include finds no readable file {}; supply it, or delete the line",
-                        join(places, " or ")));
+    throw ConfigError(
+        fmt::format("there is no file {}; supply it, or delete the line", join(places, " or ")));
   }
   return found;
 }
@@ -58,12 +56,13 @@ std::optional<std::filesystem::path> included_file(const Property& directive) {
   if (!RE2::FullMatch(directive.key, include, &source, &written)) return std::nullopt;
   source = lower(source);
   if (source == "url" || source == "class") {
-    fail_at(directive.where(), fmt::format("#!include {} is not followed; save those keys in a "
-                                           "file, and write #!include file PATH",
-                                           source));
+    throw ConfigError(
+        fmt::format("a {} is not followed; save those keys in a "
+                    "file, and write #!include file PATH",
+                    source));
   }
   if (source != "file" || written.empty()) {
-    fail_at(directive.where(), "an include is written #!include file PATH");
+    throw ConfigError("an include is written #!include file PATH");
   }
   // The file may come from Windows.
   std::ranges::replace(written, '\\', '/');

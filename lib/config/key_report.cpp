@@ -86,9 +86,8 @@ class Settings::Reporter {
     const Property* winner = keys_.find(key);
     const bool fills_template = template_variables_.contains(property.key);
     if (property.origin == Origin::sandbox && winner != &property) {
-      if (fills_template) return {KeyFate::honoured, "as a variable"};
-      if (!property.setting.empty()) return overridden(property, *winner);
-      return foreign(property).value_or(Verdict{KeyFate::ignored, "it fills no key that is read"});
+      return fills_template || property.chooses_branch ? Verdict{KeyFate::honoured, "as a variable"}
+                                                       : judge_sandbox(property);
     }
     if (winner != &property) {
       const std::string own = without_file_prefix(property.key);
@@ -105,6 +104,19 @@ class Settings::Reporter {
     }
     if (auto verdict = foreign(property)) return std::move(*verdict);
     return judge_unknown(property, key);
+  }
+
+  /// For a key of `sandbox.cfg` that has had no effect.
+  Verdict judge_sandbox(const Property& property) const {
+    if (!property.setting.empty()) return overridden(property, *keys_.find(property.setting));
+    if (auto verdict = foreign(property)) return std::move(*verdict);
+    Verdict verdict{KeyFate::ignored, "it fills no key that is read"};
+    const std::string setting = setting_named(property.key);
+    const std::string key = setting.empty() ? without_file_prefix(property.key) : setting;
+    if (keys_.effective_.contains(key) && !keys_.has(key)) {
+      verdict.advice = "Move it to a .properties file";
+    }
+    return verdict;
   }
 
   static Verdict overridden(const Property& property, const Property& winner) {
@@ -144,16 +156,15 @@ class Settings::Reporter {
   }
 
   /// Such a key counts as not carried over, since nothing shows that it is harmless, unless its
-  /// whole file is for something that Covey does not replace.
+  /// whole file is for something that Covey does not replace and it resembles no setting.
   Verdict judge_unknown(const Property& property, const std::string& key) const {
-    if (!is_own_key(key)) {
-      if (const ForeignKey* row = find_foreign_file(property)) return verdict_of(*row, property);
-    }
-    const auto [meant, refused] = find_near_miss(key, known_);
+    const auto [meant, refused, vital] = find_near_miss(key, known_);
+    const ForeignKey* const row = is_own_key(key) ? nullptr : find_foreign_file(property);
+    if (row != nullptr && meant.empty()) return verdict_of(*row, property);
     Verdict verdict{KeyFate::ignored, "Covey has no such setting", KeyReason::unknown};
     if (!meant.empty()) verdict.reason += fmt::format("; did you mean {}?", meant);
     // A program that reads only some of the keys does not see all that serve as variables.
-    if (refused && !named_.contains(key)) {
+    if ((row != nullptr ? vital : refused) && !named_.contains(key)) {
       verdict.fate = KeyFate::wrong;
     } else {
       verdict.advice = fmt::format("Correct or delete it, or list it in {}", waiver_key);
@@ -174,8 +185,11 @@ std::vector<KeyReport> Settings::report() const {
   reports.reserve(properties_.size() + remarks_.size());
   for (const Property& property : properties_) reports.push_back(reporter.report(property));
   for (const Remark& remark : remarks_) {
+    const std::string& fault = remark.about.fault;
     reports.push_back(reporter.report(
-        remark.about, {KeyFate::ignored, remark.reason, KeyReason::other, remark.advice}));
+        remark.about,
+        fault.empty() ? Verdict{KeyFate::ignored, remark.reason, KeyReason::other, remark.advice}
+                      : Verdict{KeyFate::wrong, fault}));
   }
   for (const auto& [key, verdict] : verdicts_) {
     if (verdict.fate == KeyFate::wrong && !find(key)) {

@@ -36,7 +36,7 @@ struct KeyReport {
   std::string to_string() const;
 };
 
-/// Says why a directive or a whole file has no effect.
+/// Says why a directive or a whole file has no effect. It is wrong if `about` has a fault.
 struct Remark {
   Property about;
   std::string reason;

@@ -40,13 +40,13 @@ bool is_own_key(const std::string& key) {
 
 NearMiss find_near_miss(const std::string& key, const std::vector<std::string>& known) {
   if (key.starts_with("covey.") && std::ranges::count(known, key.substr(6)) > 0)
-    return {key.substr(6), true};
+    return {key.substr(6), true, true};
   std::string meant = closest(key, known);
   if (meant.empty()) meant = completion(key, known);
   if (meant.empty()) return {};
   const bool same_family =
       first_word(key) == key || !closest(first_word(key), {first_word(meant)}).empty();
-  return {meant, is_vital_key(meant) || (is_own_key(meant) && same_family)};
+  return {meant, is_vital_key(meant) || (is_own_key(meant) && same_family), is_vital_key(meant)};
 }
 
 }  // namespace covey::config

@@ -11,6 +11,7 @@ struct NearMiss {
   /// Whether the misspelling is an error. If not, the key may well be another product's: Sterling's
   /// files hold hundreds that resemble the ones which Covey takes over.
   bool refused = false;
+  bool vital = false;  ///< Whether it is an error even in a file that is known to be Sterling's.
 };
 
 /// Whether the key begins with a word that Covey's own keys begin with, such as `store`.

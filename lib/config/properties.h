@@ -24,6 +24,7 @@ struct Property {
   /// a file for another part of Sterling stops nothing.
   std::string fault;
   std::vector<std::string> filled_from;  ///< The `&NAME;` variables that went into the value.
+  bool chooses_branch = false;           ///< Whether a template's condition tests this key.
 
   /// `file:line`, `file` if there is no line, or `-D`.
   std::string where() const;

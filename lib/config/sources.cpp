@@ -12,6 +12,7 @@
 #include "config/templates.h"
 #include "config/text.h"
 #include "config/written_stack.h"
+#include "covey/error.h"
 
 namespace covey::config {
 namespace {
@@ -172,7 +173,10 @@ class SourceReader {
   }
 
   /// A `sandbox.cfg` that is named by itself is read as settings too.
-  static void mark_sandbox(Property& property, bool named) {
+  void mark_sandbox(Property& property, bool named) const {
+    const auto variables = variables_.find(path(property.file).parent_path());
+    property.chooses_branch =
+        variables != variables_.end() && variables->second.tested.contains(property.key);
     property.origin = named ? Origin::shipped : Origin::sandbox;
     if (property.key == "NODE_NAME") {
       property.setting = "node.name";
@@ -216,7 +220,7 @@ class SourceReader {
                               "only a .in template has conditions, so all its branches apply",
                               "Delete the branches that you do not want, or rename the file"});
     }
-    const std::optional<path> file = included_file(directive);
+    const std::optional<path> file = find_or_refuse(directive, into);
     if (!file) return;
     if (std::ranges::count(reading_, identity_of(*file)) > 0) {
       fail_at(directive.where(), fmt::format("#!include leads in a circle to {}", file->string()));
@@ -233,6 +237,20 @@ class SourceReader {
     }
     included_.insert(identity_of(*file));
     read_file(*file, into);
+  }
+
+  /// Records the refusal as a fault, so that one check shows it along with all the others.
+  static std::optional<path> find_or_refuse(const Property& directive, Sources& into) {
+    try {
+      return included_file(directive);
+    } catch (const ConfigError& error) {
+      // The rest of the line may be a URL with a password.
+      into.remarks.push_back({{.key = "#!include",
+                               .file = directive.file,
+                               .line = directive.line,
+                               .fault = error.what()}});
+      return std::nullopt;
+    }
   }
 
   const Variables& defines_;

@@ -22,7 +22,8 @@ struct Sources {
 /// 4. `system_overrides.properties`, then `customer_overrides.properties`.
 ///
 /// A template is left out if its generated file is read. An included file is read where it is
-/// included, and not again as part of its folder. Throws `ConfigError` with the file and line.
+/// included, and not again as part of its folder. Throws `ConfigError` with the file and line,
+/// except that an include which leads nowhere becomes a wrong remark.
 Sources read_sources(const std::vector<std::string>& paths, const Variables& defines);
 
 }  // namespace covey::config

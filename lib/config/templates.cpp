@@ -19,7 +19,7 @@ constexpr std::size_t max_directives = 100'000;
 /// Follows a template's directives. Throws `ConfigError` for one that it cannot follow.
 class Conditions {
  public:
-  Conditions(const std::string& file, const TemplateVariables& variables)
+  Conditions(const std::string& file, TemplateVariables& variables)
       : file_(file), variables_(variables) {}
 
   /// Tells, by line number, which lines are directives or lie in a branch that is not taken.
@@ -83,6 +83,7 @@ class Conditions {
     }
     const auto found = variables_.values.find(words[1]);
     if (found != variables_.values.end()) {
+      if (in_force()) variables_.tested.insert(words[1]);
       return compares ? lower(found->second) == lower(words[2]) : word == "ifdef";
     }
     if (!variables_.has_sandbox && in_force()) {
@@ -95,7 +96,7 @@ class Conditions {
   }
 
   const std::string& file_;
-  const TemplateVariables& variables_;
+  TemplateVariables& variables_;
   std::vector<Condition> open_;
   std::vector<Remark> remarks_;
 };
@@ -136,7 +137,7 @@ bool is_template_directive(std::string_view line) {
 }
 
 ParsedFile parse_template(std::string_view text, const std::string& file,
-                          const TemplateVariables& variables, std::vector<Remark>& remarks) {
+                          TemplateVariables& variables, std::vector<Remark>& remarks) {
   std::vector<bool> left_out;
   std::string flaw;
   try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@ namespace covey::config {
 struct TemplateVariables {
   Variables values;
   bool has_sandbox = false;  ///< Without it, a name that is not set may only have been left behind.
+  std::set<std::string> tested;  ///< Collects the names that have decided a condition.
 };
 
 /// Whether a line that begins with `#:` is meant as a directive, and is not a mere comment.
@@ -23,6 +25,6 @@ bool is_template_directive(std::string_view line);
 /// each `&NAME;`. A key with an unfilled name gets a fault. If a directive is unknown or lacks its
 /// partner, then no branch is left out, and every key gets a fault.
 ParsedFile parse_template(std::string_view text, const std::string& file,
-                          const TemplateVariables& variables, std::vector<Remark>& remarks);
+                          TemplateVariables& variables, std::vector<Remark>& remarks);
 
 }  // namespace covey::config

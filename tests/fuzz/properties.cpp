@@ -7,8 +7,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace covey;
   return fuzz::read_or_refuse([&] {
     const std::string text = config::decode_text(fuzz::as_text(data, size), "input");
+    config::TemplateVariables variables{.values = {{"A", "1"}}};
     std::vector<config::Remark> remarks;
-    config::ParsedFile parsed = config::parse_template(text, "input", {{{"A", "1"}}}, remarks);
+    config::ParsedFile parsed = config::parse_template(text, "input", variables, remarks);
     config::Settings settings(std::move(parsed.properties), std::move(remarks));
     for (const std::string& key : settings.keys("b")) settings.boolean(key, false);
     for (const std::string& key : settings.keys("c")) settings.choice(key, "on", {"on", "off"});

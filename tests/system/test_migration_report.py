@@ -59,7 +59,8 @@ class MigrationReport(NodeTest):
         text = self.check().stdout
         self.assertRegex(text, r"(?s)\ASummary: 102 honoured, 1 not carried over, 503 irrelevant, 0 wrong\n.*"
                                r"\nHonoured\n.*GLOBAL_THREADLIMIT is honoured: as MaxThreads\n.*"
-                               r"\nMatters, but is not carried over\n[^\n]*db2Pool.url[^\n]*\n *Instead: Set store.url.*"
+                               r"\nMatters, but is not carried over\n[^\n]*db2Pool.url[^\n]*\n"
+                               r" *Instead: Set store.url.*"
                                r"\nIrrelevant\n.*ui.properties: 500 keys")
         self.assertNotIn("hidden", text)
         self.assertIn("label499", self.check("--all").stdout)
@@ -98,5 +99,5 @@ class MigrationReport(NodeTest):
         self.assertIn("MaxThreads has changed", node.log())
 
         included.unlink()
-        self.assertIn("#!include finds no", self.covey("process", "reload", "--node", node.url, status=2).stderr)
+        self.assertIn("#!include is wrong", self.covey("process", "reload", "--node", node.url, status=2).stderr)
         node.wait_for_state("completed", node.submit("new"))

@@ -37,11 +37,14 @@ TEST_CASE("an unknown key matters unless its file is for something that Covey do
   }
   CHECK(kind_in("ui.properties", "unheard.of=1") == KeyKind::irrelevant);
   CHECK(kind_in("customer_overrides.properties", "ui.unheard=1") == KeyKind::irrelevant);
-  CHECK(kind_in("other.properties.in", "nodeName=1") == KeyKind::irrelevant);
+  CHECK(kind_in("other.properties.in", "unheard=1") == KeyKind::irrelevant);
   CHECK(kind_in("mine.properties", "NOAPP.MAX_POOL_SIZE_10=1") == KeyKind::not_carried_over);
 }
 
 TEST_CASE("nothing hides a key that looks like one of Covey's own") {
+  CHECK(kind_in("other.properties.in", "nodeName=1") == KeyKind::not_carried_over);
+  CHECK(kind_in("ops.properties", "MaxThreds=1") == KeyKind::not_carried_over);
+  CHECK(kind_in("ops.properties", "storeUrl=x") == KeyKind::wrong);
   CHECK(kind_in("ui.properties", "store.URL=x") == KeyKind::wrong);
   CHECK(kind_in("mine.properties", "store.URL=x\nnode.ignoreKeys=*") == KeyKind::wrong);
   CHECK(kind_in("ui.properties", "step.fillPool.unheard=1") == KeyKind::not_carried_over);

@@ -50,6 +50,14 @@ TEST_CASE_FIXTURE(PropertiesFolder, "only the sandbox's NODE_NAME names the node
   CHECK(load().text("node.name") == "own-variable");
 }
 
+TEST_CASE_FIXTURE(PropertiesFolder, "a setting that stands in the sandbox is reported") {
+  write("a.properties", "");
+  write("sandbox.cfg", "GLOBAL_THREADLIMIT=5");
+  Settings keys = load();
+  CHECK(keys.integer("MaxThreads", 1) == 1);
+  CHECK(report_on(keys, "GLOBAL_THREADLIMIT").kind() == KeyKind::not_carried_over);
+}
+
 TEST_CASE_FIXTURE(PropertiesFolder, "an included file is read in its place, and only there") {
   write("config/node.properties",
         "a=node\nb=node\n#!include file config\\shared.properties\nb=after\n##!include file none\n"
@@ -74,10 +82,10 @@ TEST_CASE_FIXTURE(PropertiesFolder, "an include that cannot be followed is refus
     write("conf/wide" + std::to_string(i), i < 12 ? wide + wide : "");
   }
   const std::pair<const char*, const char*> cases[] = {
-      {"#!include file absent.conf", "node.properties:1: #!include finds no readable file"},
-      {"#!include file /dev/zero", "finds no readable file"},
-      {"#!include url file:two.conf", "#!include url is not followed"},
-      {"#!include class org.example.Source", "#!include class is not followed"},
+      {"#!include file absent.conf", "node.properties:1: #!include is wrong: there is no file"},
+      {"#!include file /dev/zero", "there is no file"},
+      {"#!include url file:two.conf", "a url is not followed"},
+      {"#!include class org.example.Source", "a class is not followed"},
       {"#!include two.conf", "is written #!include file PATH"},
       {"#!include file", "is written #!include file PATH"},
       {"#!include file two.conf", "which differ"},
@@ -86,7 +94,7 @@ TEST_CASE_FIXTURE(PropertiesFolder, "an include that cannot be followed is refus
       {"#!include file wide0", "over 1000 files"}};
   for (const auto& one : cases) {
     write("conf/node.properties", one.first);
-    CHECK_REFUSED(Settings::load({path + "/conf"}, {}), one.second);
+    CHECK_REFUSED(Settings::load({path + "/conf"}, {}).check(), one.second);
   }
 }
 

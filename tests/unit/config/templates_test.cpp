@@ -45,6 +45,7 @@ stack=TCP:\
   CHECK(keys.text("stack") == "TCP:TCPPING:FD");
   CHECK(report_on(keys, "d").where.ends_with(":22"));
   CHECK(report_on(keys, "#:ifdef TINY").kind() == KeyKind::irrelevant);
+  CHECK(report_on(keys, "BIG").kind() == KeyKind::honoured);
   CHECK(load({{"TINY", "1"}}).text("stack") == "TCP:PING:FD");
 }
 
