@@ -62,6 +62,9 @@ class ConfigCheck(NodeTest):
             ({STACK: tcp(layers=":RELAY2(site=a;config=missing.xml)")}, "cannot read"),
             ({STACK: tcp("tls.keystore_path=missing;tls.truststore_path=missing")}, "cannot read"))
 
+    def test_deployed_plug_ins_without_a_shared_store(self):
+        self.refuses(({"node.acceptPlugins": "true", "store.url": "memory"}, "shared store"))
+
     def test_settings_at_the_edge_pass_and_start(self):
         port = free_port(3)
         settings = {"node.basePort": port, STACK: tcp(f"bind_port={port};port_range=2"),

@@ -5,8 +5,9 @@ import hashlib
 import sqlite3
 import urllib.error
 
+from support import COVEY, free_port
 from support.builds import BUILD
-from support.nodes import NodeTest
+from support.nodes import Node, NodeTest
 from support.postgres import PrivatePostgres
 
 SCRIPT = b"<the script of the probe plug-in, padded with blanks>"
@@ -114,6 +115,17 @@ class Deploying(PluginTest):
         self.assertEqual((deployed["who"], deployed["action"]), ("admin-one", "plugins"))
         self.assertIn(hashlib.sha256(library).hexdigest(), deployed["detail"])
         self.assertEqual((removed["who"], removed["action"]), ("admin-one", "plugins/gate/remove"))
+
+    def test_an_embedded_node_loads_it_once_it_finds_the_tool(self):
+        port = free_port(2)
+        node = self.start("node.name=a", f"node.basePort={port}", "store.url=sqlite:covey.db",
+                          "node.acceptPlugins=true", name="a", kind=Node, program=BUILD / "bin/example_embedded_api",
+                          env={"PATH": str(self.folder)})
+        node.url = f"http://127.0.0.1:{port}"
+        node.wait_until(node.ready, "readiness")
+        self.assertIn("cannot run covey", self.deploy(node, "gate", probe("refuse gate found"), status=1).stdout)
+        (self.folder / "covey").symlink_to(COVEY)
+        self.wait_for_reason(node, "gate: found")
 
     def test_bad_requests_store_nothing(self):
         node = self.lone_node("a", {"node.acceptPlugins": "false"})
@@ -246,7 +258,5 @@ class Stores(PluginTest):
         node.wait_for_state("completed", number)
 
     def test_memory_stores_refuse(self):
-        said = self.covey("config", "check", "-D", "store.url=memory", "-D", "node.acceptPlugins=true", status=2)
-        self.assertIn("through a shared store", said.stdout + said.stderr)
         node = self.lone_node("a", {"store.url": "memory", "node.acceptPlugins": "false"})
         self.assertIn("node.plugins folder", self.deploy(node, "gate", probe("accept gate"), status=2).stderr)

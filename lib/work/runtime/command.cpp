@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,14 +63,7 @@ class Watchdog {
 /// Puts the input in a file rather than a pipe. The command may then seek in it or leave it unread,
 /// and writing it cannot block or raise SIGPIPE.
 Descriptor input_file(std::string_view data) {
-  Descriptor file(::memfd_create("covey-document", MFD_CLOEXEC), "memfd_create");
-  for (std::size_t done = 0; done < data.size();) {
-    const ssize_t wrote =
-        ::pwrite(file.get(), data.data() + done, data.size() - done, static_cast<off_t>(done));
-    if (wrote < 0 && errno != EINTR) throw_errno("writing the document");
-    done += std::max<ssize_t>(wrote, 0);
-  }
-  return file;
+  return memory_file("covey-document", data);
 }
 
 Watchdog& watchdog_of_thread(const ProcessGroup& group) {

@@ -1,6 +1,7 @@
 #include "runtime/plugins.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <filesystem>
@@ -121,7 +122,9 @@ std::vector<std::string> load_plugins(const PluginSettings& settings, Extensions
 Extensions load_plugin_from_memory(std::string library, const PluginContext& context) {
   check_plugin_file(library);
   weaken_unique_symbols(library);
-  Descriptor file = sealed_file("covey-plugin", library);
+  Descriptor file = memory_file("covey-plugin", library);
+  if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0)
+    throw_errno("sealing the plug-in");
   void* opened = open_library(fmt::format("/proc/self/fd/{}", file.get()));
   // dlopen knows a library by its path, so no later one may get this descriptor's number.
   file.release();

@@ -61,15 +61,14 @@ Pipe make_pipe() {
   return {{ends[0], "pipe"}, {ends[1], "pipe"}};
 }
 
-Descriptor sealed_file(const char* name, std::string_view data) {
+Descriptor memory_file(const char* name, std::string_view data) {
   Descriptor file(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
-  while (!data.empty()) {
-    const ssize_t wrote = ::write(file.get(), data.data(), data.size());
+  for (std::size_t done = 0; done < data.size();) {
+    const ssize_t wrote =
+        ::pwrite(file.get(), data.data() + done, data.size() - done, static_cast<off_t>(done));
     if (wrote < 0 && errno != EINTR) throw_errno("writing to a file in memory");
-    if (wrote > 0) data.remove_prefix(wrote);
+    if (wrote > 0) done += wrote;
   }
-  if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0)
-    throw_errno("sealing a file in memory");
   return file;
 }
 

@@ -39,8 +39,8 @@ struct Pipe {
 };
 
 Pipe make_pipe();
-/// Makes a file in memory that holds `data`, and that nobody can change.
-Descriptor sealed_file(const char* name, std::string_view data);
+/// Makes a file in memory that holds `data`. It can be sealed, and is read from its start.
+Descriptor memory_file(const char* name, std::string_view data);
 
 /// A new process group. Its leader has exited and is waited for only at the end, which keeps any
 /// other group from getting its id. Whatever is in the group when this is destroyed is killed.
