@@ -85,7 +85,8 @@ ParsedFile parse_file(std::string_view text, const std::string& file,
   const auto next_line = [&] {
     while (!text.empty()) {
       const std::string_view part = take_line(text);
-      if (std::cmp_greater_equal(++line, left_out.size()) || !left_out[line]) return part;
+      ++line;
+      if (std::cmp_greater_equal(line, left_out.size()) || !left_out[line]) return part;
     }
     return std::string_view();
   };
