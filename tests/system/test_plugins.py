@@ -89,7 +89,9 @@ class Deploying(PluginTest):
                                                           status=1).stderr)
 
     def test_a_throttle_sees_its_node_with_secrets_masked(self):
-        node = self.lone_node("a", {"MaxThreads": 1})
+        self.define("purge", "sweep", queue=2)
+        node = self.lone_node("a", {"MaxThreads": 1, "queue.2.windows.refuse": "Mon-Sun"})
+        node.submit("purge")  # It waits for no thread, and so is no load.
         self.deploy(node, "load", probe("observe load"))
         with self.holding("only"):
             node.submit_many("work", 3)

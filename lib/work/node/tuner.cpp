@@ -27,7 +27,8 @@ NodeSnapshot Tuner::snapshot() const {
                     .settings = shown()};
   for (const QueueStatus& queue : node.status.queues) {
     node.running += queue.running;
-    node.waiting += queue.waiting;
+    // A closed queue's backlog must not make a throttle stop the queues that are open.
+    if (queue.closed.empty()) node.waiting += queue.waiting;
   }
   return node;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "config/text.h"
 #include "process/graph.h"
@@ -66,15 +67,15 @@ std::string hindrance(const Load& load, int queue) {
 
 std::vector<Pin> pins_of(const Catalog& catalog) {
   std::vector<Pin> pins;
-  for (const auto& [name, process] : catalog) {
+  for (const ProcessDefinition& process : catalog | std::views::values) {
     const std::ptrdiff_t first = std::ssize(pins);
-    const auto add = [&, &name = name](const std::string& step, const runtime::NodeSet& nodes,
-                                       bool mandatory) {
+    const auto add = [&](const std::string& step, const runtime::NodeSet& nodes, bool mandatory) {
       if (nodes.empty()) return;
       const auto same = std::find_if(pins.begin() + first, pins.end(), [&](const Pin& pin) {
         return pin.nodes == nodes && pin.mandatory == mandatory;
       });
-      Pin& pin = same != pins.end() ? *same : pins.emplace_back(Pin{name, {}, nodes, mandatory});
+      Pin& pin =
+          same != pins.end() ? *same : pins.emplace_back(Pin{process.name, {}, nodes, mandatory});
       pin.steps.push_back(step);
     };
     for (const StepDefinition& step : process.steps) {
