@@ -252,8 +252,8 @@ void LockHolder::finish() {
   stage_ = Stage::finished;
   note_hand_over(record_);
   if (!leftovers_ || pass_->has_page()) return save();
-  producer_->list_unfinished([this](KeySet keys) {
-    save([keys = std::move(keys), id = context_.host().random()](AgentTables& tables) {
+  producer_->list_unfinished([this](const Keys& keys) {
+    save([keys = KeySet(keys.begin(), keys.end()), id = context_.host().random()](AgentTables& tables) {
       keep_only(tables, keys, id);
     });
   });

@@ -13,7 +13,8 @@ namespace covey::agents {
 namespace {
 
 std::string_view before_number(std::string_view key) {
-  return key.substr(0, key.find_last_not_of("0123456789") + 1);
+  while (!key.empty() && key.back() >= '0' && key.back() <= '9') key.remove_suffix(1);
+  return key;
 }
 
 /// Returns a sort key that orders jobs by the number at the end of their key, of any length.
@@ -28,9 +29,24 @@ bool rises_or_falls(std::span<const Job> page, auto order) {
          std::ranges::is_sorted(page, std::greater(), order);
 }
 
+/// Orders keys by length and then as text. Numbers and keys of one length rise in this order, and
+/// comparing them costs far less than a hash table does.
+bool comes_before(std::string_view one, std::string_view other) {
+  return one.size() != other.size() ? one.size() < other.size() : one < other;
+}
+
 }  // namespace
 
+void remove_keys(std::vector<Job>& page, std::span<const std::string> keys) {
+  if (keys.empty()) return;
+  const std::string& highest = *std::ranges::max_element(keys, comes_before);
+  if (std::ranges::all_of(page, std::bind_front(comes_before, highest), &Job::key)) return;
+  const std::unordered_set<std::string_view> unwanted(keys.begin(), keys.end(), keys.size());
+  std::erase_if(page, [&](const Job& job) { return unwanted.contains(job.key); });
+}
+
 void check_keys_distinct(std::span<const Job> page) {
+  if (std::ranges::adjacent_find(page, std::not_fn(comes_before), &Job::key) == page.end()) return;
   std::unordered_set<std::string_view> seen(page.size());
   for (const Job& job : page) {
     if (job.key.empty() || seen.insert(job.key).second) continue;
@@ -41,6 +57,7 @@ void check_keys_distinct(std::span<const Job> page) {
 }
 
 void check_keys_ordered(std::span<const Job> page) {
+  if (std::ranges::is_sorted(page, {}, &Job::key)) return;
   const auto comparable = [&](const Job& job) {
     return !job.key.empty() && before_number(job.key) == before_number(page.front().key);
   };

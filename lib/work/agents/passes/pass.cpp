@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agents/passes/page_check.h"
 #include "agents/records.h"
 #include "config/text.h"
 #include "runtime/environment_fault.h"
@@ -84,7 +85,7 @@ void Pass::account(Duration elapsed) {
 
 void Pass::fetch() {
   step_ = Step::listing;
-  producer_.list_unfinished([this](KeySet keys) {
+  producer_.list_unfinished([this](Keys keys) {
     unfinished_ = std::move(keys);
     step_ = Step::fetching;
     fetch_deadline_ = context_.now() + settings_.get_jobs_timeout;
@@ -133,7 +134,7 @@ void Pass::accept(std::vector<Job> page) {
   // A query with >= gives the last key again, which is new only if it is the first key.
   if (!std::exchange(first_, false) || last_key_ != settings_.first_key) {
     if (page.size() == 1 && page[0].key == last_key_) page.clear();
-    unfinished_.insert(last_key_);
+    unfinished_.push_back(last_key_);
   }
   record_.exhausted = page.empty();
   if (record_.exhausted) return;
@@ -150,7 +151,7 @@ void Pass::accept(std::vector<Job> page) {
   }
   stalled_ = false;
   page_end_ = page.back().key;
-  std::erase_if(page, [&](const Job& job) { return unfinished_.contains(job.key); });
+  remove_keys(page, std::exchange(unfinished_, {}));
   page_ = std::move(page);
   moves_cursor_ = true;
   check_lock();

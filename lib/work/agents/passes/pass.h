@@ -84,7 +84,7 @@ class Pass {
   std::string error_;
   TimePoint fetch_deadline_;
   TimePoint retry_at_;
-  KeySet unfinished_;  ///< The keys that were unfinished when the latest fetch began.
+  Keys unfinished_;  ///< The keys that were unfinished when the latest fetch began.
   KeySet page_ends_;
   int outages_ = 0;  ///< How many fetches in a row have found the database away.
   bool first_ = true;

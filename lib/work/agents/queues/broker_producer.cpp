@@ -44,7 +44,7 @@ class BrokerProducer final : public JobProducer {
     return report;
   }
 
-  void list_unfinished(std::function<void(KeySet)> done) override { done(pending_.unfinished()); }
+  void list_unfinished(std::function<void(Keys)> done) override { done(pending_.unfinished()); }
 
   void receive(const std::string& from, const Body& body) override {
     const auto* request = std::get_if<RunRequest>(&body);

@@ -28,7 +28,7 @@ class GroupProducer final : public JobProducer {
     return report;
   }
 
-  void list_unfinished(std::function<void(KeySet)> done) override { done(pending_.unfinished()); }
+  void list_unfinished(std::function<void(Keys)> done) override { done(pending_.unfinished()); }
 
   void receive(const std::string& from, const Body& body) override {
     const auto* request = std::get_if<BatchRequest>(&body);

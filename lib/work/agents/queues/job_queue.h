@@ -13,6 +13,7 @@
 // never block, and repeat by themselves what an outage stops.
 namespace covey::agents {
 
+using Keys = std::vector<std::string>;
 using KeySet = std::unordered_set<std::string>;
 
 /// Consecutive jobs of a pass.
@@ -45,7 +46,7 @@ class JobProducer {
   /// hand out any more jobs. Returns nothing until it knows what the queue holds.
   virtual std::optional<QueueReport> advance(bool hold) = 0;
   /// Calls `done`, perhaps at once, with the keys of the pending jobs.
-  virtual void list_unfinished(std::function<void(KeySet)> done) = 0;
+  virtual void list_unfinished(std::function<void(Keys)> done) = 0;
   virtual void receive(const std::string& from, const Body& body) = 0;
 };
 

@@ -94,11 +94,11 @@ QueueReport PendingJobs::advance(TimePoint now) {
   return report;
 }
 
-KeySet PendingJobs::unfinished() const {
-  KeySet keys;
-  keys.reserve(pending_ + settings_.buffer);
+Keys PendingJobs::unfinished() const {
+  Keys keys;
+  keys.reserve(pending_);
   const auto add = [&](const Group& group) {
-    for (const Job& job : std::span(group.jobs).subspan(group.first)) keys.insert(job.key);
+    for (const Job& job : std::span(group.jobs).subspan(group.first)) keys.push_back(job.key);
   };
   for (const Group& group : ready_) add(group);
   for (const auto& [batch, group] : out_) add(group);

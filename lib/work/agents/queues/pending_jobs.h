@@ -42,7 +42,7 @@ class PendingJobs {
   void lose(const Choice& choice);
   /// Makes the due retries available, and returns a report that holds the new dead letters.
   QueueReport advance(TimePoint now);
-  KeySet unfinished() const;
+  Keys unfinished() const;
 
  private:
   /// Maps a group's position in the pass to the key after which a fetch would find its jobs again.

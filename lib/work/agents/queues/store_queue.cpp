@@ -95,10 +95,10 @@ class StoreProducer final : public JobProducer {
     return report_;
   }
 
-  void list_unfinished(std::function<void(KeySet)> done) override {
+  void list_unfinished(std::function<void(Keys)> done) override {
     const auto keys = [](AgentTables& tables) {
-      KeySet found;
-      for (Job& job : queued_jobs(tables)) found.insert(std::move(job.key));
+      Keys found;
+      for (Job& job : queued_jobs(tables)) found.push_back(std::move(job.key));
       return found;
     };
     posts_.with_store(context_.transaction(Access::read, keys), std::move(done));
