@@ -9,25 +9,47 @@ namespace covey::sim {
 namespace {
 
 constexpr std::string_view with_sequencer = ":SEQUENCER";
-constexpr std::string_view accepting_compression = ":COMPRESS(compression_level=0)";
+
+/// A layer as the group has it in a rollout, and as members one stage behind or ahead have it.
+struct RolloutStage {
+  std::string_view own;
+  std::string_view behind;
+  std::string_view ahead;
+};
+
+constexpr std::array<RolloutStage, 3> rollout_stages{{
+    {":COMPRESS(compression_level=0)", "", ":COMPRESS(min_size=50)"},
+    {":AUTH(auth_value=a-simulated-secret-of-32-bytes-or-more;rollout=accept)", "",
+     ":AUTH(auth_value=a-simulated-secret-of-32-bytes-or-more;rollout=send)"},
+    {":ENCRYPT(secret=a-simulated-secret-of-32-bytes-or-more;rollout=send)",
+     ":ENCRYPT(secret=a-simulated-secret-of-32-bytes-or-more;rollout=accept)",
+     ":ENCRYPT(secret=a-simulated-secret-of-32-bytes-or-more)"},
+}};
+
+void limit_members(std::string& stack, std::size_t most) {
+  if (stack.find(":GMS(") == std::string::npos) stack += ":GMS()";
+  stack.insert(stack.find(":GMS(") + 5, fmt::format("max_members={};", most));
+}
 
 }  // namespace
 
-Changes::Kind Changes::choose(Timeline& dice, std::string& stack) {
+Changes::Kind Changes::choose(Timeline& dice, std::size_t members, std::string& stack) {
   using enum Kind;
   constexpr std::array kinds{
-      none,         none,         none,    empty_starts,     empty_starts,
-      empty_starts, other_stacks, rollout, previous_release, previous_release};
+      none,         none,         none,    empty_starts,     empty_starts,     empty_starts,
+      empty_starts, other_stacks, rollout, previous_release, previous_release, full_group};
   const Kind kind = kinds[dice.below(kinds.size())];
   if (kind == empty_starts) stack += ":STATE_TRANSFER";
-  if (kind == rollout) stack += accepting_compression;
+  if (kind == rollout) stack += rollout_stages[dice.below(rollout_stages.size())].own;
+  if (kind == full_group) limit_members(stack, members);
   if (kind == empty_starts || dice.chance(0.3)) stack += with_sequencer;
   return kind;
 }
 
 const char* Changes::describe(Kind kind) {
-  constexpr std::array names{"no change", "members that start empty", "members with other stacks",
-                             "a rollout of COMPRESS", "members of the previous release"};
+  constexpr std::array names{
+      "no change", "members that start empty",        "members with other stacks",
+      "a rollout", "members of the previous release", "a full group"};
   return names[static_cast<std::size_t>(kind)];
 }
 
@@ -43,9 +65,12 @@ Changes::Changes(Group& group, Kind kind, const std::string& stack) : group_(gro
     variants_ = {with_stack(stack + ":COMPRESS", 1), with_stack(stack + ":STATE_TRANSFER", 2),
                  with_stack(toggled, 3)};
   } else if (kind == Kind::rollout) {
+    const RolloutStage& stage = *std::ranges::find_if(rollout_stages, [&](const RolloutStage& one) {
+      return stack.find(one.own) != std::string::npos;
+    });
     std::string other = stack;
-    other.replace(other.find(accepting_compression), accepting_compression.size(),
-                  group.timeline().chance(0.5) ? ":COMPRESS(min_size=50)" : "");
+    other.replace(other.find(stage.own), stage.own.size(),
+                  group.timeline().chance(0.5) ? stage.ahead : stage.behind);
     variants_ = {with_stack(other, 0)};
   } else if (kind == Kind::previous_release) {
     variants_.push_back(group.setup());
@@ -75,6 +100,7 @@ void Changes::check_failures() const {
     const auto& failure = member.failure();
     if (!failure || (kind_ == Kind::other_stacks && failure->misconfigured())) continue;
     if (kind_ == Kind::empty_starts && failure->kind == Fatal::Kind::state_lost) continue;
+    if (kind_ == Kind::full_group && failure->reason.starts_with("the group is full")) continue;
     throw Failure(fmt::format("{} failed: {}", member.self().name, failure->reason));
   }
   // A joiner, or one alone, may be refused by a member that leaves before the refusal is read.

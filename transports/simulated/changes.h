@@ -15,12 +15,13 @@ class Changes {
     none,
     empty_starts,  ///< Members keep a state. Newcomers start empty, and some are join-only.
     other_stacks,  ///< Some newcomers have a layer that the group lacks, or lack one that it has.
-    rollout,       ///< Members are at two neighbouring stages of turning on COMPRESS.
+    rollout,       ///< Members are at two neighbouring stages of turning on a layer.
     previous_release,  ///< Some members are of the previous release.
+    full_group,        ///< The limit on members leaves no room for all the newcomers.
   };
 
   /// Chooses the kind. It may add to `stack`, which the group must then be made with.
-  static Kind choose(Timeline& dice, std::string& stack);
+  static Kind choose(Timeline& dice, std::size_t members, std::string& stack);
   static const char* describe(Kind kind);
 
   Changes(Group& group, Kind kind, const std::string& stack);

@@ -32,6 +32,7 @@ void Faults::strike() {
                                     &Faults::remove_member,
                                     &Faults::partition,
                                     &Faults::partition,
+                                    &Faults::isolate,
                                     &Faults::deafen,
                                     &Faults::heal};
   constexpr std::size_t mild_kinds = 7;
@@ -81,6 +82,18 @@ void Faults::partition() {
   }
   note("a partition sets apart" + names);
   group_.network().partition(sides[0], sides[1]);
+}
+
+/// Cuts one member off from all the others, in one direction or in both.
+void Faults::isolate() {
+  const Machine machine = any_member().machine();
+  const bool both_ways = dice_.chance(0.6);
+  note(fmt::format("m{} {}", machine, both_ways ? "is cut off" : "reaches nobody"));
+  for (Machine other = 0; other < machine_limit_; ++other) {
+    if (other == machine) continue;
+    group_.network().cut(machine, other);
+    if (both_ways) group_.network().cut(other, machine);
+  }
 }
 
 void Faults::deafen() {

@@ -34,6 +34,7 @@ class Faults {
   void degrade_network();
   void cut_link();
   void partition();
+  void isolate();
   void deafen();
   void pause_member();
   void stall_member();

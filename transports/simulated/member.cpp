@@ -17,6 +17,8 @@ SimulatedMember::SimulatedMember(Network& network, Promises& promises, Machine m
       self_{.name = identity.name},
       stack_kind_(setup.stack_kind),
       join_only_(setup.connect.join_only),
+      most_members_(setup.stack.find(Rank::gms)->attributes.size("max_members")),
+      lease_(setup.stack.find(Rank::fd_all)->attributes.duration("timeout")),
       host_(std::make_unique<SimulatedHost>(network, machine)) {
   identity.log = [this](LogLevel level, std::string_view text) { log(level, text); };
   if (setup.previous_release) {
@@ -93,8 +95,9 @@ void SimulatedMember::pause(Duration duration) {
   if (!running() || paused()) return;
   log(LogLevel::info, "is paused");
   host_->pause();
-  timeline_.after(duration, nullptr, [this] {
+  timeline_.after(duration, nullptr, [this, duration] {
     if (!running()) return;
+    if (duration > 2 * lease_ && !views_.empty()) doubts_until_ = timeline_.now() + lease_ / 4;
     log(LogLevel::info, "is resumed");
     host_->resume();
   });
@@ -134,6 +137,7 @@ void SimulatedMember::deliver(Batch&& batch) {
 
 void SimulatedMember::notify(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event)) {
+    check_view(*change->view);
     views_.push_back(change->view);
     promises_.on_view(self_, *change->view);
     if (!outbox_.empty()) soon([this] { flush(); });
@@ -172,10 +176,25 @@ void SimulatedMember::handle_signal(const Event& event) {
     const auto answer = state_->handle(event, fail);
     if (answer && fail) --state_failures_;
     if (answer) signal(*answer);
+    check_state();
   }
 }
 
+void SimulatedMember::check_view(const View& view) {
+  if (view.members.size() > most_members_)
+    promises_.report(fmt::format("{} installed a view above max_members", self_.name));
+  if (join_only_ && views_.empty() && view.id.creator == id())
+    promises_.report(fmt::format("{} is join-only, and founded a group", self_.name));
+}
+
+void SimulatedMember::check_state() {
+  if (join_only_ && state_->current() && state_->log().founder == id())
+    promises_.report(fmt::format("{} is join-only, and went on with an empty state", self_.name));
+}
+
 void SimulatedMember::check_lead() {
+  if (leading() && timeline_.now() < doubts_until_)
+    promises_.report(fmt::format("{} led at once after a long pause", self_.name));
   const TimePoint until = leading() ? leader_status_.until : TimePoint{};
   promises_.report(promises_.lead().on_lead(self_, until, timeline_.now()));
 }

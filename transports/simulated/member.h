@@ -57,6 +57,8 @@ class SimulatedMember final : Application {
   void kill();
   /// Sends a signal down, as the application.
   void signal(Signal value);
+  /// Gives the application a state that no multicast has made, as if read from a file.
+  void preload_state() { state_->apply({id(), 0}); }
   /// Makes the application throw on the next `times` parts of a state that it is given.
   void fail_to_take_state(int times) { state_failures_ = times; }
 
@@ -87,6 +89,8 @@ class SimulatedMember final : Application {
   void deliver(Batch&& batch) override;
   void notify(Event&& event) override;
   void handle_signal(const Event& event);
+  void check_view(const View& view);
+  void check_state();
   void check_lead();
   void log(LogLevel level, std::string_view text);
   /// Runs as the process: after the current call into the stack, and not while paused.
@@ -110,6 +114,9 @@ class SimulatedMember final : Application {
   int state_failures_ = 0;
   int stack_kind_;
   bool join_only_;
+  std::size_t most_members_;
+  Duration lease_;
+  TimePoint doubts_until_;  ///< After a long pause, it must not lead before this.
   bool leaving_ = false;
   std::unique_ptr<SimulatedHost> host_;
   std::unique_ptr<Stack> stack_;

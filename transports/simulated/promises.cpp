@@ -92,6 +92,7 @@ void Promises::on_view(const Member& member, const View& view) {
   const bool changes_order =
       sequenced_ && view_numbers_.contains(member.id) &&
       (!view.subgroups.empty() || std::ranges::count(view.joined, view.coordinator().id) > 0);
+  const std::uint64_t previous_number = view_numbers_[member.id];
   check_view(member, view);
   Process& process = processes_[member.id];
   if (process.keeps_state || process.view.members.empty()) process.view = view;
@@ -104,7 +105,17 @@ void Promises::on_view(const Member& member, const View& view) {
     excuse_past(member.id, other);
     if (std::exchange(pairs_[{other, member.id}].receiver_lost_sender, false) || changes_order) {
       excuse_past(other, member.id);
+      if (sequenced_) pairs_[{other, member.id}].returned_in = view.id.number;
     }
+  }
+  if (changes_order && !process.has_multicasts) {
+    for (const Member& other : view.members)
+      pairs_[{other.id, member.id}].multicasts.excused = sent(other.id, everyone);
+  }
+  // Until now this member may have ordered its multicasts in the subgroup that it came from.
+  for (const Member& other : view.members) {
+    Pair& pair = pairs_[{member.id, other.id}];
+    if (previous_number < pair.returned_in) pair.multicasts.excused = sent(member.id, everyone);
   }
 }
 
@@ -144,12 +155,13 @@ void Promises::on_delivery(const Member& receiver, const Batch& batch) {
     complain("though it had stayed with the sender");
   }
   stream.delivered = number;
+  processes_[receiver.id].has_multicasts |= batch.destination == everyone;
 }
 
 std::uint64_t Promises::outstanding(MemberId sender, MemberId receiver) const {
   const auto found = pairs_.find({sender, receiver});
   if (found == pairs_.end()) return 0;
-  const auto& [together, lost, multicasts, unicasts] = found->second;
+  const auto& [together, lost, returned_in, multicasts, unicasts] = found->second;
   if (!together || lost) return 0;
   const std::uint64_t direct =
       sent(sender, receiver) - std::max(unicasts.delivered, unicasts.excused);

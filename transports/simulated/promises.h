@@ -21,7 +21,8 @@ namespace covey::sim {
 class Promises {
  public:
   /// SEQUENCER passes multicasts on, so they may arrive after their sender's removal. A member that
-  /// comes from another group is not owed those that were ordered while it was there.
+  /// comes from another group is not owed those that were ordered while it was there, and nor is a
+  /// joiner whose group split before its first multicast.
   void expect_sequencer() { sequenced_ = true; }
   void on_start(const Member& member, int stack_kind, bool previous_release, bool keeps_state);
   void on_view(const Member& member, const View& view);
@@ -56,6 +57,7 @@ class Promises {
   struct Pair {
     bool sender_has_receiver = false;
     bool receiver_lost_sender = false;
+    std::uint64_t returned_in = 0;  ///< The view in which the receiver last took the sender back.
     Stream multicasts;
     Stream unicasts;
   };
@@ -66,6 +68,7 @@ class Promises {
     bool running = true;
     bool leader_known = false;
     bool keeps_state = false;
+    bool has_multicasts = false;
     std::uint64_t last_leaderless_multicast = 0;
     View view;
   };

@@ -65,6 +65,25 @@ Duration choose_gap(Timeline& dice) {
   return dice.up_to(std::array<Duration, 5>{2ms, 50ms, 1s, 5s, 7s}[dice.below(5)]);
 }
 
+std::size_t count_views(Group& group) {
+  std::size_t count = 0;
+  for (const SimulatedMember& member : group.members()) count += member.views().size();
+  return count;
+}
+
+/// Runs until just after some member's next view, when the others may not have it yet, the votes
+/// are being collected, and a state is being handed over.
+void run_to_next_view(Group& group) {
+  const std::size_t before = count_views(group);
+  send_some(group);
+  const TimePoint limit = group.timeline().now() + 6s;
+  while (count_views(group) == before && group.timeline().now() < limit) {
+    if (group.timeline().chance(0.002)) send_some(group);
+    group.run_for(500us);
+  }
+  group.run_for(group.timeline().up_to(group.timeline().chance(0.7) ? 300us : 5ms));
+}
+
 /// The deadlines suit the default timing. A recovery may wait out each written time several times.
 Duration slack_for(const ResolvedStack& stack) {
   constexpr std::array timing_ranks{Rank::fault,          Rank::merge, Rank::fd_all,
@@ -100,6 +119,18 @@ void demand_leader(Group& group, Duration limit) {
   group.await_leader(limit);
 }
 
+/// Members that leave a healthy group do not count against its majority, however many go at once.
+void thin_out(Group& group, Duration limit) {
+  const auto members = group.live();
+  if (members.empty() || !has_feature(members.front()->view(), Feature::votes)) return;
+  const SimulatedMember* last = members[group.timeline().below(members.size())];
+  for (SimulatedMember* member : members) {
+    if (member != last) member->leave();
+  }
+  group.converge(limit);
+  group.await_leader(limit);
+}
+
 void run_faults(Group& group, Changes& changes, std::size_t members, Duration slack) {
   Timeline& dice = group.timeline();
   for (std::size_t i = 0; i < members; ++i) {
@@ -114,7 +145,7 @@ void run_faults(Group& group, Changes& changes, std::size_t members, Duration sl
   Faults faults(group, mild, [&](Machine machine) { changes.start_newcomer(machine); });
   for (std::size_t left = 2 + dice.below(9); left > 0; --left) {
     faults.strike();
-    run_under_traffic(group, choose_gap(dice));
+    dice.chance(0.25) ? run_to_next_view(group) : run_under_traffic(group, choose_gap(dice));
   }
   faults.end(slack);
   group.await("common view and state", recovery_limit + slack, [&] {
@@ -130,6 +161,7 @@ void run_faults(Group& group, Changes& changes, std::size_t members, Duration sl
   group.await_equal_states(10s + slack);
   faults.check_nobody_was_wronged();
   changes.check_failures();
+  if (dice.chance(0.3)) thin_out(group, 5s + slack);
 }
 
 }  // namespace
@@ -138,7 +170,8 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   Timeline dice(~seed);
   const std::size_t members = options.members != 0 ? options.members : choose_size(dice);
   std::string stack = options.stack.empty() ? choose_stack(dice, members) : options.stack;
-  const auto change = options.stack.empty() ? Changes::choose(dice, stack) : Changes::Kind::none;
+  const auto change =
+      options.stack.empty() ? Changes::choose(dice, members, stack) : Changes::Kind::none;
   ResolvedStack resolved = resolve_stack(stack, registry, options.variables);
   SeedResult result;
   if (!options.stack.empty())

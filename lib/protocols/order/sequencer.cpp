@@ -66,6 +66,7 @@ class Sequencer final : public ControlProtocol {
     const auto* change = std::get_if<ViewChange>(&event);
     auto view = change != nullptr ? change->view : nullptr;
     if (change != nullptr && change->merged) merged_in_ = view->id.number;
+    if (view && merged_in_) returned_.insert(view->joined.begin(), view->joined.end());
     env().pass_up(std::move(event));
     if (view) install(std::move(view));
   }
@@ -207,12 +208,16 @@ class Sequencer final : public ControlProtocol {
   }
 
   /// Two members can follow different sequencers for a while, and yet never leave each other's
-  /// views. No merge then accounts for the missing multicasts, so each member delivers the other's
-  /// late.
+  /// views. Each then delivers the other's missing multicasts late.
   void fill_gap(const OrderEntry& entry) {
-    if (merged_in_ || tip_ == OrderPlace{} || entry.blank) return;
+    if (tip_ == OrderPlace{} || entry.blank) return;
+    if (entry.place.epoch.number < first_owed_epoch_) return;
+    // A merge replays nothing of a sender that was gone, and STATE_TRANSFER settles it by itself.
+    const MemberId sender = entry.batch.origin;
+    if (merged_in_ && (state_kept_ || returned_.contains(sender) || !view_->contains(sender)))
+      return;
     // A joiner that founded a group of its own meanwhile was never told where each sender starts.
-    const std::uint64_t last = progress_.of(entry.batch.origin);
+    const std::uint64_t last = progress_.of(sender);
     if (last == 0 || entry.sequence == last + 1) pass_up_once(entry);
   }
 
@@ -221,12 +226,17 @@ class Sequencer final : public ControlProtocol {
   void check_order(const OrderEntry& opening) {
     wire::SequencerProgress told;
     if (!parse(opening.batch.body.view(), told)) return;
-    if (tip_ == OrderPlace{}) return progress_.merge(told.delivered());
+    if (tip_ == OrderPlace{}) {
+      first_owed_epoch_ = opening.place.epoch.number;
+      return progress_.merge(told.delivered());
+    }
     if (opening.place.position != 1) return;
     if (merged_in_) {
       // The opening of an epoch from before the merge can arrive after the merged view.
-      if (opening.place.epoch.number >= *merged_in_) merged_in_.reset();
-      return;
+      if (opening.place.epoch.number < *merged_in_) return;
+      first_owed_epoch_ = opening.place.epoch.number;
+      merged_in_.reset();
+      return returned_.clear();
     }
     if (told.has_tip() && decode(told.tip()) != tip_)
       env().pass_up(builtin_signal(OrderDiverged{tip_}));
@@ -407,6 +417,10 @@ class Sequencer final : public ControlProtocol {
   bool epoch_open_ = false;  ///< An entry has come from `sequencer_` since it took over.
   /// The number of the latest merged view, until an epoch has opened for it.
   std::optional<std::uint64_t> merged_in_;
+  std::set<MemberId> returned_;  ///< The members that the views since that merge have added.
+  /// Earlier epochs are from before this member's join or its last merge. Others may still keep
+  /// entries of those, and delivering one now would make this member's state differ from theirs.
+  std::uint64_t first_owed_epoch_ = 0;
   std::deque<ViewId> flushed_for_;
   /// The place of the last entry delivered.
   OrderPlace tip_;

@@ -16,8 +16,8 @@ constexpr Duration longest_wait_for_source = std::chrono::seconds(30);
 
 void StateTransfer::probe() {
   retry_timer_.stop();
-  // Such a member was promised the state of the group that it joined.
-  if (attempts_ == 0 && connect_.join_only) {
+  // The group that this member has joined has a state, even if no answer ever says so.
+  if (attempts_ == 0) {
     for (const Member& member : view_->members) {
       if (member.id == self_id()) break;
       if (member.advertised.contains(yields_state_key)) note_source(member.id);
@@ -92,6 +92,7 @@ void StateTransfer::await_source() {
 void StateTransfer::take_begin(const Header& header, const Batch& batch) {
   attempt_->covered = read_digest(batch.body);
   attempt_->lineage = decode(header.lineage(), env().now());
+  if (!header.has_lineage()) attempt_->lineage.history = attempt_->covered->total();
   attempt_->mark_due = header.marked();
 }
 

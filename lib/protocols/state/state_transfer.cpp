@@ -181,6 +181,7 @@ void StateTransfer::settle() {
 
 void StateTransfer::deliver(const Header& header, Batch&& batch) {
   const bool covered = !delivered_.advance(batch.origin, header.sequence());
+  if (!covered && header.kind() == Header::DATA) ++lineage_.history;
   note_leader(header.led_view());
   const bool unwanted = header.no_loopback() && batch.origin == self_id();
   if (header.kind() != Header::DATA || unwanted) return;
@@ -192,7 +193,6 @@ void StateTransfer::deliver(const Header& header, Batch&& batch) {
 /// confirmed, which this member may not have heard yet.
 void StateTransfer::note_leader(std::uint64_t told_view) {
   if (holding_ != Header::CURRENT) return;
-  lineage_.history = delivered_.total();
   const std::uint64_t led_view =
       std::max(told_view, leader_status_.confirmed ? view_->id.number : 0);
   const bool led =

@@ -58,6 +58,30 @@ TEST_CASE(
   });
 }
 
+TEST_CASE("of states that were founded apart, an empty one loses though it is older") {
+  with_state(stateful, 5, [](Group& group) {
+    group.network().partition({0}, {1});
+    group.form(1);
+    group.start().preload_state();
+    group.run_for(2s);
+    heal_and_settle(group);
+    CHECK(writes_at(group[0], group[1]) == 1);
+  });
+}
+
+TEST_CASE("of states that were founded apart, the longer history wins though it is younger") {
+  with_state(stateful, 5, [](Group& group) {
+    group.network().partition({0}, {1});
+    group.form(1);
+    write_and_settle(group, 0, 1);
+    group.start();
+    group.run_for(1s);
+    write_and_settle(group, 1, 20);
+    heal_and_settle(group);
+    CHECK(writes_at(group[0], group[1]) == 20);
+  });
+}
+
 TEST_CASE("the side that kept a leader wins over a larger one that wrote more") {
   with_state(stateful, 10, [](Group& group) {
     group.form(5);
@@ -170,6 +194,61 @@ TEST_CASE("a joiner keeps no multicast that only its dead provider had") {
     group[0].kill();
     heal_and_settle(group);
     CHECK(writes_at(joiner, group[0]) == 1);
+  });
+}
+
+TEST_CASE("a joiner that is cut off before any member has answered it does not start empty") {
+  with_state(stateful, 3, [](Group& group) {
+    group.form(1);
+    write_and_settle(group, 0, 1);
+    SimulatedMember& joiner = group.start();
+    while (joiner.views().empty()) group.run_for(10us);
+    group.network().partition({0}, {1});
+    group.run_for(8s);
+    REQUIRE(joiner.view().members.size() == 1);
+    CHECK_FALSE(joiner.state()->current());
+    write_and_settle(group, 1, 20);
+    heal_and_settle(group);
+    CHECK(writes_at(joiner, group[0]) == 1);
+  });
+}
+
+TEST_CASE("a state's history leaves out the multicasts that went into another state") {
+  with_state(stateful, 3, [](Group& group) {
+    group.form(2);
+    write_and_settle(group, 1, 50);
+    group.network().partition({0}, {1, 2, 3});
+    group.network().partition({1}, {2, 3});
+    group.network().partition({2}, {3});
+    group.start();
+    group.start();
+    group.run_for(10s);
+    write_and_settle(group, 2, 60);
+    write_and_settle(group, 3, 80);
+    group.network().heal();
+    group.network().partition({0, 3}, {1, 2});
+    group.network().partition({0}, {3});
+    group.converge(30s, {&group[1], &group[2]});
+    group.run_for(1s);
+    write_and_settle(group, 1, 1);
+    heal_and_settle(group);
+    CHECK(writes_at(group[1], group[3]) == 80);
+  });
+}
+
+TEST_CASE("the multicasts of a lost state are not applied at a later change of sequencer") {
+  with_state(stateful, 3, [](Group& group) {
+    group.network().partition({0, 1}, {2});
+    group.form(2);
+    write_and_settle(group, 0, 5);
+    group.start();
+    group.run_for(1s);
+    write_and_settle(group, 2, 20);
+    heal_and_settle(group);
+    group[0].kill();
+    group.run_for(1s);
+    CHECK(writes_at(group[2], group[0]) == 0);
+    group.await_equal_states(1s);
   });
 }
 

@@ -116,6 +116,32 @@ TEST_CASE("a member that cannot tell its layers fails at the first message that 
   });
 }
 
+TEST_CASE("a member that the previous release has admitted still compares its layers") {
+  on_stack(udp_stack(), 3, [](Group& group) {
+    group.start(0, {.stack = group.setup().stack, .previous_release = true});
+    group.converge(5s);
+    group.form(1);
+    const SimulatedMember& odd = start_with(group, udp_stack() + ":COMPRESS");
+    group.run_for(3s);
+    CHECK(failed_for(odd, "COMPRESS"));
+    CHECK_FALSE(odd.views().empty());
+    CHECK(group.live().size() == 2);
+  });
+}
+
+TEST_CASE("the previous release's FD_SOCK connections are kept, though it cannot claim them") {
+  on_stack(udp_stack(), 2, [](Group& group) {
+    group.form(1);
+    group.start(1, {.stack = group.setup().stack, .previous_release = true});
+    group.converge(5s);
+    for (int round = 0; round < 100; ++round) {
+      group.run_for(500ms);
+      for (const auto& [port, listener] : group.network().listeners())
+        REQUIRE((listener.machine != 0 || listener.connections.size() == 1));
+    }
+  });
+}
+
 TEST_CASE("a member past the limit is refused, and founds no group") {
   on_stack(udp_stack() + ":GMS(max_members=3)", 5, [](Group& group) {
     group.form(2);

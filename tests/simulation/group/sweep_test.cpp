@@ -12,6 +12,10 @@ TEST_CASE("random sizes, stacks and faults keep every promise") {
   }
 }
 
+TEST_CASE("SEQUENCER leaves no gap between members that a merge finds in each other's views") {
+  for (const std::uint64_t seed : {4141, 42062}) CHECK(run_seed(all_layers(), seed).failure == "");
+}
+
 TEST_CASE("one seed replays to the same trace, and another does not") {
   const auto run = [](std::uint64_t seed) {
     std::string trace;
