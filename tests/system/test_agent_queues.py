@@ -29,6 +29,15 @@ def shared_broker(more):
     return unittest.enterModuleContext(PrivateBroker(tls + more)), port, f"{folder}/cert.pem"
 
 
+def post_message(broker, queue, body):
+    """As another application would: text becomes a JMS TextMessage. Proton is a module of Debian's own Python."""
+    script = ("import proton, proton.utils\n"
+              f"connection = proton.utils.BlockingConnection({broker.url!r}, timeout=30, allow_insecure_mechs=True)\n"
+              f"connection.create_sender({queue!r}).send(proton.Message({body!r}, inferred=True))\n"
+              "connection.close()")
+    subprocess.run(["/usr/bin/python3", "-"], input=script, text=True, check=True, timeout=60)
+
+
 def setUpModule():
     shared_broker(QueueOnBroker.configuration)  # It starts while the first classes run.
 
@@ -203,6 +212,7 @@ class StoreQueueOnPostgres(StoreContract, AgentTest):
 
 class QueueOnBroker(Contract, AgentTest):
     configuration = ""
+    queue_prefix = "/amq/queue/"
 
     def setUp(self):
         super().setUp()
@@ -342,6 +352,17 @@ class QueueOnBroker(Contract, AgentTest):
         worker.stop()
         self.command(intruder, "trigger", "--wait")
 
+    def test_a_getjobs_message_of_another_application_triggers_a_pass(self):
+        self.commands(6)
+        self.agent(queue=self.broker.url + "/triggered")
+        nodes = self.cluster("a", "b")
+        self.run_pass(nodes[0])  # Now the broker may deliver to either node.
+        sterling = '<Message><AgentDetails><MessageXml Action="Get"/></AgentDetails></Message>'
+        for ticket, body in enumerate(["getJobs", b"getJobs", sterling], start=2):
+            post_message(self.broker, self.queue_prefix + "triggered", body)
+            self.assertEqual(self.wait_for_pass(nodes[1], ticket)["error"], "")
+        self.assertEqual(set(self.keys().values()), {4})
+
     def test_an_aborted_pass_keeps_its_dead_letters(self):
         self.commands(3)
         self.agent(queue=self.broker.url + "/taken", maxAttempts=1)
@@ -369,7 +390,8 @@ class QueueOnBroker(Contract, AgentTest):
         # The sender's links are those that ask for the capability that Artemis needs.
         frames = re.findall(r'(?<=-> @)open|(?<=-> @)attach(?=.*role=false.*capabilities=:"?queue)|(?<=<- @)end',
                             poster.log())
-        self.assertEqual(frames.count("attach"), 30)
+        # The lock holder may receive the first job while it still waits for a trigger, and then posts it again.
+        self.assertIn(frames.count("attach"), (30, 31))
         self.assertNotIn("attach attach", " ".join(frames))
 
     def test_tls_needs_a_trusted_certificate_for_the_brokers_name(self):

@@ -49,7 +49,7 @@ class Commands(AgentTest):
         self.commands(10)
         throttled = self.node("a", {"jppf.node.throttling.memory.threshold.active": "true", "node.memoryLimit": "1M"})
         ticket = self.trigger(throttled)
-        self.assertEqual(throttled.api("agents/work")["state"], "triggered")
+        self.assertEqual(throttled.api("agents/work")["state"], "throttled")
         self.node("b")
         self.wait_for_pass(throttled, ticket)
         self.assertEqual([job.node for job in self.jobs()], ["b"] * 10)

@@ -8,6 +8,7 @@ import test_agent_queues
 
 class QueueOnRabbitMq4(test_agent_queues.QueueOnBroker):
     configuration = "deprecated_features.permit.amqp_address_v1 = false\ndefault_queue_type = quorum\n"
+    queue_prefix = "/queues/"
 
     def test_the_broker_refuses_v1_addresses_and_makes_quorum_queues(self):
         self.assertRegex(self.broker.control("version"), r"^4\.")

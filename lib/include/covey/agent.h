@@ -59,7 +59,7 @@ struct AgentStatus {
 
   std::string id;
   std::string queue;   ///< `group`, `store`, or the broker's URL without its password.
-  std::string state;   ///< `idle`, `triggered`, `running`, `replaying` or `paused`.
+  std::string state;   ///< `idle`, `triggered`, `running`, `replaying`, `throttled` or `paused`.
   std::string holder;  ///< The node that has the lock, if any.
   std::string error;   ///< What holds the pass up, or ended it early.
 
@@ -81,11 +81,15 @@ struct AgentStatus {
   /// How the lock holder spent the pass. It counts as executing while it waits for the workers.
   Duration fetching{}, posting{}, executing{};
   std::string bottleneck;  ///< The name of the longest of the three; empty before the first pass.
+  /// Why no node takes jobs and until when, if throttles or time windows stop them all. The state
+  /// is `throttled` while a pass waits for that.
+  std::string throttled;
 };
 
 /// A job that failed too often. A plain value.
 struct DeadLetter {
   Job job;
+  /// What went wrong. Further lines are the error output of a command or an HTTP handler.
   std::string error;
   std::string node;  ///< Where it last failed.
   std::chrono::system_clock::time_point time;

@@ -27,6 +27,7 @@ struct LocalNode {
   const runtime::LeaseKeeper& lease;
   const std::string identity;  ///< The identity of the store.
   const bool store_outlives_node;
+  const std::string site;
   const std::shared_ptr<Broker> broker;
   std::vector<std::string> members{};   ///< The distribution channel's members, this node included.
   std::atomic<bool> cancelled = false;  ///< Set when the node stops without waiting for its jobs.
@@ -54,12 +55,18 @@ struct Context {
   std::string store_trouble{};
   /// Set while this node has the lock, and must run one job at a time. See `CrashWatch`.
   std::optional<SoloJob> solo{};
+  /// This node has the lock, does not drain, and runs no pass at the moment.
+  bool awaits_trigger = false;
+  std::string throttled{};     ///< See `AgentStatus::throttled`.
+  bool has_seen_pass = false;  ///< A pass has been under way at some time since this node started.
 
   runtime::Host& host() const { return node.host; }
   TimePoint now() const { return node.host.now(); }
   SystemTime wall_time() const { return from_milliseconds(node.host.wall_time()); }
   const std::string& name() const { return node.lease.node(); }
 
+  /// Whether `agent.ID.nodes` lets the agent run on this node.
+  bool runs_here() const { return settings.runs_on(name(), node.site); }
   bool is_member(const std::string& other) const {
     return std::ranges::count(node.members, other) > 0;
   }

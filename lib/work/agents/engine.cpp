@@ -11,14 +11,16 @@ namespace covey::agents {
 namespace {
 
 constexpr Duration fingerprint_interval = std::chrono::seconds(1);
+constexpr Duration window_check_interval = std::chrono::milliseconds(250);
 
 }  // namespace
 
 Engine::Database::Database(const std::string& url, runtime::StoreCallQueue& queue)
     : shared(std::make_shared<JobsDatabase>(url)), renewals(queue, {}) {}
 
-Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, runtime::Host& host)
-    : node_{host, lease, options.identity, options.store_outlives_node, options.broker},
+Engine::Engine(const EngineOptions& options, const std::string& site,
+               const runtime::LeaseKeeper& lease, runtime::Host& host)
+    : node_{host, lease, options.identity, options.store_outlives_node, site, options.broker},
       // Errors are dropped here, because the node already reports an unreachable store.
       calls_(node_.store_calls, [](const std::string&) {}) {
   for (const AgentSettings& settings : options.agents) {
@@ -34,12 +36,37 @@ Engine::Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, 
   }
 }
 
-void Engine::advance(Mode mode) {
+void Engine::advance(bool draining, const std::optional<std::string>& throttled) {
+  const Mode mode = draining ? Mode::draining : throttled ? Mode::throttled : Mode::working;
+  report_workers(mode, throttled);
   node_.programs.advance();
   renew_claims();
   if (!fingerprinted_.empty()) read_fingerprint();
   if (!fingerprinted_.empty() && !has_fingerprint_ && mode != Mode::draining) return;
   for (auto& [id, agent] : agents_) agent.advance(mode);
+}
+
+void Engine::report_workers(Mode mode, const std::optional<std::string>& throttled) {
+  if (std::exchange(reported_mode_, mode) != mode || node_.host.now() >= next_report_) {
+    next_report_ = node_.host.now() + window_check_interval;
+    WorkerReport own{node_.site};
+    for (auto& [id, agent] : agents_) {
+      const std::string& closed = agent.check_windows();
+      if (mode == Mode::draining || !agent.has_workers()) continue;
+      own.refusals[id] = !throttled       ? closed
+                         : closed.empty() ? *throttled
+                                          : *throttled + ", and " + closed;
+    }
+    roster_.publish(std::move(own), node_.members);
+  }
+  if (!roster_.take_change()) return;
+  for (auto& [id, agent] : agents_) agent.follow(roster_);
+}
+
+void Engine::on_view(std::vector<std::string> members) {
+  node_.members = std::move(members);
+  roster_.on_view(node_.members);
+  next_report_ = {};
 }
 
 void Engine::read_fingerprint() {
@@ -64,7 +91,12 @@ void Engine::renew_claims() {
 
 void Engine::on_message(const std::string& from, std::string_view data) {
   std::optional<Envelope> envelope = decode(data);
-  const auto agent = envelope ? agents_.find(envelope->agent) : agents_.end();
+  if (!envelope) return;
+  if (auto* report = std::get_if<WorkerReport>(&envelope->body)) {
+    if (std::ranges::count(node_.members, from) > 0) roster_.receive(from, std::move(*report));
+    return;
+  }
+  const auto agent = agents_.find(envelope->agent);
   if (agent != agents_.end()) agent->second.receive(from, std::move(envelope->body));
 }
 
@@ -94,6 +126,14 @@ std::vector<AgentStatus> Engine::status() const {
   all.reserve(agents_.size());
   for (const auto& [id, agent] : agents_) all.push_back(agent.status());
   return all;
+}
+
+std::vector<std::string> Engine::warnings() const {
+  std::vector<std::string> found;
+  for (const auto& [id, agent] : agents_) {
+    if (!agent.unmatched_nodes().empty()) found.push_back(agent.unmatched_nodes());
+  }
+  return found;
 }
 
 LocalAgent& Engine::find(const std::string& id) {

@@ -2,11 +2,13 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "agents/local_agent.h"
+#include "agents/worker_roster.h"
 
 namespace covey::agents {
 
@@ -25,12 +27,14 @@ struct EngineOptions {
 /// it events and calls `advance` after them, and at least every few milliseconds.
 class Engine {
  public:
-  Engine(const EngineOptions& options, const runtime::LeaseKeeper& lease, runtime::Host& host);
+  Engine(const EngineOptions& options, const std::string& site, const runtime::LeaseKeeper& lease,
+         runtime::Host& host);
 
-  void advance(Mode mode);
+  /// `throttled` says why, if the node takes no new work.
+  void advance(bool draining, const std::optional<std::string>& throttled);
   void on_message(const std::string& from, std::string_view data);
   /// The members of the distribution channel, this node included.
-  void on_view(std::vector<std::string> members) { node_.members = std::move(members); }
+  void on_view(std::vector<std::string> members);
   /// Tells every running job and getJobs to stop, since the node will not wait for them.
   void cancel_all();
   /// Call this last, once the worker threads have ended. It reports their results and gives the
@@ -41,6 +45,8 @@ class Engine {
   bool drained() const;
   /// Returns each agent's status, in order of id.
   std::vector<AgentStatus> status() const;
+  /// Names the entries of each `agent.ID.nodes` that match no running node.
+  std::vector<std::string> warnings() const;
   /// Throws `ConfigError` if this node has no such agent.
   LocalAgent& find(const std::string& id);
 
@@ -53,10 +59,14 @@ class Engine {
     TimePoint next_renewal;
   };
 
+  void report_workers(Mode mode, const std::optional<std::string>& throttled);
   void read_fingerprint();
   void renew_claims();
 
   LocalNode node_;
+  WorkerRoster roster_{node_.host, node_.lease.node()};
+  Mode reported_mode_ = Mode::working;
+  TimePoint next_report_;
   std::map<std::string, LocalAgent> agents_;
   std::map<std::string, Database> databases_;  ///< By URL.
   /// The database of each SQL agent whose claim names the cluster by the store's fingerprint. It is

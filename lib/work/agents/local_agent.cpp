@@ -18,13 +18,29 @@ constexpr Duration read_interval = std::chrono::milliseconds(200);
 
 LocalAgent::LocalAgent(AgentSettings settings, std::shared_ptr<SqlAgent> sql, LocalNode& node)
     : context_{std::move(settings), std::move(sql), node},
-      starting_(context_.settings.trigger_on_start) {}
+      starting_(context_.settings.trigger_on_start && context_.runs_here()) {
+  if (context_.settings.windows) windows_.emplace(*context_.settings.windows);
+}
+
+const std::string& LocalAgent::check_windows() {
+  const std::string reason = windows_ ? windows_->refusal_reason(context_.wall_time()) : "";
+  closed_ = reason.empty() ? "" : "the agent's windows: " + reason;
+  return closed_;
+}
+
+void LocalAgent::follow(const WorkerRoster& roster) {
+  const AgentSettings& settings = context_.settings;
+  context_.throttled = roster.refusal(settings.id);
+  if (settings.nodes.empty()) return;
+  const std::vector<runtime::LiveNode> live = roster.nodes();
+  const std::string fault = runtime::unmatched_entries(settings.nodes, live);
+  unmatched_nodes_ = fault.empty() ? "" : fmt::format("agent.{}.nodes: {}", settings.id, fault);
+  has_no_node_ = std::ranges::none_of(
+      live, [&](const auto& node) { return settings.runs_on(node.name, node.site); });
+}
 
 void LocalAgent::advance(Mode mode) {
-  if (!started_) {
-    started_ = context_.now();
-    check_cron_ahead();
-  }
+  if (!std::exchange(started_, true)) check_cron_ahead();
   if (lock_holder_ && lock_holder_->token() != context_.state.token) {
     context_.log(LogLevel::warning, "the lock has passed to another node");
     // With memory stores, this node's own store still shows the lock as held, so release it.
@@ -33,8 +49,12 @@ void LocalAgent::advance(Mode mode) {
   if (!lock_holder_ && lock_calls_.idle() && state_is_current_) take_lock(mode);
   if (lock_holder_) lock_holder_->advance(abort_);
   if (lock_holder_ && lock_holder_->finished()) give_lock_up(lock_holder_->token());
+  const bool in_pass = lock_holder_ && lock_holder_->in_pass();
+  context_.awaits_trigger = lock_holder_ && !in_pass && mode != Mode::draining;
+  context_.has_seen_pass |= in_pass || context_.state.record.phase != Phase::idle;
   const bool informed = context_.state_time != TimePoint();
-  workers_.advance(mode == Mode::working && informed && !context_.state.paused && shares_queue());
+  workers_.advance(mode == Mode::working && closed_.empty() && informed && !context_.state.paused &&
+                   shares_queue());
   if (reads_.idle() && (context_.state_stale || context_.now() >= next_read_)) read_state();
   if (mode == Mode::draining) drain();
 }
@@ -85,8 +105,8 @@ void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
   if (context_.sql && !state.record.claim_name.empty()) {
     context_.sql->claims().set_cluster(context_.settings.id, state.record.claim_name);
   }
-  const bool complains =
-      !shares_queue() && state.token != 0 && state.holder != context_.node.lease.holder();
+  const bool complains = context_.runs_here() && !shares_queue() && state.token != 0 &&
+                         state.holder != context_.node.lease.holder();
   context_.report(other_queue_,
                   !complains ? ""
                              : fmt::format("this node takes no jobs: its queue is {}, and that of "
@@ -94,6 +114,7 @@ void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
                                            context_.settings.queue_kind(),
                                            runtime::node_of(state.holder), state.record.queue));
   compare_cron();
+  if (starting_) trigger_at_start();
 }
 
 /// This is only a warning, so that a node can still start after the last of an expression's years.
@@ -125,13 +146,13 @@ bool LocalAgent::shares_queue() const {
   return queue.empty() || queue == context_.settings.queue_kind();
 }
 
-/// Whether another node that runs has the lock. One that is not in the view may have died, and its
-/// lock then takes a lease length to become free.
-bool LocalAgent::is_joining() const {
-  if (context_.state.holder.empty()) return false;
-  const std::string node = runtime::node_of(context_.state.holder);
-  return (node != context_.name() && context_.is_member(node)) ||
-         context_.now() > *started_ + 2 * context_.node.lease.length();
+/// A node that starts while no pass is under way triggers one. It asks the lock holder, which knows
+/// whether a pass has begun meanwhile, so that nodes which start together do not cause one each.
+void LocalAgent::trigger_at_start() {
+  const PassRecord& record = context_.state.record;
+  if (!passes_at_start_) passes_at_start_ = record.passes;
+  starting_ = record.phase == Phase::idle && !record.due && record.passes == *passes_at_start_;
+  if (starting_) context_.send_to_lock_holder(NodeStarted{record.passes});
 }
 
 void LocalAgent::take_lock(Mode mode) {
@@ -140,12 +161,16 @@ void LocalAgent::take_lock(Mode mode) {
   if (state.holder == self) {
     if (mode == Mode::draining) return give_lock_up(state.token);
     lock_holder_.emplace(context_, fetcher_, std::exchange(starting_, false));
-    return context_.log(LogLevel::info, "this node has the lock");
+    if (context_.runs_here()) return context_.log(LogLevel::info, "this node has the lock");
+    return context_.log(LogLevel::warning,
+                        "getJobs runs on this node, which is not among the agent's nodes, because "
+                        "with store.url = memory only the oldest node can have the lock");
   }
-  if (is_joining()) starting_ = false;
-  // With memory stores only the coordinator can take the lock, so it does even while throttled.
-  const bool willing =
-      mode == Mode::working || (mode == Mode::throttled && !context_.node.store_outlives_node);
+  // With memory stores only the coordinator can take the lock, so it does even while it is
+  // throttled, or outside the agent's nodes.
+  const bool willing = context_.node.store_outlives_node
+                           ? mode == Mode::working && context_.runs_here()
+                           : mode != Mode::draining;
   if (!state.holder.empty() || !willing || fetcher_.busy() || context_.now() < next_lock_attempt_)
     return;
   next_lock_attempt_ = context_.now() + read_interval;
@@ -201,6 +226,8 @@ void LocalAgent::receive(const std::string& from, Body body) {
   if (std::holds_alternative<StateChanged>(body)) {
     context_.state_stale = true;
     if (lock_holder_) lock_holder_->recount_letters();
+  } else if (const auto* started = std::get_if<NodeStarted>(&body)) {
+    if (lock_holder_) lock_holder_->trigger_unless_begun(started->passes);
   } else if (auto* abort = std::get_if<Abort>(&body)) {
     abort_ = std::move(*abort);
   } else {
@@ -210,10 +237,11 @@ void LocalAgent::receive(const std::string& from, Body body) {
 }
 
 AgentStatus LocalAgent::status() const {
-  AgentStatus status = status_of(context_.state);
+  AgentStatus status = status_of(context_.state, context_.throttled);
   status.id = context_.settings.id;
   status.queue = store::redact(context_.settings.queue);
   status.done_here = workers_.done();
+  if (has_no_node_) status.error = unmatched_nodes_;
   if (!context_.store_trouble.empty()) status.error = context_.store_trouble;
   // This node's own reason for taking no jobs says more than that no node takes any.
   const std::string own = other_queue_.empty() ? workers_.trouble() : other_queue_;

@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "agents/passes/lock_holder.h"
+#include "agents/worker_roster.h"
 #include "agents/workers/workers.h"
+#include "throttling/schedule.h"
 
 namespace covey::agents {
 
@@ -27,6 +29,15 @@ class LocalAgent {
   /// An operator has changed the agent's state through this node, and `row` is the result.
   void changed(const store::AgentRow& row);
 
+  bool has_workers() const { return workers_.any(); }
+  /// Reads the clock, and returns why the agent's windows keep this node from taking jobs, if they
+  /// do.
+  const std::string& check_windows();
+  /// Takes note of which nodes there are, and of whether any takes this agent's jobs.
+  void follow(const WorkerRoster& roster);
+  /// Names the entries of `agent.ID.nodes` that match no running node. Empty if there are none.
+  const std::string& unmatched_nodes() const { return unmatched_nodes_; }
+
   /// Throws `ConfigError` if this agent's dead letters cannot be replayed.
   void check_replay() const;
 
@@ -45,7 +56,7 @@ class LocalAgent {
   void check_cron_ahead() const;
   void compare_cron();
   bool shares_queue() const;
-  bool is_joining() const;
+  void trigger_at_start();
   void take_lock(Mode mode);
   void give_lock_up(std::int64_t token);
   void drain();
@@ -61,8 +72,14 @@ class LocalAgent {
   std::string other_queue_;
   std::string other_cron_;  ///< The warning that was logged if it has another `triggerCron`.
 
-  std::optional<TimePoint> started_;
+  std::optional<throttling::Schedule> windows_;
+  std::string closed_;  ///< The last result of `check_windows`.
+  std::string unmatched_nodes_;
+  bool has_no_node_ = false;  ///< No running node is in `agent.ID.nodes`.
+
+  bool started_ = false;
   bool starting_;  ///< It has yet to trigger the agent for `triggerOnStart`.
+  std::optional<std::int64_t> passes_at_start_;
   TimePoint next_read_;
   std::uint64_t changes_ = 0;      ///< Counts the calls of `read_again`.
   bool state_is_current_ = false;  ///< The state was read after this node's last change to it.

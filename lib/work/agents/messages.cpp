@@ -174,6 +174,18 @@ struct BodyWriter {
     out.mutable_batches()->Add(in.batches.begin(), in.batches.end());
   }
   void operator()(const QueueEmpty& /*in*/) const { envelope.mutable_queue_empty(); }
+  void operator()(const NodeStarted& in) const {
+    envelope.mutable_node_started()->set_passes(in.passes);
+  }
+  void operator()(const WorkerReport& in) const {
+    auto& out = *envelope.mutable_worker_report();
+    out.set_site(in.site);
+    for (const auto& [agent, refusal] : in.refusals) {
+      auto& entry = *out.add_agents();
+      entry.set_id(agent);
+      entry.set_refusal(refusal);
+    }
+  }
   void operator()(const Abort& in) const {
     auto& out = *envelope.mutable_abort();
     out.set_error(in.error);
@@ -196,6 +208,12 @@ std::optional<Body> get(const pb::Envelope::Results& in) {
     results.batches.emplace_back(one.batch(), std::move(result));
   }
   return results;
+}
+
+WorkerReport get(const pb::Envelope::WorkerReport& in) {
+  WorkerReport report{in.site()};
+  for (const auto& agent : in.agents()) report.refusals[agent.id()] = agent.refusal();
+  return report;
 }
 
 std::vector<std::uint64_t> ids_in(const auto& in) {
@@ -231,6 +249,10 @@ std::optional<Body> body_of(const pb::Envelope& in) {
       return RunGrant{in.run_grant().number(), ids_in(in.run_grant())};
     case pb::Envelope::kQueueEmpty:
       return QueueEmpty{};
+    case pb::Envelope::kNodeStarted:
+      return NodeStarted{in.node_started().passes()};
+    case pb::Envelope::kWorkerReport:
+      return get(in.worker_report());
     case pb::Envelope::kAbort:
       return Abort{in.abort().error(), in.abort().pass(), in.abort().ticket()};
     default:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -67,6 +68,21 @@ struct QueueEmpty {};
 /// given are handed out again, and do not count as lost with a node.
 struct Leaving {};
 
+/// The sender has started while no pass was under way. It repeats this until it sees a trigger or
+/// a pass, and so the message counts only while the agent has had just this many passes.
+struct NodeStarted {
+  std::int64_t passes = 0;
+};
+
+/// Says which agents the sender has workers for. Its envelope names no agent.
+struct WorkerReport {
+  std::string site;
+  /// For each of those agents, why the sender takes no jobs at present. Empty if it takes some.
+  std::map<std::string, std::string> refusals;
+
+  bool operator==(const WorkerReport&) const = default;
+};
+
 /// A worker sends this to the lock holder when jobs cannot run. Passes then end with this error.
 struct Abort {
   std::string error;
@@ -78,8 +94,9 @@ struct Abort {
   }
 };
 
-using Body = std::variant<StateChanged, JobsQueued, Poll, PollReply, BatchRequest, JobBatch,
-                          Results, RunRequest, RunGrant, QueueEmpty, Leaving, Abort>;
+using Body =
+    std::variant<StateChanged, JobsQueued, Poll, PollReply, BatchRequest, JobBatch, Results,
+                 RunRequest, RunGrant, QueueEmpty, Leaving, Abort, NodeStarted, WorkerReport>;
 
 struct Envelope {
   std::string agent;

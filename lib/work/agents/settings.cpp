@@ -41,6 +41,8 @@ class AgentReader {
     read_queue();
     read_limits();
     read_triggers();
+    agent_.nodes = runtime::read_node_set(settings_, key("nodes"));
+    agent_.windows = throttling::read_windows(settings_, prefix_);
     bind_external();
     return std::move(agent_);
   }

@@ -8,6 +8,8 @@
 #include "covey/agent.h"
 #include "runtime/environment.h"
 #include "runtime/handler_settings.h"
+#include "runtime/node_set.h"
+#include "throttling/settings.h"
 
 namespace covey::config {
 class Settings;
@@ -49,11 +51,17 @@ struct AgentSettings {
   int max_attempts = 3;
   Duration retry_delay = std::chrono::seconds(1);
 
+  runtime::NodeSet nodes;  ///< Empty stands for every node.
+  std::optional<throttling::WindowSettings> windows;
+
   bool trigger_on_start = true;
   Duration trigger_interval{};
   std::string trigger_cron;
   std::string time_zone = "UTC";
 
+  bool runs_on(std::string_view node, std::string_view site) const {
+    return nodes.empty() || nodes.contains(node, site);
+  }
   /// `group`, `store` or `amqp`.
   std::string queue_kind() const { return queue.starts_with("amqp") ? "amqp" : queue; }
   /// The cron expression and its zone, as messages show them.

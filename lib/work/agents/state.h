@@ -28,8 +28,7 @@ inline constexpr const char* database_changed =
     "next one starts from the first key";
 /// The error of a pass whose jobs wait although no worker has any.
 inline constexpr const char* no_node_takes_jobs =
-    "no node takes this agent's jobs: it needs one with threads above 0 that can run them, and is "
-    "not throttled";
+    "no node takes this agent's jobs: it needs one with threads above 0 that can run them";
 
 /// These numbers are stored, so they must not change.
 enum class Phase { idle = 0, running = 1, replaying = 2 };

@@ -7,21 +7,22 @@
 namespace covey::agents {
 namespace {
 
-std::string state_name(const AgentState& state) {
+std::string state_name(const AgentState& state, bool throttled) {
   const PassRecord& record = state.record;
   if (state.paused) return "paused";
-  if (record.phase == Phase::running) return "running";
-  if (record.phase == Phase::replaying) return "replaying";
   const bool waits =
       record.due || state.triggers > record.served || state.replays > record.replays_served;
-  return waits ? "triggered" : "idle";
+  if (record.phase == Phase::idle && !waits) return "idle";
+  if (throttled) return "throttled";
+  if (record.phase == Phase::idle) return "triggered";
+  return record.phase == Phase::running ? "running" : "replaying";
 }
 
 }  // namespace
 
-AgentStatus status_of(const AgentState& state) {
+AgentStatus status_of(const AgentState& state, const std::string& throttled) {
   const PassRecord& record = state.record;
-  AgentStatus status{.state = state_name(state),
+  AgentStatus status{.state = state_name(state, !throttled.empty()),
                      .holder = runtime::node_of(state.holder),
                      .error = record.error,
                      .passes = record.passes,
@@ -34,7 +35,8 @@ AgentStatus status_of(const AgentState& state) {
                      .last_key = record.cursor,
                      .fetching = record.fetching,
                      .posting = record.posting,
-                     .executing = record.executing};
+                     .executing = record.executing,
+                     .throttled = throttled};
   status.done = std::max<std::int64_t>(
       record.posted - record.posted_before - record.pending - record.failed, 0);
   if (record.last_fetch != SystemTime()) status.last_fetch = record.last_fetch;

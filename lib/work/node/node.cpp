@@ -123,6 +123,8 @@ class Node::Impl {
       std::ranges::copy(store_warnings_, std::back_inserter(status.warnings));
     }
     std::ranges::move(plugins.warnings(), std::back_inserter(status.warnings));
+    std::ranges::move(loop.with_agents([](agents::Engine& engine) { return engine.warnings(); }),
+                      std::back_inserter(status.warnings));
     std::ranges::move(tuner.faults(), std::back_inserter(status.warnings));
     return status;
   }

@@ -5,7 +5,7 @@ namespace covey::node {
 StateMachines::StateMachines(Options options, runtime::Host& host)
     : lease(std::move(options.holder), options.scheduler.lease, host),
       scheduler(std::move(options.scheduler), std::move(options.catalog), lease, host),
-      agents(options.agents, lease, host) {}
+      agents(options.agents, scheduler.settings().site, lease, host) {}
 
 void StateMachines::advance() {
   using Phase = scheduler::Scheduler::Phase;
@@ -13,11 +13,9 @@ void StateMachines::advance() {
   lease.tick();
   scheduler.advance();
   opened_ = opened_ || scheduler.phase() == Phase::open;
-  if (opened_ && scheduler.phase() == Phase::draining) {
-    agents.advance(agents::Mode::draining);
-  } else if (scheduler.phase() == Phase::open) {
-    agents.advance(scheduler.throttled() ? agents::Mode::throttled : agents::Mode::working);
-  }
+  const bool draining = opened_ && scheduler.phase() == Phase::draining;
+  if (draining || scheduler.phase() == Phase::open)
+    agents.advance(draining, scheduler.throttle_reason());
   if (scheduler.drained() && (!opened_ || agents.drained())) lease.release();
 }
 

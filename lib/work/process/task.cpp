@@ -10,8 +10,6 @@
 namespace covey::process {
 namespace {
 
-constexpr std::size_t kept_error_bytes = 4096;
-
 struct StepResult {
   Bytes document;
   std::optional<std::string> error;
@@ -113,7 +111,7 @@ bool TaskGroup::perform_step(Task& task, const StepDefinition& step, int attempt
     task.document = std::move(result.document);
     return true;
   }
-  if (result.error->size() > kept_error_bytes) result.error->resize(kept_error_bytes);
+  result.error->resize(std::min(result.error->size(), runtime::kept_error_bytes));
   event.outcome = late ? "timed out" : "failed";
   event.detail = result.detail.empty() ? *result.error : std::move(result.detail);
   task.failure = fmt::format("step {}: {}", step.name, *result.error);

@@ -19,6 +19,9 @@ std::vector<std::string> split_command(std::string_view line);
 /// Splits as `split_command` does. Throws `ConfigError` unless the first word may be a program.
 std::vector<std::string> command_of(std::string_view line);
 
+/// How much is kept of the text of an exception from a step or a job.
+inline constexpr std::size_t kept_error_bytes = 4096;
+
 /// A command's or handler's failure, with more to keep in an instance's history than one line.
 class CommandFailure : public Error {
  public:

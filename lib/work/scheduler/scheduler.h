@@ -96,6 +96,7 @@ class Scheduler {
   /// Why the store is unreachable, or empty.
   const std::string& store_trouble() const;
   bool throttled() const { return throttled_.has_value(); }
+  const std::optional<std::string>& throttle_reason() const { return throttled_; }
   /// It drains, and has nothing left to finish or to hand over. The lease may then be released.
   bool drained() const;
   /// Returns the first step of the process that no node in view can run. Steps that are pinned to

@@ -19,6 +19,8 @@ class BrokerQueue : public std::enable_shared_from_this<BrokerQueue> {
   std::shared_ptr<agents::Broker> client(std::shared_ptr<Process> process,
                                          std::function<void(Duration)> wait);
 
+  /// Adds a message of another application.
+  void post(std::string body) { ready_.push_back({std::move(body)}); }
   /// Drops the messages that have not been delivered.
   void purge() { ready_.clear(); }
   /// Going down breaks every connection. The messages are kept.

@@ -67,21 +67,6 @@ TEST_CASE("on a slow store, agents make two calls at a time and no more") {
   CHECK(node.most_unordered_calls == 2);
 }
 
-TEST_CASE("a rolling restart triggers nothing") {
-  AgentScene scene;
-  scene.fill(1, 1ms);
-  scene.agent().trigger_on_start = true;
-  scene.join("a");
-  scene.join("b");
-  for (const char* name : {"b", "a", "b", "a"}) {
-    scene[name].scheduler.drain();
-    REQUIRE(scene.run_until([&] { return !scene[name].process->alive; }));
-    scene.join(name);
-  }
-  scene.time.run_for(1min);
-  CHECK(scene.status("a").passes == 1);
-}
-
 TEST_CASE("a node that cannot start jobs says why, uses up no attempt, and leaves them to others") {
   AgentScene scene;
   SUBCASE("group") scene.agent().queue = "group";

@@ -35,6 +35,12 @@ std::string agent_progress(const Json& agent) {
                      agent.at("rate").get<double>());
 }
 
+/// Says what a triggered pass is doing, or waiting for.
+std::string agent_wait(const Json& agent) {
+  if (agent_has(agent, "throttled")) return agent_text(agent, "throttled");
+  return agent_has(agent, "holder") ? agent_progress(agent) : "no node has its lock";
+}
+
 std::string agent_time_split(const Json& agent) {
   const auto part = [&](const char* name) {
     return fmt::format("{} {}", name, format_seconds(agent.at("seconds").at(name).get<double>()));
@@ -55,6 +61,8 @@ void print_agent(const Json& agent) {
   }
   rows.push_back({"  next trigger", agent_time(agent, "next_trigger")});
   rows.push_back({"  dead letters", std::to_string(agent_count(agent, "dead_letters"))});
+  if (agent_has(agent, "throttled"))
+    rows.push_back({"  throttled", agent_text(agent, "throttled")});
   if (agent_has(agent, "error")) rows.push_back({"  error", agent_text(agent, "error")});
   fmt::print("{}", format_table(rows));
 }
@@ -128,8 +136,7 @@ class TriggerAgent : public AgentCommand {
       }
       if (Clock::now() < next_line) continue;
       next_line = Clock::now() + between_lines;
-      fmt::print(stderr, "{} is {}: {}{}\n", id_, agent_text(agent, "state"),
-                 !agent_has(agent, "holder") ? "no node has its lock" : agent_progress(agent),
+      fmt::print(stderr, "{} is {}: {}{}\n", id_, agent_text(agent, "state"), agent_wait(agent),
                  !agent_has(agent, "error") ? "" : "; " + agent_text(agent, "error"));
     }
   }
@@ -166,8 +173,8 @@ class ListDeadLetters : public AgentCommand {
     std::vector<TableRow> rows{{"KEY", "ATTEMPTS", "NODE", "FAILED", "ERROR"}};
     for (const Json& letter : letters) {
       rows.push_back({agent_text(letter, "key"), std::to_string(agent_count(letter, "attempts")),
-                      agent_text(letter, "node"), agent_time(letter, "time"),
-                      agent_text(letter, "error")});
+                      agent_text(letter, "node"), agent_time(letter, "time")});
+      add_lines(rows, letter.at("error").get<std::string>());
     }
     fmt::print("{}", letters.empty() ? "No dead letters.\n" : format_table(rows));
     if (std::ssize(letters) == limit_) fmt::print(stderr, "There may be more; raise --limit.\n");

@@ -7,6 +7,8 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "config/text.h"
+
 namespace covey::tool {
 namespace {
 
@@ -44,6 +46,14 @@ std::string format_table(const std::vector<TableRow>& rows) {
     table += '\n';
   }
   return table;
+}
+
+void add_lines(std::vector<TableRow>& rows, std::string_view text) {
+  const std::size_t column = rows.back().size();
+  for (std::string& line : config::split(text, "\n")) {
+    if (rows.back().size() > column) rows.emplace_back(column);
+    rows.back().push_back(std::move(line));
+  }
 }
 
 std::string format_bytes(std::int64_t bytes) {

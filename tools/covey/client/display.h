@@ -14,6 +14,9 @@ using TableRow = std::vector<std::string>;
 /// Aligns the cells in columns, with the first row as headings. Each cell is passed through
 /// `printable`.
 std::string format_table(const std::vector<TableRow>& rows);
+/// Adds the text as one more cell of the last row. Each further line gets a row of its own, in the
+/// same column.
+void add_lines(std::vector<TableRow>& rows, std::string_view text);
 /// Returns the text as one line without control characters, which a terminal would obey.
 std::string printable(std::string_view text);
 std::string format_bytes(std::int64_t bytes);

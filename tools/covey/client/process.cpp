@@ -137,11 +137,7 @@ class ShowInstance : public Command {
       const bool ran = event.at("seconds") != 0;
       rows.push_back({format_time(event.at("time")), event.at("node"), event.at("step"),
                       event.at("outcome"), ran ? format_seconds(event.at("seconds")) : ""});
-      bool first = true;
-      for (std::string& line : config::split(event.at("detail").get<std::string>(), "\n")) {
-        if (!std::exchange(first, false)) rows.emplace_back(5);
-        rows.back().push_back(std::move(line));
-      }
+      add_lines(rows, event.at("detail").get<std::string>());
     }
     if (!history.empty()) fmt::print("\n{}", format_table(rows));
   }

@@ -100,6 +100,7 @@ void check_files(config::Settings& keys, const node::Configuration& configuratio
                  const std::vector<ChannelStack>& channels) {
   check_programs(keys, configuration);
   for (const agents::AgentSettings& agent : configuration.agents) {
+    if (!agent.runs_on(configuration.scheduler.node, configuration.scheduler.site)) continue;
     if (!agent.command.empty())
       check_program(keys, "agent." + agent.id + ".executeJob.command", agent.command.front());
     if (const std::string fault = agents::driver_fault(agent); !fault.empty())

@@ -141,7 +141,7 @@ class AmqpReceiver final : public BrokerReceiver, private AmqpConnection {
     if (!message) return;
     pn_data_t* body = pn_message_body(message.get());
     pn_data_rewind(body);
-    if (pn_data_next(body) && pn_data_type(body) == PN_BINARY) arrival.body = text_at(body);
+    if (pn_data_next(body)) arrival.body = text_at(body);
   }
 
   void serve(pn_connection_t* connection) override {

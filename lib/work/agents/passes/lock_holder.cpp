@@ -112,7 +112,7 @@ void LockHolder::advance(const std::optional<Abort>& abort) {
   if (resuming_ || ending_ || stage_ == Stage::finished) return;
   triggers_.tick(record_, context_.now(), context_.wall_time());
   if (!pass_ && stage_ == Stage::working && !context_.state.paused && calls_.idle() &&
-      saved_.phase == Phase::idle)
+      saved_.phase == Phase::idle && context_.throttled.empty())
     begin_pass();
   // A pass and its database are saved in the store before any of its jobs is posted.
   const bool announced = saved_.passes == record_.passes && saved_.database == record_.database;
@@ -154,7 +154,8 @@ void LockHolder::begin_pass() {
 void LockHolder::advance_pass(const std::optional<Abort>& abort) {
   const bool paused = context_.state.paused;
   const Duration elapsed = context_.now() - std::exchange(accounted_, context_.now());
-  if (!paused) pass_->account(elapsed);
+  const bool throttled = !context_.throttled.empty();
+  if (!paused && !throttled) pass_->account(elapsed);
   const bool hold = paused || stage_ != Stage::working;
   std::optional<QueueReport> report = producer_->advance(hold);
   if (!report) return;
@@ -166,7 +167,9 @@ void LockHolder::advance_pass(const std::optional<Abort>& abort) {
     record_.error = abort->error;
     end_pass(true);
   } else if (!paused) {
-    const Pass::Status status = pass_->advance(*report, finish_leftovers(*report));
+    // Jobs that no node would run are not fetched, since their records may change meanwhile.
+    const bool may_go_on = finish_leftovers(*report) && (!throttled || record_.exhausted);
+    const Pass::Status status = pass_->advance(*report, may_go_on);
     if (status == Pass::Status::ended && calls_.idle()) end_pass(false);
     if (status == Pass::Status::hung) wind_down();
   }
@@ -188,8 +191,10 @@ bool LockHolder::is_unattended(const QueueReport& report) {
   const std::int64_t ended = record_.posted - report.pending;
   const bool moved = std::exchange(ended_jobs_, ended) != ended;
   const bool waiting = report.pending > report.delayed && report.running == 0 && !report.claimed;
-  if (moved || !waiting || context_.state.paused) attended_ = context_.now();
-  return context_.settings.threads == 0 && context_.now() >= attended_ + unattended_time;
+  const bool held = context_.state.paused || !context_.throttled.empty();
+  if (moved || !waiting || held) attended_ = context_.now();
+  const bool has_threads = context_.settings.threads > 0 && context_.runs_here();
+  return !has_threads && context_.now() >= attended_ + unattended_time;
 }
 
 bool LockHolder::finish_leftovers(const QueueReport& report) {
@@ -253,9 +258,8 @@ void LockHolder::finish() {
   note_hand_over(record_);
   if (!leftovers_ || pass_->has_page()) return save();
   producer_->list_unfinished([this](const Keys& keys) {
-    save([keys = KeySet(keys.begin(), keys.end()), id = context_.host().random()](AgentTables& tables) {
-      keep_only(tables, keys, id);
-    });
+    save([keys = KeySet(keys.begin(), keys.end()),
+          id = context_.host().random()](AgentTables& tables) { keep_only(tables, keys, id); });
   });
 }
 

@@ -21,8 +21,13 @@ class LockHolder {
   LockHolder& operator=(const LockHolder&) = delete;
 
   std::int64_t token() const { return token_; }
+  bool in_pass() const { return record_.phase != Phase::idle; }
 
   void advance(const std::optional<Abort>& abort);
+  /// Triggers the agent, unless it has had another number of passes or runs one.
+  void trigger_unless_begun(std::int64_t passes) {
+    record_.due |= !in_pass() && record_.passes == passes;
+  }
   void receive(const std::string& from, const Body& body) { producer_->receive(from, body); }
   /// An operator may have dismissed dead letters, so their number is read again.
   void recount_letters() { next_recount_ = {}; }

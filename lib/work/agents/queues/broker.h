@@ -33,7 +33,7 @@ class BrokerReceiver {
  public:
   struct Message {
     std::uint64_t receipt = 0;
-    std::string body;  ///< Empty unless it is binary.
+    std::string body;  ///< Empty unless it is binary or text.
   };
 
   virtual ~BrokerReceiver() = default;

@@ -4,13 +4,15 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "agents/queues/broker_queue.h"
 
 namespace covey::agents {
 
 /// Receives one agent's messages from its broker, on one node. It keeps a connection open, drops
-/// the jobs of earlier lock holders, and leaves the messages of others alone.
+/// the jobs of earlier lock holders, turns getJobs messages into triggers, and leaves the messages
+/// of others alone. Between passes only the lock holder asks for messages.
 class BrokerInbox {
  public:
   /// Names a message that has yet to be accepted or released.
@@ -48,17 +50,22 @@ class BrokerInbox {
   };
 
   void settle(const Receipt& receipt, bool accept);
-  void drop_stale(bool open);
-  void return_unwanted(bool taking);
+  void drop_stale(bool reading);
+  bool listens() const;
+  void return_unwanted(bool reading);
   bool check_connection();
   void disconnect();
-  void receive(std::size_t most);
+  void receive_jobs(std::size_t most);
+  void receive_trigger();
   void take_messages(const Received& received);
-  void stop_consuming();
+  void store_trigger(std::vector<Receipt> receipts);
+  void leave_foreign_message();
+  void stop_listening(const std::string& cause);
 
   Context& context_;
   const BrokerUrl url_;
   runtime::Calls calls_ = context_.calls();
+  runtime::Calls trigger_calls_ = context_.calls();
   std::shared_ptr<BrokerReceiver> receiver_;
   std::uint64_t connection_ = 0;  ///< Counts the connections that have ended.
   TimePoint unwanted_since_;      ///< When the node last took jobs, or had no message waiting.
@@ -66,7 +73,9 @@ class BrokerInbox {
   TimePoint empty_since_;  ///< When a message last came, or the lock holder was told that none has.
   std::string broker_trouble_;
   std::string claim_trouble_;
-  std::optional<Abort> stopped_;  ///< Set once a message that is not this agent's has been seen.
+  std::string listening_trouble_;  ///< Why it reads no getJobs message until the next pass.
+  bool has_listened_ = false;      ///< This connection has been asked for a getJobs message.
+  std::optional<Abort> stopped_;   ///< Set once a message that is not this agent's has been seen.
   std::deque<Arrival> arrived_;
 };
 

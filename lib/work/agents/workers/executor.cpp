@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agents/sql/sql_agent.h"
+#include "config/text.h"
 #include "runtime/command.h"
 #include "runtime/environment_fault.h"
 #include "store/sql/agent_tables.h"
@@ -12,15 +13,20 @@
 namespace covey::agents {
 namespace {
 
-constexpr std::size_t max_error_bytes = 1000;
+/// A batch stops once its errors are this large, since they travel in one message.
+constexpr std::size_t max_batch_error_bytes = std::size_t{4} << 20;
 constexpr std::size_t max_command_output = std::size_t{16} << 20;
 
 /// Returns the text of the exception being handled. Call it only inside a `catch` block.
 std::string current_error() {
   try {
     throw;
+  } catch (const runtime::CommandFailure& failure) {
+    const std::string_view output = config::trim(failure.detail);
+    const std::string summary = failure.what();
+    return summary.ends_with(output) ? summary : fmt::format("{}\n{}", summary, output);
   } catch (const std::exception& error) {
-    return std::string(std::string_view(error.what()).substr(0, max_error_bytes));
+    return std::string(std::string_view(error.what()).substr(0, runtime::kept_error_bytes));
   } catch (...) {
     return "executeJob threw something that is no std::exception";
   }
@@ -67,11 +73,20 @@ void Executor::run() {
   }
 }
 
+bool Executor::may_go_on() const {
+  return open_ && error_bytes_ < max_batch_error_bytes;
+}
+
+void Executor::add_failure(std::size_t index, std::string error) {
+  error_bytes_ += error.size();
+  report_.result.failures.push_back({index, std::move(error)});
+}
+
 void Executor::run_each() {
   const TimePoint start = context_.now();
   BatchResult& result = report_.result;
   // Stop early if the jobs are slower than expected, and leave the rest to other workers.
-  for (; result.handled < report_.batch.jobs.size() && open_ && report_.busy < 4 * batch_time;
+  for (; result.handled < report_.batch.jobs.size() && may_go_on() && report_.busy < 4 * batch_time;
        ++result.handled) {
     const Job& job = report_.batch.jobs[result.handled];
     try {
@@ -82,7 +97,7 @@ void Executor::run_each() {
       result.failures.push_back({result.handled, current_error(), true});
     } catch (...) {
       if (criteria_.cancelled()) return;
-      result.failures.push_back({result.handled, current_error()});
+      add_failure(result.handled, current_error());
     }
     report_.busy = context_.now() - start;
   }
@@ -105,7 +120,7 @@ void Executor::run_command(const Job& job) const {
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the logarithm of a batch's size
 void Executor::run_together(std::size_t count) {
-  if (!open_) return;
+  if (!may_go_on()) return;
   BatchResult& result = report_.result;
   const auto jobs = std::span<const Job>(report_.batch.jobs).subspan(result.handled, count);
   std::optional<std::string> error = sql_ != nullptr ? try_sql(jobs) : try_handler(jobs);
@@ -114,7 +129,7 @@ void Executor::run_together(std::size_t count) {
     return;
   }
   if (criteria_.cancelled()) return;
-  if (count == 1) return result.failures.push_back({result.handled++, std::move(*error)});
+  if (count == 1) return add_failure(result.handled++, std::move(*error));
   const std::size_t end = result.handled + count;
   run_together(count / 2);
   run_together(end - result.handled);

@@ -36,6 +36,8 @@ class Executor {
   void run();
 
  private:
+  bool may_go_on() const;
+  void add_failure(std::size_t index, std::string error);
   void run_each();
   void run_command(const Job& job) const;
   /// Runs the next `count` jobs together or, if that fails, as two halves.
@@ -52,6 +54,7 @@ class Executor {
   const Criteria criteria_;
   std::string queue_table_;  ///< See `SqlAgent::queue_table`.
   Report& report_;
+  std::size_t error_bytes_ = 0;
 };
 
 /// Returns the error to show for a fault that is no job's.

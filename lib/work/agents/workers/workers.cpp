@@ -14,10 +14,11 @@ constexpr Duration rest_after_interruption = std::chrono::milliseconds(500);
 
 Workers::Workers(Context& context)
     : context_(context),
+      threads_(context.runs_here() ? static_cast<std::size_t>(context.settings.threads) : 0),
       consumer_(queue_for(context.settings).consumer(context)),
       // A batch handler may take as long for one job as for many, so its batch size is not adapted.
       batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {
-  if (context.settings.threads > 0) check_program();
+  if (threads_ > 0) check_program();
 }
 
 void Workers::check_program() {
@@ -26,8 +27,7 @@ void Workers::check_program() {
 }
 
 void Workers::advance(bool open) {
-  auto threads = static_cast<std::size_t>(context_.settings.threads);
-  if (context_.solo) threads = std::min<std::size_t>(threads, 1);
+  const std::size_t threads = context_.solo ? std::min<std::size_t>(threads_, 1) : threads_;
   const std::size_t batch_size = context_.solo ? 1 : batch_size_;
   open_ = open;
   if (context_.state.record.phase == Phase::idle) trouble_.clear();

@@ -24,6 +24,7 @@ class Workers {
   runtime::StoreCall stop();
   void receive(const std::string& from, Body body) { consumer_->receive(from, std::move(body)); }
 
+  bool any() const { return threads_ > 0; }
   bool running() const { return !running_.empty(); }
   /// Whether nothing runs, and every result has been recorded.
   bool idle() const { return running_.empty() && consumer_->idle(); }
@@ -43,6 +44,7 @@ class Workers {
   void adapt(std::size_t jobs, Duration busy);
 
   Context& context_;
+  const std::size_t threads_;
   const std::unique_ptr<JobConsumer> consumer_;
   runtime::Calls calls_ = context_.calls();
   std::atomic<bool> open_ = false;

@@ -20,6 +20,7 @@ Json agent_json(const AgentStatus& agent) {
           {"paused", agent.state == "paused"},
           {"holder", agent.holder},
           {"error", agent.error},
+          {"throttled", agent.throttled},
           {"passes", agent.passes},
           {"triggers", agent.triggers},
           {"served", agent.served},

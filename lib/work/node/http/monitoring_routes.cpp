@@ -97,6 +97,8 @@ void measure_agent(Scrape& scrape, const AgentStatus& agent) {
   scrape.gauge("agent_pending_jobs", "Jobs of the pass that are not done.", agent.pending, labels);
   scrape.gauge("agent_dead_letters", "Jobs that failed too often.", agent.dead_letters, labels);
   scrape.gauge("agent_paused", "1 while the agent is paused.", agent.state == "paused", labels);
+  scrape.gauge("agent_throttled", "1 while throttles or windows keep every node from its jobs.",
+               !agent.throttled.empty(), labels);
   scrape.gauge("agent_failing", "1 while its status has an error.", !agent.error.empty(), labels);
 }
 

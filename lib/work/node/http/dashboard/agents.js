@@ -20,7 +20,7 @@ function agentRow(agent) {
   }, text);
   return h("tr", { "data-key": agent.id },
     h("td", {}, h("b", {}, agent.id), agent.error ? h("pre", { class: "fault" }, agent.error) : null),
-    h("td", {}, badge(agent.state)),
+    h("td", {}, badge(agent.state), agent.throttled ? h("div", { class: "muted" }, agent.throttled) : null),
     [brief(agent.rate), count(agent.pending), count(agent.done), count(agent.failed), agent.holder, timeSplit(agent)]
       .map((cell) => h("td", {}, cell)),
     h("td", { class: "actions" }, button("trigger", "Trigger"),
