@@ -113,6 +113,26 @@ TEST_CASE("a view that reaches only a part of its members gives no second leader
   });
 }
 
+TEST_CASE("a merged view has no new leader while the old one may still lead on earlier votes") {
+  on_stack(udp_stack(), 3, [](Group& group) {
+    group.form(5);
+    group.run_for(1s);
+    group.network().partition({0, 1, 2}, {3, 4, 5, 6});
+    group.run_for(8s);
+    group.start();
+    group.start();
+    group.run_for(2s);
+    REQUIRE((group[0].leading() && group[3].view().members.size() == 4));
+    group.network().heal();
+    while (group[3].view().members.size() < 7) group.run_for(20us);
+    group[0].pause(1s);
+    group.run_for(500ms);
+    REQUIRE(group[0].leading());
+    CHECK_FALSE(group[3].leading());
+    CHECK(&group.await_leader(5s) == &group[3]);
+  });
+}
+
 TEST_CASE("a set quorum rules, though the view is a majority of the last") {
   on_stack(udp_stack(), 3, [](Group& group) {
     group.setup().connect.quorum = 3;

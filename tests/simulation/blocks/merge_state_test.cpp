@@ -238,17 +238,41 @@ TEST_CASE("a state's history leaves out the multicasts that went into another st
 
 TEST_CASE("the multicasts of a lost state are not applied at a later change of sequencer") {
   with_state(stateful, 3, [](Group& group) {
-    group.network().partition({0, 1}, {2});
-    group.form(2);
-    write_and_settle(group, 0, 5);
+    group.network().partition({0, 1, 2}, {3});
+    group.form(3);
+    write_and_settle(group, 2, 5);
+    group[2].kill();
     group.start();
     group.run_for(1s);
-    write_and_settle(group, 2, 20);
+    write_and_settle(group, 3, 20);
     heal_and_settle(group);
     group[0].kill();
     group.run_for(1s);
-    CHECK(writes_at(group[2], group[0]) == 0);
+    CHECK(writes_at(group[3], group[2]) == 0);
     group.await_equal_states(1s);
+  });
+}
+
+TEST_CASE("a write under a leader outlives it, though no other member had heard of its election") {
+  with_state(udp_stack() + ":STATE_TRANSFER", 3, [](Group& group) {
+    group.form(3);
+    group.run_for(1s);
+    group.network().partition({0, 1}, {2});
+    write_and_settle(group, 2, 20);
+    const auto elected = [&] {
+      return group[0].view().members.size() == 2 && group[0].leader_status().confirmed;
+    };
+    group.network().filter = [&](const Port& from, const Port&, std::string_view frame) {
+      return from.machine != 0 || !elected() || frame.size() > 1000;
+    };
+    group.await("the leader's new term", 10s, elected);
+    group[0].multicast(1000);
+    group.run_for(1ms);
+    REQUIRE_FALSE(group[1].leader_status().confirmed);
+    group[0].kill();
+    group.run_for(5s);
+    heal_and_settle(group);
+    CHECK(writes_at(group[2], group[0]) == 1);
   });
 }
 
