@@ -7,7 +7,8 @@ constexpr const char* switched_off = "false n no 0 null";
 
 constexpr ForeignKey foreign_key_table[] = {
     // These are honoured under Covey's name.
-    {.keys = "GLOBAL_THREADLIMIT jppf.processing.threads", .setting = "MaxThreads"},
+    {.keys = "GLOBAL_THREADLIMIT jppf.processing.threads processing.threads",
+     .setting = "MaxThreads"},
     {.keys = "DISTRIBUTION_ON_WEIGHT", .setting = "DistributionOnWeight"},
     {.keys = "DISTRIBUTION_THRESHOLD", .setting = "DistributionThreshold"},
     {.keys = "NOAPP.MAX_POOL_SIZE_[1-9]", .setting = "MaxPoolSize."},
@@ -71,6 +72,14 @@ constexpr ForeignKey foreign_key_table[] = {
      .advice = "Set node.host to this address",
      .harmless = "localhost 127.0.0.1",
      .settled_by = "node.host"},
+    {.keys = "MULTICAST_NODE_PORT1",
+     .reason = "the load channel has the same port in every cluster unless it is given one",
+     .advice = "Set multicastBasePort to this port",
+     .settled_by = "multicastBasePort"},
+    {.keys = "ENC_DECR_DOCS",
+     .reason = "documents are not encrypted in the store",
+     .advice = "Encrypt the store's disk, or pass only the paths of encrypted files as documents",
+     .harmless = "none"},
     {.keys = "*Pool.url DB_HOST",
      .reason = "Sterling's database is not used",
      .advice = "Set store.url, the same on every node, and agent.ID.database for agents' own data",
@@ -97,6 +106,9 @@ constexpr ForeignKey foreign_key_table[] = {
      .reason = "the memory throttle is off",
      .advice = "Set jppf.node.throttling.memory.threshold.active to true",
      .settled_by = "jppf.node.throttling.memory.threshold.active"},
+    {.keys = "*.jppf.node.throttling.* *.jppf.processing.threads",
+     .reason = "it has a prefix",
+     .advice = "Begin the key with jppf"},
     {.keys = "jppf.server.host jppf.drivers *.jppf.server.host jppf.peers jppf.peer.*.server.host",
      .reason = "there is no driver, and nodes find each other",
      .advice =
@@ -170,7 +182,8 @@ constexpr ForeignKey foreign_key_table[] = {
              "*ocumentInlineSerializationThreshold",
      .reason = "waiting instances are kept in the store, and need no cache"},
     {.keys = "*_CACHE", .files = "cacheManager", .reason = "Covey has no such cache"},
-    {.keys = "M??_TRANS_POOL M??_NONTRANS_POOL *.POOL_SIZE *.ADDT_POOL_SIZE *Pool.* *Pool_*.*",
+    {.keys =
+         "M??_TRANS_POOL M??_NONTRANS_POOL *.POOL_SIZE *.ADDT_POOL_SIZE *Pool.[!0-9]* *Pool_*.*",
      .files = "jdbc jdbc_* jdbcService",
      .reason = "Covey opens the database connections that it needs"},
     {.keys = "PURGE.*",

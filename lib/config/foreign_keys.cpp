@@ -1,5 +1,7 @@
 #include "config/foreign_keys.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -51,7 +53,31 @@ std::string file_stem(const std::filesystem::path& file) {
   return name.substr(0, name.find(".properties"));
 }
 
+bool is_replaced_file(const std::string& stem) {
+  return stem == "noapp" || stem == "jgroups_cluster" || stem == "jppf-node" ||
+         stem.ends_with("tuning");
+}
+
+std::string stem_of_original(const std::filesystem::path& file) {
+  static const RE2 backup(
+      R"((?:copy of )?(noapp|jgroups_cluster|jppf-node|tuning|(?:customer|system)_overrides))"
+      R"((?:[ ._-]*(?:(?:old|bak|bkp|backup|copy|orig|original|saved?)\d*|\(\d+\)|\d{8}\d*|)"
+      R"(\d{4}[._-]\d\d[._-]\d\d))*)");
+  const std::string stem = lower(file_stem(file));
+  std::string original;
+  return RE2::FullMatch(stem, backup, &original) && original != stem ? original : "";
+}
+
+void translate(Property& property) {
+  static const RE2 not_positive(R"(0+|-\d+)");
+  property.setting = setting_named(property.key);
+  const bool jppf = !property.setting.empty() && property.key.ends_with("processing.threads");
+  if (jppf && RE2::FullMatch(property.value, not_positive)) property.value.clear();
+}
+
 std::string setting_named(const std::string& key) {
+  // The tuning utility's names for these two are Covey's own.
+  if (key == "tuning.MULTICAST_INTERVAL" || key == "tuning.SWITCH_INTERVAL") return table_name(key);
   static const RowPatterns patterns = patterns_of(&ForeignKey::keys, true);
   const ForeignKey* row = first_row(patterns, table_name(key));
   if (row == nullptr) return {};
@@ -73,8 +99,7 @@ const ForeignKey* find_foreign_file(const Property& property) {
     return first_row(patterns, property.key.substr(0, property.key.find('.')));
   }
   if (const ForeignKey* row = first_row(patterns, stem)) return row;
-  const bool replaced = stem == "noapp" || stem == "jgroups_cluster" || stem.ends_with("tuning");
-  return property.origin == Origin::shipped && !replaced ? &other_part : nullptr;
+  return property.origin == Origin::shipped && !is_replaced_file(stem) ? &other_part : nullptr;
 }
 
 }  // namespace covey::config

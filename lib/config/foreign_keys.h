@@ -35,6 +35,14 @@ std::string without_file_prefix(const std::string& key);
 /// `noapp` for `noapp.properties`, for its template and for its `_ext` files.
 std::string file_stem(const std::filesystem::path& file);
 
+/// Whether this is the stem of a file in which Sterling or JPPF keeps what Covey takes over.
+bool is_replaced_file(const std::string& stem);
+/// `noapp` for `noapp_old.properties` and for other such names of a backup, or an empty string.
+std::string stem_of_original(const std::filesystem::path& file);
+
+/// Gives a property that has another product's name its `setting`, and empties a value by which
+/// that product asks for the default.
+void translate(Property& property);
 /// Covey's name for a key that another product calls `key`, or an empty string.
 std::string setting_named(const std::string& key);
 /// The row for a key that is not honoured, or null.

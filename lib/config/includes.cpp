@@ -51,7 +51,7 @@ std::filesystem::path find_included(const Property& directive, const std::string
 }  // namespace
 
 std::optional<std::filesystem::path> included_file(const Property& directive) {
-  static const RE2 include(R"((?i)#!\s*include(?:\s+(\S+)\s*(.*))?)");
+  static const RE2 include(R"(#!include(?:\s+(\S+)\s*(.*))?)");
   std::string source, written;
   if (!RE2::FullMatch(directive.key, include, &source, &written)) return std::nullopt;
   source = lower(source);
@@ -67,6 +67,11 @@ std::optional<std::filesystem::path> included_file(const Property& directive) {
   // The file may come from Windows.
   std::ranges::replace(written, '\\', '/');
   return find_included(directive, written);
+}
+
+bool resembles_include(const Property& directive) {
+  static const RE2 similar(R"((?i)#!\s*include\s+(?:file|url|class)\s.*)");
+  return !directive.key.starts_with("#!include") && RE2::FullMatch(directive.key, similar);
 }
 
 }  // namespace covey::config

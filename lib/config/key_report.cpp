@@ -50,7 +50,35 @@ class Settings::Reporter {
             verdict.code, verdict.advice,   property.file};
   }
 
+  /// Whether a setting would change if the template with this key were read.
+  bool is_missed(const Property& unread) const {
+    const std::string key = setting_of(unread);
+    const bool read = keys_.effective_.contains(key);
+    const Property* winner = keys_.find(key);
+    if (winner == nullptr) return !unread.value.empty() && (read || is_own_key(key));
+    // The dynamic form of a stack would win in the template too.
+    if (without_file_prefix(winner->key).starts_with(dynamic_prefix)) return false;
+    const bool weaker = winner->file + ".in" == unread.file || winner->origin == Origin::sandbox ||
+                        file_stem(winner->file).ends_with("tuning");
+    return read && weaker && differ(unread, *winner);
+  }
+
+  Verdict judge_remark(const Remark& remark) const {
+    if (!remark.about.fault.empty()) return {KeyFate::wrong, remark.about.fault};
+    const std::string key = setting_of(remark.about);
+    if (remark.unread_key && is_own_key(key) && is_vital_key(key) &&
+        keys_.effective_.contains(key) && !keys_.has(key)) {
+      return {KeyFate::wrong,
+              "the file made from this template is read instead, so write it there"};
+    }
+    return {KeyFate::ignored, remark.reason, KeyReason::other, remark.advice};
+  }
+
  private:
+  static bool differ(const Property& one, const Property& other) {
+    return lower(without_spaces(one.value)) != lower(without_spaces(other.value));
+  }
+
   void note_variables(const std::string& key, const Property& property) {
     const std::vector<std::string> names =
         key.ends_with("property_string")
@@ -119,19 +147,27 @@ class Settings::Reporter {
     return verdict;
   }
 
-  static Verdict overridden(const Property& property, const Property& winner) {
+  Verdict overridden(const Property& property, const Property& winner) const {
     Verdict verdict{KeyFate::ignored, "overridden at " + winner.where(), KeyReason::overridden};
+    const std::string stem = file_stem(property.file);
     // Sterling's setupfiles would copy the value into the generated file, but nothing here does.
-    if (file_stem(property.file).ends_with("tuning") && file_stem(winner.file) == "noapp" &&
-        !property.value.empty() && lower(property.value) != lower(winner.value)) {
+    const bool uncopied = stem.ends_with("tuning") && file_stem(winner.file) == "noapp";
+    // In Sterling each file has its own keys, so a key of another part merely has the same name.
+    const bool namesake = is_replaced_file(stem) && find_foreign_file(winner) != nullptr &&
+                          keys_.effective_.contains(setting_of(property));
+    if ((uncopied || namesake) && !property.value.empty() && differ(property, winner)) {
       verdict.advice = "The two values differ. Make them the same, or delete one";
     }
     return verdict;
   }
 
   Verdict judge_read(const Property& property, Verdict verdict) const {
-    if (verdict.fate == KeyFate::honoured && verdict.reason.empty() && !property.setting.empty()) {
-      verdict.reason = "as " + property.setting;
+    if (verdict.fate == KeyFate::honoured && verdict.reason.empty()) {
+      if (!keys_.has(setting_of(property))) {
+        verdict.reason = "it gives the default";
+      } else if (!property.setting.empty()) {
+        verdict.reason = "as " + property.setting;
+      }
     }
     if (verdict.fate != KeyFate::ignored || verdict.code == KeyReason::overridden) return verdict;
     const std::optional<Verdict> listed = foreign(property);
@@ -163,8 +199,11 @@ class Settings::Reporter {
     if (row != nullptr && meant.empty()) return verdict_of(*row, property);
     Verdict verdict{KeyFate::ignored, "Covey has no such setting", KeyReason::unknown};
     if (!meant.empty()) verdict.reason += fmt::format("; did you mean {}?", meant);
+    // Sterling's own keys, such as `admin_host`, may resemble Covey's by chance.
+    const bool theirs = row != nullptr || (is_replaced_file(file_stem(property.file)) &&
+                                           !is_own_key(key) && key.find('.') == std::string::npos);
     // A program that reads only some of the keys does not see all that serve as variables.
-    if ((row != nullptr ? vital : refused) && !named_.contains(key)) {
+    if ((theirs ? vital : refused) && !named_.contains(key)) {
       verdict.fate = KeyFate::wrong;
     } else {
       verdict.advice = fmt::format("Correct or delete it, or list it in {}", waiver_key);
@@ -185,11 +224,8 @@ std::vector<KeyReport> Settings::report() const {
   reports.reserve(properties_.size() + remarks_.size());
   for (const Property& property : properties_) reports.push_back(reporter.report(property));
   for (const Remark& remark : remarks_) {
-    const std::string& fault = remark.about.fault;
-    reports.push_back(reporter.report(
-        remark.about,
-        fault.empty() ? Verdict{KeyFate::ignored, remark.reason, KeyReason::other, remark.advice}
-                      : Verdict{KeyFate::wrong, fault}));
+    if (remark.unread_key && !reporter.is_missed(remark.about)) continue;
+    reports.push_back(reporter.report(remark.about, reporter.judge_remark(remark)));
   }
   for (const auto& [key, verdict] : verdicts_) {
     if (verdict.fate == KeyFate::wrong && !find(key)) {

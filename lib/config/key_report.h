@@ -36,11 +36,14 @@ struct KeyReport {
   std::string to_string() const;
 };
 
-/// Says why a directive or a whole file has no effect. It is wrong if `about` has a fault.
+/// Says why a directive, a key or a whole file has no effect. It is wrong if `about` has a fault.
 struct Remark {
   Property about;
   std::string reason;
   std::string advice;  ///< As in `KeyReport`.
+  /// Whether `about` is a key of a template that is not read. It is reported only if it would
+  /// change a setting.
+  bool unread_key = false;
 };
 
 }  // namespace covey::config

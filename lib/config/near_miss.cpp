@@ -11,13 +11,6 @@ std::string first_word(const std::string& key) {
   return key.substr(0, key.find('.'));
 }
 
-/// Whether a misspelling of this key is dangerous. Without such a key, a node runs unprotected, on
-/// another store or in another cluster.
-bool is_vital_key(const std::string& key) {
-  return key == "store.url" || key.starts_with("admin.token") || key.starts_with("security.") ||
-         key.ends_with("property_string");
-}
-
 /// The known key that `key` is the beginning of, as `security.key` is of `security.keyFile`.
 std::string completion(const std::string& key, const std::vector<std::string>& known) {
   constexpr std::size_t least_letters = 3;
@@ -31,6 +24,11 @@ std::string completion(const std::string& key, const std::vector<std::string>& k
 }
 
 }  // namespace
+
+bool is_vital_key(const std::string& key) {
+  return key == "store.url" || key.starts_with("admin.token") || key.starts_with("security.") ||
+         key.ends_with("property_string");
+}
 
 bool is_own_key(const std::string& key) {
   static const std::vector<std::string> families{"admin",   "agent", "cluster",  "node", "plugin",

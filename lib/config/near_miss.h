@@ -16,6 +16,9 @@ struct NearMiss {
 
 /// Whether the key begins with a word that Covey's own keys begin with, such as `store`.
 bool is_own_key(const std::string& key);
+/// Whether a misspelling of this key is dangerous. Without such a key, a node runs unprotected, on
+/// another store or in another cluster.
+bool is_vital_key(const std::string& key);
 
 NearMiss find_near_miss(const std::string& key, const std::vector<std::string>& known);
 

@@ -45,6 +45,14 @@ void refuse_script(const std::string& value) {
   }
 }
 
+/// A line that was copied from a template would make `&NODE_NAME;` a name, a path or a token.
+void refuse_template_name(const std::string& value) {
+  static const RE2 name("&[A-Z][A-Z0-9_.]*;");
+  if (RE2::FullMatch(value, name)) {
+    throw ConfigError("only a .in template fills in &NAME;, so write the value");
+  }
+}
+
 std::int64_t whole_milliseconds(Duration duration) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(duration).count();
 }
@@ -142,6 +150,7 @@ void Settings::check_variable(const std::string& key) {
 Attributes::Value Settings::parse(const Attribute& row, const Property& property, Form form) {
   if (!property.fault.empty()) throw ConfigError(property.fault);
   const std::string& written = property.value;
+  refuse_template_name(written);
   if (form != Form::verbatim) refuse_script(written);
   if (row.type == AttributeType::text && row.choices.empty()) {
     Verdict& verdict = verdicts_[row.name];

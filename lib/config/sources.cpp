@@ -30,10 +30,11 @@ constexpr const char* sandbox_file = "sandbox.cfg";
 enum class Layer { sandbox, tuning_defaults, other_names, plain, system, customer };
 
 Layer layer_of_file(const path& file) {
-  const std::string stem = file_stem(file);
+  // The file may come from Windows, which ignores the case of names.
+  const std::string stem = lower(file_stem(file));
   if (stem == "customer_overrides") return Layer::customer;
   if (stem == "system_overrides") return Layer::system;
-  if (stem == "tuningDefaults") return Layer::tuning_defaults;
+  if (stem == "tuningdefaults") return Layer::tuning_defaults;
   return file.filename() == sandbox_file ? Layer::sandbox : Layer::plain;
 }
 
@@ -98,7 +99,8 @@ TemplateVariables read_template_variables(const path& folder, const Variables& d
   std::vector<path> files{folder / "tuningDefaults.properties"};
   std::error_code unlisted;
   for (const path& file : files_in(folder.empty() ? "." : folder, unlisted)) {
-    if (file_stem(file).ends_with("tuning") && !is_template(file)) files.push_back(file);
+    const bool tuning = file_stem(file).ends_with("tuning") && stem_of_original(file).empty();
+    if (tuning && !is_template(file)) files.push_back(file);
   }
   files.push_back(folder / sandbox_file);
   for (const path& file : files) {
@@ -122,6 +124,9 @@ class SourceReader {
         given_.insert(identity_of(file));
     }
     for (const std::vector<path>& files : groups) read_group(files);
+    // A sandbox gives only the default name, so it does not beat an earlier path's `node.name`.
+    std::ranges::stable_partition(
+        result_.properties, [](const Property& one) { return one.origin == Origin::sandbox; });
     add_defines();
     return std::move(result_);
   }
@@ -132,10 +137,18 @@ class SourceReader {
     std::vector<Property> defined;
     defined.reserve(defines_.size());
     for (const auto& [key, value] : defines_) {
-      defined.push_back({.key = key, .value = value, .setting = setting_named(key)});
+      translate(defined.emplace_back(Property{.key = key, .value = value}));
+      if (key == "NODE_NAME" && is_named_by_sandbox()) defined.back().setting = "node.name";
     }
     std::ranges::stable_partition(defined, [](const auto& one) { return !one.setting.empty(); });
     std::ranges::move(defined, std::back_inserter(result_.properties));
+  }
+
+  bool is_named_by_sandbox() const {
+    const std::vector<Property>& all = result_.properties;
+    return std::ranges::count(all, "node.name", &Property::setting) > 0 &&
+           std::ranges::none_of(
+               all, [](const auto& one) { return without_file_prefix(one.key) == "node.name"; });
   }
 
   /// Reads the files of one path.
@@ -143,11 +156,8 @@ class SourceReader {
     included_.clear();
     std::vector<std::pair<path, Sources>> contents;
     for (const path& file : files) {
-      if (std::string reason = reason_to_skip(file, files.size() == 1); !reason.empty()) {
-        result_.remarks.push_back({{"the file", {}, file}, std::move(reason)});
-      } else {
-        read_file(file, contents.emplace_back(file, Sources()).second);
-      }
+      Sources& content = contents.emplace_back(file, Sources()).second;
+      if (!skip(file, files, content.remarks)) read_file(file, content);
     }
     std::map<Layer, std::vector<Property>> layers;
     for (auto& [file, content] : contents) {
@@ -163,13 +173,39 @@ class SourceReader {
     }
   }
 
-  std::string reason_to_skip(const path& file, bool named) const {
+  /// Tells whether `file`, one of a path's `files`, is left out, and if so adds the reason.
+  bool skip(const path& file, const std::vector<path>& files, std::vector<Remark>& remarks) {
+    const Property whole{"the file", {}, file};
     const path generated = path(file).replace_extension();
-    if (is_template(file) && given_.contains(identity_of(generated))) {
-      return fmt::format("{} was made from it, and is read instead", generated.filename().string());
+    const std::string original = stem_of_original(file);
+    if (!original.empty() && std::ranges::count(files, original, file_stem) > 0) {
+      remarks.push_back({whole, fmt::format("it is named like a backup of {}.properties", original),
+                         "Move it out of the folder, or rename it if it is meant to be read"});
+    } else if (is_template(file) && given_.contains(identity_of(generated))) {
+      remarks.push_back({whole, fmt::format("{} was made from it, and is read instead",
+                                            generated.filename().string())});
+      note_unread_keys(file, remarks);
+    } else if (files.size() > 1 && file_stem(file) == "tuningFormulas") {
+      remarks.push_back({whole, "the results of its formulas are in tuning.properties"});
     }
-    const bool formulas = !named && file_stem(file) == "tuningFormulas";
-    return formulas ? "the results of its formulas are in tuning.properties" : "";
+    return !remarks.empty();
+  }
+
+  void note_unread_keys(const path& file, std::vector<Remark>& remarks) {
+    // The tuning utility writes to the generated file, which therefore differs on purpose.
+    if (file_stem(file).starts_with("tuning")) return;
+    try {
+      const std::string text = read_text_file(file, max_properties_bytes);
+      std::ranges::move(unread_keys(text, file, variables_for(file)), std::back_inserter(remarks));
+    } catch (const ConfigError&) {  // NOLINT(bugprone-empty-catch): the node needs nothing from it
+    }
+  }
+
+  TemplateVariables& variables_for(const path& file) {
+    const path folder = file.parent_path();
+    if (!variables_.contains(folder))
+      variables_.emplace(folder, read_template_variables(folder, defines_));
+    return variables_.at(folder);
   }
 
   /// A `sandbox.cfg` that is named by itself is read as settings too.
@@ -189,9 +225,7 @@ class SourceReader {
     const std::string text = read_text_file(file, max_properties_bytes);
     if (!reading_.empty()) included_bytes_ += text.size();
     if (!is_template(file)) return parse_file(text, file);
-    const auto [known, added] = variables_.try_emplace(file.parent_path());
-    if (added) known->second = read_template_variables(file.parent_path(), defines_);
-    return parse_template(text, file, known->second, into.remarks);
+    return parse_template(text, file, variables_for(file), into.remarks);
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): at most `max_include_depth` deep
@@ -206,7 +240,7 @@ class SourceReader {
         follow(*directive, into);
       }
       property.origin = shipped ? Origin::shipped : Origin::plain;
-      property.setting = setting_named(property.key);
+      translate(property);
       into.properties.push_back(std::move(property));
     }
     for (; directive != parsed.directives.end(); ++directive) follow(*directive, into);
@@ -219,6 +253,11 @@ class SourceReader {
       into.remarks.push_back({directive,
                               "only a .in template has conditions, so all its branches apply",
                               "Delete the branches that you do not want, or rename the file"});
+    }
+    if (resembles_include(directive)) {
+      into.remarks.push_back({{"the include", {}, directive.file, directive.line},
+                              "spelt this way it is a comment, in JPPF too",
+                              "Write #!include file PATH, or delete the line"});
     }
     const std::optional<path> file = find_or_refuse(directive, into);
     if (!file) return;

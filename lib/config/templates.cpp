@@ -4,8 +4,10 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "config/foreign_keys.h"
 #include "config/text.h"
 #include "config/written_stack.h"
 #include "covey/error.h"
@@ -161,6 +163,27 @@ ParsedFile parse_template(std::string_view text, const std::string& file,
     }
   }
   return parsed;
+}
+
+std::vector<Remark> unread_keys(std::string_view text, const std::string& file,
+                                TemplateVariables variables) {
+  std::vector<Remark> branches;
+  std::vector<Property> properties = parse_template(text, file, variables, branches).properties;
+  if (std::ranges::any_of(branches, [](const Remark& one) { return !one.advice.empty(); }))
+    return {};
+  std::vector<Remark> remarks;
+  std::set<std::string> seen;
+  // The last line with a key decides.
+  std::ranges::reverse(properties);
+  for (Property& property : properties) {
+    if (!seen.insert(property.key).second || !property.fault.empty()) continue;
+    translate(property);
+    remarks.push_back({std::move(property),
+                       "the file made from this template is read instead, and does not agree",
+                       "Make the two files agree, or delete one of them", true});
+  }
+  std::ranges::reverse(remarks);
+  return remarks;
 }
 
 }  // namespace covey::config

@@ -27,4 +27,9 @@ bool is_template_directive(std::string_view line);
 ParsedFile parse_template(std::string_view text, const std::string& file,
                           TemplateVariables& variables, std::vector<Remark>& remarks);
 
+/// For a template that is left out: a remark on each key that would be made from it, since users
+/// are used to editing the template. There is none if its conditions cannot be decided.
+std::vector<Remark> unread_keys(std::string_view text, const std::string& file,
+                                TemplateVariables variables);
+
 }  // namespace covey::config

@@ -28,6 +28,9 @@ TEST_CASE("a foreign key matters unless its value or another key makes it harmle
   CHECK(kind_in(file, "db2Pool.url=jdbc:x") == KeyKind::not_carried_over);
   CHECK(kind_in(file, "db2Pool.url=jdbc:x\nstore.url=memory") == KeyKind::irrelevant);
   CHECK(kind_in("yfs.properties", "yfs.agent.backup.qcf=Q") == KeyKind::not_carried_over);
+  CHECK(kind_in("security.properties.in", "ENC_DECR_DOCS=ENC_ALL") == KeyKind::not_carried_over);
+  CHECK(kind_in("security.properties.in", "ENC_DECR_DOCS=NONE") == KeyKind::irrelevant);
+  CHECK(kind_in(file, "MULTICAST_NODE_PORT1=11060") == KeyKind::not_carried_over);
 }
 
 TEST_CASE("an unknown key matters unless its file is for something that Covey does not replace") {
@@ -44,6 +47,11 @@ TEST_CASE("an unknown key matters unless its file is for something that Covey do
 TEST_CASE("nothing hides a key that looks like one of Covey's own") {
   CHECK(kind_in("other.properties.in", "nodeName=1") == KeyKind::not_carried_over);
   CHECK(kind_in("ops.properties", "MaxThreds=1") == KeyKind::not_carried_over);
+  CHECK(kind_in("a.properties", "MaxPool.4=1") == KeyKind::not_carried_over);
+  CHECK(kind_in("a.properties", "node1.jppf.processing.threads=1") == KeyKind::not_carried_over);
+  CHECK(kind_in("noapp.properties", "nodeName=1") == KeyKind::not_carried_over);
+  CHECK(kind_in("noapp.properties", "node.Name=1") == KeyKind::wrong);
+  CHECK(kind_in("noapp.properties", "storeUrl=x") == KeyKind::wrong);
   CHECK(kind_in("ops.properties", "storeUrl=x") == KeyKind::wrong);
   CHECK(kind_in("ui.properties", "store.URL=x") == KeyKind::wrong);
   CHECK(kind_in("mine.properties", "store.URL=x\nnode.ignoreKeys=*") == KeyKind::wrong);

@@ -110,3 +110,74 @@ TEST_CASE_FIXTURE(PropertiesFolder,
   CHECK_REFUSED(keys.check(), "b is wrong: JPPF's scripts are not run");
   CHECK_REFUSED(keys.check(), "c is wrong: JPPF's scripts are not run");
 }
+
+TEST_CASE_FIXTURE(PropertiesFolder, "a sandbox gives only the default name") {
+  write("sandbox.cfg", "NODE_NAME=node1");
+  write("noapp.properties.in", "node.site=&NODE_NAME;");
+  CHECK(load({{"NODE_NAME", "node2"}}).text("node.name") == "node2");
+  CHECK(load({{"NODE_NAME", "node2"}, {"node.name", "own"}}).text("node.name") == "own");
+  write("earlier/own.properties", "node.name=own");
+  const std::vector<std::string> paths{path + "/earlier", path};
+  CHECK(Settings::load(paths, {}).text("node.name") == "own");
+  CHECK(Settings::load(paths, {{"NODE_NAME", "node2"}}).text("node.name") == "own");
+}
+
+TEST_CASE("a backup of one of their files is left out, and reported") {
+  for (const std::string name :
+       {"noapp_old", "noapp - Copy (2)", "Copy of noapp", "noapp.bak2", "noapp_20190131",
+        "noapp-2019-01-31", "customer_overrides_backup"}) {
+    CAPTURE(name);
+    const PropertiesFolder folder;
+    folder.write(name + ".properties", "a=old\nb=old");
+    CHECK(folder.load().text("a") == "old");
+    folder.write("noapp.properties", "a=new");
+    folder.write("customer_overrides.properties", "");
+    Settings keys = folder.load();
+    CHECK(keys.text("a") == "new");
+    CHECK_FALSE(keys.has("b"));
+    CHECK(report_on(keys, "the file").kind() == KeyKind::not_carried_over);
+    folder.write("noapp_local.properties", "a=local");
+    CHECK(folder.load().text("a") == "local");
+  }
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder,
+                  "a key of another part that beats the scheduler's is reported") {
+  write("noapp.properties", "MaxThreads=40");
+  write("translator.properties", "MaxThreads=2\n");
+  const auto first_kind = [&] {
+    Settings keys = load();
+    keys.integer("MaxThreads", 0);
+    return keys.report().front().kind();
+  };
+  CHECK(first_kind() == KeyKind::not_carried_over);
+  write("zz.properties", "MaxThreads=8");
+  CHECK(first_kind() == KeyKind::irrelevant);
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "overrides reach the names that the tuning utility shares") {
+  write("tuning.properties", "SWITCH_INTERVAL=1\nMULTICAST_INTERVAL=1");
+  write("zz.properties", "SWITCH_INTERVAL=2");
+  write("Customer_Overrides.properties", "tuning.SWITCH_INTERVAL=3\ntuning.MULTICAST_INTERVAL=4");
+  CHECK(load().integer("SWITCH_INTERVAL", 0) == 3);
+  CHECK(load().integer("MULTICAST_INTERVAL", 0) == 4);
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "JPPF's threads have an older name, and 0 for the default") {
+  write("jppf-node.properties", "processing.threads = 3");
+  CHECK(load().integer("MaxThreads", 7, 1) == 3);
+  for (const std::string value : {"0", "-1"}) {
+    write("jppf-node.properties", "jppf.processing.threads = " + value);
+    Settings keys = load();
+    CHECK(keys.integer("MaxThreads", 7, 1) == 7);
+    CHECK(report_on(keys, "jppf.processing.threads").reason == "it gives the default");
+  }
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "what JPPF takes for a comment includes nothing") {
+  write("off.conf", "a=1");
+  write("node.properties", "#! include the driver's address here\n#! include file off.conf");
+  CHECK_FALSE(load().has("a"));
+  CHECK_NOTHROW(load().check());
+  CHECK(report_on(load(), "the include").kind() == KeyKind::not_carried_over);
+}

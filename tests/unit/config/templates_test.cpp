@@ -105,3 +105,44 @@ TEST_CASE_FIXTURE(PropertiesFolder, "a condition that nothing can decide is repo
   write("noapp.properties", text);
   CHECK(report_on(load(), "#:ifdef BIG").kind() == KeyKind::not_carried_over);
 }
+
+TEST_CASE_FIXTURE(PropertiesFolder, "an edit of a template that is not read is reported") {
+  write("sandbox.cfg", "PORT=2");
+  write("noapp.properties.in",
+        "store.url=memory\nadded=1\nstep.new.command=true\nmoved=&PORT;\nsame=0\nsame=1\nunread=1\n"
+        "overridden=1\nunfilled=&UNSET;\n#:ifdef UNSET\nnode.site=a\n#:endif");
+  write("noapp.properties", "moved=1\nsame=1\nunread=2\noverridden=2\nunfilled=1");
+  write("broken.properties.in", "a=\\u");
+  write("broken.properties", "");
+  Settings keys = load({{"overridden", "3"}});
+  for (const char* key :
+       {"store.url", "added", "moved", "same", "overridden", "unfilled", "node.site"})
+    keys.text(key);
+  std::vector<std::string> lost;
+  for (const KeyReport& key : keys.report()) {
+    if (key.kind() == KeyKind::not_carried_over) lost.push_back(key.key);
+  }
+  // The first is the generated file's unknown key, which is not named again for the template.
+  CHECK(lost == std::vector<std::string>{"unread", "added", "step.new.command", "moved"});
+  CHECK_FALSE(keys.has("added"));
+  CHECK_REFUSED(keys.check(), "store.url is wrong: the file made from this template");
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder, "a template's name is refused as a value outside a template") {
+  write("customer_overrides.properties", "node.name=&NODE_NAME;\nunread=&DB_USER;");
+  Settings keys = load();
+  CHECK_NOTHROW(keys.check());
+  keys.text("node.name");
+  CHECK_REFUSED(keys.check(), "node.name is wrong: only a .in template");
+}
+
+TEST_CASE_FIXTURE(PropertiesFolder,
+                  "a template that agrees with its generated file loses nothing") {
+  const std::string stacks =
+      "dynamic.cluster.enable=true\nproperty_string=UDP\ndynamic.cluster.property_string=TCP";
+  write("jgroups_cluster.properties.in", stacks);
+  write("jgroups_cluster.properties", stacks);
+  Settings keys = load();
+  CHECK(keys.verbatim("property_string") == "TCP");
+  for (const KeyReport& key : keys.report()) CHECK(key.kind() != KeyKind::not_carried_over);
+}
