@@ -129,6 +129,7 @@ class Sequencer final : public ControlProtocol {
       sequencer_ = {};
       epoch_open_ = false;
     }
+    if (epoch_open_ && withheld_) forward_all();
     settle();
   }
 
@@ -171,9 +172,17 @@ class Sequencer final : public ControlProtocol {
 
   // Every member's part.
 
+  /// A sequencer that this member's view has replaced would order the entry only for the members of
+  /// its own view, which after a merge are too few.
   void forward(const OrderEntry& entry) {
+    if (sequencer_ != view_->coordinator().id) return void(withheld_ = true);
     if (sequencer_ != self_id()) return send(sequencer_, Header::FORWARD, tip_.epoch, entry);
     if (coordinator_state_) coordinator_state_->waiting.push(entry);
+  }
+
+  void forward_all() {
+    withheld_ = false;
+    for (const OrderEntry& entry : own_.entries()) forward(entry);
   }
 
   /// Takes the next ordered entry. The sequencer's stream has no gaps, so a gap here means that
@@ -188,7 +197,7 @@ class Sequencer final : public ControlProtocol {
     const bool opens = !std::exchange(epoch_open_, true);
     deliver(std::move(entry));
     kept_.drop_while([&](const OrderEntry& kept) { return kept.place <= stable; });
-    if (opens) std::ranges::for_each(own_.entries(), [&](const auto& own) { forward(own); });
+    if (opens) forward_all();
     if (coordinator_state_) return;
     if (unacknowledged_ >= window_ / 8) return acknowledge();
     if (!ack_timer_.running()) ack_timer_.start(ack_delay);
@@ -408,6 +417,7 @@ class Sequencer final : public ControlProtocol {
   /// The sequence number of the oldest own multicast that was still unordered when `stall_timer_`
   /// started.
   std::uint64_t oldest_unordered_ = 0;
+  bool withheld_ = false;  ///< Some of `own_` were not forwarded, though an epoch was open.
   bool blocked_ = false;
   Leave leave_;
   bool left_ = false;

@@ -70,6 +70,8 @@ void StateTransfer::take_verdict(MemberId from, const Header& verdict) {
     if (holding_ == Header::OUTDATED) {
       env().log(LogLevel::warning, "after a merge, this member's state gives way to another");
     }
+    // If another contest begins before the transfer, the winners must not seem to hold this state.
+    claim_.set_subgroup(std::to_string(on_wire(self_id())));
     // If the members with the winning state disappear, a state that has seen no multicast is no
     // better than a joiner's.
     if (lineage_.history == 0) holding_ = Header::INITIAL;

@@ -256,7 +256,7 @@ TEST_CASE("the multicasts of a lost state are not applied at a later change of s
 TEST_CASE("a write under a leader outlives it, though no other member had heard of its election") {
   with_state(udp_stack() + ":STATE_TRANSFER", 3, [](Group& group) {
     group.form(3);
-    group.run_for(1s);
+    write_and_settle(group, 0, 1);
     group.network().partition({0, 1}, {2});
     write_and_settle(group, 2, 20);
     const auto elected = [&] {
@@ -268,11 +268,12 @@ TEST_CASE("a write under a leader outlives it, though no other member had heard 
     group.await("the leader's new term", 10s, elected);
     group[0].multicast(1000);
     group.run_for(1ms);
+    REQUIRE(writes_at(group[1], group[0]) == 2);
     REQUIRE_FALSE(group[1].leader_status().confirmed);
     group[0].kill();
     group.run_for(5s);
     heal_and_settle(group);
-    CHECK(writes_at(group[2], group[0]) == 1);
+    CHECK(writes_at(group[2], group[0]) == 2);
   });
 }
 

@@ -16,6 +16,14 @@ TEST_CASE("SEQUENCER leaves no gap between members that a merge finds in each ot
   for (const std::uint64_t seed : {4141, 42062}) CHECK(run_seed(all_layers(), seed).failure == "");
 }
 
+TEST_CASE("a second contest in one view does not take the first one's loser for a winner") {
+  CHECK(run_seed(all_layers(), 81651).failure == "");
+}
+
+TEST_CASE("a multicast after a merged view is not ordered by the subgroup's old sequencer") {
+  CHECK(run_seed(all_layers(), 88830).failure == "");
+}
+
 TEST_CASE("one seed replays to the same trace, and another does not") {
   const auto run = [](std::uint64_t seed) {
     std::string trace;
