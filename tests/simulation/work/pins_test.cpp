@@ -134,6 +134,19 @@ TEST_CASE("a pin to a name that no node has is named everywhere, until a reload 
   CHECK(scene.warnings("other").find("must run on") == std::string::npos);
 }
 
+TEST_CASE("a reload's pin applies to the next step of an instance that is running") {
+  Pinned scene("");
+  scene.define("work", 2);
+  scene.start({"alpha", "edge"});
+  const InstanceId id = scene.send("alpha", 1, 3s).front();
+  scene.time.run_for(500ms);
+  scene.catalog["work"].steps[1].mandatory_nodes = runtime::NodeSet("edge");
+  for (const char* node : {"alpha", "edge"}) scene[node].reload();
+  scene.finish(2);
+  CHECK(scene.first_start(id).node == "alpha");
+  CHECK(scene.records[id].starts.back().node == "edge");
+}
+
 TEST_CASE("a preference or a part of a set that no node has is named too") {
   Pinned scene("alpha, Bravo");
   SUBCASE("mandatory") {}

@@ -62,6 +62,24 @@ TEST_CASE("a window that closes lets the running step end, and starts no other")
   scene.finish(3);
 }
 
+TEST_CASE("a start that the store delays until the window has closed runs no step") {
+  Evening scene;
+  scene.settings.queues.of(2).windows = throttling::WindowSettings{"", "21:59-22:01", "UTC"};
+  scene.define("purge", 2).queue = 2;
+  scene.catalog["purge"].recovery = store::Recovery::resume;
+  scene.start(1);
+  const InstanceId id = scene.send("n1", 1, 2s, "purge").front();
+  scene.time.run_for(1s);
+  scene.store_up = false;
+  scene.time.run_for(1min);
+  scene.store_up = true;
+  scene.time.run_for(1min);
+  CHECK(scene.records[id].starts.size() == 1);
+  CHECK(scene.row(id).state == State::waiting);
+  CHECK(scene.row(id).attempts == 0);
+  scene.finish(2);
+}
+
 TEST_CASE("a closed queue keeps no threads and adds no load") {
   Evening scene;
   scene.settings.by_weight = true;

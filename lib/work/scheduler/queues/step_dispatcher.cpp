@@ -106,8 +106,7 @@ void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Cha
                 [this, thread, id, weight](LocalInstance* started) {
                   table_.queues.add_running_weight(-weight);
                   if (started != nullptr && started->document) {
-                    set_running(*started, true);
-                    thread->ready.push_back(prepare(*started));
+                    begin(thread, *started);
                   } else {
                     // The start was refused, or the document is missing. In the second case the row
                     // has changed since, or `audit` will recover it.
@@ -116,6 +115,24 @@ void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Cha
                   }
                   if (--thread->uncommitted == 0) launch(thread);
                 });
+}
+
+/// The queue may have closed while the start was on its way to the store, and a reload may have
+/// changed the step's pin since the instance got its thread.
+void StepDispatcher::begin(ThreadRef thread, LocalInstance& instance) {
+  table_.rebind(instance);
+  if (settings_.queues.of(instance.row.queue).stopped() || !instance.can_run())
+    return undo_start(instance);
+  set_running(instance, true);
+  thread->ready.push_back(prepare(instance));
+}
+
+void StepDispatcher::undo_start(LocalInstance& instance) {
+  if (last_attempt_ == instance.row.id) last_attempt_ = 0;
+  store::Change change{instance.row};
+  change.instance.state = store::State::waiting;
+  --change.instance.attempts;
+  table_.commit_and_release(instance, std::move(change));
 }
 
 process::Task StepDispatcher::prepare(LocalInstance& instance) const {
@@ -200,10 +217,7 @@ void StepDispatcher::tick() {
     for (Task& task : thread.group->recall()) {
       LocalInstance& instance = *table_.find(task.row->id);
       set_running(instance, false);
-      store::Change change{instance.row};
-      change.instance.state = store::State::waiting;
-      --change.instance.attempts;
-      table_.commit_and_release(instance, std::move(change));
+      undo_start(instance);
     }
     for (Task& task : thread.group->collect()) settle(task, std::nullopt);
   }

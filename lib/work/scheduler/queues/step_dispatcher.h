@@ -61,6 +61,10 @@ class StepDispatcher {
   /// How many more steps the instance may run before it gives up its thread.
   int steps_left(const LocalInstance& instance) const;
   void start(ThreadRef thread, LocalInstance& instance, store::Change change);
+  /// Readies an instance whose start is committed, unless its step may no longer run here.
+  void begin(ThreadRef thread, LocalInstance& instance);
+  /// Queues an instance again whose step has not begun. That uses up no attempt.
+  void undo_start(LocalInstance& instance);
   Task prepare(LocalInstance& instance) const;
   void launch(ThreadRef thread);
   void finished(ThreadRef thread);
