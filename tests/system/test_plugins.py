@@ -206,9 +206,17 @@ class Failing(PluginTest):
 
     def test_a_throttle_that_hangs_can_be_removed(self):
         node = self.lone_node("a", {"jppf.node.throttling.check.timeout": 200})
-        self.deploy(node, "slow", probe("hang-in-check slow"))
+        self.assertIn("slow does not answer", self.deploy(node, "slow", probe("hang-in-check slow"), status=1).stdout)
         self.wait_for_reason(node, "slow does not answer")
         self.covey("plugin", "remove", "--node", node.url, "slow")
+        self.assert_works(node)
+
+    def test_a_throttle_that_throws_fails_its_deployment_until_it_answers(self):
+        node = self.lone_node("a")
+        deployed = self.deploy(node, "gate", probe("throw-in-check gate licence"), status=1)
+        self.assertRegex(deployed.stdout, "a +failed .*takes no work, since its throttle gate failed: no file")
+        self.write("licence", "")
+        node.wait_until(lambda: self.outcomes(node, "gate") == {"a": "loaded"}, "the plug-in to count as loaded")
         self.assert_works(node)
 
     def test_names_that_are_taken_and_parts_that_do_not_apply(self):

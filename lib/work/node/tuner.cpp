@@ -44,6 +44,11 @@ std::vector<std::string> Tuner::faults() const {
   return checker_ ? checker_->faults() : std::vector<std::string>();
 }
 
+std::string Tuner::fault_of(const std::string& throttle) const {
+  const std::lock_guard lock(mutex_);
+  return checker_ ? checker_->fault_of(throttle) : "";
+}
+
 std::map<std::string, std::string> Tuner::shown() const {
   const std::lock_guard lock(shown_mutex_);
   return shown_;

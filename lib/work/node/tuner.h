@@ -34,6 +34,8 @@ class Tuner {
   NodeSnapshot snapshot() const;
   /// Returns one line for each throttle that hangs or throws.
   std::vector<std::string> faults() const;
+  /// See `Checker::fault_of`.
+  std::string fault_of(const std::string& throttle) const;
 
   std::map<std::string, std::string> shown() const;
   /// Applies an operator's changes. Throws `ConfigError`, and applies none, if one is wrong.

@@ -235,6 +235,12 @@ class Checker::Impl {
     return lines;
   }
 
+  std::string fault_of(const std::string& name) const {
+    const std::lock_guard lock(shared_->mutex);
+    const auto found = reported_->faults.find(name);
+    return found == reported_->faults.end() ? "" : found->second;
+  }
+
  private:
   void restart_built_ins() {
     const Throttles built_ins = make_built_ins(settings_, hooks_);
@@ -318,6 +324,10 @@ void Checker::set_deployed(const Extensions& deployed) {
 
 std::vector<std::string> Checker::faults() const {
   return impl_->faults();
+}
+
+std::string Checker::fault_of(const std::string& name) const {
+  return impl_->fault_of(name);
 }
 
 }  // namespace covey::throttling

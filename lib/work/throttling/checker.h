@@ -42,6 +42,8 @@ class Checker {
   void set_deployed(const Extensions& deployed);
   /// Returns one line for each plug-in that hangs, or that threw when it was last asked.
   std::vector<std::string> faults() const;
+  /// Returns that plug-in's fault, such as `does not answer`, or an empty string.
+  std::string fault_of(const std::string& name) const;
 
  private:
   class Impl;

@@ -24,6 +24,7 @@ class Probe : public covey::ThrottlingPlugin {
 
   bool accepts_new_jobs() override {
     if (action_ == "crash-in-check") std::abort();
+    if (action_ == "throw-in-check" && !std::ifstream(word_)) throw std::runtime_error("no file");
     while (action_ == "hang-in-check") ::pause();
     if (action_ == "observe") return node_.running == 0;
     return action_ != "refuse";

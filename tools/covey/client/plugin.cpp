@@ -51,8 +51,7 @@ class DeployPlugin : public Command {
     if (patience.count() == 0) return 0;
     const auto missing = nodes_where(plugin, "failed") + nodes_where(plugin, "pending");
     if (missing == 0) return 0;
-    throw Error(fmt::format("it is stored, but {} of the nodes {} not loaded it", missing,
-                            missing == 1 ? "has" : "have"));
+    throw Error(fmt::format("it is stored, but is not working on {} of the nodes", missing));
   }
 
  private:

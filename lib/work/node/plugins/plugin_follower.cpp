@@ -247,6 +247,21 @@ class PluginFollower::Impl {
       log_(LogLevel::warning, plugin_warning(name, outcome));
   }
 
+  /// Says which of a loaded plug-in's throttles throws or hangs, if any.
+  std::string throttle_fault(const std::string& name) const {
+    const PluginSet::Build* build = in_force_.find(name);
+    if (build == nullptr) return {};
+    for (const auto& [throttle, unused] : build->extensions.throttles) {
+      const std::string fault = tuner_.fault_of(throttle);
+      if (fault.empty()) continue;
+      return fit_to_report(
+          fmt::format("it is loaded, but the node takes no work, since its throttle {} {}",
+                      throttle, fault),
+          settings_.context);
+    }
+    return {};
+  }
+
   /// Shows the outcomes in this node's status and, if they have changed, in the store.
   void publish() {
     wire::PluginReport report;
@@ -258,6 +273,12 @@ class PluginFollower::Impl {
       entry.set_stage(outcome.stage);
       entry.set_detail(outcome.detail);
       if (!outcome.detail.empty()) lines.push_back(plugin_warning(name, outcome));
+      // The status has such a fault already, from the checker.
+      const std::string fault =
+          outcome.stage == wire::PluginReport::LOADED ? throttle_fault(name) : "";
+      if (fault.empty()) continue;
+      entry.set_stage(wire::PluginReport::FAILED);
+      entry.set_detail(fault);
     }
     {
       const std::lock_guard lock(mutex_);
