@@ -51,6 +51,26 @@ class Placement(NodeTest):
         self.assertEqual(changed["nodes"], [{"name": "a", "error": ""}])
         node.wait_for_state("completed", 1)
 
+    def test_a_submission_names_a_queue_that_is_closed_only_where_the_step_must_run(self):
+        self.define("purge", "sweep", queue=2, mandatoryNode="edge", preferredNode="site:none")
+        door, edge = self.launch("door"), self.launch("edge", {"queue.2.windows.refuse": "Mon-Sun"})
+        self.wait_for_cluster(door, edge)
+        warning = self.covey("submit", "--node", door.url, "purge", self.write("one", "")).stderr
+        self.assertIn("on edge, queue 2 is closed", warning)
+        self.assertIn("no running node is on site 'none'", warning)
+
+    def test_a_pin_that_could_not_apply_is_refused_or_reported(self):
+        def check(status, *keys):
+            keys = ("process.p.steps=s", "step.s.command=cat", "step.s.onFault=f", "step.f.command=cat", *keys)
+            done = self.covey("config", "check", "--config", self.write("p.properties", "\n".join(keys)), status=status)
+            return done.stdout + done.stderr
+
+        for wider in "", "edge, hub", "site:lon":
+            self.assertIn("step.f.mandatoryNode is wrong: as an on-fault step",
+                          check(2, "step.f.mandatoryNode=edge", f"step.s.mandatoryNode={wider}"))
+        check(0, "step.f.mandatoryNode=hub, edge", "process.p.mandatoryNode=edge")
+        self.assertIn("mandatoryNode allows none", check(0, "step.s.mandatoryNode=edge", "step.s.preferredNode=hub"))
+
     def test_the_example_policy_keeps_each_partner_on_one_node(self):
         self.define("work", "only")
         self.settings |= {"node.plugins": Path(COVEY).parents[1] / "policies",

@@ -61,8 +61,11 @@ class ProcessReader {
 
     process.mandatory_nodes = runtime::read_node_set(keys_, prefix + "mandatoryNode");
     process.preferred_nodes = runtime::read_node_set(keys_, prefix + "preferredNode");
-    for (const std::string& step_name : step_names(prefix + "steps"))
-      process.place(process.steps.emplace_back(step_with_fault(step_name)));
+    for (const std::string& step_name : step_names(prefix + "steps")) {
+      StepDefinition& step = process.steps.emplace_back(step_with_fault(step_name));
+      process.place(step);
+      if (step.on_fault) check_fault_pin(step);
+    }
     return process;
   }
 
@@ -154,6 +157,18 @@ class ProcessReader {
     return names;
   }
 
+  /// An on-fault step runs where the failed step may, so its own pin holds only if that is inside.
+  void check_fault_pin(const StepDefinition& step) {
+    const std::string key = "step." + step.on_fault->name + ".mandatoryNode";
+    const runtime::NodeSet pin(keys_.text(key));
+    const runtime::NodeSet& failed = step.mandatory_nodes;
+    if (pin.empty() || (!failed.empty() && std::ranges::includes(pin.entries(), failed.entries())))
+      return;
+    keys_.reject(key, fmt::format("as an on-fault step it runs wherever step {0} may; give {0} "
+                                  "this pin or a part of it",
+                                  config::excerpt(step.name)));
+  }
+
   StepDefinition step_with_fault(const std::string& name) {
     const std::string prefix = "step." + name + ".";
     StepDefinition step = plain_step(name);
@@ -166,6 +181,10 @@ class ProcessReader {
     }
     step.mandatory_nodes = runtime::read_node_set(keys_, prefix + "mandatoryNode");
     step.preferred_nodes = runtime::read_node_set(keys_, prefix + "preferredNode");
+    if (!step.mandatory_nodes.empty() && !step.preferred_nodes.empty() &&
+        !step.mandatory_nodes.may_overlap(step.preferred_nodes)) {
+      keys_.ignore(prefix + "preferredNode", "mandatoryNode allows none of these nodes");
+    }
     return step;
   }
 

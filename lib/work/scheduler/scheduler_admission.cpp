@@ -52,18 +52,23 @@ VersionChoice Scheduler::choose_version(const std::string& process, store::Versi
 
 std::string Scheduler::submission_warning(const ProcessDefinition& process) {
   constexpr std::size_t most_problems = 3;
-  const bool closed = settings_.queues.of(process.queue).closed.has_value();
-  if (!closed && std::ranges::count(pins_, process.name, &Pin::process) == 0) return {};
+  // If this node cannot start the instance, its first step depends on the peers' queues.
+  const bool needs_peer =
+      process.has(0) && (settings_.queues.of(process.queue).closed || !process.can_run(0));
+  if (!needs_peer && std::ranges::count(pins_, process.name, &Pin::process) == 0) return {};
   const Load own = load();
   const std::vector<Member> all = members(own);
+  const std::string why = needs_peer ? scheduler::why_waiting(process, process.steps.front(),
+                                                              process.queue, settings_.node, all)
+                                     : "";
   std::vector<std::string> problems;
+  if (!why.empty()) problems.push_back(why);
   for (const Pin& pin : pins_) {
     if (pin.process != process.name || problems.size() == most_problems) continue;
-    if (std::string problem = pin_problem(pin, all); !problem.empty())
-      problems.push_back(std::move(problem));
+    std::string problem = pin_problem(pin, all);
+    if (!problem.empty() && why.find(problem) == why.npos) problems.push_back(std::move(problem));
   }
-  if (!problems.empty() || !closed || !process.has(0)) return config::join(problems, "; ");
-  return scheduler::why_waiting(process, process.steps.front(), process.queue, settings_.node, all);
+  return config::join(problems, "; ");
 }
 
 }  // namespace covey::scheduler
