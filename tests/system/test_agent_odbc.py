@@ -32,6 +32,12 @@ class OnSqlite(OdbcContract, AgentTest):
             self.wait_for_status(node, lambda status: "locked" in status["error"], "the reason")
         self.assertEqual(self.wait_for_pass(node, ticket)["done"], 3)
 
+    def test_a_value_that_a_function_refuses_fails_its_job_alone(self):
+        self.numbered_orders(3)
+        self.agent(executeJob_sql=f"{COUNT_RUN} AND json(CASE id WHEN 2 THEN '[' ELSE '1' END) = '1'")
+        self.assertEqual(self.run_pass(self.node("a"))["failed"], 1)
+        self.assertEqual(self.run_counts(), {0: 1, 1: 2})
+
     def test_a_missing_driver_or_data_source_is_named(self):
         self.numbered_orders(3)
         sources = {"ODBCINI": str(self.write("odbc.ini", "[shop]\nDriver=SQLite3\n[old]\nDriver=/opt/none.so\n"))}

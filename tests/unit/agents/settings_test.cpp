@@ -206,6 +206,27 @@ TEST_CASE("a driver's error is charged to a job only if the job may have caused 
   CHECK(cause_of({"40001", 1205}, "Microsoft SQL Server") == Cause::contention);
   CHECK(cause_of({"23000", 1}, "Oracle") == Cause::values);
   CHECK(cause_of({"42000", 50000}, "Microsoft SQL Server") == Cause::other);
+  CHECK(cause_of({"HY000", 1688}, "Oracle") == Cause::unwritable);
+  CHECK(cause_of({"HY000", 4068}, "Oracle") == Cause::contention);
+  CHECK(cause_of({"57016", -668}, "DB2/LINUXX8664") == Cause::unwritable);
+  CHECK(cause_of({"42000", 1101}, "Microsoft SQL Server") == Cause::unwritable);
+}
+
+TEST_CASE("a driver that writes 32-bit lengths still reports NULL") {
+  using store::odbc::widened_length;
+  CHECK(widened_length(0xffffffff) == -1);
+  CHECK(widened_length(0xfffffffc) == -4);
+  CHECK(widened_length(-1) == -1);
+  CHECK(widened_length(70000) == 70000);
+}
+
+TEST_CASE("a refused login is told from a server that is down, also where one SQLSTATE has both") {
+  using store::odbc::refuses_login;
+  CHECK(refuses_login({"28000"}));
+  CHECK(
+      refuses_login({"08001", -30082, "[IBM][CLI Driver] SQL30082N  Security processing failed"}));
+  CHECK_FALSE(
+      refuses_login({"08001", -30081, "[IBM][CLI Driver] SQL30081N  A communication error"}));
 }
 
 TEST_CASE("a broker's URL is taken apart, and a bad one is refused without its password") {

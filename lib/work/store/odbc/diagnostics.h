@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,15 @@ enum class Cause {
 /// `product` is the database's name as its driver gives it, since some have one SQLSTATE for most
 /// of their errors.
 Cause cause_of(const Diagnostic& diagnostic, std::string_view product);
+
+/// Whether a connection has failed because of its user or password, which waiting does not mend.
+bool refuses_login(const Diagnostic& diagnostic);
+
+/// Takes the length of a value, which a driver has written over a zero. Db2's libdb2.so writes only
+/// 32 bits, so that its marks for NULL and for an unknown length would read as large lengths.
+constexpr std::int64_t widened_length(std::int64_t length) {
+  return length == 0xffffffff || length == 0xfffffffc ? static_cast<std::int32_t>(length) : length;
+}
 
 /// Throws the exception of `store/sql/connection.h` that stands for the cause.
 [[noreturn]] void throw_cause(Cause cause, const std::string& message);

@@ -109,6 +109,7 @@ class OdbcRow final : public sql::Row {
       const SQLRETURN result = SQLGetData(statement_.get(), number, column.form, piece_.data(),
                                           std::ssize(piece_), &left);
       session_.check(result, statement_);
+      left = widened_length(left);
       column.null = left == SQL_NULL_DATA;
       if (column.null || result == SQL_NO_DATA) break;
       more = left == SQL_NO_TOTAL || left > room;
@@ -165,9 +166,11 @@ void Prepared::repeat(std::span<const std::string_view> values) {
   parameters_.resize(1);
   outcomes_.assign(values.size(), SQL_PARAM_SUCCESS);
   check(SQLSetStmtAttr(handle(), SQL_ATTR_PARAM_STATUS_PTR, outcomes_.data(), 0));
-  // Anything but plain success means that the driver would run fewer.
-  if (SQLSetStmtAttr(handle(), SQL_ATTR_PARAMSET_SIZE, as_attribute(values.size()), 0) !=
-      SQL_SUCCESS) {
+  // Db2's libdb2.so would read the array of lengths in 32-bit steps, and so miss keys. With any
+  // other driver, anything but plain success means that it would run fewer.
+  if (session_.product().starts_with("DB2") ||
+      SQLSetStmtAttr(handle(), SQL_ATTR_PARAMSET_SIZE, as_attribute(values.size()), 0) !=
+          SQL_SUCCESS) {
     for (const std::string_view value : values)
       run(std::array{sql::Value(sql::Untyped{value})}, {});
     return;

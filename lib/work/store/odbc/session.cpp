@@ -61,7 +61,7 @@ Session::Session(const sql::ConnectOptions& options)
                                       nullptr, SQL_DRIVER_NOPROMPT))) {
     const Diagnostic first = connection_.diagnostics().front();
     // The driver manager reports a library that it cannot load as a mere warning.
-    if (!first.state.starts_with("IM") && !first.state.starts_with("28") && !is_warning(first))
+    if (!first.state.starts_with("IM") && !refuses_login(first) && !is_warning(first))
       throw Unreachable(describe(first));
     const std::string fault = string_.driver_fault();
     throw ConfigError(fault.empty() ? describe(first) : fault);
