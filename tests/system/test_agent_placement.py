@@ -28,6 +28,14 @@ class AgentPlacement(AgentTest):
         self.check_throttled(node, opening)
         self.covey("agent", "trigger", "--wait", "--node", node.url, "other")
 
+    def test_a_node_that_only_fetches_keeps_to_the_window_while_it_is_alone(self):
+        self.commands(3)
+        window, opening = window_in(3)
+        self.agent(windows_accept=window, windows_zone="UTC", threads=0, triggerOnStart="true")
+        node = self.node("a")
+        self.check_throttled(node, opening)
+        self.assertEqual(node.api("agents/work")["passes"], 0)
+
     def test_an_agent_on_a_throttled_node_says_until_when(self):
         self.commands(3)
         window, opening = window_in(3)

@@ -10,6 +10,7 @@ import unittest
 from unittest import mock
 
 from support.agents import ALL_ORDERS, COUNT_RUN, NEW_ORDERS, AgentTest
+from support.handler import Handler
 from support.ports import free_port
 from support.postgres import PrivatePostgres
 from support.waiting import wait_until
@@ -362,6 +363,21 @@ class QueueOnBroker(Contract, AgentTest):
             post_message(self.broker, self.queue_prefix + "triggered", body)
             self.assertEqual(self.wait_for_pass(nodes[1], ticket)["error"], "")
         self.assertEqual(set(self.keys().values()), {4})
+
+    def test_a_handler_gets_one_idempotency_key_a_pass_and_may_put_one_job_off(self):
+        handler = Handler()
+        handler.start()
+        self.addCleanup(handler.stop)
+        self.orders(9)
+        self.agent(queue=self.broker.url + "/handled", executeJob_url=handler.url)
+        handler.answer = lambda request: (503 if request.headers["Covey-Key"] == "4" else 200, b"")
+        node = self.node("a")
+        ticket = self.trigger(node)
+        self.wait_for_status(node, lambda status: status["done"] == 8, "the other jobs")
+        handler.answer = lambda _: (200, b"")
+        self.wait_for_pass(node, ticket)
+        self.run_pass(node)
+        self.assertEqual(len({request.headers["Idempotency-Key"] for request in handler.requests}), 18)
 
     def test_an_aborted_pass_keeps_its_dead_letters(self):
         self.commands(3)

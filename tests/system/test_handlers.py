@@ -77,7 +77,7 @@ class Steps(HandlerTest):
         self.step(retries=2)
         self.handler.answer = lambda request: (int(request.body), b"no stock\nat Shop.take", ("Location", "/other"))
         node = self.lone_node("a")
-        for status, attempts in {500: 3, 502: 3, 404: 3, 409: 3, 400: 1, 422: 1, 303: 1, 307: 1}.items():
+        for status, attempts in {500: 3, 502: 3, 403: 3, 404: 3, 409: 3, 400: 1, 422: 1, 303: 1, 307: 1}.items():
             self.handler.requests.clear()
             instance = self.halted(node, str(status))
             self.assertEqual(self.sent("Covey-Attempt"), ["1", "2", "3"][:attempts], status)
@@ -110,7 +110,7 @@ class Steps(HandlerTest):
         self.handler.answer = lambda _: next(answers)
         node = self.lone_node("a")
         number = node.submit("work")
-        self.wait_for_warning(node, "answered 503")
+        self.wait_for_warning(node, f"answered 503, first for instance {number}")
         node.wait_for_state("completed", number)
         first, second = self.handler.requests
         self.assertGreaterEqual(second.time - first.time, 4)
@@ -128,7 +128,8 @@ class Steps(HandlerTest):
         self.assertIn("timed out", self.halted(node, "in")["error"])
 
     def test_secrets_reach_the_handler_and_nothing_else(self):
-        self.handler.answer = lambda request: (400, str(request.headers).encode())
+        self.handler.answer = lambda request: (
+            400, f"{request.headers} {request.path} {request.path.split('?')[0]}".encode())
         self.step(url=self.handler.url + "/${HOOK}?code=hunter4", authorization="Bearer ${file:token}")
         self.write("token", "hunter2\n")
         keys = [f"-D{key}={value}" for key, value in self.settings.items()] + ["-DHOOK=hunter3"]
@@ -140,6 +141,18 @@ class Steps(HandlerTest):
         self.assertNotIn("hunter", node.log())
         for file in self.folder.glob("covey.db*"):
             self.assertNotIn(b"hunter", file.read_bytes())
+
+    def test_another_document_after_a_restart_has_another_idempotency_key(self):
+        self.settings["process.work.steps"] = "post,post"
+        answers = iter([(200, b"old price"), (422, b""), (200, b"new price"), (200, b"")])
+        self.handler.answer = lambda _: next(answers)
+        node = self.lone_node("a")
+        number = self.halted(node, "in")["id"]
+        node.api(f"instances/{number}/restart", b"")
+        node.wait_for_state("completed", number)
+        first, second, first_again, second_again = self.sent("Idempotency-Key")
+        self.assertEqual(first, first_again)
+        self.assertNotEqual(second, second_again)
 
     def test_a_refused_login_makes_work_wait(self):
         self.handler.answer = lambda _: (401, b"")
@@ -252,6 +265,49 @@ class Jobs(HandlerTest):
         self.handler.start()
         self.assertEqual(self.wait_for_pass(node, ticket)["done"], 2)
         self.assertGreaterEqual(self.handler.requests[1].time - self.handler.requests[0].time, 2)
+
+    def test_the_idempotency_key_lasts_for_one_pass(self):
+        self.jobs_are("1\n")
+        self.handler.answer = lambda request: (500 if request.headers["Covey-Attempt"] == "1" else 200, b"")
+        for settings in ({}, {"agent.work.queue": "store"}, {"store.url": "memory"}, {"store.url": "memory"}):
+            node = self.node("a", settings)
+            self.run_pass(node)
+            self.run_pass(node)
+            node.stop()
+        keys = self.sent("Idempotency-Key")
+        self.assertEqual((keys[::2], len(set(keys))), (keys[1::2], 8))
+
+    def test_the_idempotency_key_outlasts_the_lock_holder(self):
+        self.jobs_are("1\n")
+        self.handler.answer = lambda _: (503, b"")
+        node = self.node("a")
+        ticket = self.trigger(node)
+        wait_until(lambda: self.handler.requests, "the request")
+        node.stop()
+        self.handler.answer = lambda _: (200, b"")
+        self.wait_for_pass(self.node("b"), ticket)
+        self.assertEqual((set(self.sent("Covey-Node")), len(set(self.sent("Idempotency-Key")))), ({"a", "b"}, 1))
+
+    def test_a_job_that_is_always_put_off_holds_up_no_other(self):
+        self.jobs_are("".join(f"{key}\n" for key in range(1, 61)))
+        self.agent(maxAttempts=1)
+        for queue in ("group", "store"):
+            self.handler.answer = lambda request: (503 if request.headers["Covey-Key"] == "30" else 200, b"")
+            node = self.node("a", {"agent.work.queue": queue})
+            ticket = self.trigger(node)
+            self.wait_for_status(node, lambda status: status["done"] == 59 and "first for job 30" in status["error"],
+                                 "the other jobs")
+            self.handler.answer = lambda _: (200, b"")
+            self.assertEqual(self.wait_for_pass(node, ticket)["done"], 60)
+            node.stop()
+
+    def test_every_node_says_why_a_pinned_agent_waits(self):
+        self.jobs_are("1\n")
+        self.agent(nodes="b")
+        self.handler.stop()
+        node, _ = self.cluster("a", "b")
+        self.trigger(node)
+        self.wait_for_status(node, lambda status: "b cannot run jobs" in status["error"], "the reason")
 
     def test_an_answer_that_is_late_or_too_long_fails_the_job(self):
         self.jobs_are("late\nlong\n")

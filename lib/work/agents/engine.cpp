@@ -56,6 +56,7 @@ void Engine::report_workers(Mode mode, const std::optional<std::string>& throttl
       own.refusals[id] = !throttled       ? closed
                          : closed.empty() ? *throttled
                                           : *throttled + ", and " + closed;
+      if (std::string text = agent.trouble(); !text.empty()) own.troubles[id] = std::move(text);
     }
     roster_.publish(std::move(own), node_.members);
   }

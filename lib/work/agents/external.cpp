@@ -60,15 +60,18 @@ decltype(Agent::get_jobs) get_jobs_by_command(const AgentSettings& settings) {
   };
 }
 
-decltype(Agent::execute_job) execute_job_by_handler(const AgentSettings& settings) {
+decltype(AgentSettings::post_job) post_job_to_handler(const AgentSettings& settings) {
   return [handler = std::make_shared<runtime::HttpHandler>(settings.handler),
-          timeout = settings.execute_timeout](const Criteria& criteria, const Job& job) {
+          timeout = settings.execute_timeout](const Criteria& criteria, const Job& job,
+                                              std::uint64_t pass) {
+    // A later pass may find the same record for new work, which a handler must not skip.
     runtime::HandlerCall call{
         {{"Key", job.key},
          {"Node", criteria.node},
          {"Agent", criteria.id},
          {"Attempt", std::to_string(job.attempt)}},
-        fmt::format("job {} {} {}{}", criteria.id, job.key.size(), job.key, job.data),
+        fmt::format("job {} {} {} {}{}", criteria.id, pass, job.key.size(), job.key, job.data),
+        "job " + job.key,
         job.data,
         max_handler_answer,
         timeout > Duration::zero() ? Clock::now() + timeout : TimePoint::max(),

@@ -11,7 +11,7 @@ namespace covey::agents {
 /// Runs `getJobs.command`.
 decltype(Agent::get_jobs) get_jobs_by_command(const AgentSettings& settings);
 /// Posts each job to `executeJob.url`.
-decltype(Agent::execute_job) execute_job_by_handler(const AgentSettings& settings);
+decltype(AgentSettings::post_job) post_job_to_handler(const AgentSettings& settings);
 
 /// Reads one job from each line that is not blank: its key and, after a tab, its data. Throws
 /// `ConfigError` for more than `max_buffer` jobs.

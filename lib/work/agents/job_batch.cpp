@@ -16,7 +16,7 @@ constexpr int max_losses_alone = 3;
 
 NextSteps next_steps(const AgentSettings& settings, std::span<const Job> jobs,
                      const BatchResult& result, const std::string& node, SystemTime now) {
-  NextSteps next;
+  NextSteps next{.put_off = result.put_off};
   for (const auto& [index, error, final] : result.failures) {
     Job job = jobs[index];
     if (final || job.attempt >= settings.max_attempts) {

@@ -27,6 +27,9 @@ struct JobBatch {
   /// In a broker's queue, this is the identity of the posting node's store.
   std::string cluster;
   bool alone = false;  ///< A node has died while it ran this job, so it may not join other jobs.
+  /// The `PassRecord::id` of the jobs' pass, which a worker may not have read yet. In the store's
+  /// queue it is set only for an HTTP handler.
+  std::uint64_t pass = 0;
 };
 
 struct JobFailure {
@@ -39,6 +42,9 @@ struct JobFailure {
 struct BatchResult {
   std::size_t handled = 0;
   std::vector<JobFailure> failures;
+  /// The handler is too busy for the first of the rest. They go to the back of the queue, in case
+  /// that concerns this job alone.
+  bool put_off = false;
 
   std::size_t succeeded() const { return handled - failures.size(); }
 };
@@ -46,6 +52,7 @@ struct BatchResult {
 /// What becomes of the jobs of a batch that did not succeed.
 struct NextSteps {
   std::vector<Job> unstarted;
+  bool put_off = false;  ///< See `BatchResult::put_off`.
   std::vector<Job> retries;
   Duration delay{};  ///< How long to wait before the retries.
   std::vector<DeadLetter> dead;

@@ -31,6 +31,8 @@ const std::string& LocalAgent::check_windows() {
 void LocalAgent::follow(const WorkerRoster& roster) {
   const AgentSettings& settings = context_.settings;
   context_.throttled = roster.refusal(settings.id);
+  anyone_has_workers_ = roster.has_workers(settings.id);
+  everyones_trouble_ = roster.trouble(settings.id);
   if (settings.nodes.empty()) return;
   const std::vector<runtime::LiveNode> live = roster.nodes();
   const std::string fault = runtime::unmatched_entries(settings.nodes, live);
@@ -41,6 +43,9 @@ void LocalAgent::follow(const WorkerRoster& roster) {
 
 void LocalAgent::advance(Mode mode) {
   if (!std::exchange(started_, true)) check_cron_ahead();
+  // Until a node with workers has joined, this node's windows stand for theirs.
+  if (!anyone_has_workers_)
+    context_.throttled = closed_.empty() ? "" : fmt::format("{}: {}", context_.name(), closed_);
   if (lock_holder_ && lock_holder_->token() != context_.state.token) {
     context_.log(LogLevel::warning, "the lock has passed to another node");
     // With memory stores, this node's own store still shows the lock as held, so release it.
@@ -243,10 +248,11 @@ AgentStatus LocalAgent::status() const {
   status.done_here = workers_.done();
   if (has_no_node_) status.error = unmatched_nodes_;
   if (!context_.store_trouble.empty()) status.error = context_.store_trouble;
-  // This node's own reason for taking no jobs says more than that no node takes any.
-  const std::string own = other_queue_.empty() ? workers_.trouble() : other_queue_;
-  if (!own.empty() && (status.error.empty() || status.error == no_node_takes_jobs))
-    status.error = own;
+  // A node's reason for taking no jobs says more than that no node takes any.
+  std::string reason = trouble();
+  if (reason.empty() && context_.state.record.phase != Phase::idle) reason = everyones_trouble_;
+  if (!reason.empty() && (status.error.empty() || status.error == no_node_takes_jobs))
+    status.error = reason;
   return status;
 }
 

@@ -30,6 +30,8 @@ class LocalAgent {
   void changed(const store::AgentRow& row);
 
   bool has_workers() const { return workers_.any(); }
+  /// The fault that keeps this node's workers from running jobs, or empty.
+  std::string trouble() const { return other_queue_.empty() ? workers_.trouble() : other_queue_; }
   /// Reads the clock, and returns why the agent's windows keep this node from taking jobs, if they
   /// do.
   const std::string& check_windows();
@@ -74,6 +76,8 @@ class LocalAgent {
 
   std::optional<throttling::Schedule> windows_;
   std::string closed_;  ///< The last result of `check_windows`.
+  bool anyone_has_workers_ = false;
+  std::string everyones_trouble_;  ///< See `WorkerRoster::trouble`.
   std::string unmatched_nodes_;
   bool has_no_node_ = false;  ///< No running node is in `agent.ID.nodes`.
 

@@ -56,6 +56,7 @@ CrashRecord get(const pb::CrashRecord& in) {
 
 void put(pb::PassRecord& out, const PassRecord& in) {
   out.set_passes(in.passes);
+  out.set_id(in.id);
   out.set_phase(static_cast<int>(in.phase));
   out.set_due(in.due);
   out.set_serving(in.serving);
@@ -89,6 +90,7 @@ void put(pb::PassRecord& out, const PassRecord& in) {
 
 PassRecord get(const pb::PassRecord& in) {
   return {.passes = in.passes(),
+          .id = in.id(),
           .phase = static_cast<Phase>(std::clamp(in.phase(), 0, 2)),
           .due = in.due(),
           .serving = in.serving(),
@@ -147,6 +149,7 @@ struct BodyWriter {
     out.set_reply_to(in.reply_to);
     out.set_cluster(in.cluster);
     out.set_alone(in.alone);
+    out.set_pass(in.pass);
     put(*out.mutable_jobs(), in.jobs);
   }
   void operator()(const Results& in) const {
@@ -155,6 +158,7 @@ struct BodyWriter {
       auto& out = *envelope.mutable_results()->add_results();
       out.set_batch(batch);
       out.set_handled(result.handled);
+      out.set_put_off(result.put_off);
       for (const JobFailure& failure : result.failures) {
         out.add_failed(failure.index);
         out.add_errors(failure.error);
@@ -184,6 +188,7 @@ struct BodyWriter {
       auto& entry = *out.add_agents();
       entry.set_id(agent);
       entry.set_refusal(refusal);
+      if (in.troubles.contains(agent)) entry.set_trouble(in.troubles.at(agent));
     }
   }
   void operator()(const Abort& in) const {
@@ -198,7 +203,7 @@ std::optional<Body> get(const pb::Envelope::Results& in) {
   Results results{in.token()};
   for (const pb::Result& one : in.results()) {
     if (one.failed_size() != one.errors_size()) return {};
-    BatchResult result{one.handled()};
+    BatchResult result{.handled = one.handled(), .put_off = one.put_off()};
     for (int i = 0; i < one.failed_size(); ++i) {
       const bool rising = i == 0 || one.failed(i) > one.failed(i - 1);
       if (!rising || one.failed(i) >= one.handled()) return {};
@@ -212,7 +217,10 @@ std::optional<Body> get(const pb::Envelope::Results& in) {
 
 WorkerReport get(const pb::Envelope::WorkerReport& in) {
   WorkerReport report{in.site()};
-  for (const auto& agent : in.agents()) report.refusals[agent.id()] = agent.refusal();
+  for (const auto& agent : in.agents()) {
+    report.refusals[agent.id()] = agent.refusal();
+    if (!agent.trouble().empty()) report.troubles[agent.id()] = agent.trouble();
+  }
   return report;
 }
 
@@ -237,9 +245,14 @@ std::optional<Body> body_of(const pb::Envelope& in) {
       return BatchRequest{in.batch_request().token(), std::max(in.batch_request().jobs(), 1U)};
     case pb::Envelope::kBatch:
       if (in.batch().jobs().keys().empty()) return {};
-      return JobBatch{
-          in.batch().token(),   in.batch().id(),   get(in.batch().jobs()), in.batch().reply_to(), 0,
-          in.batch().cluster(), in.batch().alone()};
+      return JobBatch{in.batch().token(),
+                      in.batch().id(),
+                      get(in.batch().jobs()),
+                      in.batch().reply_to(),
+                      0,
+                      in.batch().cluster(),
+                      in.batch().alone(),
+                      in.batch().pass()};
     case pb::Envelope::kResults:
       return get(in.results());
     case pb::Envelope::kRunRequest:

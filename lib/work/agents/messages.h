@@ -79,6 +79,8 @@ struct WorkerReport {
   std::string site;
   /// For each of those agents, why the sender takes no jobs at present. Empty if it takes some.
   std::map<std::string, std::string> refusals;
+  /// For some of them, the fault that keeps the sender's workers from running jobs.
+  std::map<std::string, std::string> troubles;
 
   bool operator==(const WorkerReport&) const = default;
 };

@@ -139,7 +139,7 @@ class AgentReader {
       agent_.code.get_jobs_only_reads = settings_.boolean(key("getJobs.onlyReads"), false);
     }
     if (agent_.handler.url.empty()) return;
-    agent_.code.execute_job = execute_job_by_handler(agent_);
+    agent_.post_job = post_job_to_handler(agent_);
     agent_.code.execute_jobs = nullptr;
   }
 

@@ -26,8 +26,10 @@ struct AgentSettings {
   std::map<std::string, std::string> parameters;
 
   /// The functions that are used where no SQL or `command` is set below. They are the user's own,
-  /// or are made from `get_jobs_command` and `handler`.
+  /// or are made from `get_jobs_command`.
   Agent code;
+  /// Made from `handler`, if that has a URL. It is given the `JobBatch::pass`.
+  std::function<void(const Criteria&, const Job&, std::uint64_t pass)> post_job;
   std::string database;
   std::string get_jobs_sql;
   std::string execute_sql;

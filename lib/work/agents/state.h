@@ -48,6 +48,7 @@ struct CrashRecord {
 /// A ticket is the number of a manual trigger.
 struct PassRecord {
   std::int64_t passes = 0;
+  std::uint64_t id = 0;  ///< Unlike `passes`, this does not repeat in another store.
   Phase phase = Phase::idle;
   bool due = false;          ///< A timer has fired, and its pass has not begun.
   std::int64_t serving = 0;  ///< The latest ticket when the latest pass began.

@@ -54,6 +54,23 @@ std::string WorkerRoster::refusal(const std::string& agent) const {
   return config::join(parts, "; ");
 }
 
+std::string WorkerRoster::trouble(const std::string& agent) const {
+  std::string found;
+  for (const auto& [node, report] : reports_) {
+    const auto entry = report.refusals.find(agent);
+    if (entry == report.refusals.end() || !entry->second.empty()) continue;
+    if (!report.troubles.contains(agent)) return {};
+    const std::string& text = report.troubles.at(agent);
+    found = text.starts_with(node + " ") ? text : fmt::format("{}: {}", node, text);
+  }
+  return found;
+}
+
+bool WorkerRoster::has_workers(const std::string& agent) const {
+  return std::ranges::any_of(
+      reports_, [&](const auto& entry) { return entry.second.refusals.contains(agent); });
+}
+
 std::vector<runtime::LiveNode> WorkerRoster::nodes() const {
   std::vector<runtime::LiveNode> live;
   live.reserve(reports_.size());

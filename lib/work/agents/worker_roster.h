@@ -25,6 +25,9 @@ class WorkerRoster {
 
   /// Says why no node takes the agent's jobs. Empty if one does, or if none has workers for it.
   std::string refusal(const std::string& agent) const;
+  /// If every node that takes the agent's jobs has a fault, returns one of those.
+  std::string trouble(const std::string& agent) const;
+  bool has_workers(const std::string& agent) const;
   std::vector<runtime::LiveNode> nodes() const;
 
  private:

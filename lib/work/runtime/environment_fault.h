@@ -29,4 +29,10 @@ class HandlerDown : public MissingProgram {
   }
 };
 
+/// The handler itself has said so, and may mean only this step or job.
+class HandlerBusy : public HandlerDown {
+ public:
+  using HandlerDown::HandlerDown;
+};
+
 }  // namespace covey::runtime

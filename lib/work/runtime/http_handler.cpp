@@ -26,6 +26,8 @@ using std::chrono::milliseconds;
 constexpr std::size_t kept_answer_bytes = 16 << 10;
 /// Escaping may triple this, and many servers take only 8 KB of headers.
 constexpr std::size_t most_error_header_bytes = 1000;
+/// Masking a shorter part of a URL, such as `v1` or `true`, would only garble an error page.
+constexpr std::size_t shortest_url_secret = 6;
 constexpr int handler_stop_check_ms = 50;
 constexpr Duration longest_connect = std::chrono::seconds(5);
 constexpr Duration longest_retry_after = std::chrono::minutes(10);
@@ -193,12 +195,27 @@ class HandlerSession {
   TimePoint used_;
 };
 
-/// An error page may repeat the request's headers, and it is kept in the store.
-std::string without_credentials(std::string text, std::string_view authorization) {
-  const std::string_view secret = authorization.substr(authorization.rfind(' ') + 1);
-  if (secret.empty()) return text;
+void mask_secret(std::string& text, std::string_view secret) {
+  if (secret.empty()) return;
   for (auto at = text.find(secret); at != text.npos; at = text.find(secret, at + 3))
     text.replace(at, secret.size(), "***");
+}
+
+/// An error page may repeat the request's headers and URL, and it is kept in the store.
+std::string without_credentials(std::string text, const HandlerSettings& settings) {
+  const std::string_view authorization = settings.authorization;
+  mask_secret(text, authorization.substr(authorization.rfind(' ') + 1));
+  if (settings.name == settings.url) return text;
+  // The name shows the URL up to its first secret.
+  std::string_view hidden = settings.url;
+  hidden.remove_prefix(std::ranges::mismatch(hidden, settings.name).in1 - hidden.begin());
+  mask_secret(text, hidden);
+  // A page may show the path without the query, or escape the marks between their parts.
+  while (!hidden.empty()) {
+    const std::string_view part = hidden.substr(0, hidden.find_first_of("/?&="));
+    if (part.size() >= shortest_url_secret) mask_secret(text, part);
+    hidden.remove_prefix(std::min(part.size() + 1, hidden.size()));
+  }
   return text;
 }
 
@@ -209,19 +226,17 @@ bool is_any_status(long status, std::initializer_list<long> statuses) {
 [[noreturn]] void throw_for_status(const HandlerSettings& settings, HandlerExchange& exchange) {
   const long status = exchange.status;
   const std::string answered = fmt::format("{} answered {}", settings.name, status);
-  // The body is left out here, since one with a time in it would be logged at every try.
-  if (is_any_status(status, {429, 503}))
-    throw HandlerDown(answered + ", so it is busy or down", exchange.retry_after);
-  if (is_any_status(status, {401, 403, 407}))
+  // A 403 may concern one record, which would then hold up all others for ever.
+  if (is_any_status(status, {401, 407}))
     throw HandlerDown(answered + ", so its authorization key is wrong or missing", {});
 
-  std::string body = without_credentials(std::move(exchange.body), settings.authorization);
+  std::string body = without_credentials(std::move(exchange.body), settings);
   const std::string_view text = config::trim(body);
   const std::string hint = status / 100 == 3
                                ? "redirects are not followed"
                                : std::string(text.substr(0, text.find_first_of("\r\n")), 0, 300);
   const std::string what = hint.empty() ? answered : fmt::format("{}: {}", answered, hint);
-  if (status >= 500 || is_any_status(status, {404, 408, 409, 423, 425}))
+  if (status >= 500 || is_any_status(status, {403, 404, 408, 409, 423, 425}))
     throw CommandFailure(what, std::move(body));
   throw FinalFailure(what, std::move(body));
 }
@@ -293,6 +308,15 @@ void HttpHandler::close_idle() {
   Sessions::close_stale();
 }
 
+/// The message names neither the answer's body nor each call, or it would be logged at every try.
+void HttpHandler::throw_busy(const HandlerCall& call, long status, Duration retry_after) {
+  const std::lock_guard lock(mutex_);
+  if (first_put_off_.empty()) first_put_off_ = call.subject;
+  throw HandlerBusy(fmt::format("{} answered {}, first for {}, so it is busy or down",
+                                settings_.name, status, first_put_off_),
+                    retry_after);
+}
+
 std::optional<std::string> HttpHandler::post(const HandlerCall& call) {
   const HeaderList headers = request_headers(settings_, call);
   HandlerExchange exchange{call};
@@ -304,6 +328,12 @@ std::optional<std::string> HttpHandler::post(const HandlerCall& call) {
   if (!exchange.sent && !cancelled)
     throw HandlerDown(fmt::format("{} cannot be reached: {}", settings_.name, exchange.cause), {});
   // A refusal counts even if the server then hangs up, as it may before it has read a long request.
+  if (is_any_status(exchange.status, {429, 503}))
+    throw_busy(call, exchange.status, exchange.retry_after);
+  if (exchange.succeeds()) {
+    const std::lock_guard lock(mutex_);
+    first_put_off_.clear();
+  }
   if (exchange.status >= 300) throw_for_status(settings_, exchange);
   if (exchange.over_limit) {
     throw CommandFailure(
@@ -321,14 +351,16 @@ std::optional<std::string> HttpHandler::post(const HandlerCall& call) {
 Service handler_service(HandlerSettings settings) {
   return [handler = std::make_shared<HttpHandler>(std::move(settings))](const StepContext& step) {
     // Ids alone would repeat in another cluster that calls the same handler, or in a new store.
+    // After a restart of the instance, the same step may be given another document.
     HandlerCall call{{{"Node", std::string(step.node)},
                       {"Instance", std::to_string(step.instance)},
                       {"Attempt", std::to_string(step.attempt)},
                       {"Process", std::string(step.process)},
                       {"Step", std::string(step.step)}},
-                     fmt::format("step {} {} {} {:?} {:?}", step.instance,
+                     fmt::format("step {} {} {} {:?} {:?} {}", step.instance,
                                  step.submitted.time_since_epoch().count(), step.position,
-                                 step.process, step.step),
+                                 step.process, step.step, store::digest_of(step.document.view())),
+                     fmt::format("instance {}", step.instance),
                      step.document.view(),
                      store::max_document_bytes,
                      step.deadline,

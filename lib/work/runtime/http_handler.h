@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,7 @@ struct HandlerCall {
   std::map<std::string, std::string> headers;
   /// Equal for all attempts at one piece of work. Its digest is sent as `Idempotency-Key`.
   std::string identity;
+  std::string subject;  ///< What a message calls the work.
   std::string_view body;
   std::size_t answer_limit = 0;
   TimePoint deadline = TimePoint::max();
@@ -44,8 +46,13 @@ class HttpHandler {
  private:
   class Sessions;
 
+  [[noreturn]] void throw_busy(const HandlerCall& call, long status, Duration retry_after);
+
   const HandlerSettings settings_;
   const std::unique_ptr<Sessions> sessions_;
+  std::mutex mutex_;
+  /// The subject of the first call that the handler has been too busy for since it last did one.
+  std::string first_put_off_;
 };
 
 /// A step that posts its document to this handler.

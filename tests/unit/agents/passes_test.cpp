@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "fixture.h"
+#include "runtime/command.h"
 
 namespace covey::test {
 namespace {
@@ -313,6 +314,26 @@ TEST_CASE("however often its node is stopped, a job is no dead letter, and a res
   }
   CHECK(AgentNodes::finish(agents, ticket).failed == 0);
   CHECK(cluster.run_counts() == Counts{{1, 1}});
+}
+
+TEST_CASE("a batch ends once its final failures have filled a message") {
+  std::atomic<Agents*> agents = nullptr;
+  std::atomic<std::size_t> recorded = 0;
+  AgentNodes cluster("store");
+  cluster.records = 406;
+  // The jobs that succeed make the batches long. The store's queue records one before the next
+  // runs.
+  cluster.agent.execute_job = [&](const Criteria&, const Job& job) {
+    const int number = std::stoi(job.key);
+    if (number == cluster.records) {
+      recorded = agents.load()->dead_letters("work", "", 1).size();
+    } else if (number > 400) {
+      throw runtime::FinalFailure("refused", std::string(std::size_t{1} << 20, 'x'));
+    }
+  };
+  agents = &cluster.start();
+  CHECK(AgentNodes::pass(*agents).failed == 5);
+  CHECK(recorded == 1);
 }
 
 TEST_CASE("however often the lock holder is stopped, its job is no dead letter") {

@@ -141,6 +141,7 @@ void LockHolder::begin_pass() {
   record_.database = context_.sql ? unknown_database : "";
   record_.cursor = context_.settings.first_key;
   ++record_.passes;
+  record_.id = std::hash<std::string>()(fmt::format("{} {}", state.holder, record_.passes));
   record_.posted_before = record_.posted;
   record_.failed = record_.fetch_failures = 0;
   record_.fetching = record_.posting = record_.executing = {};

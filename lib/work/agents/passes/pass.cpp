@@ -209,7 +209,8 @@ void Pass::post() {
   producer_.post({{std::move_iterator(jobs.begin()), std::move_iterator(jobs.end())},
                   last_key_,
                   through,
-                  posted},
+                  posted,
+                  record_.id},
                  [this, size, through, posted] {
                    last_key_ = through;
                    record_.posted = posted;

@@ -85,10 +85,11 @@ class BrokerConsumer final : public JobConsumer {
     for (BrokerInbox::Arrival* next = inbox_.front(); next != nullptr && one.ids.size() < size;
          next = inbox_.front()) {
       JobBatch& job = next->job;
-      if (!one.ids.empty() && (one.batch.alone || job.alone)) break;
+      if (!one.ids.empty() && (one.batch.alone || job.alone || one.batch.pass != job.pass)) break;
       if (held_.emplace(job.token, job.id).second) {
         one.batch.reply_to = job.reply_to;
         one.batch.alone = job.alone;
+        one.batch.pass = job.pass;
         one.batch.jobs.push_back(std::move(job.jobs.front()));
         one.ids.push_back(job.id);
         one.receipts.push_back(next->receipt);

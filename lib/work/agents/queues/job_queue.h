@@ -22,6 +22,7 @@ struct Post {
   std::string after;        ///< A fetch that starts after this key finds these jobs again.
   std::string through;      ///< The key from which the pass goes on.
   std::int64_t posted = 0;  ///< The value of `PassRecord::posted` once these are counted.
+  std::uint64_t pass = 0;   ///< The `PassRecord::id`.
 };
 
 struct QueueReport {

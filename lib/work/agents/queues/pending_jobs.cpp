@@ -11,6 +11,7 @@ namespace covey::agents {
 void PendingJobs::add(Post post) {
   const std::uint64_t first = std::exchange(posted_, posted_ + post.jobs.size());
   pending_ += std::ssize(post.jobs);
+  pass_ = post.pass;
   ready_.push_back({cursors_.emplace(first, std::move(post.after)), true, 0, std::move(post.jobs)});
 }
 
@@ -22,6 +23,7 @@ std::optional<JobBatch> PendingJobs::hand_out(std::size_t most, const std::strin
   JobBatch batch{token_, next_batch_++, {jobs.begin(), jobs.end()}};
   out_[batch.id] = {source.cursor, source.consecutive, source.losses, batch.jobs, 0, node};
   batch.alone = source.losses > 0;
+  batch.pass = pass_;
   if (!node.empty()) running_ += std::ssize(jobs);
   if (jobs.size() == left.size()) {
     ready_.pop_front();
@@ -52,8 +54,9 @@ void PendingJobs::settle(std::uint64_t batch, const BatchResult& result, const s
   pending_ -= static_cast<std::int64_t>(result.succeeded() + next.dead.size());
   std::ranges::move(next.dead, std::back_inserter(dead_));
   if (!next.unstarted.empty()) {
-    ready_.push_front({cursor_from(group, result.handled), group.consecutive, group.losses,
-                       std::move(next.unstarted)});
+    ready_.insert(next.put_off ? ready_.end() : ready_.begin(),
+                  Group{cursor_from(group, result.handled), group.consecutive, group.losses,
+                        std::move(next.unstarted)});
   }
   if (!next.retries.empty()) {
     waiting_ += std::ssize(next.retries);

@@ -68,6 +68,7 @@ class PendingJobs {
   const AgentSettings& settings_;
   const std::int64_t token_;
   const std::function<SystemTime()> wall_time_;
+  std::uint64_t pass_ = 0;  ///< The pending jobs all belong to one pass.
   std::uint64_t posted_ = 0;
   std::uint64_t next_batch_ = 1;
   Cursors cursors_;

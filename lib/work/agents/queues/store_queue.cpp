@@ -188,6 +188,7 @@ class WorkerTransaction {
       : owner_(context.node.lease.holder()),
         finished_(std::move(finished)),
         batch_size_(batch_size),
+        needs_pass_(bool(context.settings.post_job)),
         ids_(context) {
     for (std::size_t i = 0; i < claims; ++i) claim_ids_.push_back(ids_.next());
   }
@@ -204,6 +205,10 @@ class WorkerTransaction {
       std::optional<JobRow> row = tables.remove_next_jobs();
       if (!row) break;
       claimed.push_back(claim(tables, *row, id));
+    }
+    if (needs_pass_ && !claimed.empty()) {
+      const std::uint64_t pass = state_of(tables.row()).record.id;
+      for (JobBatch& batch : claimed) batch.pass = pass;
     }
     return claimed;
   }
@@ -222,7 +227,9 @@ class WorkerTransaction {
     }
     const std::int64_t delay_ms =
         std::chrono::ceil<std::chrono::milliseconds>(one.next.delay).count();
-    queue_jobs(tables, {.id = ids_.next(), .place = row->place, .losses = row->losses},
+    const std::int64_t place =
+        one.next.put_off ? std::max(row->place, tables.row().posted) + 1 : row->place;
+    queue_jobs(tables, {.id = ids_.next(), .place = place, .losses = row->losses},
                one.next.unstarted);
     queue_jobs(
         tables,
@@ -245,6 +252,7 @@ class WorkerTransaction {
   std::string owner_;
   std::vector<Finished> finished_;
   std::size_t batch_size_;
+  bool needs_pass_;
   RowIds ids_;
   std::vector<std::int64_t> claim_ids_;
   bool attempted_ = false;

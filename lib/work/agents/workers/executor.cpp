@@ -77,9 +77,9 @@ bool Executor::may_go_on() const {
   return open_ && error_bytes_ < max_batch_error_bytes;
 }
 
-void Executor::add_failure(std::size_t index, std::string error) {
+void Executor::add_failure(std::size_t index, std::string error, bool final) {
   error_bytes_ += error.size();
-  report_.result.failures.push_back({index, std::move(error)});
+  report_.result.failures.push_back({index, std::move(error), final});
 }
 
 void Executor::run_each() {
@@ -90,17 +90,25 @@ void Executor::run_each() {
        ++result.handled) {
     const Job& job = report_.batch.jobs[result.handled];
     try {
-      settings_.command.empty() ? settings_.code.execute_job(criteria_, job) : run_command(job);
+      run_one(job);
+    } catch (const runtime::HandlerBusy&) {
+      result.put_off = true;
+      throw;
     } catch (const runtime::EnvironmentFault&) {
       throw;
     } catch (const runtime::FinalFailure&) {
-      result.failures.push_back({result.handled, current_error(), true});
+      add_failure(result.handled, current_error(), true);
     } catch (...) {
       if (criteria_.cancelled()) return;
       add_failure(result.handled, current_error());
     }
     report_.busy = context_.now() - start;
   }
+}
+
+void Executor::run_one(const Job& job) const {
+  if (settings_.post_job) return settings_.post_job(criteria_, job, report_.batch.pass);
+  settings_.command.empty() ? settings_.code.execute_job(criteria_, job) : run_command(job);
 }
 
 void Executor::run_command(const Job& job) const {

@@ -37,8 +37,9 @@ class Executor {
 
  private:
   bool may_go_on() const;
-  void add_failure(std::size_t index, std::string error);
+  void add_failure(std::size_t index, std::string error, bool final = false);
   void run_each();
+  void run_one(const Job& job) const;
   void run_command(const Job& job) const;
   /// Runs the next `count` jobs together or, if that fails, as two halves.
   void run_together(std::size_t count);

@@ -97,6 +97,8 @@ void Workers::finish(Executor::Report report) {
             "a worker reports only on the jobs that it was given");
   done_ += static_cast<std::int64_t>(report.result.succeeded());
   if (!has_batch_handler(context_.settings)) adapt(report.result.handled, report.busy);
+  // This parts a job that the handler always puts off from the jobs behind it.
+  if (report.result.put_off) batch_size_ = 1;
   if (!report.interruption.empty() || report.result.handled > 0)
     context_.report(trouble_, report.interruption);
   if (!report.interruption.empty()) {
