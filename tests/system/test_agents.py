@@ -94,10 +94,14 @@ class Triggers(AgentTest):
     def test_a_cluster_that_starts_triggers_itself_once(self):
         self.commands(4)
         self.agent(triggerOnStart="true")
-        nodes = [self.launch(name) for name in "abc"]
-        self.wait_for_cluster(*nodes)
+        with self.gate_shut():  # A node that starts after the first pass has ended would trigger another.
+            nodes = [self.launch(name) for name in "abc"]
+            self.wait_for_cluster(*nodes)
+            for node in nodes:
+                self.wait_for_status(node, lambda status: status["state"] == "running", "the first pass")
+        self.wait_for_status(nodes[0], lambda status: status["state"] == "idle", "its end")
         self.assertEqual(self.run_pass(nodes[0])["state"], "idle")
-        self.assertIn(len(self.jobs()), (4, 8))  # The manual trigger may have joined the first.
+        self.assertEqual(len(self.jobs()), 8)
         self.assertEqual(sum("this node has the lock" in node.log() for node in nodes), 1)
 
     def test_interval_and_cron_triggers_find_new_records(self):
