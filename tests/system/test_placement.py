@@ -69,6 +69,7 @@ class Placement(NodeTest):
             self.assertIn("step.f.mandatoryNode is wrong: as an on-fault step",
                           check(2, "step.f.mandatoryNode=edge", f"step.s.mandatoryNode={wider}"))
         check(0, "step.f.mandatoryNode=hub, edge", "process.p.mandatoryNode=edge")
+        self.assertIn("an on-fault step runs where", check(0, "step.f.preferredNode=hub"))
         self.assertIn("mandatoryNode allows none", check(0, "step.s.mandatoryNode=edge", "step.s.preferredNode=hub"))
 
     def test_the_example_policy_keeps_each_partner_on_one_node(self):

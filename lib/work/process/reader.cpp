@@ -87,7 +87,18 @@ class ProcessReader {
     };
   }
 
+  void explain_fault_steps(const Catalog& catalog) {
+    std::set<std::string> only_on_fault = used_;
+    for (const auto& [name, process] : catalog) {
+      for (const StepDefinition& step : process.steps) only_on_fault.erase(step.name);
+    }
+    for (const std::string& name : only_on_fault)
+      keys_.ignore("step." + name + ".preferredNode",
+                   "an on-fault step runs where the failed step may");
+  }
+
   void explain_unused(const Catalog& catalog) {
+    explain_fault_steps(catalog);
     const std::vector<std::string> steps(used_.begin(), used_.end());
     for (const std::string& key : keys_.keys("step.")) {
       const std::string name = subject(key);
