@@ -48,7 +48,7 @@ std::string probably_meant(const std::string& entry, const std::vector<LiveNode>
   }
   const bool as_site = names_site(config::lower(entry));
   const std::string word = entry.substr(as_site ? site_prefix.size() : 0);
-  const std::string name = config::closest(word, names);
+  std::string name = config::closest(word, names);
   const std::string site = config::closest(word, sites);
   if (site.empty() || (!as_site && !name.empty() && site != word)) return name;
   return std::string(site_prefix) + site;

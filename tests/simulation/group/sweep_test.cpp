@@ -24,6 +24,10 @@ TEST_CASE("a multicast after a merged view is not ordered by the subgroup's old 
   CHECK(run_seed(all_layers(), 88830).failure == "");
 }
 
+TEST_CASE("members whose orders have diverged without a merge settle on one state") {
+  CHECK(run_seed(all_layers(), 86580).failure == "");
+}
+
 TEST_CASE("one seed replays to the same trace, and another does not") {
   const auto run = [](std::uint64_t seed) {
     std::string trace;
