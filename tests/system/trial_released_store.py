@@ -3,6 +3,7 @@
 import collections
 import os
 import urllib.error
+from unittest import mock
 
 from support import COVEY, wait_until
 from support.agents import AgentTest
@@ -79,7 +80,7 @@ class UpgradeOnSqlite(AgentTest):
         self.settings["process.edited.steps"] = "second,first,gate"
         new = self.node("a")
         for number in (completed, halted, terminated, interrupted):
-            self.assertEqual(new.instance(number), before[number] | {"version": 1})
+            self.assertEqual(new.instance(number), before[number] | {"version": 1, "waits_because": mock.ANY})
         new.wait_for_state("interrupted", *running)
         self.write("open", "")
         new.api("instances/resume", b"", all="true")
