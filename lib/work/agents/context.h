@@ -66,7 +66,11 @@ struct Context {
   const std::string& name() const { return node.lease.node(); }
 
   /// Whether `agent.ID.nodes` lets the agent run on this node.
-  bool runs_here() const { return settings.runs_on(name(), node.site); }
+  bool runs_here() const { return settings.nodes.allows(name(), node.site); }
+  /// How many threads this node has for the agent's jobs.
+  std::size_t threads() const {
+    return runs_here() ? static_cast<std::size_t>(settings.threads) : 0;
+  }
   bool is_member(const std::string& other) const {
     return std::ranges::count(node.members, other) > 0;
   }

@@ -43,15 +43,20 @@ std::vector<Job> parse_job_lines(std::string_view output) {
   return jobs;
 }
 
+runtime::CommandEnvironment::Variables command_variables(
+    const Criteria& criteria, runtime::CommandEnvironment::Variables own) {
+  own["COVEY_NODE"] = criteria.node;
+  own["COVEY_AGENT"] = criteria.id;
+  for (const auto& [name, value] : criteria.parameters) own["COVEY_PARAMETER_" + name] = value;
+  return own;
+}
+
 decltype(Agent::get_jobs) get_jobs_by_command(const AgentSettings& settings) {
   // The pass keeps to `getJobs.timeout`, and cancels the call when that is up.
   return [command = settings.get_jobs_command, environment = settings.environment](
              const Criteria& criteria, std::string_view last_key, std::size_t limit) {
-    runtime::CommandEnvironment::Variables of_run{{"COVEY_LAST_KEY", std::string(last_key)},
-                                                  {"COVEY_LIMIT", std::to_string(limit)},
-                                                  {"COVEY_NODE", criteria.node},
-                                                  {"COVEY_AGENT", criteria.id}};
-    for (const auto& [name, value] : criteria.parameters) of_run["COVEY_PARAMETER_" + name] = value;
+    const auto of_run = command_variables(criteria, {{"COVEY_LAST_KEY", std::string(last_key)},
+                                                     {"COVEY_LIMIT", std::to_string(limit)}});
     // Jobs beyond the limit are kept, since the command may have claimed their records.
     return parse_job_lines(runtime::run_command({.arguments = command,
                                                  .environment = environment.entries(of_run),

@@ -8,6 +8,10 @@
 // These make an agent's functions from a command or a URL in its settings.
 namespace covey::agents {
 
+/// Adds to `own` the variables that every command of an agent gets.
+runtime::CommandEnvironment::Variables command_variables(
+    const Criteria& criteria, runtime::CommandEnvironment::Variables own);
+
 /// Runs `getJobs.command`.
 decltype(Agent::get_jobs) get_jobs_by_command(const AgentSettings& settings);
 /// Posts each job to `executeJob.url`.

@@ -38,7 +38,7 @@ void LocalAgent::follow(const WorkerRoster& roster) {
   const std::string fault = runtime::unmatched_entries(settings.nodes, live);
   unmatched_nodes_ = fault.empty() ? "" : fmt::format("agent.{}.nodes: {}", settings.id, fault);
   has_no_node_ = std::ranges::none_of(
-      live, [&](const auto& node) { return settings.runs_on(node.name, node.site); });
+      live, [&](const auto& node) { return settings.nodes.allows(node.name, node.site); });
 }
 
 void LocalAgent::advance(Mode mode) {

@@ -61,9 +61,6 @@ struct AgentSettings {
   std::string trigger_cron;
   std::string time_zone = "UTC";
 
-  bool runs_on(std::string_view node, std::string_view site) const {
-    return nodes.empty() || nodes.contains(node, site);
-  }
   /// `group`, `store` or `amqp`.
   std::string queue_kind() const { return queue.starts_with("amqp") ? "amqp" : queue; }
   /// The cron expression and its zone, as messages show them.

@@ -115,15 +115,12 @@ ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const 
   ProcessDefinition process{graph.process,       {}, graph.queue, graph.weight, graph.recovery,
                             graph.save_each_step};
   process.version = id;
-  const auto admits = [&](const runtime::NodeSet& pin) {
-    return pin.empty() || pin.contains(node_, site_);
-  };
   for (const Graph::Node& node : graph.nodes) {
     StepDefinition& step = process.steps.emplace_back(local_step(known, node.step));
     step.next = node.next;
     step.id = step_id(graph.process, node.step, node.on_fault);
-    step.allowed_here = admits(step.mandatory_nodes);
-    step.preferred_here = admits(step.preferred_nodes);
+    step.allowed_here = step.mandatory_nodes.allows(node_, site_);
+    step.preferred_here = step.preferred_nodes.allows(node_, site_);
     if (!node.on_fault) continue;
     step.continue_after_fault = node.on_fault->continues;
     step.on_fault =

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/secrets.h"
 #include "config/text.h"
 #include "runtime/command.h"
 #include "runtime/environment_fault.h"
@@ -194,12 +195,6 @@ class HandlerSession {
   curl_socket_t socket_ = CURL_SOCKET_BAD;
   TimePoint used_;
 };
-
-void mask_secret(std::string& text, std::string_view secret) {
-  if (secret.empty()) return;
-  for (auto at = text.find(secret); at != text.npos; at = text.find(secret, at + 3))
-    text.replace(at, secret.size(), "***");
-}
 
 /// An error page may repeat the request's headers and URL, and it is kept in the store.
 std::string without_credentials(std::string text, const HandlerSettings& settings) {

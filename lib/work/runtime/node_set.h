@@ -21,6 +21,10 @@ class NodeSet {
   bool empty() const { return entries_.empty(); }
   /// `site` is empty for a node that has none.
   bool contains(std::string_view node, std::string_view site) const;
+  /// Whether the set, as a setting, lets that node run the work.
+  bool allows(std::string_view node, std::string_view site) const {
+    return empty() || contains(node, site);
+  }
   /// False only if no node could be in both sets, whatever its site.
   bool may_overlap(const NodeSet& other) const;
   /// Sorted, and without repeats.

@@ -123,7 +123,7 @@ std::string why_waiting(const ProcessDefinition& process, const StepDefinition& 
   const Pin pin{process.name, {step.name}, owners_pin(process.name, step, owner, members), true};
   std::map<std::string, std::vector<std::string>> hindered;
   for (const Member& member : members) {
-    if (!member.can_run(step.id) || !(pin.nodes.empty() || member.in(pin.nodes))) continue;
+    if (!member.can_run(step.id) || !pin.nodes.allows(member.name, member.load.site)) continue;
     const std::string why = hindrance(member.load, queue);
     if (why.empty()) return {};
     hindered[why].push_back(member.name);

@@ -95,7 +95,6 @@ class Scheduler {
   NodeState state() const;
   /// Why the store is unreachable, or empty.
   const std::string& store_trouble() const;
-  bool throttled() const { return throttled_.has_value(); }
   const std::optional<std::string>& throttle_reason() const { return throttled_; }
   /// It drains, and has nothing left to finish or to hand over. The lease may then be released.
   bool drained() const;

@@ -85,9 +85,8 @@ void check_programs(config::Settings& keys, const node::Configuration& configura
     for (const process::StepDefinition& listed : process.steps) {
       for (const process::StepDefinition* step : {&listed, listed.on_fault.get()}) {
         if (step == nullptr || step->program.empty()) continue;
-        const runtime::NodeSet& pin = listed.mandatory_nodes;
         const scheduler::Settings& own = configuration.scheduler;
-        if (!pin.empty() && !pin.contains(own.node, own.site)) continue;
+        if (!listed.mandatory_nodes.allows(own.node, own.site)) continue;
         check_program(keys, "step." + step->name + ".command", step->program);
       }
     }
@@ -100,7 +99,7 @@ void check_files(config::Settings& keys, const node::Configuration& configuratio
                  const std::vector<ChannelStack>& channels) {
   check_programs(keys, configuration);
   for (const agents::AgentSettings& agent : configuration.agents) {
-    if (!agent.runs_on(configuration.scheduler.node, configuration.scheduler.site)) continue;
+    if (!agent.nodes.allows(configuration.scheduler.node, configuration.scheduler.site)) continue;
     if (!agent.command.empty())
       check_program(keys, "agent." + agent.id + ".executeJob.command", agent.command.front());
     if (const std::string fault = agents::driver_fault(agent); !fault.empty())

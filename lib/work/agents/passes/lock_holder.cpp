@@ -194,8 +194,7 @@ bool LockHolder::is_unattended(const QueueReport& report) {
   const bool waiting = report.pending > report.delayed && report.running == 0 && !report.claimed;
   const bool held = context_.state.paused || !context_.throttled.empty();
   if (moved || !waiting || held) attended_ = context_.now();
-  const bool has_threads = context_.settings.threads > 0 && context_.runs_here();
-  return !has_threads && context_.now() >= attended_ + unattended_time;
+  return context_.threads() == 0 && context_.now() >= attended_ + unattended_time;
 }
 
 bool LockHolder::finish_leftovers(const QueueReport& report) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agents/external.h"
 #include "agents/sql/sql_agent.h"
 #include "config/text.h"
 #include "runtime/command.h"
@@ -112,11 +113,8 @@ void Executor::run_one(const Job& job) const {
 }
 
 void Executor::run_command(const Job& job) const {
-  runtime::CommandEnvironment::Variables of_run{{"COVEY_KEY", job.key},
-                                                {"COVEY_NODE", criteria_.node},
-                                                {"COVEY_AGENT", criteria_.id},
-                                                {"COVEY_ATTEMPT", std::to_string(job.attempt)}};
-  for (const auto& [name, value] : settings_.parameters) of_run["COVEY_PARAMETER_" + name] = value;
+  const auto of_run = command_variables(
+      criteria_, {{"COVEY_KEY", job.key}, {"COVEY_ATTEMPT", std::to_string(job.attempt)}});
   runtime::CommandCall call{settings_.command, settings_.environment.entries(of_run), job.data,
                             max_command_output};
   if (settings_.execute_timeout > Duration::zero()) {

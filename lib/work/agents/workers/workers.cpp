@@ -14,7 +14,7 @@ constexpr Duration rest_after_interruption = std::chrono::milliseconds(500);
 
 Workers::Workers(Context& context)
     : context_(context),
-      threads_(context.runs_here() ? static_cast<std::size_t>(context.settings.threads) : 0),
+      threads_(context.threads()),
       consumer_(queue_for(context.settings).consumer(context)),
       // A batch handler may take as long for one job as for many, so its batch size is not adapted.
       batch_size_(has_batch_handler(context.settings) ? context.settings.batch_size : 1) {

@@ -6,6 +6,7 @@
 #include <future>
 #include <system_error>
 
+#include "base/secrets.h"
 #include "config/values.h"
 #include "node/plugins/deployments.h"
 #include "node/plugins/plugin_set.h"
@@ -35,11 +36,7 @@ struct PluginOutcome {
 /// A plug-in's own words go to the log and the store, and may quote its settings.
 std::string fit_to_report(std::string text, const PluginContext& context) {
   for (const auto& [key, value] : context.settings) {
-    if (value.empty() || !config::names_a_secret(key)) continue;
-    for (auto at = text.find(value); at != text.npos;
-         at = text.find(value, at + config::mask.size())) {
-      text.replace(at, value.size(), config::mask);
-    }
+    if (config::names_a_secret(key)) mask_secret(text, value, config::mask);
   }
   text = config::mask_passwords(text).substr(0, max_plugin_detail_bytes);
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');

@@ -98,7 +98,7 @@ void Peers::survey(const Candidate& candidate, double own_run_seconds, TimePoint
 
 bool Peers::anyone_can(const StepDefinition& step) const {
   return std::ranges::any_of(members(), [&](const Member& peer) {
-    return peer.can_run(step.id) && (step.mandatory_nodes.empty() || peer.in(step.mandatory_nodes));
+    return peer.can_run(step.id) && step.mandatory_nodes.allows(peer.name, peer.load.site);
   });
 }
 

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/secrets.h"
 #include "covey/error.h"
 
 namespace covey::store::odbc {
@@ -120,9 +121,7 @@ std::string ConnectionString::without_secrets(std::string message) const {
     const std::string secret = holds_a_secret(name)            ? value
                                : value.find('=') != value.npos ? value.substr(value.rfind('=') + 1)
                                                                : "";
-    if (secret.empty()) continue;
-    for (auto at = message.find(secret); at != message.npos; at = message.find(secret, at + 3))
-      message.replace(at, secret.size(), "***");
+    mask_secret(message, secret);
   }
   return message;
 }
