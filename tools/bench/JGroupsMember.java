@@ -14,15 +14,11 @@ import org.jgroups.BytesMessage;
 import org.jgroups.JChannel;
 import org.jgroups.Message;
 import org.jgroups.Receiver;
+import org.jgroups.Version;
 
 /**
  * One JGroups member that does the work of `covey bench multicast` and `covey bench rtt`.
- * Arguments: STACK_FILE CLUSTER MEMBERS SIZE. It answers each line of standard input with one line:
- *
- * <pre>
- * flood SECONDS SENDERS  ->  sent, delivered, out of order, seconds taken
- * ping SECONDS           ->  median and 99th percentile of round trips, in microseconds
- * </pre>
+ * Arguments: STACK_FILE CLUSTER MEMBERS SIZE. drivers.py describes its input and output.
  */
 public final class JGroupsMember implements Receiver {
   /** Each multicast starts with its number. This bit marks a sender's last one of a round. */
@@ -52,7 +48,7 @@ public final class JGroupsMember implements Receiver {
     JChannel channel = new JChannel(arguments[0]);
     JGroupsMember member = new JGroupsMember(channel, Integer.parseInt(arguments[3]));
     channel.setReceiver(member).connect(arguments[1]);
-    System.out.println("joined");
+    System.out.println("joined " + Version.printVersion());
     while (channel.getView().size() < Integer.parseInt(arguments[2])) Thread.sleep(10);
     System.out.println("ready");
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
