@@ -7,6 +7,7 @@
 #include <asio/steady_timer.hpp>
 #include <deque>
 #include <map>
+#include <mutex>
 #include <random>
 #include <unordered_map>
 
@@ -26,6 +27,25 @@ struct Loop::Core {
     generator.seed(seed);
   }
 
+  /// Runs one callback, and then the actions that it asked for at the end of its turn.
+  template <typename Callback>
+  void take_turn(const Callback& callback) {
+    const std::lock_guard lock(turn);
+    lent = false;
+    callback();
+    end_turn();
+  }
+
+  void end_turn() {
+    while (!turn_ends.empty()) {
+      TurnEnd* next = turn_ends.front();
+      turn_ends.pop_front();
+      next->requested_ = false;
+      const auto action = next->action_;  // It may destroy its owner.
+      action();
+    }
+  }
+
   /// All timers share one system timer, which is set again only for an earlier time. So starting
   /// and cancelling a timer, which reliable layers do for each batch, rarely costs a system call.
   void wake_by(TimePoint due) {
@@ -33,7 +53,7 @@ struct Loop::Core {
     wake_at = due;
     waker.expires_at(due);
     waker.async_wait([this](std::error_code cancelled) {
-      if (!cancelled) fire_timers();
+      if (!cancelled) take_turn([this] { fire_timers(); });
     });
   }
 
@@ -59,6 +79,10 @@ struct Loop::Core {
   asio::executor_work_guard<asio::io_context::executor_type> keep_running{io.get_executor()};
   std::mt19937_64 generator;
   std::deque<TurnEnd*> turn_ends;
+  /// Held by the thread that runs a callback, and not while the loop waits.
+  std::mutex turn;
+  bool running = false;
+  bool lent = false;  ///< Another thread has had a turn since the loop's own last one.
 
   asio::steady_timer waker{io};
   TimePoint wake_at = TimePoint::max();
@@ -76,16 +100,29 @@ Loop::Loop() : core_(std::make_unique<Core>()) {}
 Loop::~Loop() = default;
 
 void Loop::run() {
-  do {
-    while (!core_->turn_ends.empty()) {
-      TurnEnd* next = core_->turn_ends.front();
-      core_->turn_ends.pop_front();
-      next->requested_ = false;
-      const auto action = next->action_;  // It may destroy its owner.
-      action();
-    }
-  } while (core_->io.run_one() > 0);
+  const auto set_running = [this](bool running) {
+    const std::lock_guard lock(core_->turn);
+    core_->running = running;
+  };
+  try {
+    core_->take_turn([this] { core_->running = true; });
+    core_->io.run();
+  } catch (...) {
+    set_running(false);
+    throw;
+  }
+  set_running(false);
   core_->io.restart();
+}
+
+bool Loop::try_turn(const std::function<void()>& action) {
+  const std::unique_lock lock(core_->turn, std::try_to_lock);
+  if (!lock || !core_->running || core_->io.stopped() || std::exchange(core_->lent, true)) {
+    return false;
+  }
+  action();
+  core_->end_turn();
+  return true;
 }
 
 void Loop::stop() {
@@ -93,7 +130,7 @@ void Loop::stop() {
 }
 
 void Loop::post(std::function<void()> action) {
-  asio::post(core_->io, std::move(action));
+  asio::post(core_->io, [core = core_.get(), due = std::move(action)] { core->take_turn(due); });
 }
 
 TimerId Loop::start_timer(Duration delay, std::function<void()> action) {
@@ -127,7 +164,7 @@ void Loop::run_off_loop(std::function<void()> job, std::function<void()> done) {
   const TimerId id = core_->next_id();
   core_->waiting.emplace(id, std::move(done));
   core_->helpers.run(std::move(job), [core = core_.get(), id] {
-    asio::post(core->io, Core::Action([core, id] { core->fire(id); }));
+    asio::post(core->io, [core, id] { core->take_turn([&] { core->fire(id); }); });
   });
 }
 
@@ -162,19 +199,23 @@ void TurnEnd::request() {
 struct Descriptor::State : std::enable_shared_from_this<State> {
   using Handle = asio::posix::basic_stream_descriptor<asio::io_context::executor_type>;
 
-  State(asio::io_context& io, int descriptor) : handle(io, descriptor) {}
+  State(Loop::Core& loop, int descriptor) : core(loop), handle(loop.io, descriptor) {}
 
   void wait(Handle::wait_type kind, std::function<void()> action) {
-    handle.async_wait(kind, [owner = weak_from_this(), ready = std::move(action)](std::error_code) {
-      if (!owner.expired()) ready();
-    });
+    handle.async_wait(
+        kind, [&loop = core, owner = weak_from_this(), ready = std::move(action)](std::error_code) {
+          loop.take_turn([&] {
+            if (!owner.expired()) ready();
+          });
+        });
   }
 
+  Loop::Core& core;
   Handle handle;
 };
 
 Descriptor::Descriptor(Loop& loop, int descriptor)
-    : state_(std::make_shared<State>(loop.core_->io, descriptor)) {}
+    : state_(std::make_shared<State>(*loop.core_, descriptor)) {}
 Descriptor::Descriptor(Descriptor&&) noexcept = default;
 Descriptor& Descriptor::operator=(Descriptor&&) noexcept = default;
 Descriptor::~Descriptor() = default;

@@ -8,9 +8,9 @@
 
 namespace covey {
 
-/// The real machine: timers, sockets and look-ups on one thread. Only `post` and `stop` are
-/// thread-safe; all else belongs to the thread in `run`, or to any one thread while none is.
-/// Wires and side sockets must be destroyed before their loop.
+/// The real machine: timers, sockets and look-ups on one thread. Only `post`, `try_turn` and
+/// `stop` are thread-safe; all else belongs to the thread in `run`, or to any one thread while none
+/// is. Wires and side sockets must be destroyed before their loop.
 class Loop final : public Host {
  public:
   Loop();
@@ -22,6 +22,11 @@ class Loop final : public Host {
   void stop();
   /// Runs `action` on the loop, after all that was posted before it.
   void post(std::function<void()> action);
+  /// Runs `action` on the calling thread as if it were a callback of the loop, which saves waking
+  /// the loop. Returns false, and runs nothing, unless the loop is idle. It succeeds only once
+  /// between two of the loop's own callbacks, so that a burst of work is still done in batches.
+  /// Not for the thread in `run`.
+  bool try_turn(const std::function<void()>& action);
 
   TimePoint now() const override { return Clock::now(); }
   TimerId start_timer(Duration delay, std::function<void()> action) override;

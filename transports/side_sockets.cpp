@@ -53,7 +53,7 @@ class SocketListener final : public SideListener {
 
   /// Past this limit a connection is closed. Its watcher connects again, and so learns that this
   /// member is alive.
-  static constexpr std::size_t most_watchers = limits::members / 4;
+  static constexpr std::size_t most_watchers = 256;
 
   void hold(Descriptor socket) {
     if (watchers_.size() == most_watchers) {

@@ -10,7 +10,7 @@ inline constexpr std::size_t message_bytes = std::size_t{128} << 20;
 inline constexpr std::size_t batch_bytes = 60'000;
 /// No transport carries a larger frame.
 inline constexpr std::size_t frame_bytes = std::size_t{1} << 20;
-inline constexpr std::size_t members = 1024;
+inline constexpr std::size_t members = 4096;
 /// The longest name of a member or a cluster.
 inline constexpr std::size_t name_bytes = 255;
 /// The most that the keys and values of one member's metadata may take together.

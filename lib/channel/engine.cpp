@@ -62,10 +62,12 @@ Engine::Engine(ChannelOptions options)
           options_.delivery, [this](const Inbox::Item& item) { run_item(item); },
           [this] { loop_.post([this] { report_pace(); }); }),
       callbacks_(options_, inbox_, [this] { return leadership(); }),
-      outboxes_([this] { wake(); }) {}
+      outboxes_([this](bool urgent) { wake(urgent); }) {}
 
 void Engine::run(ResolvedStack resolved, const std::function<void(std::exception_ptr)>& started) {
   loop_thread_ = std::this_thread::get_id();
+  may_leave_loop_ =
+      options_.delivery != Delivery::loop && resolved.find(Rank::as_written) == nullptr;
   try {
     StackIdentity identity{options_.cluster, options_.name, options_.metadata, options_.log};
     if (options_.on_other_cluster) {
@@ -262,11 +264,22 @@ void Engine::post(Event event) {
   loop_.post([this, event = std::move(event)]() mutable { stack_->send(std::move(event)); });
 }
 
-void Engine::wake() {
+void Engine::wake(bool urgent) {
   if (on_loop() && answering_) {
     flush_due_ = true;
-  } else {
+  } else if (!urgent || !try_flush_here()) {
     loop_.post([this] { flush(); });
+  }
+}
+
+bool Engine::try_flush_here() {
+  if (!may_leave_loop_ || on_loop()) return false;
+  try {
+    return loop_.try_turn([this] { flush(); });
+  } catch (...) {
+    fail(std::current_exception());
+    loop_.stop();
+    return true;
   }
 }
 

@@ -99,7 +99,8 @@ class Engine : private Application {
   /// From any thread.
   void fail(std::exception_ptr cause);
   void run_item(const Inbox::Item& item);
-  void wake();
+  void wake(bool urgent);
+  bool try_flush_here();
   void stop_sending();
   void stop_serving();
 
@@ -114,6 +115,8 @@ class Engine : private Application {
   // Set before `started` is called.
   std::thread::id loop_thread_;
   Member self_;
+  /// No code of the application's runs in the stack, so it need not stay on the loop thread.
+  bool may_leave_loop_ = false;
 
   // Only the loop thread uses these.
   std::unique_ptr<Stack> stack_;

@@ -115,7 +115,7 @@ Status Outboxes::push(const Address& to, const Record& record, const SendOptions
     outbox->append(record);
   }
   outbox->bytes += record.size();
-  offer(outbox_key(to), *outbox, lock);
+  offer(outbox_key(to), *outbox, lock, record.numbered());
   return Status::ok;
 }
 
@@ -123,7 +123,8 @@ bool Outboxes::held(MemberId key, const Outbox& outbox) const {
   return outbox.blocked || (behind_ && (key == everyone || key == self_));
 }
 
-void Outboxes::offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock) {
+void Outboxes::offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock,
+                     bool urgent) {
   bool first = false;
   if (!outbox.listed && outbox.bytes > 0 && !held(key, outbox)) {
     outbox.listed = true;
@@ -131,7 +132,7 @@ void Outboxes::offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>&
     ready_.push_back(key);
   }
   lock.unlock();
-  if (first) wake_();
+  if (first) wake_(urgent);
 }
 
 void Outboxes::take(std::vector<Batch>& batches, bool all) {

@@ -24,8 +24,9 @@ class Outboxes {
 
   enum class WhenFull { wait, refuse, overdraw };
 
-  /// `wake` asks for one call of `take`; it is called with no lock held.
-  explicit Outboxes(std::function<void()> wake) : wake_(std::move(wake)) {}
+  /// `wake` asks for one call of `take`; it is called with no lock held. It is `urgent` for a
+  /// request or reply, for which somebody is waiting.
+  explicit Outboxes(std::function<void(bool urgent)> wake) : wake_(std::move(wake)) {}
 
   Status push(const Address& to, const Record& record, const SendOptions& options, WhenFull full);
   /// Refuses all further messages, and wakes those who wait.
@@ -63,9 +64,9 @@ class Outboxes {
   Outbox* find(const Address& to);
   bool held(MemberId key, const Outbox& outbox) const;
   /// Puts the outbox in line if it may send, unlocks, and wakes the loop if need be.
-  void offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock);
+  void offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock, bool urgent = false);
 
-  const std::function<void()> wake_;
+  const std::function<void(bool urgent)> wake_;
   mutable std::mutex mutex_;
   std::condition_variable room_;
   /// One for each member, and one under `everyone` for multicasts and other sites.

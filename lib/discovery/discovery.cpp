@@ -34,7 +34,7 @@ void Discovery::notify_down(Event&& event) {
     connected_ = true;
     join_only_ = request->join_only;
   }
-  if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
+  if (const auto* change = std::get_if<ViewChange>(&event)) install(IndexedView::of(*change));
   if (const auto* introduction = builtin_if<Introduce>(event)) {
     remember(introduction->peer);
     ask(introduction->peer);
@@ -47,14 +47,14 @@ void Discovery::notify_down(Event&& event) {
   env().pass_down(std::move(event));
 }
 
-void Discovery::install(std::shared_ptr<const View> view) {
+void Discovery::install(std::shared_ptr<const IndexedView> view) {
   view_ = std::move(view);
-  for (const auto& [member, reason] : view_->departed) {
+  for (const auto& [member, reason] : view_->view().departed) {
     const bool lost = reason == LeaveReason::unreachable || reason == LeaveReason::separated;
     if (lost && !stack().wire().multicast) remember(member.endpoint);
     if (!lost) std::erase(remembered_, member.endpoint);
   }
-  on_view(*view_);
+  on_view(view_->view());
 }
 
 void Discovery::remember(const Endpoint& endpoint) {
@@ -70,7 +70,7 @@ void Discovery::ask(const Contact& target) {
   const auto is_target = [&](const Member& member) {
     return target.id != everyone ? member.id == target.id : member.endpoint == target.endpoint;
   };
-  if (view_ && std::ranges::any_of(view_->members, is_target)) return;
+  if (view_ && std::ranges::any_of(view_->members(), is_target)) return;
   speak(wire::Discovery::ASK_ONE, target, env().tag());
 }
 
@@ -86,7 +86,7 @@ void Discovery::speak(int kind, const Contact& to, std::uint16_t tag) {
   if (view_) {
     message.set_coordinator(on_wire(view_->coordinator().id));
     message.set_coordinator_endpoint(encode(view_->coordinator().endpoint));
-    message.set_view_size(view_->members.size());
+    message.set_view_size(view_->size());
   }
   const Metadata& advertised = env().self().advertised;
   if (const auto layers = advertised.find(wire_layers_key);
@@ -113,10 +113,10 @@ void Discovery::handle_up(Batch&& batch) {
       message.view_size(),
       message.has_wire_layers() ? std::optional(message.wire_layers()) : std::nullopt};
   const bool asked = message.kind() != wire::Discovery::ANSWER;
-  if (asked && should_answer(found, message.kind() == wire::Discovery::ASK_ALL)) {
-    speak(wire::Discovery::ANSWER, found.member, tag);
-  }
-  check_reused_endpoint(found.member);
+  const bool answered = asked && should_answer(found, message.kind() == wire::Discovery::ASK_ALL);
+  if (answered) speak(wire::Discovery::ANSWER, found.member, tag);
+  // In a large view it is enough that a few members check.
+  if (view_ && (answered || !view_->large())) check_reused_endpoint(found.member);
   // A `join_only` member is not reported, because a joiner would wait for it to found the group,
   // which it never does.
   if (!message.join_only()) env().pass_up(builtin_signal(found));
@@ -125,16 +125,14 @@ void Discovery::handle_up(Batch&& batch) {
 bool Discovery::should_answer(const Found& asker, bool asked_all) const {
   // A joiner needs to hear only from those joiners that would found the group before it.
   if (!view_) return !join_only_ && !asked_all && asker.joining() && self_id() < asker.member.id;
-  return !asked_all ||
-         view_->find(self_id()) <
-             view_->members.data() + std::min(answering_members, view_->members.size());
+  return !asked_all || view_->position(self_id()) < answering_members;
 }
 
 /// If a new member id speaks from the port of a member of the view, then either that member has
 /// died or the packet is an old one.
 void Discovery::check_reused_endpoint(const Contact& stranger) {
-  if (!view_ || stranger.endpoint.empty()) return;
-  for (const Member& member : view_->members) {
+  if (stranger.endpoint.empty()) return;
+  for (const Member& member : view_->members()) {
     if (member.endpoint == stranger.endpoint && member.id != self_id()) {
       env().pass_up(Suspicion{member.id});
     }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "protocols/control.h"
+#include "stack/indexed_view.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -37,20 +38,20 @@ class Discovery : public ControlProtocol {
   /// group too early.
   void report_searching() { env().pass_up(builtin_signal(Searching{})); }
   /// Null while joining.
-  const View* view() const { return view_.get(); }
+  const View* view() const { return view_ ? &view_->view() : nullptr; }
 
  private:
   void speak(int kind, const Contact& to, std::uint16_t tag);
   bool should_answer(const Found& asker, bool asked_all) const;
   void check_reused_endpoint(const Contact& stranger);
-  void install(std::shared_ptr<const View> view);
+  void install(std::shared_ptr<const IndexedView> view);
   void remember(const Endpoint& endpoint);
 
   /// The header tags of every kind of discovery, since this layer answers them all.
   std::set<std::uint16_t> tags_;
   bool connected_ = false;
   bool join_only_ = false;
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const IndexedView> view_;
   std::deque<Endpoint> remembered_;
 };
 

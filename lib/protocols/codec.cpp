@@ -113,10 +113,14 @@ void encode(const View& view, wire::View& out) {
 }
 
 std::optional<View> decode(const wire::View& view) {
+  return view.members().empty() ? std::nullopt : decode_allowing_empty(view);
+}
+
+std::optional<View> decode_allowing_empty(const wire::View& view) {
   const auto id = decode(view.id());
   const int longest =
       std::max({view.members_size(), view.subgroups_size(), view.departures_size()});
-  if (!id || view.members().empty() || longest > static_cast<int>(limits::members)) return {};
+  if (!id || longest > static_cast<int>(limits::members)) return {};
   View out{*id};
   std::set<MemberId> seen;
   for (const auto& encoded : view.members()) {

@@ -29,5 +29,7 @@ std::optional<Member> decode(const wire::Member& member);
 /// A view's `joined` list is not sent, and of each departed member only the id is sent.
 void encode(const View& view, wire::View& out);
 std::optional<View> decode(const wire::View& view);
+/// The same, for a list of changes that may add no member.
+std::optional<View> decode_allowing_empty(const wire::View& view);
 
 }  // namespace covey

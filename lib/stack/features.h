@@ -10,22 +10,31 @@
 namespace covey {
 
 /// The level of this build. Release 0.1 advertises none, and counts as 1.
-inline constexpr int feature_level = 2;
+inline constexpr int feature_level = 3;
 inline constexpr const char* feature_level_key = "level";
 
 /// The value of each feature is the level that introduced it.
 enum class Feature {
   votes = 2,
   socket_claims = 2,
+  runs = 3,          ///< Frames that span several datagrams.
+  large_groups = 3,  ///< Heartbeats on rings, relays, view differences, and over 1,024 members.
 };
 
-inline bool has_feature(const Member& member, Feature feature) {
-  int level = 1;
-  if (const auto entry = member.advertised.find(feature_level_key);
-      entry != member.advertised.end()) {
-    std::from_chars(entry->second.data(), entry->second.data() + entry->second.size(), level);
+/// The number that a member advertises under this key, or `otherwise`.
+inline std::size_t advertised_number(const Member& member, const char* key, std::size_t otherwise) {
+  if (const auto entry = member.advertised.find(key); entry != member.advertised.end()) {
+    std::from_chars(entry->second.data(), entry->second.data() + entry->second.size(), otherwise);
   }
-  return level >= static_cast<int>(feature);
+  return otherwise;
+}
+
+inline std::size_t level_of(const Member& member) {
+  return advertised_number(member, feature_level_key, 1);
+}
+
+inline bool has_feature(const Member& member, Feature feature) {
+  return level_of(member) >= static_cast<std::size_t>(feature);
 }
 
 inline bool has_feature(const View& view, Feature feature) {

@@ -12,6 +12,15 @@ constexpr std::size_t origin_at = 11;
 constexpr std::size_t destination_at = 19;
 constexpr std::size_t headers_size_at = 27;
 
+FrameFault check_prefix(std::uint64_t cluster, std::string_view frame) {
+  if (frame.size() < frame_prefix_bytes) return FrameFault::malformed;
+  const char* in = &frame.front();
+  if (load_integer<std::uint16_t>(in) != frame_magic) return FrameFault::malformed;
+  if (load_integer<std::uint8_t>(in + version_at) != wire_version) return FrameFault::other_version;
+  if (load_integer<std::uint64_t>(in + cluster_at) != cluster) return FrameFault::other_cluster;
+  return FrameFault::none;
+}
+
 }  // namespace
 
 Frame encode_frame(std::uint64_t cluster, Batch&& batch) {
@@ -28,13 +37,10 @@ Frame encode_frame(std::uint64_t cluster, Batch&& batch) {
 }
 
 FrameFault decode_frame(std::uint64_t cluster, const Bytes& frame, Batch& batch) {
-  const char* in = frame.data();
-  if (frame.size() < frame_prefix_bytes || load_integer<std::uint16_t>(in) != frame_magic) {
-    return FrameFault::malformed;
+  if (const FrameFault fault = check_prefix(cluster, frame.view()); fault != FrameFault::none) {
+    return fault;
   }
-  if (load_integer<std::uint8_t>(in + version_at) != wire_version) return FrameFault::other_version;
-  if (load_integer<std::uint64_t>(in + cluster_at) != cluster) return FrameFault::other_cluster;
-
+  const char* in = frame.data();
   const MemberId origin{load_integer<std::uint64_t>(in + origin_at)};
   const std::size_t headers = load_integer<std::uint16_t>(in + headers_size_at);
   if (origin == everyone || headers > frame.size() - frame_prefix_bytes)
@@ -44,6 +50,13 @@ FrameFault decode_frame(std::uint64_t cluster, const Bytes& frame, Batch& batch)
   batch.headers.assign(in + frame_prefix_bytes, headers);
   batch.body = frame.slice(frame_prefix_bytes + headers);
   return FrameFault::none;
+}
+
+std::optional<MemberId> origin_if_addressed(std::uint64_t cluster, std::string_view frame,
+                                            MemberId addressee) {
+  if (check_prefix(cluster, frame) != FrameFault::none) return {};
+  if (MemberId{load_integer<std::uint64_t>(&frame[destination_at])} != addressee) return {};
+  return MemberId{load_integer<std::uint64_t>(&frame[origin_at])};
 }
 
 }  // namespace covey

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "covey/batch.h"
 #include "stack/wire.h"
@@ -20,5 +22,8 @@ enum class FrameFault { none, malformed, other_version, other_cluster };
 Frame encode_frame(std::uint64_t cluster, Batch&& batch);
 /// Fills the batch's origin, destination, headers and body, unless it returns a fault.
 FrameFault decode_frame(std::uint64_t cluster, const Bytes& frame, Batch& batch);
+/// The frame's origin, if it is a sound frame of this cluster to that addressee.
+std::optional<MemberId> origin_if_addressed(std::uint64_t cluster, std::string_view frame,
+                                            MemberId addressee);
 
 }  // namespace covey

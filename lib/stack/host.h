@@ -43,6 +43,15 @@ class Host {
   virtual void resolve(const HostPort& host, std::function<void(std::vector<Endpoint>)> done) = 0;
   virtual void run_off_loop(std::function<void()> job, std::function<void()> done) = 0;
 
+  /// Returns the view `next` as a member holds it whose last view was `previous`, or zero if it had
+  /// none. The simulator may hand one copy to thousands of members, and call `make` only once.
+  using MakeView = std::function<std::shared_ptr<const IndexedView>()>;
+  virtual std::shared_ptr<const IndexedView> share_view(const ViewId& /*previous*/,
+                                                        const ViewId& /*next*/,
+                                                        const MakeView& make) {
+    return make();
+  }
+
   /// Binds the transport. `environment` is the transport layer's, for identity, log and counters.
   /// Throws an error that names the attribute at fault.
   virtual std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,

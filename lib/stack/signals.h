@@ -17,11 +17,11 @@ namespace covey {
 /// only declare this type, so a new signal changes nothing for an application's own layers.
 struct BuiltinSignal {
   std::variant<Introduce, Drain, Drained, DrainExpired, Searching, Mismatch, Find, Found, MergeInto,
-               OtherView, Failed, PortClosed, Blocking, Alive, OrderDiverged, Fatal, Undelivered,
-               LeaderChange, DeclareMissingDead, KeepState, StateWanted, StateGiven, StateUnwanted,
-               StateReceived, StateTaken, StateCurrent, CoveredByState, SummaryWanted, StateSummary,
-               ChoiceWanted, StateChosen, SitesChanged, SiteLoss, CheckRemoteMember,
-               RemoteMemberGone>
+               OtherView, Failed, PortClosed, Blocking, Alive, Witnesses, OrderDiverged, Fatal,
+               Undelivered, LeaderChange, DeclareMissingDead, KeepState, StateWanted, StateGiven,
+               StateUnwanted, StateReceived, StateTaken, StateCurrent, CoveredByState,
+               SummaryWanted, StateSummary, ChoiceWanted, StateChosen, SitesChanged, SiteLoss,
+               CheckRemoteMember, RemoteMemberGone>
       value;
 };
 

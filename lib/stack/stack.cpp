@@ -6,6 +6,7 @@
 #include "covey/error.h"
 #include "stack/headers.h"
 #include "stack/rate_limit.h"
+#include "stack/runs.h"
 #include "stack/signals.h"
 #include "stack/slot.h"
 #include "stack/wire_layers.h"
@@ -68,7 +69,9 @@ class Stack::Core {
   Core(Host& host, ResolvedStack resolved, StackIdentity identity)
       : state{host, std::move(resolved), std::move(identity.cluster), std::move(identity.log),
               std::move(identity.on_other_cluster)} {
-    while (state.self.id == everyone) state.self.id = MemberId{host.random()};
+    while (state.self.id == everyone || state.self.id == run_addressee) {
+      state.self.id = MemberId{host.random()};
+    }
     state.self.name = std::move(identity.name);
     state.self.metadata = std::move(identity.metadata);
   }

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/hash.h"
 #include "stack/frame.h"
+#include "stack/indexed_view.h"
+#include "stack/runs.h"
 #include "stack/signals.h"
 #include "stack/slot.h"
 
@@ -24,6 +25,10 @@ class TransportLayer final : public Protocol, WireReceiver {
   void start() override {
     wire_ = slot_.host().open_wire(slot_.resolved().layers.front(), slot_, *this);
     slot_.set_wire(wire_->info());
+    const std::size_t max_frame = slot_.wire().max_frame;
+    max_bytes_ = sends_runs(slot_) ? max_run_bytes(max_frame) : max_frame;
+    run_prefix_ =
+        encode_frame(cluster_, {.origin = env().self().id, .destination = run_addressee}).head;
   }
 
   std::size_t overhead() const override { return frame_prefix_bytes; }
@@ -40,18 +45,24 @@ class TransportLayer final : public Protocol, WireReceiver {
   void send_to_all(Frame&& frame);
   void send(const Endpoint& to, MemberId member, Frame&& frame);
   void count_sent(const Frame& frame);
-  void install(const View& view);
+  void install(std::shared_ptr<const IndexedView> view);
+  void deliver(const Bytes& frame, const Endpoint& source);
   void reject(FrameFault fault, const Endpoint& source);
 
   Slot& slot_;
   std::uint64_t cluster_ = stable_hash(env().cluster());
   std::unique_ptr<Wire> wire_;
-  std::map<MemberId, Endpoint> routes_;
+  std::size_t max_bytes_ = 0;  ///< Of a frame, which is sent as a run if the wire takes less.
+  std::string run_prefix_;
+  std::uint32_t last_run_ = 0;
+  RunCollector runs_;
+  std::shared_ptr<const IndexedView> view_;
   std::set<std::pair<FrameFault, Endpoint>> reported_;
   bool left_ = false;
 
   std::uint64_t& frames_sent_ = env().counter("frames_sent");
   std::uint64_t& bytes_sent_ = env().counter("bytes_sent");
+  std::uint64_t& runs_sent_ = env().counter("runs_sent");
   std::uint64_t& frames_received_ = env().counter("frames_received");
   std::uint64_t& bytes_received_ = env().counter("bytes_received");
   std::uint64_t& foreign_ = env().counter("foreign_frames");
@@ -62,16 +73,20 @@ class TransportLayer final : public Protocol, WireReceiver {
 void TransportLayer::handle_down(Batch&& batch) {
   if (left_) return;
   const std::size_t size = frame_prefix_bytes + batch.headers.size() + batch.body.size();
-  if (size > slot_.wire().max_frame || batch.headers.size() > UINT16_MAX) {
+  if (size > max_bytes_ || batch.headers.size() > UINT16_MAX) {
     if (oversized_++ > 0) return;
     return env().log(LogLevel::error,
                      fmt::format("dropped a frame of {} bytes, as the limit is {}; a layer below "
                                  "FRAG added more than it declared",
-                                 size, slot_.wire().max_frame));
+                                 size, max_bytes_));
   }
   const Endpoint endpoint = batch.endpoint;
   const MemberId destination = batch.destination;
   Frame frame = encode_frame(cluster_, std::move(batch));
+  if (size > slot_.wire().max_frame) {
+    ++runs_sent_;
+    frame = cut_into_run(frame, run_prefix_, ++last_run_, slot_.wire().max_frame);
+  }
   if (!endpoint.empty()) return send(endpoint, destination, std::move(frame));
   if (destination != everyone) return send_to_member(destination, std::move(frame));
   send_to_all(std::move(frame));
@@ -79,8 +94,8 @@ void TransportLayer::handle_down(Batch&& batch) {
 
 void TransportLayer::send_to_member(MemberId member, Frame&& frame) {
   if (slot_.wire().bound.empty()) return send({}, member, std::move(frame));
-  const auto route = routes_.find(member);
-  if (route != routes_.end()) send(route->second, member, std::move(frame));
+  const Member* found = view_ ? view_->find(member) : nullptr;
+  if (found != nullptr) send(found->endpoint, member, std::move(frame));
 }
 
 void TransportLayer::send_to_all(Frame&& frame) {
@@ -88,7 +103,10 @@ void TransportLayer::send_to_all(Frame&& frame) {
     count_sent(frame);
     return wire_->multicast(std::move(frame));
   }
-  for (const auto& [member, endpoint] : routes_) send(endpoint, member, Frame(frame));
+  if (!view_) return;
+  for (const MemberId member : view_->sorted_ids()) {
+    if (member != env().self().id) send_to_member(member, Frame(frame));
+  }
 }
 
 void TransportLayer::send(const Endpoint& to, MemberId member, Frame&& frame) {
@@ -105,24 +123,32 @@ void TransportLayer::count_sent(const Frame& frame) {
 }
 
 void TransportLayer::notify_down(Event&& event) {
-  if (const auto* change = std::get_if<ViewChange>(&event)) install(*change->view);
+  if (const auto* change = std::get_if<ViewChange>(&event)) install(IndexedView::of(*change));
   if (std::holds_alternative<Left>(event)) left_ = true;
   if (builtin_if<Drain>(event) != nullptr) env().pass_up(builtin_signal(Drained{}));
 }
 
-void TransportLayer::install(const View& view) {
-  for (const auto& [member, reason] : view.departed) {
-    routes_.erase(member.id);
-    const bool reused = std::ranges::count(view.members, member.endpoint, &Member::endpoint) > 0;
-    if (reason == LeaveReason::unreachable && !reused) wire_->reset(member.endpoint);
+void TransportLayer::install(std::shared_ptr<const IndexedView> view) {
+  view_ = std::move(view);
+  std::set<Endpoint> failed;
+  for (const auto& [member, reason] : view_->view().departed) {
+    if (reason == LeaveReason::unreachable) failed.insert(member.endpoint);
   }
-  for (const Member& member : view.members) {
-    if (member.id != env().self().id) routes_[member.id] = member.endpoint;
-  }
+  if (failed.empty()) return;
+  // A new member may have taken over the address.
+  for (const Member& member : view_->members()) failed.erase(member.endpoint);
+  for (const Endpoint& endpoint : failed) wire_->reset(endpoint);
 }
 
 void TransportLayer::receive(Bytes frame, const Endpoint& source) {
   if (left_) return;
+  const auto origin = origin_if_addressed(cluster_, frame.view(), run_addressee);
+  if (!origin) return deliver(frame, source);
+  const auto whole = runs_.add(*origin, frame.view().substr(frame_prefix_bytes));
+  if (whole) deliver(*whole, source);
+}
+
+void TransportLayer::deliver(const Bytes& frame, const Endpoint& source) {
   // The reliable layers clear the flag on what they deliver.
   Batch batch{.unreliable = true, .endpoint = source};
   const FrameFault fault = decode_frame(cluster_, frame, batch);

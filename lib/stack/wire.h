@@ -8,12 +8,27 @@
 
 namespace covey {
 
+/// The most that the kernel cuts into datagrams in one call.
+inline constexpr std::size_t max_offload_datagrams = 64;
+inline constexpr std::size_t max_offload_bytes = 65'000;
+
 /// One frame to send: the head and the body follow each other on the wire.
 struct Frame {
   std::string head;
   Bytes body;
+  /// If not zero, this is a run: it has no head, and its body is datagrams of this size, laid end
+  /// to end. The last may be shorter. Only a lossy wire gets runs.
+  std::size_t datagram_bytes = 0;
 
   std::size_t size() const { return head.size() + body.size(); }
+
+  /// Calls `take` with each datagram of a run.
+  template <typename Take>
+  void split(Take take) const {
+    for (std::size_t at = 0; at < body.size(); at += datagram_bytes) {
+      take(Frame{.body = body.slice(at, datagram_bytes)});
+    }
+  }
 };
 
 struct WireInfo {

@@ -31,6 +31,12 @@ class Group {
   Network& network() { return network_; }
   Promises& promises() { return promises_; }
 
+  /// Gives up some checks, so that thousands of members fit in memory. Call it before `start`.
+  void allow_thousands() {
+    promises_.forget_pairs();
+    network_.shared_views.emplace();
+  }
+
   /// Starts a member, named after its machine: on a new one, or on the one given.
   SimulatedMember& start();
   SimulatedMember& start(Machine machine, StackIdentity identity = {.cluster = "simulated"});

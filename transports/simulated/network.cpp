@@ -36,6 +36,7 @@ void Network::heal() {
 }
 
 bool Network::connects(Machine one, Machine other) const {
+  if (switched_off_.contains(one) || switched_off_.contains(other)) return false;
   return !cuts_.contains({one, other}) && !cuts_.contains({other, one});
 }
 
@@ -43,6 +44,14 @@ bool Network::is_whole() const {
   return cuts_.empty() && !filter && std::ranges::all_of(inbound_, [](const auto& entry) {
            return entry.second.conditions.loss <= 0.2;
          });
+}
+
+std::size_t Network::streams_of(MemberId member) const {
+  return ports_.at(member)->stream_peers.size();
+}
+
+void Network::forget_streams() {
+  for (const auto& [member, port] : ports_) port->stream_peers.clear();
 }
 
 bool Network::is_free(const Endpoint& endpoint) const {
@@ -95,6 +104,7 @@ void Network::carry_on_stream(Port& from, const std::shared_ptr<Port>& to, const
   Inbound& inbound = inbound_[to->machine];
   const Conditions& path = inbound.conditions;
   if (!connects(from.machine, to->machine)) return;
+  if (from.stream_peers.insert(to->member).second) to->stream_peers.insert(from.member);
   Duration delay =
       pass_bottleneck(inbound, frame.size()) + path.delay + timeline_.up_to(path.jitter);
   if (timeline_.chance(path.loss)) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -37,6 +38,7 @@ struct Port {
   std::string group;  ///< Ports with the same one hear each other's multicasts.
   WireInfo info;
   std::map<MemberId, TimePoint> last_arrival;  ///< Keeps each of its streams in order.
+  std::set<MemberId> stream_peers;
 };
 
 /// A side socket's listener, with those who watch it.
@@ -63,6 +65,8 @@ class Network {
   /// Cuts one direction of a link. A TCP stream works only if both directions do.
   void cut(Machine from, Machine to) { cuts_.emplace(from, to); }
   void partition(const std::vector<Machine>& one, const std::vector<Machine>& other);
+  /// No stream reaches the machine any more, and it does not refuse connections either.
+  void switch_off(Machine machine) { switched_off_.insert(machine); }
   /// Ends every cut and restores every machine's conditions.
   void heal();
   bool connects(Machine one, Machine other) const;
@@ -74,6 +78,14 @@ class Network {
   Duration lookup_time = std::chrono::milliseconds(1);
   /// Sees every frame that is sent, and may return false to lose it.
   std::function<bool(const Port& from, const Port& to, std::string_view frame)> filter;
+
+  /// If set, members that pass from one view to the same next one share one copy of it. Thousands
+  /// of members would otherwise need many gigabytes.
+  std::optional<std::map<std::pair<ViewId, ViewId>, std::weak_ptr<const IndexedView>>> shared_views;
+
+  /// With how many others the member has exchanged frames over streams since `forget_streams`.
+  std::size_t streams_of(MemberId member) const;
+  void forget_streams();
 
   bool is_free(const Endpoint& endpoint) const;
   void open(const std::shared_ptr<Port>& port);
@@ -98,6 +110,7 @@ class Network {
   Timeline& timeline_;
   std::map<Machine, Inbound> inbound_;
   std::set<std::pair<Machine, Machine>> cuts_;
+  std::set<Machine> switched_off_;
   std::map<MemberId, std::shared_ptr<Port>> ports_;
   std::map<Endpoint, std::shared_ptr<Port>> bound_;
   Listeners listeners_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/byte_order.h"
 
@@ -35,7 +36,8 @@ void Promises::check_view(const Member& member, const View& view) {
   list.reserve(view.members.size());
   for (const Member& listed : view.members) list.push_back(listed.id);
   if (!view.contains(member.id)) complain("which does not list it");
-  for (const MemberId other : view.joined) {
+  for (const MemberId other :
+       tracks_pairs_ ? std::span(view.joined) : std::span<const MemberId>()) {
     const auto found = processes_.find(other);
     if (found == processes_.end() || found->second.stack_kind == processes_[member.id].stack_kind)
       continue;
@@ -59,8 +61,11 @@ void Promises::on_start(const Member& member, int stack_kind, bool previous_rele
 }
 
 bool Promises::all_vote_in(const View& view) const {
+  std::set<MemberId> members;
+  for (const Member& member : view.members) members.insert(member.id);
   return std::ranges::none_of(processes_, [&](const auto& entry) {
-    return entry.second.running && (entry.second.previous_release || !view.contains(entry.first));
+    return entry.second.running &&
+           (entry.second.previous_release || !members.contains(entry.first));
   });
 }
 
@@ -94,6 +99,7 @@ void Promises::on_view(const Member& member, const View& view) {
       (!view.subgroups.empty() || std::ranges::count(view.joined, view.coordinator().id) > 0);
   const std::uint64_t previous_number = view_numbers_[member.id];
   check_view(member, view);
+  if (!tracks_pairs_) return;
   Process& process = processes_[member.id];
   if (process.keeps_state || process.view.members.empty()) process.view = view;
   for (const auto& [other, reason] : view.departed) {

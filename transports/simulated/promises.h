@@ -24,6 +24,8 @@ class Promises {
   /// comes from another group is not owed those that were ordered while it was there, and nor is a
   /// joiner whose group split before its first multicast.
   void expect_sequencer() { sequenced_ = true; }
+  /// Keeps no record for each pair of members, and so no longer notices a skipped message.
+  void forget_pairs() { tracks_pairs_ = false; }
   void on_start(const Member& member, int stack_kind, bool previous_release, bool keeps_state);
   void on_view(const Member& member, const View& view);
   void on_leader_known(MemberId member, bool known);
@@ -86,6 +88,7 @@ class Promises {
   LeadPromises lead_;
   std::string broken_;
   bool sequenced_ = false;
+  bool tracks_pairs_ = true;
 };
 
 }  // namespace covey::sim

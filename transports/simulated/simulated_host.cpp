@@ -23,9 +23,14 @@ class SimulatedWire final : public Wire {
 
   const WireInfo& info() const override { return port_->info; }
   void send(const Endpoint& to, MemberId member, Frame frame) override {
-    network_.send(*port_, to, member, joined(std::move(frame)));
+    if (frame.datagram_bytes == 0)
+      return network_.send(*port_, to, member, joined(std::move(frame)));
+    frame.split([&](const Frame& datagram) { network_.send(*port_, to, member, datagram.body); });
   }
-  void multicast(Frame frame) override { network_.multicast(*port_, joined(std::move(frame))); }
+  void multicast(Frame frame) override {
+    if (frame.datagram_bytes == 0) return network_.multicast(*port_, joined(std::move(frame)));
+    frame.split([&](const Frame& datagram) { network_.multicast(*port_, datagram.body); });
+  }
 
  private:
   static Bytes joined(Frame frame) {
@@ -140,6 +145,16 @@ void SimulatedHost::run_off_loop(std::function<void()> job, std::function<void()
                      job();
                      done();
                    });
+}
+
+std::shared_ptr<const IndexedView> SimulatedHost::share_view(const ViewId& previous,
+                                                             const ViewId& next,
+                                                             const MakeView& make) {
+  if (!network_.shared_views) return make();
+  std::weak_ptr<const IndexedView>& shared = (*network_.shared_views)[{previous, next}];
+  auto view = shared.lock();
+  if (!view) shared = view = make();
+  return view;
 }
 
 Endpoint SimulatedHost::free_endpoint(std::int64_t first, std::int64_t range) {

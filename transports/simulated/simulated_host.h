@@ -24,6 +24,8 @@ class SimulatedHost final : public Host {
   std::uint64_t random() override { return timeline().random(); }
   void resolve(const HostPort& host, std::function<void(std::vector<Endpoint>)> done) override;
   void run_off_loop(std::function<void()> job, std::function<void()> done) override;
+  std::shared_ptr<const IndexedView> share_view(const ViewId& previous, const ViewId& next,
+                                                const MakeView& make) override;
   std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
                                   WireReceiver& receiver) override;
   Endpoint external_address(const std::string& /*written*/, const Endpoint& bound) override {

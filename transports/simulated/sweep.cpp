@@ -172,6 +172,10 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   std::string stack = options.stack.empty() ? choose_stack(dice, members) : options.stack;
   const auto change =
       options.stack.empty() ? Changes::choose(dice, members, stack) : Changes::Kind::none;
+  // This is drawn last, and goes in front of the layers by which `Changes` knows a stack.
+  if (options.stack.empty() && dice.chance(0.3)) {
+    stack.insert(stack.find("):") + 1, fmt::format(":FD_ALL(max_full_mesh={})", 2 + dice.below(3)));
+  }
   ResolvedStack resolved = resolve_stack(stack, registry, options.variables);
   SeedResult result;
   if (!options.stack.empty())

@@ -9,8 +9,8 @@
 
 namespace covey {
 
-/// Sends the frames of one turn of the loop with few system calls. Frames of one size for one
-/// place go to the kernel as a single packet, which it or the network card cuts up.
+/// Sends the frames of one turn of the loop with few system calls. A run, or frames of one size
+/// for one place, go to the kernel as a single packet, which it or the network card cuts up.
 class DatagramWriter {
  public:
   DatagramWriter(Loop& loop, Descriptor& socket, unsigned scope, Environment& environment);
@@ -35,7 +35,7 @@ class DatagramWriter {
   void flush();
   /// Returns false if the socket is full.
   bool write();
-  std::size_t run_length(std::size_t first) const;
+  std::size_t frames_in_packet(std::size_t first) const;
   std::size_t prepare_packets(std::size_t first);
   /// Returns how many frames to give up after the first packet was refused.
   std::size_t refused(const Endpoint& to, int error);

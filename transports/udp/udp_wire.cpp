@@ -122,9 +122,8 @@ class UdpWire final : public Wire {
   const WireInfo& info() const override { return info_; }
 
   void send(const Endpoint& to, MemberId /*member*/, Frame frame) override {
-    if (to.family == info_.bound.family && frame.size() <= info_.max_frame) {
-      writer_.send(to, std::move(frame));
-    }
+    const bool fits = frame.datagram_bytes != 0 || frame.size() <= info_.max_frame;
+    if (to.family == info_.bound.family && fits) writer_.send(to, std::move(frame));
   }
 
   void multicast(Frame frame) override { send(group_, everyone, std::move(frame)); }

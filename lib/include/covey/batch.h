@@ -26,6 +26,9 @@ struct Batch {
   std::shared_ptr<const Member> remote;
   std::string headers;  ///< Used through `Protocol::push_header` and `Protocol::pop_header`.
   Bytes body;
+  /// Going down: a unicast that confirms or repairs a multicast. In a large group without IP
+  /// multicast it is relayed by other members, so that it needs no connection of its own.
+  bool relayed = false;
 };
 
 /// Down: join the group. The first `ViewChange` is the answer.
@@ -43,10 +46,14 @@ struct Leave {
 /// Up: this member is out of the group.
 struct Left {};
 
+class IndexedView;
+
 /// Down and up from GMS. Every layer sees the same views in the same order.
 struct ViewChange {
   std::shared_ptr<const View> view;
   bool merged = false;  ///< This view follows a merge, or one that this member skipped did.
+  /// The same view, for Covey's own layers. Its type is not public.
+  std::shared_ptr<const IndexedView> indexed = nullptr;
 };
 
 /// Up: a member is suspected of having failed, or no longer is.

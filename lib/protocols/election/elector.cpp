@@ -26,6 +26,9 @@ constexpr Duration counting_delay = std::chrono::microseconds(10);
 /// If there is still no quorum after this many leases, the missing members are out of reach, since
 /// a merge would have brought them back by then.
 constexpr int leases_before_shortage = 2;
+/// In a large view on datagrams, the votes are spread over this much time for each member, so that
+/// they do not overflow the coordinator's socket.
+constexpr Duration vote_spacing = std::chrono::microseconds(25);
 
 }  // namespace
 
@@ -39,14 +42,15 @@ void Elector::describe(wire::Membership& view_message) const {
 
 void Elector::install(const ViewChange& change, const wire::Membership* message) {
   if (!view_) last_active_ = environment_.now();
-  view_ = change.view;
+  view_ = change.indexed;
   silent_members_.clear();
-  for (const Member& member : view_->members) {
-    if (!has_feature(member, Feature::votes)) silent_members_.insert(member.id);
+  if (!view_->has(Feature::votes)) {
+    for (const Member& member : view_->members()) {
+      if (!has_feature(member, Feature::votes)) silent_members_.insert(member.id);
+    }
   }
-  if (message != nullptr) quorum_.learn(message->electorate());
-  quorum_.install(*view_);
-  if (quorum_.electorate().empty()) quorum_.adopt({*view_, {view_->id, true}});
+  quorum_.install(view_, message != nullptr ? &message->electorate() : nullptr);
+  if (quorum_.electorate().empty()) quorum_.adopt({*view_, {view_->id(), true}});
 
   request_stamp_ = 0;
   told_led_ = message != nullptr && message->has_leader();
@@ -64,6 +68,7 @@ void Elector::install(const ViewChange& change, const wire::Membership* message)
 
 void Elector::stop() {
   timer_.stop();
+  vote_timer_.stop();
   view_.reset();
 }
 
@@ -74,7 +79,7 @@ void Elector::set_lacks_state(bool lacks) {
 
 void Elector::declare_missing_dead() {
   if (!view_) return;
-  for (const MemberId voter : quorum_.missing(*view_)) quorum_.mark_ended(voter);
+  for (const MemberId voter : quorum_.missing()) quorum_.mark_ended(voter);
   send_vote();
   round_due_ = true;
   timer_.start({});
@@ -96,22 +101,28 @@ std::vector<MemberId> Elector::promise_vote() {
 }
 
 void Elector::on_request(MemberId from, const wire::VoteRequest& request) {
-  if (!view_ || decode(request.view()) != view_->id || from != view_->coordinator().id) return;
+  if (!view_ || decode(request.view()) != view_->id() || from != view_->coordinator().id) return;
   if (request.stamp() < request_stamp_) return;
   request_stamp_ = request.stamp();
-  request_version_ = Electorate::decode(request.electorate()).version();
+  request_version_ = Electorate::version_of(request.electorate());
   quorum_.learn(request.electorate());
   told_led_ = request.leading();
   told_confirmed_ = request.confirmed();
-  send_vote();
+  const auto spread = static_cast<std::uint64_t>(voting_time().count());
+  spread == 0 ? send_vote() : vote_timer_.start_within(Duration(environment_.random() % spread));
   decide();
+}
+
+Duration Elector::voting_time() const {
+  if (!view_->large() || !StackEnvironment::of(environment_).wire().lossy) return {};
+  return std::min<Duration>(vote_spacing * view_->size(), lease_ / retries_per_lease);
 }
 
 void Elector::send_vote() {
   if (request_stamp_ == 0) return;
   wire::Membership message;
   wire::Vote& vote = *message.mutable_vote();
-  encode(view_->id, *vote.mutable_view());
+  encode(view_->id(), *vote.mutable_view());
   vote.set_stamp(request_stamp_);
   vote.set_lease_ms(lease_ / milliseconds(1));
   quorum_.tell(*vote.mutable_electorate(), quorum_.electorate().version() > request_version_);
@@ -147,8 +158,8 @@ void Elector::watch_missing_voters(bool quorate) {
   const TimePoint now = environment_.now();
   if (!short_of_quorum_since_) short_of_quorum_since_ = now;
   if (now - *short_of_quorum_since_ < leases_before_shortage * lease_) return;
-  quorum_.mark_replaced(*view_);
-  const std::size_t missing = quorum_.missing(*view_).size();
+  quorum_.mark_replaced();
+  const std::size_t missing = quorum_.missing().size();
   if (missing == 0 || std::exchange(shortage_logged_, true)) return;
   environment_.log(
       LogLevel::warning,
@@ -160,13 +171,13 @@ void Elector::watch_missing_voters(bool quorate) {
 
 void Elector::decide() {
   notice_stall();
-  LeaderChange next{.view = view_->id};
-  next.quorate = quorum_.reached(*view_, [](MemberId) { return true; });
+  LeaderChange next{.view = view_->id()};
+  next.quorate = quorum_.quorate();
   watch_missing_voters(next.quorate);
   const MemberId coordinator = view_->coordinator().id;
   if (!votes(coordinator)) {
     next.led = next.confirmed = next.quorate;
-    if (next.quorate) quorum_.adopt({*view_, {view_->id, true}});
+    if (next.quorate) quorum_.adopt({*view_, {view_->id(), true}});
   } else if (coordinating()) {
     decide_as_coordinator(next);
   } else {
@@ -183,15 +194,15 @@ void Elector::decide() {
 void Elector::decide_as_coordinator(LeaderChange& next) {
   const TimePoint now = environment_.now();
   Ballot& own = ballots_[environment_.self().id];
-  own = {view_->id.number, now, lease_, promise_vote(), {}, lacks_state_, false, own.until};
+  own = {view_->id().number, now, lease_, promise_vote(), {}, lacks_state_, false, own.until};
   count_ballots();
   next.until = std::min(lease_under(quorum_.electorate()), now + lease_);
   next.led = next.until > now && now >= doubt_until_;
   if (next.led) {
     next.term = leader_status_.term != 0 && leader_status_.until > now ? leader_status_.term
-                                                                       : view_->id.number;
+                                                                       : view_->id().number;
     next.confirmed =
-        enough_ballots([&](const Ballot& one) { return one.view == view_->id.number; });
+        enough_ballots([&](const Ballot& one) { return one.view == view_->id().number; });
     if (next.confirmed) move_electorate();
     next.until = std::min(lease_under(quorum_.electorate()), now + lease_);
   } else {
@@ -201,7 +212,7 @@ void Elector::decide_as_coordinator(LeaderChange& next) {
 }
 
 void Elector::on_vote(MemberId from, const wire::Vote& vote) {
-  if (!view_ || !coordinating() || decode(vote.view()) != view_->id || !view_->contains(from))
+  if (!view_ || !coordinating() || decode(vote.view()) != view_->id() || !view_->contains(from))
     return;
   const TimePoint asked{Duration(vote.stamp())};
   Ballot& ballot = ballots_[from];
@@ -209,11 +220,11 @@ void Elector::on_vote(MemberId from, const wire::Vote& vote) {
   const Electorate::Version known = quorum_.electorate().version();
   quorum_.learn(vote.electorate());
   const Duration lease = milliseconds(std::clamp<std::uint64_t>(vote.lease_ms(), 10, INT32_MAX));
-  ballot = {view_->id.number,
+  ballot = {view_->id().number,
             asked,
             std::min(lease, lease_),
             {},
-            Electorate::decode(vote.electorate()).version(),
+            Electorate::version_of(vote.electorate()),
             vote.lacks_state(),
             false,
             ballot.until};
@@ -221,7 +232,7 @@ void Elector::on_vote(MemberId from, const wire::Vote& vote) {
   const bool learned = quorum_.electorate().version() != known;
   round_due_ |= learned;
   const bool steady = leader_status_.confirmed && known.settled && !learned;
-  if (!steady) timer_.start_within(counting_delay * view_->members.size());
+  if (!steady) timer_.start_within(counting_delay * view_->size());
 }
 
 void Elector::count_ballots() {
@@ -239,7 +250,7 @@ void Elector::count_ballots() {
 }
 
 TimePoint Elector::lease_under(const Electorate& electorate) const {
-  return quorum_.reached_until(electorate, *view_, [&](MemberId member) {
+  return quorum_.reached_until(electorate, [&](MemberId member) {
     if (!votes(member)) return TimePoint::max();
     const auto ballot = ballots_.find(member);
     return ballot != ballots_.end() ? ballot->second.until : TimePoint::min();
@@ -247,14 +258,14 @@ TimePoint Elector::lease_under(const Electorate& electorate) const {
 }
 
 bool Elector::enough_ballots(const std::function<bool(const Ballot&)>& test) const {
-  return quorum_.reached(*view_, [&](MemberId member) {
+  return quorum_.reached([&](MemberId member) {
     const auto ballot = ballots_.find(member);
     return !votes(member) || (ballot != ballots_.end() && test(ballot->second));
   });
 }
 
 void Elector::move_electorate() {
-  const Electorate::Version joint{view_->id, false};
+  const Electorate::Version joint{view_->id(), false};
   const Electorate::Version version = quorum_.electorate().version();
   if (version != joint) {
     if (version.settled && quorum_.electorate().matches(*view_)) return;
@@ -272,7 +283,7 @@ void Elector::move_electorate() {
   if (!enough_ballots([&](const Ballot& one) { return one.stored == joint && !one.lacks_state; })) {
     return;
   }
-  quorum_.adopt({*view_, {view_->id, true}});
+  quorum_.adopt({*view_, {view_->id(), true}});
   round_due_ = true;
 }
 
@@ -282,17 +293,17 @@ void Elector::request_votes() {
   const TimePoint now = environment_.now();
   Duration shortest = lease_;
   std::vector<MemberId> awaited;
-  for (const Member& member : view_->members) {
+  for (const Member& member : view_->members()) {
     if (member.id == environment_.self().id || !votes(member.id)) continue;
     const Ballot& ballot = ballots_[member.id];
     if (ballot.counted) shortest = std::min(shortest, ballot.lease);
     if (!ballot.counted || ballot.asked < round_began_) awaited.push_back(member.id);
   }
   const Duration interval = shortest / renewals_per_lease;
-  const Duration retry = std::min(shortest / retries_per_lease, longest_vote_retry);
+  const Duration retry = std::min(shortest / retries_per_lease, longest_vote_retry) + voting_time();
   if (std::exchange(round_due_, false) || now - round_began_ >= interval) {
     round_began_ = now;
-    if (silent_members_.size() + 1 == view_->members.size()) return;
+    if (silent_members_.size() + 1 == view_->size()) return;
     awaited = {everyone};
     send_request(awaited);
   } else if (now - requested_at_ >= retry && !awaited.empty()) {
@@ -309,7 +320,7 @@ void Elector::send_request(const std::vector<MemberId>& addressees) {
   });
   wire::Membership message;
   wire::VoteRequest& request = *message.mutable_vote_request();
-  encode(view_->id, *request.mutable_view());
+  encode(view_->id(), *request.mutable_view());
   request.set_stamp(requested_at_.time_since_epoch().count());
   quorum_.tell(*request.mutable_electorate(), !voters_known);
   request.set_leading(leader_status_.led);

@@ -66,6 +66,7 @@ class Elector {
   /// vote has not expired yet.
   std::vector<MemberId> promise_vote();
   void send_vote();
+  Duration voting_time() const;
 
   void tick();
   void notice_stall();
@@ -83,7 +84,7 @@ class Elector {
   const Duration lease_;
   const Send send_;
   Quorum quorum_;
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const IndexedView> view_;
   /// The members of the view that cast no votes, because their release has none.
   std::set<MemberId> silent_members_;
   LeaderChange leader_status_;
@@ -112,6 +113,7 @@ class Elector {
   std::optional<std::pair<Electorate::Version, Electorate>> before_own_step_;
 
   Timer timer_{environment_, [this] { tick(); }};
+  Timer vote_timer_{environment_, [this] { send_vote(); }};
 };
 
 }  // namespace covey

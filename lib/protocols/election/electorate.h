@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "covey/clock.h"
-#include "covey/view.h"
+#include "stack/indexed_view.h"
 
 namespace covey {
 
@@ -32,29 +32,32 @@ class Electorate {
 
   Electorate() = default;
   /// Makes an electorate that holds just the members of the view.
-  Electorate(const View& view, Version version);
+  Electorate(const IndexedView& view, Version version);
 
   const Version& version() const { return version_; }
   bool empty() const { return voters_.empty(); }
   /// Whether it holds just the members of the view.
-  bool matches(const View& view) const;
+  bool matches(const IndexedView& view) const;
   /// Takes the first step of a change, after which both the old voters and the view's members vote.
-  Electorate joined_with(const View& view) const;
+  Electorate joined_with(const IndexedView& view) const;
 
   /// Returns the latest time up to which a majority has voted. `time_of` gives the time up to which
   /// one voter has.
   TimePoint majority_time(const std::function<TimePoint(MemberId)>& time_of,
                           const std::set<MemberId>& ended) const;
-  /// Every voter, in any of the sets.
-  std::set<MemberId> voters() const;
+  bool contains(MemberId member) const;
+  /// The voters that the view lacks, in rising order.
+  std::vector<MemberId> absent_from(const IndexedView& view) const;
 
-  /// Writes only the version unless `with_voters` is set.
-  void encode(wire::Electorate& out, bool with_voters) const;
-  static Electorate decode(const wire::Electorate& in);
+  /// Writes only the version unless `with_voters` is set. The reader must hold the same `view`,
+  /// because for a large one only the differences from its members are written.
+  void encode(wire::Electorate& out, bool with_voters, const IndexedView& view) const;
+  static Electorate decode(const wire::Electorate& in, const IndexedView& view);
+  static Version version_of(const wire::Electorate& in);
 
  private:
   Version version_;
-  std::vector<std::set<MemberId>> voters_;
+  std::vector<std::vector<MemberId>> voters_;  ///< Each set is in rising order.
 };
 
 }  // namespace covey

@@ -1,6 +1,7 @@
 #include "protocols/election/quorum.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/limits.h"
 #include "group/membership.pb.h"
@@ -17,30 +18,33 @@ void Quorum::adopt(Electorate electorate) {
   if (electorate.empty()) return;
   if (!electorate_.empty() && electorate.version() <= electorate_.version()) return;
   electorate_ = std::move(electorate);
+  summary_.reset();
 }
 
 void Quorum::learn(const wire::Electorate& told) {
-  adopt(Electorate::decode(told));
+  if (electorate_.empty() || Electorate::version_of(told) > electorate_.version()) {
+    adopt(Electorate::decode(told, *view_));
+  }
   for (const auto member : told.ended()) mark_ended(MemberId{member});
 }
 
 void Quorum::tell(wire::Electorate& out, bool with_voters) const {
-  electorate_.encode(out, with_voters);
-  if (ended_.empty()) return;
-  for (const MemberId voter : electorate_.voters()) {
-    if (has_ended(voter)) out.add_ended(on_wire(voter));
-  }
+  electorate_.encode(out, with_voters, *view_);
+  for (const MemberId voter : summary().ended_voters) out.add_ended(on_wire(voter));
 }
 
-void Quorum::install(const View& view) {
-  for (const auto& [member, reason] : view.departed) {
+void Quorum::install(std::shared_ptr<const IndexedView> view, const wire::Electorate* told) {
+  view_ = std::move(view);
+  if (told != nullptr) learn(*told);
+  for (const auto& [member, reason] : view_->view().departed) {
     if (reason == LeaveReason::left || reason == LeaveReason::crashed) mark_ended(member.id);
     if (!member.endpoint.empty()) last_endpoints_[member.id] = member.endpoint;
   }
   // A member that was taken for dead may turn out to be alive, since both a proof of death and the
   // application's declaration can be wrong.
-  for (const MemberId member : view.joined) ended_.erase(member);
-  const std::vector<MemberId> absent = missing(view);
+  for (const MemberId member : view_->view().joined) ended_.erase(member);
+  summary_.reset();
+  const std::vector<MemberId> absent = missing();
   std::erase_if(last_endpoints_, [&](const auto& entry) {
     return !std::ranges::binary_search(absent, entry.first);
   });
@@ -48,45 +52,54 @@ void Quorum::install(const View& view) {
 
 void Quorum::mark_ended(MemberId member) {
   if (!ended_.insert(member).second) return;
+  summary_.reset();
   ended_in_order_.push_back(member);
   if (ended_in_order_.size() <= max_ended_members) return;
   ended_.erase(ended_in_order_.front());
   ended_in_order_.pop_front();
 }
 
-std::vector<MemberId> Quorum::missing(const View& view) const {
-  std::set<MemberId> voters = electorate_.voters();
-  for (const Member& member : view.members) voters.erase(member.id);
+std::vector<MemberId> Quorum::missing() const {
+  std::vector<MemberId> voters = electorate_.absent_from(*view_);
   std::erase_if(voters, [&](MemberId voter) { return has_ended(voter); });
-  return {voters.begin(), voters.end()};
+  return voters;
 }
 
-void Quorum::mark_replaced(const View& view) {
+void Quorum::mark_replaced() {
+  std::set<Endpoint> taken;
+  for (const Member& member : view_->members()) taken.insert(member.endpoint);
   for (const auto& [member, endpoint] : last_endpoints_) {
-    if (std::ranges::count(view.members, endpoint, &Member::endpoint) > 0) mark_ended(member);
+    if (taken.contains(endpoint)) mark_ended(member);
   }
 }
 
-TimePoint Quorum::reached_until(const Electorate& electorate, const View& view,
-                                const TimeOf& time_of) const {
-  std::map<MemberId, TimePoint> times;
-  for (const Member& member : view.members) times[member.id] = time_of(member.id);
+TimePoint Quorum::reached_until(const Electorate& electorate, const TimeOf& time_of) const {
   if (!is_fixed()) {
+    const std::vector<MemberId> absent = electorate.absent_from(*view_);
     const auto of_voter = [&](MemberId voter) {
-      const auto found = times.find(voter);
-      return found != times.end() ? found->second : TimePoint::min();
+      return std::ranges::binary_search(absent, voter) ? TimePoint::min() : time_of(voter);
     };
     return electorate.majority_time(of_voter, ended_);
   }
-  if (times.size() < size_) return TimePoint::min();
-  std::multiset<TimePoint, std::greater<>> latest_first;
-  for (const auto& [member, time] : times) latest_first.insert(time);
-  return *std::next(latest_first.begin(), static_cast<std::ptrdiff_t>(size_) - 1);
+  if (view_->size() < size_) return TimePoint::min();
+  std::vector<TimePoint> times;
+  std::ranges::transform(view_->sorted_ids(), std::back_inserter(times), std::cref(time_of));
+  const auto last_needed = times.begin() + static_cast<std::ptrdiff_t>(size_) - 1;
+  std::ranges::nth_element(times, last_needed, std::greater{});
+  return *last_needed;
 }
 
-bool Quorum::reached(const View& view, const std::function<bool(MemberId)>& test) const {
+bool Quorum::reached(const std::function<bool(MemberId)>& test) const {
   const auto time_of = [&](MemberId id) { return test(id) ? TimePoint::max() : TimePoint::min(); };
-  return reached_until(electorate_, view, time_of) == TimePoint::max();
+  return reached_until(electorate_, time_of) == TimePoint::max();
+}
+
+const Quorum::Summary& Quorum::summary() const {
+  if (summary_) return *summary_;
+  Summary made{reached([](MemberId /*member*/) { return true; })};
+  std::ranges::copy_if(ended_, std::back_inserter(made.ended_voters),
+                       [&](MemberId member) { return electorate_.contains(member); });
+  return summary_.emplace(std::move(made));
 }
 
 }  // namespace covey

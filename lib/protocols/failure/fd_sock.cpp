@@ -12,7 +12,7 @@
 #include "protocols/codec.h"
 #include "protocols/control.h"
 #include "protocols/failure/socket_watch.h"
-#include "stack/features.h"
+#include "stack/indexed_view.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
 #include "stack/timer.h"
@@ -37,7 +37,7 @@ constexpr std::size_t watching_successors = 2;
 constexpr Duration tidying_interval = 3s;
 
 /// Each member watches the next one in the view. What a watcher finds goes out through the stack,
-/// and everyone checks it.
+/// and everyone checks it. In a large view it goes only to those who may make the next view.
 ///
 /// Anyone on the path can forge the end of a connection. So where the stack authenticates its
 /// frames, a member has crashed only if it also fails to answer through the stack.
@@ -62,6 +62,7 @@ class FdSock final : public ControlProtocol {
 
   Endpoint advertised_endpoint() const;
   Endpoint port_of(MemberId member) const;
+  std::vector<MemberId> watchable_from(std::size_t position, std::size_t most) const;
   std::set<MemberId> members_to_watch() const;
   void open_watches(bool new_view);
   void tidy();
@@ -73,7 +74,7 @@ class FdSock final : public ControlProtocol {
   const Attributes& attributes_;
   bool authenticated_ = false;
   std::unique_ptr<SideListener> listener_;
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const IndexedView> view_;
   std::map<MemberId, Watch> watches_;
   std::set<MemberId> dead_;
   std::map<MemberId, Finding> findings_;
@@ -124,8 +125,8 @@ Endpoint FdSock::port_of(MemberId member) const {
 
 void FdSock::notify_down(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event); change != nullptr && listener_) {
-    view_ = change->view;
-    for (const auto& [member, reason] : view_->departed) {
+    view_ = IndexedView::of(*change);
+    for (const auto& [member, reason] : view_->view().departed) {
       watches_.erase(member.id);
       dead_.erase(member.id);
       findings_.erase(member.id);
@@ -137,17 +138,24 @@ void FdSock::notify_down(Event&& event) {
   env().pass_down(std::move(event));
 }
 
-std::set<MemberId> FdSock::members_to_watch() const {
-  std::vector<MemberId> ring;
-  for (const Member& member : view_->members) {
-    const bool watchable = member.advertised.contains(fd_sock_key) && !dead_.contains(member.id);
-    if (watchable) ring.push_back(member.id);
+/// Returns up to `most` members that can be watched, going round the view from that position.
+std::vector<MemberId> FdSock::watchable_from(std::size_t position, std::size_t most) const {
+  std::vector<MemberId> found;
+  for (std::size_t i = 0; i < view_->size() && found.size() < most; ++i) {
+    const Member& member = view_->members()[(position + i) % view_->size()];
+    if (member.advertised.contains(fd_sock_key) && !dead_.contains(member.id)) {
+      found.push_back(member.id);
+    }
   }
-  const auto self = std::ranges::find(ring, self_id());
-  if (self == ring.end()) return {};
-  std::set<MemberId> wanted{std::next(self) != ring.end() ? *std::next(self) : ring.front()};
-  if (std::cmp_less_equal(self - ring.begin(), watching_successors))
-    wanted.insert(ring.begin(), self);
+  return found;
+}
+
+std::set<MemberId> FdSock::members_to_watch() const {
+  const std::vector<MemberId> next = watchable_from(view_->position(self_id()).value_or(0) + 1, 1);
+  std::set<MemberId> wanted(next.begin(), next.end());
+  const std::vector<MemberId> front = watchable_from(0, watching_successors + 1);
+  const auto self = std::ranges::find(front, self_id());
+  if (self != front.end()) wanted.insert(front.begin(), self);
   wanted.erase(self_id());
   return wanted;
 }
@@ -167,7 +175,7 @@ void FdSock::open_watches(bool new_view) {
       };
     }
     const bool took_part =
-        member == view_->id.creator || std::ranges::count(view_->joined, member) > 0;
+        member == view_->id().creator || std::ranges::count(view_->view().joined, member) > 0;
     watch.socket = std::make_unique<SocketWatch>(stack(), port_of(member), new_view && took_part,
                                                  std::move(handlers));
   }
@@ -178,23 +186,28 @@ void FdSock::tidy() {
   const std::set<MemberId> wanted = members_to_watch();
   for (auto& [member, watch] : watches_) watch.tidyings_unwanted += wanted.contains(member) ? 0 : 1;
   std::erase_if(watches_, [](const auto& entry) { return entry.second.tidyings_unwanted > 1; });
-  if (has_feature(*view_, Feature::socket_claims)) listener_->close_unclaimed();
+  if (view_->has(Feature::socket_claims)) listener_->close_unclaimed();
 }
 
 void FdSock::on_lost(MemberId member, Evidence evidence) {
-  if (dead_.contains(member)) return;
+  // In a large view, weak evidence would only make one more view ahead of FD_ALL's verdict.
+  if (dead_.contains(member) || (evidence == Evidence::none && view_->large())) return;
   findings_[member] = {evidence};
   announce();
   conclude(member, evidence);
 }
 
 void FdSock::announce() {
+  const std::vector<MemberId> addressees =
+      view_->large() ? watchable_from(0, watching_successors + 1) : std::vector<MemberId>{everyone};
   for (auto& [member, finding] : findings_) {
     wire::SocketWatch message;
     message.set_member(on_wire(member));
     message.set_was_connected(finding.evidence == Evidence::was_connected);
     message.set_was_alive(finding.evidence == Evidence::was_alive);
-    send_control(everyone, message);
+    for (const MemberId to : addressees) {
+      if (to != self_id() && to != member) send_control(to, message);
+    }
     --finding.announcements_left;
   }
   std::erase_if(findings_, [](const auto& entry) { return entry.second.announcements_left == 0; });

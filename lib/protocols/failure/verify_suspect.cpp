@@ -7,6 +7,7 @@
 
 #include "group/failure.pb.h"
 #include "protocols/control.h"
+#include "stack/indexed_view.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
 #include "stack/timer.h"
@@ -20,6 +21,9 @@ constexpr int verification_rounds = 10;
 /// For a member whose port is known to have closed.
 constexpr int closed_port_rounds = 3;
 constexpr std::size_t witnesses_per_round = 3;
+/// In a large view a witness is seldom watching the suspect. It agrees once this many pings, over
+/// at least this many rounds, have gone unanswered.
+constexpr int pings_to_concur = 3;
 /// Keeps a message within the smallest datagram.
 constexpr std::size_t max_suspects_per_message = 32;
 
@@ -43,12 +47,20 @@ class VerifySuspect final : public ControlProtocol {
     bool failed = false;
   };
 
+  /// A witness's attempts to reach a member that it does not suspect itself.
+  struct Search {
+    TimePoint first;
+    TimePoint last;
+    int pings = 0;
+  };
+
   void on_port_closed(const PortClosed& closed);
   void open_case(MemberId suspect);
   void acquit(MemberId suspect);
   void run_round();
   void convict_overdue();
   std::vector<MemberId> unsuspected() const;
+  bool searched_in_vain(MemberId suspect);
   void act_as_witness(const Contact& asker, const wire::Verification& request);
   void tell(const Contact& to, Kind kind, MemberId asker,
             const std::vector<MemberId>& suspects = {});
@@ -57,16 +69,21 @@ class VerifySuspect final : public ControlProtocol {
   }
 
   Duration round_;
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const IndexedView> view_;
   std::map<MemberId, Case> cases_;
+  std::vector<MemberId> witnesses_;  ///< In a large view.
+  std::map<MemberId, Search> searches_;
   Timer timer_{env(), [this] { run_round(); }};
   std::uint64_t& suspicions_ = env().counter("suspicions");
 };
 
 void VerifySuspect::notify_down(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event)) {
-    view_ = change->view;
-    for (const auto& [member, reason] : view_->departed) cases_.erase(member.id);
+    view_ = IndexedView::of(*change);
+    for (const auto& [member, reason] : view_->view().departed) {
+      cases_.erase(member.id);
+      searches_.erase(member.id);
+    }
   }
   env().pass_down(std::move(event));
 }
@@ -76,6 +93,10 @@ void VerifySuspect::notify_up(Event&& event) {
     return suspicion->suspected ? open_case(suspicion->member) : acquit(suspicion->member);
   }
   if (const auto* closed = builtin_if<PortClosed>(event)) return on_port_closed(*closed);
+  if (const auto* witnesses = builtin_if<Witnesses>(event)) {
+    witnesses_ = witnesses->members;
+    return;
+  }
   // Proof of death needs no verifying.
   if (const auto* failed = builtin_if<Failed>(event);
       failed != nullptr && is_peer(failed->member)) {
@@ -112,16 +133,26 @@ void VerifySuspect::acquit(MemberId suspect) {
 
 std::vector<MemberId> VerifySuspect::unsuspected() const {
   std::vector<MemberId> members;
-  for (const Member& member : view_->members) {
-    if (member.id != self_id() && !cases_.contains(member.id)) members.push_back(member.id);
+  const auto add = [&](MemberId member) {
+    if (member != self_id() && !cases_.contains(member)) members.push_back(member);
+  };
+  if (view_->large()) {
+    std::ranges::for_each(witnesses_, add);
+  } else {
+    std::ranges::for_each(view_->members(), add, &Member::id);
   }
   return members;
 }
 
 /// A suspect is given up on this member's suspicion alone only if there is no other member left to
-/// ask.
+/// ask. In a large view the suspicions begin at different times, so it also waits for the last of
+/// them. It would otherwise make a view with members that it merely suspected later.
 void VerifySuspect::convict_overdue() {
-  const bool alone = cases_.size() + 1 == view_->members.size();
+  const auto overdue = [](const auto& entry) {
+    return entry.second.failed || entry.second.rounds >= entry.second.rounds_needed;
+  };
+  const bool alone = cases_.size() + 1 == view_->size() &&
+                     (!view_->large() || std::ranges::all_of(cases_, overdue));
   for (auto& [suspect, verdict] : cases_) {
     if (verdict.failed || verdict.rounds++ < verdict.rounds_needed) continue;
     if (!verdict.concurred && !alone) continue;
@@ -178,6 +209,7 @@ void VerifySuspect::handle_up(Batch&& batch) {
       return tell({batch.origin}, wire::Verification::PONG, asker);
     case wire::Verification::PONG:
       if (is_peer(asker)) tell({asker}, wire::Verification::VOUCH, asker, {batch.origin});
+      searches_.erase(batch.origin);
       return acquit(batch.origin);
     case wire::Verification::ASK:
       return act_as_witness({batch.origin}, message);
@@ -195,6 +227,18 @@ void VerifySuspect::handle_up(Batch&& batch) {
   }
 }
 
+/// Counts one more ping, and says whether enough earlier ones have gone unanswered.
+bool VerifySuspect::searched_in_vain(MemberId suspect) {
+  const TimePoint now = env().now();
+  Search& search = searches_[suspect];
+  if (search.pings == 0 || now - search.last > verification_rounds * round_) search = {now};
+  const bool in_vain =
+      search.pings >= pings_to_concur && search.last - search.first >= pings_to_concur * round_;
+  search.last = now;
+  ++search.pings;
+  return in_vain;
+}
+
 void VerifySuspect::act_as_witness(const Contact& asker, const wire::Verification& request) {
   std::vector<MemberId> shared;
   for (const auto id : request.suspects()) {
@@ -205,6 +249,7 @@ void VerifySuspect::act_as_witness(const Contact& asker, const wire::Verificatio
       shared.push_back(suspect);
     } else {
       tell({suspect}, wire::Verification::PING, asker.id);
+      if (view_->large() && searched_in_vain(suspect)) shared.push_back(suspect);
     }
   }
   if (!shared.empty()) tell(asker, wire::Verification::CONCUR, asker.id, shared);

@@ -1,13 +1,13 @@
 #include "protocols/membership/gms.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/limits.h"
 #include "group/membership.pb.h"
 #include "protocols/codec.h"
 #include "protocols/failure/fd_all.h"
 #include "protocols/membership/gms_protocol.h"
+#include "protocols/membership/view_forms.h"
 #include "protocols/membership/view_report.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
@@ -15,10 +15,11 @@
 namespace covey {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr Duration first_repeat_pause = 40ms;
-constexpr Duration longest_repeat_pause = 200ms;
+/// Every member pays for a view in proportion to its size, so large views follow each other no
+/// sooner than this for each member.
+constexpr Duration view_spacing = std::chrono::microseconds(250);
+/// In a large view, one in so many repeats of a leaver's notice is a multicast.
+constexpr int repeats_per_leave_multicast = 4;
 
 }  // namespace
 
@@ -27,15 +28,16 @@ Gms::Gms(Environment& environment, const Attributes& attributes)
       attributes_(attributes),
       bundling_time_(attributes.boolean("view_bundling") ? attributes.duration("max_bundling_time")
                                                          : Duration{}),
+      silence_limit_(silence_limit(stack().resolved().find(Rank::fd_all)->attributes)),
       joiner_(stack(), attributes,
               {[this](const Contact& member) { ask_to_join(member); },
-               [this] { install({{1, self_id()}, {env().self()}}, 0); },
+               [this] { install(complete({{1, self_id()}, {env().self()}}), 0); },
                [this](const std::string& cause) { give_up({cause, Fatal::Kind::misconfigured}); }}),
       // With this lease, a silent leader's votes expire before the others would remove it from the
       // view.
-      elector_(environment, silence_limit(stack().resolved().find(Rank::fd_all)->attributes),
-               [this](MemberId to, const wire::Membership& message) { send({to}, cut(message)); }) {
-}
+      elector_(environment, silence_limit_, [this](MemberId to, const wire::Membership& message) {
+        send({to}, cut(message), true);
+      }) {}
 
 void Gms::notify_down(Event&& event) {
   if (const auto* leave = std::get_if<Leave>(&event)) return begin_leave(*leave);
@@ -101,16 +103,19 @@ void Gms::end_drain() {
 
 void Gms::announce_leave() {
   wire::Membership message;
-  encode(view_->id, *message.mutable_leave());
+  encode(view_->id(), *message.mutable_leave());
   const std::vector<Piece> pieces = cut(message);
-  send({}, pieces);
+  const bool to_all = !view_->large() || leave_repeats_++ % repeats_per_leave_multicast == 0;
+  if (to_all) send({}, pieces);
   // A repeat also goes to the coordinator by unicast, since multicast may have stopped working.
   // From the first repeat on this member counts itself as gone, so that coordinator is never
   // itself.
   const bool repeat = pending_.reason_for(self_id(), LeaveReason::separated) == LeaveReason::left;
-  const Member* coordinator = pending_.acting_coordinator(*view_);
-  if (repeat && coordinator != nullptr && stack().wire().multicast) send({coordinator->id}, pieces);
-  announce_timer_.start(first_repeat_pause);
+  const Member* coordinator = pending_.acting_coordinator(view_->view());
+  if (repeat && coordinator != nullptr && (stack().wire().multicast || view_->large())) {
+    send({coordinator->id}, pieces);
+  }
+  announce_timer_.start(view_->large() ? longest_repeat_pause : first_repeat_pause);
 }
 
 void Gms::finish_leave() {
@@ -123,7 +128,7 @@ void Gms::finish_leave() {
 }
 
 bool Gms::acting() const {
-  const Member* coordinator = view_ ? pending_.acting_coordinator(*view_) : nullptr;
+  const Member* coordinator = view_ ? pending_.acting_coordinator(view_->view()) : nullptr;
   return coordinator != nullptr && coordinator->id == self_id();
 }
 
@@ -135,40 +140,40 @@ void Gms::mark_gone(MemberId member, LeaveReason reason) {
 
 void Gms::schedule_change() {
   // Nobody is left to confirm our leaving.
-  if (pending_.acting_coordinator(*view_) == nullptr) return finish_leave();
+  if (pending_.acting_coordinator(view_->view()) == nullptr) return finish_leave();
   const bool due = !pending_.empty() || outnumber_rival_;
-  if (due && acting() && !change_timer_.running()) change_timer_.start(bundling_time_);
+  if (due && acting() && !change_timer_.running()) change_timer_.start(bundling_delay());
+}
+
+Duration Gms::bundling_delay() const {
+  if (!view_->large() || !attributes_.boolean("view_bundling")) return bundling_time_;
+  // The watchers of members that fell silent together do not all notice that at the same tick.
+  const Duration for_verdicts = pending_.has_unreachable() ? silence_limit_ / 4 : Duration{};
+  const Duration spacing = view_spacing * view_->size();
+  return std::max({bundling_time_, for_verdicts, installed_at_ + spacing - env().now()});
 }
 
 void Gms::make_view() {
   if (!acting() || (pending_.empty() && !outnumber_rival_)) return;
-  View next = pending_.next_view(*view_, highest_number_);
+  View next = pending_.next_view(view_->view(), highest_number_);
   const std::uint64_t last_merge = next.subgroups.empty() ? last_merge_ : next.id.number;
-  install(std::move(next), last_merge);
-
-  for (const Member& member : view_->members) {
-    if (member.id != self_id()) uninformed_.insert(member.id);
-  }
-  if (!uninformed_.empty()) send({}, view_pieces());
-  for (const auto& [member, reason] : view_->departed) {
-    if (reason == LeaveReason::left) send({member.id, member.endpoint}, view_pieces());
-  }
-  spread_pause_ = first_repeat_pause;
-  spread_timer_.start(spread_pause_);
+  const auto previous = view_;
+  install(complete(std::move(next)), last_merge);
+  spread_own_view(*previous);
 }
 
-void Gms::spread_view() {
-  if (uninformed_.empty()) return;
-  for (const MemberId member : uninformed_) send({member}, view_pieces());
-  spread_pause_ = std::min(2 * spread_pause_, longest_repeat_pause);
-  spread_timer_.start(spread_pause_);
+std::shared_ptr<const IndexedView> Gms::complete(View view) const {
+  describe_changes(view, view_.get(), pending_);
+  return std::make_shared<const IndexedView>(std::move(view));
 }
 
-void Gms::install(View view, std::uint64_t last_merge, const wire::Membership* message) {
-  describe_changes(view);
-  const bool merged = view_ && last_merge > view_->id.number;
-  if (!view_) member_since_ = env().now();
-  view_ = std::make_shared<const View>(std::move(view));
+void Gms::install(std::shared_ptr<const IndexedView> view, std::uint64_t last_merge,
+                  const wire::Membership* message) {
+  const bool merged = view_ && last_merge > view_->id().number;
+  installed_at_ = env().now();
+  if (!view_) member_since_ = installed_at_;
+  view_ = std::move(view);
+  difference_pieces_.clear();
   view_pieces_.clear();
   last_merge_ = last_merge;
   phase_ = std::max(phase_, Phase::member);
@@ -180,38 +185,19 @@ void Gms::install(View view, std::uint64_t last_merge, const wire::Membership* m
   unrelated_views_.clear();
   view_mismatches_.clear();
   pending_.settle(*view_);
-  history_.record(*view_, env().now());
+  history_.record(view_->view(), env().now());
 
   ++views_;
-  merges_ += view_->subgroups.empty() ? 0 : 1;
-  env().log(LogLevel::info, describe_view(*view_));
+  merges_ += view_->view().subgroups.empty() ? 0 : 1;
+  env().log(LogLevel::info, describe_view(view_->view()));
   check_own_layers();
   // The layers below get the view first, so that they can carry what the layers above send in
   // response to it.
-  const ViewChange change{view_, merged};
+  const ViewChange change{{view_, &view_->view()}, merged, view_};
   env().pass_down(change);
   if (phase_ < Phase::leaving) elector_.install(change, message);
   env().pass_up(change);
   schedule_change();
-}
-
-/// A view lists who joined and departed as its creator saw it. This works out the same lists from
-/// this member's previous view.
-void Gms::describe_changes(View& view) const {
-  std::map<MemberId, LeaveReason> reasons;
-  for (const auto& [member, reason] : std::exchange(view.departed, {})) reasons[member.id] = reason;
-  std::map<MemberId, const Member*> previous;
-  if (view_) {
-    for (const Member& member : view_->members) previous[member.id] = &member;
-  }
-  for (const Member& member : view.members) {
-    if (previous.erase(member.id) == 0) view.joined.push_back(member.id);
-  }
-  for (const auto& [id, member] : previous) {
-    const auto given = reasons.find(id);
-    const LeaveReason own = pending_.reason_for(id, LeaveReason::separated);
-    view.departed.push_back({*member, given != reasons.end() ? given->second : own});
-  }
 }
 
 LayerType gms_layer() {
@@ -223,7 +209,7 @@ LayerType gms_layer() {
                          {"leave_timeout", AttributeType::duration, "2s",
                           "How long a leaver waits for the view without it. If written, also the "
                           "least that it waits for its messages to arrive"},
-                         {"max_members", AttributeType::integer, "1024",
+                         {"max_members", AttributeType::integer, std::to_string(limits::members),
                           "A joiner or subgroup that would make the view larger is refused", 1,
                           limits::members},
                          {"slow_member_timeout", AttributeType::duration, "0",

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "config/text.h"
 #include "group/membership.pb.h"
@@ -14,6 +15,8 @@ namespace covey {
 namespace {
 
 constexpr std::size_t max_refusal_bytes = 400;
+/// A member without `Feature::large_groups` cannot read a larger view.
+constexpr std::size_t max_members_of_old_release = 1024;
 
 /// One of two groups that cannot unite.
 struct CompetingGroup {
@@ -62,7 +65,7 @@ void Gms::ask_to_merge(const Found& group) {
   if (phase_ != Phase::member || given_up_ || !acting() || !ready_to_merge()) return;
   merging_until_ = env().now() + merge_patience;
   wire::Membership request;
-  encode(pending_.survivors(*view_), *request.mutable_merge());
+  encode(pending_.survivors(view_->view()), *request.mutable_merge());
   request.set_age_ms((env().now() - member_since_) / std::chrono::milliseconds(1));
   const std::vector<Piece> pieces = cut(request);
   send(group.coordinator, pieces);
@@ -72,7 +75,7 @@ void Gms::ask_to_merge(const Found& group) {
 /// A member that is not the coordinator passes the request on, once.
 bool Gms::admits_now(wire::Membership& request) {
   if (acting()) return !given_up_;
-  const Member* coordinator = pending_.acting_coordinator(*view_);
+  const Member* coordinator = pending_.acting_coordinator(view_->view());
   if (coordinator == nullptr || request.forwarded()) return false;
   request.set_forwarded(true);
   send({coordinator->id}, cut(request));
@@ -83,7 +86,7 @@ void Gms::on_join(wire::Membership& request) {
   auto joiner = decode(request.join());
   if (!joiner) return count_malformed();
   if (view_->contains(joiner->id) || history_.has_ended(joiner->id, env().now())) return;
-  if (!admits_now(request)) return;
+  if (!admits_now(request) || pending_.has_joiner(joiner->id)) return;
   if (const auto objection = objection_to({*joiner})) {
     return refuse({joiner->id, joiner->endpoint}, *objection);
   }
@@ -102,11 +105,11 @@ void Gms::on_merge(wire::Membership& request) {
   });
   const bool all_known = std::ranges::all_of(
       subgroup->members, [&](const Member& member) { return view_->contains(member.id); });
-  const bool repeated = all_known && subgroup->id.number < view_->id.number;
+  const bool repeated = all_known && subgroup->id.number < view_->id().number;
   if (subgroup->members.empty() || repeated || !admits_now(request) || !ready_to_merge()) return;
   if (const auto objection = objection_to(subgroup->members)) {
     const CompetingGroup own{
-        view_->members.size(),
+        view_->size(),
         static_cast<std::uint64_t>((now - member_since_) / std::chrono::milliseconds(1))};
     if (own.yields_to({subgroup->members.size(), request.age_ms()})) return give_up(*objection);
     return refuse(asker, *objection);
@@ -116,18 +119,38 @@ void Gms::on_merge(wire::Membership& request) {
 }
 
 std::optional<Fatal> Gms::objection_to(const std::vector<Member>& newcomers) const {
-  const std::vector<const Member*> present = pending_.expected_members(*view_);
-  std::set<MemberId> all;
-  for (const Member* member : present) all.insert(member->id);
+  std::vector<const Member*> all = pending_.expected_members(view_->view());
+  const std::span present(all);
+  std::set<std::string_view> compared;
   for (const Member& newcomer : newcomers) {
-    all.insert(newcomer.id);
+    const auto layers = newcomer.advertised.find(wire_layers_key);
+    if (layers == newcomer.advertised.end() || !compared.insert(layers->second).second) continue;
     for (const Member* member : present) {
       if (auto conflict = find_conflict(newcomer, *member))
         return Fatal{std::move(*conflict), Fatal::Kind::misconfigured};
     }
   }
+  for (const Member& newcomer : newcomers) all.push_back(&newcomer);
+  return objection_to_size(all);
+}
+
+/// `all` may list a member twice.
+std::optional<Fatal> Gms::objection_to_size(const std::vector<const Member*>& all) const {
+  const auto more_than = [&](std::size_t limit) {
+    if (all.size() <= limit) return false;
+    std::unordered_set<MemberId> ids;
+    for (const Member* member : all) ids.insert(member->id);
+    return ids.size() > limit;
+  };
+  const auto old = std::ranges::find_if(
+      all, [](const Member* member) { return !has_feature(*member, Feature::large_groups); });
   const std::size_t most = attributes_.size("max_members");
-  if (all.size() <= most) return {};
+  if (old != all.end() && most > max_members_of_old_release &&
+      more_than(max_members_of_old_release)) {
+    return Fatal{fmt::format("the group is full: the release of {} takes at most {} members",
+                             config::excerpt((*old)->name), max_members_of_old_release)};
+  }
+  if (!more_than(most)) return {};
   return Fatal{fmt::format("the group is full: its limit is {} members", most)};
 }
 
@@ -155,9 +178,10 @@ void Gms::on_refusal(const wire::Refusal& refusal) {
 /// A coordinator of release 0.1 admits anyone, so each member also compares its layers with those
 /// of the older members.
 void Gms::check_own_layers() {
-  for (const Member& member : view_->members) {
-    if (member.id == self_id()) return;
-    if (auto conflict = find_conflict(env().self(), member))
+  const auto own_position = view_->position(self_id());
+  for (const MemberId member : view_->view().joined) {
+    if (view_->position(member) >= own_position) return;
+    if (auto conflict = find_conflict(env().self(), *view_->find(member)))
       return give_up({*conflict, Fatal::Kind::misconfigured});
   }
 }

@@ -10,6 +10,7 @@
 #include "protocols/membership/pending_changes.h"
 #include "protocols/membership/pieces.h"
 #include "protocols/membership/view_mismatch.h"
+#include "stack/indexed_view.h"
 #include "stack/rate_limit.h"
 #include "stack/signals.h"
 
@@ -24,8 +25,9 @@ class Refusal;
 /// any newer view that lists it; heartbeats name their views, so whoever missed one asks for it.
 /// No step waits on another, so a coordinator may die at any of them.
 ///
-/// gms.cpp handles joining, leaving and the making of views; gms_exchange.cpp handles messages from
-/// other members; gms_admission.cpp decides who may be a member.
+/// gms.cpp handles joining, leaving and the making of views; gms_spreading.cpp sends views out;
+/// gms_exchange.cpp handles messages from other members; gms_admission.cpp decides who may be a
+/// member.
 class Gms final : public ControlProtocol {
  public:
   Gms(Environment& environment, const Attributes& attributes);
@@ -39,6 +41,8 @@ class Gms final : public ControlProtocol {
 
   /// How long a request to be merged may take to be answered with a view.
   static constexpr Duration merge_patience = std::chrono::milliseconds(400);
+  static constexpr Duration first_repeat_pause = std::chrono::milliseconds(40);
+  static constexpr Duration longest_repeat_pause = std::chrono::milliseconds(200);
 
   void connect(const Connect& request);
   void begin_leave(const Leave& request);
@@ -50,22 +54,31 @@ class Gms final : public ControlProtocol {
   bool acting() const;
   void mark_gone(MemberId member, LeaveReason reason);
   void schedule_change();
+  Duration bundling_delay() const;
   void make_view();
+  /// Completes a view that this member made or received, as this member is to hold it.
+  std::shared_ptr<const IndexedView> complete(View view) const;
   /// `message` brought the view. It is null if this member made it.
-  void install(View view, std::uint64_t last_merge, const wire::Membership* message = nullptr);
-  void describe_changes(View& view) const;
+  void install(std::shared_ptr<const IndexedView> view, std::uint64_t last_merge,
+               const wire::Membership* message = nullptr);
+
+  void spread_own_view(const IndexedView& previous);
   void spread_view();
+  void inform_newcomers();
+  void answer_query(MemberId from, const wire::Membership& query);
+  void describe(wire::Membership& message) const;
+  const std::vector<Piece>& view_pieces();
 
   void receive(MemberId from, wire::Membership& message);
   void on_view(MemberId from, const wire::Membership& message);
-  bool should_install(const View& view, std::uint64_t last_merge) const;
+  std::shared_ptr<const IndexedView> read_view(const ViewId& id, const wire::Membership& message);
+  bool should_install(const ViewId& id, std::uint64_t last_merge) const;
   void on_rival_view(MemberId from, const ViewId& id);
   void ignore_view(const ViewId& id);
-  void on_excluding_view(MemberId from, const View& view);
+  void on_excluding_view(MemberId from, const IndexedView& view);
   void on_other_view(const OtherView& other);
-  const std::vector<Piece>& view_pieces();
   std::vector<Piece> cut(const wire::Membership& message) const;
-  void send(const Contact& to, const std::vector<Piece>& pieces);
+  void send(const Contact& to, const std::vector<Piece>& pieces, bool relayed = false);
 
   void on_found(const Found& found);
   void ask_to_join(const Contact& member);
@@ -75,6 +88,7 @@ class Gms final : public ControlProtocol {
   void on_join(wire::Membership& request);
   void on_merge(wire::Membership& request);
   std::optional<Fatal> objection_to(const std::vector<Member>& newcomers) const;
+  std::optional<Fatal> objection_to_size(const std::vector<const Member*>& all) const;
   void refuse(const Contact& member, const Fatal& objection);
   void send_refusal(const Contact& member, const Fatal& objection, bool advisory);
   void on_refusal(const wire::Refusal& refusal);
@@ -86,6 +100,7 @@ class Gms final : public ControlProtocol {
 
   const Attributes& attributes_;
   Duration bundling_time_;
+  Duration silence_limit_;
   Phase phase_ = Phase::idle;
   Joiner joiner_;
   Elector elector_;
@@ -96,7 +111,12 @@ class Gms final : public ControlProtocol {
   RateLimit advisories_{std::chrono::milliseconds(20)};
   PieceCollector collector_;
 
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const IndexedView> view_;
+  TimePoint installed_at_;
+  /// A large view's difference from the view `difference_base_`, if this member has it.
+  std::vector<Piece> difference_pieces_;
+  ViewId difference_base_;
+  std::size_t kept_ = 0;            ///< The members from this position on need a large view whole.
   std::vector<Piece> view_pieces_;  ///< The view as it is sent; made when first needed.
   std::uint64_t last_merge_ = 0;
   /// The highest number of any view that a member of this view is known to hold.
@@ -108,12 +128,14 @@ class Gms final : public ControlProtocol {
   ViewMismatchDetector view_mismatches_;
   /// Views that were fetched and turned out not to concern this member.
   std::set<ViewId> unrelated_views_;
-  RateLimit queries_{std::chrono::milliseconds(50)};
+  TimePoint next_query_;
   TimePoint merging_until_;  ///< While asking to be merged, a coordinator takes no other group in.
 
   /// The members that have yet to confirm the view that this member made.
   std::set<MemberId> uninformed_;
   Duration spread_pause_{};
+  int spread_repeats_ = 0;
+  int leave_repeats_ = 0;
   Timer change_timer_{env(), [this] { make_view(); }};
   Timer spread_timer_{env(), [this] { spread_view(); }};
   Timer announce_timer_{env(), [this] { announce_leave(); }};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stack/indexed_view.h"
 #include "stack/signals.h"
 #include "stack/wire_layers.h"
 
@@ -14,6 +15,8 @@ constexpr Duration longest_join_round = std::chrono::milliseconds(100);
 constexpr std::int64_t min_rounds_per_attempt = 5;
 /// The longest that a slow look-up or connection puts off the founding of a group.
 constexpr Duration longest_search = std::chrono::seconds(10);
+/// After this many rounds without an answer from its contact, a joiner searches everywhere again.
+constexpr int max_rounds_without_contact = 2;
 
 }  // namespace
 
@@ -57,7 +60,20 @@ void Joiner::next_round() {
   ++round_;
   asked_this_round_ = false;
   timer_.start(round_time_);
-  environment_.pass_down(builtin_signal(Find{}));
+  heard_this_round_ = 0;
+  if (++rounds_without_contact_ > max_rounds_without_contact) contact_.reset();
+  environment_.pass_down(builtin_signal(crowded_ && contact_ ? Find{contact_->member} : Find{}));
+}
+
+void Joiner::note_contact(const Found& found) {
+  crowded_ |= std::max(++heard_this_round_, found.view_size) > default_full_mesh;
+  if (found.joining() && found.member.id > environment_.self().id) return;
+  const bool better =
+      !contact_ || found.view_size > contact_->view_size ||
+      (found.view_size == contact_->view_size && found.member.id < contact_->member.id);
+  if (!better && found.member.id != contact_->member.id) return;
+  contact_ = found;
+  rounds_without_contact_ = 0;
 }
 
 void Joiner::on_searching() {
@@ -71,6 +87,7 @@ void Joiner::on_mismatch(const Mismatch& mismatch) {
 
 void Joiner::on_found(const Found& found, bool compatible) {
   if (!timer_.running()) return;
+  if (compatible) note_contact(found);
   // Of those who start together, the lowest id founds the group.
   worth_waiting_ |= found.joining() ? found.member.id < environment_.self().id : compatible;
   if (found.joining()) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "stack/signals.h"
@@ -10,6 +11,9 @@
 namespace covey {
 
 /// Looks for a group until it is stopped, and founds one if there is none.
+///
+/// A search may reach every member, and so costs much when many search or the group is large. Such
+/// a joiner asks only the best contact that it has, for as long as that one answers.
 class Joiner {
  public:
   struct Actions {
@@ -31,6 +35,7 @@ class Joiner {
   void next_round();
   /// False if the search is over.
   bool next_attempt();
+  void note_contact(const Found& found);
 
   StackEnvironment& environment_;
   Actions actions_;
@@ -44,6 +49,11 @@ class Joiner {
   bool asked_this_round_ = false;
   int requests_ = 0;
   bool join_only_ = false;
+  std::size_t heard_this_round_ = 0;
+  bool crowded_ = false;
+  /// A member of the largest group that was heard, or else the joiner that would found one.
+  std::optional<Found> contact_;
+  int rounds_without_contact_ = 0;
   TimePoint started_;
   /// Why this member cannot join a group that it has heard of; empty if there is no such group.
   std::string mismatch_;

@@ -29,10 +29,17 @@ void PendingChanges::mark_heard(MemberId member) {
   if (reason_for(member, LeaveReason::left) == LeaveReason::unreachable) gone_.erase(member);
 }
 
+bool PendingChanges::has_unreachable() const {
+  return std::ranges::any_of(gone_,
+                             [](auto& mark) { return mark.second == LeaveReason::unreachable; });
+}
+
+bool PendingChanges::has_joiner(MemberId member) const {
+  return std::ranges::find(joiners_, member, &Member::id) != joiners_.end();
+}
+
 void PendingChanges::add_joiner(Member member) {
-  if (joiners_.size() >= limits::members) return;
-  if (std::ranges::count(joiners_, member.id, &Member::id) == 0)
-    joiners_.push_back(std::move(member));
+  if (joiners_.size() < limits::members) joiners_.push_back(std::move(member));
 }
 
 void PendingChanges::add_subgroup(View subgroup) {
@@ -88,9 +95,9 @@ View PendingChanges::next_view(const View& view, std::uint64_t highest_number) c
     if (next.members.size() + subgroup.members.size() > limits::members) continue;
     highest_number = std::max(highest_number, subgroup.id.number);
     // If both groups list a member, its place is with the other group, where it has been meanwhile.
-    std::erase_if(next.subgroups.front().members,
-                  [&](MemberId id) { return subgroup.contains(id); });
-    next.subgroups.push_back(as_subgroup(subgroup));
+    const Subgroup& added = next.subgroups.emplace_back(as_subgroup(subgroup));
+    const std::set<MemberId> moved(added.members.begin(), added.members.end());
+    std::erase_if(next.subgroups.front().members, [&](MemberId id) { return moved.contains(id); });
     std::ranges::for_each(subgroup.members, include);
   }
   for (const Member& joiner : joiners_) {
@@ -103,7 +110,7 @@ View PendingChanges::next_view(const View& view, std::uint64_t highest_number) c
   return next;
 }
 
-void PendingChanges::settle(const View& view) {
+void PendingChanges::settle(const IndexedView& view) {
   joiners_.clear();
   subgroups_.clear();
   std::erase_if(gone_, [&](const auto& mark) {

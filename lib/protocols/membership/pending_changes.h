@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "covey/view.h"
+#include "stack/indexed_view.h"
 
 namespace covey {
 
@@ -16,11 +16,14 @@ class PendingChanges {
   void mark_gone(MemberId member, LeaveReason reason);
   /// Takes back a mark of `unreachable`.
   void mark_heard(MemberId member);
+  /// Requires that it is not among the joiners yet.
   void add_joiner(Member member);
   void add_subgroup(View subgroup);
 
   bool empty() const { return gone_.empty() && joiners_.empty() && subgroups_.empty(); }
   bool is_gone(MemberId member) const { return gone_.contains(member); }
+  bool has_unreachable() const;
+  bool has_joiner(MemberId member) const;
   /// Returns why the member counts as gone, or `otherwise` if it does not.
   LeaveReason reason_for(MemberId member, LeaveReason otherwise) const;
   /// Null if all are gone.
@@ -33,7 +36,7 @@ class PendingChanges {
   /// The view that follows, numbered above `view`, every subgroup and `highest_number`.
   View next_view(const View& view, std::uint64_t highest_number) const;
   /// Forgets what the new view has settled, and the requests, which their senders repeat.
-  void settle(const View& view);
+  void settle(const IndexedView& view);
 
  private:
   std::map<MemberId, LeaveReason> gone_;

@@ -9,7 +9,7 @@
 namespace covey {
 namespace {
 
-constexpr std::size_t max_piece_header_bytes = 21;
+constexpr std::size_t max_piece_header_bytes = 31;
 constexpr std::size_t min_piece_bytes = 32;
 /// The largest message is a full view in which every member has the most metadata allowed, plus
 /// framing.
@@ -18,12 +18,13 @@ constexpr std::size_t max_partial_messages = 8;
 
 }  // namespace
 
-std::vector<Piece> cut_into_pieces(std::string message, std::size_t room) {
+std::vector<Piece> cut_into_pieces(std::string message, std::size_t room, std::uint64_t base) {
   const Bytes whole(std::move(message));
   if (whole.size() <= room) return {{{}, whole}};
   wire::Piece header;
   header.set_digest(stable_hash(whole.view()));
   header.set_total(whole.size());
+  header.set_base(base);
   std::vector<Piece> pieces;
   const std::size_t step = room - max_piece_header_bytes;
   for (std::size_t offset = 0; offset < whole.size(); offset += step) {
@@ -33,10 +34,11 @@ std::vector<Piece> cut_into_pieces(std::string message, std::size_t room) {
   return pieces;
 }
 
-std::optional<Bytes> PieceCollector::add(MemberId sender, const Piece& piece) {
+std::optional<Bytes> PieceCollector::add(MemberId sender, const Piece& piece, std::uint64_t held) {
   if (piece.header.empty()) return piece.body;
   wire::Piece header;
   if (!header.ParseFromString(piece.header) || header.total() > max_membership_bytes) return {};
+  if (header.base() != 0 && header.base() != held) return {};
   const std::size_t end = header.offset() + piece.body.size();
   if (piece.body.empty() || (piece.body.size() < min_piece_bytes && end != header.total()))
     return {};

@@ -20,13 +20,15 @@ struct Piece {
   Bytes body;
 };
 
-/// `room` is the most that a piece's header and body may take together.
-std::vector<Piece> cut_into_pieces(std::string message, std::size_t room);
+/// `room` is the most that a piece's header and body may take together. If `base` is not zero, the
+/// message is of use only to those who hold a view of that number.
+std::vector<Piece> cut_into_pieces(std::string message, std::size_t room, std::uint64_t base = 0);
 
 class PieceCollector {
  public:
-  /// The whole message, if this piece completes it. Invalid pieces complete nothing.
-  std::optional<Bytes> add(MemberId sender, const Piece& piece);
+  /// The whole message, if this piece completes it. Invalid pieces complete nothing, and nor do
+  /// those that are for another view than the one numbered `held`.
+  std::optional<Bytes> add(MemberId sender, const Piece& piece, std::uint64_t held = 0);
 
  private:
   struct Partial {

@@ -14,6 +14,15 @@ using Sequence = std::uint64_t;
 /// When a frame was sent, in nanoseconds of the sender's clock, and different for each frame.
 using Stamp = std::uint64_t;
 
+/// The sequence numbers of one frame. Each stands for what one datagram can repair, so a run has
+/// several.
+struct Span {
+  Sequence first = 0;
+  std::size_t count = 1;
+
+  Sequence last() const { return first + count - 1; }
+};
+
 /// What a receiver knows of one sender's stream.
 struct Ack {
   struct Gap {
@@ -38,8 +47,8 @@ inline constexpr std::size_t max_gaps_per_ack = 48;
 inline constexpr auto ack_delay = std::chrono::milliseconds(5);
 
 /// How many bytes of a send window a frame uses. The fixed part stands for its bookkeeping.
-inline std::size_t window_cost(const Batch& batch) {
-  return batch.headers.size() + batch.body.size() + 256;
+inline std::size_t window_cost(const Batch& batch, const Span& span = {}) {
+  return batch.headers.size() + batch.body.size() + 256 * span.count;
 }
 
 }  // namespace covey

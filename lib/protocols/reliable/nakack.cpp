@@ -12,27 +12,38 @@ class Nakack final : public ReliableLayer {
  public:
   using ReliableLayer::ReliableLayer;
 
-  void start() override {
-    window_.emplace(env(), static_cast<Output&>(*this), window_settings(), 0);
-  }
-
   void handle_down(Batch&& batch) override {
     if (batch.destination != everyone) return env().pass_down(std::move(batch));
     if (batch.unreliable) {
       if (!batch.no_loopback) env().pass_up(Batch(batch));
       return env().pass_down(std::move(batch));
     }
+    if (!window_) open_window();
     window_->push(std::move(batch));
     report_flow(everyone, window_->blocked());
   }
 
  private:
-  SendWindow* window_to(MemberId /*member*/) override { return &*window_; }
+  /// The window keeps a record of each member, so one who never multicasts does without it.
+  void open_window() {
+    window_.emplace(env(), static_cast<Output&>(*this), window_settings(), 0);
+    window_->hold(loopback_held());
+    if (view() == nullptr) return;
+    for (const MemberId member : view()->sorted_ids()) {
+      if (member != self_id()) window_->add_receiver(member);
+    }
+  }
+
+  SendWindow* window_to(MemberId /*member*/) override { return window_ ? &*window_ : nullptr; }
   MemberId flow_destination(MemberId /*member*/) const override { return everyone; }
-  bool drained() const override { return window_->drained(); }
-  std::map<MemberId, std::size_t> unconfirmed() const override { return window_->unconfirmed(); }
+  bool drained() const override { return !window_ || window_->drained(); }
+
+  std::map<MemberId, std::size_t> unconfirmed() const override {
+    return window_ ? window_->unconfirmed() : std::map<MemberId, std::size_t>{};
+  }
 
   void update_windows(const View& view) override {
+    if (!window_) return;
     for (const MemberId member : view.joined) {
       if (member != self_id()) window_->add_receiver(member);
     }
@@ -41,6 +52,7 @@ class Nakack final : public ReliableLayer {
   }
 
   void hold_loopback(bool held) override {
+    if (!window_) return;
     window_->hold(held);
     report_flow(everyone, window_->blocked());
   }

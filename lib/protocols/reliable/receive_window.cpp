@@ -4,37 +4,39 @@
 
 namespace covey {
 
+/// A held run that starts at or before `sequence` is dropped whole. The rest of it counts as lost.
 void ReceiveWindow::advance_to(Sequence sequence) {
   received_ = sequence;
   seen_ = std::max(seen_, sequence);
   while (!held_.empty() && held_.begin()->first <= sequence) {
-    held_bytes_ -= window_cost(held_.begin()->second);
+    const Held& passed = held_.begin()->second;
+    held_bytes_ -= window_cost(passed.batch, passed.span);
     held_.erase(held_.begin());
   }
 }
 
-bool ReceiveWindow::take_if_next(Sequence sequence) {
-  if (!synced_ || sequence != received_ + 1) return false;
-  advance_to(sequence);
+bool ReceiveWindow::take_if_next(const Span& span) {
+  if (!synced_ || span.first != received_ + 1) return false;
+  advance_to(span.last());
   return true;
 }
 
-bool ReceiveWindow::hold(Sequence sequence, Batch&& batch) {
-  if (sequence <= received_) return false;
-  const bool news = synced_ ? sequence > seen_ + 1 : held_.empty();
-  const std::size_t cost = window_cost(batch);
+bool ReceiveWindow::hold(const Span& span, Batch&& batch) {
+  if (span.first <= received_) return false;
+  const bool news = synced_ ? span.first > seen_ + 1 : held_.empty();
+  const std::size_t cost = window_cost(batch, span);
   if (held_bytes_ + cost > capacity_) return false;
-  if (held_.try_emplace(sequence, std::move(batch)).second) held_bytes_ += cost;
-  seen_ = std::max(seen_, sequence);
+  if (held_.try_emplace(span.first, Held{span, std::move(batch)}).second) held_bytes_ += cost;
+  seen_ = std::max(seen_, span.last());
   return news;
 }
 
 std::optional<Batch> ReceiveWindow::take_held() {
   if (!synced_ || held_.empty() || held_.begin()->first != received_ + 1) return {};
-  auto node = held_.extract(held_.begin());
-  held_bytes_ -= window_cost(node.mapped());
-  ++received_;
-  return std::move(node.mapped());
+  Held next = std::move(held_.extract(held_.begin()).mapped());
+  held_bytes_ -= window_cost(next.batch, next.span);
+  advance_to(next.span.last());
+  return std::move(next.batch);
 }
 
 void ReceiveWindow::start_at(Sequence floor) {
@@ -48,11 +50,12 @@ Ack ReceiveWindow::ack() const {
   if (!synced_) return {.unsynced = true};
   Ack ack{.received = received_, .consumed = consumed_, .seen = seen_};
   Sequence expected = received_ + 1;
-  for (const auto& [sequence, batch] : held_) {
+  for (const auto& [sequence, held] : held_) {
     if (sequence > expected) ack.gaps.push_back({expected, sequence - expected});
-    if (ack.gaps.size() == max_gaps_per_ack) break;
-    expected = sequence + 1;
+    if (ack.gaps.size() == max_gaps_per_ack) return ack;
+    expected = std::max(expected, held.span.last() + 1);
   }
+  if (seen_ >= expected) ack.gaps.push_back({expected, seen_ - expected + 1});
   return ack;
 }
 

@@ -15,10 +15,10 @@ class ReceiveWindow {
       : received_(delivered), consumed_(delivered), seen_(delivered), capacity_(capacity) {}
 
   /// Takes the frame if it is the next one, for the caller to deliver.
-  bool take_if_next(Sequence sequence);
+  bool take_if_next(const Span& span);
   /// Stores a frame that is not the next one. Returns whether it reveals a loss that the sender
   /// should be told of.
-  bool hold(Sequence sequence, Batch&& batch);
+  bool hold(const Span& span, Batch&& batch);
   /// Returns the stored frame that is next in order, if there is one.
   std::optional<Batch> take_held();
   /// Stops waiting for the frames below `floor`, which the sender will not send to this member.
@@ -30,13 +30,18 @@ class ReceiveWindow {
   Ack ack() const;
 
  private:
+  struct Held {
+    Span span;
+    Batch batch;
+  };
+
   void advance_to(Sequence sequence);
 
   bool synced_ = false;
   Sequence received_;
   Sequence consumed_;
   Sequence seen_;
-  std::map<Sequence, Batch> held_;
+  std::map<Sequence, Held> held_;  ///< By their first numbers. A run and its repairs may overlap.
   std::size_t held_bytes_ = 0;
   std::size_t capacity_;
 };

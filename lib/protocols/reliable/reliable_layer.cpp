@@ -7,6 +7,8 @@
 #include "base/limits.h"
 #include "config/text.h"
 #include "group/reliable.pb.h"
+#include "protocols/reliable/frag.h"
+#include "stack/runs.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -14,8 +16,10 @@ namespace {
 
 constexpr std::size_t max_early_frames = 32;
 constexpr std::size_t max_former_members = 4 * limits::members;
-/// A sequence and a stamp, each a field number and a varint.
-constexpr std::size_t max_data_header_bytes = 22;
+/// A sequence, a stamp and the length of a run, each a field number and a varint.
+constexpr std::size_t max_data_header_bytes = 24;
+/// No run takes more sequence numbers than this.
+constexpr std::size_t longest_run = 128;
 /// A sender that waits for less than this is not reported, since short waits are normal under flow
 /// control.
 constexpr Duration noteworthy_block = std::chrono::seconds(2);
@@ -44,7 +48,18 @@ Ack decode_ack(const wire::Reliable::Ack& in) {
 }  // namespace
 
 ReliableLayer::ReliableLayer(Environment& environment, const Attributes& attributes)
-    : ControlProtocol(environment), capacity_(attributes.size("max_credits")) {}
+    : ControlProtocol(environment), settings_{attributes.size("max_credits")} {}
+
+void ReliableLayer::start() {
+  settings_.lossy = stack().wire().lossy;
+  if (!sends_runs(stack())) return;
+  const std::size_t room = env().max_payload() - std::min(env().max_payload(), overhead());
+  const std::size_t step = max_fragment_bytes(stack().resolved(), room);
+  if (step == 0) return;  // FRAG refuses such a stack.
+  settings_.fragment_bytes = step;
+  const std::size_t datagram = stack().wire().max_frame;
+  max_run_ = std::min(longest_run, 1 + (max_run_bytes(datagram) - datagram) / step);
+}
 
 Attribute ReliableLayer::max_credits_attribute() {
   return {.name = "max_credits",
@@ -58,29 +73,32 @@ std::size_t ReliableLayer::overhead() const {
   return max_data_header_bytes + header_cost;
 }
 
-SendWindow::Settings ReliableLayer::window_settings() const {
-  return {capacity_, stack().wire().lossy};
-}
-
-void ReliableLayer::transmit(const Batch& batch, Sequence sequence, Stamp stamp) {
+void ReliableLayer::transmit(const Batch& batch, const Span& span, Stamp stamp) {
   const bool to_self = batch.destination == self_id();
-  const bool alone = batch.destination == everyone && inbound_.empty();
-  if (!to_self && !alone) send_data(batch, sequence, stamp);
+  const bool alone = batch.destination == everyone && (!view_ || view_->size() == 1);
+  if (!to_self && !alone) send_data(batch, span, stamp);
   if (to_self || (batch.destination == everyone && !batch.no_loopback)) env().pass_up(Batch(batch));
 }
 
-void ReliableLayer::retransmit(const Batch& batch, MemberId to, Sequence sequence, Stamp stamp) {
+void ReliableLayer::retransmit(Batch&& batch, MemberId to, Sequence sequence, Stamp stamp) {
   ++retransmissions_;
-  Batch copy = batch;
-  copy.destination = to;
-  send_data(std::move(copy), sequence, stamp);
+  batch.destination = to;
+  batch.relayed = multicasts();
+  send_data(std::move(batch), {sequence}, stamp);
 }
 
-void ReliableLayer::send_data(Batch batch, Sequence sequence, Stamp stamp) {
+void ReliableLayer::send_data(Batch batch, const Span& span, Stamp stamp) {
   wire::Reliable header;
-  header.set_sequence(sequence);
+  header.set_sequence(span.first);
+  header.set_following(span.count - 1);
   header.set_stamp(stamp);
   push_header(batch, header.SerializeAsString());
+  env().pass_down(std::move(batch));
+}
+
+void ReliableLayer::send_header(MemberId to, const wire::Reliable& header) {
+  Batch batch = control(to, header.SerializeAsString());
+  batch.relayed = multicasts();
   env().pass_down(std::move(batch));
 }
 
@@ -89,7 +107,7 @@ void ReliableLayer::probe(MemberId to, Sequence floor, Stamp stamp) {
   wire::Reliable header;
   header.set_floor(floor);
   header.set_stamp(stamp);
-  send_control(to, header);
+  send_header(to, header);
 }
 
 void ReliableLayer::report_stuck(MemberId to, std::size_t size) {
@@ -119,8 +137,7 @@ void ReliableLayer::report_undelivered(const std::function<bool(MemberId)>& give
   std::vector<std::string> names;
   for (const auto& [member, bytes] : unconfirmed()) {
     if (!given_up(member)) continue;
-    const bool same_messages = flow_destination(member) == everyone;
-    report.bytes = same_messages ? std::max(report.bytes, bytes) : report.bytes + bytes;
+    report.bytes = multicasts() ? std::max(report.bytes, bytes) : report.bytes + bytes;
     names.push_back(view_->find(member)->name);
   }
   report.addressees = config::excerpt(config::join(names));
@@ -138,14 +155,23 @@ void ReliableLayer::handle_up(Batch&& batch) {
   if (!bytes) return env().pass_up(std::move(batch));
   wire::Reliable header;
   if (!parse(*bytes, header)) return;
-  const auto sender = inbound_.find(batch.origin);
-  if (sender == inbound_.end()) {
+  if (header.following() >= longest_run) return count_malformed();
+  if (batch.origin == self_id() || !is_member(batch.origin)) {
     if (header.sequence() != 0) keep_early(std::move(batch), *bytes);
   } else if (header.has_ack()) {
     receive_ack(batch.origin, header);
   } else {
-    receive(header, std::move(batch), sender->second);
+    ReceiveWindow& window = window_from(batch.origin);
+    receive(header, std::move(batch), window);
   }
+}
+
+ReceiveWindow& ReliableLayer::window_from(MemberId sender) {
+  if (const auto open = inbound_.find(sender); open != inbound_.end()) return open->second;
+  const auto former = std::ranges::find(former_, sender, &decltype(former_)::value_type::first);
+  const Sequence delivered = former != former_.end() ? former->second : 0;
+  const std::size_t capacity = settings_.capacity + limits::frame_bytes;
+  return inbound_.try_emplace(sender, delivered, capacity).first->second;
 }
 
 void ReliableLayer::keep_early(Batch&& batch, const std::string& header) {
@@ -156,13 +182,14 @@ void ReliableLayer::keep_early(Batch&& batch, const std::string& header) {
 
 void ReliableLayer::receive(const wire::Reliable& header, Batch&& batch, ReceiveWindow& window) {
   const MemberId sender = batch.origin;
+  const Span span{header.sequence(), header.following() + std::size_t{1}};
   bool urgent = header.stamp() != 0;
   if (header.floor() != 0) {
     window.start_at(header.floor());
-  } else if (window.take_if_next(header.sequence())) {
+  } else if (window.take_if_next(span)) {
     deliver(std::move(batch));
   } else {
-    urgent |= window.hold(header.sequence(), std::move(batch));
+    urgent |= window.hold(span, std::move(batch));
   }
   while (auto held = window.take_held()) deliver(std::move(*held));
 
@@ -185,7 +212,7 @@ void ReliableLayer::acknowledge(MemberId sender, ReceiveWindow& window, Stamp ec
   ack.echo = echo;
   wire::Reliable header;
   encode_ack(ack, *header.mutable_ack());
-  send_control(sender, header);
+  send_header(sender, header);
 }
 
 void ReliableLayer::send_delayed_acks() {
@@ -211,34 +238,29 @@ void ReliableLayer::notify_down(Event&& event) {
   }
   // The layers below must get a view before any frames that it causes to be sent.
   env().pass_down(Event(event));
-  if (const auto* change = std::get_if<ViewChange>(&event)) install(change->view);
+  if (const auto* change = std::get_if<ViewChange>(&event)) install(IndexedView::of(*change));
   if (const auto* request = std::get_if<Pause>(&event)) pause(request->paused);
   if (builtin_if<DrainExpired>(event) != nullptr) {
     report_undelivered([](MemberId /*member*/) { return true; });
   }
 }
 
-void ReliableLayer::install(std::shared_ptr<const View> view) {
+void ReliableLayer::install(std::shared_ptr<const IndexedView> view) {
   std::set<MemberId> lost;
-  for (const auto& [member, reason] : view->departed) {
+  for (const auto& [member, reason] : view->view().departed) {
     if (reason != LeaveReason::left) lost.insert(member.id);
   }
   if (!lost.empty()) report_undelivered([&](MemberId member) { return lost.contains(member); });
   view_ = std::move(view);
-  for (const auto& [member, reason] : view_->departed) {
-    if (former_.size() == max_former_members) former_.pop_back();
-    former_.emplace_front(member.id, inbound_.at(member.id).received());
-    inbound_.erase(member.id);
+  for (const auto& [member, reason] : view_->view().departed) {
     unacknowledged_.erase(member.id);
     blocking_warnings_.erase(member.id);
+    const auto closed = inbound_.extract(member.id);
+    if (!closed) continue;
+    if (former_.size() == max_former_members) former_.pop_back();
+    former_.emplace_front(member.id, closed.mapped().received());
   }
-  for (const MemberId member : view_->joined) {
-    if (member == self_id()) continue;
-    const auto former = std::ranges::find(former_, member, &decltype(former_)::value_type::first);
-    const Sequence delivered = former != former_.end() ? former->second : 0;
-    inbound_.try_emplace(member, delivered, capacity_ + limits::frame_bytes);
-  }
-  update_windows(*view_);
+  update_windows(view_->view());
   for (Batch& batch : std::exchange(early_, {})) handle_up(std::move(batch));
   finish_drain();
 }

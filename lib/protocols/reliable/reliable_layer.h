@@ -9,6 +9,7 @@
 #include "protocols/control.h"
 #include "protocols/reliable/receive_window.h"
 #include "protocols/reliable/send_window.h"
+#include "stack/indexed_view.h"
 #include "stack/rate_limit.h"
 
 namespace covey {
@@ -24,6 +25,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
 
   static Attribute max_credits_attribute();
 
+  void start() override;
   void handle_up(Batch&& batch) override;
   void notify_down(Event&& event) override;
   std::size_t overhead() const override;
@@ -39,34 +41,44 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   /// The destination under which the window to that member reports its flow.
   virtual MemberId flow_destination(MemberId member) const = 0;
 
-  SendWindow::Settings window_settings() const;
-  bool is_member(MemberId member) const { return member == self_id() || inbound_.contains(member); }
+  const SendWindow::Settings& window_settings() const { return settings_; }
+  /// Null before the first view.
+  const IndexedView* view() const { return view_.get(); }
+  bool is_member(MemberId member) const {
+    return member == self_id() || (view_ && view_->contains(member));
+  }
   bool loopback_held() const { return paused_ && !draining_; }
   /// Tells the layers above that a window is blocked or free, if that has changed.
   void report_flow(MemberId destination, bool blocked);
 
  private:
-  void transmit(const Batch& batch, Sequence sequence, Stamp stamp) override;
-  void retransmit(const Batch& batch, MemberId to, Sequence sequence, Stamp stamp) override;
+  void transmit(const Batch& batch, const Span& span, Stamp stamp) override;
+  void retransmit(Batch&& batch, MemberId to, Sequence sequence, Stamp stamp) override;
   void probe(MemberId to, Sequence floor, Stamp stamp) override;
   void report_stuck(MemberId to, std::size_t size) override;
   void report_blocking(MemberId member, Duration duration) override;
-  void send_data(Batch batch, Sequence sequence, Stamp stamp);
+  void report_unblocked(MemberId destination) override { report_flow(destination, false); }
+  std::size_t max_run() const override { return view_ && view_->has(Feature::runs) ? max_run_ : 1; }
+  void send_data(Batch batch, const Span& span, Stamp stamp);
+  void send_header(MemberId to, const wire::Reliable& header);
+  bool multicasts() const { return flow_destination(self_id()) == everyone; }
 
+  ReceiveWindow& window_from(MemberId sender);
   void receive(const wire::Reliable& header, Batch&& batch, ReceiveWindow& window);
   void receive_ack(MemberId from, const wire::Reliable& header);
   void deliver(Batch&& batch);
   void acknowledge(MemberId sender, ReceiveWindow& window, Stamp echo);
   void send_delayed_acks();
   void keep_early(Batch&& batch, const std::string& header);
-  void install(std::shared_ptr<const View> view);
+  void install(std::shared_ptr<const IndexedView> view);
   void pause(bool paused);
   void finish_drain();
   void report_undelivered(const std::function<bool(MemberId)>& given_up);
 
-  std::size_t capacity_;
-  std::shared_ptr<const View> view_;
-  std::map<MemberId, ReceiveWindow> inbound_;
+  SendWindow::Settings settings_;
+  std::size_t max_run_ = 1;
+  std::shared_ptr<const IndexedView> view_;
+  std::map<MemberId, ReceiveWindow> inbound_;  ///< For the members that have sent something.
   /// How far former members were delivered, so that nothing repeats if they are merged back.
   std::deque<std::pair<MemberId, Sequence>> former_;
   /// Frames from senders that are not in the view. They may have installed the next view before

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "protocols/reliable/frag.h"
+
 namespace covey {
 namespace {
 
@@ -16,6 +18,10 @@ constexpr Duration max_probe_pause = 250ms;
 /// A round trip longer than this means that a process was paused, and says nothing about the path.
 constexpr Duration max_round_trip = 500ms;
 constexpr int futile_repairs_to_report = 16;
+/// Stands for the time of a repair that still waits for its turn.
+constexpr Stamp unsent_stamp = UINT64_MAX / 2;
+/// The acknowledgements of this many receivers take about a millisecond to read.
+constexpr std::size_t acks_per_millisecond = 64;
 
 }  // namespace
 
@@ -27,19 +33,26 @@ SendWindow::SendWindow(Environment& environment, Output& output, Settings settin
       arrived_(last) {}
 
 void SendWindow::add_receiver(MemberId member) {
-  receivers_.try_emplace(
-      member, Receiver{.start = last_ + 1, .received = last_, .consumed = last_, .seen = last_});
+  const Receiver fresh{.start = last_ + 1, .received = last_, .consumed = last_, .seen = last_};
+  if (!receivers_.try_emplace(member, fresh).second) return;
+  least_consumed_.add(last_);
+  least_seen_.add(last_);
+  all_probes_scheduled_ = false;
 }
 
 void SendWindow::remove_receiver(MemberId member) {
-  if (receivers_.erase(member) == 0) return;
+  const auto removed = receivers_.extract(member);
+  if (!removed) return;
+  least_consumed_.remove(removed.mapped().consumed);
+  least_seen_.remove(removed.mapped().seen);
+  repairs_.erase(member);
   slide();
   send_backlog();
 }
 
 void SendWindow::push(Batch&& batch) {
-  if (backlog_.empty() && has_room()) return transmit(std::move(batch));
   backlog_.push_back(std::move(batch));
+  if (backlog_.size() == 1) send_backlog();
 }
 
 void SendWindow::hold(bool held) {
@@ -55,46 +68,94 @@ bool SendWindow::drained() const {
 std::map<MemberId, std::size_t> SendWindow::unconfirmed() const {
   std::size_t unsent = 0;
   for (const Batch& batch : backlog_) unsent += batch.body.size();
+  unsent -= backlog_offset_;
   std::map<MemberId, std::size_t> bytes;
   for (const auto& [member, receiver] : receivers_) {
     if (receiver.received == last_ && backlog_.empty()) continue;
     std::size_t& count = bytes[member] = unsent;
-    for (Sequence next = receiver.received + 1; next <= last_; ++next) {
-      count += sent(next).batch.body.size();
+    for (const Sent& frame : sent_) {
+      if (frame.span.last() <= receiver.received) continue;
+      const Sequence confirmed =
+          std::max(receiver.received + 1, frame.span.first) - frame.span.first;
+      count += frame.batch.body.size() - confirmed * settings_.fragment_bytes;
     }
   }
   return bytes;
 }
 
 void SendWindow::send_backlog() {
-  while (!backlog_.empty() && has_room()) {
-    transmit(std::move(backlog_.front()));
-    backlog_.pop_front();
+  const std::size_t step = settings_.fragment_bytes;
+  if (settings_.lossy) congestion_.resume(environment_.now(), !repairs_.empty());
+  while (!repairs_.empty() && pace_allows()) send_repairs();
+  while (!backlog_.empty() && has_room() && pace_allows()) {
+    Batch& next = backlog_.front();
+    if (step == 0 || next.body.size() <= step || !is_fragment(next)) {
+      transmit(std::move(next), 1);
+      backlog_.pop_front();
+      continue;
+    }
+    const std::size_t left = (next.body.size() - backlog_offset_ + step - 1) / step;
+    const std::size_t count = congestion_.run_length(std::min(left, output_.max_run()));
+    transmit(part_of_fragment(next, backlog_offset_, count * step), count);
+    backlog_offset_ = count < left ? backlog_offset_ + count * step : 0;
+    if (count == left) backlog_.pop_front();
   }
+}
+
+void SendWindow::send_when_due() {
+  if (backlog_.empty()) return send_backlog();
+  const MemberId destination = backlog_.front().destination;
+  send_backlog();
+  if (backlog_.empty()) output_.report_unblocked(destination);
 }
 
 bool SendWindow::has_room() {
   if (held_ || sent_bytes_ >= settings_.capacity) return false;
-  if (!settings_.lossy || last_ - arrived_ < congestion_.frames()) return true;
+  if (!settings_.lossy || last_ - arrived_ < congestion_.max_in_flight()) return true;
   congestion_.note_limited();
   return false;
 }
 
-void SendWindow::transmit(Batch&& batch) {
-  const Stamp stamp = next_stamp();
-  const std::size_t cost = window_cost(batch);
-  unasked_bytes_ += cost;
-  const bool ask = unasked_bytes_ * acks_per_window >= settings_.capacity ||
-                   (settings_.lossy && ++unasked_frames_ * acks_per_window >= congestion_.frames());
-  if (ask) unasked_bytes_ = unasked_frames_ = 0;
-  output_.transmit(batch, ++last_, ask ? stamp : 0);
+bool SendWindow::pace_allows() {
+  if (!settings_.lossy) return true;
+  const Duration wait = congestion_.wait(environment_.now());
+  if (wait == Duration{}) return true;
+  pace_timer_.start_within(wait);
+  return false;
+}
 
-  sent_.push_back({std::move(batch), stamp});
+void SendWindow::transmit(Batch&& batch, std::size_t count) {
+  const Span span{last_ + 1, count};
+  const Stamp stamp = next_stamp();
+  const std::size_t cost = window_cost(batch, span);
+  unasked_bytes_ += cost;
+  unasked_frames_ += count;
+  const bool ask = unasked_bytes_ * acks_per_window >= settings_.capacity ||
+                   (settings_.lossy && unasked_frames_ * acks_per_window >= congestion_.window());
+  if (ask) unasked_bytes_ = unasked_frames_ = 0;
+  last_ = span.last();
+  output_.transmit(batch, span, ask ? stamp : 0);
+  if (settings_.lossy) congestion_.note_sent(count);
+
+  sent_.push_back({std::move(batch), span, stamp});
   sent_bytes_ += cost;
-  for (auto& [member, receiver] : receivers_) {
-    if (receiver.probe_at == TimePoint::max()) schedule_probe(receiver);
+  if (!std::exchange(all_probes_scheduled_, true)) {
+    for (auto& [member, receiver] : receivers_) {
+      if (receiver.probe_at == TimePoint::max()) schedule_probe(receiver);
+    }
   }
   if (receivers_.empty()) slide();
+}
+
+const SendWindow::Sent& SendWindow::sent(Sequence sequence) const {
+  return *std::ranges::lower_bound(sent_, sequence, {},
+                                   [](const Sent& frame) { return frame.span.last(); });
+}
+
+Batch SendWindow::part(Sequence sequence) const {
+  const auto& [batch, span, stamp] = sent(sequence);
+  const std::size_t step = settings_.fragment_bytes;
+  return span.count == 1 ? batch : part_of_fragment(batch, (sequence - span.first) * step, step);
 }
 
 void SendWindow::acknowledge(MemberId from, const Ack& ack) {
@@ -105,7 +166,7 @@ void SendWindow::acknowledge(MemberId from, const Ack& ack) {
     return output_.probe(from, receiver.received + 1, next_stamp());
   }
   record(receiver, ack);
-  repair(from, receiver, ack);
+  queue_repairs(from, receiver, ack);
   slide();
   send_backlog();
   watch_blocking(from, receiver, ack);
@@ -113,7 +174,7 @@ void SendWindow::acknowledge(MemberId from, const Ack& ack) {
 
 /// A receiver that withholds credit is probed, so its acknowledgements keep coming.
 void SendWindow::watch_blocking(MemberId member, Receiver& receiver, const Ack& ack) {
-  const bool holds_oldest = receiver.consumed + sent_.size() == last_;
+  const bool holds_oldest = receiver.consumed == least_consumed_.value_or(last_);
   if (!blocked() || ack.consumed >= ack.received || !holds_oldest) return;
   const TimePoint now = environment_.now();
   if (!receiver.blocking_since) receiver.blocking_since = now;
@@ -126,16 +187,17 @@ void SendWindow::record(Receiver& receiver, const Ack& ack) {
     receiver.round_trip.sample(std::min(Duration(now - std::min(now, ack.echo)), max_round_trip));
   }
   const Sequence consumed = std::min(ack.consumed, ack.received);
-  receiver.seen = std::max({receiver.seen, ack.received, std::min(ack.seen, last_)});
+  least_seen_.raise(receiver.seen, std::max(ack.received, std::min(ack.seen, last_)));
   if (ack.received <= receiver.received && consumed <= receiver.consumed) return;
 
   if (consumed > receiver.consumed) receiver.blocking_since.reset();
   receiver.received = std::max(receiver.received, ack.received);
-  receiver.consumed = std::max(receiver.consumed, consumed);
+  least_consumed_.raise(receiver.consumed, consumed);
   settle_repairs(receiver, ack);
   receiver.probes = receiver.futile_repairs = 0;
   receiver.probe_at = TimePoint::max();
-  if (receiver.consumed < last_) schedule_probe(receiver);
+  if (receiver.consumed < last_) return schedule_probe(receiver);
+  all_probes_scheduled_ = false;
 }
 
 /// If a frame is acknowledged sooner than its retransmission could have arrived, it was not lost
@@ -169,51 +231,74 @@ std::vector<Sequence> SendWindow::find_lost(const Receiver& receiver, const Ack&
   Sequence next = receiver.received + 1;
   for (const Ack::Gap& gap : ack.gaps) {
     for (next = std::max(next, gap.first); next <= last_ && next - gap.first < gap.count; ++next) {
-      if (lost.size() >= congestion_.frames()) return lost;
+      if (lost.size() >= congestion_.window()) return lost;
       add_if_lost(next, true);
     }
   }
   const Sequence tail_end = std::min(last_, seen + max_tail_repairs);
   for (next = std::max(next, seen + 1); next <= tail_end; ++next) add_if_lost(next, false);
+  // If a run is lost, all later ones may be. Once the last frame has arrived, they show as a gap.
+  const bool run_lost = !lost.empty() && lost.back() > seen && sent(lost.back()).span.count > 1;
+  if (run_lost && tail_end < last_) add_if_lost(last_, false);
   return lost;
 }
 
-void SendWindow::repair(MemberId member, Receiver& receiver, const Ack& ack) {
-  const std::vector<Sequence> lost = find_lost(receiver, ack);
-  for (const Sequence sequence : lost) {
-    const Batch& batch = sent(sequence).batch;
-    const Stamp stamp = next_stamp();
-    if (receiver.resent.insert_or_assign(sequence, stamp).second) ++receiver.lost;
-    if (sequence == receiver.received + 1 &&
-        ++receiver.futile_repairs == futile_repairs_to_report) {
-      output_.report_stuck(member, batch.body.size());
-    }
-    output_.retransmit(batch, member, sequence, sequence == lost.back() ? stamp : 0);
+void SendWindow::queue_repairs(MemberId member, Receiver& receiver, const Ack& ack) {
+  for (const Sequence sequence : find_lost(receiver, ack)) {
+    const bool first = receiver.resent.insert_or_assign(sequence, unsent_stamp).second;
+    if (first && congestion_.is_telling(sequence)) ++receiver.lost;
+    repairs_[member][sequence] = !first;
   }
+  receiver.hides_losses = ack.gaps.size() == max_gaps_per_ack;
+}
+
+/// Sends one repair to each receiver that needs any. They take different paths, so together they
+/// count as one datagram in the pace.
+void SendWindow::send_repairs() {
+  bool repeated = false;
+  for (auto entry = repairs_.begin(); entry != repairs_.end();) {
+    auto& [member, wanted] = *entry;
+    Receiver& receiver = receivers_.at(member);
+    wanted.erase(wanted.begin(), wanted.upper_bound(receiver.received));
+    if (!wanted.empty()) {
+      const auto next = wanted.extract(wanted.begin());
+      repeated |= next.mapped();
+      retransmit(member, receiver, next.key(), wanted.empty());
+    }
+    entry = wanted.empty() ? repairs_.erase(entry) : std::next(entry);
+  }
+  congestion_.note_repair(repeated);
+}
+
+void SendWindow::retransmit(MemberId member, Receiver& receiver, Sequence sequence, bool ask) {
+  Batch batch = part(sequence);
+  const Stamp stamp = receiver.resent[sequence] = next_stamp();
+  if (sequence == receiver.received + 1 && ++receiver.futile_repairs == futile_repairs_to_report) {
+    output_.report_stuck(member, batch.body.size());
+  }
+  output_.retransmit(std::move(batch), member, sequence, ask ? stamp : 0);
 }
 
 /// Frees what all receivers have credited, and moves the congestion window on.
 void SendWindow::slide() {
-  Sequence consumed = last_;
-  std::size_t lost = 0;
-  arrived_ = last_;
-  for (const auto& [member, receiver] : receivers_) {
-    consumed = std::min(consumed, receiver.consumed);
-    arrived_ = std::min(arrived_, receiver.seen);
-    lost = std::max(lost, receiver.lost);
-  }
-  while (sent_.size() > last_ - consumed) {
-    sent_bytes_ -= window_cost(sent_.front().batch);
-    sent_.pop_front();
+  const Sequence consumed = least_consumed_.value_or(last_);
+  arrived_ = least_seen_.value_or(last_);
+  for (; !sent_.empty() && sent_.front().span.last() <= consumed; sent_.pop_front()) {
+    sent_bytes_ -= window_cost(sent_.front().batch, sent_.front().span);
   }
   if (!settings_.lossy || !congestion_.round_over(arrived_)) return;
-  congestion_.end_round(lost, arrived_, last_);
-  for (auto& [member, receiver] : receivers_) receiver.lost = 0;
+  CongestionControl::Round round{arrived_};
+  for (auto& [member, receiver] : receivers_) {
+    round.lost = std::max(round.lost, std::exchange(receiver.lost, 0));
+    round.losses_hidden |= receiver.hides_losses;
+    round.round_trip = std::max(round.round_trip, receiver.round_trip.current());
+  }
+  congestion_.end_round(round, last_);
 }
 
 void SendWindow::schedule_probe(Receiver& receiver) {
   // A stream loses frames only when its connection breaks.
-  const Duration least = settings_.lossy ? 1ms : 100ms;
+  const Duration least = (settings_.lossy ? 1ms : 100ms) + time_to_read_acks();
   const Duration overdue = std::max(receiver.round_trip.timeout(), least) + ack_delay;
   const int doublings = std::clamp(receiver.probes - probes_before_backoff, 0, 8);
   const Duration pause = std::max(overdue, std::min(overdue * (1 << doublings), max_probe_pause));
@@ -221,18 +306,23 @@ void SendWindow::schedule_probe(Receiver& receiver) {
   probe_timer_.start_within(pause);
 }
 
+Duration SendWindow::time_to_read_acks() const {
+  return 1ms * (receivers_.size() / acks_per_millisecond);
+}
+
 void SendWindow::probe_overdue() {
   const TimePoint now = environment_.now();
+  TimePoint next = TimePoint::max();
   for (auto& [member, receiver] : receivers_) {
-    if (receiver.probe_at == TimePoint::max()) continue;
-    if (receiver.probe_at > now) {
-      probe_timer_.start_within(receiver.probe_at - now);
-      continue;
+    if (receiver.probe_at <= now) {
+      ++receiver.probes;
+      output_.probe(member, receiver.received + 1, next_stamp());
+      schedule_probe(receiver);
     }
-    ++receiver.probes;
-    output_.probe(member, receiver.received + 1, next_stamp());
-    schedule_probe(receiver);
+    next = std::min(next, receiver.probe_at);
   }
+  // Each call walks through all receivers, so with many of them the calls are kept apart.
+  if (next != TimePoint::max()) probe_timer_.start(std::max(next - now, time_to_read_acks()));
 }
 
 Stamp SendWindow::clock() const {

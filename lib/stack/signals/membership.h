@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "covey/clock.h"
 #include "covey/endpoint.h"
@@ -64,6 +65,12 @@ struct PortClosed {
 struct Blocking {
   MemberId member{};
   Duration duration{};
+};
+
+/// Up, from FD_ALL in a large view: the members that this one hears, and so can ask about a
+/// suspect.
+struct Witnesses {
+  std::vector<MemberId> members;
 };
 
 /// Down, from VERIFY_SUSPECT: a suspected member has just been reached.

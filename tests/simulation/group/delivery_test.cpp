@@ -171,6 +171,34 @@ TEST_CASE("a flood through a bottleneck fills it and does not collapse") {
   });
 }
 
+TEST_CASE("a flood through a queue of ten datagrams is paced, and fills the link") {
+  struct Link {
+    Duration delay;
+    double bytes_per_second;
+    std::size_t message_bytes;
+  };
+  for (const Link& link :
+       {Link{1ms, 12.5e6, 1200}, Link{100us, 12.5e6, 60'000}, Link{1ms, 12.5e6, 60'000}}) {
+    on_stack(udp_stack(), 1, [&](Group& group) {
+      group.form(3);
+      const auto time_for = [&](double bytes) {
+        return std::chrono::duration_cast<Duration>(1s * bytes / link.bytes_per_second);
+      };
+      group.network().conditions(0).delay = link.delay;
+      group.network().conditions(2) = {.delay = link.delay,
+                                       .jitter = {},
+                                       .bytes_per_second = link.bytes_per_second,
+                                       .queue = time_for(10 * 1372)};
+      const std::size_t count = 24'000'000 / link.message_bytes;
+      group[0].multicast(link.message_bytes, count);
+      const Duration took = group.drain(60s);
+      const double share = 1.0 * time_for(1.0 * count * link.message_bytes) / took;
+      INFO("a delay of ", (link.delay / 1us), " us");
+      CHECK(share > 0.85);
+    });
+  }
+}
+
 TEST_CASE("datagrams that overtake each other are not taken for lost") {
   on_stack(udp_stack(), 2, [](Group& group) {
     group.form(2);

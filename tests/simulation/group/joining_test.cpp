@@ -49,7 +49,7 @@ TEST_CASE("a coordinator that leaves hands over to the next oldest, its messages
     group.form(3);
     group.network().conditions(2).loss = 0.2;
     group[0].multicast(1000, 50);
-    group.run_for(1us);
+    while (group[0].unsent() > 0) group.run_for(10us);
     group[0].leave();
     group.converge(5s);
     CHECK(group[2].view().coordinator().id == group[1].id());

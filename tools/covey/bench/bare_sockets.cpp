@@ -11,6 +11,7 @@
 
 #include "bench/child_process.h"
 #include "bench/numbers.h"
+#include "stack/wire.h"
 
 namespace covey::tool {
 namespace {
@@ -18,9 +19,6 @@ namespace {
 /// The bare sockets write about as much at a time as Covey does, since smaller writes would cost
 /// them more wake-ups.
 constexpr std::size_t bare_stream_block_bytes = std::size_t{512} << 10;
-/// These limit how much the kernel cuts into datagrams in one call.
-constexpr std::size_t most_offloaded_datagrams = 64;
-constexpr std::size_t most_offloaded_bytes = 65'000;
 
 /// A blocking IPv4 socket.
 class BareSocket {
@@ -161,8 +159,8 @@ double tcp_socket_rate(const SocketLoad& load) {
 }
 
 double udp_socket_rate(const SocketLoad& load, std::size_t datagram_bytes, bool offload) {
-  const std::size_t per_call = std::clamp<std::size_t>(most_offloaded_bytes / datagram_bytes, 1,
-                                                       offload ? most_offloaded_datagrams : 1);
+  const std::size_t per_call = std::clamp<std::size_t>(max_offload_bytes / datagram_bytes, 1,
+                                                       offload ? max_offload_datagrams : 1);
   const std::uint16_t port = free_ports(1, true).front();
   const in_addr loopback = BareSocket::address("127.0.0.1").sin_addr;
   const ip_mreq group{BareSocket::address(bench_multicast_address).sin_addr, loopback};

@@ -1,0 +1,71 @@
+#include "protocols/membership/view_forms.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/limits.h"
+#include "group/membership.pb.h"
+#include "protocols/codec.h"
+
+namespace covey {
+
+void describe_changes(View& view, const IndexedView* previous, const PendingChanges& pending) {
+  std::map<MemberId, LeaveReason> reasons;
+  for (const auto& [member, reason] : std::exchange(view.departed, {})) reasons[member.id] = reason;
+  std::vector<bool> stays(previous != nullptr ? previous->size() : 0);
+  for (const Member& member : view.members) {
+    const auto position = previous != nullptr ? previous->position(member.id) : std::nullopt;
+    position ? void(stays[*position] = true) : view.joined.push_back(member.id);
+  }
+  for (std::size_t position = 0; position < stays.size(); ++position) {
+    if (stays[position]) continue;
+    const Member& member = previous->members()[position];
+    const auto given = reasons.find(member.id);
+    const LeaveReason own = pending.reason_for(member.id, LeaveReason::separated);
+    view.departed.push_back({member, given != reasons.end() ? given->second : own});
+  }
+}
+
+std::size_t count_kept(const IndexedView& previous, const View& next) {
+  std::size_t kept = 0;
+  for (const Member& member : previous.members()) {
+    if (kept < next.members.size() && next.members[kept].id == member.id) ++kept;
+  }
+  return kept;
+}
+
+void encode_difference(const IndexedView& previous, const View& next, wire::ViewDifference& out) {
+  const auto added = next.members.begin() + static_cast<std::ptrdiff_t>(count_kept(previous, next));
+  View change{next.id, {added, next.members.end()}, {}, next.departed, next.subgroups};
+  if (!change.subgroups.empty()) change.subgroups.front().members.clear();
+  encode(previous.id(), *out.mutable_base());
+  encode(change, *out.mutable_change());
+}
+
+std::optional<View> apply_difference(const IndexedView& base,
+                                     const wire::ViewDifference& difference) {
+  auto view = decode_allowing_empty(difference.change());
+  if (!view) return {};
+  const std::vector<Member> added = std::exchange(view->members, {});
+  // A member that is taken back by a merge moves to the end.
+  std::set<MemberId> removed;
+  for (const Member& member : added) removed.insert(member.id);
+  for (const auto& [member, reason] : view->departed) removed.insert(member.id);
+  std::set<MemberId> merged;
+  for (const Subgroup& subgroup : view->subgroups) {
+    merged.insert(subgroup.members.begin(), subgroup.members.end());
+  }
+  view->members.reserve(base.size() + added.size());
+  for (const Member& member : base.members()) {
+    if (removed.contains(member.id)) continue;
+    view->members.push_back(member);
+    if (view->subgroups.empty() || merged.contains(member.id)) continue;
+    view->subgroups.front().members.push_back(member.id);
+  }
+  view->members.insert(view->members.end(), added.begin(), added.end());
+  if (view->members.empty() || view->members.size() > limits::members) return {};
+  return view;
+}
+
+}  // namespace covey

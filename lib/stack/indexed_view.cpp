@@ -1,0 +1,63 @@
+#include "stack/indexed_view.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace covey {
+namespace {
+
+/// Ids are random, so their low halves give an order that is independent of the whole ids' order.
+std::uint64_t shuffle_key(MemberId id) {
+  return std::rotl(static_cast<std::uint64_t>(id), 32);
+}
+
+}  // namespace
+
+IndexedView::IndexedView(View view) : view_(std::move(view)) {
+  std::vector<std::pair<MemberId, std::uint32_t>> entries;
+  entries.reserve(size());
+  for (const Member& member : view_.members) {
+    entries.emplace_back(member.id, entries.size());
+    level_ = std::min(level_, level_of(member));
+  }
+  std::ranges::sort(entries);
+  for (const auto& [id, position] : entries) {
+    sorted_ids_.push_back(id);
+    positions_.push_back(position);
+  }
+  large_ = size() > 1 && has(Feature::large_groups) &&
+           size() > advertised_number(coordinator(), full_mesh_key, default_full_mesh);
+  if (!large_) return;
+  shuffled_ids_ = sorted_ids_;
+  std::ranges::sort(shuffled_ids_, {}, shuffle_key);
+}
+
+std::shared_ptr<const IndexedView> IndexedView::of(const ViewChange& change) {
+  if (change.indexed && &change.indexed->view() == change.view.get()) return change.indexed;
+  return std::make_shared<const IndexedView>(*change.view);
+}
+
+std::optional<std::size_t> IndexedView::position(MemberId member) const {
+  const auto found = std::ranges::lower_bound(sorted_ids_, member);
+  if (found == sorted_ids_.end() || *found != member) return {};
+  return positions_[found - sorted_ids_.begin()];
+}
+
+const Member* IndexedView::find(MemberId member) const {
+  const auto place = position(member);
+  return place ? &view_.members[*place] : nullptr;
+}
+
+MemberId IndexedView::along_ring(std::size_t ring, MemberId from, std::ptrdiff_t steps) const {
+  const auto moved = [&](std::ptrdiff_t place) {
+    return static_cast<std::size_t>(place + steps + std::ssize(sorted_ids_)) % size();
+  };
+  if (ring == 0) return view_.members[moved(find(from) - view_.members.data())].id;
+  if (ring == 1) {
+    return sorted_ids_[moved(std::ranges::lower_bound(sorted_ids_, from) - sorted_ids_.begin())];
+  }
+  const auto place = std::ranges::lower_bound(shuffled_ids_, shuffle_key(from), {}, shuffle_key);
+  return shuffled_ids_[moved(place - shuffled_ids_.begin())];
+}
+
+}  // namespace covey
