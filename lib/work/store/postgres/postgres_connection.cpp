@@ -25,7 +25,8 @@ std::int64_t whole_milliseconds(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }
 
-/// Returns the statement that begins each transaction. Nothing is set for the session, because a
+/// Returns the statement that begins each transaction; `OptimisticCommit::definition` repeats these
+/// settings and those of `begin`. Nothing is set for the session, because a
 /// pooler may give the next transaction another server connection, and this one to another client.
 std::string local_settings(const ConnectOptions& options) {
   const std::int64_t timeout = whole_milliseconds(options.timeout);
@@ -45,6 +46,12 @@ std::string local_settings(const ConnectOptions& options) {
     text += fmt::format(", set_config('{}', 'off', true)", name);
   }
   return text + ", set_config('max_parallel_workers_per_gather', '0', true)";
+}
+
+std::string placeholders(const PostgresParameters& parameters) {
+  std::string text;
+  for (int i = 1; i <= parameters.count(); ++i) text += fmt::format("{}${}", i > 1 ? ", " : "", i);
+  return text;
 }
 
 bool in_classes(std::string_view state, std::initializer_list<std::string_view> classes) {
@@ -102,12 +109,12 @@ class PostgresConnection final : public Connection {
 
   void bulk(const std::string& statement, const Table& table, const RowSink& sink) override {
     if (table.cells.empty()) return;
-    std::string arrays = "$1";
-    for (std::size_t i = 2; i <= table.columns.size(); ++i) arrays += fmt::format(", ${}", i);
+    const PostgresParameters arrays({}, {&table, 1});
     std::string text = statement;
-    text.replace(text.find("{rows}"), 6,
-                 fmt::format("unnest({}) AS r({})", arrays, fmt::join(table.columns, ", ")));
-    run_one(text, PostgresParameters(table), sink);
+    text.replace(
+        text.find("{rows}"), 6,
+        fmt::format("unnest({}) AS r({})", placeholders(arrays), fmt::join(table.columns, ", ")));
+    run_one(text, arrays, sink);
   }
 
   void repeat(const std::string& statement, std::span<const std::string_view> values) override {
@@ -129,7 +136,24 @@ class PostgresConnection final : public Connection {
     deliver(end_pipeline(), {});
   }
 
+  std::int64_t call(const std::string& function, std::span<const Value> values,
+                    std::span<const Table> tables) override {
+    const PostgresParameters arguments(values, tables);
+    require(PQenterPipelineMode(session()) == 1);
+    send("BEGIN ISOLATION LEVEL READ COMMITTED");
+    send(fmt::format("SET LOCAL statement_timeout = {}", whole_milliseconds(timeout_)));
+    send(fmt::format("SELECT {}({})", function, placeholders(arguments)), arguments);
+    send("COMMIT");
+    const PostgresResult result = end_pipeline(Keep::rows);
+    if (PQtransactionStatus(session()) == PQTRANS_INERROR) script("ROLLBACK");
+    std::int64_t answer = 0;
+    deliver(result, [&](const Row& row) { answer = row.integer(0); });
+    return answer;
+  }
+
  private:
+  enum class Keep { last, rows };
+
   PGconn* session() const { return session_.get(); }
 
   /// If a commit's wait for its standby is cancelled, the server only warns, and reports success.
@@ -138,11 +162,15 @@ class PostgresConnection final : public Connection {
       static_cast<PostgresConnection*>(self)->unconfirmed_ = true;
   }
 
-  void run_one(const std::string& text, const PostgresParameters& parameters, const RowSink& sink) {
-    begin_pipeline();
+  void send(const std::string& text, const PostgresParameters& parameters = PostgresParameters()) {
     require(PQsendQueryParams(session(), text.c_str(), parameters.count(), parameters.types.data(),
                               parameters.data.data(), parameters.lengths.data(),
                               parameters.formats.data(), foreign_ ? 0 : 1) == 1);
+  }
+
+  void run_one(const std::string& text, const PostgresParameters& parameters, const RowSink& sink) {
+    begin_pipeline();
+    send(text, parameters);
     deliver(end_pipeline(), sink);
   }
 
@@ -150,19 +178,19 @@ class PostgresConnection final : public Connection {
   void begin_pipeline() {
     const bool alone = PQtransactionStatus(session()) == PQTRANS_IDLE;
     require(PQenterPipelineMode(session()) == 1);
-    if (!alone) return;
-    require(PQsendQueryParams(session(), settings_.c_str(), 0, nullptr, nullptr, nullptr, nullptr,
-                              0) == 1);
+    if (alone) send(settings_);
   }
 
-  /// Returns the pipeline's failure, or else its last result.
-  PostgresResult end_pipeline() {
+  /// Returns the pipeline's failure, or else its last result, or its last with rows.
+  PostgresResult end_pipeline(Keep keep = Keep::last) {
     require(PQpipelineSync(session()) == 1);
     PostgresResult kept(nullptr, PQclear);
     for (;;) {
       PostgresResult result = next_result();
       if (!result) continue;
-      if (PQresultStatus(result.get()) == PGRES_PIPELINE_SYNC) break;
+      const ExecStatusType status = PQresultStatus(result.get());
+      if (status == PGRES_PIPELINE_SYNC) break;
+      if (keep == Keep::rows && status == PGRES_COMMAND_OK) continue;
       if (!kept || PQresultStatus(kept.get()) != PGRES_FATAL_ERROR) kept = std::move(result);
     }
     require(PQexitPipelineMode(session()) == 1);

@@ -51,7 +51,8 @@ void append_element(std::string& array, const Value& value) {
 
 }  // namespace
 
-PostgresParameters::PostgresParameters(std::span<const Value> values) {
+PostgresParameters::PostgresParameters(std::span<const Value> values,
+                                       std::span<const Table> tables) {
   for (const Value& value : values) {
     if (const auto* number = std::get_if<std::int64_t>(&value)) {
       std::string bytes;
@@ -67,11 +68,16 @@ PostgresParameters::PostgresParameters(std::span<const Value> values) {
       add(type_of(value).single, bytes_of(value));
     }
   }
+  for (const Table& table : tables) add_columns(table);
 }
 
-PostgresParameters::PostgresParameters(const Table& table) {
+void PostgresParameters::add_columns(const Table& table) {
   const std::size_t width = table.columns.size();
   for (std::size_t column = 0; column < width; ++column) {
+    if (table.cells.empty()) {
+      add(0, "{}");  // No cell shows the type, so the statement must.
+      continue;
+    }
     const PostgresType type = type_of(table.cells[column]);
     std::string array = array_header(type, table.rows());
     for (std::size_t at = column; at < table.cells.size(); at += width) {

@@ -13,9 +13,9 @@ namespace covey::store::sql {
 /// A statement's parameters as libpq takes them. It borrows the values' bytes.
 class PostgresParameters {
  public:
-  explicit PostgresParameters(std::span<const Value> values);
-  /// One array for each column.
-  explicit PostgresParameters(const Table& table);
+  /// The values are followed by one array for each column of the tables.
+  explicit PostgresParameters(std::span<const Value> values = {},
+                              std::span<const Table> tables = {});
 
   int count() const { return static_cast<int>(types.size()); }
 
@@ -25,6 +25,7 @@ class PostgresParameters {
   std::vector<int> formats;
 
  private:
+  void add_columns(const Table& table);
   void add(Oid type, std::string_view bytes);
   std::string_view keep(std::string bytes) { return owned_.emplace_back(std::move(bytes)); }
 

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "store/sql/optimistic_commit.h"
 #include "store/sql/tables.h"
 
 namespace covey::store {
@@ -22,6 +23,8 @@ struct CommitAttempts : Attempts {
 namespace {
 
 constexpr std::int64_t numbers_per_block = tables::max_parts << 20;
+/// An optimistic commit saves a statement by removing spent receipts this many at a time.
+constexpr std::size_t receipts_per_removal = 32;
 constexpr WallTime leftover_milliseconds = 7LL * 24 * 3600 * 1000;
 
 /// An earlier attempt of the same transaction went through after all.
@@ -103,6 +106,7 @@ std::int64_t Committer::commit_once(const Transaction& transaction, CommitAttemp
     if (const auto committed = find_receipt(attempts)) return *committed;
     try {
       stage_documents(transaction, attempts);
+      if (attempt_optimistically(transaction, attempts)) return 0;
       return attempt(transaction, attempts);
     } catch (const AlreadyCommitted&) {  // NOLINT(bugprone-empty-catch): the loop finds the receipt
     } catch (const StagedTooLong&) {     // NOLINT(bugprone-empty-catch): the loop stages them again
@@ -166,12 +170,38 @@ std::optional<std::int64_t> Committer::find_receipt(const CommitAttempts& attemp
   return committed;
 }
 
-std::int64_t Committer::attempt(const Transaction& transaction, CommitAttempts& attempts) {
-  std::vector<std::int64_t> spent;
-  {
-    const std::lock_guard lock(mutex_);
-    spent.swap(spent_receipts_);
+std::vector<std::int64_t> Committer::take_spent_receipts(std::size_t at_least) {
+  const std::lock_guard lock(mutex_);
+  if (spent_receipts_.size() < at_least) return {};
+  return std::exchange(spent_receipts_, {});
+}
+
+bool Committer::attempt_optimistically(const Transaction& transaction, CommitAttempts& attempts) {
+  if (database_.dialect() != sql::Dialect::postgres || !attempts.outcomes.empty() ||
+      attempts.staged)
+    return false;
+  const RestoreDetector::Marks known = detector_.marks();
+  if (!OptimisticCommit::suits(transaction, known)) return false;
+  const OptimisticCommit commit(transaction, *attempts.documents);
+  const std::vector<std::int64_t> spent = take_spent_receipts(receipts_per_removal);
+  bool applied = false;
+  try {
+    database_.read([&](sql::Connection& db) {
+      attempts.outcomes.push_back(commit.outcomes());
+      applied = commit.apply(db, known, attempts.receipt, spent);
+      if (!applied) attempts.outcomes.clear();
+    });
+  } catch (const sql::Contended&) {  // NOLINT(bugprone-empty-catch): `attempt` tries again
+  } catch (const sql::Refused&) {    // NOLINT(bugprone-empty-catch): `attempt` finds the cause
   }
+  if (applied) return true;
+  const std::lock_guard lock(mutex_);
+  spent_receipts_.insert(spent_receipts_.end(), spent.begin(), spent.end());
+  return false;
+}
+
+std::int64_t Committer::attempt(const Transaction& transaction, CommitAttempts& attempts) {
+  const std::vector<std::int64_t> spent = take_spent_receipts();
   database_.write([&](sql::Connection& db) {
     const InstanceId committed = detector_.check(db);
     check_fences(transaction, [&](const std::string& name) { return tables::pin_lease(db, name); });

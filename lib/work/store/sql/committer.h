@@ -34,6 +34,10 @@ class Committer {
   std::int64_t commit_once(const Transaction& transaction, CommitAttempts& attempts);
   void stage_documents(const Transaction& transaction, CommitAttempts& attempts);
   std::optional<std::int64_t> find_receipt(const CommitAttempts& attempts);
+  /// Makes the first attempt in one round trip if it can, and returns whether that was committed.
+  bool attempt_optimistically(const Transaction& transaction, CommitAttempts& attempts);
+  /// Returns the receipts that are no longer needed, if there are at least that many.
+  std::vector<std::int64_t> take_spent_receipts(std::size_t at_least = 0);
   std::int64_t attempt(const Transaction& transaction, CommitAttempts& attempts);
 
   sql::Database& database_;
@@ -43,7 +47,7 @@ class Committer {
   std::mutex mutex_;
   std::int64_t next_number_ = 0;
   std::int64_t block_end_ = 0;
-  std::vector<std::int64_t> spent_receipts_;  ///< The next transaction removes them.
+  std::vector<std::int64_t> spent_receipts_;  ///< A later transaction removes them.
 };
 
 }  // namespace covey::store

@@ -15,6 +15,11 @@ Table::Table(std::string_view names) {
   }
 }
 
+std::int64_t Connection::call(const std::string& function, std::span<const Value> /*values*/,
+                              std::span<const Table> /*tables*/) {
+  throw Refused("only PostgreSQL has the function " + function, false);
+}
+
 std::optional<std::int64_t> Connection::integer(const std::string& statement,
                                                 std::initializer_list<Value> values) {
   std::optional<std::int64_t> result;

@@ -112,6 +112,11 @@ class Connection {
   virtual void repeat(const std::string& statement, std::span<const std::string_view> values) = 0;
   /// Throws `Refused` unless the statement can be compiled against the present tables.
   virtual void check(const std::string& statement) = 0;
+  /// Calls a function of the database as a whole transaction, in one round trip, and returns its
+  /// result. Its arguments are `values`, and then an array for each column of `tables`. Only the
+  /// isolation level and the timeout are set for it. Only PostgreSQL has such functions.
+  virtual std::int64_t call(const std::string& function, std::span<const Value> values,
+                            std::span<const Table> tables);
 
   void run(const std::string& statement, std::initializer_list<Value> values = {},
            const RowSink& sink = {}) {

@@ -13,6 +13,13 @@ namespace covey::store {
 /// ever rise, and compares them with what later transactions find. Thread-safe.
 class RestoreDetector {
  public:
+  struct Marks {
+    std::string identity;
+    InstanceId highest_id = 0;
+    Lease lease;
+    std::string verdict;  ///< Why the store counts as restored, once it does.
+  };
+
   explicit RestoreDetector(std::string location) : location_(std::move(location)) {}
 
   /// Throws `Restored`, now and ever after, if the database is behind what it has been. Returns the
@@ -20,6 +27,9 @@ class RestoreDetector {
   InstanceId check(sql::Connection& db);
   /// Throws likewise unless `id` is above `committed`, the result of an earlier `check`.
   void check_new_id(InstanceId id, InstanceId committed);
+
+  /// What a transaction that begins after this call must find, or exceed.
+  Marks marks();
 
   // Call these with what has been committed.
   void note_identity(const std::string& identity);
@@ -32,14 +42,6 @@ class RestoreDetector {
   void skip_forgotten_ids(sql::Connection& db);
 
  private:
-  struct Marks {
-    std::string identity;
-    InstanceId highest_id = 0;
-    Lease lease;
-    std::string verdict;  ///< Why the store counts as restored, once it does.
-  };
-
-  Marks marks();
   [[noreturn]] void report(std::string_view sign);
 
   const std::string location_;

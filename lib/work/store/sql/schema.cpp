@@ -4,6 +4,7 @@
 #include <array>
 
 #include "store/cluster_settings.h"
+#include "store/sql/optimistic_commit.h"
 #include "store/sql/positions.h"
 #include "store/sql/tables.h"
 
@@ -129,7 +130,8 @@ sql::Schema store_schema(sql::Dialect dialect) {
   const bool postgres = dialect == sql::Dialect::postgres;
   return {"store",
           {std::string(version_1) + (postgres ? version_1_postgres : version_1_sqlite),
-           std::string(version_2) + (postgres ? version_2_postgres : "")}};
+           std::string(version_2) +
+               (postgres ? std::string(version_2_postgres) + OptimisticCommit::definition : "")}};
 }
 
 bool all_expired(const std::vector<Lease>& held, const std::vector<Lease>& expired) {

@@ -128,15 +128,19 @@ std::vector<Instance> select_instances(sql::Connection& db, const std::string& r
   return rows;
 }
 
-void write_plan(sql::Connection& db, const Plan& plan) {
-  write_instances(db, plan);
-  write_keys(db, plan.keys);
+sql::Table history_rows(const Plan& plan) {
   sql::Table history("instance, epoch, number, happened, node, step, outcome, micros, detail");
   for (const auto& [instance, epoch, number, event] : plan.history) {
     history.add({instance, epoch, number, event.time, event.node, event.step, event.outcome,
                  event.microseconds, sql::Blob{event.detail}});
   }
-  db.bulk("INSERT INTO covey_history SELECT * FROM {rows}", history, {});
+  return history;
+}
+
+void write_plan(sql::Connection& db, const Plan& plan) {
+  write_instances(db, plan);
+  write_keys(db, plan.keys);
+  db.bulk("INSERT INTO covey_history SELECT * FROM {rows}", history_rows(plan), {});
   erase_documents(db, plan.dropped);
   std::vector<InstanceId> erased;
   for (const auto& [id, row] : plan.rows) {
@@ -158,7 +162,7 @@ std::vector<sql::Table> cut_documents(const std::vector<Document>& documents) {
   for (const auto& [id, bytes] : documents) {
     for (std::size_t at = 0; at < bytes.size(); at += part_bytes) {
       if (filled >= bytes_per_transaction) {
-        tables.emplace_back("id, total_bytes, data");
+        tables.emplace_back(part_columns);
         filled = 0;
       }
       const auto part = bytes.view().substr(at, part_bytes);

@@ -15,11 +15,14 @@ namespace covey::store::tables {
 /// A document is cut into parts, under consecutive numbers that start at its id.
 inline constexpr std::size_t part_bytes = std::size_t{1} << 20;
 inline constexpr std::int64_t max_parts = 1024;
+inline constexpr const char* part_columns = "id, total_bytes, data";
 static_assert(max_document_bytes <= part_bytes * max_parts);
 
 /// `rest` follows `FROM covey_instances`.
 std::vector<Instance> select_instances(sql::Connection& db, const std::string& rest,
                                        std::span<const sql::Value> values, bool outdated = false);
+/// The rows that the plan adds to `covey_history`.
+sql::Table history_rows(const Plan& plan);
 /// Writes all of the plan but its new documents.
 void write_plan(sql::Connection& db, const Plan& plan);
 /// Erases the instances and their history, but not their documents.
