@@ -31,13 +31,19 @@ void GroupCommit::set_fence(const store::Fence& fence) {
 }
 
 void GroupCommit::add(store::Change change, bool read_document, Done done, Declined declined) {
-  queued_.push_back({std::move(change), read_document, std::move(done), std::move(declined)});
+  queued_.push_back(
+      {std::move(change), read_document, std::move(done), std::move(declined), host_.now()});
 }
 
 void GroupCommit::flush() {
   if (!fence_ || submitted_ || host_.now() < retry_at_) return;
   if (!pending_ && !queued_.empty()) gather();
   if (pending_) submit();
+}
+
+std::optional<TimePoint> GroupCommit::ready_since() const {
+  if (pending_ || queued_.empty()) return std::nullopt;
+  return queued_.front().added;
 }
 
 void GroupCommit::gather() {
@@ -119,6 +125,7 @@ void GroupCommit::finish(const StoreResult& result) {
   const std::shared_ptr<PendingCommit> pending = std::move(pending_);
   std::vector<Entry> entries = std::exchange(pending_entries_, {});
   invariant(entries.size() == pending->outcomes->changes.size(), "every change has an outcome");
+  if (!pending->late) typical_time_ += (host_.now() - pending->began - typical_time_) / 8;
   limit_ = 2 * std::min(limit_, batch_changes);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i].done(pending->outcomes->changes[i], pending->documents[i]);

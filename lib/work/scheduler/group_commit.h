@@ -31,6 +31,10 @@ class GroupCommit {
   void add(store::Change change, bool read_document, Done done, Declined declined = {});
   /// Starts the next transaction if it can.
   void flush();
+  /// When the oldest change was added, if `flush` would now begin a new transaction.
+  std::optional<TimePoint> ready_since() const;
+  /// How long recent transactions have taken.
+  Duration typical_time() const { return typical_time_; }
 
   bool idle() const { return !pending_ && queued_.empty(); }
   /// Returns why the last commit failed, or an empty text. After a failure it is not known whether
@@ -43,6 +47,7 @@ class GroupCommit {
     bool read_document = false;
     Done done;
     Declined declined;
+    TimePoint added;
   };
   /// A worker thread has sole use of this between `submit` and its callback.
   struct PendingCommit {
@@ -70,6 +75,7 @@ class GroupCommit {
   std::vector<Entry> pending_entries_;
   bool submitted_ = false;
   TimePoint retry_at_;
+  Duration typical_time_{};
   std::string trouble_;
   std::size_t limit_ = SIZE_MAX;  ///< Lowered while a declined change is being looked for.
 };

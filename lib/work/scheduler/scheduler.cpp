@@ -39,6 +39,7 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
       table_(settings_, host),
       peers_(settings_),
       backlog_(settings_, table_, host),
+      prefetcher_(settings_, table_, host),
       dispatcher_(settings_, table_, obstacles_, policy_faults_, host),
       sender_(settings_, table_, peers_, policy_faults_, host),
       receiver_(settings_, table_, definitions_.versions, host),
@@ -75,7 +76,8 @@ void Scheduler::advance() {
   if (ticks || host_.now() >= next_reschedule_) reschedule();
   place_arrivals();
   if (may_start()) dispatcher_.dispatch();
-  table_.commits.flush();
+  dispatcher_.flush_commits();
+  if (may_start()) prefetcher_.advance();
   sender_.flush();
   // A draining node stops reading its backlog, and leaves it to a takeover. It goes on reading if
   // its store is in memory, or while steps or agents keep it running anyway.

@@ -10,6 +10,7 @@
 #include "scheduler/definitions.h"
 #include "scheduler/distribution/handoff.h"
 #include "scheduler/queues/backlog_scanner.h"
+#include "scheduler/queues/document_prefetcher.h"
 #include "scheduler/queues/pauses.h"
 #include "scheduler/queues/queue_windows.h"
 #include "scheduler/queues/step_dispatcher.h"
@@ -155,6 +156,7 @@ class Scheduler {
   InstanceTable table_;
   Peers peers_;
   BacklogScanner backlog_;
+  DocumentPrefetcher prefetcher_;
   StepDispatcher dispatcher_;
   HandoffSender sender_;
   HandoffReceiver receiver_;

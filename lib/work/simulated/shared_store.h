@@ -16,6 +16,10 @@ class SharedStore final : public store::ForwardingBackend {
 
   bool shared() const override { return true; }
   store::Outcomes commit(store::Transaction& transaction) override;
+  std::vector<std::optional<Bytes>> documents(std::span<const store::DocumentId> ids) override {
+    ++document_reads;
+    return ForwardingBackend::documents(ids);
+  }
   store::Lease edit_lease(const std::string& name, bool wait,
                           const std::function<void(store::Lease&)>& edit) override;
   bool renew(const store::Fence& fence) override;
@@ -26,6 +30,7 @@ class SharedStore final : public store::ForwardingBackend {
   std::string caller;
   double refusals = 0;      ///< The share of writes that fail without taking effect.
   double lost_replies = 0;  ///< The share of writes that take effect but report failure.
+  int document_reads = 0;
   /// Is told of each commit that takes effect.
   std::function<void(const store::Transaction&, const store::Outcomes&)> on_commit;
   /// Is told of each write to an agent's rows, with the agent's row as it was before.

@@ -12,8 +12,6 @@
 namespace covey::scheduler {
 namespace {
 
-/// A larger document waits in the store, and is read when its instance starts.
-constexpr std::size_t cached_document_bytes = 2048;
 /// Caps a back-off that was written before the wall clock was set back.
 constexpr std::chrono::milliseconds longest_back_off = std::chrono::hours(24);
 constexpr std::int64_t logged_halts = 10;

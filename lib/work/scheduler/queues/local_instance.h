@@ -10,6 +10,9 @@
 
 namespace covey::scheduler {
 
+/// A larger document waits in the store, and is read when its instance starts.
+inline constexpr std::size_t cached_document_bytes = 2048;
+
 /// An instance that this node holds in memory. At any time exactly one part of the scheduler has
 /// it (a queue, a worker, an offer or a commit), and only that part passes it on or forgets it.
 struct LocalInstance {
@@ -19,6 +22,7 @@ struct LocalInstance {
   std::shared_ptr<const ProcessDefinition> process;
   int step = 0;
   std::optional<Bytes> document;  ///< Absent while it is only in the store.
+  bool prefetched = false;        ///< Its document has been asked for ahead of a start.
   TimePoint queued_at;
   bool rearrived =
       false;  ///< It was queued already, and arrives only to be given its version anew.

@@ -20,6 +20,9 @@ class RunQueues {
   /// Null if the queue is empty.
   LocalInstance* front(int queue) const;
   void pop(int queue);
+  const std::deque<LocalInstance*>& instances(int queue) const {
+    return queues_.of(queue).instances;
+  }
   /// Visits the queue from its end, and removes the instances for which `take` returns true. `last`
   /// is the load that a new instance would meet. `take` is given that load without the visited
   /// instance and those already removed.

@@ -18,6 +18,7 @@ constexpr Duration shared_group_time = std::chrono::milliseconds(1);
 constexpr std::int64_t shared_group_bytes = 4 << 20;
 constexpr Duration stalled_group_time = std::chrono::milliseconds(50);
 constexpr Duration last_attempt_pause = std::chrono::milliseconds(100);
+constexpr Duration longest_commit_delay = std::chrono::milliseconds(10);
 
 }  // namespace
 
@@ -79,7 +80,7 @@ std::optional<Duration> StepDispatcher::quick(const LocalInstance& instance) con
   const auto found = typical_.find(instance.process->steps[instance.step].id);
   if (found == typical_.end() || instance.row.attempts > 0 || !instance.row.error.empty())
     return {};
-  return found->second;
+  return found->second.mean;
 }
 
 int StepDispatcher::steps_left(const LocalInstance& instance) const {
@@ -158,6 +159,9 @@ void StepDispatcher::launch(ThreadRef thread) {
     threads_.erase(thread);
     return;
   }
+  const Task& first = thread->ready.front();
+  const auto known = typical_.find(first.process->steps[first.step].id);
+  if (thread->ready.size() == 1 && known != typical_.end()) thread->expected = known->second;
   thread->group =
       std::make_shared<TaskGroup>(settings_.node, host_, std::exchange(thread->ready, {}));
   thread->group_began = host_.now();
@@ -165,7 +169,37 @@ void StepDispatcher::launch(ThreadRef thread) {
                 runtime::AtStop::wait);
 }
 
+/// Threads that have once missed each other's commit end one commit apart, so the wait must be a
+/// little longer than a commit to bring them together again. It is only for a step whose runs are
+/// so alike that it will probably end in that time.
+std::optional<TimePoint> StepDispatcher::worth_waiting(const Thread& thread, TimePoint since,
+                                                       TimePoint now) const {
+  if (!thread.expected) return std::nullopt;
+  const auto [mean, deviation] = *thread.expected;
+  const Duration patience =
+      std::min({3 * table_.commits.typical_time() / 2, mean / 4, longest_commit_delay});
+  const TimePoint due = thread.group_began + mean;
+  const TimePoint limit = std::min(since, due) + patience;
+  if (deviation >= patience || due > limit || now >= limit) return std::nullopt;
+  return limit;
+}
+
+void StepDispatcher::flush_commits() {
+  const std::optional<TimePoint> since = table_.commits.ready_since();
+  if (!since) return table_.commits.flush();
+  const TimePoint now = host_.now();
+  for (const Thread& thread : threads_) {
+    const std::optional<TimePoint> limit = worth_waiting(thread, *since, now);
+    if (!limit) continue;
+    if (flush_timer_ > now && flush_timer_ <= *limit) return;
+    flush_timer_ = *limit;
+    return host_.after(*limit - now, [] {});  // Any event makes the scheduler advance.
+  }
+  table_.commits.flush();
+}
+
 void StepDispatcher::finished(ThreadRef thread) {
+  thread->expected.reset();
   for (Task& task : thread->group->collect()) settle(task, thread);
   if (thread->uncommitted == 0) launch(thread);
 }
@@ -175,8 +209,10 @@ void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   const StepDefinition& step = instance.process->steps[task.position.step];
   task.obstacle ? obstacles_.report(*task.obstacle) : obstacles_.ran(step.program);
   if (step.in_process && !task.obstacle) {
-    Duration& typical = typical_.try_emplace(step.id, task.took).first->second;
-    typical += (task.took - typical) / 8;
+    StepTime& time =
+        typical_.try_emplace(step.id, StepTime{task.took, task.took / 2}).first->second;
+    time.deviation += (std::chrono::abs(task.took - time.mean) - time.deviation) / 4;
+    time.mean += (task.took - time.mean) / 8;
   }
   set_running(instance, false);
   instance.cycle_steps += task.steps_done;
@@ -193,7 +229,7 @@ void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
       host_.now() - instance.cycle_began < limits.cycle_time && instance.process->stays(task.step);
   // Instances that shared a task group go on together only to a step that is quick as well.
   const auto next = goes_on ? typical_.find(instance.process->steps[task.step].id) : typical_.end();
-  const bool next_is_quick = next != typical_.end() && next->second < shared_group_time / 10;
+  const bool next_is_quick = next != typical_.end() && next->second.mean < shared_group_time / 10;
   if (goes_on && ((*thread)->instances == 1 || next_is_quick)) {
     return start(*thread, instance, std::move(change));
   }

@@ -26,6 +26,9 @@ class StepDispatcher {
 
   /// Gives free threads to waiting instances.
   void dispatch();
+  /// Starts the next transaction, unless a running step is about to end. Its result would have to
+  /// wait for that transaction and then for its own, so the two share one instead.
+  void flush_commits();
   /// From now on an instance gives up its thread after its current step.
   void wind_down() { winding_down_ = true; }
   /// Takes back the instances whose task group is held up by a slow step.
@@ -42,6 +45,12 @@ class StepDispatcher {
   using Task = process::Task;
   using TaskGroup = process::TaskGroup;
 
+  /// Moving averages of how long a step takes, and of how far its runs are from that.
+  struct StepTime {
+    Duration mean{};
+    Duration deviation{};
+  };
+
   /// A worker thread, from the moment that a queue gets it.
   struct Thread {
     int queue = 0;
@@ -51,6 +60,7 @@ class StepDispatcher {
     std::vector<Task> ready;
     std::shared_ptr<TaskGroup> group;
     TimePoint group_began;
+    std::optional<StepTime> expected;  ///< Set while it runs one step whose time is known.
   };
   using ThreadRef = std::list<Thread>::iterator;
 
@@ -67,6 +77,9 @@ class StepDispatcher {
   void undo_start(LocalInstance& instance);
   Task prepare(LocalInstance& instance) const;
   void launch(ThreadRef thread);
+  /// Until when a change that was added at `since` may wait for this thread's result.
+  std::optional<TimePoint> worth_waiting(const Thread& thread, TimePoint since,
+                                         TimePoint now) const;
   void finished(ThreadRef thread);
   /// Commits a task's result. If `thread` is set, the instance may go on to its next step there.
   void settle(Task& task, std::optional<ThreadRef> thread);
@@ -78,7 +91,8 @@ class StepDispatcher {
   PolicyFaults& policy_faults_;
   Host& host_;
   std::list<Thread> threads_;
-  std::map<StepId, Duration> typical_;
+  std::map<StepId, StepTime> typical_;
+  TimePoint flush_timer_;  ///< When the latest timer for `flush_commits` goes off.
   /// The one running instance that is on its last attempt, and so may be the cause of crashes.
   store::InstanceId last_attempt_ = 0;
   bool winding_down_ = false;
