@@ -1,14 +1,25 @@
 """The scheduler's benchmarks run, and report what they promise."""
 
 from support import SystemTest
+from support.postgres import query, shared_postgres
 
 
 class SchedulerBenchmarksTest(SystemTest):
     def test_bench_scheduler_leaves_no_files(self):
         figures = self.covey_json("bench", "scheduler", "--instances", 20, "--nodes", 2, "--step-ms", 5)
-        for name in ("memory_per_second", "durable_per_second", "backlog_time_ratio", "percent_of_linear_2"):
+        rates = [f"{store}{kind}_per_second" for store in ("memory", "durable")
+                 for kind in ("", "_one_submitter", "_many_submitters")]
+        for name in (*rates, "backlog_time_ratio", "percent_of_linear_2"):
             self.assertGreater(figures[name], 0)
         self.assertEqual(list(self.folder.glob("covey-bench-*")), [])
+
+    def test_bench_scheduler_completes_what_it_counts_on_postgresql(self):
+        url = shared_postgres().database()
+        self.covey_json("bench", "scheduler", "--store", url, "--instances", 100, "--nodes", 2, "--submitters", 3)
+        self.assertEqual(query(url, "SELECT DISTINCT state FROM covey_instances"), [["4"]])
+        self.assertEqual(query(url, "SELECT count(*) FROM covey_history WHERE step = 'third'"), [["12"]])
+        self.assertEqual(query(url, "SELECT count(DISTINCT node) FROM covey_history WHERE step = 'wait'"), [["3"]])
+        self.assertEqual(query(url, "SELECT name FROM covey_leases WHERE holder <> ''"), [])
 
     def test_the_simulation_shows_that_a_threshold_of_100_moves_nothing(self):
         result = self.covey_json("bench", "tuning", "--nodes", 3, "--max-nodes", 2, "--seconds", 3)
