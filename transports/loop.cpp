@@ -16,6 +16,12 @@
 #include "transports/loop_parts.h"
 
 namespace covey {
+namespace {
+
+constexpr Duration longest_poll = std::chrono::microseconds(100);
+constexpr unsigned most_skipped_polls = 1024;
+
+}  // namespace
 
 struct Loop::Core {
   using Action = std::function<void()>;
@@ -44,6 +50,21 @@ struct Loop::Core {
       const auto action = next->action_;  // It may destroy its owner.
       action();
     }
+  }
+
+  /// Looks for work without sleeping, if that was asked for. Returns whether it ran a callback.
+  /// After each attempt in vain it skips twice as many, so a slow peer or a shared core costs
+  /// little.
+  bool poll() {
+    if (!std::exchange(poll_wanted, false) || ++skipped_polls <= polls_to_skip) return false;
+    skipped_polls = 0;
+    for (const TimePoint end = Clock::now() + longest_poll; Clock::now() < end && !io.stopped();) {
+      if (io.poll_one() == 0) continue;
+      polls_to_skip /= 2;
+      return true;
+    }
+    polls_to_skip = std::min(most_skipped_polls, 2 * polls_to_skip + 1);
+    return false;
   }
 
   /// All timers share one system timer, which is set again only for an earlier time. So starting
@@ -83,6 +104,10 @@ struct Loop::Core {
   std::mutex turn;
   bool running = false;
   bool lent = false;  ///< Another thread has had a turn since the loop's own last one.
+  // Only the loop's own thread uses these three.
+  bool poll_wanted = false;
+  unsigned skipped_polls = 0;
+  unsigned polls_to_skip = 0;
 
   asio::steady_timer waker{io};
   TimePoint wake_at = TimePoint::max();
@@ -106,7 +131,8 @@ void Loop::run() {
   };
   try {
     core_->take_turn([this] { core_->running = true; });
-    core_->io.run();
+    while (core_->poll() || core_->io.run_one() > 0) {
+    }
   } catch (...) {
     set_running(false);
     throw;
@@ -123,6 +149,10 @@ bool Loop::try_turn(const std::function<void()>& action) {
   action();
   core_->end_turn();
   return true;
+}
+
+void Loop::poll_next() {
+  core_->poll_wanted = true;
 }
 
 void Loop::stop() {

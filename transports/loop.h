@@ -27,6 +27,10 @@ class Loop final : public Host {
   /// between two of the loop's own callbacks, so that a burst of work is still done in batches.
   /// Not for the thread in `run`.
   bool try_turn(const std::function<void()>& action);
+  /// Says that an answer is expected soon. The loop then looks for it for up to 100 us before it
+  /// sleeps, since waking from sleep takes longer than a short round trip. Only for the thread in
+  /// `run`.
+  void poll_next();
 
   TimePoint now() const override { return Clock::now(); }
   TimerId start_timer(Duration delay, std::function<void()> action) override;

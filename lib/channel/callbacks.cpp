@@ -13,6 +13,7 @@ namespace {
 /// Pieces of a state are gathered until a part has this size.
 constexpr std::size_t state_part_bytes = std::size_t{256} << 10;
 constexpr std::size_t max_summary_bytes = 4096;
+constexpr std::size_t read_ahead_bytes = 1024;
 
 }  // namespace
 
@@ -28,6 +29,11 @@ void Callbacks::deliver(const Batch& batch) {
   Message message{from != nullptr ? *from : stranger, {}, batch.destination == everyone};
   std::string_view rest = batch.body.view();
   for (Record record; record.read(rest);) {
+    // Where a message starts depends on the one before, so the processor cannot read ahead unaided.
+    if (rest.size() > read_ahead_bytes) {
+      __builtin_prefetch(&rest[read_ahead_bytes]);
+      __builtin_prefetch(&rest[read_ahead_bytes - cache_line_bytes]);
+    }
     if (record.kind == Record::Kind::request) {
       message.reply_to = {message.from.id, record.request, message.from.site};
     } else if (record.kind != Record::Kind::message) {

@@ -286,9 +286,23 @@ bool Engine::try_flush_here() {
 void Engine::flush() {
   flushing_ = true;
   outboxes_.take(taken_);
-  for (Batch& batch : taken_) stack_->send(std::move(batch));
+  std::size_t bytes = 0;
+  for (Batch& batch : taken_) {
+    bytes += batch.body.size();
+    stack_->send(std::move(batch));
+  }
   taken_.clear();
   flushing_ = false;
+  if (options_.delivery != Delivery::loop) gather_if_flooded(bytes);
+}
+
+void Engine::gather_if_flooded(std::size_t taken_bytes) {
+  const bool flooding = flood_meter_.note(taken_bytes, loop_.now());
+  // The alarm rings once more after a flood, and takes what has gathered until then.
+  if ((flooding || gathering_) && !gathering_alarm_.running()) {
+    gathering_alarm_.start(FloodMeter::gathering_time, [this] { flush(); });
+  }
+  if (flooding != std::exchange(gathering_, flooding)) outboxes_.set_gathering(flooding);
 }
 
 void Engine::watch_deadline(TimePoint deadline) {

@@ -10,6 +10,7 @@
 
 #include "base/log_queue.h"
 #include "channel/callbacks.h"
+#include "channel/flood_meter.h"
 #include "channel/inbox.h"
 #include "channel/outboxes.h"
 #include "channel/requests.h"
@@ -88,6 +89,7 @@ class Engine : private Application {
   void enqueue(std::function<void()> action, std::size_t bytes = 0);
   void report_pace();
   void flush();
+  void gather_if_flooded(std::size_t taken_bytes);
   void expire_requests();
   void leave(Duration linger);
   void report_stall();
@@ -124,6 +126,9 @@ class Engine : private Application {
   /// each wake-up may take the core from the loop thread.
   TurnEnd announcement_{loop_, [this] { inbox_.announce(); }};
   std::vector<Batch> taken_;
+  FloodMeter flood_meter_;
+  bool gathering_ = false;
+  Alarm gathering_alarm_{loop_};
   bool leaving_ = false;
   LeaderChange
       next_leader_status_;  ///< The latest, which may be of a view that has yet to come up.

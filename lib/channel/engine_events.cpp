@@ -25,7 +25,9 @@ void Engine::deliver(Batch&& batch) {
   if (!batch.body.empty()) enqueue({std::move(batch)});
   if (!answer) return;
   answering_ = false;
-  if (std::exchange(flush_due_, false)) flush();
+  if (!std::exchange(flush_due_, false)) return;
+  flush();
+  loop_.poll_next();
 }
 
 /// Replies are matched here, so that a caller who waits for one depends on no callback.

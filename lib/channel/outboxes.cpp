@@ -11,7 +11,6 @@
 namespace covey {
 namespace {
 
-constexpr std::size_t cache_line_bytes = 64;
 constexpr std::size_t prefetch_bytes = 1024;
 
 MemberId outbox_key(const Address& to) {
@@ -84,7 +83,7 @@ Status Outboxes::push(const Address& to, const Record& record, const SendOptions
   Bytes alone;
   TimePoint deadline;
   Outbox* outbox = nullptr;
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(lock_);
   for (;;) {
     if (closed_) return Status::closed;
     outbox = find(to);
@@ -123,22 +122,26 @@ bool Outboxes::held(MemberId key, const Outbox& outbox) const {
   return outbox.blocked || (behind_ && (key == everyone || key == self_));
 }
 
-void Outboxes::offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock,
-                     bool urgent) {
-  bool first = false;
-  if (!outbox.listed && outbox.bytes > 0 && !held(key, outbox)) {
-    outbox.listed = true;
-    first = ready_.empty();
-    ready_.push_back(key);
+void Outboxes::offer(MemberId key, Outbox& outbox, std::unique_lock<SpinLock>& lock, bool urgent) {
+  bool wake = false;
+  if (outbox.bytes > 0 && !held(key, outbox)) {
+    if (!std::exchange(outbox.listed, true)) ready_.push_back(key);
+    wake = !woken_ && (!gathering_ || urgent || outbox.bytes >= capacity / 2);
+    woken_ |= wake;
   }
   lock.unlock();
-  if (first) wake_(urgent);
+  if (wake) wake_(urgent);
+}
+
+void Outboxes::set_gathering(bool gathering) {
+  const std::lock_guard lock(lock_);
+  gathering_ = gathering;
 }
 
 void Outboxes::take(std::vector<Batch>& batches, bool all) {
   bool freed = false;
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(lock_);
     if (all) {
       for (const auto& entry : outboxes_) ready_.push_back(entry.first);
     }
@@ -154,12 +157,13 @@ void Outboxes::take(std::vector<Batch>& batches, bool all) {
       freed |= std::exchange(outbox.bytes, 0) >= capacity;
     }
     ready_.clear();
+    woken_ = false;
   }
   if (freed) room_.notify_all();
 }
 
 void Outboxes::close() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_);
   closed_ = true;
   room_.notify_all();
 }
@@ -167,7 +171,7 @@ void Outboxes::close() {
 void Outboxes::set_members(const View& view, MemberId self) {
   std::unordered_set<MemberId> keys{everyone};
   for (const Member& member : view.members) keys.insert(member.id);
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_);
   self_ = self;
   latest_ = nullptr;
   std::erase_if(outboxes_, [&](const auto& entry) { return !keys.contains(entry.first); });
@@ -176,13 +180,13 @@ void Outboxes::set_members(const View& view, MemberId self) {
 }
 
 void Outboxes::set_sites(std::vector<std::string> sites) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_);
   sites_ = std::move(sites);
   room_.notify_all();
 }
 
 void Outboxes::set_blocked(MemberId destination, bool blocked) {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(lock_);
   const auto found = outboxes_.find(destination);
   if (found == outboxes_.end()) return;
   found->second.blocked = blocked;
@@ -191,7 +195,7 @@ void Outboxes::set_blocked(MemberId destination, bool blocked) {
 
 void Outboxes::set_behind(bool behind) {
   for (const MemberId key : {MemberId{everyone}, self_}) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     behind_ = behind;
     const auto found = outboxes_.find(key);
     if (found != outboxes_.end()) offer(key, found->second, lock);

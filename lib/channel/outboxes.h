@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "channel/record.h"
+#include "channel/spin_lock.h"
 #include "covey/batch.h"
 #include "covey/channel.h"
 
@@ -34,6 +35,9 @@ class Outboxes {
 
   /// Appends the batches of every destination that is not blocked, or with `all` of every one.
   void take(std::vector<Batch>& batches, bool all = false);
+  /// While they gather, plain messages cause no `wake` until their queue is half full. The caller
+  /// must call `take` soon by itself, and once more after it has ended the gathering.
+  void set_gathering(bool gathering);
 
   void set_members(const View& view, MemberId self);
   void set_sites(std::vector<std::string> sites);
@@ -64,11 +68,11 @@ class Outboxes {
   Outbox* find(const Address& to);
   bool held(MemberId key, const Outbox& outbox) const;
   /// Puts the outbox in line if it may send, unlocks, and wakes the loop if need be.
-  void offer(MemberId key, Outbox& outbox, std::unique_lock<std::mutex>& lock, bool urgent = false);
+  void offer(MemberId key, Outbox& outbox, std::unique_lock<SpinLock>& lock, bool urgent = false);
 
   const std::function<void(bool urgent)> wake_;
-  mutable std::mutex mutex_;
-  std::condition_variable room_;
+  mutable SpinLock lock_;
+  std::condition_variable_any room_;
   /// One for each member, and one under `everyone` for multicasts and other sites.
   std::unordered_map<MemberId, Outbox> outboxes_;
   /// The outbox used last. It is cached because most messages go where the one before went.
@@ -76,6 +80,8 @@ class Outboxes {
   std::vector<MemberId> ready_;
   std::vector<std::string> sites_;
   MemberId self_{};
+  bool woken_ = false;  ///< A call of `take` has been asked for.
+  bool gathering_ = false;
   bool behind_ = false;
   bool closed_ = false;
 };

@@ -8,6 +8,8 @@
 
 namespace covey {
 
+inline constexpr std::size_t cache_line_bytes = 64;
+
 /// One message in the body of a batch. On the wire: four bits of kind and 28 of length, the request
 /// number unless it is a plain message, then the data. Receivers skip kinds that they do not know.
 struct Record {

@@ -208,11 +208,13 @@ class Replay {
   std::deque<Participant> members_;
 };
 
-ResolvedStack with_short_timers(const std::string& layers) {
-  return resolve_stack(layers +
-                           ":FD_SOCK:FD_ALL(interval=100;timeout=400):VERIFY_SUSPECT(timeout=100):"
-                           "MERGE(max_interval=200):GMS(join_timeout=20):FRAG(frag_size=1000)",
-                       builtin_registry());
+ResolvedStack with_short_timers(const std::string& layers, int full_mesh = 32) {
+  return resolve_stack(
+      fmt::format("{}:FD_SOCK:FD_ALL(interval=100;timeout=400;max_full_mesh={}):"
+                  "VERIFY_SUSPECT(timeout=100):MERGE(max_interval=200):GMS(join_timeout=20):"
+                  "FRAG(frag_size=1000)",
+                  layers, full_mesh),
+      builtin_registry());
 }
 
 ResolvedStack at_site(int site) {
@@ -235,7 +237,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {with_short_timers("UDP:SEQUENCER:STATE_TRANSFER")},
       {with_short_timers("TCP(bind_port=7800):TCPPING(initial_hosts=198.18.0.1):COMPRESS")},
       {with_short_timers("UDP:ENCRYPT(key_file=\"" COVEY_FUZZ_KEY "\")")},
-      {at_site(1), at_site(2)}};
+      {at_site(1), at_site(2)},
+      {with_short_timers("UDP", 2)},
+      {with_short_timers("TCP(bind_port=7800):TCPPING(initial_hosts=198.18.0.1)", 2)}};
   Script script(as_text(data, size));
   Replay(stacks[script.below(stacks.size())]).run(script);
   return 0;

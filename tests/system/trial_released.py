@@ -62,6 +62,27 @@ class MixedGroup(SystemTest):
             with self.subTest(transport=transport, layers=layers):
                 self.roll(transport, layers)
 
+    def test_a_released_member_joins_and_leaves_a_large_group(self):
+        for transport in ("UDP", "TCP"):
+            with self.subTest(transport=transport):
+                stack = self.stack(transport, self.net.hosts[0])
+                members = [self.member(f"m{index}", stack, host=self.net.hosts[0]) for index in range(40)]
+                self.wait_for_group(*members)
+                host = self.net.hosts[1]
+                old = self.member("old", self.stack(transport, host), host=host, program=RELEASED)
+                self.wait_for_group(*members, old)
+                for sender in (members[-1], old):
+                    large = f"{sender.name} " * 50_000
+                    sender.send(large)
+                    for member in (members[20], old):
+                        member.wait_for_message(large)
+                self.assertEqual(old.stop(), 0)
+                self.wait_for_group(*members)
+                for member in (*members, old):
+                    self.assertNotRegex(member.log(), "dropp|unreachable|suspected| error ")
+                for member in members:
+                    member.kill()
+
     def map_on(self, index, released):
         host = self.net.hosts[index]
         program = RELEASED.with_name(MAP.name) if released else MAP

@@ -50,6 +50,8 @@ void send_some(Group& group) {
   const MemberId to = dice.chance(0.6) ? everyone : members[dice.below(members.size())]->id();
   const std::size_t size = dice.chance(0.05) ? dice.below(20'000) : dice.below(300);
   sender.send(to, size, dice.chance(0.1) ? 1 + dice.below(8) : 1);
+  // Runs of datagrams come only with a flood.
+  if (dice.chance(0.002)) sender.send(to, 30'000, 12);
 }
 
 void run_under_traffic(Group& group, Duration duration) {

@@ -64,7 +64,8 @@ class FdAll final : public ControlProtocol {
   std::shared_ptr<const IndexedView> view_;
   TimePoint installed_at_;
   WatchList watched_{self_id(), timing_};
-  std::vector<MemberId> witnesses_;  ///< In a large view: some members that are well.
+  std::vector<MemberId> helpers_;  ///< In a large view: some members that are well.
+  std::vector<MemberId> witnesses_;
   Detours detours_{env(),
                    {timing_.broken(), timing_.timeout},
                    [this](Batch&& batch, const wire::Liveness& header) {
@@ -159,20 +160,25 @@ void FdAll::update_detours() {
   if (!large()) return detours_.update(is_unheard);
   find_witnesses();
   detours_.clear();
-  if (witnesses_.empty()) return;
+  if (helpers_.empty()) return;
   // Nobody knows which path works, so each tick tries another.
   for (const auto& [member, peer] : watched_.peers()) {
     if (!watched_.needs_detour(peer)) continue;
-    detours_.set(member, witnesses_[env().random() % witnesses_.size()], is_unheard(member));
+    detours_.set(member, helpers_[env().random() % helpers_.size()], is_unheard(member));
   }
 }
 
+/// If this member has been removed, it hears only members with another view. They forward nothing
+/// for it, but can still agree that a suspect is gone.
 void FdAll::find_witnesses() {
-  std::vector<MemberId> found;
+  helpers_.clear();
+  std::vector<MemberId> dissenters;
   for (const auto& [member, peer] : watched_.peers()) {
-    if (watched_.is_well(peer) && !watched_.needs_detour(peer)) found.push_back(member);
-    if (found.size() == max_witnesses) break;
+    if (!watched_.is_heard(peer) || watched_.needs_detour(peer)) continue;
+    std::vector<MemberId>& list = watched_.is_well(peer) ? helpers_ : dissenters;
+    if (list.size() < max_witnesses) list.push_back(member);
   }
+  const std::vector<MemberId>& found = helpers_.empty() ? dissenters : helpers_;
   if (std::exchange(witnesses_, found) != found) env().pass_up(builtin_signal(Witnesses{found}));
 }
 
@@ -191,7 +197,7 @@ void FdAll::send_alerts() {
     const Peer* peer = watched_.find(member.id);
     return peer == nullptr || !peer->suspected;
   });
-  if (witnesses_.empty() || addressee->id == self_id()) return;
+  if (helpers_.empty() || addressee->id == self_id()) return;
   wire::Liveness header;
   wire::Liveness::Alert& alert = *header.mutable_alert();
   bool pressing = false;
@@ -364,8 +370,8 @@ void FdAll::receive_alert(const wire::Liveness::Alert& alert) {
     const MemberId member{id};
     if (!is_peer(member)) continue;
     Peer& peer = watched_.watch(member, timing_.timeout);
-    const bool just_heard = peer.heard && peer.silence <= timing_.broken();
-    if (!just_heard && !std::exchange(peer.suspected, true)) env().pass_up(Suspicion{member});
+    if (watched_.is_heard(peer) || std::exchange(peer.suspected, true)) continue;
+    env().pass_up(Suspicion{member});
   }
 }
 

@@ -39,11 +39,6 @@ WatchList::Peer& WatchList::watch(MemberId member, Duration duration) {
   return peer;
 }
 
-bool WatchList::is_well(const Peer& peer) const {
-  return peer.heard && !peer.suspected && peer.silence <= timing_.broken() &&
-         peer.dissent.value_or(Duration{}) <= timing_.broken();
-}
-
 void WatchList::tick() {
   const Duration tick = timing_.tick();
   for (auto& [member, peer] : peers_) {

@@ -55,8 +55,14 @@ class WatchList {
   void note_sent(MemberId member) { unanswered_[member].since_sent = {}; }
   void note_received(MemberId member) { unanswered_.erase(member); }
 
-  /// Whether the member has been heard lately, and agrees on the view.
-  bool is_well(const Peer& peer) const;
+  /// Whether the member has been heard lately.
+  bool is_heard(const Peer& peer) const {
+    return peer.heard && !peer.suspected && peer.silence <= timing_.broken();
+  }
+  /// Whether it also agrees on the view.
+  bool is_well(const Peer& peer) const {
+    return is_heard(peer) && peer.dissent.value_or(Duration{}) <= timing_.broken();
+  }
   /// Whether frames to it are best sent by way of another member.
   bool needs_detour(const Peer& peer) const {
     return peer.direct_silence > timing_.broken() || peer.deaf_left > Duration{};

@@ -37,9 +37,9 @@ bool BurstLimit::on_trial() const {
   return datagrams_ > min_paced_burst && rounds_since_doubling_ < trial_rounds;
 }
 
-void BurstLimit::end_round(bool congested, bool clean) {
-  if (congested) {
-    if (on_trial()) patience_ = std::min(max_patience, 8 * patience_);
+void BurstLimit::end_round(bool lossy, bool clean) {
+  if (lossy) {
+    if (rounds_since_doubling_ < trial_rounds) patience_ = std::min(max_patience, 8 * patience_);
     datagrams_ = std::max<std::size_t>(1, datagrams_ / 2);
     rounds_since_doubling_ = trial_rounds;
   } else if (++rounds_since_doubling_ == trial_rounds) {
@@ -93,9 +93,11 @@ void CongestionControl::end_round(const Round& round, Sequence last_sent) {
   const std::size_t lost = round.lost;
   const std::size_t sent = std::min(round.arrived - std::min(round.arrived, round_start_), window_);
   const bool overrun = std::exchange(repeated_repairs_, 0) >= window_;
-  const bool congested =
-      overrun || (lost >= min_telling_losses && lost * 100 > sent * tolerated_loss_percent);
-  const bool clean = lost * 100 <= sent && !round.losses_hidden;
+  const auto too_many = [&](std::size_t losses) {
+    return losses >= min_telling_losses && losses * 100 > sent * tolerated_loss_percent;
+  };
+  const bool congested = overrun || too_many(lost);
+  const bool clean = (lost + round.lost_earlier) * 100 <= sent && !round.losses_hidden;
   if (congested) {
     // If a longer burst has just been tried, that is taken for the cause.
     if (overrun || !burst_.on_trial()) {
@@ -109,7 +111,7 @@ void CongestionControl::end_round(const Round& round, Sequence last_sent) {
   }
   set_pace(round.round_trip);
   const bool worth_doubling = spacing_ * 2 * burst_.datagrams() <= max_burst_time;
-  burst_.end_round(congested, clean && worth_doubling);
+  burst_.end_round(congested || too_many(lost + round.lost_earlier), clean && worth_doubling);
   limited_ = false;
   round_start_ = round.arrived;
   // A round in which nothing was sent would say nothing about the path.

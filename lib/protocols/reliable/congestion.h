@@ -35,7 +35,7 @@ class BurstLimit {
   void note_limited() { limited_ = true; }
   /// Whether the limit has just been doubled, so that new losses are likely to come from that.
   bool on_trial() const;
-  void end_round(bool congested, bool clean);
+  void end_round(bool lossy, bool clean);
 
  private:
   /// The first losses of a doubled burst are reported only in the round after next.
@@ -80,8 +80,9 @@ class CongestionControl {
   /// What the receivers reported in about one round trip, each figure from the worst of them.
   struct Round {
     Sequence arrived = 0;
-    std::size_t lost = 0;        ///< Only the telling losses.
-    bool losses_hidden = false;  ///< There were more gaps than an acknowledgement can list.
+    std::size_t lost = 0;          ///< Only the telling losses.
+    std::size_t lost_earlier = 0;  ///< The other losses.
+    bool losses_hidden = false;    ///< There were more gaps than an acknowledgement can list.
     Duration round_trip{};
   };
 

@@ -246,7 +246,7 @@ std::vector<Sequence> SendWindow::find_lost(const Receiver& receiver, const Ack&
 void SendWindow::queue_repairs(MemberId member, Receiver& receiver, const Ack& ack) {
   for (const Sequence sequence : find_lost(receiver, ack)) {
     const bool first = receiver.resent.insert_or_assign(sequence, unsent_stamp).second;
-    if (first && congestion_.is_telling(sequence)) ++receiver.lost;
+    ++(first && congestion_.is_telling(sequence) ? receiver.lost : receiver.lost_earlier);
     repairs_[member][sequence] = !first;
   }
   receiver.hides_losses = ack.gaps.size() == max_gaps_per_ack;
@@ -290,6 +290,7 @@ void SendWindow::slide() {
   CongestionControl::Round round{arrived_};
   for (auto& [member, receiver] : receivers_) {
     round.lost = std::max(round.lost, std::exchange(receiver.lost, 0));
+    round.lost_earlier = std::max(round.lost_earlier, std::exchange(receiver.lost_earlier, 0));
     round.losses_hidden |= receiver.hides_losses;
     round.round_trip = std::max(round.round_trip, receiver.round_trip.current());
   }

@@ -85,6 +85,8 @@ class SendWindow {
     int futile_repairs = 0;
     /// The frames that the receiver lost in this round of the congestion window.
     std::size_t lost = 0;
+    /// The same, for frames that were sent at an earlier pace, and for repairs.
+    std::size_t lost_earlier = 0;
     bool hides_losses = false;
     std::optional<TimePoint> blocking_since;
   };

@@ -35,6 +35,31 @@ TEST_CASE("other threads post in order, and a stop before run is kept") {
   CHECK(std::ranges::is_sorted(seen));
 }
 
+TEST_CASE("another thread gets one turn while the loop is idle, and none while it is not running") {
+  Loop loop;
+  int turns = 0;
+  int turn_ends = 0;
+  TurnEnd end(loop, [&] { ++turn_ends; });
+  const auto take_turn = [&] {
+    return loop.try_turn([&] {
+      ++turns;
+      end.request();
+    });
+  };
+  CHECK(!take_turn());
+  std::jthread runner([&] { loop.run(); });
+  for (int round = 1; round <= 100; ++round) {
+    while (!take_turn()) std::this_thread::yield();
+    CHECK(turn_ends == round);
+    CHECK(!take_turn());
+    loop.post([] {});
+  }
+  loop.stop();
+  runner.join();
+  CHECK(!take_turn());
+  CHECK(turns == 100);
+}
+
 TEST_CASE("a job that hangs delays neither other jobs, look-ups nor destruction") {
   std::promise<void> release;
   bool hung_job_reported = false;

@@ -52,7 +52,7 @@ class ScaleBenchmark : public Command {
 
   void report(const std::string& key, const std::string& label, double value) {
     fields_ += fmt::format(R"(,"{}":{:g})", key, value);
-    if (!json_) fmt::print("{:<60}{:>12.1f}\n", label, value);
+    if (!json_) fmt::print("{:<60}{:>12.2f}\n", label, value);
     std::fflush(stdout);
   }
 
