@@ -1,17 +1,8 @@
 #include "stack/indexed_view.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace covey {
-namespace {
-
-/// Ids are random, so their low halves give an order that is independent of the whole ids' order.
-std::uint64_t shuffle_key(MemberId id) {
-  return std::rotl(static_cast<std::uint64_t>(id), 32);
-}
-
-}  // namespace
 
 IndexedView::IndexedView(View view) : view_(std::move(view)) {
   std::vector<std::pair<MemberId, std::uint32_t>> entries;
@@ -27,9 +18,6 @@ IndexedView::IndexedView(View view) : view_(std::move(view)) {
   }
   large_ = size() > 1 && has(Feature::large_groups) &&
            size() > advertised_number(coordinator(), full_mesh_key, default_full_mesh);
-  if (!large_) return;
-  shuffled_ids_ = sorted_ids_;
-  std::ranges::sort(shuffled_ids_, {}, shuffle_key);
 }
 
 std::shared_ptr<const IndexedView> IndexedView::of(const ViewChange& change) {
@@ -53,11 +41,7 @@ MemberId IndexedView::along_ring(std::size_t ring, MemberId from, std::ptrdiff_t
     return static_cast<std::size_t>(place + steps + std::ssize(sorted_ids_)) % size();
   };
   if (ring == 0) return view_.members[moved(find(from) - view_.members.data())].id;
-  if (ring == 1) {
-    return sorted_ids_[moved(std::ranges::lower_bound(sorted_ids_, from) - sorted_ids_.begin())];
-  }
-  const auto place = std::ranges::lower_bound(shuffled_ids_, shuffle_key(from), {}, shuffle_key);
-  return shuffled_ids_[moved(place - shuffled_ids_.begin())];
+  return sorted_ids_[moved(std::ranges::lower_bound(sorted_ids_, from) - sorted_ids_.begin())];
 }
 
 }  // namespace covey

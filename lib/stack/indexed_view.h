@@ -20,8 +20,8 @@ inline constexpr const char* full_mesh_key = "mesh";
 /// so that no layer needs a table of all members or a search through them. Immutable.
 class IndexedView {
  public:
-  /// The members stand on this many rings: in the view's order, and in two random ones.
-  static constexpr std::size_t rings = 3;
+  /// The members stand on this many rings: in the view's order, and in that of their random ids.
+  static constexpr std::size_t rings = 2;
 
   explicit IndexedView(View view);
   /// The event's own index, or a new one if an application's layer made the event.
@@ -45,14 +45,13 @@ class IndexedView {
   /// Whether the members talk only to a few others each. All who hold the view agree on this.
   bool large() const { return large_; }
   /// The member that stands `steps` after `from` on a ring, or before it if `steps` is negative.
-  /// Requires a large view that contains `from`, and fewer steps than members.
+  /// Requires a view that contains `from`, and fewer steps than members.
   MemberId along_ring(std::size_t ring, MemberId from, std::ptrdiff_t steps) const;
 
  private:
   View view_;
   std::vector<MemberId> sorted_ids_;
   std::vector<std::uint32_t> positions_;  ///< In the view, of each of `sorted_ids_`.
-  std::vector<MemberId> shuffled_ids_;    ///< The third ring.
   std::size_t level_ = SIZE_MAX;
   bool large_ = false;
 };

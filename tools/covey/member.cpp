@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "command.h"
 #include "covey/channel.h"
+#include "descriptor_limit.h"
 #include "log.h"
 #include "member_events.h"
 #include "owned_descriptor.h"
@@ -120,6 +121,8 @@ class MemberCommand : public Command {
   int run() override {
     StopSignal stop;
     std::signal(SIGPIPE, SIG_IGN);
+    // On TCP, a member of a large group may need a connection to each of the others.
+    raise_descriptor_limit(2 * limits::members);
     EventLines lines(json_);
     Channel channel(printing_to(lines));
 

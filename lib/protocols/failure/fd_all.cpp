@@ -20,7 +20,7 @@ namespace {
 constexpr std::size_t max_detour_header_bytes = 26;
 /// Keeps an alert within the smallest datagram.
 constexpr int max_members_per_alert = 32;
-constexpr std::size_t max_witnesses = 6;
+constexpr std::size_t max_witnesses = 4;
 
 class FdAll final : public ControlProtocol {
  public:
@@ -400,7 +400,7 @@ LayerType fd_all_layer() {
                       .type = AttributeType::integer,
                       .default_value = std::to_string(default_full_mesh),
                       .help =
-                          "In a larger view each member watches six others, and multicasts over "
+                          "In a larger view each member watches four others, and multicasts over "
                           "TCP are relayed. The coordinator's counts",
                       .min = 2,
                       .max = limits::members}},
