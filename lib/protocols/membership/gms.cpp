@@ -155,7 +155,8 @@ Duration Gms::bundling_delay() const {
 
 void Gms::make_view() {
   if (!acting() || (pending_.empty() && !outnumber_rival_)) return;
-  View next = pending_.next_view(view_->view(), highest_number_);
+  View next = pending_.next_view(view_->view(), highest_number_,
+                                 capacity(pending_.expected_members(view_->view())));
   const std::uint64_t last_merge = next.subgroups.empty() ? last_merge_ : next.id.number;
   const auto previous = view_;
   install(complete(std::move(next)), last_merge);

@@ -134,24 +134,25 @@ std::optional<Fatal> Gms::objection_to(const std::vector<Member>& newcomers) con
   return objection_to_size(all);
 }
 
+/// The most members that a view with these may have.
+std::size_t Gms::capacity(const std::vector<const Member*>& members) const {
+  const std::size_t most = attributes_.size("max_members");
+  const auto is_old = [](const Member* member) {
+    return !has_feature(*member, Feature::large_groups);
+  };
+  return std::ranges::any_of(members, is_old) ? std::min(most, max_members_of_old_release) : most;
+}
+
 /// `all` may list a member twice.
 std::optional<Fatal> Gms::objection_to_size(const std::vector<const Member*>& all) const {
-  const auto more_than = [&](std::size_t limit) {
-    if (all.size() <= limit) return false;
-    std::unordered_set<MemberId> ids;
-    for (const Member* member : all) ids.insert(member->id);
-    return ids.size() > limit;
-  };
-  const auto old = std::ranges::find_if(
-      all, [](const Member* member) { return !has_feature(*member, Feature::large_groups); });
-  const std::size_t most = attributes_.size("max_members");
-  if (old != all.end() && most > max_members_of_old_release &&
-      more_than(max_members_of_old_release)) {
-    return Fatal{fmt::format("the group is full: the release of {} takes at most {} members",
-                             config::excerpt((*old)->name), max_members_of_old_release)};
-  }
-  if (!more_than(most)) return {};
-  return Fatal{fmt::format("the group is full: its limit is {} members", most)};
+  const std::size_t most = capacity(all);
+  if (all.size() <= most) return {};
+  std::unordered_set<MemberId> ids;
+  for (const Member* member : all) ids.insert(member->id);
+  if (ids.size() <= most) return {};
+  const bool lowered = most < attributes_.size("max_members");
+  return Fatal{fmt::format("the group is full: its limit is {} members{}", most,
+                           lowered ? " if one of them is of release 0.1" : "")};
 }
 
 void Gms::refuse(const Contact& member, const Fatal& objection) {

@@ -88,6 +88,7 @@ class Gms final : public ControlProtocol {
   void on_join(wire::Membership& request);
   void on_merge(wire::Membership& request);
   std::optional<Fatal> objection_to(const std::vector<Member>& newcomers) const;
+  std::size_t capacity(const std::vector<const Member*>& members) const;
   std::optional<Fatal> objection_to_size(const std::vector<const Member*>& all) const;
   void refuse(const Contact& member, const Fatal& objection);
   void send_refusal(const Contact& member, const Fatal& objection, bool advisory);

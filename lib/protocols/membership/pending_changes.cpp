@@ -81,7 +81,8 @@ std::vector<const Member*> PendingChanges::expected_members(const View& view) co
   return members;
 }
 
-View PendingChanges::next_view(const View& view, std::uint64_t highest_number) const {
+View PendingChanges::next_view(const View& view, std::uint64_t highest_number,
+                               std::size_t most) const {
   View next = survivors(view);
   if (!subgroups_.empty()) next.subgroups.push_back(as_subgroup(next));
   std::set<MemberId> included;
@@ -92,7 +93,9 @@ View PendingChanges::next_view(const View& view, std::uint64_t highest_number) c
   };
 
   for (const auto& [coordinator, subgroup] : subgroups_) {
-    if (next.members.size() + subgroup.members.size() > limits::members) continue;
+    const auto is_new = [&](const Member& member) { return !included.contains(member.id); };
+    const std::size_t newcomers = std::ranges::count_if(subgroup.members, is_new);
+    if (newcomers > 0 && next.members.size() + newcomers > most) continue;
     highest_number = std::max(highest_number, subgroup.id.number);
     // If both groups list a member, its place is with the other group, where it has been meanwhile.
     const Subgroup& added = next.subgroups.emplace_back(as_subgroup(subgroup));
@@ -100,8 +103,9 @@ View PendingChanges::next_view(const View& view, std::uint64_t highest_number) c
     std::erase_if(next.subgroups.front().members, [&](MemberId id) { return moved.contains(id); });
     std::ranges::for_each(subgroup.members, include);
   }
+  if (next.subgroups.size() == 1) next.subgroups.clear();
   for (const Member& joiner : joiners_) {
-    if (next.members.size() < limits::members) include(joiner);
+    if (next.members.size() < most) include(joiner);
   }
   for (const auto& [member, reason] : gone_) {
     if (!included.contains(member)) next.departed.push_back({{.id = member}, reason});

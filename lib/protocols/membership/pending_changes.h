@@ -33,8 +33,10 @@ class PendingChanges {
   View survivors(const View& view) const;
   /// The survivors and all who have been admitted. One that is admitted again is listed twice.
   std::vector<const Member*> expected_members(const View& view) const;
-  /// The view that follows, numbered above `view`, every subgroup and `highest_number`.
-  View next_view(const View& view, std::uint64_t highest_number) const;
+  /// The view that follows, numbered above `view`, every subgroup and `highest_number`. It leaves
+  /// out the newcomers that would take it past `most` members, as when a suspect's place was
+  /// promised to them and the suspect has since been heard.
+  View next_view(const View& view, std::uint64_t highest_number, std::size_t most) const;
   /// Forgets what the new view has settled, and the requests, which their senders repeat.
   void settle(const IndexedView& view);
 

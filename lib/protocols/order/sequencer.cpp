@@ -66,7 +66,7 @@ class Sequencer final : public ControlProtocol {
     const auto* change = std::get_if<ViewChange>(&event);
     auto view = change != nullptr ? change->view : nullptr;
     if (change != nullptr && change->merged) merged_in_ = view->id.number;
-    if (view && merged_in_) returned_.insert(view->joined.begin(), view->joined.end());
+    if (view) note_returns(*view);
     env().pass_up(std::move(event));
     if (view) install(std::move(view));
   }
@@ -100,6 +100,12 @@ class Sequencer final : public ControlProtocol {
   static constexpr Duration ack_delay = std::chrono::milliseconds(20);
   static constexpr Duration noteworthy_stall = std::chrono::seconds(10);
   static constexpr std::size_t remembered_epochs = 64;
+
+  void note_returns(const View& view) {
+    for (const auto& [member, reason] : view.departed) returned_in_.erase(member.id);
+    if (!merged_in_) return;
+    for (const MemberId member : view.joined) returned_in_[member] = view.id.number;
+  }
 
   void install(std::shared_ptr<const View> view) {
     if (!view_) first_sequencer_ = sequencer_ = view->coordinator().id;
@@ -220,11 +226,14 @@ class Sequencer final : public ControlProtocol {
   /// views. Each then delivers the other's missing multicasts late.
   void fill_gap(const OrderEntry& entry) {
     if (tip_ == OrderPlace{} || entry.blank) return;
-    if (entry.place.epoch.number < first_owed_epoch_) return;
+    const std::uint64_t epoch = entry.place.epoch.number;
+    if (epoch < first_owed_epoch_) return;
     // A merge replays nothing of a sender that was gone, and STATE_TRANSFER settles it by itself.
     const MemberId sender = entry.batch.origin;
-    if (merged_in_ && (state_kept_ || returned_.contains(sender) || !view_->contains(sender)))
-      return;
+    const auto returned = returned_in_.find(sender);
+    const bool was_gone =
+        !view_->contains(sender) || (returned != returned_in_.end() && epoch < returned->second);
+    if ((merged_in_ || epoch < merge_epoch_) && (state_kept_ || was_gone)) return;
     // A joiner that founded a group of its own meanwhile was never told where each sender starts.
     const std::uint64_t last = progress_.of(sender);
     if (last == 0 || entry.sequence == last + 1) pass_up_once(entry);
@@ -243,9 +252,8 @@ class Sequencer final : public ControlProtocol {
     if (merged_in_) {
       // The opening of an epoch from before the merge can arrive after the merged view.
       if (opening.place.epoch.number < *merged_in_) return;
-      first_owed_epoch_ = opening.place.epoch.number;
-      merged_in_.reset();
-      return returned_.clear();
+      merge_epoch_ = opening.place.epoch.number;
+      return merged_in_.reset();
     }
     if (told.has_tip() && decode(told.tip()) != tip_)
       env().pass_up(builtin_signal(OrderDiverged{tip_}));
@@ -427,9 +435,10 @@ class Sequencer final : public ControlProtocol {
   bool epoch_open_ = false;  ///< An entry has come from `sequencer_` since it took over.
   /// The number of the latest merged view, until an epoch has opened for it.
   std::optional<std::uint64_t> merged_in_;
-  std::set<MemberId> returned_;  ///< The members that the views since that merge have added.
-  /// Earlier epochs are from before this member's join or its last merge. Others may still keep
-  /// entries of those, and delivering one now would make this member's state differ from theirs.
+  std::uint64_t merge_epoch_ = 0;  ///< The epoch that opened for the merge before that.
+  /// For the members that a merge, or a view just after one, has added: the number of that view.
+  std::map<MemberId, std::uint64_t> returned_in_;
+  /// Earlier epochs are from before this member's join. Others may still keep entries of those.
   std::uint64_t first_owed_epoch_ = 0;
   std::deque<ViewId> flushed_for_;
   /// The place of the last entry delivered.

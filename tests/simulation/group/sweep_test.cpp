@@ -61,6 +61,10 @@ TEST_CASE("the sweep does not blame SEQUENCER for late multicasts, or for anothe
   }
 }
 
+TEST_CASE("a multicast that only a deposed sequencer ordered is delivered after two merges") {
+  CHECK(run_seed(all_layers(), 3396).failure == "");
+}
+
 namespace {
 
 /// Sits on top and mishandles every tenth batch.
