@@ -83,7 +83,11 @@ void StateTransfer::install(const ViewChange& change) {
   std::erase_if(full_, gone);
   std::erase_if(holders_, gone);
   std::erase_if(held_, gone);
-  std::erase_if(askers_, [&](const auto& entry) { return gone(entry.first); });
+  // A probe for a later view is not sent again, though its sender may be missing from this view.
+  std::erase_if(askers_, [&](const auto& entry) {
+    const auto& [member, asker] = entry;
+    return gone(member) && !(asker.probe && asker.probe->view() > view_->id.number);
+  });
   delivered_.trim(*view_);
   if (!view_->joined.empty() || !view_->subgroups.empty()) heard_by_all_ = last_sent_ == 0;
   for (const auto& [member, reason] : view_->departed) {

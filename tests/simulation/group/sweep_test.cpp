@@ -65,6 +65,11 @@ TEST_CASE("a multicast that only a deposed sequencer ordered is delivered after 
   CHECK(run_seed(all_layers(), 3396).failure == "");
 }
 
+TEST_CASE(
+    "a contest's probe is answered by a member that was alone for a moment before the merge") {
+  CHECK(run_seed(all_layers(), 25921).failure == "");
+}
+
 namespace {
 
 /// Sits on top and mishandles every tenth batch.
