@@ -122,18 +122,20 @@ class Sequencer final : public ControlProtocol {
     } else {
       begin_flush();
     }
+    // If a departed member is merged back, its stream of multicasts continues after a gap.
+    if (!view_->contains(sequencer_)) {
+      sequencer_ = {};
+      epoch_open_ = false;
+    }
     for (auto& [header, batch] : std::exchange(early_, {})) {
+      // A view that this member skipped may have lacked members that still need the entries.
+      if (header.view() < view_->id.number) header.clear_stable();
       if (header.view() <= view_->id.number) {
         receive(header, std::move(batch));
       } else if (view_->contains(batch.origin) || header.kind() == Header::FLUSH) {
         // A flush may be for a merge that brings its sender back.
         early_.emplace_back(std::move(header), std::move(batch));
       }
-    }
-    // If a departed member is merged back, its stream of multicasts continues after a gap.
-    if (!view_->contains(sequencer_)) {
-      sequencer_ = {};
-      epoch_open_ = false;
     }
     if (epoch_open_ && withheld_) forward_all();
     settle();

@@ -70,6 +70,10 @@ TEST_CASE(
   CHECK(run_seed(all_layers(), 25921).failure == "");
 }
 
+TEST_CASE("entries that were ordered in a view which a member never held leave no gap") {
+  for (const std::uint64_t seed : {34163, 61033}) CHECK(run_seed(all_layers(), seed).failure == "");
+}
+
 namespace {
 
 /// Sits on top and mishandles every tenth batch.
