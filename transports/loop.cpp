@@ -37,7 +37,7 @@ struct Loop::Core {
   template <typename Callback>
   void take_turn(const Callback& callback) {
     const std::lock_guard lock(turn);
-    lent = false;
+    other_thread_ran = false;
     callback();
     end_turn();
   }
@@ -103,7 +103,7 @@ struct Loop::Core {
   /// Held by the thread that runs a callback, and not while the loop waits.
   std::mutex turn;
   bool running = false;
-  bool lent = false;  ///< Another thread has had a turn since the loop's own last one.
+  bool other_thread_ran = false;  ///< Since the loop's own last turn.
   // Only the loop's own thread uses these three.
   bool poll_wanted = false;
   unsigned skipped_polls = 0;
@@ -142,10 +142,16 @@ void Loop::run() {
 }
 
 bool Loop::try_turn(const std::function<void()>& action) {
+  // The action may come back here, and a thread must not try a mutex that it holds.
+  thread_local bool in_turn = false;
+  if (in_turn) return false;
   const std::unique_lock lock(core_->turn, std::try_to_lock);
-  if (!lock || !core_->running || core_->io.stopped() || std::exchange(core_->lent, true)) {
+  if (!lock || !core_->running || core_->io.stopped() ||
+      std::exchange(core_->other_thread_ran, true)) {
     return false;
   }
+  in_turn = true;
+  const std::unique_ptr<bool, void (*)(bool*)> reset(&in_turn, [](bool* flag) { *flag = false; });
   action();
   core_->end_turn();
   return true;

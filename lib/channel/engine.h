@@ -120,7 +120,7 @@ class Engine : private Application {
   /// No code of the application's runs in the stack, so it need not stay on the loop thread.
   bool may_leave_loop_ = false;
 
-  // Only the loop thread uses these.
+  // Only the thread that has the loop's turn uses these.
   std::unique_ptr<Stack> stack_;
   /// The delivery thread is woken once for everything that one turn of the loop brings, because
   /// each wake-up may take the core from the loop thread.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/limits.h"
 #include "covey/error.h"
 #include "discovery/discovery.h"
 #include "discovery/layers.h"
@@ -12,9 +13,6 @@
 
 namespace covey {
 namespace {
-
-/// A large group needs only a few of its members listed, so the rest are not worth a warning each.
-constexpr std::size_t max_reported_unlisted = 16;
 
 class TcpPing final : public Discovery {
  public:
@@ -134,9 +132,10 @@ bool TcpPing::listed(const Endpoint& endpoint) const {
 }
 
 void TcpPing::on_view(const View& view) {
-  if (hosts_.empty()) return;
+  // A large group should list only a few of its members.
+  if (hosts_.empty() || view.members.size() > default_full_mesh) return;
   for (const MemberId id : view.joined) {
-    if (reported_unlisted_.size() >= max_reported_unlisted) return;
+    if (reported_unlisted_.size() >= limits::members) return;
     const Member& member = *view.find(id);
     if (id == self_id() || member.endpoint.empty() || listed(member.endpoint)) continue;
     if (!reported_unlisted_.insert(member.endpoint).second) continue;

@@ -75,10 +75,12 @@ void TransportLayer::handle_down(Batch&& batch) {
   const std::size_t size = frame_prefix_bytes + batch.headers.size() + batch.body.size();
   if (size > max_bytes_ || batch.headers.size() > UINT16_MAX) {
     if (oversized_++ > 0) return;
-    return env().log(LogLevel::error,
-                     fmt::format("dropped a frame of {} bytes, as the limit is {}; a layer below "
-                                 "FRAG added more than it declared",
-                                 size, max_bytes_));
+    return env().log(
+        LogLevel::error,
+        fmt::format("dropped a frame of {} bytes, as the limit is {}; a layer below "
+                    "FRAG added more than it declared, or the frame was being passed on "
+                    "for a member with a larger mtu",
+                    size, max_bytes_));
   }
   const Endpoint endpoint = batch.endpoint;
   const MemberId destination = batch.destination;

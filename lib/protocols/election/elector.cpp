@@ -105,6 +105,8 @@ void Elector::on_request(MemberId from, const wire::VoteRequest& request) {
   if (request.stamp() < request_stamp_) return;
   request_stamp_ = request.stamp();
   request_version_ = Electorate::version_of(request.electorate());
+  request_ended_.clear();
+  for (const auto voter : request.electorate().ended()) request_ended_.insert(MemberId{voter});
   quorum_.learn(request.electorate());
   told_led_ = request.leading();
   told_confirmed_ = request.confirmed();
@@ -125,7 +127,8 @@ void Elector::send_vote() {
   encode(view_->id(), *vote.mutable_view());
   vote.set_stamp(request_stamp_);
   vote.set_lease_ms(lease_ / milliseconds(1));
-  quorum_.tell(*vote.mutable_electorate(), quorum_.electorate().version() > request_version_);
+  quorum_.tell(*vote.mutable_electorate(), quorum_.electorate().version() > request_version_,
+               request_ended_);
   for (const MemberId coordinator : promise_vote()) vote.add_earlier(on_wire(coordinator));
   vote.set_lacks_state(lacks_state_);
   send_(view_->coordinator().id, message);

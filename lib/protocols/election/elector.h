@@ -99,6 +99,7 @@ class Elector {
   /// The stamp of the last request for votes in this view, or zero if there was none.
   std::uint64_t request_stamp_ = 0;
   Electorate::Version request_version_;
+  std::set<MemberId> request_ended_;
   bool told_led_ = false;
   bool told_confirmed_ = false;
 

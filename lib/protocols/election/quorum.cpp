@@ -28,9 +28,11 @@ void Quorum::learn(const wire::Electorate& told) {
   for (const auto member : told.ended()) mark_ended(MemberId{member});
 }
 
-void Quorum::tell(wire::Electorate& out, bool with_voters) const {
+void Quorum::tell(wire::Electorate& out, bool with_voters, const std::set<MemberId>& known) const {
   electorate_.encode(out, with_voters, *view_);
-  for (const MemberId voter : summary().ended_voters) out.add_ended(on_wire(voter));
+  for (const MemberId voter : summary().ended_voters) {
+    if (!known.contains(voter)) out.add_ended(on_wire(voter));
+  }
 }
 
 void Quorum::install(std::shared_ptr<const IndexedView> view, const wire::Electorate* told) {

@@ -30,7 +30,8 @@ class Quorum {
   /// Learns from another holder of the view what the electorate is, and which voters have left or
   /// died.
   void learn(const wire::Electorate& told);
-  void tell(wire::Electorate& out, bool with_voters) const;
+  /// Leaves out the voters that have ended and that the addressee has named in `known`.
+  void tell(wire::Electorate& out, bool with_voters, const std::set<MemberId>& known = {}) const;
 
   void mark_ended(MemberId member);
   bool has_ended(MemberId member) const { return ended_.contains(member); }

@@ -1,6 +1,7 @@
 #include "protocols/failure/fd_all.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/limits.h"
 #include "group/failure.pb.h"
@@ -48,6 +49,7 @@ class FdAll final : public ControlProtocol {
   void find_witnesses();
   bool is_poor_relay(MemberId member);
   void send_alerts();
+  void separate();
   void send_heartbeats();
   wire::Liveness heartbeat() const;
   void send_both_ways(MemberId to, const wire::Liveness& header);
@@ -134,6 +136,7 @@ void FdAll::tick() {
   update_detours();
   multicast_check_.tick();
   if (large()) send_alerts();
+  if (large() && watched_.peers().size() + 1 < view_->size() && watched_.is_cut_off()) separate();
   since_heartbeat_ += timing_.tick();
   if (since_heartbeat_ + timing_.tick() <= timing_.interval) return;
   since_heartbeat_ = {};
@@ -190,21 +193,31 @@ bool FdAll::is_poor_relay(MemberId member) {
          view_->position(member).value_or(0) + view_->view().joined.size() >= view_->size();
 }
 
-/// Tells the oldest member that is not suspected whom to look at. A member that hears nobody is
-/// likely to be at fault itself, and blames no one.
+/// Gives up all the others at once, those that were never tried too. Any that are on this member's
+/// side of a partition find it again by MERGE.
+void FdAll::separate() {
+  for (const Member& member : view_->members() | std::views::reverse) {
+    if (member.id != self_id())
+      env().pass_up(builtin_signal(Failed{member.id, LeaveReason::separated}));
+  }
+}
+
+/// Tells the oldest member that is not suspected whom to look at.
 void FdAll::send_alerts() {
+  // A member that hears nobody is likely to be at fault itself.
+  if (helpers_.empty()) return;
   const auto addressee = std::ranges::find_if(view_->members(), [&](const Member& member) {
     const Peer* peer = watched_.find(member.id);
     return peer == nullptr || !peer->suspected;
   });
-  if (helpers_.empty() || addressee->id == self_id()) return;
+  if (addressee->id == self_id()) return;
   wire::Liveness header;
   wire::Liveness::Alert& alert = *header.mutable_alert();
-  bool pressing = false;
+  bool long_ignored = false;
   const auto send = [&] {
     Batch batch = control(addressee->id, header.SerializeAsString());
     // If the relays have failed too, only a direct alert gets through.
-    batch.relayed = !pressing;
+    batch.relayed = !long_ignored;
     handle_down(std::move(batch));
     alert.Clear();
   };
@@ -212,7 +225,7 @@ void FdAll::send_alerts() {
     const Duration dissent = peer.dissent.value_or(Duration{});
     if (!peer.suspected && dissent <= timing_.broken()) continue;
     peer.suspected ? alert.add_silent(on_wire(member)) : alert.add_dissenting(on_wire(member));
-    pressing |= std::max(peer.silence, dissent) > timing_.timeout + timing_.late();
+    long_ignored |= std::max(peer.silence, dissent) > timing_.timeout + timing_.late();
     if (alert.silent_size() + alert.dissenting_size() == max_members_per_alert) send();
   }
   if (alert.silent_size() + alert.dissenting_size() > 0) send();
@@ -285,10 +298,11 @@ void FdAll::receive(Batch&& batch, Path path) {
     if (path == Path::direct) multicast_check_.note_frame(from, batch.destination == everyone);
   }
   if (!bytes) return env().pass_up(std::move(batch));
-  if (header.has_heartbeat()) return receive_heartbeat(from, header.heartbeat());
+  if (header.has_heartbeat() && path != Path::relay)
+    return receive_heartbeat(from, header.heartbeat());
+  if (!is_peer(from)) return;
   if (header.has_relay() && path != Path::relay)
     return receive_relay(header.relay(), std::move(batch));
-  if (!is_peer(from)) return;
   if (header.has_alert() && large()) receive_alert(header.alert());
   if (header.has_detour() && path == Path::direct) receive_detour(header, std::move(batch));
 }
@@ -323,7 +337,7 @@ void FdAll::receive_detour(wire::Liveness& header, Batch&& batch) {
   const MemberId origin{detour.origin()};
   if (!is_peer(origin)) return;
   if (detour.unheard() && large()) {
-    watched_.watch(origin, timing_.timeout).deaf_left = timing_.broken();
+    watched_.watch(origin, timing_.timeout).detour_left = timing_.broken();
     if (!detours_.needed_for(origin)) detours_.set(origin, batch.origin, false);
   }
   const Peer* peer = watched_.find(origin);
@@ -338,14 +352,13 @@ void FdAll::receive_detour(wire::Liveness& header, Batch&& batch) {
 
 void FdAll::receive_relay(const wire::Liveness::Relay& relay, Batch&& batch) {
   const MemberId target{relay.target()};
-  const std::size_t most_origins = target == everyone ? 1 : limits::members;
+  const std::size_t most_origins = target == everyone ? 1 : Relays::max_origins(batch);
   const std::span origins(relay.origins().data(), relay.origins().size());
   if (origins.empty() || origins.size() > most_origins || relay.prefix_bits() > UINT8_MAX) {
     return count_malformed();
   }
   if (target != everyone && target != self_id()) {
-    if (view_) relays_.route(std::move(batch), origins, target);
-    return;
+    return relays_.route(std::move(batch), origins, target);
   }
   batch.endpoint = {};
   batch.destination = target;
@@ -356,7 +369,7 @@ void FdAll::receive_relay(const wire::Liveness::Relay& relay, Batch&& batch) {
   if (target != everyone) return;
   // If the frame brings a view, this runs once that view is in force, and so avoids those who left.
   stack().enter([this, held = std::move(batch), bits = relay.prefix_bits()] {
-    if (view_) relays_.spread(held, held.origin, bits);
+    relays_.spread(held, held.origin, bits);
   });
 }
 

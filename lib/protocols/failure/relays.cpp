@@ -25,6 +25,10 @@ std::uint64_t suffix_mask(unsigned prefix_bits) {
 
 }  // namespace
 
+std::size_t Relays::max_origins(const Batch& batch) {
+  return batch.headers.size() + batch.body.size() <= max_held_frame_bytes ? max_held_origins : 1;
+}
+
 /// The members whose ids begin with the same `prefix_bits` as `id`.
 Relays::Ids Relays::range_of(std::uint64_t id, unsigned prefix_bits) const {
   const Ids all = view_->sorted_ids();
@@ -68,7 +72,7 @@ void Relays::spread(const Batch& batch, MemberId origin, unsigned prefix_bits) {
 }
 
 void Relays::route(Batch&& batch, std::span<const std::uint64_t> origins, MemberId target) {
-  if (batch.headers.size() + batch.body.size() > max_held_frame_bytes) {
+  if (max_origins(batch) == 1) {
     return send_towards(std::move(batch), origins, target);
   }
   if (held_origins_ + origins.size() > max_held_origins) send_held();

@@ -37,6 +37,9 @@ class Relays {
   /// The most that the header of a frame with one origin takes.
   static constexpr std::size_t max_header_bytes = 24;
 
+  /// How many origins a unicast with these contents may have.
+  static std::size_t max_origins(const Batch& batch);
+
   Relays(Environment& environment, Hooks hooks)
       : environment_(environment), hooks_(std::move(hooks)) {}
 

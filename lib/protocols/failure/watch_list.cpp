@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace covey {
+namespace {
+
+/// A member that hears nobody looks no further than this along a ring. When the whole network
+/// fails, every member would otherwise probe every other just as it comes back.
+constexpr std::size_t max_reach_while_alone = 16;
+
+}  // namespace
 
 void WatchList::install(std::shared_ptr<const IndexedView> view) {
   view_ = std::move(view);
@@ -21,7 +28,8 @@ void WatchList::install(std::shared_ptr<const IndexedView> view) {
   };
   if (!view_->large()) {
     unanswered_.clear();
-    return void(std::ranges::for_each(view_->sorted_ids(), add_neighbour));
+    std::ranges::for_each(view_->sorted_ids(), add_neighbour);
+    return;
   }
   for (std::size_t ring = 0; ring < IndexedView::rings; ++ring) {
     for (const int direction : {-1, 1}) add_neighbour(view_->along_ring(ring, self_, direction));
@@ -39,6 +47,12 @@ WatchList::Peer& WatchList::watch(MemberId member, Duration duration) {
   return peer;
 }
 
+bool WatchList::is_cut_off() const {
+  return std::ranges::all_of(peers_, [&](const auto& entry) {
+    return entry.second.silence >= timing_.timeout + timing_.late();
+  });
+}
+
 void WatchList::tick() {
   const Duration tick = timing_.tick();
   for (auto& [member, peer] : peers_) {
@@ -47,12 +61,15 @@ void WatchList::tick() {
     peer.since_heartbeat += tick;
     if (peer.dissent) *peer.dissent += tick;
     peer.watch_left -= std::min(peer.watch_left, tick);
-    peer.deaf_left -= std::min(peer.deaf_left, tick);
+    peer.detour_left -= std::min(peer.detour_left, tick);
   }
   if (!view_->large()) return;
+  const bool alone =
+      std::ranges::none_of(peers_, [&](auto& entry) { return is_heard(entry.second); });
+  const std::size_t most = std::min(view_->size() - 1, alone ? max_reach_while_alone : SIZE_MAX);
   for (std::size_t ring = 0; ring < IndexedView::rings; ++ring) {
-    reach_along(ring, -1, reach_[ring][0]);
-    reach_along(ring, 1, reach_[ring][1]);
+    reach_along(ring, -1, most, reach_[ring][0]);
+    reach_along(ring, 1, most, reach_[ring][1]);
   }
   watch_unanswered();
   std::erase_if(peers_, [&](const auto& entry) {
@@ -63,8 +80,9 @@ void WatchList::tick() {
 
 /// Watches up to the first member that is well. While there is none, the reach doubles at each
 /// tick.
-void WatchList::reach_along(std::size_t ring, std::ptrdiff_t direction, std::size_t& reach) {
-  reach = std::min(std::max<std::size_t>(2 * reach, 1), view_->size() - 1);
+void WatchList::reach_along(std::size_t ring, std::ptrdiff_t direction, std::size_t most,
+                            std::size_t& reach) {
+  reach = std::min(std::max<std::size_t>(2 * reach, 1), most);
   for (std::size_t steps = 1; steps <= reach; ++steps) {
     const auto offset = direction * static_cast<std::ptrdiff_t>(steps);
     const MemberId member = view_->along_ring(ring, self_, offset);

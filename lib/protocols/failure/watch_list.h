@@ -35,8 +35,8 @@ class WatchList {
     std::optional<Duration> dissent;
     /// For how much longer it is watched, although it is no neighbour and all is well with it.
     Duration watch_left{};
-    /// For how much longer its word holds that it does not hear this member directly.
-    Duration deaf_left{};
+    /// It has said that it does not hear this member directly, and gets a detour for this long.
+    Duration detour_left{};
   };
 
   WatchList(MemberId self, const HeartbeatTiming& timing) : self_(self), timing_(timing) {}
@@ -50,6 +50,9 @@ class WatchList {
   Peer* find(MemberId member);
   /// Watches another member of the view for at least that long.
   Peer& watch(MemberId member, Duration duration);
+
+  /// Whether all whom it watches have been silent for well over the timeout.
+  bool is_cut_off() const;
 
   /// These two are for direct frames to and from members that are not watched.
   void note_sent(MemberId member) { unanswered_[member].since_sent = {}; }
@@ -65,7 +68,7 @@ class WatchList {
   }
   /// Whether frames to it are best sent by way of another member.
   bool needs_detour(const Peer& peer) const {
-    return peer.direct_silence > timing_.broken() || peer.deaf_left > Duration{};
+    return peer.direct_silence > timing_.broken() || peer.detour_left > Duration{};
   }
 
  private:
@@ -75,7 +78,8 @@ class WatchList {
   };
 
   void watch_unanswered();
-  void reach_along(std::size_t ring, std::ptrdiff_t direction, std::size_t& reach);
+  void reach_along(std::size_t ring, std::ptrdiff_t direction, std::size_t most,
+                   std::size_t& reach);
 
   const MemberId self_;
   const HeartbeatTiming timing_;

@@ -18,6 +18,7 @@ namespace {
 /// Every member pays for a view in proportion to its size, so large views follow each other no
 /// sooner than this for each member.
 constexpr Duration view_spacing = std::chrono::microseconds(250);
+constexpr Duration least_merge_patience = std::chrono::milliseconds(400);
 /// In a large view, one in so many repeats of a leaver's notice is a multicast.
 constexpr int repeats_per_leave_multicast = 4;
 
@@ -151,6 +152,12 @@ Duration Gms::bundling_delay() const {
   const Duration for_verdicts = pending_.has_unreachable() ? silence_limit_ / 4 : Duration{};
   const Duration spacing = view_spacing * view_->size();
   return std::max({bundling_time_, for_verdicts, installed_at_ + spacing - env().now()});
+}
+
+Duration Gms::merge_patience(std::size_t size) const {
+  if (size <= default_full_mesh) return least_merge_patience;
+  const auto members = static_cast<Duration::rep>(std::min(size, limits::members));
+  return least_merge_patience + std::max<Duration>(silence_limit_ / 4, view_spacing * members);
 }
 
 void Gms::make_view() {

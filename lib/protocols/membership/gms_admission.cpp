@@ -63,7 +63,7 @@ bool Gms::ready_to_merge() const {
 
 void Gms::ask_to_merge(const Found& group) {
   if (phase_ != Phase::member || given_up_ || !acting() || !ready_to_merge()) return;
-  merging_until_ = env().now() + merge_patience;
+  merging_until_ = env().now() + merge_patience(group.view_size);
   wire::Membership request;
   encode(pending_.survivors(view_->view()), *request.mutable_merge());
   request.set_age_ms((env().now() - member_since_) / std::chrono::milliseconds(1));

@@ -139,8 +139,8 @@ void Gms::on_excluding_view(MemberId from, const IndexedView& view) {
   const bool outnumbered = view.size() > pending_.survivors(view_->view()).members.size();
   if (outnumbered && acting() && env().now() >= merging_until_ && !change_timer_.running()) {
     const Contact coordinator{view.coordinator().id, view.coordinator().endpoint};
-    ask_to_merge({coordinator, coordinator});
-    change_timer_.start(merge_patience);
+    ask_to_merge({coordinator, coordinator, view.size()});
+    change_timer_.start(merge_patience(view.size()));
   }
   schedule_change();
 }

@@ -39,8 +39,6 @@ class Gms final : public ControlProtocol {
  private:
   enum class Phase { idle, joining, member, draining, leaving, left };
 
-  /// How long a request to be merged may take to be answered with a view.
-  static constexpr Duration merge_patience = std::chrono::milliseconds(400);
   static constexpr Duration first_repeat_pause = std::chrono::milliseconds(40);
   static constexpr Duration longest_repeat_pause = std::chrono::milliseconds(200);
 
@@ -55,6 +53,8 @@ class Gms final : public ControlProtocol {
   void mark_gone(MemberId member, LeaveReason reason);
   void schedule_change();
   Duration bundling_delay() const;
+  /// How long a request to be merged into a view of that size may take to be answered.
+  Duration merge_patience(std::size_t size) const;
   void make_view();
   /// Completes a view that this member made or received, as this member is to hold it.
   std::shared_ptr<const IndexedView> complete(View view) const;

@@ -16,7 +16,8 @@ void describe_changes(View& view, const IndexedView* previous, const PendingChan
   std::vector<bool> stays(previous != nullptr ? previous->size() : 0);
   for (const Member& member : view.members) {
     const auto position = previous != nullptr ? previous->position(member.id) : std::nullopt;
-    position ? void(stays[*position] = true) : view.joined.push_back(member.id);
+    if (position) stays[*position] = true;
+    if (!position) view.joined.push_back(member.id);
   }
   for (std::size_t position = 0; position < stays.size(); ++position) {
     if (stays[position]) continue;

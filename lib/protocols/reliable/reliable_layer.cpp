@@ -132,6 +132,11 @@ void ReliableLayer::report_blocking(MemberId member, Duration duration) {
                         duration / std::chrono::seconds(1), name));
 }
 
+void ReliableLayer::report_unblocked(MemberId destination) {
+  report_flow(destination, false);
+  finish_drain();
+}
+
 void ReliableLayer::report_undelivered(const std::function<bool(MemberId)>& given_up) {
   Undelivered report;
   std::vector<std::string> names;

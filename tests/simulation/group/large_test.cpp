@@ -139,6 +139,25 @@ TEST_CASE("a member whose view lacks a neighbour is found out, whatever else it 
   });
 }
 
+TEST_CASE("when the whole network fails, a member tries only a few others, and all merge again") {
+  ScaleTrial trial(all_layers(), "UDP", 1);
+  trial.join(120);
+  Group& group = trial.group();
+  std::set<MemberId> tried;
+  group.network().filter = [&](const Port& from, const Port& to, std::string_view /*frame*/) {
+    if (from.member == group[60].id()) tried.insert(to.member);
+    return false;
+  };
+  group.run_for(6s);
+  CHECK(tried.size() <= 66);
+  group.await("members alone", 4s, [&] {
+    return std::ranges::all_of(group.live(),
+                               [](auto* one) { return one->view().members.size() == 1; });
+  });
+  group.network().heal();
+  group.converge(10s);
+}
+
 TEST_CASE("broken links between any members of a large group are bridged") {
   with_many([](Group& group) {
     const std::size_t views = views_installed(group);

@@ -13,7 +13,7 @@ class ScaleBenchmark : public Command {
  public:
   std::vector<Option> options() override {
     return {{"--transport", &transport_, "tcp or udp"},
-            {"--members", &members_, "How large the simulated group grows"},
+            {"--members", &members_, "How large the simulated group grows, from 128 to 4096"},
             {"--seed", &seed_, "The simulator's seed"},
             {"--json", &json_, "Print the figures as JSON"}};
   }

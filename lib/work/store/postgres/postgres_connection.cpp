@@ -26,8 +26,9 @@ std::int64_t whole_milliseconds(Duration duration) {
 }
 
 /// Returns the statement that begins each transaction; `OptimisticCommit::definition` repeats these
-/// settings and those of `begin`. Nothing is set for the session, because a
-/// pooler may give the next transaction another server connection, and this one to another client.
+/// settings and those of `begin`, but for the idle timeout: its COMMIT is sent with it. Nothing is
+/// set for the session, because a pooler may give the next transaction another server connection,
+/// and this one to another client.
 std::string local_settings(const ConnectOptions& options) {
   const std::int64_t timeout = whole_milliseconds(options.timeout);
   // The server ends the transaction of a frozen client, whose locks would hold up a takeover.

@@ -180,6 +180,10 @@ bool Committer::attempt_optimistically(const Transaction& transaction, CommitAtt
   if (database_.dialect() != sql::Dialect::postgres || !attempts.outcomes.empty() ||
       attempts.staged)
     return false;
+  if (optimistic_pause_ > 0) {
+    --optimistic_pause_;
+    return false;
+  }
   const RestoreDetector::Marks known = detector_.marks();
   if (!OptimisticCommit::suits(transaction, known)) return false;
   const OptimisticCommit commit(transaction, *attempts.documents);
@@ -192,7 +196,10 @@ bool Committer::attempt_optimistically(const Transaction& transaction, CommitAtt
       if (!applied) attempts.outcomes.clear();
     });
   } catch (const sql::Contended&) {  // NOLINT(bugprone-empty-catch): `attempt` tries again
-  } catch (const sql::Refused&) {    // NOLINT(bugprone-empty-catch): `attempt` finds the cause
+  } catch (const sql::Refused& refusal) {
+    // `attempt` finds the cause. If it lies in the function, as when its use has been revoked, then
+    // most commits do without it.
+    if (!refusal.caused_by_values) optimistic_pause_ = commits_between_optimistic_tries;
   }
   if (applied) return true;
   const std::lock_guard lock(mutex_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -47,6 +48,8 @@ class Committer {
   std::mutex mutex_;
   std::int64_t next_number_ = 0;
   std::int64_t block_end_ = 0;
+  static constexpr int commits_between_optimistic_tries = 1000;
+  std::atomic<int> optimistic_pause_ = 0;
   std::vector<std::int64_t> spent_receipts_;  ///< A later transaction removes them.
 };
 
