@@ -15,6 +15,11 @@ function(covey_library name)
   add_library(covey::${name} ALIAS ${library})
   # First on the link line, so that what they export is not taken from a module's archive again.
   target_link_libraries(${library} PUBLIC ${arg_USES})
+  # The linker would otherwise drop one that is used only through another, and turn to the archives.
+  foreach(used IN LISTS arg_USES)
+    target_link_options(${library} PRIVATE
+                        "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:${used}>,--pop-state")
+  endforeach()
   foreach(module IN LISTS arg_MODULES)
     if(TARGET covey_${module})
       target_sources(${library} PRIVATE $<TARGET_OBJECTS:covey_${module}>)
