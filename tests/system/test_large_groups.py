@@ -8,7 +8,7 @@ SIZE = 48
 
 
 def open_sockets(member):
-    return sum(link.readlink().name.startswith("socket:") for link in Path(f"/proc/{member.pid}/fd").iterdir())
+    return sum(link.is_socket() for link in Path(f"/proc/{member.pid}/fd").iterdir())
 
 
 class LargeGroups(SystemTest):
@@ -43,6 +43,7 @@ class LargeGroups(SystemTest):
                             ":TCPPING(initial_hosts={address}[7800];port_range=0)")
         sender = members[-1]
         before = open_sockets(sender)
+        self.assertGreater(before, 0)
         self.send_to_all(sender, members)
         self.assertLess(open_sockets(sender) - before, SIZE * 3 // 4)
         self.survive_a_crash_and_a_leave(members)
