@@ -13,7 +13,7 @@ struct MessageParts {
 struct MessageCopy : MessageParts, covey::Message {
   explicit MessageCopy(const Message& other)
       : MessageParts{other.from, std::string(other.data)},
-        Message{sender, bytes, other.multicast, other.reply_to} {}
+        Message{sender, bytes, other.multicast, other.reply_to, other.sent_in} {}
 };
 
 template <typename T>
@@ -69,6 +69,11 @@ const covey_member* covey_view_departed(const covey_view* view, size_t index, co
   return handle(&departure->member);
 }
 
+const covey_member* covey_view_transitional(const covey_view* view, size_t index) {
+  const covey::MemberId* id = element(view, &covey::View::transitional, index);
+  return id != nullptr ? handle(object(view)->find(*id)) : nullptr;
+}
+
 const covey_member* covey_message_from(const covey_message* message) {
   return message != nullptr ? handle(&object(message)->from) : nullptr;
 }
@@ -84,6 +89,10 @@ size_t covey_message_size(const covey_message* message) {
 
 int covey_message_is_multicast(const covey_message* message) {
   return message != nullptr && object(message)->multicast;
+}
+
+uint64_t covey_message_sent_in(const covey_message* message) {
+  return message != nullptr ? object(message)->sent_in.number : 0;
 }
 
 int covey_message_is_request(const covey_message* message) {

@@ -27,6 +27,8 @@ void Callbacks::deliver(const Batch& batch) {
   const Member stranger{.id = batch.origin};
   const Member* from = batch.remote ? batch.remote.get() : known(batch.origin);
   Message message{from != nullptr ? *from : stranger, {}, batch.destination == everyone};
+  // A message from another site carries the view in which this site's master passed it on.
+  if (!batch.remote) message.sent_in = batch.sent_in;
   std::string_view rest = batch.body.view();
   for (Record record; record.read(rest);) {
     // Where a message starts depends on the one before, so the processor cannot read ahead unaided.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/text.h"
+#include "stack/features.h"
 #include "stack/headers.h"
 
 namespace covey {
@@ -70,6 +71,16 @@ std::optional<std::string> find_unmatched(const Side& one, const Side& other) {
   return {};
 }
 
+/// Release 0.1 advertises no layers. It accepts FLUSH in a stack, but does not have it.
+std::optional<std::string> find_ignored_flush(const Member& flushing, const Member& silent) {
+  const auto layers = flushing.advertised.find(wire_layers_key);
+  if (layers == flushing.advertised.end() || level_of(silent) > 1) return {};
+  const Side side{config::excerpt(flushing.name), read_wire_layers(layers->second)};
+  if (side.find("FLUSH") == nullptr) return {};
+  return fmt::format("{} has FLUSH, but {} is of release 0.1, which ignores it", side.name,
+                     config::excerpt(silent.name));
+}
+
 /// The layers that every stack has, and between which a header's place matters.
 bool is_landmark(Rank rank) {
   return rank == Rank::fd_all || rank == Rank::nakack || rank == Rank::unicast ||
@@ -100,7 +111,10 @@ std::string describe_wire_layers(const ResolvedStack& stack,
 std::optional<std::string> find_conflict(const Member& one, const Member& other) {
   const auto first = one.advertised.find(wire_layers_key);
   const auto second = other.advertised.find(wire_layers_key);
-  if (first == one.advertised.end() || second == other.advertised.end()) return {};
+  if (first == one.advertised.end() || second == other.advertised.end()) {
+    const auto conflict = find_ignored_flush(one, other);
+    return conflict ? conflict : find_ignored_flush(other, one);
+  }
   if (first->second == second->second) return {};
   const Side left{config::excerpt(one.name), read_wire_layers(first->second)};
   const Side right{config::excerpt(other.name), read_wire_layers(second->second)};
@@ -115,6 +129,11 @@ std::optional<std::string> missing_layer(const ResolvedStack& stack, std::uint16
   if (known == stack.registry.types().end()) return "a layer that this program does not know";
   if (!(*known)->wire_use && (*known)->rank != Rank::as_written) return {};
   return (*known)->name;
+}
+
+bool has_flush(const ResolvedStack& stack) {
+  const ResolvedLayer* layer = stack.find(Rank::flush);
+  return layer != nullptr && !layer->attributes.boolean("bypass");
 }
 
 bool is_sealed(const ResolvedStack& stack) {

@@ -239,7 +239,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {with_short_timers("UDP:ENCRYPT(key_file=\"" COVEY_FUZZ_KEY "\")")},
       {at_site(1), at_site(2)},
       {with_short_timers("UDP", 2)},
-      {with_short_timers("TCP(bind_port=7800):TCPPING(initial_hosts=198.18.0.1)", 2)}};
+      {with_short_timers("TCP(bind_port=7800):TCPPING(initial_hosts=198.18.0.1)", 2)},
+      {with_short_timers("UDP:FLUSH:SEQUENCER:STATE_TRANSFER")}};
   Script script(as_text(data, size));
   Replay(stacks[script.below(stacks.size())]).run(script);
   return 0;

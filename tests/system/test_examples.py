@@ -67,6 +67,16 @@ class Examples(SystemTest):
         next(c for c in candidates if c.running() and c is not successor).kill()
         wait_until(lambda: not leaders(), "the lone member to step down")
 
+    def test_virtual_synchrony(self):
+        survivor = self.example("virtual_synchrony", ":FLUSH")
+        self.expect(survivor, "1 members")
+        sender = self.member("sender", self.stack + ":FLUSH", cluster="tally")
+        self.expect(survivor, "2 members")
+        sender.send("one", "two")
+        sender.wait_for_message("two")
+        self.assertEqual(sender.stop(), 0)
+        self.expect(survivor, "1 agree on 2 multicasts")
+
     def test_replicated_map(self):
         first = self.example("replicated_map")
         first.write("colour=red\nsize=10\ncolour=blue\n")

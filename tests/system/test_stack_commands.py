@@ -31,8 +31,8 @@ class Check(StackTest):
         self.assertEqual(layers["FRAG"]["frag_size"], 30000)
 
     def test_the_drawing_shows_the_top_layer_first_and_then_the_notes(self):
-        drawing = self.covey("stack", "check", "UDP(ip_ttl=3):pbcast.FLUSH").stdout
-        self.assertRegex(drawing, r"(?s)FRAG.*GMS.*UDP +ip_ttl=3\n.*no virtual synchrony")
+        drawing = self.covey("stack", "check", "UDP(ip_ttl=3):pbcast.FLUSH(timeout=0)").stdout
+        self.assertRegex(drawing, r"(?s)FLUSH.*FRAG.*GMS.*UDP +ip_ttl=3\n.*a flush never times out")
 
     def test_a_define_beats_the_environment_which_beats_the_default(self):
         stack = "UDP(ip_ttl=${hops:1})"

@@ -97,6 +97,7 @@ void EventLines::view(const View& view) {
     for (const Subgroup& subgroup : view.subgroups) {
       line["subgroups"].push_back(names_in(view, subgroup.members));
     }
+    if (!view.transitional.empty()) line["transitional"] = names_in(view, view.transitional);
     for (const Member& member : view.members) {
       if (!member.metadata.empty()) line["metadata"][member.name] = member.metadata;
     }
@@ -118,6 +119,8 @@ void EventLines::message(const Message& message) {
   if (json_) {
     append_quoted(text_ += R"({"event":"message","from":)", full_name(message.from));
     append_quoted(text_ += R"(,"data":)", message.data);
+    if (message.sent_in.number != 0)
+      text_ += R"(,"sent_in":)" + std::to_string(message.sent_in.number);
     text_ += '}';
   } else {
     append_readable(text_, full_name(message.from));

@@ -29,6 +29,8 @@ struct Batch {
   /// Going down: a unicast that confirms or repairs a multicast. In a large group without IP
   /// multicast it is relayed by other members, so that it needs no connection of its own.
   bool relayed = false;
+  /// Going up, from FLUSH: the view in which the batch was sent. Otherwise its number is zero.
+  ViewId sent_in = {};
 };
 
 /// Down: join the group. The first `ViewChange` is the answer.
@@ -48,7 +50,8 @@ struct Left {};
 
 class IndexedView;
 
-/// Down and up from GMS. Every layer sees the same views in the same order.
+/// Down and up from GMS. Every layer sees the same views in the same order, but FLUSH may keep
+/// some from the layers above it.
 struct ViewChange {
   std::shared_ptr<const View> view;
   bool merged = false;  ///< This view follows a merge, or one that this member skipped did.

@@ -64,6 +64,9 @@ struct Message {
   std::string_view data;
   bool multicast = false;
   ReplyTo reply_to;  ///< Set if the sender waits for a reply.
+  /// With FLUSH: the view in which it was sent. Without FLUSH, and for a message from another site,
+  /// its number is zero, which no view has.
+  ViewId sent_in = {};
 };
 
 /// The outcome of a request to one member. A plain value.

@@ -55,11 +55,16 @@ COVEY_API const covey_member* covey_view_joined(const covey_view* view, size_t i
 /* Sets `reason`, unless null, to "left", "crashed", "unreachable" or "separated". */
 COVEY_API const covey_member* covey_view_departed(const covey_view* view, size_t index,
                                                   const char** reason);
+/* With FLUSH: those that come from the same view as this member, and have delivered the same
+ * multicasts in it. Null past the last; there are none in a first view, and without FLUSH. */
+COVEY_API const covey_member* covey_view_transitional(const covey_view* view, size_t index);
 
 COVEY_API const covey_member* covey_message_from(const covey_message* message);
 COVEY_API const void* covey_message_data(const covey_message* message);
 COVEY_API size_t covey_message_size(const covey_message* message);
 COVEY_API int covey_message_is_multicast(const covey_message* message);
+/* With FLUSH: the number of the view in which it was sent. Otherwise, or from another site, 0. */
+COVEY_API uint64_t covey_message_sent_in(const covey_message* message);
 /* Its sender waits for `covey_reply`. */
 COVEY_API int covey_message_is_request(const covey_message* message);
 /* A copy that outlives the callback, to be answered later. Null if memory is short. */

@@ -104,6 +104,7 @@ enum class Rank {
   unicast,
   gms,
   frag,
+  flush,
   sequencer,
   compress,
   state_transfer,

@@ -70,6 +70,10 @@ struct COVEY_API View {
   std::vector<MemberId> joined;     ///< New since the previous view of the member that holds this.
   std::vector<Departure> departed;  ///< Gone since that view.
   std::vector<Subgroup> subgroups;  ///< Empty unless this view follows a merge.
+  /// With FLUSH: the members that come from the same previous view as the one that holds this,
+  /// itself included. Those of them that install this view have delivered the same multicasts in
+  /// that one. Empty in a member's first view, and without FLUSH.
+  std::vector<MemberId> transitional = {};
 
   /// Requires a view with members.
   const Member& coordinator() const { return members.front(); }

@@ -124,7 +124,8 @@ std::optional<Fatal> Gms::objection_to(const std::vector<Member>& newcomers) con
   std::set<std::string_view> compared;
   for (const Member& newcomer : newcomers) {
     const auto layers = newcomer.advertised.find(wire_layers_key);
-    if (layers == newcomer.advertised.end() || !compared.insert(layers->second).second) continue;
+    const bool silent = layers == newcomer.advertised.end();
+    if (!compared.insert(silent ? "unknown" : std::string_view(layers->second)).second) continue;
     for (const Member* member : present) {
       if (auto conflict = find_conflict(newcomer, *member))
         return Fatal{std::move(*conflict), Fatal::Kind::misconfigured};

@@ -9,6 +9,7 @@
 #include "protocols/control.h"
 #include "protocols/order/delivered_sequences.h"
 #include "protocols/order/order_log.h"
+#include "protocols/order/view_sequencer.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
 #include "stack/timer.h"
@@ -461,6 +462,12 @@ class Sequencer final : public ControlProtocol {
   std::uint64_t& recovered_ = env().counter("recovered_batches");
 };
 
+std::unique_ptr<Protocol> create_sequencer(Environment& environment, const Attributes& attributes) {
+  if (has_flush(StackEnvironment::of(environment).resolved()))
+    return create_view_sequencer(environment, attributes);
+  return create_layer<Sequencer>(environment, attributes);
+}
+
 }  // namespace
 
 LayerType sequencer_layer() {
@@ -472,7 +479,7 @@ LayerType sequencer_layer() {
         "The most that is ordered but not yet delivered everywhere; a sender may have half", 1e4},
        {"leave_timeout", AttributeType::duration, "2s",
         "If written, the least that a leaver waits for its last multicasts to be ordered"}},
-      create_layer<Sequencer>,
+      create_sequencer,
       {},
       needed_by_all};
 }

@@ -241,6 +241,10 @@ void ReliableLayer::notify_down(Event&& event) {
     hold_loopback(false);
     return finish_drain();
   }
+  if (const auto* slow = builtin_if<Blocking>(event); slow && slow->multicasts == multicasts()) {
+    if (is_member(slow->member)) report_blocking(slow->member, slow->duration);
+    return;
+  }
   // The layers below must get a view before any frames that it causes to be sent.
   env().pass_down(Event(event));
   if (const auto* change = std::get_if<ViewChange>(&event)) install(IndexedView::of(*change));

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/hash.h"
 #include "protocols/state/state_protocol.h"
 #include "stack/signals.h"
 
@@ -19,6 +20,15 @@ void StateTransfer::dispute(const ViewId& last_view, const ViewId& subgroup) {
                                   subgroup.number, on_wire(subgroup.creator)));
   claim_.set_had_leader(leader_status_.led);
   report_current(false);
+}
+
+/// With FLUSH, multicasts are never carried into another view. So two members with the same state
+/// keep back the same multicasts, and can both win, only if they have passed through the same
+/// views.
+void StateTransfer::note_passage(const ViewId& from) {
+  const std::string path =
+      fmt::format("{} {} {}", claim_.subgroup(), from.number, on_wire(from.creator));
+  claim_.set_subgroup(std::to_string(stable_hash(path)));
 }
 
 /// This is done for each view, because a contest ends with the view in which it began.
@@ -61,10 +71,19 @@ void StateTransfer::on_summary(const StateSummary& summary) {
   }
 }
 
+/// Multicasts that were kept back may be from a view in which this state did not win. That view's
+/// leader must not give it a rank above the state that holds what the leader's members applied.
+void StateTransfer::forget_leaders_before(std::uint64_t view_number) {
+  for (auto& [header, batch] : backlog_) {
+    if (header.led_view() < view_number) header.clear_led_view();
+  }
+}
+
 void StateTransfer::take_verdict(MemberId from, const Header& verdict) {
   if (!disputed_ || verdict.view() != view_->id.number || from != chooser_of(*view_)) return;
   disputed_ = false;
   if (verdict.won() && holding_ == Header::OUTDATED) {
+    forget_leaders_before(view_->id.number);
     become_current();
   } else {
     if (holding_ == Header::OUTDATED) {

@@ -18,9 +18,12 @@ void StateTransfer::probe() {
   retry_timer_.stop();
   // The group that this member has joined has a state, even if no answer ever says so.
   if (attempts_ == 0) {
+    // With FLUSH, a joiner may have become the oldest member before it gets its first view.
+    const bool promoted = connect_.join_only && view_->coordinator().id == self_id();
     for (const Member& member : view_->members) {
-      if (member.id == self_id()) break;
-      if (member.advertised.contains(yields_state_key)) note_source(member.id);
+      if (member.id == self_id() && !promoted) break;
+      if (member.id != self_id() && member.advertised.contains(yields_state_key))
+        note_source(member.id);
     }
   }
   attempt_ = Attempt{++attempts_};
@@ -64,6 +67,7 @@ void StateTransfer::choose_provider() {
   if (holding == Header::INITIAL && known_sources_) return await_source();
   if (best.id != self_id()) return retry_in(fetch_retry_pause);
   // Nobody has the group's state, so this member's becomes it.
+  forget_leaders_before(view_->id.number + 1);
   if (holding_ == Header::INITIAL) {
     lineage_ = {self_id(), env().now()};
     if (view_->coordinator().id != self_id()) {

@@ -87,9 +87,11 @@ class StateTransfer final : public ControlProtocol {
   bool totally_ordered() const { return stack().resolved().find(Rank::sequencer) != nullptr; }
   bool keeping_back() const { return lacks_state() || serving_; }
 
+  void finish_view();
   void install(const ViewChange& change);
   void receive(Header&& header, Batch&& batch);
   void settle();
+  void take_from_backlog();
   void deliver(const Header& header, Batch&& batch);
   void bound_backlog();
   void note_leader(std::uint64_t told_view = 0);
@@ -119,10 +121,12 @@ class StateTransfer final : public ControlProtocol {
 
   bool yields() const { return env().self().advertised.contains(yields_state_key); }
   void dispute(const ViewId& last_view, const ViewId& subgroup);
+  void note_passage(const ViewId& from);
   void call_for_contest();
   void take_dispute(std::uint64_t view_number);
   bool prepare_claim(Asker& asker);
   void on_summary(const StateSummary& summary);
+  void forget_leaders_before(std::uint64_t view_number);
   void take_verdict(MemberId from, const Header& verdict);
 
   static Header header_of(Header::Kind kind, std::uint64_t attempt = 0);
@@ -133,6 +137,7 @@ class StateTransfer final : public ControlProtocol {
 
   const std::size_t backlog_limit_;
   const bool after_merge_;
+  const bool flushed_;  ///< FLUSH is below.
   Connect connect_;
   std::shared_ptr<const View> view_;
   Header::Holding holding_ = Header::NOTHING;

@@ -13,7 +13,8 @@ namespace covey {
 StateTransfer::StateTransfer(Environment& environment, const Attributes& attributes)
     : ControlProtocol(environment),
       backlog_limit_(attributes.size("backlog_bytes")),
-      after_merge_(attributes.boolean("after_merge")) {}
+      after_merge_(attributes.boolean("after_merge")),
+      flushed_(has_flush(stack().resolved())) {}
 
 void StateTransfer::handle_down(Batch&& batch) {
   if (batch.destination != everyone || batch.unreliable) return env().pass_down(std::move(batch));
@@ -40,6 +41,7 @@ void StateTransfer::notify_up(Event&& event) {
     return settle();
   }
   if (const auto* change = std::get_if<ViewChange>(&event)) {
+    if (flushed_) finish_view();
     env().pass_up(*change);
     install(*change);
     return settle();
@@ -77,6 +79,16 @@ void StateTransfer::notify_down(Event&& event) {
   settle();
 }
 
+/// With FLUSH, a provider owes its application the multicasts of a view before the next view. Its
+/// state cannot stand still then, so the joiner has to ask again.
+void StateTransfer::finish_view() {
+  if (lacks_state()) return;
+  const auto is_data = [](const auto& kept) { return kept.first.kind() == Header::DATA; };
+  if (std::ranges::none_of(backlog_, is_data)) return;
+  if (serving_) abort_serving();
+  while (!backlog_.empty()) take_from_backlog();
+}
+
 void StateTransfer::install(const ViewChange& change) {
   const auto previous = std::exchange(view_, change.view);
   const auto gone = [&](MemberId member) { return member != everyone && !view_->contains(member); };
@@ -103,6 +115,9 @@ void StateTransfer::install(const ViewChange& change) {
       return std::ranges::count(subgroup.members, self_id()) > 0;
     });
     dispute(previous->id, own != view_->subgroups.end() ? own->id : ViewId{});
+  }
+  if (previous && holding_ == Header::OUTDATED && flushed_) {
+    note_passage(previous->id);
   }
   leader_status_ = next_leader_status_.view == view_->id ? next_leader_status_ : LeaderChange{};
   note_leader();
@@ -168,10 +183,7 @@ void StateTransfer::receive(Header&& header, Batch&& batch) {
 void StateTransfer::settle() {
   serve_next();
   while (!keeping_back() && !backlog_.empty()) {
-    auto [header, batch] = std::move(backlog_.front());
-    backlog_.pop_front();
-    backlog_bytes_ -= batch_cost + batch.body.size();
-    header.kind() == Header::FETCH ? take_fetch(header, batch) : deliver(header, std::move(batch));
+    take_from_backlog();
     serve_next();
   }
   if (serving_ && !serving_->part_wanted && !full_.contains(serving_->joiner)) {
@@ -181,6 +193,13 @@ void StateTransfer::settle() {
   bound_backlog();
   const bool blocked = full_.contains(everyone) || !holders_.empty();
   if (blocked != std::exchange(blocked_, blocked)) env().pass_up(Flow{everyone, blocked});
+}
+
+void StateTransfer::take_from_backlog() {
+  auto [header, batch] = std::move(backlog_.front());
+  backlog_.pop_front();
+  backlog_bytes_ -= batch_cost + batch.body.size();
+  header.kind() == Header::FETCH ? take_fetch(header, batch) : deliver(header, std::move(batch));
 }
 
 void StateTransfer::deliver(const Header& header, Batch&& batch) {
@@ -199,8 +218,10 @@ void StateTransfer::note_leader(std::uint64_t told_view) {
   if (holding_ != Header::CURRENT) return;
   const std::uint64_t led_view =
       std::max(told_view, leader_status_.confirmed ? view_->id.number : 0);
-  const bool led =
-      leader_status_.led || told_view == view_->id.number || led_view > lineage_.led_view;
+  // As FLUSH ends a view, a member that was cut off delivers multicasts that no leader has seen.
+  const bool ending = flushed_ && next_leader_status_.view.number > view_->id.number;
+  const bool under_leader = leader_status_.led || told_view == view_->id.number;
+  const bool led = (under_leader && !ending) || led_view > lineage_.led_view;
   lineage_.led_view = std::max(lineage_.led_view, led_view);
   if (led) lineage_.led_history = lineage_.history;
 }

@@ -38,6 +38,7 @@ constexpr ProtocolRow protocol_table[] = {
     {"UNICAST UNICAST2 UNICAST3 UNICAST4", implemented, "UNICAST", ""},
     {"GMS", implemented, "GMS", ""},
     {"FRAG FRAG2 FRAG3 FRAG4", implemented, "FRAG", ""},
+    {"FLUSH", implemented, "FLUSH", ""},
     {"SEQUENCER SEQUENCER2", implemented, "SEQUENCER", ""},
     {"STATE_TRANSFER STREAMING_STATE_TRANSFER STATE STATE_SOCK", implemented, "STATE_TRANSFER", ""},
     {"COMPRESS", implemented, "COMPRESS", ""},
@@ -58,9 +59,6 @@ constexpr ProtocolRow protocol_table[] = {
     {"BARRIER QUEUE", provided, "GMS", ""},
     {"AUTOCONF", provided, "FRAG", ""},
 
-    {"FLUSH", ignored, "",
-     "Covey gives no virtual synchrony, so survivors may differ on a crashed sender's last "
-     "messages"},
     {"RSVP", ignored, "", "a send never waits for its delivery; use a request to learn of it"},
     {"RED BATCH BATCH2 UNBATCH UNBATCH_OOB PIGGYBACK NON_BLOCKING_SENDS", ignored, "",
      "the channel packs and paces its own sends"},
@@ -215,6 +213,10 @@ constexpr AttributeRow attribute_table[] = {
      "rebroadcast_unstable_msgs use_merger2",
      ignored, not_adjustable},
     {"FRAG", "overhead max_retained_buffer", ignored, self_tuning},
+    {"FLUSH", "timeout *_timeout flush_retry_count", ignored,
+     "a flush never times out; it ends with its view, or starts again for the next"},
+    {"FLUSH", "enable_reconciliation auto_flush_conf", ignored,
+     "every view is flushed, and members always get the multicasts that they lack"},
     {"COMPRESS", "pool_size", ignored, jvm_only},
     {"SEQUENCER", "delivery_table_max_size threshold flush_forward_table", ignored, self_tuning},
     {"STATE_TRANSFER",

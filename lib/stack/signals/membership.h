@@ -62,9 +62,11 @@ struct PortClosed {
 };
 
 /// Up, from a reliable layer, repeatedly: the application at `member` has kept senders waiting.
+/// FLUSH, which takes over flow control, sends it down for that layer to report.
 struct Blocking {
   MemberId member{};
   Duration duration{};
+  bool multicasts = false;  ///< Going down: it is for NAKACK, and not for UNICAST.
 };
 
 /// Up, from FD_ALL in a large view: the members that this one hears, and so can ask about a
