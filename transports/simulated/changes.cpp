@@ -64,6 +64,8 @@ Changes::Changes(Group& group, Kind kind, const std::string& stack) : group_(gro
                                     : stack + std::string(with_sequencer);
     variants_ = {with_stack(stack + ":COMPRESS", 1), with_stack(stack + ":STATE_TRANSFER", 2),
                  with_stack(toggled, 3)};
+    if (const std::size_t at = stack.find(":FLUSH"); at != std::string::npos)
+      variants_.push_back(with_stack(std::string(stack).insert(at + 6, "(bypass=true)"), 4));
   } else if (kind == Kind::rollout) {
     const RolloutStage& stage = *std::ranges::find_if(rollout_stages, [&](const RolloutStage& one) {
       return stack.find(one.own) != std::string::npos;

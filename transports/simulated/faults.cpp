@@ -5,9 +5,18 @@
 #include <algorithm>
 #include <array>
 
+#include "stack/frame.h"
+#include "stack/headers.h"
+
 namespace covey::sim {
 
 using namespace std::chrono_literals;
+
+bool is_reliable_frame(std::string_view frame) {
+  Batch batch;
+  decode_frame(stable_hash("simulated"), Bytes(nullptr, frame), batch);
+  return top_tag(batch) == tag_of("NAKACK") || top_tag(batch) == tag_of("UNICAST");
+}
 
 Faults::Faults(Group& group, bool mild, Starter starter)
     : group_(group),
@@ -37,6 +46,26 @@ void Faults::strike() {
                                     &Faults::heal};
   constexpr std::size_t mild_kinds = 7;
   (this->*kinds[dice_.below(mild_ ? mild_kinds : kinds.size())])();
+}
+
+void Faults::regroup() {
+  if (group_.live().empty()) return;
+  if (dice_.chance(0.3)) starve();
+  if (dice_.chance(0.2)) pause_member();
+  if (dice_.chance(0.7)) heal();
+  if (dice_.chance(0.5)) dice_.chance(0.6) ? partition() : isolate();
+}
+
+/// For some seconds, one member gets heartbeats and views, but nothing that is sent reliably.
+void Faults::starve() {
+  const Machine machine = any_member().machine();
+  const TimePoint until = dice_.now() + dice_.up_to(8s);
+  starving_ = true;
+  note(fmt::format("m{} loses its reliable traffic", machine));
+  group_.network().filter = [&dice = dice_, machine, until](const Port&, const Port& to,
+                                                            std::string_view frame) {
+    return to.machine != machine || dice.now() >= until || !is_reliable_frame(frame);
+  };
 }
 
 /// The coordinator has the most to do, so it is chosen for a fault most often.
@@ -142,6 +171,7 @@ void Faults::end(Duration slack) {
     group_.drain(60s + slack);
   }
   heal();
+  if (starving_) group_.network().filter = {};
   group_.await("end of pauses and leaves", 20s + slack, [&] {
     return std::ranges::none_of(group_.live(), &SimulatedMember::paused) &&
            std::ranges::none_of(leavers_, &SimulatedMember::running);

@@ -11,6 +11,9 @@ namespace covey::sim {
 /// Joiners get at most so many machines beyond those that the group started on.
 inline constexpr std::size_t max_added_machines = 3;
 
+/// Whether the frame is one of NAKACK or UNICAST. Sealed, relayed and cut frames do not show that.
+bool is_reliable_frame(std::string_view frame);
+
 /// Chooses faults at random and inflicts them on a group.
 ///
 /// Mild faults are those that a group must ride out: loss of up to a fifth, short pauses, one
@@ -24,6 +27,8 @@ class Faults {
   Faults(Group& group, bool mild, Starter starter = {});
 
   void strike();
+  /// Inflicts faults that soon lead to another view. They are not mild.
+  void regroup();
   /// Heals the network, and waits for pauses and leaves to finish. Mild faults must let all
   /// messages through before that. `slack` lengthens each wait.
   void end(Duration slack = {});
@@ -36,6 +41,7 @@ class Faults {
   void partition();
   void isolate();
   void deafen();
+  void starve();
   void pause_member();
   void stall_member();
   void add_member();
@@ -55,6 +61,7 @@ class Faults {
   std::vector<std::pair<SimulatedMember*, std::size_t>> founders_;
   std::vector<SimulatedMember*> leavers_;
   bool link_cut_ = false;
+  bool starving_ = false;
   TimePoint next_mild_pause_;
 };
 

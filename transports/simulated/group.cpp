@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "stack/wire_layers.h"
+
 namespace covey::sim {
 namespace {
 
@@ -36,7 +38,10 @@ Group::Group(const Registry& registry, std::string_view stack, std::uint64_t see
     : Group(resolve_stack(stack, registry), seed) {}
 
 Group::Group(ResolvedStack stack, std::uint64_t seed) : timeline_(seed), setup_{std::move(stack)} {
-  if (setup_.stack.find(Rank::sequencer) != nullptr) promises_.expect_sequencer();
+  if (setup_.stack.find(Rank::sequencer) != nullptr) {
+    has_flush(setup_.stack) ? promises_.synchrony().expect_total_order()
+                            : promises_.expect_sequencer();
+  }
   promises_.is_calm = [this] { return is_calm(); };
 }
 

@@ -6,6 +6,7 @@
 
 #include "simulated/previous_release.h"
 #include "stack/signals.h"
+#include "stack/wire_layers.h"
 
 namespace covey::sim {
 
@@ -15,6 +16,7 @@ SimulatedMember::SimulatedMember(Network& network, Promises& promises, Machine m
       promises_(promises),
       machine_(machine),
       self_{.name = identity.name},
+      state_delay_(setup.state_delay),
       stack_kind_(setup.stack_kind),
       join_only_(setup.connect.join_only),
       most_members_(setup.stack.find(Rank::gms)->attributes.size("max_members")),
@@ -25,10 +27,12 @@ SimulatedMember::SimulatedMember(Network& network, Promises& promises, Machine m
     identity.level = 1;
     act_as_previous_release(setup.stack);
   }
+  const bool flushes = has_flush(setup.stack);
   stack_ = std::make_unique<Stack>(*host_, std::move(setup.stack), std::move(identity),
                                    static_cast<Application&>(*this));
   self_ = stack_->self();
   promises_.on_start(self_, setup.stack_kind, setup.previous_release, setup.keeps_state);
+  if (flushes) promises_.expect_synchrony(id());
   log(LogLevel::info, setup.previous_release ? "starts, as release 0.1" : "starts");
   if (setup.keeps_state) {
     state_.emplace(id(), [this](const WriteLog& before, const WriteLog& after) {
@@ -138,6 +142,8 @@ void SimulatedMember::deliver(Batch&& batch) {
 void SimulatedMember::notify(Event&& event) {
   if (const auto* change = std::get_if<ViewChange>(&event)) {
     check_view(*change->view);
+    if (!change->view->transitional.empty())
+      log(LogLevel::info, fmt::format("installs view {}", change->view->id.number));
     views_.push_back(change->view);
     promises_.on_view(self_, *change->view);
     if (!outbox_.empty()) soon([this] { flush(); });
@@ -149,6 +155,7 @@ void SimulatedMember::notify(Event&& event) {
   } else if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
     suspicions_.push_back(*suspicion);
   } else if (std::holds_alternative<Left>(event)) {
+    if (undelivered_bytes_ == 0) promises_.synchrony().on_clean_leave(id());
     timeline_.after({}, nullptr, [this] { kill(); });
   } else {
     handle_signal(event);
@@ -175,7 +182,10 @@ void SimulatedMember::handle_signal(const Event& event) {
     const bool fail = builtin_if<StateReceived>(event) != nullptr && state_failures_ > 0;
     const auto answer = state_->handle(event, fail);
     if (answer && fail) --state_failures_;
-    if (answer) signal(*answer);
+    const Duration delay = builtin_if<StateWanted>(event) != nullptr ? state_delay_ : Duration{};
+    if (answer && running())
+      host_->start_timer(delay, [this, answer] { stack_->send(Event(*answer)); });
+    promises_.synchrony().on_state(id(), state_->current());
     check_state();
   }
 }
@@ -183,7 +193,7 @@ void SimulatedMember::handle_signal(const Event& event) {
 void SimulatedMember::check_view(const View& view) {
   if (view.members.size() > most_members_)
     promises_.report(fmt::format("{} installed a view above max_members", self_.name));
-  if (join_only_ && views_.empty() && view.id.creator == id())
+  if (join_only_ && views_.empty() && view.members.size() == 1)
     promises_.report(fmt::format("{} is join-only, and founded a group", self_.name));
 }
 

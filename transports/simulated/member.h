@@ -23,7 +23,8 @@ struct MemberSetup {
   bool keeps_state = false;  ///< Its state is the multicasts that it has applied.
   /// The member behaves like one of release 0.1, without the later features.
   bool previous_release = false;
-  int stack_kind = 0;  ///< Members that differ in this must never share a view.
+  int stack_kind = 0;      ///< Members that differ in this must never share a view.
+  Duration state_delay{};  ///< How long the application takes to give each part of its state.
 };
 
 /// One incarnation: a real stack on a simulated host, under an application that obeys flow control
@@ -112,6 +113,7 @@ class SimulatedMember final : Application {
   std::size_t undelivered_bytes_ = 0;
   std::optional<StateKeeper> state_;
   int state_failures_ = 0;
+  Duration state_delay_;
   int stack_kind_;
   bool join_only_;
   std::size_t most_members_;

@@ -61,6 +61,7 @@ class PreviousRelease final : public Protocol {
 
 void act_as_previous_release(ResolvedStack& stack) {
   const LayerType type{.name = "PREVIOUS_RELEASE", .create = create_layer<PreviousRelease>};
+  std::erase_if(stack.layers, [](const auto& layer) { return layer.type->rank == Rank::flush; });
   const auto gms = stack.layers.begin() + (stack.find(Rank::gms) - stack.layers.data());
   stack.layers.insert(gms, {std::make_shared<const LayerType>(type)});
 }

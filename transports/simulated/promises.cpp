@@ -86,6 +86,7 @@ Write Promises::on_write(const Member& receiver, const Batch& batch) {
   if (batch.body.view() != message_text(write.number, batch.body.size())) {
     report(fmt::format("{} delivered a damaged multicast", receiver.name));
   }
+  check_sending_view(receiver, batch, write.number);
   const Process& sender = processes_[write.sender];
   const bool led =
       sender.running && sender.leader_known && write.number > sender.last_leaderless_multicast;
@@ -101,6 +102,7 @@ void Promises::on_view(const Member& member, const View& view) {
   check_view(member, view);
   if (!tracks_pairs_) return;
   Process& process = processes_[member.id];
+  if (process.flushes) report(synchrony_.on_view(member, view));
   if (process.keeps_state || process.view.members.empty()) process.view = view;
   for (const auto& [other, reason] : view.departed) {
     pairs_[{member.id, other.id}].sender_has_receiver = false;
@@ -109,7 +111,10 @@ void Promises::on_view(const Member& member, const View& view) {
   for (const MemberId other : view.joined) {
     pairs_[{member.id, other}].sender_has_receiver = true;
     excuse_past(member.id, other);
-    if (std::exchange(pairs_[{other, member.id}].receiver_lost_sender, false) || changes_order) {
+    // With FLUSH, the other may come from a view that lists this member but was given up here.
+    const bool was_apart = process.flushes && !view.subgroups.empty();
+    if (std::exchange(pairs_[{other, member.id}].receiver_lost_sender, false) || changes_order ||
+        was_apart) {
       excuse_past(other, member.id);
       if (sequenced_) pairs_[{other, member.id}].returned_in = view.id.number;
     }
@@ -137,7 +142,14 @@ std::uint64_t Promises::sent(MemberId sender, MemberId destination) const {
 }
 
 Bytes Promises::make_message(MemberId sender, MemberId destination, std::size_t size) {
-  return Bytes(message_text(++sent_[{sender, destination}], size));
+  const std::uint64_t number = ++sent_[{sender, destination}];
+  if (processes_[sender].flushes) synchrony_.on_send(sender, destination, number);
+  return Bytes(message_text(number, size));
+}
+
+void Promises::check_sending_view(const Member& receiver, const Batch& batch,
+                                  std::uint64_t number) {
+  if (processes_[receiver.id].flushes) report(synchrony_.on_delivery(receiver, batch, number));
 }
 
 void Promises::on_delivery(const Member& receiver, const Batch& batch) {
@@ -160,6 +172,7 @@ void Promises::on_delivery(const Member& receiver, const Batch& batch) {
   if (together && number - 1 > std::max(stream.delivered, stream.excused)) {
     complain("though it had stayed with the sender");
   }
+  check_sending_view(receiver, batch, number);
   stream.delivered = number;
   processes_[receiver.id].has_multicasts |= batch.destination == everyone;
 }

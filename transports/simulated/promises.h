@@ -8,6 +8,7 @@
 
 #include "covey/batch.h"
 #include "simulated/lead_promises.h"
+#include "simulated/synchrony_promises.h"
 
 namespace covey::sim {
 
@@ -17,7 +18,7 @@ namespace covey::sim {
 /// - Each sender's messages arrive whole, in order and never twice.
 /// - None is skipped while sender and receiver have stayed in each other's views.
 /// - Members whose stacks do not fit never share a view.
-/// - Those of `LeadPromises`.
+/// - Those of `LeadPromises` and, among members with FLUSH, of `SynchronyPromises`.
 class Promises {
  public:
   /// SEQUENCER passes multicasts on, so they may arrive after their sender's removal. A member that
@@ -27,6 +28,8 @@ class Promises {
   /// Keeps no record for each pair of members, and so no longer notices a skipped message.
   void forget_pairs() { tracks_pairs_ = false; }
   void on_start(const Member& member, int stack_kind, bool previous_release, bool keeps_state);
+  /// The member has FLUSH. Call this after `on_start`.
+  void expect_synchrony(MemberId member) { processes_[member].flushes = tracks_pairs_; }
   void on_view(const Member& member, const View& view);
   void on_leader_known(MemberId member, bool known);
   void on_end(MemberId member);
@@ -36,6 +39,7 @@ class Promises {
   /// For a multicast to a member that keeps a state, which may skip those that its state contains.
   Write on_write(const Member& receiver, const Batch& batch);
   LeadPromises& lead() { return lead_; }
+  SynchronyPromises& synchrony() { return synchrony_; }
   /// Says whether all running members hold one view, and can reach each other.
   std::function<bool()> is_calm;
   /// Every running member is in the view, and none is of the previous release.
@@ -70,6 +74,7 @@ class Promises {
     bool running = true;
     bool leader_known = false;
     bool keeps_state = false;
+    bool flushes = false;
     bool has_multicasts = false;
     std::uint64_t last_leaderless_multicast = 0;
     View view;
@@ -78,6 +83,7 @@ class Promises {
 
   std::uint64_t sent(MemberId sender, MemberId destination) const;
   void excuse_past(MemberId sender, MemberId receiver);
+  void check_sending_view(const Member& receiver, const Batch& batch, std::uint64_t number);
   void check_view(const Member& member, const View& view);
 
   std::map<ViewId, std::vector<MemberId>> views_;
@@ -86,6 +92,7 @@ class Promises {
   std::map<Ends, Pair> pairs_;
   std::map<MemberId, Process> processes_;
   LeadPromises lead_;
+  SynchronyPromises synchrony_;
   std::string broken_;
   bool sequenced_ = false;
   bool tracks_pairs_ = true;

@@ -9,6 +9,7 @@
 #include "simulated/faults.h"
 #include "simulated/stand_ins.h"
 #include "stack/signals.h"
+#include "stack/wire_layers.h"
 
 namespace covey::sim {
 namespace {
@@ -86,6 +87,43 @@ void run_to_next_view(Group& group) {
   group.run_for(group.timeline().up_to(group.timeline().chance(0.7) ? 300us : 5ms));
 }
 
+/// The views that GMS has made, which FLUSH may still hold back.
+std::uint64_t sum_latest_views(Group& group) {
+  std::uint64_t sum = 0;
+  for (const SimulatedMember& member : group.members()) sum += member.leader_status().view.number;
+  return sum;
+}
+
+/// Runs to some step of the next flush, with multicasts under way when it begins, and with more
+/// that wait for the view.
+void run_into_flush(Group& group) {
+  Timeline& dice = group.timeline();
+  const std::uint64_t before = sum_latest_views(group);
+  const TimePoint start = dice.now();
+  while (sum_latest_views(group) == before && dice.now() < start + 6s) {
+    if (dice.chance(dice.now() < start + 30ms ? 0.3 : 0.004)) send_some(group);
+    group.run_for(500us);
+  }
+  const std::size_t views = count_views(group);
+  const bool to_first_install = dice.chance(0.3);
+  for (std::size_t steps = to_first_install ? 4000 : dice.below(12);
+       steps > 0 && count_views(group) == views; --steps) {
+    if (steps % 1000 == 0 || steps < 20) send_some(group);
+    group.run_for(to_first_install ? 25us : 50us);
+  }
+  for (std::size_t left = dice.below(6); left > 0; --left) send_some(group);
+  group.run_for(dice.up_to(20us));
+}
+
+/// Cuts one flush short after another, so that members come to be ready for several views, of which
+/// others have installed some.
+void interrupt_flushes(Group& group, Faults& faults) {
+  for (std::size_t left = 4 + group.timeline().below(12); left > 0; --left) {
+    group.timeline().chance(0.15) ? faults.strike() : faults.regroup();
+    run_into_flush(group);
+  }
+}
+
 /// The deadlines suit the default timing. A recovery may wait out each written time several times.
 Duration slack_for(const ResolvedStack& stack) {
   constexpr std::array timing_ranks{Rank::fault,          Rank::merge, Rank::fd_all,
@@ -145,11 +183,18 @@ void run_faults(Group& group, Changes& changes, std::size_t members, Duration sl
     if (dice.chance(0.7)) run_under_traffic(group, 2s);
   }
   Faults faults(group, mild, [&](Machine machine) { changes.start_newcomer(machine); });
-  for (std::size_t left = 2 + dice.below(9); left > 0; --left) {
+  const bool flushes = has_flush(group.setup().stack);
+  for (std::size_t left = 2 + dice.below(flushes ? 16 : 9); left > 0; --left) {
     faults.strike();
+    if (flushes && dice.chance(0.5)) {
+      run_into_flush(group);
+      continue;
+    }
     dice.chance(0.25) ? run_to_next_view(group) : run_under_traffic(group, choose_gap(dice));
   }
-  faults.end(slack);
+  if (flushes && !mild && dice.chance(0.5)) interrupt_flushes(group, faults);
+  // Aiming at flushes takes much more traffic, all of which may have waited for a stalled member.
+  faults.end(flushes ? slack + 2min : slack);
   group.await("common view and state", recovery_limit + slack, [&] {
     end_hopeless_joiners(group);
     return group.is_calm();
@@ -178,6 +223,10 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   if (options.stack.empty() && dice.chance(0.3)) {
     stack.insert(stack.find("):") + 1, fmt::format(":FD_ALL(max_full_mesh={})", 2 + dice.below(3)));
   }
+  // This draws nothing, so that the other seeds do not depend on it. Release 0.1 has no FLUSH.
+  if (options.stack.empty() && seed % 5 == 4 && change != Changes::Kind::previous_release) {
+    stack.insert(stack.find("):") + 1, ":FLUSH");
+  }
   ResolvedStack resolved = resolve_stack(stack, registry, options.variables);
   SeedResult result;
   if (!options.stack.empty())
@@ -187,6 +236,9 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   group.timeline().set_trace_sink(options.trace);
   group.timeline().note(
       fmt::format("{} members on {}, with {}", members, stack, Changes::describe(change)));
+  // A slow provider is often in the middle of a transfer when the view changes.
+  if (has_flush(group.setup().stack))
+    group.setup().state_delay = dice.up_to(std::chrono::milliseconds(20));
   Changes changes(group, change, stack);
   try {
     run_faults(group, changes, members, slack);

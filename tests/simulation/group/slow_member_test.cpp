@@ -17,7 +17,7 @@ TEST_CASE("a consumer that holds up the senders is named in the log and in a cou
 }
 
 TEST_CASE("past slow_member_timeout the consumer is removed, and told why") {
-  for (const char* layers : {"", ":SEQUENCER"}) {
+  for (const char* layers : {"", ":SEQUENCER", ":FLUSH", ":FLUSH:SEQUENCER"}) {
     on_stack(udp_stack() + ":GMS(slow_member_timeout=3s)" + layers, 2, [](Group& group) {
       group.form(3);
       group[2].stall(true);
@@ -32,7 +32,7 @@ TEST_CASE("past slow_member_timeout the consumer is removed, and told why") {
 }
 
 TEST_CASE("a leaver waits for a slow link until its deadline, and reports what it gave up") {
-  for (const char* layers : {"", ":SEQUENCER"}) {
+  for (const char* layers : {"", ":SEQUENCER", ":FLUSH", ":FLUSH:SEQUENCER"}) {
     for (const Duration linger : {Duration(60s), Duration(1s)}) {
       on_stack(tcp_stack(2) + layers, 1, [&](Group& group) {
         group.form(2);
@@ -50,7 +50,7 @@ TEST_CASE("a leaver waits for a slow link until its deadline, and reports what i
 }
 
 TEST_CASE("a leaver reports what a member that was removed meanwhile had not confirmed") {
-  on_udp_and_tcp(3, 2, [](Group& group) {
+  const auto story = [](Group& group) {
     group.form(3);
     group.network().partition({0}, {1, 2});
     group[0].multicast(100, 3);
@@ -58,7 +58,9 @@ TEST_CASE("a leaver reports what a member that was removed meanwhile had not con
     group[0].leave({group.timeline().now() + 60s});
     group.run_for(20s);
     CHECK(group[0].undelivered_bytes() >= 300);
-  });
+  };
+  on_udp_and_tcp(3, 2, story);
+  on_stack(udp_stack() + ":FLUSH", 2, story);
 }
 
 }  // namespace

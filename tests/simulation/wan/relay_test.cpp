@@ -232,7 +232,8 @@ TEST_CASE("a member may decline to be the master, and may keep its multicasts at
 TEST_CASE("under random faults sites deliver nothing twice, report every gap, and recover") {
   for (std::uint64_t seed = 1; seed <= test::seed_count(12); ++seed) {
     INFO("seed ", seed);
-    Sites sites(seed % 2 == 0 ? Names{"abc"} : Names{"ab", "bc"}, seed);
+    Sites sites(seed % 2 == 0 ? Names{"abc"} : Names{"ab", "bc"}, seed,
+                seed % 3 == 0 ? ":FLUSH" : "");
     sites.form(3);
     for (int fault = 0; fault < 12; ++fault) {
       strike_sites(sites);
