@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/roles.h"
+
 namespace covey {
 
 std::string_view to_string(LeaveReason reason) {
@@ -16,6 +18,15 @@ std::string_view to_string(LeaveReason reason) {
       break;
   }
   return "separated";
+}
+
+bool Member::observer() const {
+  const auto role = advertised.find(role_key);
+  return role != advertised.end() && role->second == observer_role;
+}
+
+bool Member::eligible() const {
+  return !advertised.contains(role_key);
 }
 
 const Member* View::find(MemberId member) const {

@@ -6,6 +6,10 @@
 #include "covey/channel.h"
 #include "covey/covey.h"
 
+struct covey_channel : covey::Channel {
+  using Channel::Channel;
+};
+
 struct covey_options {
   covey::ChannelOptions value;
   void* user = nullptr;
@@ -45,6 +49,8 @@ inline Duration patience(int64_t milliseconds) {
 /// These two also set the thread's last error.
 covey_status report(Status status) noexcept;
 covey_status report_exception() noexcept;
+/// Sets the thread's last error, and returns the status.
+covey_status fail(covey_status status, std::string_view why) noexcept;
 
 /// Runs `work`, which gives a `Status` or nothing, and lets no exception out.
 template <typename Work>

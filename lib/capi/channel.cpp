@@ -1,47 +1,9 @@
-#include "capi/boundary.h"
+#include "capi/messaging.h"
 
 using covey::capi::guarded;
 using covey::capi::handle;
-using covey::capi::object;
 using covey::capi::patience;
 using covey::capi::required;
-
-struct covey_channel : covey::Channel {
-  using Channel::Channel;
-};
-
-namespace {
-
-std::string_view payload(const void* data, size_t size) {
-  if (size == 0) return {};
-  return {static_cast<const char*>(required(data, "data")), size};
-}
-
-void check_flags(unsigned flags, unsigned known) {
-  if ((flags & ~known) != 0) throw covey::ConfigError("a flag does not apply to this call");
-}
-
-covey::GroupRequest group_request(unsigned flags, int64_t timeout) {
-  covey::GroupRequest request{.timeout = patience(timeout),
-                              .no_loopback = (flags & COVEY_NO_LOOPBACK) != 0};
-  const unsigned await = flags & ~unsigned{COVEY_NO_LOOPBACK};
-  if (await == COVEY_AWAIT_FIRST) {
-    request.await = covey::Await::first;
-  } else if (await == COVEY_AWAIT_MAJORITY) {
-    request.await = covey::Await::majority;
-  } else {
-    check_flags(await, COVEY_AWAIT_ALL);
-  }
-  return request;
-}
-
-covey::Replies as_replies(covey::Reply reply) {
-  covey::Replies replies{reply.status};
-  if (reply.status == covey::Status::ok) replies.replies.push_back(std::move(reply));
-  return replies;
-}
-
-}  // namespace
 
 covey_status covey_open(const char* cluster, const covey_options* options,
                         covey_channel** channel) {
@@ -81,6 +43,28 @@ covey_status covey_declare_missing_dead(covey_channel* channel) {
   return guarded([&] { required(channel, "channel")->declare_missing_dead(); });
 }
 
+covey_status covey_resign(covey_channel* channel) {
+  const covey_status status = guarded([&] { return required(channel, "channel")->resign(); });
+  if (status != COVEY_NOT_MEMBER) return status;
+  return covey::capi::fail(status, "no other member can take over the lead");
+}
+
+covey_status covey_change_eligible(covey_channel* channel, int eligible) {
+  return guarded([&] { return required(channel, "channel")->set_eligible(eligible != 0); });
+}
+
+covey_status covey_change_metadata(covey_channel* channel, const char* const* keys,
+                                   const char* const* values, size_t count) {
+  return guarded([&] {
+    covey::Metadata metadata;
+    for (size_t i = 0; i < count; ++i) {
+      metadata[required(required(keys, "keys")[i], "a key")] =
+          required(required(values, "values")[i], "a value");
+    }
+    return required(channel, "channel")->set_metadata(std::move(metadata));
+  });
+}
+
 covey_status covey_latest_view(const covey_channel* channel, covey_view_callback visit,
                                void* user) {
   return guarded([&] {
@@ -103,12 +87,7 @@ covey_status covey_counters(const covey_channel* channel,
 covey_status covey_send(covey_channel* channel, uint64_t to, const void* data, size_t size,
                         unsigned flags, int64_t timeout) {
   return guarded([&] {
-    check_flags(flags, COVEY_UNRELIABLE | COVEY_NO_LOOPBACK);
-    const covey::SendOptions options{patience(timeout), (flags & COVEY_UNRELIABLE) != 0,
-                                     (flags & COVEY_NO_LOOPBACK) != 0};
-    const auto address =
-        to == COVEY_EVERYONE ? covey::Address(covey::everyone) : covey::MemberId{to};
-    return required(channel, "channel")->send(address, payload(data, size), options);
+    return covey::capi::send_on(*required(channel, "channel"), to, data, size, flags, timeout);
   });
 }
 
@@ -116,28 +95,16 @@ covey_status covey_request(covey_channel* channel, uint64_t to, const void* data
                            unsigned flags, int64_t timeout, covey_reply_callback visit,
                            void* user) {
   return guarded([&] {
-    required(channel, "channel");
-    required(visit, "visit");
-    const covey::GroupRequest options = group_request(flags, timeout);
-    const std::string_view question = payload(data, size);
-    const covey::Replies outcome =
-        to == COVEY_EVERYONE
-            ? channel->request_group(question, options)
-            : as_replies(channel->request(covey::MemberId{to}, question, options.timeout));
-    for (const covey::Reply& reply : outcome.replies) {
-      visit(user, static_cast<uint64_t>(reply.from), reply.data.data(), reply.data.size());
-    }
-    return outcome.status;
+    return covey::capi::request_on(*required(channel, "channel"), to,
+                                   covey::capi::payload(data, size),
+                                   covey::capi::group_request(flags, timeout), visit, user);
   });
 }
 
 covey_status covey_reply(covey_channel* channel, const covey_message* request, const void* data,
                          size_t size) {
-  return guarded([&] {
-    const covey::ReplyTo& to = object(required(request, "request"))->reply_to;
-    if (!to) throw covey::ConfigError("the message is no request");
-    return required(channel, "channel")->reply(to, payload(data, size));
-  });
+  return guarded(
+      [&] { return covey::capi::reply_on(*required(channel, "channel"), request, data, size); });
 }
 
 covey_status covey_await_state(covey_channel* channel, int64_t timeout) {
@@ -145,12 +112,7 @@ covey_status covey_await_state(covey_channel* channel, int64_t timeout) {
 }
 
 covey_status covey_poll(covey_channel* channel, int64_t timeout) {
-  return guarded([&] {
-    if (required(channel, "channel")->descriptor() < 0) {
-      throw covey::ConfigError("the channel is not polled");
-    }
-    return channel->poll(patience(timeout));
-  });
+  return guarded([&] { return covey::capi::poll_on(*required(channel, "channel"), timeout); });
 }
 
 int covey_descriptor(const covey_channel* channel) {

@@ -10,12 +10,12 @@ namespace {
 /// Of a fixed size, so that reporting an error cannot fail.
 thread_local std::array<char, 1024> last_error{};
 
-covey_status fail(covey_status status, std::string_view why) {
+}  // namespace
+
+covey_status fail(covey_status status, std::string_view why) noexcept {
   last_error[why.copy(last_error.data(), last_error.size() - 1)] = '\0';
   return status;
 }
-
-}  // namespace
 
 covey_status report(Status status) noexcept {
   switch (status) {
@@ -29,7 +29,7 @@ covey_status report(Status status) noexcept {
       return fail(COVEY_NOT_MEMBER,
                   "the addressee is not in the view; the whole group is COVEY_EVERYONE, not 0");
     case Status::too_large:
-      return fail(COVEY_TOO_LARGE, "the message is over the size limit");
+      return fail(COVEY_TOO_LARGE, "the message or metadata is over the size limit");
     case Status::would_deadlock:
       return fail(COVEY_WOULD_DEADLOCK, "the call would wait for its own thread");
     case Status::closed:

@@ -71,6 +71,14 @@ covey_status covey_set_join_only(covey_options* options, int join_only) {
   return change(options, [&](ChannelOptions& value) { value.join_only = join_only != 0; });
 }
 
+covey_status covey_set_observer(covey_options* options, int observer) {
+  return change(options, [&](ChannelOptions& value) { value.observer = observer != 0; });
+}
+
+covey_status covey_set_eligible(covey_options* options, int eligible) {
+  return change(options, [&](ChannelOptions& value) { value.eligible = eligible != 0; });
+}
+
 covey_status covey_set_linger(covey_options* options, int64_t timeout) {
   return change(options,
                 [&](ChannelOptions& value) { value.linger = covey::capi::patience(timeout); });

@@ -43,6 +43,14 @@ const char* covey_member_metadata(const covey_member* member, const char* key) {
   return found != metadata.end() ? found->second.c_str() : nullptr;
 }
 
+int covey_member_is_observer(const covey_member* member) {
+  return member != nullptr && object(member)->observer();
+}
+
+int covey_member_is_eligible(const covey_member* member) {
+  return member != nullptr && object(member)->eligible();
+}
+
 uint64_t covey_view_number(const covey_view* view) {
   return view != nullptr ? object(view)->id.number : 0;
 }
@@ -57,6 +65,11 @@ const covey_member* covey_view_member(const covey_view* view, size_t index) {
 
 const covey_member* covey_view_joined(const covey_view* view, size_t index) {
   const covey::MemberId* id = element(view, &covey::View::joined, index);
+  return id != nullptr ? handle(object(view)->find(*id)) : nullptr;
+}
+
+const covey_member* covey_view_changed(const covey_view* view, size_t index) {
+  const covey::MemberId* id = element(view, &covey::View::changed, index);
   return id != nullptr ? handle(object(view)->find(*id)) : nullptr;
 }
 

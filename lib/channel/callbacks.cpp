@@ -37,7 +37,7 @@ void Callbacks::deliver(const Batch& batch) {
       __builtin_prefetch(&rest[read_ahead_bytes - cache_line_bytes]);
     }
     if (record.kind == Record::Kind::request) {
-      message.reply_to = {message.from.id, record.request, message.from.site};
+      message.reply_to = {message.from.id, record.request, message.from.site, fork_};
     } else if (record.kind != Record::Kind::message) {
       continue;
     } else if (message.reply_to) {
@@ -142,7 +142,9 @@ StateChosen Callbacks::choose_state(const ChoiceWanted& wanted) {
 void Callbacks::report_exception(const char* name) {
   ++exceptions_;
   const std::exception_ptr cause = std::current_exception();
-  const ErrorReport error{fmt::format("the callback {} threw: {}", name, text_of(cause)), cause};
+  const std::string owner = fork_.empty() ? "" : " of the fork " + fork_;
+  const ErrorReport error{fmt::format("the callback {}{} threw: {}", name, owner, text_of(cause)),
+                          cause};
   options_.log(LogLevel::error, error.text);
   report(error);
 }

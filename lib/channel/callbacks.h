@@ -17,10 +17,14 @@ namespace covey {
 /// items only. No callback's exception gets out, and no call starts once the inbox is closed.
 class Callbacks {
  public:
-  /// `leadership` returns who leads at the instant of the call.
+  /// `leadership` returns who leads at the instant of the call. `fork` is empty for the main
+  /// channel.
   Callbacks(const ChannelOptions& options, const Inbox& inbox,
-            std::function<Leadership()> leadership)
-      : options_(options), inbox_(inbox), leadership_(std::move(leadership)) {}
+            std::function<Leadership()> leadership, std::string fork = {})
+      : options_(options),
+        inbox_(inbox),
+        leadership_(std::move(leadership)),
+        fork_(std::move(fork)) {}
 
   void deliver(const Batch& batch);
   void install(std::shared_ptr<const View> view);
@@ -65,6 +69,7 @@ class Callbacks {
   const ChannelOptions& options_;
   const Inbox& inbox_;
   const std::function<Leadership()> leadership_;
+  const std::string fork_;
   std::shared_ptr<const View> view_;
   /// Newest first: total order and state transfer can deliver a message after its sender has left.
   std::deque<Member> departed_;

@@ -4,14 +4,13 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <future>
 #include <optional>
 #include <random>
 
 #include "base/limits.h"
-#include "channel/deadline.h"
 #include "channel/engine.h"
+#include "channel/fork_engine.h"
 #include "channel/layers.h"
 #include "channel/process_exit.h"
 #include "channel/waits.h"
@@ -19,8 +18,6 @@
 
 namespace covey {
 namespace {
-
-using WhenFull = Outboxes::WhenFull;
 
 std::string default_member_name() {
   char host[65] = {};
@@ -42,6 +39,7 @@ ChannelOptions completed(ChannelOptions options) {
     throw ConfigError(
         "summarize_state, choose_state and on_state_lost need get_state and on_state");
   }
+  options.join_only |= options.observer && options.on_state;
   return options;
 }
 
@@ -72,11 +70,6 @@ ResolvedStack resolve_for(const ChannelOptions& options) {
   } catch (...) {
     throw Error("cannot open the channel: " + text_of(std::current_exception()));
   }
-}
-
-Reply only_reply(Replies&& replies, MemberId asked) {
-  if (replies.replies.empty()) return {replies.status, asked};
-  return std::move(replies.replies.front());
 }
 
 }  // namespace
@@ -156,46 +149,7 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
     close_log();
   }
 
-  WhenFull when_full(WhenFull outside_callbacks) {
-    const bool waits_for_itself = in_callback() || (polls_here() && inbox().behind());
-    return waits_for_itself ? WhenFull::overdraw : outside_callbacks;
-  }
-
-  Replies ask_and_wait(Requests::Request request, std::string_view data, Duration timeout) {
-    if (in_callback() || (polls_here() && needs_own_answer(request)))
-      return {Status::would_deadlock};
-    const auto promise = std::make_shared<std::promise<Replies>>();
-    std::future<Replies> outcome = promise->get_future();
-    const TimePoint deadline = request.deadline = deadline_after(timeout);
-    request.done = [promise](Replies&& replies) { promise->set_value(std::move(replies)); };
-    std::uint64_t number = 0;
-    const Status status = ask(std::move(request), data, timeout, WhenFull::wait, number);
-    if (status != Status::ok) return {status};
-    if (outcome.wait_until(deadline) != std::future_status::ready) requests().time_out(number);
-    return outcome.get();
-  }
-
-  Status ask_later(Requests::Request request, std::string_view data, Duration timeout,
-                   std::function<void(Replies)> done) {
-    const TimePoint deadline = request.deadline = deadline_after(timeout);
-    request.done = [this, done = std::move(done)](Replies&& replies) mutable {
-      complete(std::move(done), std::move(replies));
-    };
-    std::uint64_t number = 0;
-    const Status status = ask(std::move(request), data, {}, when_full(WhenFull::refuse), number);
-    if (status == Status::ok) watch_deadline(deadline);
-    return status;
-  }
-
  private:
-  bool needs_own_answer(const Requests::Request& request) const {
-    if (!request.to.whole_group) return request.to.member == self().id;
-    if (request.except != MemberId{}) return false;
-    const std::size_t size = view()->members.size();
-    if (request.await == Await::majority) return std::max(size / 2 + 1, options().quorum) == size;
-    return request.await == Await::all || size == 1;
-  }
-
   void start_delivery() {
     try {
       delivery_thread_ = std::thread([self = shared_from_this()] {
@@ -217,18 +171,6 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
   void stop_for_exit() {
     abort();
     if (!on_loop()) join(loop_thread_, loop_join_mutex_);
-  }
-
-  Status ask(Requests::Request request, std::string_view data, Duration patience, WhenFull full,
-             std::uint64_t& number) {
-    const Address to = request.to;
-    const SendOptions sending{.timeout = patience, .no_loopback = request.except != MemberId{}};
-    Status status = requests().open(std::move(request), number);
-    if (status != Status::ok) return status;
-    if (!to.site.empty()) watch_remote_addressees();
-    status = outboxes().push(to, {Record::Kind::request, number, data}, sending, full);
-    // A request that has ended meanwhile reports its result through its `done` function.
-    return status == Status::ok || requests().cancel(number) ? status : Status::ok;
   }
 
   std::optional<StopBeforeCleanup> exit_stop_;
@@ -285,6 +227,18 @@ void Channel::declare_missing_dead() {
   if (!impl_->inbox().closed()) impl_->post(builtin_signal(DeclareMissingDead{}));
 }
 
+Status Channel::resign() {
+  return impl_->resign();
+}
+
+Status Channel::set_eligible(bool eligible) {
+  return impl_->set_eligible(eligible);
+}
+
+Status Channel::set_metadata(Metadata metadata) {
+  return impl_->set_metadata(std::move(metadata));
+}
+
 std::map<std::string, std::uint64_t> Channel::counters() const {
   return impl_->counters();
 }
@@ -302,41 +256,33 @@ Status Channel::multicast(std::string_view data, const SendOptions& options) {
 }
 
 Status Channel::send(const Address& to, std::string_view data, const SendOptions& options) {
-  return impl_->outboxes().push(to, {.data = data}, options, impl_->when_full(WhenFull::wait));
+  return impl_->messenger().send(to, data, options);
 }
 
 Status Channel::try_send(const Address& to, std::string_view data) {
-  return impl_->outboxes().push(to, {.data = data}, {}, impl_->when_full(WhenFull::refuse));
+  return impl_->messenger().try_send(to, data);
 }
 
 Reply Channel::request(const Address& to, std::string_view data, Duration timeout) {
-  return only_reply(impl_->ask_and_wait({to, Await::first}, data, timeout), to.member);
+  return impl_->messenger().request(to, data, timeout);
 }
 
 Status Channel::request(const Address& to, std::string_view data, Duration timeout,
                         std::function<void(Reply)> done) {
-  return impl_->ask_later({to, Await::first}, data, timeout,
-                          [done = std::move(done), asked = to.member](Replies replies) {
-                            if (done) done(only_reply(std::move(replies), asked));
-                          });
+  return impl_->messenger().request(to, data, timeout, std::move(done));
 }
 
 Replies Channel::request_group(std::string_view data, const GroupRequest& options) {
-  const MemberId except = options.no_loopback ? self().id : MemberId{};
-  return impl_->ask_and_wait({everyone, options.await, except}, data, options.timeout);
+  return impl_->messenger().request_group(data, options);
 }
 
 Status Channel::request_group(std::string_view data, const GroupRequest& options,
                               std::function<void(Replies)> done) {
-  const MemberId except = options.no_loopback ? self().id : MemberId{};
-  return impl_->ask_later({everyone, options.await, except}, data, options.timeout,
-                          std::move(done));
+  return impl_->messenger().request_group(data, options, std::move(done));
 }
 
 Status Channel::reply(const ReplyTo& to, std::string_view data) {
-  if (!to || to.member == everyone) return Status::not_member;
-  return impl_->outboxes().push({to.member, to.site}, {Record::Kind::reply, to.request, data}, {},
-                                WhenFull::overdraw);
+  return impl_->messenger().reply(to, data);
 }
 
 Status Channel::await_state(Duration timeout) {
@@ -344,12 +290,17 @@ Status Channel::await_state(Duration timeout) {
 }
 
 Status Channel::poll(Duration timeout) {
-  if (descriptor() < 0) throw Error("poll needs a channel with Delivery::polled");
-  return std::shared_ptr(impl_)->inbox().run(deadline_after(timeout));
+  return std::shared_ptr(impl_)->messenger().poll(timeout);
 }
 
 int Channel::descriptor() const {
   return impl_->inbox().descriptor();
+}
+
+Fork::Fork(Channel& channel, ForkOptions options)
+    : engine_(ForkEngine::open(channel.impl_, std::move(options))) {
+  // A callback may use the fork, or destroy it, before this returns.
+  std::shared_ptr(engine_)->start_delivery();
 }
 
 }  // namespace covey

@@ -7,6 +7,7 @@
 
 #include "channel/deadline.h"
 #include "channel/waits.h"
+#include "stack/profile.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -62,10 +63,15 @@ Engine::Engine(ChannelOptions options)
           options_.delivery, [this](const Inbox::Item& item) { run_item(item); },
           [this] { loop_.post([this] { report_pace(); }); }),
       callbacks_(options_, inbox_, [this] { return leadership(); }),
-      outboxes_([this](bool urgent) { wake(urgent); }) {}
+      outboxes_([this](bool urgent) { wake(urgent); }),
+      messenger_({loop_, inbox_, callbacks_, outboxes_, requests_,
+                  [this](Inbox::Item&& item) { enqueue(std::move(item)); },
+                  [](std::function<void()> action) { return action; },
+                  [this] { watch_remote_addressees(); }},
+                 options_.delivery) {}
 
 void Engine::run(ResolvedStack resolved, const std::function<void(std::exception_ptr)>& started) {
-  loop_thread_ = std::this_thread::get_id();
+  forks_.start(resolved);
   may_leave_loop_ =
       options_.delivery != Delivery::loop && resolved.find(Rank::as_written) == nullptr;
   try {
@@ -79,7 +85,9 @@ void Engine::run(ResolvedStack resolved, const std::function<void(std::exception
     }
     Application& application = *this;
     stack_ = std::make_unique<Stack>(loop_, std::move(resolved), std::move(identity), application);
-    self_ = stack_->self();
+    self_ = with_profile(stack_->self(), profile_, 0);
+    messenger_.start(self_.id, std::this_thread::get_id());
+    post(builtin_signal(profile_));
     for (const Endpoint& peer : options_.peers) post(builtin_signal(Introduce{peer}));
     if (options_.on_state)
       post(builtin_signal(KeepState{static_cast<bool>(options_.choose_state)}));
@@ -105,9 +113,13 @@ void Engine::run_item(const Inbox::Item& item) {
   } catch (...) {
     // Exceptions from callbacks are caught earlier, so this one means that the application has
     // missed an event.
-    fail(std::current_exception());
-    loop_.stop();
+    fail_at_once(std::current_exception());
   }
+}
+
+void Engine::fail_at_once(std::exception_ptr cause) {
+  fail(std::move(cause));
+  loop_.stop();
 }
 
 /// It allocates nothing, since the cause may be a lack of memory.
@@ -138,10 +150,12 @@ void Engine::finish() {
   }
   try {
     requests_.close();
-    if (failure()) return report_failure();
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `failure` still tells
+    failure() ? report_failure() : inbox_.close();
+    failure() ? forks_.fail_all(view(), fatal_report(failure())) : forks_.close_all();
+  } catch (const std::bad_alloc&) {
+    inbox_.close();  // `failure` still tells.
   }
-  inbox_.close();
+  forks_.clear();
 }
 
 /// The application gets what had arrived, then a view of itself alone, and then the cause.
@@ -200,6 +214,7 @@ void Engine::connect(Duration timeout) {
 
 void Engine::stop_sending() {
   outboxes_.close();
+  forks_.stop_sending();
   const std::lock_guard lock(mutex_);
   closing_ = true;
   leader_status_ = {};
@@ -210,6 +225,8 @@ void Engine::stop_serving() {
   inbox_.close();
   stop_sending();
   requests_.close();
+  // After a failure the forks stay open until they have been told of it.
+  if (!failure()) forks_.close_all();
 }
 
 void Engine::begin_close() {
@@ -277,8 +294,7 @@ bool Engine::try_flush_here() {
   try {
     return loop_.try_turn([this] { flush(); });
   } catch (...) {
-    fail(std::current_exception());
-    loop_.stop();
+    fail_at_once(std::current_exception());
     return true;
   }
 }
@@ -303,22 +319,6 @@ void Engine::gather_if_flooded(std::size_t taken_bytes) {
     gathering_alarm_.start(FloodMeter::gathering_time, [this] { flush(); });
   }
   if (flooding != std::exchange(gathering_, flooding)) outboxes_.set_gathering(flooding);
-}
-
-void Engine::watch_deadline(TimePoint deadline) {
-  const std::lock_guard lock(mutex_);
-  if (deadline >= request_timer_due_) return;
-  request_timer_due_ = deadline;
-  loop_.post([this] { expire_requests(); });
-}
-
-void Engine::expire_requests() {
-  requests_.expire(loop_.now());
-  if (request_timer_ != TimerId{}) loop_.cancel_timer(std::exchange(request_timer_, {}));
-  const std::lock_guard lock(mutex_);
-  const auto next = requests_.next_deadline();
-  request_timer_due_ = next.value_or(TimePoint::max());
-  if (next) request_timer_ = loop_.start_timer(*next - loop_.now(), [this] { expire_requests(); });
 }
 
 void Engine::watch_remote_addressees() {
@@ -348,9 +348,7 @@ std::shared_ptr<const View> Engine::view() const {
 Leadership Engine::leadership() const {
   const std::lock_guard lock(mutex_);
   if (leader_status_.term == 0) return {leader_status_.leader};
-  // The loop may not have run since the process was frozen, so the caller looks at the clock.
-  return Clock::now() < leader_status_.until ? Leadership{self_.id, true, leader_status_.term}
-                                             : Leadership{};
+  return leads_now() ? Leadership{self_.id, true, leader_status_.term} : Leadership{};
 }
 
 std::exception_ptr Engine::failure() const {
@@ -364,6 +362,7 @@ Engine::Counters Engine::read_counters() const {
   counters["CHANNEL.callback_exceptions"] = callbacks_.exceptions();
   counters["CHANNEL.blocked_by_self"] = stalls_;
   counters["CHANNEL.unreliable_dropped"] = dropped_unreliable_;
+  counters["CHANNEL.unopened_fork_batches"] = forks_.unopened_batches();
   return counters;
 }
 

@@ -11,7 +11,9 @@
 #include "base/log_queue.h"
 #include "channel/callbacks.h"
 #include "channel/flood_meter.h"
+#include "channel/forks.h"
 #include "channel/inbox.h"
+#include "channel/messenger.h"
 #include "channel/outboxes.h"
 #include "channel/requests.h"
 #include "stack/stack.h"
@@ -21,7 +23,8 @@ namespace covey {
 
 /// Sits on top of a stack, and runs it on the loop thread. The public methods are thread-safe.
 ///
-/// engine.cpp starts and stops the stack; engine_events.cpp handles what comes up from it.
+/// engine.cpp starts and stops the stack; engine_events.cpp handles what comes up from it;
+/// engine_profile.cpp changes this member's metadata and role.
 class Engine : private Application {
  public:
   using Counters = std::map<std::string, std::uint64_t>;
@@ -45,16 +48,18 @@ class Engine : private Application {
 
   /// Sends an event down from the loop.
   void post(Event event);
-  /// Arranges for `done` to run as one of the application's callbacks.
-  void complete(std::function<void(Replies)> done, Replies&& replies);
+  /// Has `on_error` called, unless the callbacks are behind. The error must have been logged.
+  void report(ErrorReport error);
+  /// Fails the channel, without a word to the group.
+  void fail_at_once(std::exception_ptr cause);
 
-  bool on_loop() const { return std::this_thread::get_id() == loop_thread_; }
-  /// Whether the calling thread is one that must not wait for the loop or for a callback.
-  bool in_callback() const { return on_loop() || inbox_.running_here(); }
-  /// Whether the calling thread is the one that polls, so that no callback can run while it waits.
-  bool polls_here() const {
-    return options_.delivery == Delivery::polled && inbox_.ran_here_last();
-  }
+  Status set_metadata(Metadata metadata);
+  Status set_eligible(bool eligible);
+  Status resign();
+
+  bool on_loop() const { return messenger_.on_loop(); }
+  bool in_callback() const { return messenger_.in_callback(); }
+  bool polls_here() const { return messenger_.polls_here(); }
 
   const ChannelOptions& options() const { return options_; }
   const Member& self() const { return self_; }
@@ -66,13 +71,12 @@ class Engine : private Application {
   void tell_failure();
   /// Once it returns, the application's `log` is not called again.
   void close_log() const;
-  Outboxes& outboxes() { return outboxes_; }
-  Requests& requests() { return requests_; }
   Inbox& inbox() { return inbox_; }
-  /// Makes sure that the timer covers a request that was just opened.
-  void watch_deadline(TimePoint deadline);
-  /// Makes sure that requests to other sites end when their addressees have gone.
-  void watch_remote_addressees();
+  Messenger& messenger() { return messenger_; }
+  Forks& forks() { return forks_; }
+  Loop& loop() { return loop_; }
+  /// On the loop thread only.
+  void count_dropped_unreliable() { ++dropped_unreliable_; }
 
  private:
   // All below run on the loop.
@@ -83,14 +87,12 @@ class Engine : private Application {
   void handle_signal(Event&& event);
   bool handle_site_signal(const Event& event);
   bool handle_state_signal(const Event& event);
-  void take_replies(Batch& batch);
   void decline_requests(const Batch& undelivered);
   void enqueue(Inbox::Item&& item);
   void enqueue(std::function<void()> action, std::size_t bytes = 0);
   void report_pace();
   void flush();
   void gather_if_flooded(std::size_t taken_bytes);
-  void expire_requests();
   void leave(Duration linger);
   void report_stall();
   void check_remote_addressees();
@@ -105,6 +107,12 @@ class Engine : private Application {
   bool try_flush_here();
   void stop_sending();
   void stop_serving();
+  /// Makes sure that requests to other sites end when their addressees have gone.
+  void watch_remote_addressees();
+
+  /// These two need the lock.
+  bool leads_now() const;
+  void post_profile();
 
   const bool application_logs_;
   const LogQueue log_queue_;
@@ -114,8 +122,11 @@ class Engine : private Application {
   Callbacks callbacks_;
   Outboxes outboxes_;
   Requests requests_;
+  Messenger messenger_;
+  Forks forks_{loop_, options_.log, [this](Event&& event) {
+                 if (stack_) stack_->send(std::move(event));
+               }};
   // Set before `started` is called.
-  std::thread::id loop_thread_;
   Member self_;
   /// No code of the application's runs in the stack, so it need not stay on the loop thread.
   bool may_leave_loop_ = false;
@@ -132,7 +143,6 @@ class Engine : private Application {
   bool leaving_ = false;
   LeaderChange
       next_leader_status_;  ///< The latest, which may be of a view that has yet to come up.
-  TimerId request_timer_{};
   TimerId stall_timer_{};
   std::uint64_t stalls_ = 0;
   bool paused_ = false;
@@ -142,12 +152,15 @@ class Engine : private Application {
   std::uint64_t dropped_unreliable_ = 0;
   std::atomic<std::size_t> undelivered_bytes_ = 0;
   std::atomic<bool> failure_untold_ = false;
+  std::atomic<bool> lead_offer_queued_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<const View> view_ = std::make_shared<const View>();
   LeaderChange leader_status_;
-  TimePoint request_timer_due_ = TimePoint::max();
+  Profile profile_{options_.metadata, options_.observer, options_.eligible && !options_.observer};
+  bool profile_posted_ = false;
+  std::uint64_t resigned_term_ = 0;
   Counters counters_;
   std::uint64_t counters_asked_ = 0;
   std::uint64_t counters_read_ = 0;

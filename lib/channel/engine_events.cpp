@@ -21,29 +21,12 @@ void Engine::deliver(Batch&& batch) {
   const bool answer =
       options_.delivery == Delivery::loop && batch.origin != self_.id && !flushing_ && !leaving_;
   if (answer) answering_ = true;
-  if (batch.destination != everyone && requests_.next_deadline()) take_replies(batch);
-  if (!batch.body.empty()) enqueue({std::move(batch)});
+  messenger_.receive(std::move(batch));
   if (!answer) return;
   answering_ = false;
   if (!std::exchange(flush_due_, false)) return;
   flush();
   loop_.poll_next();
-}
-
-/// Replies are matched here, so that a caller who waits for one depends on no callback.
-void Engine::take_replies(Batch& batch) {
-  const MemberId from = batch.remote ? batch.remote->id : batch.origin;
-  std::string_view rest = batch.body.view();
-  for (Record record; record.read(rest);) {
-    if (!record.responds()) continue;
-    const Bytes whole = batch.body;
-    const std::size_t end = whole.size() - rest.size();
-    batch.body = whole.slice(0, end - record.size());
-    if (!batch.body.empty()) enqueue({batch});
-    record.kind == Record::Kind::reply ? requests_.answer(record.request, from, record.data)
-                                       : requests_.decline(record.request, from);
-    batch.body = whole.slice(end);
-  }
 }
 
 /// Declines the requests in a batch that the application will never see. Their sender would
@@ -59,15 +42,11 @@ void Engine::decline_requests(const Batch& undelivered) {
   }
 }
 
-void Engine::complete(std::function<void(Replies)> done, Replies&& replies) {
-  if (inbox_.closed()) return;
-  std::size_t bytes = 0;
-  for (const Reply& reply : replies.replies) bytes += reply.data.size();
-  enqueue(
-      [this, done = std::move(done), replies = std::move(replies)]() mutable {
-        callbacks_.call("of a request", done, std::move(replies));
-      },
-      bytes);
+void Engine::report(ErrorReport error) {
+  if (inbox_.behind()) return;
+  loop_.post([this, error = std::move(error)] {
+    enqueue([this, error] { callbacks_.report(error); }, error.text.size());
+  });
 }
 
 void Engine::enqueue(std::function<void()> action, std::size_t bytes) {
@@ -122,6 +101,8 @@ void Engine::install(const std::shared_ptr<const View>& view) {
     outboxes_.set_members(*view, self_.id);
     requests_.admit(view);
     requests_.set_quorum(options_.quorum, next_leader_status_.quorate);
+    forks_.set_quorate(next_leader_status_.quorate);
+    forks_.admit(view);
     view_ = view;
     if (!closing_ && next_leader_status_.view == view->id) leader_status_ = next_leader_status_;
     term = leader_status_.term;
@@ -133,6 +114,7 @@ void Engine::install(const std::shared_ptr<const View>& view) {
     callbacks_.offer_lead(term);
   });
   requests_.release_departed();
+  forks_.announce(view);
   if (mismatch.empty() || view->members.size() > 1) return;
   const std::string text =
       "this member has founded a group beside one that it cannot join: " + mismatch;
@@ -150,6 +132,7 @@ void Engine::take_leader_status(const LeaderChange& status) {
   if (status.view == view_->id) {
     leader_status_ = status;
     requests_.set_quorum(options_.quorum, status.quorate);
+    forks_.set_quorate(status.quorate);
   } else if (before.term != 0) {
     leader_status_ = status.term == before.term ? status : LeaderChange{};
   }
@@ -160,7 +143,7 @@ void Engine::take_leader_status(const LeaderChange& status) {
 }
 
 void Engine::handle_signal(Event&& event) {
-  if (handle_state_signal(event) || handle_site_signal(event)) return;
+  if (forks_.handle(event) || handle_state_signal(event) || handle_site_signal(event)) return;
   if (const auto* status = builtin_if<LeaderChange>(event)) {
     take_leader_status(*status);
   } else if (const auto* fatal = builtin_if<Fatal>(event)) {

@@ -16,6 +16,9 @@ struct Record {
   /// A member sends `decline` in place of a reply if its application will never see the request.
   enum class Kind : std::uint8_t { message, request, reply, decline };
 
+  /// In place of a number, a `decline` from a fork that has closed names every open request.
+  static constexpr std::uint64_t every_request = 0;
+
   Kind kind = Kind::message;
   std::uint64_t request = 0;
   std::string_view data;

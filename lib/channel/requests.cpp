@@ -16,6 +16,30 @@ Requests::Ended::~Ended() {
   for (Open& ended : requests) ended.request.done(std::move(ended.result));
 }
 
+void Requests::address_group(Open& entry) const {
+  std::vector<MemberId>& awaited = entry.result.silent;
+  // A sender that does not ask itself still counts towards the quorum.
+  std::size_t unasked = 0;
+  for (const Member& member : view_->members) {
+    if (member.observer()) continue;
+    member.id == entry.request.except ? void(++unasked) : awaited.push_back(member.id);
+  }
+  if (entry.request.await == Await::all) entry.needed = 0;
+  if (entry.request.await == Await::majority) {
+    entry.needed = std::max(awaited.size() / 2 + 1, quorum_ - std::min(quorum_, unasked));
+  }
+}
+
+bool Requests::needs_answer_from(MemberId member, const Request& request) const {
+  if (!request.to.whole_group) return request.to.member == member;
+  Open entry{request, 1};
+  const std::lock_guard lock(mutex_);
+  if (view_) address_group(entry);
+  const std::vector<MemberId>& awaited = entry.result.silent;
+  return std::ranges::count(awaited, member) > 0 &&
+         (entry.needed == 0 || entry.needed == awaited.size());
+}
+
 Status Requests::open(Request request, std::uint64_t& number) {
   Open entry{std::move(request), 1};
   const Address& to = entry.request.to;
@@ -25,15 +49,9 @@ Status Requests::open(Request request, std::uint64_t& number) {
   if (table_.size() >= limit) return Status::full;
   if (!view_) return Status::not_member;
   if (to.whole_group) {
-    for (const Member& member : view_->members) {
-      if (member.id != entry.request.except) awaited.push_back(member.id);
-    }
-    if (entry.request.await == Await::all) entry.needed = 0;
-    if (entry.request.await == Await::majority) {
-      // A sender that does not ask itself still counts towards the quorum.
-      const std::size_t unasked = view_->members.size() - awaited.size();
-      entry.needed = std::max(awaited.size() / 2 + 1, quorum_ - std::min(quorum_, unasked));
-      if (!quorate_ || entry.needed > awaited.size()) return Status::not_member;
+    address_group(entry);
+    if (entry.request.await == Await::majority && (!quorate_ || entry.needed > awaited.size())) {
+      return Status::not_member;
     }
   } else if (!to.site.empty() || view_->contains(to.member)) {
     awaited.push_back(to.member);
@@ -85,13 +103,23 @@ void Requests::answer(std::uint64_t number, MemberId from, std::string_view data
   if (const auto status = entry->second.verdict()) end(entry, *status, ended);
 }
 
+Requests::Table::iterator Requests::decline(Table::iterator entry, MemberId from, Ended& ended) {
+  if (std::erase(entry->second.result.silent, from) == 0) return std::next(entry);
+  entry->second.declined.push_back(from);
+  const auto status = entry->second.verdict();
+  return status ? end(entry, *status, ended) : std::next(entry);
+}
+
 void Requests::decline(std::uint64_t number, MemberId from) {
   Ended ended;
   const std::lock_guard lock(mutex_);
-  const auto entry = table_.find(number);
-  if (entry == table_.end() || std::erase(entry->second.result.silent, from) == 0) return;
-  entry->second.declined.push_back(from);
-  if (const auto status = entry->second.verdict()) end(entry, *status, ended);
+  if (const auto entry = table_.find(number); entry != table_.end()) decline(entry, from, ended);
+}
+
+void Requests::decline_all(MemberId from) {
+  Ended ended;
+  const std::lock_guard lock(mutex_);
+  for (auto entry = table_.begin(); entry != table_.end();) entry = decline(entry, from, ended);
 }
 
 void Requests::admit(std::shared_ptr<const View> view) {

@@ -30,6 +30,11 @@ class Requests {
     Done done;
   };
 
+  /// The requests are numbered from after `last_number`.
+  explicit Requests(std::uint64_t last_number = 0) : last_number_(last_number) {}
+
+  /// Whether the request, if it were opened now, could not succeed without that member's answer.
+  bool needs_answer_from(MemberId member, const Request& request) const;
   /// Sets `number` if it gives `ok`.
   Status open(Request request, std::uint64_t& number);
   /// Forgets a request without calling its `done`. False if it has ended already.
@@ -40,6 +45,7 @@ class Requests {
   void answer(std::uint64_t number, MemberId from, std::string_view data);
   /// Stops waiting for a member that stays, and will not answer. It is reported as silent.
   void decline(std::uint64_t number, MemberId from);
+  void decline_all(MemberId from);
   /// Says who can be asked from now on. Ends no request.
   void admit(std::shared_ptr<const View> view);
   /// Says what a request for a majority needs from now on: at least `quorum` members, in a view
@@ -79,13 +85,17 @@ class Requests {
     std::vector<Open> requests;
   };
 
+  /// Says whom a group request waits for, and for how many of them.
+  void address_group(Open& entry) const;
+  /// Returns the next entry.
+  Table::iterator decline(Table::iterator entry, MemberId from, Ended& ended);
   Table::iterator end(Table::iterator entry, Status status, Ended& ended);
 
   mutable std::mutex mutex_;
   Table table_;
   std::set<std::pair<TimePoint, std::uint64_t>> deadlines_;
   std::shared_ptr<const View> view_;
-  std::uint64_t last_number_ = 0;
+  std::uint64_t last_number_;
   std::size_t quorum_ = 0;
   bool quorate_ = true;
   bool closed_ = false;

@@ -2,6 +2,7 @@
 
 #include <pugixml.hpp>
 #include <sstream>
+#include <utility>
 
 #include "config/text.h"
 #include "config/written_stack.h"
@@ -56,6 +57,17 @@ std::string as_plain_xml(std::string_view original, const Positions& positions) 
   return text;
 }
 
+pugi::xml_document load_xml(std::string_view text, const Positions& positions) {
+  const std::string xml = as_plain_xml(text, positions);
+  pugi::xml_document document;
+  const auto parsed =
+      document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
+  if (!parsed) {
+    fail_at(positions.at(parsed.offset), "malformed XML: " + lower(parsed.description()));
+  }
+  return document;
+}
+
 class StackXmlReader {
  public:
   explicit StackXmlReader(const Variables& variables) : variables_(variables) {}
@@ -64,13 +76,7 @@ class StackXmlReader {
 
   void read(std::string_view text, const std::string& source, const std::filesystem::path& folder) {
     const Positions positions(text, source);
-    const std::string xml = as_plain_xml(text, positions);
-    pugi::xml_document document;
-    const auto parsed =
-        document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
-    if (!parsed) {
-      fail_at(positions.at(parsed.offset), "malformed XML: " + lower(parsed.description()));
-    }
+    const pugi::xml_document document = load_xml(text, positions);
     const pugi::xml_node root = document.document_element();
     const bool wrapped = lower(local_name(root)) == "config";
     if (!wrapped && includes_ == 0) {
@@ -92,7 +98,39 @@ class StackXmlReader {
     }
   }
 
+  std::vector<WrittenFork> read_forks(std::string_view text, const std::string& source,
+                                      const std::filesystem::path& folder) {
+    const Positions positions(text, source);
+    const pugi::xml_document document = load_xml(text, positions);
+    std::vector<WrittenFork> forks;
+    for (const pugi::xml_node& list : children(document, "fork-stacks", positions)) {
+      for (const pugi::xml_node& fork : children(list, "fork-stack", positions)) {
+        for (const pugi::xml_node& stack : children(fork, "config", positions)) {
+          for (const pugi::xml_node& element : children(stack, {}, positions))
+            read_element(element, positions, folder);
+        }
+        forks.push_back({fork.attribute("id").value(), std::exchange(layers_, {})});
+      }
+    }
+    return forks;
+  }
+
  private:
+  /// The elements inside `parent`, which must all have that name unless it is empty.
+  static std::vector<pugi::xml_node> children(const pugi::xml_node& parent, std::string_view name,
+                                              const Positions& positions) {
+    std::vector<pugi::xml_node> found;
+    for (const pugi::xml_node& child : parent.children()) {
+      if (child.type() != pugi::node_element) continue;
+      if (!name.empty() && local_name(child) != name) {
+        fail_at(where(child, positions),
+                fmt::format("<{}> stands where <{}> belongs", excerpt(child.name()), name));
+      }
+      found.push_back(child);
+    }
+    return found;
+  }
+
   static std::string where(const pugi::xml_node& element, const Positions& positions) {
     return positions.at(std::max<std::ptrdiff_t>(element.offset_debug() - 1, 0));
   }
@@ -170,6 +208,12 @@ std::vector<WrittenLayer> parse_stack_xml(std::string_view text, const std::stri
   StackXmlReader reader(variables);
   reader.read(text, source, folder);
   return reader.take();
+}
+
+std::vector<WrittenFork> parse_fork_stacks(std::string_view text, const std::string& source,
+                                           const std::filesystem::path& folder,
+                                           const Variables& variables) {
+  return StackXmlReader(variables).read_forks(text, source, folder);
 }
 
 }  // namespace covey::config

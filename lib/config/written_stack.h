@@ -34,6 +34,12 @@ struct WrittenStack {
   std::filesystem::path folder;  ///< Of the file that it came from, if any.
 };
 
+/// One `<fork-stack>` of JGroups' FORK.
+struct WrittenFork {
+  std::string id;
+  std::vector<WrittenLayer> layers;
+};
+
 struct Preset {
   std::string_view name;
   std::string_view summary;
@@ -59,6 +65,10 @@ std::vector<WrittenLayer> parse_property_string(std::string_view text, const std
 std::vector<WrittenLayer> parse_stack_xml(std::string_view text, const std::string& source,
                                           const std::filesystem::path& folder,
                                           const Variables& variables);
+/// Reads a `<fork-stacks>` element.
+std::vector<WrittenFork> parse_fork_stacks(std::string_view text, const std::string& source,
+                                           const std::filesystem::path& folder,
+                                           const Variables& variables);
 
 /// The two stack readers build their result with these. Both enforce the limits, and the second
 /// fills in variables.

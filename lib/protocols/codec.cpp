@@ -100,6 +100,9 @@ std::optional<Member> decode(const wire::Member& member) {
 void encode(const View& view, wire::View& out) {
   encode(view.id, *out.mutable_id());
   for (const Member& member : view.members) encode(member, *out.add_members());
+  if (!view.members.empty() && view.candidate != view.coordinator().id) {
+    out.set_candidate(on_wire(view.candidate));
+  }
   for (const Subgroup& subgroup : view.subgroups) {
     wire::View::Subgroup& added = *out.add_subgroups();
     encode(subgroup.id, *added.mutable_id());
@@ -121,7 +124,7 @@ std::optional<View> decode_allowing_empty(const wire::View& view) {
   const int longest =
       std::max({view.members_size(), view.subgroups_size(), view.departures_size()});
   if (!id || longest > static_cast<int>(limits::members)) return {};
-  View out{*id};
+  View out{.id = *id, .candidate = MemberId{view.candidate()}};
   std::set<MemberId> seen;
   for (const auto& encoded : view.members()) {
     auto member = decode(encoded);

@@ -26,7 +26,8 @@ std::optional<ViewId> decode(const wire::ViewId& id);
 void encode(const Member& member, wire::Member& out);
 std::optional<Member> decode(const wire::Member& member);
 
-/// A view's `joined` list is not sent, and of each departed member only the id is sent.
+/// A view's `joined` and `changed` lists are not sent, and of each departed member only the id is
+/// sent.
 void encode(const View& view, wire::View& out);
 std::optional<View> decode(const wire::View& view);
 /// The same, for a list of changes that may add no member.

@@ -7,6 +7,7 @@
 #include "protocols/fault/delay.h"
 #include "protocols/fault/discard.h"
 #include "protocols/flush/flush.h"
+#include "protocols/fork/fork.h"
 #include "protocols/membership/gms.h"
 #include "protocols/membership/merge.h"
 #include "protocols/relay/relay.h"
@@ -18,9 +19,10 @@
 namespace covey {
 
 std::vector<LayerType> protocol_layers() {
-  return {discard_layer(),        delay_layer(),  merge_layer(),    fd_sock_layer(), fd_all_layer(),
-          verify_suspect_layer(), nakack_layer(), unicast_layer(),  gms_layer(),     frag_layer(),
-          encrypt_layer(),        auth_layer(),   compress_layer(), relay_layer(),   flush_layer()};
+  return {discard_layer(),  delay_layer(),          merge_layer(),   fd_sock_layer(),
+          fd_all_layer(),   verify_suspect_layer(), nakack_layer(),  unicast_layer(),
+          gms_layer(),      frag_layer(),           encrypt_layer(), auth_layer(),
+          compress_layer(), fork_layer(),           relay_layer(),   flush_layer()};
 }
 
 }  // namespace covey

@@ -19,6 +19,7 @@ enum class Feature {
   socket_claims = 2,
   runs = 3,          ///< Frames that span several datagrams.
   large_groups = 3,  ///< Heartbeats on rings, relays, view differences, and over 1,024 members.
+  roles = 3,         ///< Observers, a candidate other than the coordinator, and changes of profile.
 };
 
 /// The number that a member advertises under this key, or `otherwise`.

@@ -15,6 +15,10 @@ IndexedView::IndexedView(View view) : view_(std::move(view)) {
   for (const auto& [id, position] : entries) {
     sorted_ids_.push_back(id);
     positions_.push_back(position);
+    if (!has(Feature::roles) || !view_.members[position].observer()) voter_ids_.push_back(id);
+  }
+  if (size() > 0 && (!has(Feature::roles) || !contains(view_.candidate))) {
+    view_.candidate = coordinator().id;
   }
   large_ = size() > 1 && has(Feature::large_groups) &&
            size() > advertised_number(coordinator(), full_mesh_key, default_full_mesh);

@@ -39,6 +39,11 @@ class IndexedView {
   bool contains(MemberId member) const { return position(member).has_value(); }
   /// In rising order.
   std::span<const MemberId> sorted_ids() const { return sorted_ids_; }
+  /// The members that count in a quorum, in rising order. Those are all but the observers, unless a
+  /// member knows no roles: all must count alike for the moment until the observers have left.
+  std::span<const MemberId> voter_ids() const { return voter_ids_; }
+  /// The member for which the others vote. It is the coordinator if a member knows no roles.
+  const Member& candidate() const { return *find(view_.candidate); }
 
   /// Whether every member has the feature.
   bool has(Feature feature) const { return level_ >= static_cast<std::size_t>(feature); }
@@ -51,6 +56,7 @@ class IndexedView {
  private:
   View view_;
   std::vector<MemberId> sorted_ids_;
+  std::vector<MemberId> voter_ids_;
   std::vector<std::uint32_t> positions_;  ///< In the view, of each of `sorted_ids_`.
   std::size_t level_ = SIZE_MAX;
   bool large_ = false;

@@ -279,6 +279,7 @@ ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
   add_missing_layers(draft, transport, registry);
   add_shared_key(draft, variables, registry);
   put_in_order(draft);
+  check_fork_stacks(draft, written.folder, registry, variables);
   if (DraftLayer* relay = draft.find("RELAY2")) find_site_file(*relay, written.folder);
 
   ResolvedStack stack{

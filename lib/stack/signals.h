@@ -6,6 +6,7 @@
 
 #include "covey/batch.h"
 #include "stack/signals/application.h"
+#include "stack/signals/forks.h"
 #include "stack/signals/membership.h"
 #include "stack/signals/order.h"
 #include "stack/signals/sites.h"
@@ -21,7 +22,8 @@ struct BuiltinSignal {
                Undelivered, LeaderChange, DeclareMissingDead, KeepState, StateWanted, StateGiven,
                StateUnwanted, StateReceived, StateTaken, StateCurrent, CoveredByState,
                SummaryWanted, StateSummary, ChoiceWanted, StateChosen, SitesChanged, SiteLoss,
-               CheckRemoteMember, RemoteMemberGone>
+               CheckRemoteMember, RemoteMemberGone, Profile, ForkBatch, ForkFlow, ForkPause,
+               ForkClosed>
       value;
 };
 

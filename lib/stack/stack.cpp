@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "covey/error.h"
 #include "stack/headers.h"
+#include "stack/profile.h"
 #include "stack/rate_limit.h"
 #include "stack/runs.h"
 #include "stack/signals.h"
@@ -57,9 +58,7 @@ void check_identity(const StackIdentity& identity) {
   };
   check("the cluster's name", identity.cluster.size(), limits::name_bytes);
   check("the member's name", identity.name.size(), limits::name_bytes);
-  std::size_t metadata = 0;
-  for (const auto& [key, value] : identity.metadata) metadata += key.size() + value.size();
-  check("the member's metadata", metadata, limits::metadata_bytes);
+  check("the member's metadata", bytes_of(identity.metadata), limits::metadata_bytes);
 }
 
 }  // namespace

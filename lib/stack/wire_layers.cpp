@@ -71,14 +71,17 @@ std::optional<std::string> find_unmatched(const Side& one, const Side& other) {
   return {};
 }
 
-/// Release 0.1 advertises no layers. It accepts FLUSH in a stack, but does not have it.
-std::optional<std::string> find_ignored_flush(const Member& flushing, const Member& silent) {
-  const auto layers = flushing.advertised.find(wire_layers_key);
-  if (layers == flushing.advertised.end() || level_of(silent) > 1) return {};
-  const Side side{config::excerpt(flushing.name), read_wire_layers(layers->second)};
-  if (side.find("FLUSH") == nullptr) return {};
-  return fmt::format("{} has FLUSH, but {} is of release 0.1, which ignores it", side.name,
-                     config::excerpt(silent.name));
+/// Release 0.1 advertises no layers. It accepts FLUSH and FORK in a stack, but does not have them.
+std::optional<std::string> find_ignored_layer(const Member& later, const Member& silent) {
+  const auto layers = later.advertised.find(wire_layers_key);
+  if (layers == later.advertised.end() || level_of(silent) > 1) return {};
+  const Side side{config::excerpt(later.name), read_wire_layers(layers->second)};
+  for (const char* layer : {"FLUSH", "FORK"}) {
+    if (side.find(layer) == nullptr) continue;
+    return fmt::format("{} has {}, but {} is of release 0.1, which ignores it", side.name, layer,
+                       config::excerpt(silent.name));
+  }
+  return {};
 }
 
 /// The layers that every stack has, and between which a header's place matters.
@@ -112,8 +115,8 @@ std::optional<std::string> find_conflict(const Member& one, const Member& other)
   const auto first = one.advertised.find(wire_layers_key);
   const auto second = other.advertised.find(wire_layers_key);
   if (first == one.advertised.end() || second == other.advertised.end()) {
-    const auto conflict = find_ignored_flush(one, other);
-    return conflict ? conflict : find_ignored_flush(other, one);
+    const auto conflict = find_ignored_layer(one, other);
+    return conflict ? conflict : find_ignored_layer(other, one);
   }
   if (first->second == second->second) return {};
   const Side left{config::excerpt(one.name), read_wire_layers(first->second)};

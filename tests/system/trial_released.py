@@ -21,6 +21,14 @@ class MixedGroup(SystemTest):
         discovery = "PING" if transport == "UDP" else f"TCPPING(initial_hosts={hosts};port_range=0)"
         return f"{transport}(bind_addr={host.address};bind_port=7800):{discovery}:FD_SOCK{layers}"
 
+    def test_an_observer_and_a_member_with_fork_are_refused(self):
+        old, new = self.net.hosts[:2]
+        self.member("old", self.stack("UDP", old, ":FORK"), host=old, program=RELEASED).wait_for_view("old")
+        for layers, flags, words in (("", ["--observer"], "is an observer"), (":FORK", [], "has FORK")):
+            refused = self.member("new", self.stack("UDP", new, layers), "--join-only", *flags, host=new)
+            self.assertEqual(refused.wait(), 2)
+            self.assertIn(words, refused.log())
+
     def roll(self, transport, layers):
         """Forwards and back again, one member at a time, while the other two send."""
         numbers = itertools.count()

@@ -114,6 +114,8 @@ class MemberCommand : public Command {
             {"--name", &options_.name, "This member's name; by default the host's and a number"},
             {"--metadata", &metadata_, "KEY=VALUE that the others see in their views"},
             {"--join-only", &options_.join_only, "Wait for a group, and never found one"},
+            {"--observer", &options_.observer, "Count in no quorum, election or group request"},
+            {"--ineligible", &ineligible_, "Vote for a leader, but never lead"},
             {"--json", &json_, "Print each event as one line of JSON"},
             {"-D", &options_.variables, "Set a ${name} of the stack"}};
   }
@@ -179,6 +181,7 @@ class MemberCommand : public Command {
       }
       options_.metadata[entry.substr(0, equals)] = entry.substr(equals + 1);
     }
+    options_.eligible = !ineligible_;
     options_.log = stderr_log();
     options_.delivery = Delivery::polled;
     options_.on_view = std::bind_front(&EventLines::view, &lines);
@@ -191,6 +194,7 @@ class MemberCommand : public Command {
 
   ChannelOptions options_{.cluster = "covey"};
   std::vector<std::string> metadata_;
+  bool ineligible_ = false;
   bool json_ = false;
 };
 

@@ -71,6 +71,14 @@ std::vector<std::string> names_in(const View& view, const std::vector<MemberId>&
   return names;
 }
 
+std::vector<std::string> observers_in(const View& view) {
+  std::vector<std::string> names;
+  for (const Member& member : view.members) {
+    if (member.observer()) names.push_back(member.name);
+  }
+  return names;
+}
+
 std::string readable_list(const std::vector<std::string>& names) {
   std::string text;
   for (const std::string& name : names) append_readable(text += text.empty() ? "" : ", ", name);
@@ -83,6 +91,8 @@ void EventLines::view(const View& view) {
   std::vector<std::string> members(view.members.size());
   std::ranges::transform(view.members, members.begin(), &Member::name);
   const std::vector<std::string> joined = names_in(view, view.joined);
+  const std::vector<std::string> changed = names_in(view, view.changed);
+  const std::vector<std::string> observers = observers_in(view);
   if (json_) {
     EventJson line{{"event", "view"},
                    {"id", view.id.number},
@@ -100,11 +110,16 @@ void EventLines::view(const View& view) {
     if (!view.transitional.empty()) line["transitional"] = names_in(view, view.transitional);
     for (const Member& member : view.members) {
       if (!member.metadata.empty()) line["metadata"][member.name] = member.metadata;
+      if (!member.eligible() && !member.observer()) line["ineligible"].push_back(member.name);
     }
+    if (!observers.empty()) line["observers"] = observers;
+    if (!changed.empty()) line["changed"] = changed;
     text_ += dump_event(line);
   } else {
     text_ += fmt::format("** view {}: {}", view.id.number, readable_list(members));
+    if (!observers.empty()) text_ += "; observers: " + readable_list(observers);
     if (!joined.empty()) text_ += "; joined: " + readable_list(joined);
+    if (!changed.empty()) text_ += "; changed: " + readable_list(changed);
     for (const auto& [member, reason] : view.departed) {
       text_ += fmt::format("; gone: {} ({})", readable_list({member.name}), to_string(reason));
     }

@@ -103,6 +103,8 @@ void Changes::check_failures() const {
     if (!failure || (kind_ == Kind::other_stacks && failure->misconfigured())) continue;
     if (kind_ == Kind::empty_starts && failure->kind == Fatal::Kind::state_lost) continue;
     if (kind_ == Kind::full_group && failure->reason.starts_with("the group is full")) continue;
+    if (kind_ == Kind::previous_release && failure->kind == Fatal::Kind::no_observers) continue;
+    if (member.profile().observer && failure->reason.ends_with("slow_observer_timeout")) continue;
     throw Failure(fmt::format("{} failed: {}", member.self().name, failure->reason));
   }
   // A joiner, or one alone, may be refused by a member that leaves before the refusal is read.

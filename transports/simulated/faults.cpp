@@ -25,8 +25,10 @@ Faults::Faults(Group& group, bool mild, Starter starter)
       starter_(starter ? std::move(starter) : [&group](Machine machine) { group.start(machine); }),
       machine_limit_(group.machines() + max_added_machines) {
   note(mild ? "mild faults begin" : "faults begin");
-  for (SimulatedMember* member : group.live())
-    founders_.emplace_back(member, member->views().size());
+  for (SimulatedMember* member : group.live()) {
+    // An observer that stalls is removed.
+    if (!member->profile().observer) founders_.emplace_back(member, member->views().size());
+  }
 }
 
 void Faults::strike() {

@@ -54,6 +54,7 @@ SimulatedMember& Group::start(Machine machine, StackIdentity identity) {
 }
 
 SimulatedMember& Group::start(Machine machine, MemberSetup setup, StackIdentity identity) {
+  if (alter_setup) alter_setup(machine, setup);
   machines_ = std::max(machines_, machine + 1);
   const auto earlier = std::ranges::count(members_, machine, &SimulatedMember::machine);
   identity.name = fmt::format("m{}{}", machine, std::string(earlier, '\''));

@@ -44,6 +44,8 @@ class Group {
                          StackIdentity identity = {.cluster = "simulated"});
   /// What `start` uses unless it is given another.
   MemberSetup& setup() { return setup_; }
+  /// If set, it may alter the setup of each member that starts.
+  std::function<void(Machine, MemberSetup&)> alter_setup;
   /// Starts that many members, each after the one before has joined, so that the view lists them in
   /// order.
   void form(std::size_t size);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "simulated/previous_release.h"
+#include "stack/profile.h"
 #include "stack/signals.h"
 #include "stack/wire_layers.h"
 
@@ -17,6 +18,9 @@ SimulatedMember::SimulatedMember(Network& network, Promises& promises, Machine m
       machine_(machine),
       self_{.name = identity.name},
       state_delay_(setup.state_delay),
+      profile_(setup.profile),
+      profile_in_stack_(setup.profile),
+      fork_(setup.fork),
       stack_kind_(setup.stack_kind),
       join_only_(setup.connect.join_only),
       most_members_(setup.stack.find(Rank::gms)->attributes.size("max_members")),
@@ -31,6 +35,11 @@ SimulatedMember::SimulatedMember(Network& network, Promises& promises, Machine m
   stack_ = std::make_unique<Stack>(*host_, std::move(setup.stack), std::move(identity),
                                    static_cast<Application&>(*this));
   self_ = stack_->self();
+  if (profile_ != Profile{}) {
+    self_ = with_profile(self_, profile_, 0);
+    stack_->send(builtin_signal(profile_));
+    log(LogLevel::info, profile_.observer ? "is an observer" : "is not eligible");
+  }
   promises_.on_start(self_, setup.stack_kind, setup.previous_release, setup.keeps_state);
   if (flushes) promises_.expect_synchrony(id());
   log(LogLevel::info, setup.previous_release ? "starts, as release 0.1" : "starts");
@@ -77,7 +86,9 @@ void SimulatedMember::flush() {
     while (!runs.empty() && !blocked_.contains(destination)) {
       Bytes body = promises_.make_message(id(), destination, runs.front().size);
       if (--runs.front().count == 0) runs.pop_front();
-      stack_->send(Batch{.destination = destination, .body = std::move(body)});
+      Batch batch{.destination = destination, .body = std::move(body)};
+      fork_.empty() ? stack_->send(std::move(batch))
+                    : stack_->send(builtin_signal(ForkBatch{fork_, std::move(batch)}));
     }
   }
 }
@@ -92,7 +103,35 @@ std::size_t SimulatedMember::unsent() const {
 
 void SimulatedMember::stall(bool stalled) {
   log(LogLevel::info, stalled ? "stops consuming" : "consumes again");
-  soon([this, stalled] { stack_->send(Pause{stalled}); });
+  soon([this, stalled] {
+    stack_->send(fork_.empty() ? Event(Pause{stalled}) : builtin_signal(ForkPause{fork_, stalled}));
+  });
+}
+
+void SimulatedMember::set_profile(const Profile& profile) {
+  profile_ = profile;
+  soon([this, profile] {
+    if (leaving_) return;
+    if (profile.resignations > profile_in_stack_.resignations && leading())
+      resigned_term_ = leader_status_.term;
+    profile_in_stack_ = profile;
+    stack_->send(builtin_signal(profile));
+    check_lead();
+  });
+}
+
+void SimulatedMember::set_eligible(bool eligible) {
+  log(LogLevel::info, eligible ? "becomes eligible" : "becomes ineligible");
+  Profile profile = profile_;
+  profile.eligible = eligible;
+  set_profile(profile);
+}
+
+void SimulatedMember::resign() {
+  log(LogLevel::info, "resigns");
+  Profile profile = profile_;
+  ++profile.resignations;
+  set_profile(profile);
 }
 
 void SimulatedMember::pause(Duration duration) {
@@ -147,19 +186,33 @@ void SimulatedMember::notify(Event&& event) {
     views_.push_back(change->view);
     promises_.on_view(self_, *change->view);
     if (!outbox_.empty()) soon([this] { flush(); });
-  } else if (const auto* flow = std::get_if<Flow>(&event); flow != nullptr && flow->blocked) {
-    blocked_.insert(flow->destination);
-  } else if (flow != nullptr) {
-    blocked_.erase(flow->destination);
-    soon([this] { flush(); });
+  } else if (const auto* flow = std::get_if<Flow>(&event)) {
+    if (fork_.empty()) set_flow(*flow);
   } else if (const auto* suspicion = std::get_if<Suspicion>(&event)) {
     suspicions_.push_back(*suspicion);
   } else if (std::holds_alternative<Left>(event)) {
     if (undelivered_bytes_ == 0) promises_.synchrony().on_clean_leave(id());
     timeline_.after({}, nullptr, [this] { kill(); });
-  } else {
+  } else if (!handle_fork_signal(event)) {
     handle_signal(event);
   }
+}
+
+bool SimulatedMember::handle_fork_signal(const Event& event) {
+  if (const auto* arrived = builtin_if<ForkBatch>(event)) {
+    arrived->fork == fork_ ? deliver(Batch(arrived->batch))
+                           : void(other_forks_[arrived->fork] += arrived->batch.body.size());
+    return true;
+  }
+  const auto* change = builtin_if<ForkFlow>(event);
+  if (change != nullptr && change->fork == fork_) set_flow(change->flow);
+  return change != nullptr;
+}
+
+void SimulatedMember::set_flow(const Flow& flow) {
+  if (flow.blocked) return void(blocked_.insert(flow.destination));
+  blocked_.erase(flow.destination);
+  soon([this] { flush(); });
 }
 
 void SimulatedMember::handle_signal(const Event& event) {
@@ -205,6 +258,10 @@ void SimulatedMember::check_state() {
 void SimulatedMember::check_lead() {
   if (leading() && timeline_.now() < doubts_until_)
     promises_.report(fmt::format("{} led at once after a long pause", self_.name));
+  if (leading() && (profile_in_stack_.observer || !profile_in_stack_.eligible))
+    promises_.report(fmt::format("{} leads, though it is not eligible", self_.name));
+  if (leading() && leader_status_.term == resigned_term_)
+    promises_.report(fmt::format("{} leads in the term that it resigned", self_.name));
   const TimePoint until = leading() ? leader_status_.until : TimePoint{};
   promises_.report(promises_.lead().on_lead(self_, until, timeline_.now()));
 }

@@ -25,6 +25,9 @@ struct MemberSetup {
   bool previous_release = false;
   int stack_kind = 0;      ///< Members that differ in this must never share a view.
   Duration state_delay{};  ///< How long the application takes to give each part of its state.
+  Profile profile = {};
+  /// If set, the application sends and receives on this fork, and not on the main channel.
+  std::string fork = {};
 };
 
 /// One incarnation: a real stack on a simulated host, under an application that obeys flow control
@@ -58,6 +61,13 @@ class SimulatedMember final : Application {
   void kill();
   /// Sends a signal down, as the application.
   void signal(Signal value);
+  /// Changes the member's metadata or role from its next turn on.
+  void set_profile(const Profile& profile);
+  void set_eligible(bool eligible);
+  void resign();
+  const Profile& profile() const { return profile_; }
+  /// How many bytes have come on a fork other than the one that the application uses.
+  std::size_t received_on(const std::string& fork) { return other_forks_[fork]; }
   /// Gives the application a state that no multicast has made, as if read from a file.
   void preload_state() { state_->apply({id(), 0}); }
   /// Makes the application throw on the next `times` parts of a state that it is given.
@@ -90,6 +100,9 @@ class SimulatedMember final : Application {
   void deliver(Batch&& batch) override;
   void notify(Event&& event) override;
   void handle_signal(const Event& event);
+  /// False if the event is not for a fork.
+  bool handle_fork_signal(const Event& event);
+  void set_flow(const Flow& flow);
   void check_view(const View& view);
   void check_state();
   void check_lead();
@@ -114,6 +127,11 @@ class SimulatedMember final : Application {
   std::optional<StateKeeper> state_;
   int state_failures_ = 0;
   Duration state_delay_;
+  Profile profile_;
+  Profile profile_in_stack_;  ///< The last that the stack has been given.
+  std::uint64_t resigned_term_ = 0;
+  std::string fork_;
+  std::map<std::string, std::size_t> other_forks_;
   int stack_kind_;
   bool join_only_;
   std::size_t most_members_;

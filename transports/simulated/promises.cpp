@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/byte_order.h"
+#include "stack/profile.h"
 
 namespace covey::sim {
 namespace {
@@ -20,6 +21,12 @@ std::string message_text(std::uint64_t number, std::size_t size) {
     store_integer(text.data() + at, static_cast<std::uint32_t>(at * 31 + number));
   }
   return text;
+}
+
+std::vector<std::uint64_t> profiles_in(const View& view) {
+  std::vector<std::uint64_t> profiles{static_cast<std::uint64_t>(view.candidate)};
+  for (const Member& member : view.members) profiles.push_back(revision_of(member));
+  return profiles;
 }
 
 }  // namespace
@@ -46,6 +53,9 @@ void Promises::check_view(const Member& member, const View& view) {
   if (view.coordinator().id != view.id.creator) complain("whose coordinator did not make it");
   if (views_.try_emplace(view.id, list).first->second != list)
     complain("whose id names another list");
+  if (tracks_pairs_ &&
+      profiles_.try_emplace(view.id, profiles_in(view)).first->second != profiles_in(view))
+    complain("whose id names other profiles, or another candidate");
   if (std::exchange(view_numbers_[member.id], view.id.number) >= view.id.number) {
     complain("whose number did not rise");
   }
@@ -56,7 +66,8 @@ void Promises::on_start(const Member& member, int stack_kind, bool previous_rele
   processes_[member.id] = {.name = member.name,
                            .stack_kind = stack_kind,
                            .previous_release = previous_release,
-                           .keeps_state = keeps_state};
+                           .keeps_state = keeps_state,
+                           .observer = member.observer()};
   if (previous_release) lead_.set_owed(false);
 }
 
@@ -78,7 +89,11 @@ void Promises::on_leader_known(MemberId member, bool known) {
 void Promises::on_end(MemberId member) {
   Process& process = processes_[member];
   process.running = false;
-  if (!process.view.members.empty() && !(is_calm && is_calm())) lead_.set_owed(false);
+  // Nothing depends on an observer. A voter that joins a group without voters in effect founds it.
+  if (process.observer || process.view.members.empty()) return;
+  const bool voter_stays = std::ranges::any_of(
+      processes_, [](const auto& entry) { return entry.second.running && !entry.second.observer; });
+  if (!voter_stays || !(is_calm && is_calm())) lead_.set_owed(false);
 }
 
 Write Promises::on_write(const Member& receiver, const Batch& batch) {

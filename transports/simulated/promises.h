@@ -75,6 +75,7 @@ class Promises {
     bool leader_known = false;
     bool keeps_state = false;
     bool flushes = false;
+    bool observer = false;
     bool has_multicasts = false;
     std::uint64_t last_leaderless_multicast = 0;
     View view;
@@ -87,6 +88,7 @@ class Promises {
   void check_view(const Member& member, const View& view);
 
   std::map<ViewId, std::vector<MemberId>> views_;
+  std::map<ViewId, std::vector<std::uint64_t>> profiles_;
   std::map<MemberId, std::uint64_t> view_numbers_;
   std::map<Ends, std::uint64_t> sent_;
   std::map<Ends, Pair> pairs_;

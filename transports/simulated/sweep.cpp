@@ -7,6 +7,7 @@
 
 #include "simulated/changes.h"
 #include "simulated/faults.h"
+#include "simulated/roles.h"
 #include "simulated/stand_ins.h"
 #include "stack/signals.h"
 #include "stack/wire_layers.h"
@@ -139,11 +140,14 @@ Duration slack_for(const ResolvedStack& stack) {
   return 10 * written;
 }
 
-/// A join-only member that has no group to join would wait for ever.
+/// A join-only member that has no group to join, or only one of observers, would wait for ever.
 void end_hopeless_joiners(Group& group) {
   const auto members = group.live();
-  if (std::ranges::any_of(members, &SimulatedMember::may_form_group)) return;
-  for (SimulatedMember* member : members) member->kill();
+  const auto admits = [](auto* one) { return one->may_form_group() && !one->profile().observer; };
+  if (std::ranges::any_of(members, admits)) return;
+  for (SimulatedMember* member : members) {
+    if (!member->may_form_group()) member->kill();
+  }
 }
 
 /// A group can lose its majority for good only if members died without the others getting proof of
@@ -156,7 +160,7 @@ void demand_leader(Group& group, Duration limit) {
   if (members.size() < group.members().size()) {
     for (SimulatedMember* member : members) member->signal(builtin_signal(DeclareMissingDead{}));
   }
-  group.await_leader(limit);
+  Roles::await_leader_if_any(group, limit);
 }
 
 /// Members that leave a healthy group do not count against its majority, however many go at once.
@@ -168,16 +172,19 @@ void thin_out(Group& group, Duration limit) {
     if (member != last) member->leave();
   }
   group.converge(limit);
-  group.await_leader(limit);
+  Roles::await_leader_if_any(group, limit);
 }
 
-void run_faults(Group& group, Changes& changes, std::size_t members, Duration slack) {
+void run_faults(Group& group, Changes& changes, Roles& roles, std::size_t members, Duration slack) {
   Timeline& dice = group.timeline();
   for (std::size_t i = 0; i < members; ++i) {
     changes.start_founder(i);
     if (dice.chance(0.3)) group.run_for(dice.up_to(600ms));
   }
-  const bool mild = members >= 3 && dice.chance(0.3);
+  // A broken link is bridged only by a third member, and observers may be removed.
+  const std::size_t observers = std::ranges::count_if(
+      group.members(), [](const SimulatedMember& member) { return member.profile().observer; });
+  const bool mild = members - observers >= 3 && dice.chance(0.3);
   if (mild || dice.chance(0.7)) {
     group.converge(10s + slack);
     if (dice.chance(0.7)) run_under_traffic(group, 2s);
@@ -195,6 +202,7 @@ void run_faults(Group& group, Changes& changes, std::size_t members, Duration sl
   if (flushes && !mild && dice.chance(0.5)) interrupt_flushes(group, faults);
   // Aiming at flushes takes much more traffic, all of which may have waited for a stalled member.
   faults.end(flushes ? slack + 2min : slack);
+  roles.end_changes();
   group.await("common view and state", recovery_limit + slack, [&] {
     end_hopeless_joiners(group);
     return group.is_calm();
@@ -202,6 +210,7 @@ void run_faults(Group& group, Changes& changes, std::size_t members, Duration sl
   // Long enough for any mistaken suspicion or stale request to have its effect.
   run_under_traffic(group, 5s);
   group.converge(recovery_limit + slack);
+  Roles::await_profiles(group, 5s + slack);
   group.drain(10s + slack);
   demand_leader(group, 10s + slack);
   group.exchange(10s + slack);
@@ -227,6 +236,8 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   if (options.stack.empty() && seed % 5 == 4 && change != Changes::Kind::previous_release) {
     stack.insert(stack.find("):") + 1, ":FLUSH");
   }
+  Roles roles(seed, options.stack.empty());
+  if (change != Changes::Kind::previous_release) roles.choose_fork(stack);
   ResolvedStack resolved = resolve_stack(stack, registry, options.variables);
   SeedResult result;
   if (!options.stack.empty())
@@ -240,8 +251,9 @@ SeedResult run_seed(const Registry& registry, std::uint64_t seed, const SeedOpti
   if (has_flush(group.setup().stack))
     group.setup().state_delay = dice.up_to(std::chrono::milliseconds(20));
   Changes changes(group, change, stack);
+  roles.begin(group);
   try {
-    run_faults(group, changes, members, slack);
+    run_faults(group, changes, roles, members, slack);
   } catch (const Failure& failure) {
     result.failure = failure.what();
   }

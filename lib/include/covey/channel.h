@@ -54,6 +54,7 @@ struct ReplyTo {
   MemberId member{};
   std::uint64_t request = 0;
   std::string site;
+  std::string fork = {};  ///< The fork on which it came. Only that one can reply to it.
 
   explicit operator bool() const { return request != 0; }
 };
@@ -83,7 +84,8 @@ struct SendOptions {
   bool no_loopback = false;                     ///< A multicast is not delivered to its sender.
 };
 
-/// How many of the members that a group request addressed must answer.
+/// How many of the members that a group request addressed must answer. Observers receive the
+/// request too, but do not count, and their replies are dropped.
 enum class Await {
   first,
   /// More than half of them, however many leave meanwhile, and no fewer than a set `quorum`. In a
@@ -108,7 +110,7 @@ struct Replies {
   std::vector<MemberId> silent;    ///< Had not answered when the request ended.
 };
 
-/// Who leads, as far as this member knows: the coordinator, while enough members vote for it.
+/// Who leads, as far as this member knows: the view's candidate, while enough members vote for it.
 /// A plain value.
 struct Leadership {
   MemberId leader{};       ///< Zero while there is none. A send to that gives `not_member`.
@@ -201,6 +203,12 @@ struct ChannelOptions {
   /// Frames of another cluster are reaching this member, which drops them. It runs once for each
   /// transport, with the first sender (empty if unknown), in place of the warning in the log.
   std::function<void(const Endpoint& source)> on_other_cluster;
+
+  /// This member sees views and messages, and may send, but counts in no quorum, election or group
+  /// request. With `on_state` it is also `join_only`, so that its empty state is never the group's.
+  bool observer = false;
+  /// If false, this member votes but does not lead. `set_eligible` changes that.
+  bool eligible = true;
 };
 
 /// One member of one group. Every method may be called from any thread, callbacks included.
@@ -228,7 +236,8 @@ class COVEY_API Channel {
   /// Why the channel failed, or null.
   std::exception_ptr failure() const;
 
-  /// This member. The reference lives as long as the channel.
+  /// This member as it was opened. It never changes, and the reference lives as long as the
+  /// channel. The member's present metadata and eligibility are in `view`.
   const Member& self() const;
   /// The latest view, which `on_view` may not have reported yet. Empty before `connect`; after a
   /// failure it holds only this member.
@@ -238,6 +247,17 @@ class COVEY_API Channel {
   /// Declares that the members which this view lacks are dead, so that a view below the majority
   /// gets a leader again. If they are alive after all, they may have a leader too.
   void declare_missing_dead();
+  /// Gives up the lead to the next eligible member. `leading` is false when it returns `ok`, which
+  /// it also does if this member did not lead. If no other member can take over, it gives
+  /// `not_member`, and this one goes on leading.
+  Status resign();
+  /// Says whether this member may lead. A leader that becomes ineligible stops before the call
+  /// returns; a member that becomes eligible deposes nobody. Throws `ConfigError` at an observer.
+  Status set_eligible(bool eligible);
+  /// Replaces this member's metadata. All members learn of it in a later view; of changes in quick
+  /// succession, they may see only the last. Gives `too_large` over 4096 bytes. Throws `Error`
+  /// while a member of an earlier release is in the view.
+  Status set_metadata(Metadata metadata);
   /// Every layer's counters, as `LAYER.name`.
   std::map<std::string, std::uint64_t> counters() const;
   /// Tells discovery where another member listens. Groups that meet this way merge.
@@ -277,6 +297,7 @@ class COVEY_API Channel {
   int descriptor() const;
 
  private:
+  friend class Fork;
   class Impl;
   std::shared_ptr<Impl> impl_;
 };

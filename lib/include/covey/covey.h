@@ -45,13 +45,18 @@ COVEY_API const char* covey_member_name(const covey_member* member);
 COVEY_API const char* covey_member_site(const covey_member* member);
 /* Null if it has no such key. */
 COVEY_API const char* covey_member_metadata(const covey_member* member, const char* key);
+/* An observer counts in no quorum, election or group request, and is never eligible to lead. */
+COVEY_API int covey_member_is_observer(const covey_member* member);
+COVEY_API int covey_member_is_eligible(const covey_member* member);
 
 /* Rises with each view that a member sees. */
 COVEY_API uint64_t covey_view_number(const covey_view* view);
 COVEY_API size_t covey_view_size(const covey_view* view);
-/* Oldest first; the first is the coordinator. These three give null past the last. */
+/* Oldest first; the first is the coordinator. These give null past the last. */
 COVEY_API const covey_member* covey_view_member(const covey_view* view, size_t index);
 COVEY_API const covey_member* covey_view_joined(const covey_view* view, size_t index);
+/* Those that have changed their metadata or eligibility, or have resigned. Null past the last. */
+COVEY_API const covey_member* covey_view_changed(const covey_view* view, size_t index);
 /* Sets `reason`, unless null, to "left", "crashed", "unreachable" or "separated". */
 COVEY_API const covey_member* covey_view_departed(const covey_view* view, size_t index,
                                                   const char** reason);
@@ -90,6 +95,10 @@ COVEY_API covey_status covey_set_variable(covey_options* options, const char* na
 COVEY_API covey_status covey_set_quorum(covey_options* options, size_t members);
 /* If not zero, `covey_connect` waits for a group, and founds none. */
 COVEY_API covey_status covey_set_join_only(covey_options* options, int join_only);
+/* If not zero, this member counts in no quorum, election or group request. */
+COVEY_API covey_status covey_set_observer(covey_options* options, int observer);
+/* If zero, this member votes but does not lead. By default 1. */
+COVEY_API covey_status covey_set_eligible(covey_options* options, int eligible);
 /* How long `covey_close` waits for messages to arrive. By default 5000. */
 COVEY_API covey_status covey_set_linger(covey_options* options, int64_t timeout);
 /* If not zero, callbacks run inside `covey_poll`, rather than on a thread of the channel's own. */
@@ -146,12 +155,18 @@ COVEY_API size_t covey_undelivered_bytes(const covey_channel* channel);
 /* Closes, if need be. */
 COVEY_API void covey_free(covey_channel* channel);
 
-/* Lives as long as the channel. */
+/* This member as it was opened; views show later changes. Lives as long as the channel. */
 COVEY_API const covey_member* covey_self(const covey_channel* channel);
 /* The leader's id. Zero while there is none; a send to that gives COVEY_NOT_MEMBER. */
 COVEY_API uint64_t covey_leader(const covey_channel* channel);
 /* Lets a view below the majority have a leader again. The missing members must really be dead. */
 COVEY_API covey_status covey_declare_missing_dead(covey_channel* channel);
+/* Passes the lead on. Gives COVEY_NOT_MEMBER, and goes on leading, if nobody can take over. */
+COVEY_API covey_status covey_resign(covey_channel* channel);
+COVEY_API covey_status covey_change_eligible(covey_channel* channel, int eligible);
+/* Replaces this member's metadata with `count` keys and their values. A later view shows it. */
+COVEY_API covey_status covey_change_metadata(covey_channel* channel, const char* const* keys,
+                                             const char* const* values, size_t count);
 /* These two call `visit` before they return, on the caller's thread: with the latest view, and
  * with each layer's counters. */
 COVEY_API covey_status covey_latest_view(const covey_channel* channel, covey_view_callback visit,
@@ -192,6 +207,29 @@ COVEY_API covey_status covey_poll(covey_channel* channel, int64_t timeout);
 /* Readable while `covey_poll` has work or the channel is closed; -1 unless it is polled.
  * Do not read or close it. */
 COVEY_API int covey_descriptor(const covey_channel* channel);
+
+/* A named channel that shares the stack of one with FORK; covey/fork.h gives the details. Any
+ * thread may use it, but none beside or after `covey_fork_free`, which may come after `covey_free`.
+ */
+typedef struct covey_fork covey_fork;
+
+/* The options may have callbacks for views, messages and errors, and may be polled. Anything else
+ * in them gives COVEY_INVALID. On failure `*fork` is null. Callbacks may run before it returns, but
+ * not before `*fork` is set. */
+COVEY_API covey_status covey_fork_open(covey_channel* channel, const char* name,
+                                       const covey_options* options, covey_fork** fork);
+/* These do for a fork what their namesakes do for a channel. */
+COVEY_API void covey_fork_close(covey_fork* fork);
+COVEY_API void covey_fork_free(covey_fork* fork);
+COVEY_API covey_status covey_fork_send(covey_fork* fork, uint64_t to, const void* data, size_t size,
+                                       unsigned flags, int64_t timeout);
+COVEY_API covey_status covey_fork_request(covey_fork* fork, uint64_t to, const void* data,
+                                          size_t size, unsigned flags, int64_t timeout,
+                                          covey_reply_callback visit, void* user);
+COVEY_API covey_status covey_fork_reply(covey_fork* fork, const covey_message* request,
+                                        const void* data, size_t size);
+COVEY_API covey_status covey_fork_poll(covey_fork* fork, int64_t timeout);
+COVEY_API int covey_fork_descriptor(const covey_fork* fork);
 
 #ifdef __cplusplus
 }

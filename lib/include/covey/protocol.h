@@ -107,6 +107,7 @@ enum class Rank {
   flush,
   sequencer,
   compress,
+  fork,
   state_transfer,
   relay,
   as_written,  ///< Directly above the layer that the stack names before it.

@@ -26,13 +26,18 @@ inline constexpr Everyone everyone;
 
 using Metadata = std::map<std::string, std::string, std::less<>>;
 
-struct Member {
+struct COVEY_API Member {
   MemberId id{};
   std::string name;     ///< Chosen by the application; need not be unique.
   std::string site;     ///< Set only on a member of another site.
   Endpoint endpoint;    ///< Where its transport is reached; empty behind a tunnel.
   Metadata metadata;    ///< Set by its application.
   Metadata advertised;  ///< Set by its layers.
+
+  /// It counts in no quorum, election or group request.
+  bool observer() const;
+  /// It may lead. An observer never may.
+  bool eligible() const;
 };
 
 /// Identifies a view: the same id always means the same member list, at every member. The view
@@ -74,6 +79,10 @@ struct COVEY_API View {
   /// itself included. Those of them that install this view have delivered the same multicasts in
   /// that one. Empty in a member's first view, and without FLUSH.
   std::vector<MemberId> transitional = {};
+  /// Those that have changed their metadata or eligibility since that view, or have resigned.
+  std::vector<MemberId> changed = {};
+  /// The member for which the others vote. It leads while it is eligible and has enough votes.
+  MemberId candidate = {};
 
   /// Requires a view with members.
   const Member& coordinator() const { return members.front(); }

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "group/membership.pb.h"
 #include "protocols/codec.h"
 #include "protocols/control.h"
 #include "stack/features.h"
+#include "stack/profile.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -18,7 +20,7 @@ using std::chrono::milliseconds;
 constexpr int renewals_per_lease = 3;
 constexpr int retries_per_lease = 30;
 constexpr Duration longest_vote_retry = milliseconds(100);
-/// The coordinator shortens each lease by this share, because two clocks never run at quite the
+/// The candidate shortens each lease by this share, because two clocks never run at quite the
 /// same rate.
 constexpr int clock_drift_divisor = 32;
 /// Votes that arrive within this time, for each member of the view, are counted in one go.
@@ -27,7 +29,7 @@ constexpr Duration counting_delay = std::chrono::microseconds(10);
 /// a merge would have brought them back by then.
 constexpr int leases_before_shortage = 2;
 /// In a large view on datagrams, the votes are spread over this much time for each member, so that
-/// they do not overflow the coordinator's socket.
+/// they do not overflow the candidate's socket.
 constexpr Duration vote_spacing = std::chrono::microseconds(25);
 
 }  // namespace
@@ -37,11 +39,12 @@ Elector::Elector(Environment& environment, Duration lease, Send send)
 
 void Elector::describe(wire::Membership& view_message) const {
   quorum_.tell(*view_message.mutable_electorate(), true);
-  view_message.set_has_leader(leader_status_.led);
+  view_message.set_has_leader(announces_lead());
 }
 
 void Elector::install(const ViewChange& change, const wire::Membership* message) {
   if (!view_) last_active_ = environment_.now();
+  const bool same_candidate = view_ && view_->view().candidate == change.view->candidate;
   view_ = change.indexed;
   silent_members_.clear();
   if (!view_->has(Feature::votes)) {
@@ -50,16 +53,21 @@ void Elector::install(const ViewChange& change, const wire::Membership* message)
     }
   }
   quorum_.install(view_, message != nullptr ? &message->electorate() : nullptr);
-  if (quorum_.electorate().empty()) quorum_.adopt({*view_, {view_->id(), true}});
+  if (quorum_.electorate().empty()) {
+    // An observer's electorate has no voters, so it must never replace that of another group.
+    quorum_.adopt({*view_, {view_->voter_ids().empty() ? ViewId{} : view_->id(), true}});
+  }
 
   request_stamp_ = 0;
-  told_led_ = message != nullptr && message->has_leader();
+  told_led_ = message != nullptr ? message->has_leader()
+                                 : same_candidate && leader_status_.led && !change.merged;
   told_confirmed_ = false;
   std::erase_if(ballots_, [&](const auto& entry) { return !view_->contains(entry.first); });
-  if (!coordinating()) ballots_.clear();
+  if (!is_candidate()) ballots_.clear();
   // Another subgroup may have had a leader with a later term, so a merge starts a new one.
   if (change.merged) leader_status_.term = 0;
   round_due_ = true;
+  if (is_candidate() && !eligible_ && !view_->has(Feature::roles)) warn_of_earlier_release();
   decide();
   // The first request for votes is sent from the timer, so that it goes out after the view that it
   // names.
@@ -74,7 +82,34 @@ void Elector::stop() {
 
 void Elector::set_lacks_state(bool lacks) {
   if (std::exchange(lacks_state_, lacks) == lacks || !view_) return;
-  coordinating() ? timer_.start({}) : send_vote();
+  is_candidate() ? timer_.start({}) : send_vote();
+}
+
+void Elector::set_profile(const Profile& profile) {
+  const bool eligible = profile.eligible && !profile.observer;
+  if (eligible == eligible_ && profile.resignations == resignations_) return;
+  eligible_ = eligible;
+  resignations_ = profile.resignations;
+  if (!view_) return;
+  if (is_candidate() && !eligible_ && !view_->has(Feature::roles)) warn_of_earlier_release();
+  decide();
+}
+
+void Elector::warn_of_earlier_release() {
+  environment_.log(LogLevel::warning,
+                   "this view has no leader: with a member of an earlier release in it only the "
+                   "coordinator can lead, and that is this member, which is not eligible");
+}
+
+/// After a resignation, this member waits for the view that answers it.
+bool Elector::may_lead() const {
+  const Member& shown = *view_->find(environment_.self().id);
+  return eligible_ && shown.eligible() && resignations_of(shown) == resignations_;
+}
+
+/// A member that knows no roles takes any candidate with enough votes for the leader.
+bool Elector::announces_lead() const {
+  return leader_status_.led && (view_->has(Feature::roles) || !is_candidate() || may_lead());
 }
 
 void Elector::declare_missing_dead() {
@@ -90,18 +125,18 @@ void Elector::declare_missing_dead() {
 std::vector<MemberId> Elector::promise_vote() {
   const TimePoint now = environment_.now();
   std::erase_if(promises_, [&](const auto& promise) { return promise.second <= now; });
-  // If this member was leading, that ended with the view that made another member the coordinator.
-  promises_.erase(view_->coordinator().id);
+  // If this member was leading, that ended with the view that made another member the candidate.
+  promises_.erase(view_->view().candidate);
   promises_.erase(environment_.self().id);
   std::vector<MemberId> earlier;
   earlier.reserve(promises_.size());
-  for (const auto& [coordinator, until] : promises_) earlier.push_back(coordinator);
-  promises_[view_->coordinator().id] = now + lease_;
+  for (const auto& [candidate, until] : promises_) earlier.push_back(candidate);
+  promises_[view_->view().candidate] = now + lease_;
   return earlier;
 }
 
 void Elector::on_request(MemberId from, const wire::VoteRequest& request) {
-  if (!view_ || decode(request.view()) != view_->id() || from != view_->coordinator().id) return;
+  if (!view_ || decode(request.view()) != view_->id() || from != view_->view().candidate) return;
   if (request.stamp() < request_stamp_) return;
   request_stamp_ = request.stamp();
   request_version_ = Electorate::version_of(request.electorate());
@@ -129,18 +164,18 @@ void Elector::send_vote() {
   vote.set_lease_ms(lease_ / milliseconds(1));
   quorum_.tell(*vote.mutable_electorate(), quorum_.electorate().version() > request_version_,
                request_ended_);
-  for (const MemberId coordinator : promise_vote()) vote.add_earlier(on_wire(coordinator));
+  for (const MemberId candidate : promise_vote()) vote.add_earlier(on_wire(candidate));
   vote.set_lacks_state(lacks_state_);
-  send_(view_->coordinator().id, message);
+  send_(view_->view().candidate, message);
 }
 
 void Elector::tick() {
   decide();
   timer_.start(lease_ / renewals_per_lease);
-  if (!coordinating() || !votes(environment_.self().id)) return;
+  if (!is_candidate() || !votes(environment_.self().id)) return;
   request_votes();
   const TimePoint now = environment_.now();
-  if (leader_status_.term != 0) timer_.start_within(leader_status_.until - now);
+  if (leader_status_.led) timer_.start_within(voted_until_ - now);
   if (doubt_until_ > now) timer_.start_within(doubt_until_ - now);
 }
 
@@ -177,24 +212,27 @@ void Elector::decide() {
   LeaderChange next{.view = view_->id()};
   next.quorate = quorum_.quorate();
   watch_missing_voters(next.quorate);
-  const MemberId coordinator = view_->coordinator().id;
-  if (!votes(coordinator)) {
+  const MemberId candidate = view_->view().candidate;
+  if (!votes(candidate)) {
     next.led = next.confirmed = next.quorate;
     if (next.quorate) quorum_.adopt({*view_, {view_->id(), true}});
-  } else if (coordinating()) {
-    decide_as_coordinator(next);
+  } else if (is_candidate()) {
+    decide_as_candidate(next);
   } else {
     next.led = told_led_ && next.quorate;
     next.confirmed = told_confirmed_ && next.led;
   }
-  const bool expected = quorum_.is_fixed() && next.quorate && !coordinating();
-  if (next.led || expected) next.leader = coordinator;
+  const bool expected = quorum_.is_fixed() && next.quorate && !is_candidate();
+  const bool willing = is_candidate() ? may_lead() : view_->candidate().eligible();
+  if ((next.led || expected) && willing) next.leader = candidate;
+  voted_until_ = next.until;
+  if (!willing) std::tie(next.term, next.until) = std::pair(0, TimePoint{});
   if (std::exchange(leader_status_, next) != next) environment_.pass_up(builtin_signal(next));
 }
 
-// The coordinator's part.
+// The candidate's part.
 
-void Elector::decide_as_coordinator(LeaderChange& next) {
+void Elector::decide_as_candidate(LeaderChange& next) {
   const TimePoint now = environment_.now();
   Ballot& own = ballots_[environment_.self().id];
   own = {view_->id().number, now, lease_, promise_vote(), {}, lacks_state_, false, own.until};
@@ -215,7 +253,7 @@ void Elector::decide_as_coordinator(LeaderChange& next) {
 }
 
 void Elector::on_vote(MemberId from, const wire::Vote& vote) {
-  if (!view_ || !coordinating() || decode(vote.view()) != view_->id() || !view_->contains(from))
+  if (!view_ || !is_candidate() || decode(vote.view()) != view_->id() || !view_->contains(from))
     return;
   const TimePoint asked{Duration(vote.stamp())};
   Ballot& ballot = ballots_[from];
@@ -231,7 +269,7 @@ void Elector::on_vote(MemberId from, const wire::Vote& vote) {
             vote.lacks_state(),
             false,
             ballot.until};
-  for (const auto coordinator : vote.earlier()) ballot.earlier.push_back(MemberId{coordinator});
+  for (const auto candidate : vote.earlier()) ballot.earlier.push_back(MemberId{candidate});
   const bool learned = quorum_.electorate().version() != known;
   round_due_ |= learned;
   const bool steady = leader_status_.confirmed && known.settled && !learned;
@@ -326,7 +364,7 @@ void Elector::send_request(const std::vector<MemberId>& addressees) {
   encode(view_->id(), *request.mutable_view());
   request.set_stamp(requested_at_.time_since_epoch().count());
   quorum_.tell(*request.mutable_electorate(), !voters_known);
-  request.set_leading(leader_status_.led);
+  request.set_leading(announces_lead());
   request.set_confirmed(leader_status_.confirmed);
   for (const MemberId member : addressees) send_(member, message);
 }

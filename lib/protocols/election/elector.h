@@ -18,13 +18,16 @@ class Vote;
 class VoteRequest;
 }  // namespace wire
 
-/// Decides whether the coordinator leads, and signals each `LeaderChange` up.
+/// Decides whether the view's candidate leads, and signals each `LeaderChange` up.
 ///
-/// The coordinator asks its view for votes, again and again. A vote lasts for one lease, counted
-/// from when the coordinator asked, and the coordinator leads while it holds enough of them. A
-/// member that gets a new coordinator names the earlier ones for which its vote still runs, and the
+/// The candidate asks its view for votes, again and again. A vote lasts for one lease, counted
+/// from when the candidate asked, and the candidate leads while it holds enough of them. A
+/// member that gets a new candidate names the earlier ones for which its vote still runs, and the
 /// new one does not count that vote until they are known to have stopped leading. So two never lead
 /// at once.
+///
+/// Observers answer like the others, which keeps them informed of the electorate, but are never in
+/// it. A candidate that may not lead collects the votes all the same, and only takes no term.
 ///
 /// A member without `Feature::votes` counts as voting for as long as it is in the view.
 class Elector {
@@ -43,11 +46,13 @@ class Elector {
   /// A member without the group's state holds back a new electorate, so that no majority of the
   /// new voters can be made up of members that lack what the old ones agreed on.
   void set_lacks_state(bool lacks);
+  /// A member that resigns or becomes ineligible stops leading at once, before any view shows that.
+  void set_profile(const Profile& profile);
   void declare_missing_dead();
   void stop();
 
  private:
-  /// A member's latest vote, as the coordinator holds it.
+  /// A member's latest vote, as the candidate holds it.
   struct Ballot {
     std::uint64_t view = 0;
     TimePoint asked;
@@ -60,14 +65,18 @@ class Elector {
     TimePoint until = TimePoint::min();
   };
 
-  bool coordinating() const { return view_->coordinator().id == environment_.self().id; }
+  bool is_candidate() const { return view_->view().candidate == environment_.self().id; }
+  bool may_lead() const;
+  /// Whether to tell the others that the candidate has enough votes.
+  bool announces_lead() const;
   bool votes(MemberId member) const { return !silent_members_.contains(member); }
-  /// Promises this member's vote to the coordinator. Returns the earlier coordinators for which its
+  /// Promises this member's vote to the candidate. Returns the earlier candidates for which its
   /// vote has not expired yet.
   std::vector<MemberId> promise_vote();
   void send_vote();
   Duration voting_time() const;
 
+  void warn_of_earlier_release();
   void tick();
   void notice_stall();
   void watch_missing_voters(bool quorate);
@@ -78,7 +87,7 @@ class Elector {
   bool enough_ballots(const std::function<bool(const Ballot&)>& test) const;
   void move_electorate();
   void decide();
-  void decide_as_coordinator(LeaderChange& next);
+  void decide_as_candidate(LeaderChange& next);
 
   Environment& environment_;
   const Duration lease_;
@@ -88,6 +97,8 @@ class Elector {
   /// The members of the view that cast no votes, because their release has none.
   std::set<MemberId> silent_members_;
   LeaderChange leader_status_;
+  bool eligible_ = true;
+  std::uint64_t resignations_ = 0;
   bool lacks_state_ = false;
   TimePoint last_active_;
   TimePoint doubt_until_;
@@ -95,7 +106,7 @@ class Elector {
   bool shortage_logged_ = false;
 
   // As a voter.
-  std::map<MemberId, TimePoint> promises_;  ///< Until when each coordinator may count its vote.
+  std::map<MemberId, TimePoint> promises_;  ///< Until when each candidate may count its vote.
   /// The stamp of the last request for votes in this view, or zero if there was none.
   std::uint64_t request_stamp_ = 0;
   Electorate::Version request_version_;
@@ -103,8 +114,9 @@ class Elector {
   bool told_led_ = false;
   bool told_confirmed_ = false;
 
-  // As the coordinator.
+  // As the candidate.
   std::map<MemberId, Ballot> ballots_;
+  TimePoint voted_until_;  ///< When it ceases to have enough votes.
   TimePoint round_began_;
   TimePoint requested_at_;
   /// Something has changed that the voters must hear of, so the next round starts early.

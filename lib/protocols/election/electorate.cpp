@@ -12,8 +12,8 @@ namespace {
 
 using SortedIds = std::vector<MemberId>;
 
-SortedIds ids_in(const IndexedView& view) {
-  return {view.sorted_ids().begin(), view.sorted_ids().end()};
+SortedIds voters_in(const IndexedView& view) {
+  return {view.voter_ids().begin(), view.voter_ids().end()};
 }
 
 SortedIds without(std::span<const MemberId> ids, std::span<const MemberId> removed) {
@@ -39,16 +39,16 @@ SortedIds sorted_from(const google::protobuf::RepeatedField<std::uint64_t>& list
 }  // namespace
 
 Electorate::Electorate(const IndexedView& view, Version version)
-    : version_(version), voters_{ids_in(view)} {}
+    : version_(version), voters_{voters_in(view)} {}
 
 bool Electorate::matches(const IndexedView& view) const {
-  return voters_.size() == 1 && std::ranges::equal(voters_.front(), view.sorted_ids());
+  return voters_.size() == 1 && std::ranges::equal(voters_.front(), view.voter_ids());
 }
 
 Electorate Electorate::joined_with(const IndexedView& view) const {
   Electorate joint = *this;
   joint.version_ = {view.id(), false};
-  const SortedIds added = ids_in(view);
+  const SortedIds added = voters_in(view);
   std::erase(joint.voters_, added);
   joint.voters_.push_back(added);
   return joint;

@@ -13,7 +13,8 @@ namespace wire {
 class Electorate;
 }
 
-/// The members of which a leader needs a majority: those of the last view that had a leader.
+/// The members of which a leader needs a majority: those of the last view that had a leader,
+/// without its observers.
 ///
 /// A leader moves it to a new view in two steps, as Raft changes its voters. First it holds both
 /// the old voters and the new, and a majority of each is needed. Once a majority of each has stored
@@ -31,12 +32,12 @@ class Electorate {
   };
 
   Electorate() = default;
-  /// Makes an electorate that holds just the members of the view.
+  /// Makes an electorate that holds just the voters of the view.
   Electorate(const IndexedView& view, Version version);
 
   const Version& version() const { return version_; }
   bool empty() const { return voters_.empty(); }
-  /// Whether it holds just the members of the view.
+  /// Whether it holds just the voters of the view.
   bool matches(const IndexedView& view) const;
   /// Takes the first step of a change, after which both the old voters and the view's members vote.
   Electorate joined_with(const IndexedView& view) const;

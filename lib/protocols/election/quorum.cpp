@@ -76,6 +76,7 @@ void Quorum::mark_replaced() {
 }
 
 TimePoint Quorum::reached_until(const Electorate& electorate, const TimeOf& time_of) const {
+  if (view_->voter_ids().empty()) return TimePoint::min();
   if (!is_fixed()) {
     const std::vector<MemberId> absent = electorate.absent_from(*view_);
     const auto of_voter = [&](MemberId voter) {
@@ -83,9 +84,9 @@ TimePoint Quorum::reached_until(const Electorate& electorate, const TimeOf& time
     };
     return electorate.majority_time(of_voter, ended_);
   }
-  if (view_->size() < size_) return TimePoint::min();
+  if (view_->voter_ids().size() < size_) return TimePoint::min();
   std::vector<TimePoint> times;
-  std::ranges::transform(view_->sorted_ids(), std::back_inserter(times), std::cref(time_of));
+  std::ranges::transform(view_->voter_ids(), std::back_inserter(times), std::cref(time_of));
   const auto last_needed = times.begin() + static_cast<std::ptrdiff_t>(size_) - 1;
   std::ranges::nth_element(times, last_needed, std::greater{});
   return *last_needed;

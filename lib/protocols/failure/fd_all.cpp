@@ -312,7 +312,10 @@ void FdAll::receive_heartbeat(MemberId from, const wire::Liveness::Heartbeat& be
   if (!id) return count_malformed();
   const Contact holder{from, decode_endpoint(beat.endpoint())};
   const bool same_view = view_ && *id == view_->id();
-  if (!same_view) env().pass_up(builtin_signal(OtherView{holder, *id, beat.view_size()}));
+  const Peer* known = watched_.find(from);
+  // GMS also hears when a disagreement ends, so that a late heartbeat does not seem to continue it.
+  if (!same_view || (known != nullptr && known->dissent))
+    env().pass_up(builtin_signal(OtherView{holder, *id, beat.view_size()}));
   if (Peer* peer = watched_.find(from)) {
     peer->since_heartbeat = {};
     peer->dissent = same_view ? std::nullopt : std::optional(peer->dissent.value_or(Duration{}));

@@ -5,6 +5,7 @@
 #include "protocols/codec.h"
 #include "protocols/flush/flush_protocol.h"
 #include "protocols/flush/plan.h"
+#include "stack/profile.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -176,9 +177,13 @@ LeaveReason Flush::reason_for(MemberId member) const {
 View Flush::describe(const Transition& transition) const {
   View view = transition.to->view();
   view.joined.clear();
+  view.changed.clear();
   view.departed.clear();
   for (const Member& member : view.members) {
-    if (!view_ || !view_->contains(member.id)) view.joined.push_back(member.id);
+    const Member* before = view_ ? view_->find(member.id) : nullptr;
+    if (before == nullptr) view.joined.push_back(member.id);
+    if (before != nullptr && revision_of(*before) != revision_of(member))
+      view.changed.push_back(member.id);
   }
   if (view_) {
     for (const Member& member : view_->members()) {

@@ -32,13 +32,11 @@ Gms::Gms(Environment& environment, const Attributes& attributes)
       silence_limit_(silence_limit(stack().resolved().find(Rank::fd_all)->attributes)),
       joiner_(stack(), attributes,
               {[this](const Contact& member) { ask_to_join(member); },
-               [this] { install(complete({{1, self_id()}, {env().self()}}), 0); },
+               [this] { install(complete({{1, self_id()}, {own_record()}}), 0); },
                [this](const std::string& cause) { give_up({cause, Fatal::Kind::misconfigured}); }}),
       // With this lease, a silent leader's votes expire before the others would remove it from the
       // view.
-      elector_(environment, silence_limit_, [this](MemberId to, const wire::Membership& message) {
-        send({to}, cut(message), true);
-      }) {}
+      elector_(environment, silence_limit_, std::bind_front(&Gms::send_for_elector, this)) {}
 
 void Gms::notify_down(Event&& event) {
   if (const auto* leave = std::get_if<Leave>(&event)) return begin_leave(*leave);
@@ -46,6 +44,7 @@ void Gms::notify_down(Event&& event) {
   if (const auto* state = builtin_if<StateCurrent>(event)) {
     return elector_.set_lacks_state(!state->current);
   }
+  if (const auto* profile = builtin_if<Profile>(event)) return set_profile(*profile);
   if (builtin_if<DeclareMissingDead>(event) != nullptr) return elector_.declare_missing_dead();
   env().pass_down(std::move(event));
 }
@@ -55,6 +54,7 @@ void Gms::connect(const Connect& request) {
   phase_ = Phase::joining;
   env().pass_down(request);
   elector_.set_quorum(request.quorum);
+  join_only_ = request.join_only;
   joiner_.start(request.join_only);
 }
 
@@ -122,7 +122,8 @@ void Gms::announce_leave() {
 void Gms::finish_leave() {
   phase_ = Phase::left;
   joiner_.stop();
-  for (Timer* timer : {&change_timer_, &spread_timer_, &announce_timer_, &leave_timer_})
+  for (Timer* timer : {&change_timer_, &spread_timer_, &announce_timer_, &leave_timer_,
+                       &resend_profile_timer_, &profiles_timer_})
     timer->stop();
   env().pass_down(Left{});
   env().pass_up(Left{});
@@ -142,7 +143,7 @@ void Gms::mark_gone(MemberId member, LeaveReason reason) {
 void Gms::schedule_change() {
   // Nobody is left to confirm our leaving.
   if (pending_.acting_coordinator(view_->view()) == nullptr) return finish_leave();
-  const bool due = !pending_.empty() || outnumber_rival_;
+  const bool due = !pending_.empty() || outnumber_rival_ || profiles_due_;
   if (due && acting() && !change_timer_.running()) change_timer_.start(bundling_delay());
 }
 
@@ -161,7 +162,7 @@ Duration Gms::merge_patience(std::size_t size) const {
 }
 
 void Gms::make_view() {
-  if (!acting() || (pending_.empty() && !outnumber_rival_)) return;
+  if (!acting() || (pending_.empty() && !outnumber_rival_ && !profiles_due_)) return;
   View next = pending_.next_view(view_->view(), highest_number_,
                                  capacity(pending_.expected_members(view_->view())));
   const std::uint64_t last_merge = next.subgroups.empty() ? last_merge_ : next.id.number;
@@ -199,6 +200,7 @@ void Gms::install(std::shared_ptr<const IndexedView> view, std::uint64_t last_me
   merges_ += view_->view().subgroups.empty() ? 0 : 1;
   env().log(LogLevel::info, describe_view(view_->view()));
   check_own_layers();
+  settle_profiles();
   // The layers below get the view first, so that they can carry what the layers above send in
   // response to it.
   const ViewChange change{{view_, &view_->view()}, merged, view_};
@@ -223,6 +225,8 @@ LayerType gms_layer() {
                          {"slow_member_timeout", AttributeType::duration, "0",
                           "A member whose application keeps this one's sends waiting for so long "
                           "is removed, and its channel fails; 0 for never"},
+                         {"slow_observer_timeout", AttributeType::duration, "10s",
+                          "The same for an observer, in place of slow_member_timeout"},
                          {"max_join_attempts", AttributeType::integer, "10",
                           "How many join timeouts to spend on a group that answers but does not "
                           "admit; 0 for no limit"},

@@ -49,7 +49,8 @@ void Gms::on_found(const Found& found) {
 
 void Gms::ask_to_join(const Contact& member) {
   wire::Membership request;
-  encode(env().self(), *request.mutable_join());
+  encode(own_record(), *request.mutable_join());
+  request.set_join_only(join_only_);
   send(member, cut(request));
 }
 
@@ -87,6 +88,11 @@ void Gms::on_join(wire::Membership& request) {
   if (!joiner) return count_malformed();
   if (view_->contains(joiner->id) || history_.has_ended(joiner->id, env().now())) return;
   if (!admits_now(request) || pending_.has_joiner(joiner->id)) return;
+  // To be the first voter among observers is to found a group.
+  if (request.join_only() &&
+      std::ranges::all_of(pending_.expected_members(view_->view()), &Member::observer)) {
+    return;
+  }
   if (const auto objection = objection_to({*joiner})) {
     return refuse({joiner->id, joiner->endpoint}, *objection);
   }
@@ -216,12 +222,14 @@ void Gms::on_mismatch(const Mismatch& mismatch) {
 }
 
 void Gms::on_blocking(const Blocking& blocking) {
-  const Duration limit = attributes_.duration("slow_member_timeout");
   const Member* member = view_ ? view_->find(blocking.member) : nullptr;
-  if (member == nullptr || limit == Duration{} || blocking.duration < limit) return;
-  const std::string reason = fmt::format(
-      "the application of {} took no messages from {} for longer than slow_member_timeout",
-      config::excerpt(member->name), config::excerpt(env().self().name));
+  if (member == nullptr) return;
+  const char* timeout = member->observer() ? "slow_observer_timeout" : "slow_member_timeout";
+  const Duration limit = attributes_.duration(timeout);
+  if (limit == Duration{} || blocking.duration < limit) return;
+  const std::string reason =
+      fmt::format("the application of {} took no messages from {} for longer than {}",
+                  config::excerpt(member->name), config::excerpt(env().self().name), timeout);
   refuse({member->id, member->endpoint}, {reason});
 }
 

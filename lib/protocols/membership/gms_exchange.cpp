@@ -49,11 +49,17 @@ void Gms::receive(MemberId from, wire::Membership& message) {
   if (message.has_view() || message.has_difference()) return on_view(from, message);
   if (message.has_refusal()) return on_refusal(message.refusal());
   if (!view_) return;
+  if (message.has_vote_request() && decode(message.vote_request().view()) == view_->id())
+    uninformed_.erase(from);
   if (message.has_vote_request()) return elector_.on_request(from, message.vote_request());
   if (message.has_vote() && decode(message.vote().view()) == view_->id()) uninformed_.erase(from);
   if (message.has_vote()) return elector_.on_vote(from, message.vote());
   if (message.has_join()) return on_join(message);
   if (message.has_merge()) return on_merge(message);
+  if (message.has_profile()) {
+    auto member = decode(message.profile());
+    return member && member->id == from ? on_profile(std::move(*member)) : count_malformed();
+  }
   if (message.has_query()) return answer_query(from, message);
   if (message.has_installed() && decode(message.installed()) == view_->id())
     uninformed_.erase(from);
@@ -150,7 +156,7 @@ void Gms::on_other_view(const OtherView& other) {
   bool worth_fetching =
       !view_ || (other.id.number > view_->id().number && !unrelated_views_.contains(other.id));
   if (view_ && view_->contains(other.holder.id)) {
-    if (other.id == view_->id()) return;
+    if (other.id == view_->id()) return view_mismatches_.forget(other.holder.id);
     for (const MemberId member :
          view_mismatches_.note(other, view_->view(), self_id(), env().now())) {
       if (phase_ != Phase::left) mark_gone(member, LeaveReason::separated);

@@ -27,7 +27,7 @@ class Refusal;
 ///
 /// gms.cpp handles joining, leaving and the making of views; gms_spreading.cpp sends views out;
 /// gms_exchange.cpp handles messages from other members; gms_admission.cpp decides who may be a
-/// member.
+/// member; gms_profiles.cpp carries a member's changes of metadata and role into the views.
 class Gms final : public ControlProtocol {
  public:
   Gms(Environment& environment, const Attributes& attributes);
@@ -99,6 +99,16 @@ class Gms final : public ControlProtocol {
   void on_blocking(const Blocking& blocking);
   void give_up(Fatal cause);
 
+  /// This member as the views are to show it.
+  Member own_record() const;
+  void set_profile(const Profile& profile);
+  bool profile_is_shown() const;
+  void send_profile();
+  void on_profile(Member member);
+  void make_view_for_profiles();
+  void settle_profiles();
+  void send_for_elector(MemberId to, const wire::Membership& message);
+
   const Attributes& attributes_;
   Duration bundling_time_;
   Duration silence_limit_;
@@ -107,6 +117,7 @@ class Gms final : public ControlProtocol {
   Elector elector_;
   TimePoint member_since_;
   bool given_up_ = false;
+  bool join_only_ = false;
   CappedWarning refused_{env(), "members_refused"};
   CappedWarning mismatched_{env(), "mismatches"};
   RateLimit advisories_{std::chrono::milliseconds(20)};
@@ -131,6 +142,14 @@ class Gms final : public ControlProtocol {
   std::set<ViewId> unrelated_views_;
   TimePoint next_query_;
   TimePoint merging_until_;  ///< While asking to be merged, a coordinator takes no other group in.
+
+  std::optional<Profile> profile_;  ///< None until the application gives one.
+  std::uint64_t revision_ = 0;
+  /// The least time from the last view to one that only shows new metadata.
+  Duration profile_spacing_{};
+  bool profiles_due_ = false;
+  Timer resend_profile_timer_{env(), [this] { send_profile(); }};
+  Timer profiles_timer_{env(), [this] { make_view_for_profiles(); }};
 
   /// The members that have yet to confirm the view that this member made.
   std::set<MemberId> uninformed_;

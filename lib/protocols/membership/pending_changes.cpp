@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/limits.h"
+#include "protocols/election/candidate.h"
+#include "stack/profile.h"
 
 namespace covey {
 namespace {
@@ -47,6 +49,25 @@ void PendingChanges::add_subgroup(View subgroup) {
   for (const auto& [coordinator, other] : subgroups_) waiting += other.members.size();
   const MemberId coordinator = subgroup.coordinator().id;
   if (waiting <= limits::members) subgroups_[coordinator] = std::move(subgroup);
+}
+
+void PendingChanges::add_profile(Member member) {
+  Member& held = profiles_[member.id];
+  if (revision_of(member) > revision_of(held)) held = std::move(member);
+}
+
+/// A member that both groups of a merge list may have changed its profile in the other one.
+void PendingChanges::take_newest_profiles(View& next) const {
+  std::multimap<MemberId, const Member*> records;
+  for (const auto& [id, member] : profiles_) records.emplace(id, &member);
+  for (const auto& [coordinator, subgroup] : subgroups_) {
+    for (const Member& member : subgroup.members) records.emplace(member.id, &member);
+  }
+  for (Member& member : next.members) {
+    for (auto [record, end] = records.equal_range(member.id); record != end; ++record) {
+      if (revision_of(*record->second) > revision_of(member)) member = *record->second;
+    }
+  }
 }
 
 LeaveReason PendingChanges::reason_for(MemberId member, LeaveReason otherwise) const {
@@ -111,12 +132,16 @@ View PendingChanges::next_view(const View& view, std::uint64_t highest_number,
     if (!included.contains(member)) next.departed.push_back({{.id = member}, reason});
   }
   next.id = {std::max(view.id.number, highest_number) + 1, next.coordinator().id};
+  take_newest_profiles(next);
+  next.candidate =
+      choose_candidate(next, is_gone(view.candidate) ? nullptr : view.find(view.candidate));
   return next;
 }
 
 void PendingChanges::settle(const IndexedView& view) {
   joiners_.clear();
   subgroups_.clear();
+  profiles_.clear();
   std::erase_if(gone_, [&](const auto& mark) {
     return mark.second == LeaveReason::separated || !view.contains(mark.first);
   });

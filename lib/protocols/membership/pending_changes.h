@@ -19,7 +19,11 @@ class PendingChanges {
   /// Requires that it is not among the joiners yet.
   void add_joiner(Member member);
   void add_subgroup(View subgroup);
+  /// A newer record of a member of the view. The next view takes it, but `empty` ignores it, since
+  /// such views are made at a pace of their own.
+  void add_profile(Member member);
 
+  bool has_profiles() const { return !profiles_.empty(); }
   bool empty() const { return gone_.empty() && joiners_.empty() && subgroups_.empty(); }
   bool is_gone(MemberId member) const { return gone_.contains(member); }
   bool has_unreachable() const;
@@ -41,9 +45,12 @@ class PendingChanges {
   void settle(const IndexedView& view);
 
  private:
+  void take_newest_profiles(View& next) const;
+
   std::map<MemberId, LeaveReason> gone_;
   std::vector<Member> joiners_;
   std::map<MemberId, View> subgroups_;  ///< By their coordinators.
+  std::map<MemberId, Member> profiles_;
 };
 
 }  // namespace covey

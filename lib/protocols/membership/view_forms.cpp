@@ -7,6 +7,8 @@
 #include "base/limits.h"
 #include "group/membership.pb.h"
 #include "protocols/codec.h"
+#include "protocols/control.h"
+#include "stack/profile.h"
 
 namespace covey {
 
@@ -16,8 +18,13 @@ void describe_changes(View& view, const IndexedView* previous, const PendingChan
   std::vector<bool> stays(previous != nullptr ? previous->size() : 0);
   for (const Member& member : view.members) {
     const auto position = previous != nullptr ? previous->position(member.id) : std::nullopt;
-    if (position) stays[*position] = true;
-    if (!position) view.joined.push_back(member.id);
+    if (!position) {
+      view.joined.push_back(member.id);
+      continue;
+    }
+    stays[*position] = true;
+    if (revision_of(member) != revision_of(previous->members()[*position]))
+      view.changed.push_back(member.id);
   }
   for (std::size_t position = 0; position < stays.size(); ++position) {
     if (stays[position]) continue;
@@ -42,6 +49,12 @@ void encode_difference(const IndexedView& previous, const View& next, wire::View
   if (!change.subgroups.empty()) change.subgroups.front().members.clear();
   encode(previous.id(), *out.mutable_base());
   encode(change, *out.mutable_change());
+  if (next.candidate != next.coordinator().id)
+    out.mutable_change()->set_candidate(on_wire(next.candidate));
+  const std::set<MemberId> changed(next.changed.begin(), next.changed.end());
+  std::for_each(next.members.begin(), added, [&](const Member& member) {
+    if (changed.contains(member.id)) encode(member, *out.add_changed());
+  });
 }
 
 std::optional<View> apply_difference(const IndexedView& base,
@@ -57,10 +70,17 @@ std::optional<View> apply_difference(const IndexedView& base,
   for (const Subgroup& subgroup : view->subgroups) {
     merged.insert(subgroup.members.begin(), subgroup.members.end());
   }
+  std::map<MemberId, Member> changed;
+  for (const wire::Member& encoded : difference.changed()) {
+    const auto member = decode(encoded);
+    if (!member) return {};
+    changed[member->id] = *member;
+  }
   view->members.reserve(base.size() + added.size());
   for (const Member& member : base.members()) {
     if (removed.contains(member.id)) continue;
-    view->members.push_back(member);
+    const auto newer = changed.find(member.id);
+    view->members.push_back(newer != changed.end() ? newer->second : member);
     if (view->subgroups.empty() || merged.contains(member.id)) continue;
     view->subgroups.front().members.push_back(member.id);
   }

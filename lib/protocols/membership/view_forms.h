@@ -13,8 +13,9 @@ namespace wire {
 class ViewDifference;
 }  // namespace wire
 
-/// A view lists who joined and departed as its creator saw it. This works out the same lists from
-/// `previous`, which is null at a joiner. `pending` gives the reasons that the view does not.
+/// A view lists who joined and departed as its creator saw it. This works out the same lists, and
+/// who changed, from `previous`, which is null at a joiner. `pending` gives the reasons that the
+/// view does not.
 void describe_changes(View& view, const IndexedView* previous, const PendingChanges& pending);
 
 /// How many of the first members of `next` stand in the same order in `previous`.

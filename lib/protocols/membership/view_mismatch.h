@@ -16,6 +16,8 @@ class ViewMismatchDetector {
   /// separate from.
   std::vector<MemberId> note(const OtherView& other, const View& view, MemberId self,
                              TimePoint now);
+  /// The member has named this one's view.
+  void forget(MemberId member) { sightings_.erase(member); }
   void clear() { sightings_.clear(); }
 
  private:

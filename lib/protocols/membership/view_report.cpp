@@ -27,6 +27,10 @@ std::string describe_view(const View& view) {
     text +=
         "; joined: " + list_names(view.joined, [&](MemberId id) { return view.find(id)->name; });
   }
+  if (!view.changed.empty()) {
+    text +=
+        "; changed: " + list_names(view.changed, [&](MemberId id) { return view.find(id)->name; });
+  }
   if (!view.departed.empty()) {
     text += "; removed: " + list_names(view.departed, [](const Departure& departure) {
               return fmt::format("{} ({})", departure.member.name, to_string(departure.reason));

@@ -14,6 +14,9 @@ struct RankedState {
   bool empty = false;
 };
 
+/// How many of the members are no observers.
+std::size_t count_voters(const std::vector<Member>& members);
+
 /// Puts the state that should be kept first. Of equal ones, the earlier stays ahead.
 ///
 /// Of two copies of one state, the one that was last under a leader wins, because only a leader's

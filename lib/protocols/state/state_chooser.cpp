@@ -17,9 +17,11 @@ bool chooses(const Member& member) {
 }  // namespace
 
 MemberId chooser_of(const View& view) {
-  auto found = std::ranges::find_if(view.members, chooses);
-  if (found == view.members.end()) found = std::ranges::find_if(view.members, yields_state);
-  return found != view.members.end() ? found->id : MemberId{};
+  const auto merit = [](const Member& member) {
+    return std::tuple(yields_state(member), !member.observer(), chooses(member));
+  };
+  const Member& best = *std::ranges::max_element(view.members, {}, merit);
+  return yields_state(best) ? best.id : MemberId{};
 }
 
 bool StateChooser::application_chooses() const {
@@ -28,7 +30,7 @@ bool StateChooser::application_chooses() const {
 
 void StateChooser::open(std::shared_ptr<const View> view, std::size_t quorum) {
   view_ = std::move(view);
-  one_leader_ = quorum == 0 || 2 * quorum > view_->members.size();
+  one_leader_ = quorum == 0 || 2 * quorum > count_voters(view_->members);
   ask(application_chooses());
 }
 

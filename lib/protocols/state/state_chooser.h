@@ -18,7 +18,7 @@ inline constexpr const char* yields_state_key = "STATE_TRANSFER";
 inline constexpr const char* chooses_state = "chooses";
 
 /// The member of the view that decides between states: the oldest whose application wants to, or
-/// else the oldest that keeps one. Zero if there is none.
+/// else the oldest that keeps one. An observer decides only among observers. Zero if there is none.
 MemberId chooser_of(const View& view);
 
 /// Decides which state the group keeps after a merge. One such decision is called a contest: the

@@ -52,10 +52,10 @@ void StateTransfer::take_answer(MemberId from, const Header& answer) {
 void StateTransfer::choose_provider() {
   const auto merit = [&](const Member& member) {
     const Header& answer = attempt_->answers[member.id];
-    return std::pair(answer.holding(), answer.awaits_holder());
+    return std::tuple(answer.holding(), answer.awaits_holder(), !member.observer());
   };
   const Member& best = *std::ranges::max_element(view_->members, {}, merit);
-  const Header::Holding holding = merit(best).first;
+  const Header::Holding holding = std::get<0>(merit(best));
   if (holding == Header::CURRENT) {
     sourceless_since_.reset();
     attempt_->provider = best.id;

@@ -31,6 +31,12 @@ struct DraftStack {
 /// Throws `ConfigError` for one that is refused.
 DraftStack translate_stack(const config::WrittenStack& written, const Registry& registry);
 
+/// Reads the stacks that FORK's `config` gives its forks. Forks have no layers of their own, so
+/// each protocol there is noted as provided by the completed `draft` or as ignored, or else is
+/// refused.
+void check_fork_stacks(DraftStack& draft, const std::filesystem::path& folder,
+                       const Registry& registry, const config::Variables& variables);
+
 /// Rewrites the old attributes whose meaning depends on another, such as `end_port`.
 /// `family` is the protocol's name in the attribute rows.
 void modernise_attributes(const std::string& family, WrittenAttributes& attributes);

@@ -42,6 +42,7 @@ constexpr ProtocolRow protocol_table[] = {
     {"SEQUENCER SEQUENCER2", implemented, "SEQUENCER", ""},
     {"STATE_TRANSFER STREAMING_STATE_TRANSFER STATE STATE_SOCK", implemented, "STATE_TRANSFER", ""},
     {"COMPRESS", implemented, "COMPRESS", ""},
+    {"FORK", implemented, "FORK", ""},
     {"ENCRYPT SYM_ENCRYPT", implemented, "ENCRYPT", ""},
     {"AUTH", implemented, "AUTH", ""},
     {"RELAY2 RELAY3", implemented, "RELAY2", ""},
@@ -66,7 +67,6 @@ constexpr ProtocolRow protocol_table[] = {
     {"SCOPE PRIO", ignored, "", "messages are delivered in order, on one thread"},
     {"CENTRAL_LOCK CENTRAL_LOCK2 PEER_LOCK COUNTER CENTRAL_EXECUTOR", ignored, "",
      "a channel offers no locks, counters or executors"},
-    {"FORK", ignored, "", "there are no fork channels; open a channel for each"},
     {"TOA", ignored, "", "there is no total order for anycasts; SEQUENCER orders multicasts"},
     {"FORWARD_TO_COORD", ignored, "", "send to the view's coordinator instead"},
     {"DAISYCHAIN", ignored, "", "a multicast goes straight to each member"},
@@ -229,6 +229,7 @@ constexpr AttributeRow attribute_table[] = {
      "relay_multicasts enable_address_tagging can_forward_local_cluster topo_wait_time "
      "suppress_time_* warn_when_ftc_missing fwd_queue_max_size site_down_timeout delay_sites_down",
      ignored, not_adjustable},
+    {"FORK", "process_state_events", ignored, "only the main channel has a state"},
     {"DISCARD", "excludeItself excludeitself gui use_gui", ignored, not_adjustable},
     {"DELAY", "*_delay_nanos", ignored, not_adjustable},
     {"BARRIER VIEW_SYNC AUTOCONF", "*", ignored, not_adjustable},

@@ -133,10 +133,12 @@ class Translator {
       }
     }
     if (layer.nested.empty()) return attributes;
-    if (protocol.family != "RELAY2" || attributes.contains("config")) {
-      fail_at(layer.where, protocol.family == "RELAY2"
-                               ? protocol.name + " has both a config file and nested sites"
-                               : protocol.name + " takes attributes, not nested elements");
+    if (protocol.family != "RELAY2" && protocol.family != "FORK") {
+      fail_at(layer.where, protocol.name + " takes attributes, not nested elements");
+    }
+    if (attributes.contains("config")) {
+      fail_at(layer.where, fmt::format("{} has both a config file and nested {}", protocol.name,
+                                       protocol.family == "FORK" ? "stacks" : "sites"));
     }
     attributes["config"] = {protocol.name + ".config", layer.nested, layer.where};
     return attributes;

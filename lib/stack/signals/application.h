@@ -17,12 +17,13 @@ struct Fatal {
     other,
     misconfigured,  ///< The stack does not fit the group's, so trying again will not help.
     state_lost,     ///< Every member that had the group's state went before handing it over.
+    no_observers,   ///< This member is an observer, and another's release has none.
   };
 
   std::string reason;
   Kind kind = Kind::other;
 
-  bool misconfigured() const { return kind == Kind::misconfigured; }
+  bool misconfigured() const { return kind == Kind::misconfigured || kind == Kind::no_observers; }
 };
 
 /// Up: this member has given up batches that `addressees` had not confirmed, because it is leaving
@@ -39,10 +40,22 @@ struct LeaderChange {
   std::uint64_t term = 0;  ///< Zero unless this member leads.
   TimePoint until;         ///< When this member's lead ends, unless it is renewed.
   bool quorate = false;    ///< The view has enough members for a leader.
-  bool led = false;        ///< The leader is known to lead, rather than expected to.
+  /// The candidate is known to have enough votes, rather than expected to. That also holds where it
+  /// does not lead, because no member is eligible.
+  bool led = false;
   bool confirmed = false;  ///< Enough members have voted for it in this very view.
 
   bool operator==(const LeaderChange&) const = default;
+};
+
+/// Down: what the views are to say of this member from now on.
+struct Profile {
+  Metadata metadata;
+  bool observer = false;  ///< It must not change after `Connect`.
+  bool eligible = true;
+  std::uint64_t resignations = 0;  ///< Each rise passes the lead on.
+
+  bool operator==(const Profile&) const = default;
 };
 
 /// Down: the voters that the view lacks are dead.

@@ -40,7 +40,7 @@ struct MergeInto {
   Found group;
 };
 
-/// Up, from FD_ALL: a heartbeat named a view other than this member's.
+/// Up, from FD_ALL: a heartbeat named a view other than this member's, or has ceased to.
 struct OtherView {
   Contact holder;
   ViewId id;

@@ -28,6 +28,14 @@ TEST_CASE("members whose orders have diverged without a merge settle on one stat
   CHECK(run_seed(all_layers(), 86580).failure == "");
 }
 
+TEST_CASE("a joiner that two groups admit misses no multicast of the one that keeps it") {
+  CHECK(run_seed(all_layers(), 30804).failure == "");
+}
+
+TEST_CASE("a late heartbeat does not get a member removed that has caught up with the view") {
+  CHECK(run_seed(all_layers(), 49229).failure == "");
+}
+
 TEST_CASE("one seed replays to the same trace, and another does not") {
   const auto run = [](std::uint64_t seed) {
     std::string trace;

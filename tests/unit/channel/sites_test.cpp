@@ -1,3 +1,4 @@
+#include "covey/fork.h"
 #include "peers.h"
 
 namespace covey::test {
@@ -37,6 +38,29 @@ TEST_CASE("a request to a member of another site ends when that member leaves") 
           Status::not_member);
     CHECK(asker.request(by_id, "?", patience).status == Status::not_member);
   }
+}
+
+TEST_CASE("with FORK the main channel reaches other sites, and a fork that would not is refused") {
+  const auto with_fork = [](const std::string& site, const std::string& attribute) {
+    std::string stack = site_stack(site);
+    return stack.replace(stack.find("<RELAY2 "), 8,
+                         R"(<FORK max_credits="10K"/><RELAY2 )" + attribute);
+  };
+  Journal<std::string> messages;
+  Channel far({.stack = with_fork("lon", R"(relay_multicasts="false" )"),
+               .cluster = "lon",
+               .on_message = [&](const Message& got) { messages.add(std::string(got.data)); }});
+  CHECK_NOTHROW(Fork(far, {"local"}));
+  far.connect(patience);
+  std::atomic<std::size_t> sites = 0;
+  Channel sender({.stack = with_fork("nyc", ""), .cluster = "nyc", .on_sites = [&](auto& up) {
+                    sites = up.size();
+                  }});
+  CHECK_THROWS_WITH_AS(Fork(sender, {"local"}), doctest::Contains("within its site"), ConfigError);
+  sender.connect(patience);
+  REQUIRE(eventually([&] { return sites == 2; }));
+  for (int i = 0; i < 500; ++i) sender.multicast(std::to_string(i) + std::string(2000, ' '));
+  CHECK(messages.await(500).back().starts_with("499 "));
 }
 
 }  // namespace

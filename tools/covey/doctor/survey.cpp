@@ -153,7 +153,9 @@ std::vector<Member> visit_group(const Target& target, const Survey& survey) {
   bool left = false;
   Bystander application([&](const Event& event) {
     if (const auto* change = std::get_if<ViewChange>(&event)) view = change->view;
-    if (const auto* refused = builtin_if<Fatal>(event)) refusal = refused->reason;
+    // Members of an earlier release count the visitor, which leaves at once in any case.
+    const auto* refused = builtin_if<Fatal>(event);
+    if (refused != nullptr && refused->kind != Fatal::Kind::no_observers) refusal = refused->reason;
     left = left || std::holds_alternative<Left>(event);
   });
   ResolvedStack layers = target.stack;
@@ -169,6 +171,7 @@ std::vector<Member> visit_group(const Target& target, const Survey& survey) {
   Survey unused;
   WatchingHost host(unused, target.cluster);
   Stack stack(host, std::move(layers), {target.cluster, "covey doctor"}, application);
+  stack.send(builtin_signal(Profile{.observer = true}));
   stack.send(Connect{});
   for (const auto& [id, peer] : survey.peers) stack.send(builtin_signal(Introduce{peer.endpoint}));
   host.run(2 * target.patience,
