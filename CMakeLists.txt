@@ -33,7 +33,8 @@ target_include_directories(covey_utfcpp SYSTEM INTERFACE ${COVEY_UTFCPP_INCLUDE_
 include(tools/cmake/modules.cmake)
 
 add_subdirectory(proto)
-covey_add_folders(lib/base lib/config lib/stack lib/protocols transports lib/discovery lib/channel lib/capi)
+covey_add_folders(lib/base lib/config lib/stack lib/protocols lib/protocols/consensus transports
+                  lib/discovery lib/channel lib/capi)
 if(COVEY_BUILD_WORK)
   covey_add_folders(lib/url)
   add_subdirectory(lib/work)

@@ -12,6 +12,7 @@
 #include <unordered_map>
 
 #include "transports/addresses.h"
+#include "transports/folder_disk.h"
 #include "transports/helper_threads.h"
 #include "transports/loop_parts.h"
 
@@ -202,6 +203,10 @@ void Loop::run_off_loop(std::function<void()> job, std::function<void()> done) {
   core_->helpers.run(std::move(job), [core = core_.get(), id] {
     asio::post(core->io, [core, id] { core->take_turn([&] { core->fire(id); }); });
   });
+}
+
+std::shared_ptr<Disk> Loop::open_disk(const std::string& folder) {
+  return open_folder(folder);
 }
 
 void Loop::resolve(const HostPort& host, std::function<void(std::vector<Endpoint>)> done) {

@@ -40,6 +40,7 @@ class Loop final : public Host {
   void run_off_loop(std::function<void()> job, std::function<void()> done) override;
   std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
                                   WireReceiver& receiver) override;
+  std::shared_ptr<Disk> open_disk(const std::string& folder) override;
   Endpoint external_address(const std::string& written, const Endpoint& bound) override;
   std::unique_ptr<SideListener> listen(const Endpoint& first, int range) override;
   std::unique_ptr<SideSocket> watch(const Endpoint& local, const Endpoint& peer,

@@ -3,12 +3,27 @@
 #include <array>
 
 #include "capi/boundary.h"
+#include "covey/coordination.h"
 
 namespace covey::capi {
 namespace {
 
 /// Of a fixed size, so that reporting an error cannot fail.
 thread_local std::array<char, 1024> last_error{};
+
+covey_status status_of(CoordinationError::Kind kind) {
+  switch (kind) {
+    case CoordinationError::Kind::refused:
+      return COVEY_INVALID;
+    case CoordinationError::Kind::unavailable:
+      return COVEY_UNAVAILABLE;
+    case CoordinationError::Kind::uncertain:
+      return COVEY_UNCERTAIN;
+    case CoordinationError::Kind::closed:
+      break;
+  }
+  return COVEY_CLOSED;
+}
 
 }  // namespace
 
@@ -41,6 +56,8 @@ covey_status report(Status status) noexcept {
 covey_status report_exception() noexcept {
   try {
     throw;
+  } catch (const CoordinationError& error) {
+    return fail(status_of(error.kind()), error.what());
   } catch (const ConfigError& error) {
     return fail(COVEY_INVALID, error.what());
   } catch (const std::exception& error) {

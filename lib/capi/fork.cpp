@@ -17,7 +17,7 @@ namespace {
 covey::ForkOptions fork_options(const char* name, const covey::ChannelOptions& given) {
   const covey::ChannelOptions defaults;
   const std::pair<bool, const char*> settings[] = {
-      {given.on_state || given.get_state || given.on_state_lost, "a state"},
+      {given.on_state || given.get_state || given.on_state_lost || given.state_machine, "a state"},
       {given.on_elected || given.quorum != 0, "a leader"},
       {given.observer || !given.eligible, "a role"},
       {given.stack != defaults.stack || !given.variables.empty(), "a stack"},

@@ -14,6 +14,7 @@
 #include "channel/layers.h"
 #include "channel/process_exit.h"
 #include "channel/waits.h"
+#include "covey/coordination.h"
 #include "stack/signals.h"
 
 namespace covey {
@@ -52,6 +53,7 @@ ResolvedStack resolve_for(const ChannelOptions& options) {
   if (options.on_state && stack.find(Rank::state_transfer) == nullptr) {
     throw ConfigError("on_state is set, but the stack has no STATE_TRANSFER");
   }
+  coordination::check_options(options, stack);
   const std::size_t notes = stack.notes.size();
   options.log(
       LogLevel::info,
@@ -136,6 +138,7 @@ class Channel::Impl : public Engine, public std::enable_shared_from_this<Impl> {
     // The stack cannot stop while a callback runs on the loop thread.
     if (wait.would_deadlock() && options().delivery == Delivery::loop) return;
     await_end();
+    if (gateway()) gateway()->await_idle();
     if (in_callback()) {
       tell_failure();
     } else if (!wait.would_deadlock()) {
@@ -301,6 +304,13 @@ Fork::Fork(Channel& channel, ForkOptions options)
     : engine_(ForkEngine::open(channel.impl_, std::move(options))) {
   // A callback may use the fork, or destroy it, before this returns.
   std::shared_ptr(engine_)->start_delivery();
+}
+
+Coordination::Coordination(Channel& channel, Duration timeout)
+    : gateway_(channel.impl_->gateway()), timeout_(timeout) {
+  if (gateway_) return;
+  throw ConfigError(
+      "the stack has no RAFT; add RAFT(members=A,B,C;log_dir=DIR), which names the voters");
 }
 
 }  // namespace covey

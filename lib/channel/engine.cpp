@@ -5,6 +5,7 @@
 
 #include <tuple>
 
+#include "channel/coordination/calls.h"
 #include "channel/deadline.h"
 #include "channel/waits.h"
 #include "stack/profile.h"
@@ -72,6 +73,7 @@ Engine::Engine(ChannelOptions options)
 
 void Engine::run(ResolvedStack resolved, const std::function<void(std::exception_ptr)>& started) {
   forks_.start(resolved);
+  const bool coordinates = resolved.find(Rank::raft) != nullptr;
   may_leave_loop_ =
       options_.delivery != Delivery::loop && resolved.find(Rank::as_written) == nullptr;
   try {
@@ -88,6 +90,7 @@ void Engine::run(ResolvedStack resolved, const std::function<void(std::exception
     self_ = with_profile(stack_->self(), profile_, 0);
     messenger_.start(self_.id, std::this_thread::get_id());
     post(builtin_signal(profile_));
+    if (coordinates) open_gateway();
     for (const Endpoint& peer : options_.peers) post(builtin_signal(Introduce{peer}));
     if (options_.on_state)
       post(builtin_signal(KeepState{static_cast<bool>(options_.choose_state)}));
@@ -103,6 +106,21 @@ void Engine::run(ResolvedStack resolved, const std::function<void(std::exception
     fail(std::current_exception());
   }
   finish();
+}
+
+void Engine::open_gateway() {
+  const auto run_watch = [this](std::function<void()> action, std::size_t bytes) {
+    enqueue([this, due = std::move(action)] { callbacks_.call("of a watch", due); }, bytes);
+  };
+  const auto log_and_report = [this](ErrorReport error) {
+    options_.log(LogLevel::error, error.text);
+    report(std::move(error));
+  };
+  gateway_ = std::make_shared<coordination::Gateway>(
+      coordination::ChannelHooks{std::bind_front(&Engine::post, this),
+                                 std::bind_front(&Engine::on_loop, this), run_watch,
+                                 log_and_report},
+      options_.state_machine);
 }
 
 void Engine::run_item(const Inbox::Item& item) {
@@ -215,6 +233,7 @@ void Engine::connect(Duration timeout) {
 void Engine::stop_sending() {
   outboxes_.close();
   forks_.stop_sending();
+  if (gateway_) gateway_->stop(true);
   const std::lock_guard lock(mutex_);
   closing_ = true;
   leader_status_ = {};
@@ -230,11 +249,13 @@ void Engine::stop_serving() {
 }
 
 void Engine::begin_close() {
+  if (gateway_) gateway_->close();
   stop_serving();
   loop_.post([this] { leave(options_.linger); });
 }
 
 void Engine::abort() {
+  if (gateway_) gateway_->stop(false);
   stop_serving();
   loop_.stop();
 }

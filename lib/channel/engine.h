@@ -10,6 +10,7 @@
 
 #include "base/log_queue.h"
 #include "channel/callbacks.h"
+#include "channel/coordination/gateway.h"
 #include "channel/flood_meter.h"
 #include "channel/forks.h"
 #include "channel/inbox.h"
@@ -74,6 +75,8 @@ class Engine : private Application {
   Inbox& inbox() { return inbox_; }
   Messenger& messenger() { return messenger_; }
   Forks& forks() { return forks_; }
+  /// Null unless the stack has RAFT.
+  const std::shared_ptr<coordination::Gateway>& gateway() const { return gateway_; }
   Loop& loop() { return loop_; }
   /// On the loop thread only.
   void count_dropped_unreliable() { ++dropped_unreliable_; }
@@ -99,6 +102,7 @@ class Engine : private Application {
   void report_failure();
   Counters read_counters() const;
   void finish();
+  void open_gateway();
 
   /// From any thread.
   void fail(std::exception_ptr cause);
@@ -128,6 +132,7 @@ class Engine : private Application {
                }};
   // Set before `started` is called.
   Member self_;
+  std::shared_ptr<coordination::Gateway> gateway_;
   /// No code of the application's runs in the stack, so it need not stay on the loop thread.
   bool may_leave_loop_ = false;
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "consensus/raft.h"
 #include "covey/error.h"
 #include "discovery/layers.h"
 #include "protocols/layers.h"
@@ -19,6 +20,7 @@ struct KnownLayers {
     }
     registry.add(sequencer_layer());
     registry.add(state_transfer_layer());
+    registry.add(raft::raft_layer());
   }
 
   std::mutex mutex;

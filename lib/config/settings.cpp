@@ -26,17 +26,6 @@ std::string typed_text(const Attribute& row, std::string text) {
   return text;
 }
 
-/// A bare number would be milliseconds, where its writer may have meant seconds or minutes.
-void require_unit(const std::string& text) {
-  if (text.ends_with('M'))
-    throw ConfigError("M could mean months; write m for minutes, or d for days");
-  const std::string number = lower(without_spaces(text));
-  if (number.find_first_not_of("+0123456789.k") != std::string::npos) return;
-  if (number.find_first_not_of("0.") == std::string::npos) return;
-  throw ConfigError(
-      fmt::format("it needs a unit: write {0}ms, {0}s, {0}m for minutes, or {0}h", excerpt(text)));
-}
-
 /// JPPF runs the script in `$s{..}$`, `$script{..}$` or `$script:LANGUAGE:SOURCE{..}$`.
 void refuse_script(const std::string& value) {
   static const RE2 script(R"((?s)\$(?:script|S|s)(?::[^{]*)?\{.*\}\$)");

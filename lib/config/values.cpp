@@ -177,6 +177,17 @@ Attributes::Value parse_value(const Attribute& row, std::string_view text) {
   }
 }
 
+/// A bare number would be milliseconds, where its writer may have meant seconds or minutes.
+void require_unit(const std::string& text) {
+  if (text.ends_with('M'))
+    throw ConfigError("M could mean months; write m for minutes, or d for days");
+  const std::string number = lower(without_spaces(text));
+  if (number.find_first_not_of("+0123456789.k") != std::string::npos) return;
+  if (number.find_first_not_of("0.") == std::string::npos) return;
+  throw ConfigError(
+      fmt::format("it needs a unit: write {0}ms, {0}s, {0}m for minutes, or {0}h", excerpt(text)));
+}
+
 Attributes::Value default_value(const Attribute& row) {
   const Attribute unbounded{.type = row.type, .min = -9e18, .max = 9e18};
   if (!row.default_value.empty() || row.type == AttributeType::text ||

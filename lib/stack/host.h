@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "covey/protocol.h"
+#include "stack/disk.h"
 #include "stack/resolve.h"
 #include "stack/wire.h"
 
@@ -56,6 +57,10 @@ class Host {
   /// Throws an error that names the attribute at fault.
   virtual std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
                                           WireReceiver& receiver) = 0;
+
+  /// Makes the folder if it is missing. Blocks, so it is only for `Protocol::start`. Throws
+  /// `Error`.
+  virtual std::shared_ptr<Disk> open_disk(const std::string& folder) = 0;
 
   /// What an `external_addr` names, in the IP version of `bound`. Blocks, so it is only for
   /// `Protocol::start`. Throws `ConfigError` if nothing fits.

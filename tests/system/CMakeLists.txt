@@ -17,3 +17,8 @@ set_target_properties(probe_plugin PROPERTIES PREFIX "" OUTPUT_NAME probe CXX_VI
 # The stamp of the plug-in interface must survive this, though nothing refers to it.
 target_link_options(probe_plugin PRIVATE LINKER:--gc-sections)
 covey_warnings(probe_plugin)
+
+add_executable(history_client support/history_client.cpp)
+target_link_libraries(history_client PRIVATE covey::group)
+target_compile_options(history_client PRIVATE -O0)
+covey_warnings(history_client)

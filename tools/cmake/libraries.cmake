@@ -42,7 +42,8 @@ function(covey_library name)
     INSTALL_RPATH $ORIGIN)
 endfunction()
 
-covey_library(group MODULES capi channel discovery transports protocols stack config base proto_group)
+covey_library(group MODULES capi channel discovery transports consensus protocols stack config base
+                            proto_raft proto_group)
 if(TARGET covey_node)
   covey_library(work MODULES node agents scheduler process throttling cluster runtime store
                              jdbc_ping proto_work

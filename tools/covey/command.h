@@ -28,6 +28,8 @@ class Command {
  public:
   virtual ~Command() = default;
   virtual std::vector<Option> options() = 0;
+  /// If not null, it gets the arguments after `--` exactly as they are.
+  virtual std::vector<std::string>* verbatim() { return nullptr; }
   virtual int run() = 0;
 };
 

@@ -77,7 +77,17 @@ CLI::App& subcommand(CLI::App& root, const std::string& path) {
   return *app;
 }
 
-int run_tool(const std::vector<std::string>& arguments) {
+/// CLI11 would read another program's arguments as lists, and refuse empty ones.
+void take_verbatim(std::vector<std::string>& arguments) {
+  const auto mark = std::ranges::find(arguments, "--");
+  if (mark == arguments.end()) return;
+  const auto entry = std::ranges::find(command_table(), arguments.front(), &CommandEntry::path);
+  if (entry == command_table().end() || entry->instance()->verbatim() == nullptr) return;
+  entry->instance()->verbatim()->assign(mark + 1, arguments.end());
+  arguments.erase(mark, arguments.end());
+}
+
+int run_tool(std::vector<std::string> arguments) {
   register_jdbc_ping();
   CLI::App root("Covey: group communication, and work shared across a cluster", "covey");
   root.set_version_flag("--version", "covey " COVEY_VERSION);
@@ -95,6 +105,7 @@ int run_tool(const std::vector<std::string>& arguments) {
     }
   }
 
+  take_verbatim(arguments);
   try {
     root.parse(std::vector(arguments.rbegin(), arguments.rend()));  // CLI11 takes them last first.
   } catch (const CLI::ParseError& error) {

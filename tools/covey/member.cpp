@@ -6,12 +6,12 @@
 #include <latch>
 
 #include "base/limits.h"
+#include "base/owned_descriptor.h"
 #include "command.h"
 #include "covey/channel.h"
 #include "descriptor_limit.h"
 #include "log.h"
 #include "member_events.h"
-#include "owned_descriptor.h"
 #include "stop_signal.h"
 
 namespace covey::tool {

@@ -1,2 +1,2 @@
-covey_module(simulated USES covey_stack LINKS covey_proto_group)
+covey_module(simulated USES covey_stack covey_consensus LINKS covey_proto_group)
 set_target_properties(covey_simulated PROPERTIES EXCLUDE_FROM_ALL ON)

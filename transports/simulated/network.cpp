@@ -54,6 +54,13 @@ void Network::forget_streams() {
   for (const auto& [member, port] : ports_) port->stream_peers.clear();
 }
 
+const std::shared_ptr<SimulatedDisk>& Network::disk(Machine machine) {
+  auto& disk = disks_[machine];
+  if (!disk)
+    disk = std::make_shared<SimulatedDisk>(timeline_, "the disk of m" + std::to_string(machine));
+  return disk;
+}
+
 bool Network::is_free(const Endpoint& endpoint) const {
   return !bound_.contains(endpoint) && !listeners_.contains(endpoint);
 }

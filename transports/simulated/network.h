@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "simulated/simulated_disk.h"
 #include "simulated/timeline.h"
 #include "stack/host.h"
 
@@ -87,6 +88,10 @@ class Network {
   std::size_t streams_of(MemberId member) const;
   void forget_streams();
 
+  /// Each machine has one disk, whatever folder a process names.
+  const std::shared_ptr<SimulatedDisk>& disk(Machine machine);
+  const std::map<Machine, std::shared_ptr<SimulatedDisk>>& disks() const { return disks_; }
+
   bool is_free(const Endpoint& endpoint) const;
   void open(const std::shared_ptr<Port>& port);
   void close(const Port& port);
@@ -114,6 +119,7 @@ class Network {
   std::map<MemberId, std::shared_ptr<Port>> ports_;
   std::map<Endpoint, std::shared_ptr<Port>> bound_;
   Listeners listeners_;
+  std::map<Machine, std::shared_ptr<SimulatedDisk>> disks_;
 };
 
 }  // namespace covey::sim

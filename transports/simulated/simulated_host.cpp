@@ -121,7 +121,27 @@ SimulatedHost::~SimulatedHost() {
   process_->overdue.clear();
 }
 
+void SimulatedHost::set_clock_rate(double rate) {
+  clock_rate_ = rate;
+  drifting_since_ = timeline().now();
+}
+
+TimePoint SimulatedHost::now() const {
+  if (clock_rate_ == 1) return timeline().now();
+  return drifting_since_ +
+         std::chrono::floor<Duration>((timeline().now() - drifting_since_) * clock_rate_);
+}
+
+TimePoint SimulatedHost::true_time(TimePoint shown) const {
+  if (clock_rate_ == 1) return shown;
+  return drifting_since_ + std::chrono::ceil<Duration>((shown - drifting_since_) / clock_rate_);
+}
+
 TimerId SimulatedHost::start_timer(Duration delay, std::function<void()> action) {
+  // The extra nanosecond keeps rounding from making a timer early.
+  if (clock_rate_ != 1 && delay > Duration{}) {
+    delay = std::chrono::ceil<Duration>(delay / clock_rate_) + Duration(1);
+  }
   const TimerId timer{++last_timer_};
   timers_.insert(timer);
   timeline().after(delay, process_, [this, timer, action = std::move(action)] {
@@ -140,11 +160,12 @@ void SimulatedHost::resolve(const HostPort& host, std::function<void(std::vector
 }
 
 void SimulatedHost::run_off_loop(std::function<void()> job, std::function<void()> done) {
-  timeline().after(std::chrono::milliseconds(1), process_,
-                   [job = std::move(job), done = std::move(done)] {
-                     job();
-                     done();
-                   });
+  timeline().after(
+      longest_job_ > Duration{} ? timeline().up_to(longest_job_) : std::chrono::milliseconds(1),
+      process_, [job = std::move(job), done = std::move(done)] {
+        job();
+        done();
+      });
 }
 
 std::shared_ptr<const IndexedView> SimulatedHost::share_view(const ViewId& previous,

@@ -18,7 +18,14 @@ class SimulatedHost final : public Host {
   void pause() { process_->paused = true; }
   void resume() { timeline().resume(process_); }
 
-  TimePoint now() const override { return timeline().now(); }
+  /// From now on, the process's clock runs so much faster than the true one.
+  void set_clock_rate(double rate);
+  /// When the process's clock shows that time.
+  TimePoint true_time(TimePoint shown) const;
+  /// From now on, a job off the loop takes a random time up to this, rather than a millisecond.
+  void set_longest_job(Duration time) { longest_job_ = time; }
+
+  TimePoint now() const override;
   TimerId start_timer(Duration delay, std::function<void()> action) override;
   void cancel_timer(TimerId timer) override { timers_.erase(timer); }
   std::uint64_t random() override { return timeline().random(); }
@@ -28,6 +35,9 @@ class SimulatedHost final : public Host {
                                                 const MakeView& make) override;
   std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
                                   WireReceiver& receiver) override;
+  std::shared_ptr<Disk> open_disk(const std::string& /*folder*/) override {
+    return network_.disk(machine_);
+  }
   Endpoint external_address(const std::string& /*written*/, const Endpoint& bound) override {
     return bound;
   }
@@ -45,6 +55,9 @@ class SimulatedHost final : public Host {
   std::shared_ptr<Process> process_ = std::make_shared<Process>();
   std::unordered_set<TimerId> timers_;
   std::uint64_t last_timer_ = 0;
+  double clock_rate_ = 1;
+  TimePoint drifting_since_;
+  Duration longest_job_{};
 };
 
 }  // namespace covey::sim

@@ -20,6 +20,8 @@
 
 namespace covey {
 
+class StateMachine;
+
 /// How a send, request or wait ended.
 enum class Status {
   ok,
@@ -209,6 +211,9 @@ struct ChannelOptions {
   bool observer = false;
   /// If false, this member votes but does not lead. `set_eligible` changes that.
   bool eligible = true;
+
+  /// With RAFT, at a voter: the application's own replicated state. See covey/coordination.h.
+  std::shared_ptr<StateMachine> state_machine;
 };
 
 /// One member of one group. Every method may be called from any thread, callbacks included.
@@ -297,6 +302,7 @@ class COVEY_API Channel {
   int descriptor() const;
 
  private:
+  friend class Coordination;
   friend class Fork;
   class Impl;
   std::shared_ptr<Impl> impl_;

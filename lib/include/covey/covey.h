@@ -23,8 +23,11 @@ typedef enum covey_status {
   COVEY_TOO_LARGE = 4,      /* Over the message size limit. */
   COVEY_WOULD_DEADLOCK = 5, /* The call would wait for its own thread. */
   COVEY_CLOSED = 6,
-  COVEY_INVALID = 7, /* A stack, setting or argument is wrong, so trying again will not help. */
-  COVEY_FAILED = 8   /* Something failed at run time. */
+  COVEY_INVALID = 7,  /* A stack, setting or argument is wrong, so trying again will not help. */
+  COVEY_FAILED = 8,   /* Something failed at run time. */
+  COVEY_NO_MATCH = 9, /* The key is missing, the comparison failed, or the lock is another's. */
+  COVEY_UNAVAILABLE = 10, /* No majority of the voters answered in time. Nothing was done. */
+  COVEY_UNCERTAIN = 11    /* The same, but the write may have been done, or may yet be. */
 } covey_status;
 
 /* Such as "0.2.0". Thread-safe; the text lives for ever. */
@@ -230,6 +233,91 @@ COVEY_API covey_status covey_fork_reply(covey_fork* fork, const covey_message* r
                                         const void* data, size_t size);
 COVEY_API covey_status covey_fork_poll(covey_fork* fork, int64_t timeout);
 COVEY_API int covey_fork_descriptor(const covey_fork* fork);
+
+/* For a stack with RAFT; covey/coordination.h gives the details. `visit` is called before the
+ * function returns, on the caller's thread. A lock, election or watch may outlive its channel. */
+typedef struct covey_lock covey_lock;
+typedef struct covey_election covey_election;
+typedef struct covey_watch covey_watch;
+/* A zero byte follows the data. */
+typedef void (*covey_data_callback)(void* user, const void* data, size_t size);
+/* In a watch, null data means that the key was removed. A null key means that all earlier keys are
+ * to be forgotten, and that those which exist come next. */
+typedef void (*covey_item_callback)(void* user, const char* key, const void* data, size_t size);
+typedef void (*covey_holder_callback)(void* user, uint64_t member, const char* name,
+                                      const char* value, uint64_t token);
+/* It runs on a thread that serves only locks and elections, and must return quickly. */
+typedef void (*covey_lost_callback)(void* user);
+
+/* The lease is from 1 s to 24 h; 6000 suits most. `wait` is for other holders, and the voters are
+ * given at least 30 s. On failure `*lock` is null. */
+COVEY_API covey_status covey_lock_take(covey_channel* channel, const char* name, int64_t lease,
+                                       int64_t wait, covey_lost_callback on_lost, void* user,
+                                       covey_lock** lock);
+/* Greater than that of every earlier holder. */
+COVEY_API uint64_t covey_lock_token(const covey_lock* lock);
+/* As of this instant. Once zero, it stays zero. */
+COVEY_API int covey_lock_held(const covey_lock* lock);
+/* Unlocks. */
+COVEY_API void covey_lock_free(covey_lock* lock);
+
+/* Returns at once. `on_change` runs as `on_lost` does: with the token when this member is elected,
+ * and with zero when it is deposed. */
+COVEY_API covey_status covey_campaign(covey_channel* channel, const char* name, const char* value,
+                                      int64_t lease, covey_leader_callback on_change, void* user,
+                                      covey_election** election);
+/* Zero unless this member leads. */
+COVEY_API uint64_t covey_election_token(const covey_election* election);
+/* Resigns. */
+COVEY_API void covey_election_free(covey_election* election);
+/* Who has the lock, or leads the election. */
+COVEY_API covey_status covey_holder(covey_channel* channel, const char* name, int64_t timeout,
+                                    covey_holder_callback visit, void* user);
+
+/* `*value` is set to the counter's value afterwards. */
+COVEY_API covey_status covey_counter_add(covey_channel* channel, const char* name, int64_t amount,
+                                         int64_t timeout, int64_t* value);
+COVEY_API covey_status covey_counter_get(covey_channel* channel, const char* name, int64_t timeout,
+                                         int64_t* value);
+COVEY_API covey_status covey_counter_cas(covey_channel* channel, const char* name, int64_t expected,
+                                         int64_t value, int64_t timeout);
+
+COVEY_API covey_status covey_map_put(covey_channel* channel, const char* key, const void* data,
+                                     size_t size, int64_t timeout);
+COVEY_API covey_status covey_map_get(covey_channel* channel, const char* key, int64_t timeout,
+                                     covey_data_callback visit, void* user);
+COVEY_API covey_status covey_map_remove(covey_channel* channel, const char* key, int64_t timeout);
+/* For either value, null stands for a missing key. */
+COVEY_API covey_status covey_map_cas(covey_channel* channel, const char* key, const void* expected,
+                                     size_t expected_size, const void* data, size_t size,
+                                     int64_t timeout);
+COVEY_API covey_status covey_map_list(covey_channel* channel, const char* prefix, int64_t timeout,
+                                      covey_item_callback visit, void* user);
+/* `on_change` runs as one of the channel's callbacks, which must not free this watch. */
+COVEY_API covey_status covey_map_watch(covey_channel* channel, const char* prefix, int64_t timeout,
+                                       covey_item_callback on_change, void* user,
+                                       covey_watch** watch);
+COVEY_API void covey_watch_free(covey_watch* watch);
+
+/* A voter's own state machine, as in covey/state_machine.h. It gets a command, a question, nothing
+ * or a snapshot, and appends its result or snapshot to `output`. If it returns anything but zero,
+ * the channel fails. */
+typedef enum covey_machine_call {
+  COVEY_APPLY,
+  COVEY_QUERY,
+  COVEY_SNAPSHOT,
+  COVEY_RESTORE
+} covey_machine_call;
+typedef struct covey_output covey_output;
+typedef int (*covey_machine_callback)(void* user, covey_machine_call call, const void* data,
+                                      size_t size, covey_output* output);
+COVEY_API void covey_output_append(covey_output* output, const void* data, size_t size);
+COVEY_API covey_status covey_set_state_machine(covey_options* options, const char* name,
+                                               covey_machine_callback callback);
+COVEY_API covey_status covey_execute(covey_channel* channel, const void* data, size_t size,
+                                     int64_t timeout, covey_data_callback visit, void* user);
+COVEY_API covey_status covey_query(covey_channel* channel, const void* data, size_t size,
+                                   int64_t timeout, covey_data_callback visit, void* user);
 
 #ifdef __cplusplus
 }

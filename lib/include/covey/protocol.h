@@ -103,6 +103,7 @@ enum class Rank {
   nakack,
   unicast,
   gms,
+  raft,
   frag,
   flush,
   sequencer,

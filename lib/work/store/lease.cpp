@@ -6,8 +6,7 @@
 namespace covey::store {
 
 std::vector<Lease> LeaseWatch::observe(const std::vector<Lease>& leases, TimePoint now) {
-  const Duration gap = now - std::exchange(last_, now);
-  std::map<std::string, Sighting> seen;
+  watch_.begin_round(now);
   std::vector<Lease> expired;
   shortest_ = own_length_;
   for (const Lease& lease : leases) {
@@ -17,13 +16,8 @@ std::vector<Lease> LeaseWatch::observe(const std::vector<Lease>& leases, TimePoi
                                 ? lease.length
                                 : 2 * std::max(own_length_, default_lease_length);
     shortest_ = std::min(shortest_, length);
-    const auto earlier = seen_.find(lease.name);
-    const bool unchanged = earlier != seen_.end() && earlier->second.lease == lease;
-    const TimePoint since = unchanged && gap <= length / 2 ? earlier->second.since : now;
-    seen[lease.name] = {lease, since};
-    if (now - since >= length) expired.push_back(lease);
+    if (watch_.has_expired(lease.name, lease, length)) expired.push_back(lease);
   }
-  seen_ = std::move(seen);
   return expired;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/expiry_watch.h"
 #include "covey/clock.h"
 
 namespace covey::store {
@@ -41,31 +42,24 @@ inline std::string node_lease(const std::string& node) {
   return "node/" + node;
 }
 
-/// Decides when leases have expired, without comparing any two machines' clocks. Not thread-safe.
+/// Decides when the store's leases have expired. Not thread-safe.
 class LeaseWatch {
  public:
   explicit LeaseWatch(Duration own_length) : own_length_(own_length), shortest_(own_length) {}
 
   /// Returns the held leases that have been seen unchanged for their whole length. Call it every
   /// `interval`, right after a successful renewal or `acquire`, which shows that the others could
-  /// have renewed too. A gap between calls of over half a lease restarts the wait for that lease,
-  /// since the store or this process may have been unavailable.
+  /// have renewed too.
   std::vector<Lease> observe(const std::vector<Lease>& leases, TimePoint now);
   /// Starts every wait afresh. Call it whenever the store was unreachable.
-  void reset() { seen_.clear(); }
+  void reset() { watch_.reset(); }
   /// How often to renew and to observe: often enough for the shortest lease in sight.
   Duration interval() const;
 
  private:
-  struct Sighting {
-    Lease lease;
-    TimePoint since;
-  };
-
   Duration own_length_;
   Duration shortest_;
-  TimePoint last_{};
-  std::map<std::string, Sighting> seen_;
+  ExpiryWatch<std::string, Lease> watch_;
 };
 
 }  // namespace covey::store

@@ -108,6 +108,8 @@ class Peers {
     for (Peer& peer : peers_) peer.channel.reset();
   }
 
+  const std::string& cluster() const { return cluster_; }
+
   /// Returns once every open channel has the new member in its view.
   Peer& join(ChannelOptions options = {}, Handler handler = {}) {
     Peer& peer = peers_.emplace_back();

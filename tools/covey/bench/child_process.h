@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/owned_descriptor.h"
 #include "covey/clock.h"
-#include "owned_descriptor.h"
 
 namespace covey::tool {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <thread>
 
-#include "owned_descriptor.h"
+#include "base/owned_descriptor.h"
 
 namespace covey::tool {
 

@@ -10,6 +10,7 @@
 #include "client/display.h"
 #include "client/submission.h"
 #include "demo/local_cluster.h"
+#include "scratch_folder.h"
 
 namespace covey::tool {
 namespace {
@@ -96,7 +97,7 @@ class Demo : public Command {
     const StopSignal stop;
     // Closing the terminal stops the demo as SIGTERM does, so that it cleans up.
     std::signal(SIGHUP, [](int) { std::raise(SIGTERM); });
-    const ScratchFolder scratch;
+    const ScratchFolder scratch("demo");
     const fs::path folder = folder_.empty() ? scratch.path() / "orders" : fs::path(folder_);
     if (folder_.empty()) write_sample_orders(folder);
     std::tie(checksums_, bytes_) = choose_files(folder);

@@ -32,17 +32,6 @@ int find_free_ports(int first, int count) {
 
 }  // namespace
 
-ScratchFolder::ScratchFolder() {
-  std::string pattern = absolute(std::filesystem::temp_directory_path()) / "covey-demo-XXXXXX";
-  checked(mkdtemp(pattern.data()) ? 0 : -1, "mkdtemp");
-  path_ = pattern;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  remove_all(path_, ignored);
-}
-
 LocalCluster::LocalCluster(std::filesystem::path folder, const std::string& properties, int size,
                            int port)
     : folder_(std::move(folder)), port_(find_free_ports(port, 2 * size)) {

@@ -9,20 +9,6 @@
 
 namespace covey::tool {
 
-/// A private temporary folder, which is deleted with its contents when this object is destroyed.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ~ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
-
 /// Node processes on loopback, with one store in `folder`. They end with this object or with this
 /// process, which must have no other thread.
 class LocalCluster {

@@ -28,6 +28,9 @@ class WatchingHost final : public Host, WireReceiver {
   }
   std::unique_ptr<Wire> open_wire(const ResolvedLayer& transport, Environment& environment,
                                   WireReceiver& receiver) override;
+  std::shared_ptr<Disk> open_disk(const std::string& folder) override {
+    return loop_.open_disk(folder);
+  }
   Endpoint external_address(const std::string& written, const Endpoint& bound) override {
     return loop_.external_address(written, bound);
   }

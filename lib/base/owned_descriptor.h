@@ -8,7 +8,7 @@
 
 #include "covey/error.h"
 
-namespace covey::tool {
+namespace covey {
 
 /// Returns the result of a system call, or throws the cause of its failure.
 template <typename Result>
@@ -33,4 +33,4 @@ class OwnedDescriptor {
   int descriptor_;
 };
 
-}  // namespace covey::tool
+}  // namespace covey

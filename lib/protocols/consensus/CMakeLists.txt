@@ -1,0 +1,1 @@
+covey_module(consensus USES covey_stack covey_proto_raft LINKS covey_protocols)

@@ -1,0 +1,1 @@
+covey_test(consensus_simulation USES covey_channel covey_simulated)

@@ -1,0 +1,1 @@
+covey_test(coordination USES covey_capi LABELS threads)
