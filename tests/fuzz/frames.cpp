@@ -12,6 +12,9 @@
 #include "base/byte_order.h"
 #include "channel/layers.h"
 #include "channel/record.h"
+#include "consensus/claims.h"
+#include "consensus/operations.h"
+#include "consensus/raft.h"
 #include "simulated/simulated_host.h"
 #include "stack/frame.h"
 #include "stack/signals.h"
@@ -80,7 +83,9 @@ class Script {
 class Participant final : Application {
  public:
   Participant(sim::Network& network, sim::Machine machine, const ResolvedStack& layers)
-      : host_(network, machine), stack_(host_, layers, {"fuzz", "member"}, *this) {
+      : has_raft_(layers.find(Rank::raft) != nullptr),
+        host_(network, machine),
+        stack_(host_, layers, {"fuzz", fmt::format("m{}", machine)}, *this) {
     stack_.send(builtin_signal(KeepState{}));
     stack_.send(Connect{});
   }
@@ -96,9 +101,19 @@ class Participant final : Application {
     std::string body(record.size(), '\0');
     record.write(body.data());
     stack_.send(Batch{.destination = to, .body = Bytes(std::move(body))});
+    if (has_raft_) put(data);
   }
 
  private:
+  void put(const std::string& value) {
+    auto operation = raft::make_operation(raft::wire::Operation::PUT, "key");
+    operation.set_value(value);
+    stack_.send(Signal{raft::Call{[operation](const raft::Parts& parts) {
+      parts.claims.client().submit(operation, TimePoint::max(),
+                                   [](raft::wire::Outcome&& /*any*/) {});
+    }}});
+  }
+
   void deliver(Batch&& batch) override {
     std::string_view rest = batch.body.view();
     for (Record record; record.read(rest);) last_message_ = record.data;
@@ -111,6 +126,7 @@ class Participant final : Application {
     }
   }
 
+  const bool has_raft_;
   bool joined_ = false;
   std::string last_message_;
   sim::SimulatedHost host_;
@@ -240,7 +256,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {at_site(1), at_site(2)},
       {with_short_timers("UDP", 2)},
       {with_short_timers("TCP(bind_port=7800):TCPPING(initial_hosts=198.18.0.1)", 2)},
-      {with_short_timers("UDP:FLUSH:SEQUENCER:STATE_TRANSFER")}};
+      {with_short_timers("UDP:FLUSH:SEQUENCER:STATE_TRANSFER")},
+      {with_short_timers("UDP:FORK")},
+      {with_short_timers("UDP:RAFT(members=m0,m1;log_dir=raft;max_log_size=2K;"
+                         "heartbeat_interval=10;election_min_interval=30)")}};
   Script script(as_text(data, size));
   Replay(stacks[script.below(stacks.size())]).run(script);
   return 0;
