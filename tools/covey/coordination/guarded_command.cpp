@@ -25,12 +25,10 @@ struct GuardOrder {
 
 constexpr int order_interval_ms = 50;
 
-[[noreturn]] void become_command(const std::vector<std::string>& arguments, pid_t group,
-                                 pid_t guard, const sigset_t& signals) {
+[[noreturn]] void become_command(const std::vector<std::string>& arguments, pid_t guard,
+                                 const sigset_t& signals) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != guard) _exit(1);
-  // In the caller's process group, it can read the terminal and gets its signals.
-  setpgid(0, group);
   sigprocmask(SIG_SETMASK, &signals, nullptr);
   std::vector<char*> pointers;
   pointers.reserve(arguments.size() + 1);
@@ -60,12 +58,14 @@ std::optional<int> supervise(int socket, pid_t command, GuardOrder order) {
   const OwnedDescriptor children(checked(signalfd(-1, &child, SFD_NONBLOCK), "signalfd"));
   std::optional<int> status;
   TimePoint explain_at = TimePoint::max();
-  for (bool terminated = false; reap_ended(command, status);) {
+  bool told_command = false;
+  bool told_rest = false;
+  while (reap_ended(command, status)) {
     const TimePoint now = Clock::now();
     if (now >= order.until) return {};
-    if (order.terminate && !std::exchange(terminated, true)) {
-      status ? signal_descendants(SIGTERM) : void(kill(command, SIGTERM));
-    }
+    // The command gets the first chance to stop what it has started.
+    if (order.terminate && !status && !std::exchange(told_command, true)) kill(command, SIGTERM);
+    if (order.terminate && status && !std::exchange(told_rest, true)) signal_descendants(SIGTERM);
     if (status && explain_at == TimePoint::max()) explain_at = now + std::chrono::seconds(1);
     if (now >= explain_at) {
       fmt::print(stderr, "covey: the lock is held until the command's background processes end\n");
@@ -81,13 +81,11 @@ std::optional<int> supervise(int socket, pid_t command, GuardOrder order) {
 }
 
 void guard(int socket, const std::vector<std::string>& arguments) {
-  // It leaves the process group and blocks all signals, so that what stops the others spares it.
-  const pid_t group = getpgrp();
+  // It blocks all signals, and later leaves the session, so that what stops the others spares it.
   sigset_t all;
   sigset_t inherited;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &inherited);
-  setpgid(0, 0);
   prctl(PR_SET_NAME, "lock-guard");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   GuardOrder order{};
@@ -95,7 +93,9 @@ void guard(int socket, const std::vector<std::string>& arguments) {
   setenv("COVEY_FENCE", std::to_string(order.token).c_str(), 1);
   const pid_t self = getpid();
   const pid_t command = checked(fork(), "fork");
-  if (command == 0) become_command(arguments, group, self, inherited);
+  if (command == 0) become_command(arguments, self, inherited);
+  // The command stays in the caller's process group, where it can read the terminal.
+  setsid();
   if (const auto status = supervise(socket, command, order)) {
     send(socket, &*status, sizeof *status, MSG_NOSIGNAL);
   }
