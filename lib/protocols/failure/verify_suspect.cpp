@@ -84,6 +84,10 @@ void VerifySuspect::notify_down(Event&& event) {
       cases_.erase(member.id);
       searches_.erase(member.id);
     }
+    // GMS forgets a verdict if it has since heard of the suspect in another view.
+    for (const auto& [suspect, verdict] : cases_) {
+      if (verdict.failed) env().pass_up(builtin_signal(Failed{suspect, verdict.reason}));
+    }
   }
   env().pass_down(std::move(event));
 }

@@ -94,6 +94,10 @@ TEST_CASE("what a member that was cut off delivers in a flush does not make its 
   for (const std::uint64_t seed : {12784, 41064}) CHECK(run_seed(all_layers(), seed).failure == "");
 }
 
+TEST_CASE("a dead member is removed, although it was heard in another view after its verdict") {
+  CHECK(run_seed(all_layers(), 18216).failure == "");
+}
+
 TEST_CASE("a join-only member may be the oldest in its first view") {
   CHECK(run_seed(all_layers(), 19454).failure == "");
 }
