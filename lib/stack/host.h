@@ -38,6 +38,10 @@ class Host {
   virtual ~Host() = default;
 
   virtual TimePoint now() const = 0;
+  /// It may jump, so no timeout depends on it.
+  virtual std::chrono::system_clock::time_point time_of_day() const {
+    return std::chrono::system_clock::now();
+  }
   virtual TimerId start_timer(Duration delay, std::function<void()> action) = 0;
   virtual void cancel_timer(TimerId timer) = 0;
   virtual std::uint64_t random() = 0;

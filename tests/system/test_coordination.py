@@ -2,8 +2,10 @@
 
 import json
 import os
+import pty
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -115,6 +117,37 @@ class Locks(Voters):
         self.assertEqual(holder.wait(), 1)
         self.assertFalse(any(map(alive, pids)))
 
+    def test_an_interrupt_is_left_to_the_command(self):
+        self.voters("A")
+        script = "trap 'sleep 0.2; echo cleaned; exit 5' INT; echo ready; while :; do sleep 0.1; done"
+        words = self.words("lock", "printer", "--", "sh", "-c", script)
+        for from_terminal in (True, False):
+            terminal, device = pty.openpty()
+            self.addCleanup(os.close, terminal)
+            holder = subprocess.Popen(["setsid", "--ctty", COVEY, *words], stdin=device, stdout=subprocess.PIPE)
+            self.addCleanup(holder.kill)
+            os.close(device)
+            self.assertEqual(holder.stdout.readline(), b"ready\n")
+            os.write(terminal, b"\x03") if from_terminal else holder.send_signal(signal.SIGINT)
+            self.assertEqual((holder.communicate(timeout=60)[0], holder.returncode), (b"cleaned\n", 5))
+
+    def test_only_the_commands_processes_are_killed(self):
+        [voter] = self.voters("A")
+        words = self.words("lock", "--lease", "3s", "printer", "--", *SLEEPER)
+        holder = self.start("-c", 'sleep 600 & echo $!; exec "$@"', "sh", COVEY, *words, program="sh")
+        other = int(holder.wait_until(lambda: len(holder.lines()) == 2 and holder.lines(), "the command's start")[0])
+        self.addCleanup(os.kill, other, signal.SIGKILL)
+        voter.kill()
+        self.assertEqual((holder.wait(), alive(other)), (1, True))
+
+    def test_tokens_rise_even_if_every_log_is_lost(self):
+        [voter] = self.voters("A")
+        token = int(self.ask("lock", "x", "--", "printenv", "COVEY_FENCE").stdout)
+        voter.kill()
+        shutil.rmtree(self.logs)
+        self.voters("A")[0].wait_for_log(f"somewhere other than in {self.logs}")
+        self.assertGreater(int(self.ask("lock", "x", "--", "printenv", "COVEY_FENCE").stdout), token)
+
     def test_the_lock_covers_what_the_command_leaves_running(self):
         self.voters("A")
         os.mkfifo(self.folder / "gate")
@@ -151,6 +184,8 @@ class Data(Voters):
         watch.wait_until(lambda: watch.events()[-1]["event"] == "remove", "the removal")
         self.assertEqual([event["value"] for event in watch.events()[1:]], [*values, None])
         self.assertEqual(watch.stop(), 0)
+        self.ask("map", "put", "b", os.fsdecode(b"\xff"))
+        self.assertEqual(json.loads(self.ask("map", "list").stdout), {"key": "b", "value_base64": "/w=="})
 
     def test_mistakes_are_named(self):
         self.assertIn("has no RAFT", self.covey("counter", "--stack", "TCP(bind_addr=127.0.0.1):COUNTER", "get", "n",
@@ -158,6 +193,9 @@ class Data(Voters):
         self.assertIn("no group", self.ask("counter", "--timeout", "300ms", "get", "n", status=1).stderr)
         self.member("A", self.stack()).wait_for_view("A")
         self.assertIn("waits for B, C", self.ask("counter", "--timeout", "3s", "get", "n", status=1).stderr)
+        self.assertIn("waits for B, C", self.ask("lock", "--timeout", "3s", "x", "--", "true", status=1).stderr)
+        self.assertIn("raft_id is b", self.covey("member", "--name", "B", "--stack",
+                                                 self.stack(attributes="raft_id=b"), status=2).stderr)
         self.assertIn("in use by another", self.ask("counter", "--name", "A", "get", "n", status=1).stderr)
 
 
@@ -205,6 +243,12 @@ class Logs(Voters):
         self.voters()
         self.assertEqual(self.ask("counter", "get", "n").stdout, "4\n")
         self.assertGreater(int(self.ask("lock", "x", "--", "printenv", "COVEY_FENCE").stdout), token + 10**9)
+
+    def test_a_voter_that_restarts_as_a_client_is_reported(self):
+        members = self.voters()
+        members[2].kill()
+        self.member("C", self.stack("A,B,D"))
+        wait_until(lambda: any("the voter C is missing" in member.log() for member in members), "the report")
 
     def test_voters_are_added_and_removed(self):
         [first] = self.voters("A")

@@ -26,6 +26,9 @@ class SimulatedHost final : public Host {
   void set_longest_job(Duration time) { longest_job_ = time; }
 
   TimePoint now() const override;
+  std::chrono::system_clock::time_point time_of_day() const override {
+    return std::chrono::system_clock::time_point(now().time_since_epoch());
+  }
   TimerId start_timer(Duration delay, std::function<void()> action) override;
   void cancel_timer(TimerId timer) override { timers_.erase(timer); }
   std::uint64_t random() override { return timeline().random(); }

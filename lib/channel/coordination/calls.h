@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -41,6 +42,8 @@ class Calls {
   raft::wire::Outcome await(Start start, TimePoint deadline = TimePoint::max());
   /// Wakes all who wait.
   void close();
+
+  std::atomic<std::size_t> watches = 0;  ///< How many the channel has.
 
  private:
   struct Waiter {

@@ -33,9 +33,13 @@ Outcome perform(const Gateway& gateway, Duration timeout, std::string_view what,
                 Operation operation) {
   refuse_if(raft::fault_in(operation), what);
   check_may_wait(gateway, what);
-  Outcome outcome = gateway.calls()->await(
-      [sent = std::make_shared<Operation>(std::move(operation)),
-       deadline = deadline_after(timeout)](const raft::Parts& parts, raft::Client::Done done) {
+  // The outage that ends a lead would otherwise keep `on_elected` waiting, and so delay
+  // `on_deposed`.
+  const TimePoint deadline =
+      std::min(deadline_after(timeout), coordination::Locks::end_of_lead_here());
+  Outcome outcome =
+      gateway.calls()->await([sent = std::make_shared<Operation>(std::move(operation)), deadline](
+                                 const raft::Parts& parts, raft::Client::Done done) {
         parts.claims.client().submit(std::move(*sent), deadline, std::move(done));
       });
   coordination::throw_if_failed(outcome, what);

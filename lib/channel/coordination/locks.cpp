@@ -15,6 +15,8 @@ namespace {
 constexpr Duration longest_unlock = std::chrono::seconds(2);
 constexpr Duration candidacy_retry = std::chrono::seconds(1);
 
+thread_local Claim* elected_here = nullptr;
+
 }  // namespace
 
 void Claim::send() {
@@ -95,10 +97,9 @@ void Claim::release() {
   enter(Phase::released);
   locks_->claims_.erase(shared_from_this());
   locks_->with_callbacks_.erase(shared_from_this());
-  locks_->changed_.wait(lock, [&] { return locks_->calling_ != this || locks_->on_own_thread(); });
+  locks_->await_callback(shared_from_this(), lock);
   if (before == Phase::released || before == Phase::failed) return;
-  // The thread of the callbacks must not wait, or another lock's loss would be told late.
-  const bool may_wait = before != Phase::lost && !locks_->on_own_thread();
+  const bool may_wait = before != Phase::lost;
   const auto release = [handle = handle_](const raft::Parts& parts, raft::Client::Done done) {
     parts.claims.release(handle, [done = std::move(done)] { done({}); });
   };
@@ -137,10 +138,18 @@ void Locks::end(bool tell) {
 }
 
 void Locks::await_idle() {
-  const CloseWait wait(this);
-  std::unique_lock lock(mutex_);
-  if (wait.would_deadlock() || on_own_thread()) return;
-  changed_.wait(lock, [&] { return calling_ == nullptr; });
+  Guard guard(mutex_);
+  for (const auto& claim : std::set(calling_)) await_callback(claim, guard);
+}
+
+void Locks::await_callback(const std::shared_ptr<Claim>& claim, Guard& guard) {
+  if (!calling_.contains(claim)) return;
+  const CloseWait wait(claim.get());
+  if (!wait.would_deadlock()) changed_.wait(guard, [&] { return !calling_.contains(claim); });
+}
+
+TimePoint Locks::end_of_lead_here() {
+  return elected_here != nullptr ? elected_here->grant().until : TimePoint::max();
 }
 
 void Locks::serve() {
@@ -148,57 +157,75 @@ void Locks::serve() {
   Guard guard(mutex_);
   while (!silent_) {
     TimePoint next = TimePoint::max();
-    bool called = false;
-    // A callback may add and remove claims.
-    for (const auto& claim : std::vector(with_callbacks_.begin(), with_callbacks_.end())) {
-      called |= !silent_ && serve_claim(claim, guard, next);
-    }
-    if (!called && !silent_) changed_.wait_until(guard, next);
+    for (const auto& claim : with_callbacks_) serve_claim(claim, next);
+    changed_.wait_until(guard, next);
   }
 }
 
-bool Locks::serve_claim(const std::shared_ptr<Claim>& claim, Guard& guard, TimePoint& next) {
+void Locks::serve_claim(const std::shared_ptr<Claim>& claim, TimePoint& next) {
   using Phase = Claim::Phase;
   const Claim::Terms& terms = claim->terms_;
   claim->check_lease();
-  if (claim->phase_ == Phase::lost && std::exchange(claim->told_granted_, false)) {
-    call(*claim, guard, terms.options.on_lost);
-    return true;
-  }
+  const bool loss_due = claim->phase_ == Phase::lost && claim->told_granted_;
   if (claim->phase_ == Phase::held) next = std::min(next, claim->grant_.until);
-  if (!terms.on_granted || ended_) return false;
-  if (claim->phase_ == Phase::held && !std::exchange(claim->told_granted_, true)) {
-    call(*claim, guard, std::bind_front(terms.on_granted, claim->grant_.token));
-    return true;
+  if (calling_.contains(claim)) {
+    // A tenth of the lease is left at the loss.
+    if (!loss_due || claim->told_late_) return;
+    if (Clock::now() < claim->retry_at_) return void(next = std::min(next, claim->retry_at_));
+    claim->told_late_ = true;
+    return report(
+        fmt::format("another member may lead {} now, but on_deposed waits for on_elected "
+                    "to return",
+                    config::excerpt(terms.lock)));
   }
-  if (claim->phase_ != Phase::lost && claim->phase_ != Phase::failed) return false;
-  if (Clock::now() < claim->retry_at_) {
-    next = std::min(next, claim->retry_at_);
-    return false;
+  if (loss_due) {
+    claim->told_granted_ = claim->told_late_ = false;
+    if (terms.options.on_lost) return start_callback(claim, terms.options.on_lost);
   }
-  if (claim->phase_ == Phase::failed) {
-    const std::string text = fmt::format("the candidacy for {} failed, and is tried again: {}",
-                                         config::excerpt(terms.lock), claim->failure_.reason());
-    calls_->report({text, std::make_exception_ptr(Error(text))});
-  }
-  claim->send();
-  return false;
+  if (!terms.on_granted || ended_) return;
+  if (claim->phase_ == Phase::lost || claim->phase_ == Phase::failed) stand_again(*claim, next);
+  if (claim->phase_ != Phase::held || std::exchange(claim->told_granted_, true)) return;
+  start_callback(claim, [elected = claim.get(), token = claim->grant_.token] {
+    elected_here = elected;
+    elected->terms_.on_granted(token);
+  });
 }
 
-void Locks::call(const Claim& claim, Guard& guard, const std::function<void()>& callback) {
-  if (!callback) return;
-  calling_ = &claim;
-  guard.unlock();
+void Locks::stand_again(Claim& claim, TimePoint& next) {
+  if (Clock::now() < claim.retry_at_) return void(next = std::min(next, claim.retry_at_));
+  if (claim.phase_ == Claim::Phase::failed) {
+    report(fmt::format("the candidacy for {} failed, and is tried again: {}",
+                       config::excerpt(claim.terms_.lock), claim.failure_.reason()));
+  }
+  claim.send();
+}
+
+void Locks::start_callback(const std::shared_ptr<Claim>& claim, std::function<void()> callback) {
   try {
-    const CallbackScope scope(this);
+    std::thread(&Locks::run_callback, shared_from_this(), claim, std::move(callback)).detach();
+    calling_.insert(claim);
+  } catch (const std::system_error& error) {
+    report(fmt::format("no thread could be started for a callback of the lock {}: {}",
+                       config::excerpt(claim->terms_.lock), error.what()));
+  }
+}
+
+void Locks::run_callback(const std::shared_ptr<Claim>& claim,
+                         const std::function<void()>& callback) {
+  try {
+    const CallbackScope scope(claim.get());
     callback();
   } catch (...) {
     calls_->report({"a lock's callback threw: " + text_of(std::current_exception()),
                     std::current_exception()});
   }
-  guard.lock();
-  calling_ = nullptr;
+  const std::lock_guard lock(mutex_);
+  calling_.erase(claim);
   changed_.notify_all();
+}
+
+void Locks::report(const std::string& text) {
+  calls_->report({text, std::make_exception_ptr(Error(text))});
 }
 
 }  // namespace covey::coordination

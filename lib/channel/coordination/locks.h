@@ -56,12 +56,14 @@ class Claim : public std::enable_shared_from_this<Claim> {
   Grant grant_;
   raft::wire::Outcome failure_;
   bool told_granted_ = false;  ///< The application thinks that it holds the lock.
+  bool told_late_ = false;
   TimePoint retry_at_;
   std::condition_variable changed_;
 };
 
-/// A channel's claims, and the thread that runs their callbacks. They have a thread of their own so
-/// that news of a loss never waits behind a message.
+/// A channel's claims, and the thread that watches their leases. Each call of a claim's callback
+/// gets a new thread, so that news of a loss waits neither behind a message nor behind another
+/// claim.
 class Locks : public std::enable_shared_from_this<Locks> {
  public:
   explicit Locks(std::shared_ptr<Calls> calls) : calls_(std::move(calls)) {}
@@ -71,18 +73,24 @@ class Locks : public std::enable_shared_from_this<Locks> {
   /// Ends every claim. The holders are called only if `tell` is set, and never after a call
   /// without.
   void end(bool tell);
-  /// After `end(false)`: waits for a callback that is running on another thread.
+  /// After `end(false)`: waits for the callbacks that are running on other threads.
   void await_idle();
+  /// Inside `on_elected`: when the lead ends, unless it is renewed. Elsewhere: never.
+  static TimePoint end_of_lead_here();
 
  private:
   friend class Claim;
   using Guard = std::unique_lock<std::mutex>;
 
   void serve();
-  /// Runs the claim's next callback, if one is due. Otherwise it lowers `next` to when one may be.
-  bool serve_claim(const std::shared_ptr<Claim>& claim, Guard& guard, TimePoint& next);
-  void call(const Claim& claim, Guard& guard, const std::function<void()>& callback);
-  bool on_own_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
+  /// Starts the claim's next callback, if one is due, and lowers `next` to when one may be.
+  void serve_claim(const std::shared_ptr<Claim>& claim, TimePoint& next);
+  void stand_again(Claim& claim, TimePoint& next);
+  void start_callback(const std::shared_ptr<Claim>& claim, std::function<void()> callback);
+  void run_callback(const std::shared_ptr<Claim>& claim, const std::function<void()>& callback);
+  /// Returns at once if that callback is itself waiting for the caller.
+  void await_callback(const std::shared_ptr<Claim>& claim, Guard& guard);
+  void report(const std::string& text);
 
   const std::shared_ptr<Calls> calls_;
   std::mutex mutex_;
@@ -90,7 +98,7 @@ class Locks : public std::enable_shared_from_this<Locks> {
   std::set<std::shared_ptr<Claim>> claims_;
   std::set<std::shared_ptr<Claim>> with_callbacks_;
   raft::Claims::Handle last_handle_ = 0;
-  const Claim* calling_ = nullptr;
+  std::set<std::shared_ptr<Claim>> calling_;
   bool ended_ = false;
   bool silent_ = false;
   std::thread thread_;

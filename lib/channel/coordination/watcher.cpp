@@ -9,6 +9,19 @@ namespace covey::coordination {
 
 using raft::wire::Outcome;
 
+Watcher::Watcher(std::shared_ptr<Calls> calls, std::string prefix,
+                 std::function<void(const MapUpdate&)> on_update)
+    : calls_(std::move(calls)), prefix_(std::move(prefix)), on_update_(std::move(on_update)) {
+  constexpr std::size_t most = 4096;
+  if (++calls_->watches <= most) return;
+  --calls_->watches;
+  throw_if_failed(
+      raft::make_failure(
+          Outcome::REFUSED,
+          fmt::format("the channel has its limit of {} watches; watch a shorter prefix", most)),
+      "watch");
+}
+
 void Watcher::start(Outcome listing) {
   calls_->post([self = shared_from_this(), first = std::move(listing)](const raft::Parts& parts) {
     self->take(parts.claims.client(), Outcome(first));
@@ -16,7 +29,7 @@ void Watcher::start(Outcome listing) {
 }
 
 void Watcher::cancel() {
-  cancelled_ = true;
+  if (!cancelled_.exchange(true)) --calls_->watches;
   const std::lock_guard lock(delivering_);
 }
 

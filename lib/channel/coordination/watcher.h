@@ -11,9 +11,10 @@ namespace covey::coordination {
 /// had the last, so a slow callback costs no memory.
 class Watcher : public std::enable_shared_from_this<Watcher> {
  public:
+  /// Throws `CoordinationError` if the channel has its limit of watches.
   Watcher(std::shared_ptr<Calls> calls, std::string prefix,
-          std::function<void(const MapUpdate&)> on_update)
-      : calls_(std::move(calls)), prefix_(std::move(prefix)), on_update_(std::move(on_update)) {}
+          std::function<void(const MapUpdate&)> on_update);
+  ~Watcher() { cancel(); }
 
   /// Takes the first listing.
   void start(raft::wire::Outcome listing);

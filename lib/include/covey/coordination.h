@@ -48,8 +48,8 @@ struct LockOptions {
   Duration lease = std::chrono::seconds(6);
   std::string value;  ///< What `Coordination::holder` shows to others, in at most 4096 bytes.
   /// The lease has run out, or the channel has failed. At least a tenth of the lease is left before
-  /// anyone else can get the lock. It runs on a thread that serves only this channel's locks and
-  /// elections, so it must return quickly.
+  /// anyone else can get the lock. It runs on a thread of its own, beside any other callback of the
+  /// channel and of other locks.
   std::function<void()> on_lost;
 };
 
@@ -82,7 +82,8 @@ class COVEY_API Lock {
   std::uint64_t token_;
 };
 
-/// A plain value. The callbacks alternate, and run as `LockOptions::on_lost` does.
+/// A plain value. The callbacks alternate, and run as `LockOptions::on_lost` does. `on_deposed`
+/// waits for `on_elected` to return, so start the leader's work there, and do not run it there.
 struct ElectionOptions {
   Duration lease = std::chrono::seconds(6);
   std::string value;  ///< Such as the address at which the leader serves.

@@ -246,7 +246,7 @@ typedef void (*covey_data_callback)(void* user, const void* data, size_t size);
 typedef void (*covey_item_callback)(void* user, const char* key, const void* data, size_t size);
 typedef void (*covey_holder_callback)(void* user, uint64_t member, const char* name,
                                       const char* value, uint64_t token);
-/* It runs on a thread that serves only locks and elections, and must return quickly. */
+/* It runs on a thread of its own, beside any other callback. */
 typedef void (*covey_lost_callback)(void* user);
 
 /* The lease is from 1 s to 24 h; 6000 suits most. `wait` is for other holders, and the voters are
@@ -262,7 +262,7 @@ COVEY_API int covey_lock_held(const covey_lock* lock);
 COVEY_API void covey_lock_free(covey_lock* lock);
 
 /* Returns at once. `on_change` runs as `on_lost` does: with the token when this member is elected,
- * and with zero when it is deposed. */
+ * and, once that call has returned, with zero when it is deposed. */
 COVEY_API covey_status covey_campaign(covey_channel* channel, const char* name, const char* value,
                                       int64_t lease, covey_leader_callback on_change, void* user,
                                       covey_election** election);

@@ -1,5 +1,7 @@
 #include "consensus/applier.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "consensus/operations.h"
@@ -9,10 +11,16 @@ namespace {
 
 constexpr std::size_t max_unapplied_bytes = std::size_t{32} << 20;
 constexpr std::size_t max_waiting_reads = 16'384;
+constexpr std::size_t max_group_watches = 65'536;
 /// So that one job does not hold up the loop's other work.
 constexpr std::size_t job_reads = 64;
+constexpr std::size_t job_answer_bytes = std::size_t{1} << 20;
 constexpr std::size_t small_answer_bytes = 1024;
 constexpr Duration look_interval = std::chrono::milliseconds(100);
+
+bool changes_map(const wire::Operation& operation) {
+  return operation.kind() == wire::Operation::PUT || operation.kind() == wire::Operation::SWAP;
+}
 
 bool is_quiet_watch(const wire::Request& request, const wire::Outcome& outcome) {
   return request.operation().kind() == wire::Operation::CHANGES && !outcome.listing() &&
@@ -36,16 +44,13 @@ void Applier::forget_applied() {
 }
 
 void Applier::await_read(MemberId client, wire::Request request, std::uint64_t round) {
-  if (std::exchange(reads_term_, node_.term()) != node_.term()) {
-    reads_.clear();
-    watches_.clear();
-  }
-  reads_.push_back({client, std::move(request), round, context_.now() + longest_watch_wait});
+  if (std::exchange(reads_term_, node_.term()) != node_.term()) reads_ = {};
+  reads_.add({client, std::move(request), round, context_.now() + longest_watch_wait});
 }
 
 bool Applier::overloaded() const {
   return log_.bytes_between(applied_, log_.last()) > max_unapplied_bytes ||
-         reads_.size() + watches_.size() > max_waiting_reads;
+         reads_.awake() > max_waiting_reads;
 }
 
 void Applier::advance() {
@@ -56,11 +61,11 @@ void Applier::advance() {
   if (look) end_expired_leases();
 
   const auto work = std::make_shared<Work>();
+  work->term = reads_term_;
   work->first = applied_ + 1;
   const Index last = log_.end_of_run(applied_, node_.commit(), context_.settings.window_bytes());
   for (Index index = work->first; index <= last; ++index) work->entries.push_back(log_.at(index));
-  if (look || !work->entries.empty()) work->reads = std::exchange(watches_, {});
-  choose_reads(*work);
+  choose_reads(*work, look);
   if (work->entries.empty() && work->reads.empty()) return;
 
   const auto writes = [](const auto& entry) { return uses_machine(entry->request().operation()); };
@@ -70,27 +75,26 @@ void Applier::advance() {
       [work](State& state) { work->run(state); }, [this, work] { finish(*work); });
 }
 
-void Applier::choose_reads(Work& work) {
-  const Replicator* leader = node_.term() == reads_term_ ? node_.replicator() : nullptr;
-  if (leader == nullptr) {
-    reads_.clear();
-    work.reads.clear();
-  }
+/// A client whose link is full gets no answer yet, so that large ones do not pile up there.
+void Applier::choose_reads(Work& work, bool look) {
   if (reads_.empty()) return;
-  const std::uint64_t confirmed = leader->confirmed_round();
-  for (std::size_t taken = 0; taken < job_reads && !reads_.empty(); ++taken) {
-    Read& read = reads_.front();
-    if (read.round > confirmed) return;
-    if (read.index == 0) read.index = node_.commit();
-    if (read.index > applied_ + work.entries.size()) return;
-    work.reads.push_back(std::move(read));
-    reads_.pop_front();
+  const Replicator* leader = node_.term() == reads_term_ ? node_.replicator() : nullptr;
+  if (leader == nullptr) return void(reads_ = {});
+  if (look) reads_.wake_overdue(context_.now(), state_->revision());
+  for (const auto& entry : work.entries) {
+    const wire::Operation& operation = entry->request().operation();
+    if (changes_map(operation)) reads_.wake_for_key(operation.name(), state_->revision());
   }
+  reads_.confirm(leader->confirmed_round(), node_.commit(), applied_ + work.entries.size());
+  work.reads = reads_.take(job_reads, [this](MemberId to) { return context_.peers.has_room(to); });
 }
 
 void Applier::Work::run(State& state) {
   for (const auto& entry : entries) written.push_back(state.apply(*entry, granted));
-  for (const Read& asked : reads) read.push_back(state.read(asked.request.operation()));
+  for (std::size_t bytes = 0; read.size() < reads.size() && bytes < job_answer_bytes;) {
+    read.push_back(state.read(reads[read.size()].request.operation()));
+    bytes += read.back().ByteSizeLong();
+  }
 }
 
 void Applier::run(bool off_loop, std::function<void(State&)> job, std::function<void()> done) {
@@ -126,15 +130,7 @@ void Applier::finish(Work& work) {
     // A later leader may have put another entry in its place.
     if (term == work.entries[i]->term()) answer(client, request, std::move(*work.written[i]));
   }
-  for (std::size_t i = 0; i < work.reads.size(); ++i) {
-    Read& read = work.reads[i];
-    if (is_quiet_watch(read.request, work.read[i]) && context_.now() < read.answer_by) {
-      read.request.mutable_operation()->set_number(work.read[i].revision());
-      watches_.push_back(std::move(read));
-    } else {
-      answer(read.client, read.request.id(), std::move(work.read[i]));
-    }
-  }
+  finish_reads(work);
   if (!node_.leading()) work.granted.clear();
   for (wire::Claim& claim : work.granted) {
     *answers_[MemberId{claim.member()}].mutable_answers()->add_granted() = std::move(claim);
@@ -142,6 +138,29 @@ void Applier::finish(Work& work) {
   for (auto& [client, message] : std::exchange(answers_, {})) {
     message.set_cluster(context_.storage.cluster());
     context_.peers.send(client, std::move(message));
+  }
+}
+
+void Applier::finish_reads(Work& work) {
+  // The clients repeat their reads in a new term.
+  if (work.term != reads_term_) return;
+  for (; work.reads.size() > work.read.size(); work.reads.pop_back()) {
+    reads_.put_back(std::move(work.reads.back()));
+  }
+  for (std::size_t i = 0; i < work.reads.size(); ++i) {
+    Read& read = work.reads[i];
+    wire::Outcome& outcome = work.read[i];
+    if (is_quiet_watch(read.request, outcome) && context_.now() < read.answer_by) {
+      if (reads_.sleeping() < max_group_watches) {
+        reads_.put_to_sleep(std::move(read));
+        continue;
+      }
+      outcome =
+          make_failure(wire::Outcome::REFUSED,
+                       fmt::format("the group has its limit of {} watches", max_group_watches));
+    }
+    reads_.forget(read);
+    answer(read.client, read.request.id(), std::move(outcome));
   }
 }
 

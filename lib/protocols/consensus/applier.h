@@ -1,11 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <map>
 
 #include "base/expiry_watch.h"
 #include "consensus/node.h"
 #include "consensus/state/state.h"
+#include "consensus/waiting_reads.h"
 
 namespace covey::raft {
 
@@ -30,13 +30,6 @@ class Applier {
   void advance();
 
  private:
-  struct Read {
-    MemberId client;
-    wire::Request request;
-    std::uint64_t round;
-    TimePoint answer_by;  ///< For a watch that finds no change.
-    Index index = 0;      ///< What must be applied first; zero until the round is confirmed.
-  };
   struct Awaited {
     Term term;
     MemberId client;
@@ -48,11 +41,12 @@ class Applier {
   struct Work {
     void run(State& state);
 
+    Term term = 0;  ///< In which its reads came.
     Index first = 0;
     std::vector<Log::EntryPointer> entries;
     std::vector<Read> reads;
     std::vector<std::optional<wire::Outcome>> written;
-    std::vector<wire::Outcome> read;
+    std::vector<wire::Outcome> read;  ///< For the first of `reads`, or for all if they are small.
     std::vector<wire::Claim> granted;
   };
 
@@ -61,8 +55,9 @@ class Applier {
   void take_snapshot();
   bool snapshot_due() const;
   void forget_applied();
-  void choose_reads(Work& work);
+  void choose_reads(Work& work, bool look);
   void finish(Work& work);
+  void finish_reads(Work& work);
   void answer(MemberId client, std::uint64_t id, wire::Outcome&& outcome);
   void end_expired_leases();
 
@@ -75,8 +70,7 @@ class Applier {
   std::map<Index, Awaited> awaited_;
   std::set<Awaited> proposed_;
   Term reads_term_ = 0;
-  std::deque<Read> reads_;     ///< In the order of their rounds.
-  std::vector<Read> watches_;  ///< Those that have found no change yet.
+  WaitingReads reads_;
   std::map<MemberId, wire::Message> answers_;
   ExpiryWatch<std::uint64_t, std::uint64_t> leases_;
   TimePoint next_look_;

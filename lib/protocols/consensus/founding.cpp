@@ -103,8 +103,14 @@ void Founding::found_if_agreed() {
   state.set_cluster(cluster_of(first.info.voters()));
   state.set_term(1);
   context_.storage.set_snapshot(std::make_shared<const Snapshot>(std::move(first)));
-  context_.environment.log(LogLevel::info,
-                           "every voter's log is empty, so this is the first start");
+  // Those who hear of the cluster wait for its snapshot, which a crash must therefore not take
+  // away.
+  context_.peers.set_muted(true);
+  context_.storage.after_sync([&peers = context_.peers] { peers.set_muted(false); });
+  context_.environment.log(LogLevel::warning,
+                           fmt::format("every voter's log is empty, so this is the first start. If "
+                                       "it is not, the log is somewhere other than in {}",
+                                       context_.storage.location()));
 }
 
 }  // namespace covey::raft

@@ -23,6 +23,8 @@ class Link {
   void send(MemberId to, Bytes message);
   /// It overtakes the others, and is not repeated if it is lost.
   void send_once(MemberId to, Bytes message);
+  /// False while more has been sent to the member than its window takes.
+  bool has_room(MemberId to) const { return !backlogs_.contains(to); }
   /// Returns false, and leaves the batch alone, unless it is RAFT's.
   bool take(Batch& batch);
   void install(const ViewChange& change);

@@ -121,6 +121,10 @@ void LogFile::append(const wire::LogUpdate& update) {
   write_synced(synced_name);
 }
 
+void LogFile::sync_length() {
+  disk_->sync(synced_name);
+}
+
 void LogFile::write_record(const std::string& file, std::string_view bytes) {
   disk_->write(file, length_, record_prefix(bytes));
   disk_->write(file, length_ + record_prefix_bytes, bytes);

@@ -19,8 +19,9 @@ struct LogContents {
 ///
 /// `log` is a series of records, each a length, a checksum and its bytes. A crash can tear the last
 /// of them, which is harmless, as nobody was told of it. Damage can look the same, so `synced` says
-/// how much of the log was known to be durable. That file is written after each sync and is not
-/// synced itself: an earlier value is still true.
+/// how much of the log was known to be durable. That file is written after each sync, and
+/// synced only later, so that a write waits for one sync and not two. An earlier value is still
+/// true.
 class LogFile {
  public:
   explicit LogFile(std::shared_ptr<Disk> disk) : disk_(std::move(disk)) {}
@@ -31,6 +32,7 @@ class LogFile {
   /// Replaces the file atomically. It must be called once after `load`, before any `append`.
   void rewrite(wire::LogHead head, std::string_view snapshot);
   void append(const wire::LogUpdate& update);
+  void sync_length();
 
  private:
   [[noreturn]] void throw_damaged(std::string_view fault) const;

@@ -50,14 +50,20 @@ const Replica* Peers::find_log(LogId log) const {
   return found != replicas_.end() ? &*found : nullptr;
 }
 
+bool Peers::has_client_named(const std::string& name) const {
+  return view_ && std::ranges::any_of(view_->members(), [&](const Member& member) {
+           return member.name == name && find(member.id) == nullptr;
+         });
+}
+
 void Peers::send(MemberId to, wire::Message message) {
-  if (silent_) return;
+  if (silent_ || muted_) return;
   if (to == layer_.self().id) return loop_back(std::move(message));
   link_.send(to, Bytes(message.SerializeAsString()));
 }
 
 void Peers::send_once(MemberId to, wire::Message message) {
-  if (silent_) return;
+  if (silent_ || muted_) return;
   if (to == layer_.self().id) return loop_back(std::move(message));
   link_.send_once(to, Bytes(message.SerializeAsString()));
 }

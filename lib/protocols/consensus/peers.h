@@ -32,6 +32,8 @@ class Peers {
   bool take(Batch& batch) { return link_.take(batch); }
 
   bool contains(MemberId member) const { return view_ && view_->contains(member); }
+  /// Whether a member has that name, and keeps no log.
+  bool has_client_named(const std::string& name) const;
   /// A restarted member may be in the view beside its earlier self. Both are listed.
   const std::vector<Replica>& replicas() const { return replicas_; }
   /// These two return null if there is none, and the youngest if there are several.
@@ -41,8 +43,11 @@ class Peers {
   /// As in `Link`. The addressee may be this member.
   void send(MemberId to, wire::Message message);
   void send_once(MemberId to, wire::Message message);
+  bool has_room(MemberId to) const { return link_.has_room(to); }
   /// Nothing is sent from now on.
   void silence() { silent_ = true; }
+  /// Nothing is sent while this is set, as if the network lost it.
+  void set_muted(bool muted) { muted_ = muted; }
 
  private:
   void loop_back(wire::Message&& message);
@@ -52,6 +57,7 @@ class Peers {
   const Receiver receiver_;
   Link link_;
   bool silent_ = false;
+  bool muted_ = false;
   std::shared_ptr<const IndexedView> view_;
   std::vector<Replica> replicas_;  ///< The youngest first.
 };

@@ -11,7 +11,19 @@ constexpr std::size_t appends_per_window = 8;
 
 Replicator::Replicator(const Context& context, Index& commit) : context_(context), commit_(commit) {
   list_followers();
-  propose({});
+  propose(first_entry());
+}
+
+/// The first leader makes revisions begin at the time of day, in microseconds. So fencing tokens
+/// rise even if all the logs are lost, and the voters start afresh.
+wire::Entry Replicator::first_entry() const {
+  wire::Entry entry;
+  if (log_.voters().revision_offset() != 0) return entry;
+  const auto time = StackEnvironment::of(context_.environment).host().time_of_day();
+  *entry.mutable_voters() = log_.voters();
+  entry.mutable_voters()->set_revision_offset(
+      std::max<std::int64_t>(1, time.time_since_epoch() / std::chrono::microseconds(1)));
+  return entry;
 }
 
 Index Replicator::propose(wire::Entry entry) {

@@ -49,6 +49,7 @@ class Replicator {
   };
 
   bool has_committed() const { return commit_ >= first_; }
+  wire::Entry first_entry() const;
   void list_followers();
   void flush();
   void send_heartbeats();

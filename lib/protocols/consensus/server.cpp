@@ -177,7 +177,20 @@ void Server::announce() {
       context_.peers.send(replica.member, standing());
     }
   }
-  if (node_.leading()) check_own_place(storage_.log().voters());
+  if (!node_.leading()) return;
+  check_own_place(storage_.log().voters());
+  check_absent_voters();
+}
+
+void Server::check_absent_voters() {
+  for (const wire::Voter& voter : storage_.log().voters().list()) {
+    if (context_.peers.find_log(voter.log()) != nullptr) continue;
+    if (!context_.peers.has_client_named(voter.name())) continue;
+    report(fmt::format(
+        "the voter {0} is missing, although a member has that name. Give that member RAFT with {0} "
+        "in members, or run 'covey voters remove {0}'",
+        voter.name()));
+  }
 }
 
 void Server::hear_standing(const Replica& from, const wire::Message& message) {

@@ -34,6 +34,7 @@ class Server {
   wire::Message standing(ClusterId founding = 0) const;
   void announce();
   void hear_standing(const Replica& from, const wire::Message& message);
+  void check_absent_voters();
   void check_own_place(const wire::Voters& voters);
   /// Each text is reported once.
   void report(const std::string& text);

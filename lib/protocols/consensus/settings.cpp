@@ -66,6 +66,10 @@ Settings::Settings(const Attributes& attributes, const std::string& member_name)
         "election_min_interval must be at least twice heartbeat_interval, and below "
         "election_max_interval");
   }
+  if (!keeps_log() && std::ranges::binary_search(members, member_name)) {
+    throw ConfigError(fmt::format("members names {}, but that member's raft_id is {}",
+                                  config::excerpt(member_name), config::excerpt(name)));
+  }
   if (!attributes.written("log_dir")) return;
   const std::string& prefix =
       attributes.written("log_prefix") ? attributes.text("log_prefix") : name;

@@ -6,6 +6,12 @@
 #include "covey/error.h"
 
 namespace covey::raft {
+namespace {
+
+/// If the power fails, damage to what was written this shortly before can pass for a torn write.
+constexpr Duration length_sync_delay = std::chrono::milliseconds(100);
+
+}  // namespace
 
 Storage::Storage(Environment& environment, std::shared_ptr<Disk> disk, const std::string& name,
                  std::function<void(const std::string&)> failed)
@@ -62,6 +68,11 @@ void Storage::set_snapshot(std::shared_ptr<const Snapshot> snapshot) {
 }
 
 void Storage::note_change() {
+  length_timer_.start_within(length_sync_delay);
+  request_write();
+}
+
+void Storage::request_write() {
   if (!std::exchange(changed_, true) && !writing_) write_timer_.start({});
 }
 
@@ -102,9 +113,10 @@ void Storage::write() {
   after_this_write_ = std::exchange(after_next_write_, {});
   const auto error = std::make_shared<std::string>();
   environment_.run_off_loop(
-      [file = file_, job = std::move(job), error] {
+      [file = file_, job = std::move(job), with_length = std::exchange(length_due_, false), error] {
         try {
           job(*file);
+          if (with_length) file->sync_length();
         } catch (const std::exception& fault) {
           *error = fault.what();
         }

@@ -37,6 +37,7 @@ class Storage {
   wire::LogUpdate update_from(Index first) const;
   wire::LogHead head() const;
   void note_change();
+  void request_write();
   void write();
   void finish_write(const std::string& error);
 
@@ -55,6 +56,11 @@ class Storage {
   Index first_unwritten_ = 0;
   Actions after_this_write_;
   Actions after_next_write_;
+  bool length_due_ = false;
+  Timer length_timer_{environment_, [this] {
+                        length_due_ = true;
+                        request_write();
+                      }};
   Timer write_timer_{environment_, [this] { write(); }};
   std::uint64_t& syncs_ = environment_.counter("syncs");
 };

@@ -85,6 +85,9 @@ wire::Outcome manage_voters(const Context& context, Replicator& leader,
   if (operation.kind() == wire::Operation::ADD_VOTER)
     return add_voter(context, leader, operation.name());
   if (changes_voters(operation)) return remove_voter(context, leader, operation.name());
+  // A leader that has been removed is about to step down.
+  if (!votes(context.storage.log().voters(), context.storage.id()))
+    return make_failure(wire::Outcome::AGAIN);
   wire::Outcome outcome;
   *outcome.mutable_voters() = context.storage.log().voters();
   outcome.set_value(context.settings.name);

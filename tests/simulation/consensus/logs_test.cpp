@@ -47,6 +47,36 @@ TEST_CASE("a lost log does not vote, even if the voter that lacks a write would 
   CHECK(group.add(group[loser]).number() == 3);
 }
 
+TEST_CASE("a log that is cut short after a loss of power is not taken for a torn one") {
+  Voters cluster;
+  cluster.form();
+  cluster.add(cluster[0]);
+  cluster.run_for(200ms);
+  cluster[2].kill();
+  SimulatedDisk& disk = cluster.disk(2);
+  disk = disk.synced();
+  disk.write("log", disk.read("log").value().size() - 1, "\xFF");
+  CHECK(says(cluster.refusal(2), "is damaged"));
+}
+
+TEST_CASE("the first start goes on although a voter has lost the write with which it began") {
+  for (Duration lag{}; lag < 100ms; lag += 7ms) {
+    for (const Machine failing : {0, 1}) {
+      Voters group;
+      group.start(0, 2).host().set_longest_job(100ms);
+      group.run_for(lag);
+      group.start(1, 2).host().set_longest_job(100ms);
+      group.disk(failing).fail_after(0);
+      for (const Machine machine : {0, 1}) group.network().conditions(machine).loss = 0.3;
+      group.await("the failure", 60s, [&] { return !group[failing].running(); });
+      group.network().heal();
+      group.disk(failing).repair();
+      group.start(failing, 2);
+      CHECK(group.add(group[0]).number() == 1);
+    }
+  }
+}
+
 TEST_CASE("two lost logs of three found nothing anew, and recovery keeps tokens rising") {
   Voters group;
   group.form();

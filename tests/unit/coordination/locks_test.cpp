@@ -82,6 +82,31 @@ TEST_CASE("a holder hears of its loss while its other callbacks are blocked") {
   gate.open();
 }
 
+TEST_CASE("a callback that waits delays no loss but its own, and that one is reported") {
+  const LogFolder logs;
+  Gate gate;
+  Journal<std::string> events;
+  Peers peers(logs.layer("m1"));
+  Peer& voter = peers.join();
+  Peer& holder = peers.join();
+  const Coordination group(*holder.channel, 2 * patience);
+  const auto note = [&](const char* event) { return [&events, event] { events.add(event); }; };
+  const auto write_for_ever = [&](std::uint64_t /*token*/) {
+    while (!kind_thrown_by([&] { group.add("writes"); })) {
+    }
+  };
+  const Election stuck = group.campaign(
+      "stuck", {3s, "", [&](std::uint64_t /*token*/) { gate.pass(); }, note("stuck")});
+  const Election writing = group.campaign("writing", {3s, "", write_for_ever, note("in time")});
+  const Lock lock = group.lock("printer", {3s, "", note("in time")});
+  REQUIRE(eventually([&] { return gate.reached && group.count("writes") > 0; }));
+  voter.channel.reset();
+  CHECK(events.await(2) == Texts{"in time", "in time"});
+  CHECK(mentions(holder.errors.await(1).front(), "on_deposed waits for on_elected"));
+  gate.open();
+  CHECK(events.await(3).back() == "stuck");
+}
+
 TEST_CASE("on_lost may destroy its lock and its channel") {
   const LogFolder logs;
   Peers peers(logs.layer("m1"));

@@ -13,11 +13,11 @@ namespace covey::tool {
 class ActionCommand : public Command {
  public:
   std::vector<Option> options() override {
-    return group_.before(
-        {{"ACTION", &words_[0], usage(), true},
-         {"FIRST", &words_[1], "The action's arguments. Write -- before any that begins with -"},
-         {"SECOND", &words_[2], ""},
-         {"THIRD", &words_[3], ""}});
+    return group_.before({{"ACTION", &words_[0], usage(), true},
+                          {"ARGUMENT1", &words_[1],
+                           "The action's arguments. Write -- before any that begins with -"},
+                          {"ARGUMENT2", &words_[2], ""},
+                          {"ARGUMENT3", &words_[3], ""}});
   }
 
   int run() override {

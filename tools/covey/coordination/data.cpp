@@ -1,7 +1,10 @@
+#include <utf8.h>
+
 #include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "coordination/actions.h"
+#include "http/base64.h"
 
 // `covey counter` and `covey map`.
 namespace covey::tool {
@@ -47,9 +50,18 @@ class CounterCommand final : public ActionCommand {
   }
 };
 
-/// One line of JSON, in which bytes that are not UTF-8 are replaced.
+/// One line of JSON. A field that is not UTF-8 becomes NAME_base64.
 void print_item(const nlohmann::ordered_json& item) {
-  print_alone(item.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  nlohmann::ordered_json line;
+  for (const auto& [name, value] : item.items()) {
+    const auto* text = value.get_ptr<const std::string*>();
+    if (text != nullptr && !utf8::is_valid(text->begin(), text->end())) {
+      line[name + "_base64"] = http::to_base64(*text);
+    } else {
+      line[name] = value;
+    }
+  }
+  print_alone(line.dump());
 }
 
 int follow_prefix(Visit& visit, const std::string& prefix) {

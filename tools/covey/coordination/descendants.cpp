@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -13,10 +14,8 @@
 #include <vector>
 
 namespace covey::tool {
-namespace {
 
-/// Parents come before their children.
-std::vector<pid_t> list_descendants() {
+std::vector<pid_t> list_descendants(const std::vector<pid_t>& spared) {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
@@ -24,7 +23,8 @@ std::vector<pid_t> list_descendants() {
     try {
       std::getline(std::ifstream(entry.path() / "stat"), stat, '\0');
       // The line is "PID (NAME) STATE PARENT ..", and the name may hold anything.
-      if (stat.rfind(')') == std::string::npos) continue;
+      if (stat.rfind(')') == std::string::npos || std::ranges::count(spared, std::stoi(stat)) > 0)
+        continue;
       children.emplace(std::stoi(stat.substr(stat.rfind(')') + 4)), std::stoi(stat));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it has ended meanwhile
     }
@@ -37,17 +37,17 @@ std::vector<pid_t> list_descendants() {
   return found;
 }
 
-}  // namespace
-
 void signal_descendants(int signal) {
   for (const pid_t process : list_descendants()) kill(process, signal);
 }
 
-void kill_descendants() {
+void kill_descendants(const std::vector<pid_t>& spared) {
   std::set<pid_t> named;
   for (pid_t ended = 0; (ended = waitpid(-1, nullptr, WNOHANG)) >= 0;) {
     if (ended > 0) continue;
-    for (const pid_t process : list_descendants()) {
+    const std::vector<pid_t> left = list_descendants(spared);
+    if (left.empty() && !spared.empty()) return;
+    for (const pid_t process : left) {
       if (kill(process, SIGKILL) == 0 || errno != EPERM || !named.insert(process).second) continue;
       fmt::print(stderr, "covey: process {} is another user's, and runs on without the lock\n",
                  process);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstring>
 
@@ -21,9 +22,45 @@ struct GuardOrder {
   std::uint64_t token;
   TimePoint until;
   bool terminate;
+  bool interrupted;  ///< By SIGINT, from anywhere.
+  int interrupts;    ///< How many of those the command has not had from its terminal.
 };
 
 constexpr int order_interval_ms = 50;
+
+std::atomic<bool> was_interrupted = false;
+std::atomic<int> interrupts_to_pass = 0;
+
+/// A terminal sends Ctrl-C to the command too, which then decides whether to end.
+void leave_interrupts_to_command() {
+  struct sigaction action{};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int /*signal*/, siginfo_t* info, void* /*context*/) {
+    was_interrupted = true;
+    if (info->si_code != SI_KERNEL) ++interrupts_to_pass;
+  };
+  sigaction(SIGINT, &action, nullptr);
+}
+
+/// Passes on the signals that the orders ask for. The command gets the first chance to stop what it
+/// has started.
+class SignalPasser {
+ public:
+  void obey(const GuardOrder& order, std::optional<pid_t> command) {
+    if (!command) {
+      const bool stop = order.terminate || order.interrupted;
+      if (stop && !std::exchange(told_rest_, true)) signal_descendants(SIGTERM);
+      return;
+    }
+    if (order.terminate && !std::exchange(told_command_, true)) kill(*command, SIGTERM);
+    if (std::exchange(interrupts_, order.interrupts) != order.interrupts) kill(*command, SIGINT);
+  }
+
+ private:
+  bool told_command_ = false;
+  bool told_rest_ = false;
+  int interrupts_ = 0;
+};
 
 [[noreturn]] void become_command(const std::vector<std::string>& arguments, pid_t guard,
                                  const sigset_t& signals) {
@@ -58,14 +95,10 @@ std::optional<int> supervise(int socket, pid_t command, GuardOrder order) {
   const OwnedDescriptor children(checked(signalfd(-1, &child, SFD_NONBLOCK), "signalfd"));
   std::optional<int> status;
   TimePoint explain_at = TimePoint::max();
-  bool told_command = false;
-  bool told_rest = false;
-  while (reap_ended(command, status)) {
+  for (SignalPasser signals; reap_ended(command, status);) {
     const TimePoint now = Clock::now();
     if (now >= order.until) return {};
-    // The command gets the first chance to stop what it has started.
-    if (order.terminate && !status && !std::exchange(told_command, true)) kill(command, SIGTERM);
-    if (order.terminate && status && !std::exchange(told_rest, true)) signal_descendants(SIGTERM);
+    signals.obey(order, status ? std::nullopt : std::optional(command));
     if (status && explain_at == TimePoint::max()) explain_at = now + std::chrono::seconds(1);
     if (now >= explain_at) {
       fmt::print(stderr, "covey: the lock is held until the command's background processes end\n");
@@ -122,15 +155,18 @@ OwnedDescriptor start_guard(const std::vector<std::string>& arguments) {
 }  // namespace
 
 GuardedCommand::GuardedCommand(const std::vector<std::string>& arguments)
-    : guard_(start_guard(arguments)) {}
+    : earlier_(list_descendants()), guard_(start_guard(arguments)) {}
 
 GuardedCommand::~GuardedCommand() {
   shutdown(guard_.get(), SHUT_RDWR);
 }
 
 std::optional<int> GuardedCommand::run(const Lock& lock, int stop) {
-  GuardOrder order{lock.token(), lock.valid_until(), false};
+  leave_interrupts_to_command();
+  GuardOrder order{lock.token(), lock.valid_until()};
   for (; order.until != TimePoint{}; order.until = lock.valid_until()) {
+    order.interrupted = was_interrupted;
+    order.interrupts = interrupts_to_pass;
     send(guard_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
     pollfd watched[] = {{guard_.get(), POLLIN}, {order.terminate ? -1 : stop, POLLIN}};
     poll(watched, 2, order_interval_ms);
@@ -142,7 +178,7 @@ std::optional<int> GuardedCommand::run(const Lock& lock, int stop) {
   for (int tries = 0; tries < 2; ++tries) {
     if (recv(guard_.get(), &status, sizeof status, MSG_DONTWAIT) == sizeof status) return status;
   }
-  kill_descendants();
+  kill_descendants(earlier_);
   return {};
 }
 

@@ -23,10 +23,13 @@ class GuardedCommand {
   ~GuardedCommand();
 
   /// Returns the command's exit status once it and all its descendants have ended, or none if they
-  /// were killed because the lock was lost. When `stop` becomes readable, they get SIGTERM.
+  /// were killed because the lock was lost. When `stop` becomes readable, they get SIGTERM. SIGINT
+  /// goes to the command from now on.
   std::optional<int> run(const Lock& lock, int stop);
 
  private:
+  /// The children of a shell that this process has replaced. They are not the command's.
+  const std::vector<pid_t> earlier_;
   OwnedDescriptor guard_;
 };
 

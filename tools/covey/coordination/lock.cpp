@@ -25,6 +25,8 @@ class LockCommand final : public Command {
     GuardedCommand command(command_);
     Visit visit(group_);
     return visit.run([&] {
+      // Only the wait for other holders is without end, and not that for voters which are down.
+      visit.coordination().holder(name_);
       const auto lock = visit.coordination().try_lock(name_, wait, terms);
       if (!lock) throw Error(fmt::format("another member holds the lock {}", name_));
       // Closing the channel would give the lock up while the command still runs.

@@ -290,12 +290,14 @@ class RaftRun {
   }
 
   void lose_log(Machine machine) {
+    // After a loss of power, damage to the last writes cannot be told from their tearing.
+    const bool had_power = cluster_.at(machine) != nullptr && cluster_.at(machine)->running();
     stop(machine, false);
     const auto backup = backups_.extract(machine);
     if (backup && dice_.chance(0.5)) {
       dice_.note(fmt::format("m{} is restored from a backup", machine));
       cluster_.disk(machine) = backup.mapped();
-    } else if (dice_.chance(0.5)) {
+    } else if (dice_.chance(0.5) && had_power) {
       dice_.note(fmt::format("the disk of m{} is damaged", machine));
       cluster_.disk(machine).damage();
     } else {

@@ -17,6 +17,7 @@ class State {
   explicit State(std::shared_ptr<StateMachine> machine);
 
   Index applied() const { return info_.index(); }
+  std::uint64_t revision() const { return applied() + info_.voters().revision_offset(); }
   const std::string& machine_name() const { return machine_name_; }
   const LockTable& locks() const { return locks_; }
 
@@ -29,7 +30,6 @@ class State {
   void restore(const Snapshot& snapshot);
 
  private:
-  std::uint64_t revision() const { return applied() + info_.voters().revision_offset(); }
   wire::Outcome write(const wire::Operation& operation, std::vector<wire::Claim>& granted);
   /// Throws unless the application's machine has that name.
   void use_machine(const std::string& name);
