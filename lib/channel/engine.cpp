@@ -10,6 +10,7 @@
 #include "channel/waits.h"
 #include "stack/profile.h"
 #include "stack/signals.h"
+#include "stack/wire_layers.h"
 
 namespace covey {
 namespace {
@@ -73,6 +74,7 @@ Engine::Engine(ChannelOptions options)
 
 void Engine::run(ResolvedStack resolved, const std::function<void(std::exception_ptr)>& started) {
   forks_.start(resolved);
+  flushes_ = has_flush(resolved);
   const bool coordinates = resolved.find(Rank::raft) != nullptr;
   may_leave_loop_ =
       options_.delivery != Delivery::loop && resolved.find(Rank::as_written) == nullptr;
@@ -124,7 +126,7 @@ void Engine::open_gateway() {
 }
 
 void Engine::run_item(const Inbox::Item& item) {
-  const CallbackScope scope(this);
+  const CallbackScope scope(this, &loop_);
   try {
     callbacks_.check_lead();
     item.action ? item.action() : callbacks_.deliver(item.batch);
@@ -187,6 +189,7 @@ void Engine::report_failure() {
   for (const Member& member : last->members) {
     if (member.id != self_.id) alone->departed.push_back({member, LeaveReason::separated});
   }
+  if (flushes_) alone->transitional = {self_.id};
   options_.log(LogLevel::error, fatal_report(cause).text);
   if (!alone->departed.empty()) {
     const std::lock_guard lock(mutex_);

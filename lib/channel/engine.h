@@ -133,6 +133,7 @@ class Engine : private Application {
   // Set before `started` is called.
   Member self_;
   std::shared_ptr<coordination::Gateway> gateway_;
+  bool flushes_ = false;
   /// No code of the application's runs in the stack, so it need not stay on the loop thread.
   bool may_leave_loop_ = false;
 

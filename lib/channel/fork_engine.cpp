@@ -87,7 +87,7 @@ void ForkEngine::start_delivery() {
 }
 
 void ForkEngine::run_item(const Inbox::Item& item) {
-  const CallbackScope scope(this);
+  const CallbackScope scope(this, &engine_->loop());
   try {
     item.action ? item.action() : callbacks_.deliver(item.batch);
   } catch (...) {
@@ -104,6 +104,8 @@ void ForkEngine::begin_close() {
 
 void ForkEngine::close() {
   begin_close();
+  // The fork's callback may itself be waiting for the loop.
+  if (messenger_.on_loop()) return;
   const CloseWait wait(this);
   if (wait.would_deadlock()) return;
   inbox_.await_idle();
@@ -115,6 +117,7 @@ void ForkEngine::close() {
 void ForkEngine::start_in(const std::shared_ptr<const View>& view) {
   admit(view);
   announced_ = view->id;
+  opened_in_view_ = true;
   const auto first = std::make_shared<View>(
       View{.id = view->id, .members = view->members, .candidate = view->candidate});
   for (const Member& member : view->members) first->joined.push_back(member.id);
@@ -130,7 +133,13 @@ void ForkEngine::admit(const std::shared_ptr<const View>& view) {
 void ForkEngine::announce(const std::shared_ptr<const View>& view) {
   if (std::exchange(announced_, view->id) == view->id) return;
   for (const auto& [member, reason] : view->departed) senders_.erase(member.id);
-  enqueue({.action = [this, view] { callbacks_.install(view); }});
+  std::shared_ptr<const View> shown = view;
+  if (std::exchange(opened_in_view_, false) && !view->transitional.empty()) {
+    View alone = *view;
+    alone.transitional = {engine_->self().id};
+    shown = std::make_shared<const View>(std::move(alone));
+  }
+  enqueue({.action = [this, shown] { callbacks_.install(shown); }});
   requests_.release_departed();
 }
 

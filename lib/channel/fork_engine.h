@@ -37,12 +37,11 @@ class ForkEngine : public std::enable_shared_from_this<ForkEngine> {
   void start_in(const std::shared_ptr<const View>& view);
   void admit(const std::shared_ptr<const View>& view);
   void set_quorate(bool quorate) { requests_.set_quorum(engine_->options().quorum, quorate); }
-  void stop_sending() { outboxes_.close(); }
+  Outboxes& outboxes() { return outboxes_; }
 
   // It calls these on the loop thread.
   void announce(const std::shared_ptr<const View>& view);
   void deliver(Batch&& batch);
-  void set_flow(const Flow& flow) { outboxes_.set_blocked(flow.destination, flow.blocked); }
   /// After `begin_close`.
   void send_last_messages();
   void fail(const std::shared_ptr<const View>& view, const ErrorReport& cause);
@@ -67,7 +66,8 @@ class ForkEngine : public std::enable_shared_from_this<ForkEngine> {
 
   // Only the loop uses these, once `Forks` has the fork.
   ViewId announced_;
-  std::set<MemberId> senders_;  ///< The members whose requests may be waiting here.
+  std::set<MemberId> senders_;   ///< The members whose requests may be waiting here.
+  bool opened_in_view_ = false;  ///< It may have missed multicasts of the view `announced_`.
   bool paused_ = false;
   bool ended_ = false;  ///< FORK has been told, and may have another fork of this name by now.
 };

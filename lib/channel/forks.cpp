@@ -28,6 +28,10 @@ void Forks::add(const std::shared_ptr<ForkEngine>& fork) {
   }
   fork->set_quorate(quorate_);
   if (view_) fork->start_in(view_);
+  if (const auto left = blocked_.find(fork->name()); left != blocked_.end()) {
+    for (const auto& [destination, bytes] : left->second)
+      fork->outboxes().inherit(destination, bytes);
+  }
   open_.emplace(fork->name(), fork);
 }
 
@@ -35,6 +39,9 @@ void Forks::remove(const std::shared_ptr<ForkEngine>& fork) {
   const std::lock_guard lock(mutex_);
   const auto found = open_.find(fork->name());
   if (found == open_.end() || found->second != fork) return;
+  if (const auto left = blocked_.find(fork->name()); left != blocked_.end()) {
+    for (auto& [destination, bytes] : left->second) bytes = fork->outboxes().queued(destination);
+  }
   // Under the lock, so that this comes before the channel's leaving, and before the first message
   // of the next fork with this name.
   loop_.post([this] { send_last_messages(); });
@@ -61,7 +68,7 @@ void Forks::clear() {
 void Forks::stop_sending() {
   const std::lock_guard lock(mutex_);
   stopped_ = true;
-  for (const auto& [name, fork] : open_) fork->stop_sending();
+  for (const auto& [name, fork] : open_) fork->outboxes().close();
 }
 
 void Forks::close_all() {
@@ -93,11 +100,21 @@ bool Forks::handle(const Event& event) {
     const auto fork = find(arrived->fork);
     fork ? fork->deliver(Batch(arrived->batch)) : decline(*arrived);
   } else if (const auto* change = builtin_if<ForkFlow>(event)) {
-    if (const auto fork = find(change->fork)) fork->set_flow(change->flow);
+    set_flow(*change);
   } else {
     return false;
   }
   return true;
+}
+
+void Forks::set_flow(const ForkFlow& change) {
+  const auto [destination, blocked] = change.flow;
+  std::unique_lock lock(mutex_);
+  auto& destinations = blocked_[change.fork];
+  blocked ? void(destinations.try_emplace(destination)) : void(destinations.erase(destination));
+  if (destinations.empty()) blocked_.erase(change.fork);
+  lock.unlock();
+  if (const auto fork = find(change.fork)) fork->outboxes().set_blocked(destination, blocked);
 }
 
 /// Answers each request in the batch at once, so that its sender does not wait for this member.

@@ -57,6 +57,7 @@ class Forks {
   std::shared_ptr<ForkEngine> find(const std::string& name) const;
   /// The forks are called without the lock, since whatever they send may come back to `handle`.
   std::vector<std::shared_ptr<ForkEngine>> all() const;
+  void set_flow(const ForkFlow& change);
   void send_last_messages();
   void decline(const ForkBatch& unopened);
 
@@ -70,6 +71,9 @@ class Forks {
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<ForkEngine>> open_;
   std::deque<std::shared_ptr<ForkEngine>> closing_;  ///< The loop has yet to take their messages.
+  /// For each name, the destinations that are blocked, and how much closed forks have left for
+  /// each. Without that, a fork that is opened for each message would never wait.
+  std::map<std::string, std::map<MemberId, std::size_t>> blocked_;
   std::shared_ptr<const View> view_;
   bool quorate_ = true;
   bool stopped_ = false;

@@ -52,7 +52,7 @@ Status Messenger::poll(Duration timeout) {
 
 Replies Messenger::ask_and_wait(Requests::Request request, std::string_view data,
                                 Duration timeout) {
-  if (in_callback() || (polls_here() && owner_.requests.needs_answer_from(self_, request)))
+  if (must_not_wait() || (polls_here() && owner_.requests.needs_answer_from(self_, request)))
     return {Status::would_deadlock};
   const auto promise = std::make_shared<std::promise<Replies>>();
   std::future<Replies> outcome = promise->get_future();

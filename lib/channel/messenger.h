@@ -9,6 +9,7 @@
 #include "channel/inbox.h"
 #include "channel/outboxes.h"
 #include "channel/requests.h"
+#include "channel/waits.h"
 #include "transports/loop.h"
 
 namespace covey {
@@ -72,9 +73,12 @@ class Messenger {
  private:
   using WhenFull = Outboxes::WhenFull;
 
+  /// A callback of the channel or of any of its forks never waits, or one could hold up another.
+  bool must_not_wait() const { return in_callback() || CallbackScope::is_on(&owner_.loop); }
   WhenFull when_full(WhenFull outside_callbacks) const {
-    const bool waits_for_itself = in_callback() || (polls_here() && owner_.inbox.behind());
-    return waits_for_itself ? WhenFull::overdraw : outside_callbacks;
+    if (must_not_wait() || (polls_here() && owner_.inbox.behind())) return WhenFull::overdraw;
+    const bool may_fall_behind = outside_callbacks == WhenFull::wait && polls_here();
+    return may_fall_behind ? WhenFull::wait_until_behind : outside_callbacks;
   }
   Requests::Request group_request(const GroupRequest& options) const;
   Replies ask_and_wait(Requests::Request request, std::string_view data, Duration timeout);

@@ -78,7 +78,6 @@ Outboxes::Outbox* Outboxes::find(const Address& to) {
 Status Outboxes::push(const Address& to, const Record& record, const SendOptions& options,
                       WhenFull full) {
   if (record.data.size() > limits::message_bytes) return Status::too_large;
-  const std::size_t limit = capacity + (full == WhenFull::overdraw ? overdraft : 0);
   const bool large = record.size() > limits::batch_bytes;
   Bytes alone;
   TimePoint deadline;
@@ -88,8 +87,9 @@ Status Outboxes::push(const Address& to, const Record& record, const SendOptions
     if (closed_) return Status::closed;
     outbox = find(to);
     if (outbox == nullptr) return Status::not_member;
-    if (outbox->bytes >= limit) {
-      if (full != WhenFull::wait) return Status::full;
+    if (full == WhenFull::wait_until_behind && behind_) full = WhenFull::overdraw;
+    if (outbox->bytes >= capacity + (full == WhenFull::overdraw ? overdraft : 0)) {
+      if (full == WhenFull::refuse || full == WhenFull::overdraw) return Status::full;
       if (deadline == TimePoint{}) deadline = deadline_after(options.timeout);
       if (Clock::now() >= deadline) return Status::timed_out;
       room_.wait_until(lock, deadline);
@@ -193,6 +193,20 @@ void Outboxes::set_blocked(MemberId destination, bool blocked) {
   offer(destination, found->second, lock);
 }
 
+std::size_t Outboxes::queued(MemberId destination) const {
+  const std::lock_guard lock(lock_);
+  const auto found = outboxes_.find(destination);
+  return found != outboxes_.end() ? found->second.bytes : 0;
+}
+
+void Outboxes::inherit(MemberId destination, std::size_t bytes) {
+  const std::lock_guard lock(lock_);
+  const auto found = outboxes_.find(destination);
+  if (found == outboxes_.end()) return;
+  found->second.blocked = true;
+  found->second.bytes = bytes;
+}
+
 void Outboxes::set_behind(bool behind) {
   for (const MemberId key : {MemberId{everyone}, self_}) {
     std::unique_lock lock(lock_);
@@ -200,6 +214,7 @@ void Outboxes::set_behind(bool behind) {
     const auto found = outboxes_.find(key);
     if (found != outboxes_.end()) offer(key, found->second, lock);
   }
+  if (behind) room_.notify_all();
 }
 
 }  // namespace covey

@@ -23,7 +23,12 @@ class Outboxes {
   static constexpr std::size_t capacity = std::size_t{512} << 10;
   static constexpr std::size_t overdraft = std::size_t{8} << 20;
 
-  enum class WhenFull { wait, refuse, overdraw };
+  enum class WhenFull {
+    wait,
+    wait_until_behind,  ///< And then overdraw. It is for the thread that would have to catch up.
+    refuse,
+    overdraw,
+  };
 
   /// `wake` asks for one call of `take`; it is called with no lock held. It is `urgent` for a
   /// request or reply, for which somebody is waiting.
@@ -42,6 +47,10 @@ class Outboxes {
   void set_members(const View& view, MemberId self);
   void set_sites(std::vector<std::string> sites);
   void set_blocked(MemberId destination, bool blocked);
+  /// How much waits for the destination.
+  std::size_t queued(MemberId destination) const;
+  /// Blocks the destination, with so much of its room taken by an earlier fork of the same name.
+  void inherit(MemberId destination, std::size_t bytes);
   /// Holds back the messages that would be delivered to this member itself.
   void set_behind(bool behind);
 

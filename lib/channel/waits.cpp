@@ -23,12 +23,19 @@ struct WaitTable {
 
 }  // namespace
 
-CallbackScope::CallbackScope(const void* channel) : channel_(channel), outer_(innermost_scope) {
+CallbackScope::CallbackScope(const void* channel, const void* loop)
+    : channel_(channel), loop_(loop), outer_(innermost_scope) {
   innermost_scope = this;
 }
 
 CallbackScope::~CallbackScope() {
   innermost_scope = outer_;
+}
+
+bool CallbackScope::is_on(const void* loop) {
+  const CallbackScope* scope = innermost_scope;
+  while (scope != nullptr && scope->loop_ != loop) scope = scope->outer_;
+  return scope != nullptr;
 }
 
 CloseWait::CloseWait(const void* channel) {

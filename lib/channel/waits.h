@@ -8,14 +8,19 @@ namespace covey {
 /// Marks the calling thread, while it exists, as running that channel's callbacks.
 class CallbackScope {
  public:
-  explicit CallbackScope(const void* channel);
+  /// `loop` is what a channel shares with its forks.
+  explicit CallbackScope(const void* channel, const void* loop = nullptr);
   CallbackScope(const CallbackScope&) = delete;
   CallbackScope& operator=(const CallbackScope&) = delete;
   ~CallbackScope();
 
+  /// Whether the calling thread is in a callback of the channel with that loop, or of a fork of it.
+  static bool is_on(const void* loop);
+
  private:
   friend class CloseWait;
   const void* channel_;
+  const void* loop_;
   const CallbackScope* outer_;  ///< A callback may poll another channel.
 };
 

@@ -29,7 +29,7 @@ struct ForkOptions {
 /// FORK. It has its own callbacks and its own flow control, so a slow one holds up only its own
 /// senders.
 ///
-/// A member drops the messages for a fork that it has not open, and declines the requests. Open a
+/// A member drops the messages for a fork that it has not opened, and declines the requests. Open a
 /// fork before `Channel::connect` to miss nothing.
 ///
 /// Threads may use it as they may a `Channel`. It closes when the main channel closes or fails, and
@@ -47,7 +47,8 @@ class COVEY_API Fork {
 
   /// Wakes all waiting calls, drops undelivered events, and declines the requests that it has not
   /// answered. The main channel goes on sending what was queued. No callback runs after it returns,
-  /// other than one that is itself waiting in a `close`. The name can then be opened again.
+  /// other than one that is itself waiting in a `close`. The name can then be opened again. On the
+  /// loop thread, with `Delivery::loop`, it does not wait for a callback that is running.
   void close();
 
   /// The rest are as in `Channel`. An addressee at another site gives `not_member`.

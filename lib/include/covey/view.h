@@ -74,7 +74,7 @@ struct COVEY_API View {
   std::vector<Member> members;      ///< Oldest first. The first is the coordinator and the creator.
   std::vector<MemberId> joined;     ///< New since the previous view of the member that holds this.
   std::vector<Departure> departed;  ///< Gone since that view.
-  std::vector<Subgroup> subgroups;  ///< Empty unless this view follows a merge.
+  std::vector<Subgroup> subgroups;  ///< Empty unless its members come from several views.
   /// With FLUSH: the members that come from the same previous view as the one that holds this,
   /// itself included. Those of them that install this view have delivered the same multicasts in
   /// that one. Empty in a member's first view, and without FLUSH.

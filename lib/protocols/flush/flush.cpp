@@ -16,6 +16,7 @@ std::size_t window_of(Environment& environment, Rank rank) {
 Flush::Flush(Environment& environment)
     : ControlProtocol(environment),
       unicast_capacity_(window_of(environment, Rank::unicast)),
+      ordered_above_(stack().resolved().find(Rank::sequencer) != nullptr),
       multicasts_(window_of(environment, Rank::nakack), 0) {}
 
 void Flush::handle_down(Batch&& batch) {
@@ -104,7 +105,7 @@ void Flush::take_unreliable(const ViewId& view, Batch&& batch) {
 }
 
 void Flush::send_multicasts() {
-  while (view_ && !round_ && !holds_loopback()) {
+  while (view_ && !round_ && (ordered_above_ || !holds_loopback())) {
     auto entry = multicasts_.take_next();
     if (!entry) break;
     Header header = header_of(Header::DATA, view_->id());

@@ -129,6 +129,8 @@ class Flush final : public ControlProtocol {
   View describe(const Transition& transition) const;
 
   const std::size_t unicast_capacity_;
+  /// SEQUENCER then holds back a slow application's own multicasts, and its order must pass.
+  const bool ordered_above_;
   bool join_only_ = false;
   std::shared_ptr<const IndexedView> view_;  ///< The view that the layers above hold.
   std::optional<Round> round_;

@@ -100,7 +100,7 @@ void ForkLayer::notify_up(Event&& event) {
     const MemberId destination = flow->destination;
     flow->blocked ? void(full_below_.insert(destination)) : void(full_below_.erase(destination));
     for (Entry& entry : forks_) report_flow(entry, destination);
-    return;
+    return forget_closed();
   }
   const auto* change = std::get_if<ViewChange>(&event);
   auto view = change != nullptr ? IndexedView::of(*change) : nullptr;
@@ -165,12 +165,12 @@ void ForkLayer::advance_all(Entry& entry) {
     report_flow(entry, destination);
 }
 
-/// A closed fork counts as not blocked, since that is how the next one of its name starts.
+/// This goes on for a closed fork, since the next one of its name gets its windows.
 void ForkLayer::report_flow(Entry& entry, MemberId destination) {
   auto& [fork, state] = entry;
   const auto window = state.windows.find(destination);
   const bool full = window != state.windows.end() && window->second.full();
-  const Flow flow{destination, !state.closed && (full || full_below_.contains(destination))};
+  const Flow flow{destination, full || full_below_.contains(destination)};
   const bool changed = flow.blocked ? state.reported_blocked.insert(destination).second
                                     : state.reported_blocked.erase(destination) > 0;
   if (changed) env().pass_up(fork.empty() ? Event(flow) : builtin_signal(ForkFlow{fork, flow}));
@@ -180,7 +180,9 @@ void ForkLayer::forget_closed() {
   for (auto& [fork, state] : forks_) {
     if (state.closed) std::erase_if(state.windows, [](auto& one) { return one.second.settled(); });
   }
-  std::erase_if(forks_, [](auto& one) { return one.second.closed && one.second.windows.empty(); });
+  std::erase_if(forks_, [](auto& one) {
+    return one.second.closed && one.second.windows.empty() && one.second.reported_blocked.empty();
+  });
 }
 
 void ForkLayer::install(std::shared_ptr<const IndexedView> view) {
@@ -249,7 +251,7 @@ void ForkLayer::on_answer(MemberId from, const Header& answer) {
     if (entry->second.closed) forget_closed();
   } else if (window.full() && from != self_id() && window.round()->awaited.contains(from)) {
     const Duration duration = window.time_full(env().now());
-    env().pass_down(builtin_signal(Blocking{from, duration, answer.multicast()}));
+    env().pass_down(builtin_signal(Blocking{from, duration, answer.multicast(), answer.fork()}));
   }
 }
 

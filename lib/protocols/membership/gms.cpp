@@ -11,6 +11,7 @@
 #include "protocols/membership/view_report.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
+#include "stack/wire_layers.h"
 
 namespace covey {
 namespace {
@@ -42,6 +43,8 @@ void Gms::notify_down(Event&& event) {
   if (const auto* leave = std::get_if<Leave>(&event)) return begin_leave(*leave);
   if (const auto* request = std::get_if<Connect>(&event)) return connect(*request);
   if (const auto* state = builtin_if<StateCurrent>(event)) {
+    const bool flushed = has_flush(stack().resolved());
+    flushed && !state->current ? awaits_state_timer_.start({}) : awaits_state_timer_.stop();
     return elector_.set_lacks_state(!state->current);
   }
   if (const auto* profile = builtin_if<Profile>(event)) return set_profile(*profile);
@@ -123,7 +126,7 @@ void Gms::finish_leave() {
   phase_ = Phase::left;
   joiner_.stop();
   for (Timer* timer : {&change_timer_, &spread_timer_, &announce_timer_, &leave_timer_,
-                       &resend_profile_timer_, &profiles_timer_})
+                       &resend_profile_timer_, &profiles_timer_, &awaits_state_timer_})
     timer->stop();
   env().pass_down(Left{});
   env().pass_up(Left{});

@@ -60,6 +60,7 @@ void Gms::receive(MemberId from, wire::Membership& message) {
     auto member = decode(message.profile());
     return member && member->id == from ? on_profile(std::move(*member)) : count_malformed();
   }
+  if (message.awaits_state()) return put_off_metadata();
   if (message.has_query()) return answer_query(from, message);
   if (message.has_installed() && decode(message.installed()) == view_->id())
     uninformed_.erase(from);

@@ -56,11 +56,27 @@ void Gms::on_profile(Member member) {
   // The group may have no leader until a change of role is in the view.
   const bool urgent =
       member.eligible() != shown->eligible() || resignations_of(member) != resignations_of(*shown);
-  pending_.add_profile(std::move(member));
   const TimePoint now = env().now();
+  if (!urgent && now < no_metadata_until_) return;
+  pending_.add_profile(std::move(member));
   if (now - installed_at_ > 2 * longest_profile_spacing) profile_spacing_ = {};
   const TimePoint due = installed_at_ + (urgent ? shortest_profile_spacing : profile_spacing_);
   profiles_timer_.start_within(std::max(due - now, Duration{}));
+}
+
+/// With FLUSH a view can start a transfer of the state again, so a long one would never end while
+/// members keep changing their metadata.
+void Gms::announce_missing_state() {
+  awaits_state_timer_.start(longest_profile_spacing / 5);
+  if (phase_ != Phase::member) return;
+  if (acting()) return put_off_metadata();
+  wire::Membership message;
+  message.set_awaits_state(true);
+  send({view_->id().creator}, cut(message), true);
+}
+
+void Gms::put_off_metadata() {
+  no_metadata_until_ = env().now() + longest_profile_spacing;
 }
 
 void Gms::make_view_for_profiles() {
@@ -73,6 +89,7 @@ void Gms::make_view_for_profiles() {
 /// Runs for each view, before the layers above get it.
 void Gms::settle_profiles() {
   profiles_timer_.stop();
+  if (awaits_state_timer_.running()) awaits_state_timer_.start({});
   if (std::exchange(profiles_due_, false)) {
     profile_spacing_ =
         std::clamp(2 * profile_spacing_, shortest_profile_spacing, longest_profile_spacing);

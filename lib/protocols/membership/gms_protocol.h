@@ -105,6 +105,8 @@ class Gms final : public ControlProtocol {
   bool profile_is_shown() const;
   void send_profile();
   void on_profile(Member member);
+  void announce_missing_state();
+  void put_off_metadata();
   void make_view_for_profiles();
   void settle_profiles();
   void send_for_elector(MemberId to, const wire::Membership& message);
@@ -148,6 +150,8 @@ class Gms final : public ControlProtocol {
   /// The least time from the last view to one that only shows new metadata.
   Duration profile_spacing_{};
   bool profiles_due_ = false;
+  TimePoint no_metadata_until_;
+  Timer awaits_state_timer_{env(), [this] { announce_missing_state(); }};
   Timer resend_profile_timer_{env(), [this] { send_profile(); }};
   Timer profiles_timer_{env(), [this] { make_view_for_profiles(); }};
 

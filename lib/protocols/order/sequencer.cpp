@@ -108,13 +108,17 @@ class Sequencer final : public ControlProtocol {
     for (const MemberId member : view.joined) returned_in_[member] = view.id.number;
   }
 
+  bool gained_older_member() const {
+    // The pointers are into one list, which has the oldest member first.
+    return !view_->joined.empty() && view_->find(view_->joined.front()) < view_->find(self_id());
+  }
+
   void install(std::shared_ptr<const View> view) {
     if (!view_) first_sequencer_ = sequencer_ = view->coordinator().id;
     view_ = std::move(view);
     // Two groups may admit one joiner. If it goes over to the second before it has started in the
     // first, it starts at the opening that the second has made for it.
-    const bool gone_over = !merged_in_ && !view_->joined.empty() &&
-                           view_->find(view_->joined.front()) < view_->find(self_id());
+    const bool gone_over = !merged_in_ && gained_older_member();
     if (gone_over && tip_ == OrderPlace{}) first_sequencer_ = view_->coordinator().id;
     progress_.trim(*view_);
     if (view_->coordinator().id != self_id() || left_) {

@@ -69,11 +69,16 @@ class ViewSequencer final : public ControlProtocol {
   }
 
   void notify_down(Event&& event) override {
+    if (const auto* pause = std::get_if<Pause>(&event)) {
+      paused_ = pause->paused;
+      settle();
+    }
     const auto* leave = std::get_if<Leave>(&event);
     if (leave == nullptr) return env().pass_down(std::move(event));
     leave_ = *leave;
     leave_timer_.start(time_to_drain(leave_, attributes_, env().now()));
     // A leaver's application takes nothing more, and must not hold up its last multicasts.
+    paused_ = false;
     env().pass_down(Pause{false});
     settle();
   }
@@ -134,7 +139,8 @@ class ViewSequencer final : public ControlProtocol {
 
   /// Does all that the last input has made possible.
   void settle() {
-    const bool blocked = blocked_below_ || own_bytes_ >= (blocked_ ? window_ / 4 : window_ / 2);
+    const bool blocked =
+        blocked_below_ || paused_ || own_bytes_ >= (blocked_ ? window_ / 4 : window_ / 2);
     if (blocked != std::exchange(blocked_, blocked)) env().pass_up(Flow{everyone, blocked});
     if (leave_timer_.running() && own_bytes_ == 0) leave();
   }
@@ -160,6 +166,7 @@ class ViewSequencer final : public ControlProtocol {
   /// The cost of this member's own multicasts that it has not yet delivered.
   std::size_t own_bytes_ = 0;
   bool blocked_below_ = false;
+  bool paused_ = false;
   bool blocked_ = false;
   Leave leave_;
   bool left_ = false;

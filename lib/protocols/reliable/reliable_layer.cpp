@@ -120,6 +120,11 @@ void ReliableLayer::report_stuck(MemberId to, std::size_t size) {
 }
 
 void ReliableLayer::report_blocking(MemberId member, Duration duration) {
+  report_blocking({member, duration});
+}
+
+void ReliableLayer::report_blocking(const Blocking& blocking) {
+  const auto& [member, duration, multicast, fork] = blocking;
   env().pass_up(builtin_signal(Blocking{member, duration}));
   if (duration < noteworthy_block) return;
   RateLimit& warning = blocking_warnings_.try_emplace(member, noteworthy_block * 5).first->second;
@@ -128,8 +133,9 @@ void ReliableLayer::report_blocking(MemberId member, Duration duration) {
   if (blocker_names_.size() < max_named_blockers) blocker_names_.insert(name);
   ++env().counter("blocked_by." + (blocker_names_.contains(name) ? name : "others"));
   env().log(LogLevel::warning,
-            fmt::format("senders have waited {} s for {}, whose application takes no messages",
-                        duration / std::chrono::seconds(1), name));
+            fmt::format("senders have waited {} s for {}, whose application takes no messages{}",
+                        duration / std::chrono::seconds(1), name,
+                        fork.empty() ? "" : " on the fork " + config::excerpt(fork)));
 }
 
 void ReliableLayer::report_unblocked(MemberId destination) {
@@ -242,7 +248,7 @@ void ReliableLayer::notify_down(Event&& event) {
     return finish_drain();
   }
   if (const auto* slow = builtin_if<Blocking>(event); slow && slow->multicasts == multicasts()) {
-    if (is_member(slow->member)) report_blocking(slow->member, slow->duration);
+    if (is_member(slow->member)) report_blocking(*slow);
     return;
   }
   // The layers below must get a view before any frames that it causes to be sent.

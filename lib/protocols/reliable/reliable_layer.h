@@ -14,6 +14,8 @@
 
 namespace covey {
 
+struct Blocking;
+
 namespace wire {
 class Reliable;
 }
@@ -57,6 +59,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   void probe(MemberId to, Sequence floor, Stamp stamp) override;
   void report_stuck(MemberId to, std::size_t size) override;
   void report_blocking(MemberId member, Duration duration) override;
+  void report_blocking(const Blocking& blocking);
   void report_unblocked(MemberId destination) override;
   std::size_t max_run() const override { return view_ && view_->has(Feature::runs) ? max_run_ : 1; }
   void send_data(Batch batch, const Span& span, Stamp stamp);

@@ -62,11 +62,12 @@ struct PortClosed {
 };
 
 /// Up, from a reliable layer, repeatedly: the application at `member` has kept senders waiting.
-/// FLUSH, which takes over flow control, sends it down for that layer to report.
+/// FLUSH and FORK, which take over flow control, send it down for that layer to report.
 struct Blocking {
   MemberId member{};
   Duration duration{};
   bool multicasts = false;  ///< Going down: it is for NAKACK, and not for UNICAST.
+  std::string fork = {};    ///< Going down: the fork that is slow, if it is one.
 };
 
 /// Up, from FD_ALL in a large view: the members that this one hears, and so can ask about a

@@ -242,6 +242,24 @@ TEST_CASE("a group above 32 members flushes too") {
   }
 }
 
+TEST_CASE("a slow transfer of the state ends although a member keeps changing its metadata") {
+  on_stack(flush_stack + ":STATE_TRANSFER", 2, [](Group& group) {
+    group.setup().keeps_state = true;
+    group.setup().state_delay = 1500ms;
+    group.form(2);
+    group.run_for(10s);
+    const SimulatedMember& joiner = group.start();
+    for (int step = 0; step < 150; ++step) {
+      group[1].set_profile({.metadata = {{"step", std::to_string(step)}}});
+      group[1].multicast();
+      group.run_for(100ms);
+    }
+    CHECK(joiner.delivered() > 0);
+    CHECK(joiner.warnings("gave up") == 0);
+    group.converge(5s);
+  });
+}
+
 TEST_CASE("a member without FLUSH is refused, and one that bypasses it fits a group without") {
   on_stack(flush_stack, 1, [](Group& group) {
     group.form(1);

@@ -31,6 +31,21 @@ TEST_CASE("past slow_member_timeout the consumer is removed, and told why") {
   }
 }
 
+TEST_CASE("a slow coordinator is removed too, although it orders the multicasts") {
+  for (const char* layers :
+       {":SEQUENCER", ":FLUSH:SEQUENCER", ":FLUSH:SEQUENCER(window_bytes=1M)"}) {
+    for (const std::size_t size : {50'000, 3'000'000}) {
+      on_stack(udp_stack() + ":GMS(slow_member_timeout=3s)" + layers, 1, [&](Group& group) {
+        group.form(3);
+        group[0].stall(true);
+        group[1].multicast(size, 15'000'000 / size);
+        group.await("removal", 8s, [&] { return group[1].view().members.size() == 2; });
+        CHECK(group[0].failure()->reason.find("slow_member_timeout") != std::string::npos);
+      });
+    }
+  }
+}
+
 TEST_CASE("a leaver waits for a slow link until its deadline, and reports what it gave up") {
   for (const char* layers : {"", ":SEQUENCER", ":FLUSH", ":FLUSH:SEQUENCER"}) {
     for (const Duration linger : {Duration(60s), Duration(1s)}) {

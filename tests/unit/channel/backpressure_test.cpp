@@ -133,5 +133,21 @@ TEST_CASE("a member's own blocked callback holds back what it sends to itself") 
   CHECK(alone.messages.await(accepted).size() == accepted);
 }
 
+TEST_CASE("a polling thread that waits to send stops waiting once it is itself behind") {
+  Gate gate;
+  Peers peers;
+  Peer& polled = peers.join({.delivery = Delivery::polled});
+  Peer& other = peers.join({}, [&](Peer& /*peer*/, const Message& /*message*/) { gate.pass(); });
+  polled->poll();
+  const std::string block(50'000, 'x');
+  while (polled->send(other.id(), block, {200ms}) == Status::ok) {
+  }
+  auto flood = std::async(std::launch::async, [&] {
+    for (int i = 0; i < 100; ++i) other->send(polled.id(), block, {patience});
+  });
+  CHECK(polled->send(other.id(), block, {patience}) == Status::ok);
+  gate.open();
+}
+
 }  // namespace
 }  // namespace covey::test

@@ -92,6 +92,68 @@ TEST_CASE("a stalled fork stops only its own senders, and loses nothing") {
   CHECK(slow_b.messages.await(sent).size() == sent);
 }
 
+TEST_CASE("a fork that is opened for each message waits for a slow receiver all the same") {
+  Gate gate;
+  Peers peers(":FORK(max_credits=500K)");
+  Peer& a = peers.join();
+  NotingFork slow(peers.join(), "slow", &gate);
+  const std::string block(200'000, 'x');
+  std::size_t sent = 0;
+  while (sent < 500 && Fork(*a.channel, {"slow"}).multicast(block, {200ms}) == Status::ok) ++sent;
+  CHECK(sent < 500);
+  gate.open();
+  CHECK(Fork(*a.channel, {"slow"}).multicast(block, {patience}) == Status::ok);
+  CHECK(slow.messages.await(sent + 1).size() == sent + 1);
+}
+
+TEST_CASE("a callback of the main channel waits for no fork") {
+  Gate gate;
+  std::optional<NotingFork> slow_a;
+  Journal<Status> results;
+  Peers peers(":FORK(max_credits=500K)");
+  Peer& a = peers.join({}, [&](Peer& peer, const Message& /*message*/) {
+    results.add((*slow_a)->request(peer.id(), "?", patience).status);
+    Status status = Status::ok;
+    while (status == Status::ok)
+      status = (*slow_a)->multicast(std::string(50'000, 'x'), {patience});
+    results.add(status);
+  });
+  slow_a.emplace(a, "slow");
+  NotingFork slow_b(peers.join(), "slow", &gate);
+  a->send(a.id(), "go");
+  CHECK(results.await(2) == std::vector{Status::would_deadlock, Status::full});
+  gate.open();
+}
+
+TEST_CASE("the loop thread closes a fork without waiting for its callback") {
+  Gate gate;
+  std::atomic<bool> closed = false;
+  Peers peers(":FORK");
+  std::optional<Fork> fork;
+  Peer& a =
+      peers.join({.delivery = Delivery::loop}, [&](Peer& /*peer*/, const Message& /*message*/) {
+        fork->close();
+        closed = true;
+      });
+  fork.emplace(*a.channel, ForkOptions{"fork", [&](const View& /*view*/) { gate.pass(); }});
+  REQUIRE(eventually([&] { return gate.reached.load(); }));
+  a->multicast("close it");
+  CHECK(eventually([&] { return closed.load(); }));
+  gate.open();
+}
+
+TEST_CASE("a fork that was opened within a view passes into the next with no other member") {
+  Peers peers(":FLUSH:FORK");
+  Peer& a = peers.join();
+  peers.join();
+  NotingFork late(a, "late");
+  peers.join();
+  peers.join();
+  const std::vector<View> views = late.views.await(3);
+  CHECK(views[1].transitional == std::vector{a.id()});
+  CHECK(views[2].transitional.size() == 3);
+}
+
 TEST_CASE("a stalled main channel stops no fork") {
   Gate gate;
   Peers peers(":FORK(max_credits=500K)");
