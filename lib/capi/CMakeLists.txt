@@ -1,2 +1,1 @@
 covey_module(capi USES covey_channel)
-target_compile_definitions(covey_capi PRIVATE COVEY_VERSION="${PROJECT_VERSION}")

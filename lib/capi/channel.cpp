@@ -39,6 +39,11 @@ uint64_t covey_leader(const covey_channel* channel) {
   return channel != nullptr ? static_cast<uint64_t>(channel->leadership().leader) : 0;
 }
 
+uint64_t covey_leading_term(const covey_channel* channel) {
+  const covey::Leadership now = channel != nullptr ? channel->leadership() : covey::Leadership{};
+  return now.leading ? now.term : 0;
+}
+
 covey_status covey_declare_missing_dead(covey_channel* channel) {
   return guarded([&] { required(channel, "channel")->declare_missing_dead(); });
 }
@@ -84,10 +89,17 @@ covey_status covey_counters(const covey_channel* channel,
   });
 }
 
+covey_status covey_metrics(const covey_channel* channel,
+                           void (*visit)(void* user, const char* text), void* user) {
+  return guarded(
+      [&] { required(visit, "visit")(user, required(channel, "channel")->metrics().c_str()); });
+}
+
 covey_status covey_send(covey_channel* channel, uint64_t to, const void* data, size_t size,
                         unsigned flags, int64_t timeout) {
   return guarded([&] {
-    return covey::capi::send_on(*required(channel, "channel"), to, data, size, flags, timeout);
+    return covey::capi::send_on(*required(channel, "channel"), covey::capi::address_of(to), data,
+                                size, flags, timeout);
   });
 }
 
@@ -95,9 +107,20 @@ covey_status covey_request(covey_channel* channel, uint64_t to, const void* data
                            unsigned flags, int64_t timeout, covey_reply_callback visit,
                            void* user) {
   return guarded([&] {
-    return covey::capi::request_on(*required(channel, "channel"), to,
+    return covey::capi::request_on(*required(channel, "channel"), covey::capi::address_of(to),
                                    covey::capi::payload(data, size),
                                    covey::capi::group_request(flags, timeout), visit, user);
+  });
+}
+
+covey_status covey_request_async(covey_channel* channel, const char* site, uint64_t to,
+                                 const void* data, size_t size, unsigned flags, int64_t timeout,
+                                 covey_reply_callback visit, covey_done_callback done, void* user) {
+  return guarded([&] {
+    return covey::capi::request_async_on(
+        *required(channel, "channel"), covey::capi::address_of(to, site),
+        covey::capi::payload(data, size), covey::capi::group_request(flags, timeout), visit, done,
+        user);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "capi/boundary.h"
 #include "covey/coordination.h"
+#include "stack/inspection.h"
 
 namespace covey::capi {
 namespace {
@@ -74,7 +75,7 @@ void refuse_null(const char* name) {
 }  // namespace covey::capi
 
 const char* covey_version() {
-  return COVEY_VERSION;
+  return covey::release_version();
 }
 
 const char* covey_last_error() {

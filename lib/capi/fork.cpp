@@ -23,7 +23,8 @@ covey::ForkOptions fork_options(const char* name, const covey::ChannelOptions& g
       {given.stack != defaults.stack || !given.variables.empty(), "a stack"},
       {!given.name.empty() || !given.metadata.empty(), "a member's name or metadata"},
       {given.join_only || given.linger != defaults.linger, "a way to join or leave"},
-      {given.on_site_loss != nullptr, "sites"},
+      {given.on_site_loss || given.on_sites, "sites"},
+      {given.on_suspicion != nullptr, "suspicions"},
       {given.log != nullptr, "a log"}};
   for (const auto& [set, what] : settings) {
     if (set) throw covey::ConfigError(fmt::format("only the main channel has {}", what));
@@ -62,7 +63,8 @@ void covey_fork_free(covey_fork* fork) {
 covey_status covey_fork_send(covey_fork* fork, uint64_t to, const void* data, size_t size,
                              unsigned flags, int64_t timeout) {
   return guarded([&] {
-    return covey::capi::send_on(*required(fork, "fork"), to, data, size, flags, timeout);
+    return covey::capi::send_on(*required(fork, "fork"), covey::capi::address_of(to), data, size,
+                                flags, timeout);
   });
 }
 
@@ -70,8 +72,19 @@ covey_status covey_fork_request(covey_fork* fork, uint64_t to, const void* data,
                                 unsigned flags, int64_t timeout, covey_reply_callback visit,
                                 void* user) {
   return guarded([&] {
-    return covey::capi::request_on(*required(fork, "fork"), to, covey::capi::payload(data, size),
+    return covey::capi::request_on(*required(fork, "fork"), covey::capi::address_of(to),
+                                   covey::capi::payload(data, size),
                                    covey::capi::group_request(flags, timeout), visit, user);
+  });
+}
+
+covey_status covey_fork_request_async(covey_fork* fork, uint64_t to, const void* data, size_t size,
+                                      unsigned flags, int64_t timeout, covey_reply_callback visit,
+                                      covey_done_callback done, void* user) {
+  return guarded([&] {
+    return covey::capi::request_async_on(
+        *required(fork, "fork"), covey::capi::address_of(to), covey::capi::payload(data, size),
+        covey::capi::group_request(flags, timeout), visit, done, user);
   });
 }
 

@@ -34,27 +34,50 @@ inline Replies as_replies(Reply reply) {
   return replies;
 }
 
+inline Address address_of(uint64_t to, const char* site = nullptr) {
+  if (to != COVEY_EVERYONE) return {MemberId{to}, site != nullptr ? site : ""};
+  if (site != nullptr && *site != '\0') throw ConfigError("COVEY_EVERYONE takes no site");
+  return everyone;
+}
+
+inline void visit_replies(const Replies& outcome, covey_reply_callback visit, void* user) {
+  for (const Reply& reply : outcome.replies) {
+    visit(user, static_cast<uint64_t>(reply.from), reply.data.data(), reply.data.size());
+  }
+}
+
 template <typename Sender>
-Status send_on(Sender& sender, uint64_t to, const void* data, size_t size, unsigned flags,
+Status send_on(Sender& sender, const Address& to, const void* data, size_t size, unsigned flags,
                int64_t timeout) {
   check_flags(flags, COVEY_UNRELIABLE | COVEY_NO_LOOPBACK);
   const SendOptions options{patience(timeout), (flags & COVEY_UNRELIABLE) != 0,
                             (flags & COVEY_NO_LOOPBACK) != 0};
-  const auto address = to == COVEY_EVERYONE ? Address(everyone) : MemberId{to};
-  return sender.send(address, payload(data, size), options);
+  return sender.send(to, payload(data, size), options);
 }
 
 template <typename Sender>
-Status request_on(Sender& sender, uint64_t to, std::string_view question,
+Status request_on(Sender& sender, const Address& to, std::string_view question,
                   const GroupRequest& options, covey_reply_callback visit, void* user) {
   required(visit, "visit");
-  const Replies outcome = to == COVEY_EVERYONE
+  const Replies outcome = to.whole_group
                               ? sender.request_group(question, options)
-                              : as_replies(sender.request(MemberId{to}, question, options.timeout));
-  for (const Reply& reply : outcome.replies) {
-    visit(user, static_cast<uint64_t>(reply.from), reply.data.data(), reply.data.size());
-  }
+                              : as_replies(sender.request(to, question, options.timeout));
+  visit_replies(outcome, visit, user);
   return outcome.status;
+}
+
+template <typename Sender>
+Status request_async_on(Sender& sender, const Address& to, std::string_view question,
+                        const GroupRequest& options, covey_reply_callback visit,
+                        covey_done_callback done, void* user) {
+  const auto finish = [visit = required(visit, "visit"), done = required(done, "done"),
+                       user](const Replies& outcome) {
+    visit_replies(outcome, visit, user);
+    done(user, report(outcome.status));
+  };
+  if (to.whole_group) return sender.request_group(question, options, finish);
+  return sender.request(to, question, options.timeout,
+                        [finish](Reply reply) { finish(as_replies(std::move(reply))); });
 }
 
 template <typename Sender>

@@ -113,6 +113,23 @@ covey_status covey_on_leader(covey_options* options, covey_leader_callback callb
   return connect_callback(options, &ChannelOptions::on_deposed, callback, relay);
 }
 
+covey_status covey_on_suspicion(covey_options* options, covey_suspicion_callback callback) {
+  return connect_callback(options, &ChannelOptions::on_suspicion, callback,
+                          [](covey_suspicion_callback call, void* user, const covey::Member& member,
+                             bool suspected) { call(user, handle(&member), suspected); });
+}
+
+covey_status covey_on_sites(covey_options* options, covey_sites_callback callback) {
+  return connect_callback(
+      options, &ChannelOptions::on_sites, callback,
+      [](covey_sites_callback call, void* user, const std::vector<std::string>& sites) {
+        std::vector<const char*> names;
+        names.reserve(sites.size());
+        for (const std::string& site : sites) names.push_back(site.c_str());
+        call(user, names.data(), names.size());
+      });
+}
+
 covey_status covey_on_site_loss(covey_options* options, covey_site_callback callback) {
   return connect_callback(options, &ChannelOptions::on_site_loss, callback,
                           [](covey_site_callback call, void* user, const std::string& site) {

@@ -43,6 +43,12 @@ const char* covey_member_metadata(const covey_member* member, const char* key) {
   return found != metadata.end() ? found->second.c_str() : nullptr;
 }
 
+const char* covey_member_metadata_key(const covey_member* member, size_t index) {
+  if (member == nullptr || index >= object(member)->metadata.size()) return nullptr;
+  return std::next(object(member)->metadata.begin(), static_cast<std::ptrdiff_t>(index))
+      ->first.c_str();
+}
+
 int covey_member_is_observer(const covey_member* member) {
   return member != nullptr && object(member)->observer();
 }
@@ -85,6 +91,22 @@ const covey_member* covey_view_departed(const covey_view* view, size_t index, co
 const covey_member* covey_view_transitional(const covey_view* view, size_t index) {
   const covey::MemberId* id = element(view, &covey::View::transitional, index);
   return id != nullptr ? handle(object(view)->find(*id)) : nullptr;
+}
+
+uint64_t covey_view_subgroup_number(const covey_view* view, size_t subgroup) {
+  const covey::Subgroup* found = element(view, &covey::View::subgroups, subgroup);
+  return found != nullptr ? found->id.number : 0;
+}
+
+const covey_member* covey_view_subgroup_member(const covey_view* view, size_t subgroup,
+                                               size_t index) {
+  const covey::Subgroup* found = element(view, &covey::View::subgroups, subgroup);
+  if (found == nullptr || index >= found->members.size()) return nullptr;
+  return handle(object(view)->find(found->members[index]));
+}
+
+const covey_member* covey_view_candidate(const covey_view* view) {
+  return view != nullptr ? handle(object(view)->find(object(view)->candidate)) : nullptr;
 }
 
 const covey_member* covey_message_from(const covey_message* message) {

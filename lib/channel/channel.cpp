@@ -12,6 +12,7 @@
 #include "channel/engine.h"
 #include "channel/fork_engine.h"
 #include "channel/layers.h"
+#include "channel/metrics.h"
 #include "channel/process_exit.h"
 #include "channel/waits.h"
 #include "covey/coordination.h"
@@ -243,7 +244,11 @@ Status Channel::set_metadata(Metadata metadata) {
 }
 
 std::map<std::string, std::uint64_t> Channel::counters() const {
-  return impl_->counters();
+  return impl_->inspect().counters;
+}
+
+std::string Channel::metrics() const {
+  return write_metrics(impl_->inspect(), impl_->options().cluster, self());
 }
 
 void Channel::introduce(const Endpoint& peer) {

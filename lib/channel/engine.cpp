@@ -151,9 +151,9 @@ void Engine::fail(std::exception_ptr cause) {
 }
 
 void Engine::finish() {
-  Counters last;
+  Inspection last;
   try {
-    last = read_counters();
+    last.counters = stack_->inspect().counters;
   } catch (const std::bad_alloc&) {
     fail(std::current_exception());
   }
@@ -163,7 +163,7 @@ void Engine::finish() {
   stack_.reset();
   {
     const std::lock_guard lock(mutex_);
-    counters_ = std::move(last);
+    inspection_ = std::move(last);
     failure_untold_ = failure_ && !view_->members.empty();
     ended_ = true;
     changed_.notify_all();
@@ -380,29 +380,31 @@ std::exception_ptr Engine::failure() const {
   return failure_;
 }
 
-Engine::Counters Engine::read_counters() const {
-  Counters counters = stack_->counters();
+void Engine::add_to(Inspection& inspection) const {
+  inspection.leader = leadership().leader;
+  inspection.behind = paused_;
+  auto& counters = inspection.counters;
   counters["CHANNEL.malformed_batches"] = callbacks_.malformed();
   counters["CHANNEL.callback_exceptions"] = callbacks_.exceptions();
   counters["CHANNEL.blocked_by_self"] = stalls_;
   counters["CHANNEL.unreliable_dropped"] = dropped_unreliable_;
   counters["CHANNEL.unopened_fork_batches"] = forks_.unopened_batches();
-  return counters;
 }
 
-Engine::Counters Engine::counters() {
-  if (on_loop() && stack_) return read_counters();
+Inspection Engine::inspect() {
+  if (on_loop() && stack_) return stack_->inspect();
   std::unique_lock lock(mutex_);
-  if (ended_ || on_loop()) return counters_;
-  const std::uint64_t reading = ++counters_asked_;
-  loop_.post([this] {
+  if (ended_ || on_loop()) return inspection_;
+  const std::uint64_t wanted = ++inspections_asked_;
+  loop_.post([this, wanted] {
+    Inspection made = stack_->inspect();
     const std::lock_guard inner(mutex_);
-    counters_ = read_counters();
-    counters_read_ = counters_asked_;
+    inspection_ = std::move(made);
+    inspections_made_ = wanted;
     changed_.notify_all();
   });
-  changed_.wait(lock, [&] { return ended_ || counters_read_ >= reading; });
-  return counters_;
+  changed_.wait(lock, [&] { return ended_ || inspections_made_ >= wanted; });
+  return inspection_;
 }
 
 }  // namespace covey

@@ -28,8 +28,6 @@ namespace covey {
 /// engine_profile.cpp changes this member's metadata and role.
 class Engine : private Application {
  public:
-  using Counters = std::map<std::string, std::uint64_t>;
-
   explicit Engine(ChannelOptions options);
 
   /// The body of the loop thread. `started` gets the error that kept the stack from starting, or
@@ -67,7 +65,8 @@ class Engine : private Application {
   std::shared_ptr<const View> view() const;
   Leadership leadership() const;
   std::exception_ptr failure() const;
-  Counters counters();
+  /// Once the channel has ended, only the last counters.
+  Inspection inspect();
   /// Calls `on_error` with the failure, if that is still owed. No other callback may be running.
   void tell_failure();
   /// Once it returns, the application's `log` is not called again.
@@ -100,7 +99,7 @@ class Engine : private Application {
   void report_stall();
   void check_remote_addressees();
   void report_failure();
-  Counters read_counters() const;
+  void add_to(Inspection& inspection) const override;
   void finish();
   void open_gateway();
 
@@ -167,9 +166,9 @@ class Engine : private Application {
   Profile profile_{options_.metadata, options_.observer, options_.eligible && !options_.observer};
   bool profile_posted_ = false;
   std::uint64_t resigned_term_ = 0;
-  Counters counters_;
-  std::uint64_t counters_asked_ = 0;
-  std::uint64_t counters_read_ = 0;
+  Inspection inspection_;
+  std::uint64_t inspections_asked_ = 0;
+  std::uint64_t inspections_made_ = 0;
   std::exception_ptr failure_;
   /// Why this member cannot join a group that it has heard of. `connect` names this if it times
   /// out.

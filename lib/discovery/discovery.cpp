@@ -30,6 +30,7 @@ Discovery::Discovery(Environment& environment) : ControlProtocol(environment) {
 }
 
 void Discovery::notify_down(Event&& event) {
+  if (const auto* question = signal_if<ProbeQuestion>(event)) return ask_for_report(*question);
   if (const auto* request = std::get_if<Connect>(&event)) {
     connected_ = true;
     join_only_ = request->join_only;
@@ -94,8 +95,14 @@ void Discovery::speak(int kind, const Contact& to, std::uint16_t tag) {
       layers->second.size() <= max_told_layers_bytes) {
     message.set_wire_layers(layers->second);
   }
+  send_message(message, to, tag);
+}
+
+void Discovery::send_message(const wire::Discovery& message, const Contact& to, std::uint16_t tag,
+                             Bytes body) {
   Batch batch{
       .destination = to.id, .unreliable = true, .no_loopback = true, .endpoint = to.endpoint};
+  batch.body = std::move(body);
   push_tagged_header(batch, tag, message.SerializeAsString());
   env().pass_down(std::move(batch));
 }
@@ -106,6 +113,8 @@ void Discovery::handle_up(Batch&& batch) {
   if (!header) return env().pass_up(std::move(batch));
   wire::Discovery message;
   if (!connected_ || !parse(*header, message) || (view_ && view_->contains(batch.origin))) return;
+  if (message.has_probe_question() || message.has_probe_part())
+    return take_probe_message(message, std::move(batch), tag);
 
   const Found found{
       {batch.origin, decode_endpoint(message.endpoint())},

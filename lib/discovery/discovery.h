@@ -4,17 +4,23 @@
 #include <memory>
 #include <set>
 
+#include "discovery/probe_service.h"
 #include "protocols/control.h"
 #include "stack/indexed_view.h"
 #include "stack/signals.h"
 
 namespace covey {
 
+namespace wire {
+class Discovery;
+}
+
 /// The base of every discovery layer: it sends requests for members, and answers them. The kinds of
 /// discovery differ only in where they send their requests. Each kind answers all the others, so
 /// the members of a group need not use the same one.
 ///
 /// Every kind also asks the members that it lost touch with and those it was introduced to.
+/// It also carries the questions of `covey probe`, which come from outside the view.
 /// A kind that overrides `notify_down`, say for `Left`, must call this one's.
 class Discovery : public ControlProtocol {
  public:
@@ -42,6 +48,10 @@ class Discovery : public ControlProtocol {
 
  private:
   void speak(int kind, const Contact& to, std::uint16_t tag);
+  void send_message(const wire::Discovery& message, const Contact& to, std::uint16_t tag,
+                    Bytes body = {});
+  void ask_for_report(const ProbeQuestion& question);
+  void take_probe_message(const wire::Discovery& message, Batch&& batch, std::uint16_t tag);
   bool should_answer(const Found& asker, bool asked_all) const;
   void check_reused_endpoint(const Contact& stranger);
   void install(std::shared_ptr<const IndexedView> view);
@@ -53,6 +63,7 @@ class Discovery : public ControlProtocol {
   bool join_only_ = false;
   std::shared_ptr<const IndexedView> view_;
   std::deque<Endpoint> remembered_;
+  ProbeReports reports_{stack()};
 };
 
 }  // namespace covey

@@ -18,17 +18,29 @@ namespace {
 /// The layer above all others, which hands over to the application.
 class TopLayer final : public Protocol {
  public:
-  TopLayer(Slot& slot, Application& application)
-      : Protocol(slot), resolved_(slot.resolved()), application_(application) {}
+  TopLayer(Slot& slot, const StackState& state, Application& application)
+      : Protocol(slot), state_(state), application_(application) {}
+
+  Inspection inspect() const {
+    Inspection inspection{.counters = state_.counters};
+    if (view_) inspection.view = view_;
+    for (const auto& slot : state_.slots) {
+      if (const auto* layer = dynamic_cast<const Inspectable*>(&slot->layer()))
+        layer->inspect(inspection);
+    }
+    application_.add_to(inspection);
+    return inspection;
+  }
 
   void handle_up(Batch&& batch) override {
     if (batch.headers.empty()) return application_.deliver(std::move(batch));
-    const auto layer = missing_layer(resolved_, top_tag(batch).value_or(0));
+    const auto layer = missing_layer(state_.resolved, top_tag(batch).value_or(0));
     if (layer && view_ && view_->contains(batch.origin)) report_unreadable(batch, *layer);
   }
 
   void notify_up(Event&& event) override {
     if (const auto* change = std::get_if<ViewChange>(&event)) view_ = change->view;
+    if (const auto* wanted = signal_if<InspectionWanted>(event)) return wanted->take(inspect());
     application_.notify(std::move(event));
   }
 
@@ -45,7 +57,7 @@ class TopLayer final : public Protocol {
     application_.notify(builtin_signal(Fatal{cause, Fatal::Kind::misconfigured}));
   }
 
-  const ResolvedStack& resolved_;
+  const StackState& state_;
   Application& application_;
   std::shared_ptr<const View> view_;
   CappedWarning unclaimed_{env(), "unclaimed_frames"};
@@ -118,7 +130,7 @@ Stack::Stack(Host& host, ResolvedStack resolved, StackIdentity identity, Applica
     slot.hold(layer.type->create(slot, layer.attributes));
   }
   Slot& top = core_->add_slot("stack");
-  top.hold(std::make_unique<TopLayer>(top, application));
+  top.hold(std::make_unique<TopLayer>(top, core_->state, application));
   for (const auto& slot : core_->state.slots) slot->layer().start();
   if (level > 1) core_->advertise(level);
 }
@@ -131,6 +143,10 @@ const Member& Stack::self() const {
 
 std::map<std::string, std::uint64_t> Stack::counters() const {
   return core_->state.counters;
+}
+
+Inspection Stack::inspect() const {
+  return static_cast<const TopLayer&>(core_->state.slots.back()->layer()).inspect();
 }
 
 void Stack::send(Batch&& batch) {

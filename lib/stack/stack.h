@@ -9,6 +9,7 @@
 #include "covey/log.h"
 #include "stack/features.h"
 #include "stack/host.h"
+#include "stack/inspection.h"
 #include "stack/resolve.h"
 
 namespace covey {
@@ -20,6 +21,8 @@ class Application {
   /// A batch, whole and without headers. Nothing has checked its body.
   virtual void deliver(Batch&& batch) = 0;
   virtual void notify(Event&& event) = 0;
+  /// Adds what only it knows.
+  virtual void add_to(Inspection& /*inspection*/) const {}
 };
 
 struct StackIdentity {
@@ -41,6 +44,7 @@ class Stack {
 
   const Member& self() const;
   std::map<std::string, std::uint64_t> counters() const;
+  Inspection inspect() const;
 
   /// Sets the batch's origin. Called from outside the stack, both return only when all that
   /// follows from them has run, a `Flow` event included.

@@ -14,7 +14,7 @@ foreach(module http simulated_work node agents scheduler process throttling clus
   target_link_libraries(covey_tool PRIVATE $<TARGET_NAME_IF_EXISTS:covey_${module}>)
 endforeach()
 target_link_libraries(covey_tool PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog
-                                         PkgConfig::curl PkgConfig::nghttp2 covey_proto_bench covey_utfcpp
+                                         PkgConfig::curl PkgConfig::nghttp2 covey_proto_bench covey_proto_group covey_utfcpp
                                          Threads::Threads)
 covey_warnings(covey_tool)
 

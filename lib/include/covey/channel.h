@@ -265,6 +265,8 @@ class COVEY_API Channel {
   Status set_metadata(Metadata metadata);
   /// Every layer's counters, as `LAYER.name`.
   std::map<std::string, std::uint64_t> counters() const;
+  /// The counters, the view's size, the leadership and the windows, in Prometheus' text format.
+  std::string metrics() const;
   /// Tells discovery where another member listens. Groups that meet this way merge.
   void introduce(const Endpoint& peer);
   /// Sends a `Signal` down the stack, to a layer of the application's own.

@@ -48,6 +48,8 @@ COVEY_API const char* covey_member_name(const covey_member* member);
 COVEY_API const char* covey_member_site(const covey_member* member);
 /* Null if it has no such key. */
 COVEY_API const char* covey_member_metadata(const covey_member* member, const char* key);
+/* Its keys, in order. Null past the last. */
+COVEY_API const char* covey_member_metadata_key(const covey_member* member, size_t index);
 /* An observer counts in no quorum, election or group request, and is never eligible to lead. */
 COVEY_API int covey_member_is_observer(const covey_member* member);
 COVEY_API int covey_member_is_eligible(const covey_member* member);
@@ -66,6 +68,13 @@ COVEY_API const covey_member* covey_view_departed(const covey_view* view, size_t
 /* With FLUSH: those that come from the same view as this member, and have delivered the same
  * multicasts in it. Null past the last; there are none in a first view, and without FLUSH. */
 COVEY_API const covey_member* covey_view_transitional(const covey_view* view, size_t index);
+/* The groups that a merge united: the number of each one's last view, or zero past the last; and
+ * its members, or null past the last. */
+COVEY_API uint64_t covey_view_subgroup_number(const covey_view* view, size_t subgroup);
+COVEY_API const covey_member* covey_view_subgroup_member(const covey_view* view, size_t subgroup,
+                                                         size_t index);
+/* The member for which the others vote. */
+COVEY_API const covey_member* covey_view_candidate(const covey_view* view);
 
 COVEY_API const covey_member* covey_message_from(const covey_message* message);
 COVEY_API const void* covey_message_data(const covey_message* message);
@@ -113,6 +122,10 @@ typedef void (*covey_view_callback)(void* user, const covey_view* view);
 typedef void (*covey_message_callback)(void* user, const covey_message* message);
 /* This member took the lead in that term or, with zero, lost it. Leadership is no lock. */
 typedef void (*covey_leader_callback)(void* user, uint64_t term);
+/* This member has begun or ceased to suspect another. */
+typedef void (*covey_suspicion_callback)(void* user, const covey_member* member, int suspected);
+/* With RELAY2: the sites that can be reached, this member's own included. */
+typedef void (*covey_sites_callback)(void* user, const char* const* sites, size_t count);
 /* With RELAY2: messages from or to that site may have been lost. */
 typedef void (*covey_site_callback)(void* user, const char* site);
 /* Points `data` at the piece of state with that index, which Covey copies before the next
@@ -133,6 +146,9 @@ typedef void (*covey_log_callback)(void* user, int level, const char* text);
 COVEY_API covey_status covey_on_view(covey_options* options, covey_view_callback callback);
 COVEY_API covey_status covey_on_message(covey_options* options, covey_message_callback callback);
 COVEY_API covey_status covey_on_leader(covey_options* options, covey_leader_callback callback);
+COVEY_API covey_status covey_on_suspicion(covey_options* options,
+                                          covey_suspicion_callback callback);
+COVEY_API covey_status covey_on_sites(covey_options* options, covey_sites_callback callback);
 COVEY_API covey_status covey_on_site_loss(covey_options* options, covey_site_callback callback);
 /* Needs STATE_TRANSFER in the stack. */
 COVEY_API covey_status covey_on_state(covey_options* options, covey_give_state_callback give,
@@ -162,6 +178,8 @@ COVEY_API void covey_free(covey_channel* channel);
 COVEY_API const covey_member* covey_self(const covey_channel* channel);
 /* The leader's id. Zero while there is none; a send to that gives COVEY_NOT_MEMBER. */
 COVEY_API uint64_t covey_leader(const covey_channel* channel);
+/* The term in which this member leads at this instant, or zero. */
+COVEY_API uint64_t covey_leading_term(const covey_channel* channel);
 /* Lets a view below the majority have a leader again. The missing members must really be dead. */
 COVEY_API covey_status covey_declare_missing_dead(covey_channel* channel);
 /* Passes the lead on. Gives COVEY_NOT_MEMBER, and goes on leading, if nobody can take over. */
@@ -177,6 +195,9 @@ COVEY_API covey_status covey_latest_view(const covey_channel* channel, covey_vie
 COVEY_API covey_status covey_counters(const covey_channel* channel,
                                       void (*visit)(void* user, const char* name, uint64_t value),
                                       void* user);
+/* Calls `visit` in the same way, with the channel's metrics in Prometheus' text format. */
+COVEY_API covey_status covey_metrics(const covey_channel* channel,
+                                     void (*visit)(void* user, const char* text), void* user);
 
 /* As an addressee, the whole group. */
 #define COVEY_EVERYONE UINT64_MAX
@@ -198,6 +219,23 @@ typedef void (*covey_reply_callback)(void* user, uint64_t from, const void* data
 COVEY_API covey_status covey_request(covey_channel* channel, uint64_t to, const void* data,
                                      size_t size, unsigned flags, int64_t timeout,
                                      covey_reply_callback visit, void* user);
+/* Never waits. If it gives COVEY_OK, a later callback of the channel calls `visit` with each reply
+ * that came, and then `done`, unless the channel closes first. `site` is null, except for a member
+ * of another site. */
+typedef void (*covey_done_callback)(void* user, covey_status status);
+COVEY_API covey_status covey_request_async(covey_channel* channel, const char* site, uint64_t to,
+                                           const void* data, size_t size, unsigned flags,
+                                           int64_t timeout, covey_reply_callback visit,
+                                           covey_done_callback done, void* user);
+/* With RELAY2, for one member of another site, or for whichever member relays for it. An empty
+ * site, which `covey_member_site` gives for a member of this group, means this group. */
+#define COVEY_SITE_MASTER UINT64_C(0)
+COVEY_API covey_status covey_site_send(covey_channel* channel, const char* site, uint64_t to,
+                                       const void* data, size_t size, unsigned flags,
+                                       int64_t timeout);
+COVEY_API covey_status covey_site_request(covey_channel* channel, const char* site, uint64_t to,
+                                          const void* data, size_t size, int64_t timeout,
+                                          covey_reply_callback visit, void* user);
 /* Never waits. */
 COVEY_API covey_status covey_reply(covey_channel* channel, const covey_message* request,
                                    const void* data, size_t size);
@@ -229,6 +267,10 @@ COVEY_API covey_status covey_fork_send(covey_fork* fork, uint64_t to, const void
 COVEY_API covey_status covey_fork_request(covey_fork* fork, uint64_t to, const void* data,
                                           size_t size, unsigned flags, int64_t timeout,
                                           covey_reply_callback visit, void* user);
+COVEY_API covey_status covey_fork_request_async(covey_fork* fork, uint64_t to, const void* data,
+                                                size_t size, unsigned flags, int64_t timeout,
+                                                covey_reply_callback visit,
+                                                covey_done_callback done, void* user);
 COVEY_API covey_status covey_fork_reply(covey_fork* fork, const covey_message* request,
                                         const void* data, size_t size);
 COVEY_API covey_status covey_fork_poll(covey_fork* fork, int64_t timeout);

@@ -125,6 +125,7 @@ void ReliableLayer::report_blocking(MemberId member, Duration duration) {
 
 void ReliableLayer::report_blocking(const Blocking& blocking) {
   const auto& [member, duration, multicast, fork] = blocking;
+  blockers_[member] = {{member, multicasts(), 0, duration, fork}, env().now()};
   env().pass_up(builtin_signal(Blocking{member, duration}));
   if (duration < noteworthy_block) return;
   RateLimit& warning = blocking_warnings_.try_emplace(member, noteworthy_block * 5).first->second;
@@ -136,6 +137,20 @@ void ReliableLayer::report_blocking(const Blocking& blocking) {
             fmt::format("senders have waited {} s for {}, whose application takes no messages{}",
                         duration / std::chrono::seconds(1), name,
                         fork.empty() ? "" : " on the fork " + config::excerpt(fork)));
+}
+
+void ReliableLayer::inspect(Inspection& inspection) const {
+  // Blocking is reported again and again, and its end is not.
+  constexpr Duration longest_report_gap = std::chrono::milliseconds(1200);
+  std::map<MemberId, WindowState> windows;
+  for (const auto& [member, latest] : blockers_) {
+    if (env().now() - latest.second < longest_report_gap) windows[member] = latest.first;
+  }
+  for (const auto& [member, bytes] : unconfirmed()) {
+    windows.try_emplace(member, WindowState{member, multicasts()}).first->second.unconfirmed_bytes =
+        bytes;
+  }
+  for (auto& [member, window] : windows) inspection.windows.push_back(std::move(window));
 }
 
 void ReliableLayer::report_unblocked(MemberId destination) {
@@ -270,6 +285,7 @@ void ReliableLayer::install(std::shared_ptr<const IndexedView> view) {
   for (const auto& [member, reason] : view_->view().departed) {
     unacknowledged_.erase(member.id);
     blocking_warnings_.erase(member.id);
+    blockers_.erase(member.id);
     const auto closed = inbound_.extract(member.id);
     if (!closed) continue;
     if (former_.size() == max_former_members) former_.pop_back();

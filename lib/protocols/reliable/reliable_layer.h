@@ -10,6 +10,7 @@
 #include "protocols/reliable/receive_window.h"
 #include "protocols/reliable/send_window.h"
 #include "stack/indexed_view.h"
+#include "stack/inspection.h"
 #include "stack/rate_limit.h"
 
 namespace covey {
@@ -21,7 +22,7 @@ class Reliable;
 }
 
 /// What NAKACK and UNICAST share: the receiving side, and the wire form of a send window's output.
-class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
+class ReliableLayer : public ControlProtocol, public Inspectable, protected SendWindow::Output {
  public:
   ReliableLayer(Environment& environment, const Attributes& attributes);
 
@@ -31,6 +32,7 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   void handle_up(Batch&& batch) override;
   void notify_down(Event&& event) override;
   std::size_t overhead() const override;
+  void inspect(Inspection& inspection) const override;
 
  protected:
   /// The send window that this member's acknowledgements are about, if any.
@@ -95,6 +97,8 @@ class ReliableLayer : public ControlProtocol, protected SendWindow::Output {
   RateLimit stuck_warning_;
   /// For each member that has kept senders waiting, the limit on warnings that name it.
   std::map<MemberId, RateLimit> blocking_warnings_;
+  /// The latest report of each member that has kept senders waiting, and its time.
+  std::map<MemberId, std::pair<WindowState, TimePoint>> blockers_;
   /// The names of the members that have a `blocked_by` counter.
   std::set<std::string> blocker_names_;
   std::uint64_t& retransmissions_ = env().counter("retransmissions");

@@ -1,4 +1,5 @@
 #include "covey/covey.h"
+#include "covey/protocol.h"
 #include "peers.h"
 
 namespace covey::test {
@@ -64,6 +65,27 @@ struct CMember {
   covey_channel* channel = nullptr;
 };
 
+std::atomic<bool> link_is_cut = false;
+
+class Cutter final : public Protocol {
+ public:
+  using Protocol::Protocol;
+  void handle_up(Batch&& batch) override {
+    if (!link_is_cut) env().pass_up(std::move(batch));
+  }
+};
+
+size_t view_size(const covey_channel* channel) {
+  size_t size = 0;
+  covey_latest_view(
+      channel,
+      [](void* user, const covey_view* view) {
+        *static_cast<size_t*>(user) = covey_view_size(view);
+      },
+      &size);
+  return size;
+}
+
 void collect_reply(void* texts, uint64_t /*from*/, const void* data, size_t size) {
   static_cast<Texts*>(texts)->emplace_back(static_cast<const char*>(data), size);
 }
@@ -105,6 +127,86 @@ TEST_CASE("the C interface gives views, messages, requests, state, a leader and 
   CHECK(first.views.await(3) == Texts{"1 +first", "2 +second", "1 second left"});
   CHECK(first.terms.await(2)[1] == 0);
   CHECK(covey_send(second.channel, first_id, nullptr, 0, 0, 0) == COVEY_CLOSED);
+}
+
+TEST_CASE("the C interface makes requests that do not wait, and gives metrics") {
+  const CMember first("fir\"st", true);
+  CMember second("second", false);
+  const auto note = [](void* user, uint64_t /*from*/, const void* data, size_t size) {
+    static_cast<Journal<std::string>*>(user)->add({static_cast<const char*>(data), size});
+  };
+  const auto done = [](void* user, covey_status status) {
+    static_cast<Journal<std::string>*>(user)->add(status == COVEY_OK ? "ok" : covey_last_error());
+  };
+  Journal<std::string> seen;
+  const auto ask = [&](const char* site, uint64_t to) {
+    return covey_request_async(second.channel, site, to, "?", 1, 0, -1, note, done, &seen);
+  };
+  CHECK(ask(nullptr, covey_member_id(covey_self(first.channel))) == COVEY_OK);
+  seen.await(2);
+  CHECK(ask("", COVEY_EVERYONE) == COVEY_OK);
+  CHECK(seen.await(5) == Texts{"?", "ok", "?", "?", "ok"});
+  CHECK(ask(nullptr, 7) == COVEY_NOT_MEMBER);
+  CHECK(ask("far", COVEY_EVERYONE) == COVEY_INVALID);
+  CHECK(std::string(covey_member_metadata_key(covey_self(first.channel), 0)) == "role");
+  CHECK(covey_member_metadata_key(covey_self(first.channel), 1) == nullptr);
+
+  CHECK(first.terms.await(1)[0] == covey_leading_term(first.channel));
+  CHECK(covey_leading_term(second.channel) == 0);
+  std::string metrics;
+  covey_metrics(
+      first.channel, [](void* user, const char* text) { *static_cast<std::string*>(user) = text; },
+      &metrics);
+  const std::string labels = R"({cluster="c",member="fir\"st")";
+  CHECK(mentions(metrics, "covey_channel_view_members" + labels + "} 2\n"));
+  CHECK(mentions(metrics, "covey_channel_leading" + labels + "} 1\n"));
+  CHECK(mentions(metrics, "# TYPE covey_channel_layer_events_total counter\n"));
+  CHECK(mentions(metrics, labels + R"(,layer="GMS",name="views"} 2)"));
+}
+
+TEST_CASE("the C interface gives suspicions, and the subgroups of a merge") {
+  register_layer({.name = "CUTTER",
+                  .rank = Rank::fault,
+                  .create = [](Environment& environment, const Attributes& /*attributes*/) {
+                    return std::make_unique<Cutter>(environment);
+                  }});
+  const auto open = [](Journal<std::string>& seen, const char* name, const char* stack) {
+    covey_options* options = covey_options_new(&seen);
+    covey_set_stack(options, stack);
+    covey_set_name(options, name);
+    covey_on_suspicion(options, [](void* user, const covey_member* member, int suspected) {
+      if (suspected != 0)
+        static_cast<Journal<std::string>*>(user)->add(covey_member_name(member) + std::string("?"));
+    });
+    covey_on_view(options, [](void* user, const covey_view* view) {
+      for (size_t group = 0; covey_view_subgroup_number(view, group) != 0; ++group) {
+        for (size_t i = 0; const covey_member* member = covey_view_subgroup_member(view, group, i);
+             ++i) {
+          static_cast<Journal<std::string>*>(user)->add(std::to_string(group) +
+                                                        covey_member_name(member));
+        }
+      }
+    });
+    covey_channel* channel = nullptr;
+    REQUIRE(covey_open("c-merge", options, &channel) == COVEY_OK);
+    covey_options_free(options);
+    REQUIRE(covey_connect(channel, -1) == COVEY_OK);
+    return std::unique_ptr<covey_channel, void (*)(covey_channel*)>(channel, covey_free);
+  };
+  Journal<std::string> seen;
+  Journal<std::string> other;
+  const auto a = open(seen, "a", "SHARED_LOOPBACK:PING:CUTTER:FD_ALL(timeout=300ms;interval=50ms)");
+  const auto b =
+      open(other, "b", "SHARED_LOOPBACK:PING:CUTTER:FD_ALL(timeout=300ms;interval=50ms)");
+  REQUIRE(eventually([&] {
+    return covey_leader(a.get()) != 0 && covey_leader(a.get()) == covey_leader(b.get());
+  }));
+  const auto has = [&](const char* entry) { return std::ranges::count(seen.now(), entry) > 0; };
+  link_is_cut = true;
+  CHECK(
+      eventually([&] { return has("b?") && view_size(a.get()) == 1 && view_size(b.get()) == 1; }));
+  link_is_cut = false;
+  CHECK(eventually([&] { return (has("0a") && has("1b")) || (has("0b") && has("1a")); }));
 }
 
 TEST_CASE("the C interface turns every failure into a status and a text") {

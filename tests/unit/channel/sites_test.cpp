@@ -1,3 +1,4 @@
+#include "covey/covey.h"
 #include "covey/fork.h"
 #include "peers.h"
 
@@ -38,6 +39,39 @@ TEST_CASE("a request to a member of another site ends when that member leaves") 
           Status::not_member);
     CHECK(asker.request(by_id, "?", patience).status == Status::not_member);
   }
+}
+
+TEST_CASE("the C interface hears of sites, and sends to them") {
+  Journal<std::string> far_messages;
+  Channel far(
+      {.stack = site_stack("lon"), .cluster = "lon", .on_message = [&](const Message& message) {
+         far_messages.add(std::string(message.data));
+         far.reply(message.reply_to, "answer");
+       }});
+  far.connect(patience);
+  Journal<std::string> seen;
+  covey_options* options = covey_options_new(&seen);
+  covey_set_stack(options, site_stack("nyc").c_str());
+  covey_on_sites(options, [](void* user, const char* const* sites, size_t count) {
+    if (count == 2) static_cast<Journal<std::string>*>(user)->add(std::string(sites[0]) + sites[1]);
+  });
+  covey_channel* channel = nullptr;
+  REQUIRE(covey_open("nyc", options, &channel) == COVEY_OK);
+  covey_options_free(options);
+  covey_connect(channel, -1);
+  CHECK(seen.await(1) == Texts{"lonnyc"});
+  const auto note = [](void* user, uint64_t /*from*/, const void* data, size_t size) {
+    static_cast<Journal<std::string>*>(user)->add({static_cast<const char*>(data), size});
+  };
+  CHECK(covey_site_send(channel, "lon", static_cast<uint64_t>(far.self().id), "one", 3, 0, -1) ==
+        COVEY_OK);
+  far_messages.await(1);
+  CHECK(covey_site_request(channel, "lon", COVEY_SITE_MASTER, "two", 3, -1, note, &seen) ==
+        COVEY_OK);
+  CHECK(far_messages.now() == Texts{"one", "two"});
+  CHECK(seen.now().back() == "answer");
+  CHECK(covey_site_send(channel, "sfo", COVEY_SITE_MASTER, "", 0, 0, -1) == COVEY_NOT_MEMBER);
+  covey_free(channel);
 }
 
 TEST_CASE("with FORK the main channel reaches other sites, and a fork that would not is refused") {

@@ -1,9 +1,13 @@
-#include "member_events.h"
+#include "member/events.h"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "http/base64.h"
+#include "member/addresses.h"
 
 namespace covey::tool {
 namespace {
@@ -47,8 +51,6 @@ bool holds_c1_control(std::string_view text) {
   return false;
 }
 
-/// Appends another member's text in a form that can neither control the terminal nor pass for a
-/// line of its own.
 void append_readable(std::string& out, std::string_view text) {
   if (holds_c1_control(text)) {
     out += dump_event(text, true);
@@ -87,6 +89,10 @@ std::string readable_list(const std::vector<std::string>& names) {
 
 }  // namespace
 
+std::string readable(std::string_view text) {
+  return readable_list({std::string(text)});
+}
+
 void EventLines::view(const View& view) {
   std::vector<std::string> members(view.members.size());
   std::ranges::transform(view.members, members.begin(), &Member::name);
@@ -109,6 +115,7 @@ void EventLines::view(const View& view) {
     }
     if (!view.transitional.empty()) line["transitional"] = names_in(view, view.transitional);
     for (const Member& member : view.members) {
+      if (sidecar_) line["addresses"].push_back(address_text(member.id));
       if (!member.metadata.empty()) line["metadata"][member.name] = member.metadata;
       if (!member.eligible() && !member.observer()) line["ineligible"].push_back(member.name);
     }
@@ -130,13 +137,26 @@ void EventLines::view(const View& view) {
   text_ += '\n';
 }
 
+void EventLines::message_as_json(const Message& message) {
+  const std::string_view data = message.data;
+  const bool binary = holds_any(data, [](unsigned char c) { return c > 127; }) &&
+                      !utf8::is_valid(data.begin(), data.end());
+  append_quoted(text_ += R"({"event":"message","from":)", full_name(message.from));
+  if (!binary || !sidecar_) append_quoted(text_ += R"(,"data":)", data);
+  if (binary) append_quoted(text_ += R"(,"base64":)", http::to_base64(data));
+  if (message.sent_in.number != 0)
+    text_ += R"(,"sent_in":)" + std::to_string(message.sent_in.number);
+  if (sidecar_) {
+    append_quoted(text_ += R"(,"address":)", address_text(message.from.id, message.from.site));
+    text_ += message.multicast ? R"(,"multicast":true)" : R"(,"multicast":false)";
+    if (message.reply_to) append_quoted(text_ += R"(,"reply_to":)", reply_token(message.reply_to));
+  }
+  text_ += '}';
+}
+
 void EventLines::message(const Message& message) {
   if (json_) {
-    append_quoted(text_ += R"({"event":"message","from":)", full_name(message.from));
-    append_quoted(text_ += R"(,"data":)", message.data);
-    if (message.sent_in.number != 0)
-      text_ += R"(,"sent_in":)" + std::to_string(message.sent_in.number);
-    text_ += '}';
+    message_as_json(message);
   } else {
     append_readable(text_, full_name(message.from));
     append_readable(text_ += ": ", message.data);

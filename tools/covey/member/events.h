@@ -7,10 +7,21 @@
 
 namespace covey::tool {
 
+/// Another member's text, in a form that can neither control the terminal nor pass for a line of
+/// its own.
+std::string readable(std::string_view text);
+
+enum class EventForm {
+  text,
+  json,
+  sidecar,  ///< JSON, with what a program needs to answer.
+};
+
 /// Writes a member's events as lines, for people or as JSON.
 class EventLines {
  public:
-  explicit EventLines(bool json) : json_(json) {}
+  explicit EventLines(EventForm form)
+      : json_(form != EventForm::text), sidecar_(form == EventForm::sidecar) {}
 
   void view(const View& view);
   void message(const Message& message);
@@ -22,7 +33,10 @@ class EventLines {
   std::string& text() { return text_; }
 
  private:
+  void message_as_json(const Message& message);
+
   bool json_;
+  bool sidecar_;
   std::string text_;
 };
 

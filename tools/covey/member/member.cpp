@@ -1,87 +1,30 @@
 #include <fmt/core.h>
-#include <poll.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <future>
 #include <latch>
 
 #include "base/limits.h"
-#include "base/owned_descriptor.h"
 #include "command.h"
 #include "covey/channel.h"
 #include "descriptor_limit.h"
 #include "log.h"
-#include "member_events.h"
+#include "member/input.h"
+#include "member/output.h"
+#include "member/sidecar.h"
 #include "stop_signal.h"
 
 namespace covey::tool {
 namespace {
 
-/// Waits until either descriptor can be read. Returns true if the first can.
-bool await_either(int first, int second) {
-  pollfd watched[] = {{first, POLLIN}, {second, POLLIN}};
-  while (poll(watched, 2, -1) < 0 && errno == EINTR) {
-  }
-  return watched[0].revents != 0;
-}
-
-/// Multicasts each line of a stream that arrives in arbitrary parts.
-class LineSender {
- public:
-  LineSender(Channel& channel, LogSink log) : channel_(channel), log_(std::move(log)) {}
-
-  void feed(std::string_view part) {
-    for (std::size_t end; (end = part.find('\n')) != std::string_view::npos;) {
-      if (begun_.empty()) {
-        send(part.substr(0, end));
-      } else {
-        keep(part.substr(0, end));
-        finish();
-      }
-      part.remove_prefix(end + 1);
-    }
-    keep(part);
-  }
-
-  /// Sends the last line, if the input ended without a line break.
-  void finish() {
-    if (!begun_.empty()) send(std::exchange(begun_, {}));
-  }
-
- private:
-  /// Adds to the unfinished line. Of a line that is too long, it keeps just enough for the channel
-  /// to refuse it.
-  void keep(std::string_view part) {
-    begun_ += part.substr(0, limits::message_bytes + 8 - begun_.size());
-  }
-
-  void send(std::string_view line) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    if (++number_ == 1 && line.starts_with(byte_order_mark)) line.remove_prefix(3);
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    if (channel_.multicast(line, {.timeout = Duration::max()}) == Status::too_large) {
-      log_(LogLevel::error, fmt::format("line {} was not sent: it is over the limit of {} MiB",
-                                        number_, limits::message_bytes >> 20));
-    }
-  }
-
-  Channel& channel_;
-  LogSink log_;
-  std::string begun_;
-  std::uint64_t number_ = 0;
-};
-
 void multicast_input(Channel& channel, const LogSink& log, int stop) {
-  LineSender sender(channel, log);
-  std::string part(std::size_t{64} << 10, '\0');
-  while (!await_either(stop, STDIN_FILENO)) {
-    const ssize_t got = read(STDIN_FILENO, part.data(), part.size());
-    if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-    // nohup leaves standard input unreadable, which means that there is no input.
-    if (got < 0 && errno == EBADF) return;
-    if (checked(got, "reading standard input") == 0) return sender.finish();
-    sender.feed({part.data(), static_cast<std::size_t>(got)});
-  }
+  read_input_lines(limits::message_bytes, stop, [&](std::string_view line, std::uint64_t number) {
+    if (channel.multicast(line, {.timeout = Duration::max()}) != Status::too_large) return;
+    log(LogLevel::error, fmt::format("line {} was not sent: it is over the limit of {} MiB", number,
+                                     limits::message_bytes >> 20));
+  });
 }
 
 /// Prints the channel's events until the channel closes, or the reader of standard output goes
@@ -89,16 +32,7 @@ void multicast_input(Channel& channel, const LogSink& log, int stop) {
 void print_events(Channel& channel, std::string& text, const std::latch& connecting) {
   for (bool open = true; open; text.clear()) {
     open = channel.poll(Duration::max()) != Status::closed;
-    for (std::string_view rest = text; !rest.empty();) {
-      const ssize_t written = write(STDOUT_FILENO, rest.data(), rest.size());
-      if (written < 0 && errno == EPIPE) return;
-      if (written < 0 && (errno == EINTR || errno == EAGAIN)) {
-        pollfd output{STDOUT_FILENO, POLLOUT};
-        poll(&output, 1, -1);
-      } else {
-        rest.remove_prefix(checked(written, "writing standard output"));
-      }
-    }
+    if (!text.empty() && !write_output(text)) return;
   }
   // If `connect` is failing, its error is the more exact one, so it is reported first.
   connecting.wait();
@@ -117,16 +51,23 @@ class MemberCommand : public Command {
             {"--observer", &options_.observer, "Count in no quorum, election or group request"},
             {"--ineligible", &ineligible_, "Vote for a leader, but never lead"},
             {"--json", &json_, "Print each event as one line of JSON"},
+            {"--commands", &commands_, "Read JSON commands, in place of lines to multicast"},
+            {"--state", &state_, "With --commands: the program keeps the group's state"},
             {"-D", &options_.variables, "Set a ${name} of the stack"}};
   }
 
   int run() override {
+    if (commands_ && !json_) throw ConfigError("--commands needs --json");
+    if (state_ && !commands_) throw ConfigError("--state needs --commands");
     StopSignal stop;
     std::signal(SIGPIPE, SIG_IGN);
     // On TCP, a member of a large group may need a connection to each of the others.
     raise_descriptor_limit(2 * limits::members);
-    EventLines lines(json_);
-    Channel channel(printing_to(lines));
+    EventLines lines(commands_ ? EventForm::sidecar : json_ ? EventForm::json : EventForm::text);
+    Sidecar sidecar(lines, stop, state_);
+    print_to(lines);
+    if (commands_) sidecar.configure(options_);
+    Channel channel(options_);
 
     // The first failure ends the command and is reported. Later ones are ignored, since they result
     // from the ending.
@@ -150,21 +91,30 @@ class MemberCommand : public Command {
       print_events(channel, lines.text(), connecting);
       end(nullptr);
     });
-    [[maybe_unused]] const auto reader = in_background([&] {
+    const auto reader = in_background([&] {
       try {
         channel.connect();
       } catch (...) {
         end(std::current_exception());
       }
       connecting.count_down();
-      multicast_input(channel, options_.log, stop.descriptor());
+      commands_ ? sidecar.read() : multicast_input(channel, options_.log, stop.descriptor());
+    });
+    const auto performer = in_background([&] {
+      connecting.wait();
+      if (commands_) sidecar.carry_out(channel);
     });
 
-    stop.wait();
+    // A sidecar whose program has died must not stay in the group until it next has an event.
+    commands_ ? await_output_closed(stop.descriptor()) : stop.wait();
     end(nullptr);
+    sidecar.close();
     channel.close();
     // Output that nobody reads must not keep a member that has left from exiting.
-    if (printer.wait_for(std::chrono::seconds(2)) != std::future_status::ready) {
+    const auto stuck = [limit = Clock::now() + std::chrono::seconds(2)](const auto* thread) {
+      return thread->wait_until(limit) != std::future_status::ready;
+    };
+    if (std::ranges::any_of(std::array{&printer, &reader, &performer}, stuck)) {
       flush_logs();
       std::_Exit(failure ? 1 : 0);
     }
@@ -173,7 +123,7 @@ class MemberCommand : public Command {
   }
 
  private:
-  ChannelOptions printing_to(EventLines& lines) {
+  void print_to(EventLines& lines) {
     for (const std::string& entry : metadata_) {
       const std::size_t equals = entry.find('=');
       if (equals == std::string::npos) {
@@ -189,13 +139,14 @@ class MemberCommand : public Command {
     options_.on_suspicion = std::bind_front(&EventLines::suspicion, &lines);
     options_.on_sites = std::bind_front(&EventLines::sites, &lines);
     options_.on_site_loss = std::bind_front(&EventLines::site_loss, &lines);
-    return options_;
   }
 
   ChannelOptions options_{.cluster = "covey"};
   std::vector<std::string> metadata_;
   bool ineligible_ = false;
   bool json_ = false;
+  bool commands_ = false;
+  bool state_ = false;
 };
 
 const Registered<MemberCommand> member_command(
