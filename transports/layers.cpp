@@ -82,7 +82,9 @@ Table udp_attributes() {
 }
 
 Table tcp_attributes() {
-  return {{"conn_expire_time", duration, "1m", "An idle connection is closed after this; 0 never"}};
+  return {{"conn_expire_time", duration, "1m", "An idle connection is closed after this; 0 never"},
+          {"gossip_router_hosts", hosts, "",
+           "The routers through which it also reaches members on TUNNEL"}};
 }
 
 Table tunnel_attributes() {
@@ -109,8 +111,16 @@ void validate_udp(const Attributes& attributes) {
   }
 }
 
+constexpr std::size_t most_routers = 16;
+
+void validate_tcp(const Attributes& attributes) {
+  if (attributes.hosts("gossip_router_hosts").size() > most_routers) {
+    throw ConfigError(fmt::format("gossip_router_hosts may name at most {} routers", most_routers));
+  }
+  validate_tls(attributes);
+}
+
 void validate_tunnel(const Attributes& attributes) {
-  constexpr std::size_t most_routers = 16;
   const std::size_t routers = attributes.hosts("gossip_router_hosts").size();
   if (routers == 0 || routers > most_routers) {
     throw ConfigError(fmt::format("gossip_router_hosts must name 1 to {} routers", most_routers));
@@ -126,7 +136,7 @@ std::vector<LayerType> transport_layers() {
       {"UDP", "Datagrams, with IP multicast", Rank::transport, listening + udp_attributes(),
        create_transport, validate_udp},
       {"TCP", "One connection between each pair of members", Rank::transport,
-       listening + tcp_attributes() + stream_attributes(), create_transport, validate_tls},
+       listening + tcp_attributes() + stream_attributes(), create_transport, validate_tcp},
       {"TUNNEL", "Outbound connections only, through one or more routers", Rank::transport,
        tunnel_attributes() + interface_attributes() + stream_attributes(), create_transport,
        validate_tunnel},

@@ -49,9 +49,9 @@ inline void visit_replies(const Replies& outcome, covey_reply_callback visit, vo
 template <typename Sender>
 Status send_on(Sender& sender, const Address& to, const void* data, size_t size, unsigned flags,
                int64_t timeout) {
-  check_flags(flags, COVEY_UNRELIABLE | COVEY_NO_LOOPBACK);
+  check_flags(flags, COVEY_UNRELIABLE | COVEY_NO_LOOPBACK | COVEY_THIS_SITE_ONLY);
   const SendOptions options{patience(timeout), (flags & COVEY_UNRELIABLE) != 0,
-                            (flags & COVEY_NO_LOOPBACK) != 0};
+                            (flags & COVEY_NO_LOOPBACK) != 0, (flags & COVEY_THIS_SITE_ONLY) != 0};
   return sender.send(to, payload(data, size), options);
 }
 

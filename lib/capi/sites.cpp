@@ -21,3 +21,21 @@ covey_status covey_site_request(covey_channel* channel, const char* site, uint64
         covey::capi::payload(data, size), covey::capi::group_request(0, timeout), visit, user);
   });
 }
+
+covey_status covey_change_site_offline(covey_channel* channel, const char* site, int offline) {
+  const covey_status status = guarded([&] {
+    covey::Channel& own = *required(channel, "channel");
+    required(site, "site");
+    return offline != 0 ? own.take_site_offline(site) : own.bring_site_online(site);
+  });
+  return status == COVEY_NOT_MEMBER ? covey::capi::fail(status, "no such site is known") : status;
+}
+
+covey_status covey_offline_sites(const covey_channel* channel, covey_site_callback visit,
+                                 void* user) {
+  return guarded([&] {
+    required(visit, "visit");
+    for (const std::string& site : required(channel, "channel")->offline_sites())
+      visit(user, site.c_str());
+  });
+}

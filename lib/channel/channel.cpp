@@ -247,6 +247,18 @@ std::map<std::string, std::uint64_t> Channel::counters() const {
   return impl_->inspect().counters;
 }
 
+Status Channel::take_site_offline(const std::string& site) {
+  return impl_->set_site_offline(site, true);
+}
+
+Status Channel::bring_site_online(const std::string& site) {
+  return impl_->set_site_offline(site, false);
+}
+
+std::vector<std::string> Channel::offline_sites() const {
+  return impl_->offline_sites();
+}
+
 std::string Channel::metrics() const {
   return write_metrics(impl_->inspect(), impl_->options().cluster, self());
 }

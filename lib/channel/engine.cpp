@@ -74,6 +74,7 @@ Engine::Engine(ChannelOptions options)
 
 void Engine::run(ResolvedStack resolved, const std::function<void(std::exception_ptr)>& started) {
   forks_.start(resolved);
+  if (resolved.find(Rank::relay) != nullptr) outboxes_.note_relay();
   flushes_ = has_flush(resolved);
   const bool coordinates = resolved.find(Rank::raft) != nullptr;
   may_leave_loop_ =

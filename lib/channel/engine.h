@@ -17,6 +17,7 @@
 #include "channel/messenger.h"
 #include "channel/outboxes.h"
 #include "channel/requests.h"
+#include "stack/site_control.h"
 #include "stack/stack.h"
 #include "transports/loop_parts.h"
 
@@ -25,7 +26,8 @@ namespace covey {
 /// Sits on top of a stack, and runs it on the loop thread. The public methods are thread-safe.
 ///
 /// engine.cpp starts and stops the stack; engine_events.cpp handles what comes up from it;
-/// engine_profile.cpp changes this member's metadata and role.
+/// engine_profile.cpp changes this member's metadata and role; engine_sites.cpp follows and
+/// switches other sites.
 class Engine : private Application {
  public:
   explicit Engine(ChannelOptions options);
@@ -55,6 +57,8 @@ class Engine : private Application {
   Status set_metadata(Metadata metadata);
   Status set_eligible(bool eligible);
   Status resign();
+  Status set_site_offline(const std::string& site, bool offline);
+  std::vector<std::string> offline_sites() const;
 
   bool on_loop() const { return messenger_.on_loop(); }
   bool in_callback() const { return messenger_.in_callback(); }
@@ -164,6 +168,7 @@ class Engine : private Application {
   std::shared_ptr<const View> view_ = std::make_shared<const View>();
   LeaderChange leader_status_;
   Profile profile_{options_.metadata, options_.observer, options_.eligible && !options_.observer};
+  SiteSwitches site_switches_;
   bool profile_posted_ = false;
   std::uint64_t resigned_term_ = 0;
   Inspection inspection_;

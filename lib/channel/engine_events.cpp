@@ -169,24 +169,6 @@ void Engine::handle_signal(Event&& event) {
   }
 }
 
-bool Engine::handle_site_signal(const Event& event) {
-  if (const auto* change = builtin_if<SitesChanged>(event)) {
-    outboxes_.set_sites(change->sites);
-    enqueue(
-        [this, sites = change->sites] { callbacks_.call("on_sites", options_.on_sites, sites); });
-    requests_.set_sites(change->sites);
-  } else if (const auto* loss = builtin_if<SiteLoss>(event)) {
-    enqueue([this, site = loss->site] {
-      callbacks_.call("on_site_loss", options_.on_site_loss, site);
-    });
-  } else if (const auto* gone = builtin_if<RemoteMemberGone>(event)) {
-    requests_.release_remote(gone->member, gone->site);
-  } else {
-    return false;
-  }
-  return true;
-}
-
 bool Engine::handle_state_signal(const Event& event) {
   if (const auto* wanted = builtin_if<StateWanted>(event)) {
     enqueue([this, transfer = wanted->transfer] {

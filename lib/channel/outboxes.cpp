@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/limits.h"
 #include "channel/deadline.h"
+#include "stack/site_control.h"
 
 namespace covey {
 namespace {
@@ -14,21 +15,22 @@ namespace {
 constexpr std::size_t prefetch_bytes = 1024;
 
 MemberId outbox_key(const Address& to) {
-  return to.site.empty() ? to.member : everyone;
+  return to.site.empty() ? to.member : other_sites;
 }
 
-bool same_envelope(const Batch& batch, const Address& to, const SendOptions& options) {
+bool same_envelope(const Batch& batch, const Address& to, const SendOptions& options, bool stays) {
   const bool same_place = batch.remote
-                              ? batch.remote->id == to.member && batch.remote->site == to.site
-                              : to.site.empty();
+                              ? batch.remote->id == to.member && batch.remote->site == to.site &&
+                                    (stays || !to.site.empty())
+                              : to.site.empty() && !stays;
   return same_place && batch.unreliable == options.unreliable &&
          batch.no_loopback == (options.no_loopback && to.member == everyone && to.site.empty());
 }
 
-void address_envelope(Batch& batch, const Address& to, const SendOptions& options) {
+void address_envelope(Batch& batch, const Address& to, const SendOptions& options, bool stays) {
   batch.unreliable = options.unreliable;
   batch.no_loopback = options.no_loopback && to.member == everyone && to.site.empty();
-  batch.remote = to.site.empty()
+  batch.remote = to.site.empty() && !stays
                      ? nullptr
                      : std::make_shared<const Member>(Member{.id = to.member, .site = to.site});
 }
@@ -68,9 +70,10 @@ void Outboxes::Outbox::seal() {
 }
 
 Outboxes::Outbox* Outboxes::find(const Address& to) {
-  if (outbox_key(to) == everyone && !to.whole_group && to.site.empty()) return nullptr;
+  if (to.site.empty() && (to.member == everyone ? !to.whole_group : to.member == other_sites))
+    return nullptr;
   if (!to.site.empty() && std::ranges::find(sites_, to.site) == sites_.end()) return nullptr;
-  if (latest_ != nullptr && latest_->open.destination == outbox_key(to)) return latest_;
+  if (latest_ != nullptr && latest_->key == outbox_key(to)) return latest_;
   const auto found = outboxes_.find(outbox_key(to));
   return latest_ = found == outboxes_.end() ? nullptr : &found->second;
 }
@@ -102,9 +105,10 @@ Status Outboxes::push(const Address& to, const Record& record, const SendOptions
     }
   }
 
-  if (!same_envelope(outbox->open, to, options)) {
+  const bool stays = options.this_site_only && relayed_ && to.whole_group;
+  if (!same_envelope(outbox->open, to, options, stays)) {
     outbox->seal();
-    address_envelope(outbox->open, to, options);
+    address_envelope(outbox->open, to, options, stays);
   }
   if (large) {
     outbox->seal();
@@ -119,7 +123,7 @@ Status Outboxes::push(const Address& to, const Record& record, const SendOptions
 }
 
 bool Outboxes::held(MemberId key, const Outbox& outbox) const {
-  return outbox.blocked || (behind_ && (key == everyone || key == self_));
+  return outbox.blocked || (behind_ && (key == everyone || key == self_ || key == other_sites));
 }
 
 void Outboxes::offer(MemberId key, Outbox& outbox, std::unique_lock<SpinLock>& lock, bool urgent) {
@@ -169,13 +173,17 @@ void Outboxes::close() {
 }
 
 void Outboxes::set_members(const View& view, MemberId self) {
-  std::unordered_set<MemberId> keys{everyone};
+  std::unordered_set<MemberId> keys{everyone, other_sites};
   for (const Member& member : view.members) keys.insert(member.id);
   const std::lock_guard lock(lock_);
   self_ = self;
   latest_ = nullptr;
   std::erase_if(outboxes_, [&](const auto& entry) { return !keys.contains(entry.first); });
-  for (const MemberId key : keys) outboxes_[key].open.destination = key;
+  for (const MemberId key : keys) {
+    Outbox& outbox = outboxes_[key];
+    outbox.key = key;
+    outbox.open.destination = key != other_sites ? key : everyone;
+  }
   room_.notify_all();
 }
 
@@ -208,7 +216,7 @@ void Outboxes::inherit(MemberId destination, std::size_t bytes) {
 }
 
 void Outboxes::set_behind(bool behind) {
-  for (const MemberId key : {MemberId{everyone}, self_}) {
+  for (const MemberId key : {MemberId{everyone}, self_, other_sites}) {
     std::unique_lock lock(lock_);
     behind_ = behind;
     const auto found = outboxes_.find(key);

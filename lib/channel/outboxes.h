@@ -45,6 +45,8 @@ class Outboxes {
   void set_gathering(bool gathering);
 
   void set_members(const View& view, MemberId self);
+  /// The stack has RELAY2. Call it before any message is pushed.
+  void note_relay() { relayed_ = true; }
   void set_sites(std::vector<std::string> sites);
   void set_blocked(MemberId destination, bool blocked);
   /// How much waits for the destination.
@@ -59,6 +61,7 @@ class Outboxes {
     void append(const Record& record);
     void seal();
 
+    MemberId key{};
     std::vector<Batch> sealed;
     /// The destination and flags of the batch being filled, whose body is `chunk[begin, end)`.
     Batch open;
@@ -82,7 +85,7 @@ class Outboxes {
   const std::function<void(bool urgent)> wake_;
   mutable SpinLock lock_;
   std::condition_variable_any room_;
-  /// One for each member, and one under `everyone` for multicasts and other sites.
+  /// One for each member, one under `everyone`, and one under `other_sites`.
   std::unordered_map<MemberId, Outbox> outboxes_;
   /// The outbox used last. It is cached because most messages go where the one before went.
   Outbox* latest_ = nullptr;
@@ -90,6 +93,7 @@ class Outboxes {
   std::vector<std::string> sites_;
   MemberId self_{};
   bool woken_ = false;  ///< A call of `take` has been asked for.
+  bool relayed_ = false;
   bool gathering_ = false;
   bool behind_ = false;
   bool closed_ = false;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/limits.h"
-#include "config/values.h"
 #include "protocols/codec.h"
 #include "stack/signals.h"
 
@@ -17,14 +16,6 @@ constexpr std::ptrdiff_t members_that_ask = 3;
 constexpr int most_asks_per_second = 200;
 
 }  // namespace
-
-ResolvedLayer BeaconDiscovery::default_transport(std::string_view name) const {
-  ResolvedLayer transport{stack().resolved().registry.find(name)};
-  for (const Attribute& row : transport.type->attributes) {
-    transport.attributes.set(row.name, config::default_value(row), false);
-  }
-  return transport;
-}
 
 void BeaconDiscovery::open(ResolvedLayer transport, const std::string& label) {
   ResolvedStack resolved;

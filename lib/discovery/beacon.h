@@ -17,8 +17,6 @@ class BeaconDiscovery : public Discovery {
   using Discovery::Discovery;
 
  protected:
-  /// A transport with every attribute at its default.
-  ResolvedLayer default_transport(std::string_view name) const;
   /// Opens the beacons' transport; call it from `start`. `label` keeps the beacons apart from any
   /// group's own frames.
   void open(ResolvedLayer transport, const std::string& label);

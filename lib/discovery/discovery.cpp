@@ -43,6 +43,7 @@ void Discovery::notify_down(Event&& event) {
   if (const auto* request = builtin_if<Find>(event)) {
     if (request->target.id != everyone) return ask(request->target);
     find();
+    if (connected_ && stack().wire().routers) speak(wire::Discovery::ASK_ALL, {}, env().tag());
     for (const Endpoint& endpoint : remembered_) ask(endpoint);
   }
   env().pass_down(std::move(event));
@@ -103,6 +104,7 @@ void Discovery::send_message(const wire::Discovery& message, const Contact& to, 
   Batch batch{
       .destination = to.id, .unreliable = true, .no_loopback = true, .endpoint = to.endpoint};
   batch.body = std::move(body);
+  batch.relayed = message.kind() == wire::Discovery::ASK_ALL && stack().wire().routers;
   push_tagged_header(batch, tag, message.SerializeAsString());
   env().pass_down(std::move(batch));
 }

@@ -3,6 +3,7 @@
 #include "covey/error.h"
 #include "discovery/beacon.h"
 #include "discovery/layers.h"
+#include "stack/router_transport.h"
 
 namespace covey {
 namespace {
@@ -13,7 +14,7 @@ class MulticastPing final : public BeaconDiscovery {
       : BeaconDiscovery(environment), attributes_(attributes) {}
 
   void start() override {
-    ResolvedLayer udp = default_transport("UDP");
+    ResolvedLayer udp = default_transport(stack().resolved(), "UDP");
     for (const char* name : {"bind_addr", "mcast_addr", "mcast_port", "ip_ttl"}) {
       udp.attributes.set(name, attributes_.value(name), attributes_.written(name));
     }

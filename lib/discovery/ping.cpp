@@ -10,7 +10,7 @@ class Ping final : public Discovery {
   Ping(Environment& environment, const Attributes& /*attributes*/) : Discovery(environment) {}
 
   void start() override {
-    if (stack().wire().multicast) return;
+    if (stack().wire().multicast || stack().wire().routers) return;
     env().log(LogLevel::warning,
               "this transport has no multicast, so PING finds nobody; use TCPPING");
   }

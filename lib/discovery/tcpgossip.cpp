@@ -4,6 +4,7 @@
 #include "discovery/beacon.h"
 #include "discovery/layers.h"
 #include "stack/registry.h"
+#include "stack/router_transport.h"
 
 namespace covey {
 namespace {
@@ -15,17 +16,7 @@ class TcpGossip final : public BeaconDiscovery {
   TcpGossip(Environment& environment, const Attributes& attributes)
       : BeaconDiscovery(environment), routers_(attributes.hosts("initial_hosts")) {}
 
-  void start() override {
-    ResolvedLayer tunnel = default_transport("TUNNEL");
-    tunnel.attributes.set("gossip_router_hosts", routers_, true);
-    const ResolvedLayer& own = stack().resolved().layers.front();
-    for (const Attribute& row : own.type->attributes) {
-      if (row.name.starts_with("tls.") && own.attributes.written(row.name)) {
-        tunnel.attributes.set(row.name, own.attributes.value(row.name), true);
-      }
-    }
-    open(std::move(tunnel), "TCPGOSSIP");
-  }
+  void start() override { open(router_transport(stack().resolved(), routers_), "TCPGOSSIP"); }
 
  private:
   std::vector<HostPort> routers_;

@@ -48,6 +48,7 @@ void fit_discovery(DraftStack& draft, const std::string& transport) {
                      fmt::format("{} by PING, as {} reaches every member", name, transport));
   }
   if (transport == "TCP" && draft.find("PING") &&
+      !draft.find("TCP")->attributes.contains("gossip_router_hosts") &&
       std::ranges::count(draft.layers, Rank::discovery, rank_of) == 1) {
     draft.notes.warn("PING needs multicast, so it finds nobody over TCP; use TCPPING or MPING");
   }

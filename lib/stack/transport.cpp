@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "stack/frame.h"
 #include "stack/indexed_view.h"
+#include "stack/router_transport.h"
 #include "stack/runs.h"
 #include "stack/signals.h"
 #include "stack/slot.h"
@@ -25,6 +26,7 @@ class TransportLayer final : public Protocol, WireReceiver {
   void start() override {
     wire_ = slot_.host().open_wire(slot_.resolved().layers.front(), slot_, *this);
     slot_.set_wire(wire_->info());
+    open_routers();
     const std::size_t max_frame = slot_.wire().max_frame;
     max_bytes_ = sends_runs(slot_) ? max_run_bytes(max_frame) : max_frame;
     run_prefix_ =
@@ -36,6 +38,7 @@ class TransportLayer final : public Protocol, WireReceiver {
   void notify_down(Event&& event) override;
 
  private:
+  void open_routers();
   void receive(Bytes frame, const Endpoint& source) override;
   void note_connecting() override { env().pass_up(builtin_signal(Searching{})); }
   void note_mismatch(const std::string& cause) override {
@@ -52,7 +55,8 @@ class TransportLayer final : public Protocol, WireReceiver {
   Slot& slot_;
   std::uint64_t cluster_ = stable_hash(env().cluster());
   std::unique_ptr<Wire> wire_;
-  std::size_t max_bytes_ = 0;  ///< Of a frame, which is sent as a run if the wire takes less.
+  std::unique_ptr<Wire> routers_;  ///< Of a member on TCP, for those on TUNNEL. It may be null.
+  std::size_t max_bytes_ = 0;      ///< Of a frame, which is sent as a run if the wire takes less.
   std::string run_prefix_;
   std::uint32_t last_run_ = 0;
   RunCollector runs_;
@@ -70,6 +74,18 @@ class TransportLayer final : public Protocol, WireReceiver {
   std::uint64_t& oversized_ = env().counter("oversized_frames");
 };
 
+void TransportLayer::open_routers() {
+  const ResolvedLayer& own = slot_.resolved().layers.front();
+  const std::vector<HostPort> hosts = routers_beside_tcp(own);
+  if (hosts.empty()) return;
+  routers_ = slot_.host().open_wire(router_transport(slot_.resolved(), hosts), slot_, *this);
+  WireInfo both = wire_->info();
+  both.max_frame = std::min(both.max_frame, routers_->info().max_frame);
+  both.routers = true;
+  slot_.set_wire(both);
+  slot_.advertise(routers_key, "1");
+}
+
 void TransportLayer::handle_down(Batch&& batch) {
   if (left_) return;
   const std::size_t size = frame_prefix_bytes + batch.headers.size() + batch.body.size();
@@ -84,7 +100,9 @@ void TransportLayer::handle_down(Batch&& batch) {
   }
   const Endpoint endpoint = batch.endpoint;
   const MemberId destination = batch.destination;
+  const bool to_routers = routers_ && batch.relayed && destination == everyone;
   Frame frame = encode_frame(cluster_, std::move(batch));
+  if (to_routers) return send({}, everyone, std::move(frame));
   if (size > slot_.wire().max_frame) {
     ++runs_sent_;
     frame = cut_into_run(frame, run_prefix_, ++last_run_, slot_.wire().max_frame);
@@ -97,7 +115,8 @@ void TransportLayer::handle_down(Batch&& batch) {
 void TransportLayer::send_to_member(MemberId member, Frame&& frame) {
   if (slot_.wire().bound.empty()) return send({}, member, std::move(frame));
   const Member* found = view_ ? view_->find(member) : nullptr;
-  if (found != nullptr) send(found->endpoint, member, std::move(frame));
+  if (found != nullptr) return send(found->endpoint, member, std::move(frame));
+  if (routers_) send({}, member, std::move(frame));
 }
 
 void TransportLayer::send_to_all(Frame&& frame) {
@@ -116,6 +135,7 @@ void TransportLayer::send(const Endpoint& to, MemberId member, Frame&& frame) {
   // here.
   if (!to.empty() && to == env().self().endpoint) return;
   count_sent(frame);
+  if (to.empty() && routers_) return routers_->send(to, member, std::move(frame));
   wire_->send(to, member, std::move(frame));
 }
 

@@ -38,6 +38,7 @@ struct WireInfo {
   bool multicast = false;  ///< `multicast` reaches every member.
   bool lossy = false;      ///< Datagrams: it may drop and reorder, and has no congestion control.
   bool tls = false;        ///< Every frame comes from a holder of a trusted certificate.
+  bool routers = false;    ///< Beside TCP, it reaches the members that have no address.
 };
 
 class WireReceiver {

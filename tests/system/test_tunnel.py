@@ -59,6 +59,24 @@ class RouterTest(SystemTest):
         members[0].send("direct")
         members[2].wait_for_message("direct", "a")
 
+    def test_members_on_tcp_need_the_router_only_for_those_that_tunnel(self):
+        port = free_port()
+        router = self.router(port)
+        routers, quick = routers_at(port), ":FD_SOCK:FD_ALL(timeout=2s)"
+        tcp = f"TCP(bind_addr=127.0.0.1;gossip_router_hosts={routers})"
+        a = self.member("a", f"{tcp}:TCPGOSSIP(initial_hosts={routers}){quick}")
+        b, c = self.member("b", f"{tcp}:PING{quick}"), self.member("c", f"TUNNEL(gossip_router_hosts={routers}){quick}")
+        self.wait_for_group(a, b, c)
+        for sender, receiver in ((a, c), (c, b)):
+            sender.send(sender.name * 300_000)
+            receiver.wait_for_message(sender.name * 300_000, sender.name)
+        router.kill()
+        self.wait_for_group(a, b)
+        a.send("direct")
+        b.wait_for_message("direct", "a")
+        self.router(port)
+        self.wait_for_group(a, b, c)
+
     def test_the_router_takes_all_the_open_files_it_may_and_warns_if_they_are_too_few(self):
         router = self.start("--nofile=64:500", COVEY, "router", "--bind", "127.0.0.1:0", program="prlimit")
         router.wait_for_log("listening on")
@@ -92,3 +110,15 @@ class TunnelledNodeTest(HostedNodeTest):
         stranger = self.node_on(hosts[2], "c", {"security.keyFile": self.write("other", os.urandom(32))})
         stranger.wait_for_log("does not have this member's key")
         self.assertEqual(set(self.run_spread(hosts[0], 30, nodes=2)), {"a", "b"})
+
+    def test_a_node_that_accepts_nothing_shares_work_with_one_on_tcp(self):
+        network = self.network(3)
+        gateway, open_host, hidden = network.hosts
+        network.drop(target=hidden, match="tcp flags & (syn | ack) == syn")
+        self.start("router", "--bind", gateway.address, host=gateway)
+        self.define("work", "step")
+        routers = f"gossip_router_hosts={gateway.address}"
+        self.node_on(open_host, "a", {"property_string": f"TCP(bind_addr={open_host.address};{routers}):PING"})
+        self.node_on(hidden, "b", {"property_string": f"TUNNEL({routers})"})
+        self.wait_for_nodes(open_host, 2)
+        self.assertEqual(set(self.run_spread(open_host, 30, nodes=2)), {"a", "b"})

@@ -78,7 +78,8 @@ void Network::close(const Port& port) {
 void Network::send(Port& from, const Endpoint& to, MemberId member, const Bytes& frame) {
   std::shared_ptr<Port> port;
   if (const auto bound = bound_.find(to); bound != bound_.end()) port = bound->second;
-  if (to.empty() && ports_.contains(member)) port = ports_[member];
+  if (to.empty() && ports_.contains(member) && ports_[member]->group == from.group)
+    port = ports_[member];
   if (!port) return;
   from.info.lossy ? carry_datagram(from, port, frame) : carry_on_stream(from, port, frame);
 }

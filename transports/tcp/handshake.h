@@ -16,7 +16,7 @@ struct Hello {
 
   Role role = Role::member;
   MemberId id{};
-  Endpoint endpoint;  ///< Of a member.
+  Endpoint endpoint;  ///< Of a member on TCP, also as the client of a router.
   /// The group and the two heartbeat times are set only by a router's client.
   std::string group;
   Duration heartbeat_interval{};

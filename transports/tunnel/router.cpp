@@ -18,6 +18,7 @@ struct Router::Client final : StreamOwner {
       : router(owner),
         group(joined),
         id(hello.id),
+        on_tcp(!hello.endpoint.empty()),
         stream(std::move(connection)),
         interval(std::clamp<Duration>(hello.heartbeat_interval, 10ms, 10min)),
         silence(interval, std::min<Duration>(hello.heartbeat_timeout, 1h)),
@@ -34,6 +35,7 @@ struct Router::Client final : StreamOwner {
   Router& router;
   Group& group;
   MemberId id;
+  bool on_tcp;  ///< It uses the router only to reach the members on TUNNEL.
   std::unique_ptr<Stream> stream;
   Duration interval;
   tunnel::SilenceDetector silence;
@@ -48,6 +50,7 @@ struct Router::Group {
 
   std::string name;
   std::map<MemberId, Client> clients;
+  std::size_t clients_on_tcp = 0;
   Bytes roster;  ///< Empty when it must be made anew.
   Alarm announce;
 };
@@ -104,6 +107,7 @@ void Router::admit(std::unique_ptr<Stream> stream, const Hello& hello) {
   Client& client =
       group->clients.try_emplace(hello.id, *this, *group, std::move(stream), hello).first->second;
   ++counters_.clients;
+  if (client.on_tcp) ++group->clients_on_tcp;
   log_(LogLevel::info, client_name(client.id, group->name) + " has joined");
   roster_changed(*group);
   beat(client);
@@ -119,6 +123,7 @@ void Router::remove(Client& client, std::string_view reason) {
   Group& group = client.group;
   log_(LogLevel::info, fmt::format("{} is gone: {}", client_name(client.id, group.name), reason));
   --counters_.clients;
+  if (client.on_tcp) --group.clients_on_tcp;
   queued_bytes_ -= client.accounted_bytes;
   group.clients.erase(MemberId{client.id});
   if (group.clients.empty()) {
@@ -186,7 +191,9 @@ void Router::send_roster(Client& client) {
     for (const auto& [id, member] : group.clients) {
       if (!member.silence.quiet()) roster.add_members(static_cast<std::uint64_t>(id));
     }
-    roster.set_other_transport(other_transport_of(group.name) != nullptr);
+    const Group* other = other_transport_of(group.name);
+    roster.set_other_transport(other != nullptr &&
+                               group.clients_on_tcp + other->clients_on_tcp == 0);
     group.roster = Bytes(roster.SerializeAsString());
   }
   client.roster_due = !client.stream->send({std::string(1, tunnel::roster_mark), group.roster});

@@ -113,7 +113,8 @@ void RouterLink::retry(const std::string& reason) {
 
 void RouterLink::report_mismatch(std::string_view finding) const {
   setup_.receiver.note_mismatch(
-      fmt::format("{}[{}] {}; members on TUNNEL cannot share a group with members on TCP or UDP",
+      fmt::format("{}[{}] {}; members on TUNNEL share a group only with members on TCP that have "
+                  "gossip_router_hosts",
                   router_.host, router_.port, finding));
 }
 

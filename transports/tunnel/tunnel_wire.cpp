@@ -13,6 +13,7 @@ Hello client_hello(const WireSetup& setup) {
   if (interval == Duration::zero()) interval = std::chrono::milliseconds(400);
   return {.role = Hello::Role::client,
           .id = setup.environment.self().id,
+          .endpoint = setup.environment.self().endpoint,
           .group = setup.environment.cluster(),
           .heartbeat_interval = std::max<Duration>(interval, std::chrono::milliseconds(10)),
           .heartbeat_timeout = setup.attributes.duration("heartbeat_timeout")};

@@ -22,12 +22,13 @@ struct Batch {
   bool no_loopback = false;  ///< A multicast that is not delivered to its sender.
   /// Going down, if set: the place to send to, whatever the destination. Going up: the source.
   Endpoint endpoint;
-  /// Across sites. Going down: the addressee. Going up: the sender. Null within one site.
+  /// Across sites. Down: the addressee, or no site to stay in this one. Up: the sender. Else null.
   std::shared_ptr<const Member> remote;
   std::string headers;  ///< Used through `Protocol::push_header` and `Protocol::pop_header`.
   Bytes body;
-  /// Going down: a unicast that confirms or repairs a multicast. In a large group without IP
-  /// multicast it is relayed by other members, so that it needs no connection of its own.
+  /// Going down: a unicast that confirms or repairs a multicast, which other members relay in a
+  /// large group without IP multicast; or a multicast of discovery, for all the clients of TCP's
+  /// routers.
   bool relayed = false;
   /// Going up, from FLUSH: the view in which the batch was sent. Otherwise its number is zero.
   ViewId sent_in = {};

@@ -84,6 +84,7 @@ struct SendOptions {
   Duration timeout = std::chrono::seconds(30);  ///< How long to wait for room in the window.
   bool unreliable = false;                      ///< Sent once: it may be lost or overtaken.
   bool no_loopback = false;                     ///< A multicast is not delivered to its sender.
+  bool this_site_only = false;                  ///< With RELAY2: a multicast goes to no other site.
 };
 
 /// How many of the members that a group request addressed must answer. Observers receive the
@@ -267,6 +268,13 @@ class COVEY_API Channel {
   std::map<std::string, std::uint64_t> counters() const;
   /// The counters, the view's size, the leadership and the windows, in Prometheus' text format.
   std::string metrics() const;
+  /// With RELAY2: from a moment later, no member of this site exchanges messages with that one,
+  /// until any of them brings it online. Both give `not_member` for a site that is not in the site
+  /// file and has never been up, and before `connect`. They throw `Error` beside a member of
+  /// release 0.1.
+  Status take_site_offline(const std::string& site);
+  Status bring_site_online(const std::string& site);
+  std::vector<std::string> offline_sites() const;
   /// Tells discovery where another member listens. Groups that meet this way merge.
   void introduce(const Endpoint& peer);
   /// Sends a `Signal` down the stack, to a layer of the application's own.

@@ -202,8 +202,9 @@ COVEY_API covey_status covey_metrics(const covey_channel* channel,
 /* As an addressee, the whole group. */
 #define COVEY_EVERYONE UINT64_MAX
 enum covey_send_flags {
-  COVEY_UNRELIABLE = 1, /* Sent once: it may be lost or overtaken. */
-  COVEY_NO_LOOPBACK = 2 /* A multicast is not delivered to its sender. */
+  COVEY_UNRELIABLE = 1,     /* Sent once: it may be lost or overtaken. */
+  COVEY_NO_LOOPBACK = 2,    /* A multicast is not delivered to its sender. */
+  COVEY_THIS_SITE_ONLY = 16 /* With RELAY2: a multicast goes to no other site. */
 };
 
 /* Queues a copy of the data, waiting for room up to the timeout, but never inside a callback. */
@@ -236,6 +237,12 @@ COVEY_API covey_status covey_site_send(covey_channel* channel, const char* site,
 COVEY_API covey_status covey_site_request(covey_channel* channel, const char* site, uint64_t to,
                                           const void* data, size_t size, int64_t timeout,
                                           covey_reply_callback visit, void* user);
+/* Takes that site offline for all of this one, or with zero brings it online. */
+COVEY_API covey_status covey_change_site_offline(covey_channel* channel, const char* site,
+                                                 int offline);
+/* Calls `visit` before it returns. */
+COVEY_API covey_status covey_offline_sites(const covey_channel* channel, covey_site_callback visit,
+                                           void* user);
 /* Never waits. */
 COVEY_API covey_status covey_reply(covey_channel* channel, const covey_message* request,
                                    const void* data, size_t size);

@@ -121,7 +121,7 @@ void FdAll::install(std::shared_ptr<const IndexedView> view) {
   watched_.install(view_);
   detours_.install(view_);
   relays_.install(view_);
-  if (stack().wire().multicast) multicast_check_.install(view_);
+  if (stack().wire().multicast && stack().wire().lossy) multicast_check_.install(view_);
   update_detours();
   if (!timer_.running()) timer_.start(timing_.tick());
 }

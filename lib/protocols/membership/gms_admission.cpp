@@ -8,6 +8,7 @@
 #include "protocols/codec.h"
 #include "protocols/membership/gms_protocol.h"
 #include "stack/headers.h"
+#include "stack/router_transport.h"
 #include "stack/signals.h"
 #include "stack/wire_layers.h"
 
@@ -30,6 +31,22 @@ struct CompetingGroup {
   std::size_t size = 0;
   std::uint64_t age_ms = 0;
 };
+
+/// A member that has no address can be reached only through a router.
+std::optional<Fatal> missing_routers(const View& view, const std::vector<Member>& newcomers) {
+  const Member* tunnelled = nullptr;
+  const Member* direct = nullptr;
+  for (const auto* members : {&view.members, &newcomers}) {
+    for (const Member& member : *members) {
+      if (member.endpoint.empty()) tunnelled = &member;
+      if (!member.endpoint.empty() && !member.advertised.contains(routers_key)) direct = &member;
+    }
+  }
+  if (tunnelled == nullptr || direct == nullptr) return {};
+  return Fatal{fmt::format("{} is on TUNNEL, but {} is on TCP without gossip_router_hosts",
+                           config::excerpt(tunnelled->name), config::excerpt(direct->name)),
+               Fatal::Kind::misconfigured};
+}
 
 }  // namespace
 
@@ -87,6 +104,11 @@ void Gms::on_join(wire::Membership& request) {
   auto joiner = decode(request.join());
   if (!joiner) return count_malformed();
   if (view_->contains(joiner->id) || history_.has_ended(joiner->id, env().now())) return;
+  // The coordinator may be the one that cannot reach the joiner.
+  if (const auto objection =
+          joiner->endpoint.empty() ? missing_routers(view_->view(), {*joiner}) : std::nullopt) {
+    return refuse({joiner->id}, *objection);
+  }
   if (!admits_now(request) || pending_.has_joiner(joiner->id)) return;
   // To be the first voter among observers is to found a group.
   if (request.join_only() &&
@@ -125,6 +147,7 @@ void Gms::on_merge(wire::Membership& request) {
 }
 
 std::optional<Fatal> Gms::objection_to(const std::vector<Member>& newcomers) const {
+  if (auto objection = missing_routers(view_->view(), newcomers)) return objection;
   std::vector<const Member*> all = pending_.expected_members(view_->view());
   const std::span present(all);
   std::set<std::string_view> compared;

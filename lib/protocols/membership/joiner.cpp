@@ -49,7 +49,7 @@ bool Joiner::next_attempt() {
   } else if (environment_.wire().bound.empty()) {
     environment_.log(LogLevel::info,
                      "no other member answers through a router, so this one founds a group. A "
-                     "member on TUNNEL cannot reach members on TCP or UDP");
+                     "member on TUNNEL reaches those on TCP only if they have gossip_router_hosts");
   }
   actions_.found_group();
   return false;

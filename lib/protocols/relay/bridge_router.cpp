@@ -71,7 +71,8 @@ BridgeRouter::BridgeRouter(StackEnvironment& environment, const Attributes& attr
   }
 }
 
-void BridgeRouter::open(std::uint64_t view_number) {
+void BridgeRouter::open(std::uint64_t view_number, const OfflineSites& offline) {
+  offline.write(own_);
   own_.set_sequence(view_number);
   for (Bridge& bridge : bridges_) bridge.want(true);
   reroute(true);
@@ -144,6 +145,7 @@ Label BridgeRouter::announcement() const {
     entry.set_site(site);
     entry.set_master(on_wire(route.master));
     for (const std::string& between : route.via) entry.add_via(between);
+    for (const std::string& offline : route.offline) entry.add_offline(offline);
   }
   return label;
 }

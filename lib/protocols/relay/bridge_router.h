@@ -6,6 +6,7 @@
 
 #include "covey/attributes.h"
 #include "protocols/relay/bridge.h"
+#include "protocols/relay/offline_sites.h"
 #include "protocols/relay/routes.h"
 
 namespace covey::relay {
@@ -25,10 +26,12 @@ class BridgeRouter {
   /// than when this member takes over. Throws `ConfigError`.
   BridgeRouter(StackEnvironment& environment, const Attributes& attributes, Handlers handlers);
 
-  /// Called for each view of the site in which this member is the master.
-  void open(std::uint64_t view_number);
+  /// Called for each view of the site in which this member is the master, and for each change of
+  /// `offline`. Such a site still carries what is for others.
+  void open(std::uint64_t view_number, const OfflineSites& offline);
   void close();
   bool is_closed() const;
+  const std::vector<std::string>& sites_in_file() const { return entry_.all_sites; }
 
   /// Sends one copy to each neighbour that leads to a target.
   void send(const Packet& packet);

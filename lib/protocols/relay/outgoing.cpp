@@ -42,9 +42,23 @@ void OutgoingStreams::remove_site(const std::string& site) {
 }
 
 bool OutgoingStreams::awaits(const std::string& site) const {
-  return multicasts_.receivers.at(site).acknowledged < multicasts_.last ||
+  const Receiver& receiver = multicasts_.receivers.at(site);
+  return receiver.acknowledged < multicasts_.last || receiver.skipped ||
          std::ranges::any_of(
              unicasts_, [&](const auto& entry) { return entry.first.second == site; });
+}
+
+std::vector<std::string> OutgoingStreams::skip_slowest_sites() {
+  const Sequence least = multicasts_.last - multicasts_.kept.size();
+  std::vector<std::string> sites;
+  for (auto& [site, receiver] : multicasts_.receivers) {
+    if (receiver.acknowledged != least) continue;
+    receiver = {
+        .acknowledged = multicasts_.last, .idle_ticks = 1, .stale = probes_, .skipped = true};
+    sites.push_back(site);
+  }
+  trim(multicasts_);
+  return sites;
 }
 
 void OutgoingStreams::multicast(Batch&& batch) {
@@ -69,10 +83,12 @@ void OutgoingStreams::probe_member(MemberId member, const std::string& site) {
 
 void OutgoingStreams::push(Stream& stream, Batch&& batch) {
   Label label = label_for(stream, Label::DATA, batch.unreliable ? 0 : ++stream.last);
-  for (const auto& [site, receiver] : stream.receivers) {
-    add_target(label, site, receiver.acknowledged);
+  for (auto& [site, receiver] : stream.receivers) {
+    receiver.skipped ? void(receiver.acknowledged = stream.last)
+                     : add_target(label, site, receiver.acknowledged);
   }
-  if (!batch.unreliable && !stream.receivers.empty()) {
+  if (!batch.unreliable && !label.targets().empty()) {
+    stream.bytes += window_cost(batch);
     kept_bytes_ += window_cost(batch);
     stream.kept.push_back(batch);
     if (!timer_.running()) timer_.start(probe_tick);
@@ -99,6 +115,11 @@ bool OutgoingStreams::on_answer(const Label& answer) {
   if (stream.to != MemberId{answer.from()} || found == stream.receivers.end()) return false;
   Receiver& receiver = found->second;
 
+  if (receiver.skipped) {
+    if (answer.kind() != Label::ACK || answer.probe() <= receiver.stale) return false;
+    add_site(site);
+    return true;
+  }
   const bool gone = answer.kind() == Label::GONE && stream.to != everyone;
   if (gone) {
     stream.receivers.erase(found);
@@ -135,6 +156,7 @@ void OutgoingStreams::trim(Stream& stream) {
   }
   while (stream.kept.size() > stream.last - acknowledged) {
     kept_bytes_ -= window_cost(stream.kept.front());
+    stream.bytes -= window_cost(stream.kept.front());
     stream.kept.pop_front();
   }
 }

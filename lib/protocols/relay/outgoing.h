@@ -22,6 +22,10 @@ class OutgoingStreams {
   /// Whether anything is on its way to a site that has been added.
   bool awaits(const std::string& site) const;
 
+  /// Gives up the multicasts to the sites that are furthest behind, and returns those. Each gets no
+  /// more until it has answered a later probe, which shows that nothing is left on the way there.
+  std::vector<std::string> skip_slowest_sites();
+
   void multicast(Batch&& batch);
   void unicast(MemberId to, const std::string& site, Batch&& batch);
   /// Asks whether that site still has the member. If not, the answer is GONE.
@@ -30,6 +34,7 @@ class OutgoingStreams {
   bool on_answer(const Label& answer);
 
   std::size_t kept_bytes() const { return kept_bytes_; }
+  std::size_t multicast_bytes() const { return multicasts_.bytes; }
 
  private:
   /// How far one receiving site has got in a stream.
@@ -41,15 +46,17 @@ class OutgoingStreams {
     int idle_ticks = 0;
     /// Probes up to this number were sent before the last repair, so their answers are out of date.
     std::uint64_t stale = 0;
+    bool skipped = false;  ///< Only an answer to a probe after `stale` ends that.
   };
   struct Stream {
     MemberId to{};
     Sequence last = 0;
     std::deque<Batch> kept;  ///< Ends with `last`.
     std::map<std::string, Receiver> receivers;
+    std::size_t bytes = 0;
 
     bool owes(const Receiver& receiver) const {
-      return receiver.acknowledged < last || !receiver.greeted;
+      return receiver.acknowledged < last || !receiver.greeted || receiver.skipped;
     }
   };
   using Addressee = std::pair<MemberId, std::string>;

@@ -20,7 +20,12 @@ bool is_site_name(const std::string& name) {
 
 bool is_sound_route(const Label::Route& route) {
   return is_site_name(route.site()) && route.via_size() < max_hops &&
-         std::ranges::all_of(route.via(), is_site_name);
+         std::ranges::all_of(route.via(), is_site_name) && route.offline_size() <= int{max_sites} &&
+         std::ranges::all_of(route.offline(), is_site_name);
+}
+
+bool is_sound_switch(const Label::Switch& told) {
+  return is_site_name(told.site()) && told.state() < max_sequence;
 }
 
 bool is_sound_target(const Label::Target& target) {
@@ -35,9 +40,11 @@ bool is_valid(const Label& label) {
          label.from_name().size() <= limits::name_bytes && label.sequence() < max_sequence &&
          label.headers().size() <= UINT16_MAX && travels == !label.targets().empty() &&
          (label.kind() == Label::ROUTES || label.routes().empty()) &&
-         std::max(label.targets_size(), label.routes_size()) <= static_cast<int>(max_sites) &&
+         std::max({label.targets_size(), label.routes_size(), label.switches_size()}) <=
+             static_cast<int>(max_sites) &&
          std::ranges::all_of(label.targets(), is_sound_target) &&
-         std::ranges::all_of(label.routes(), is_sound_route);
+         std::ranges::all_of(label.routes(), is_sound_route) &&
+         std::ranges::all_of(label.switches(), is_sound_switch);
 }
 
 Packet answer_to(const Label& asked, Label::Kind kind, Sequence sequence, const std::string& site) {

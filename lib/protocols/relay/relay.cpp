@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "covey/error.h"
 #include "protocols/control.h"
@@ -15,12 +16,18 @@
 #include "protocols/relay/site_table.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
+#include "stack/site_control.h"
 
 namespace covey::relay {
 namespace {
 
 /// Advertised by a member that would rather not be the master.
 constexpr const char* reluctant_key = "RELAY2.reluctant";
+
+void erase_routes(Label& label, const std::function<bool(const Label::Route&)>& unwanted) {
+  auto& routes = *label.mutable_routes();
+  routes.erase(std::remove_if(routes.begin(), routes.end(), unwanted), routes.end());
+}
 
 /// A packet goes from its sender to the site's master, over bridges to the far master, and on to
 /// the members there. Any of those steps may lose it when a master changes; the two ends repair
@@ -39,23 +46,30 @@ class Relay final : public ControlProtocol {
   enum class Phase { member, draining, closing_bridges, leaving };
 
   void install(const View& view);
+  void multicast(Batch&& batch);
   void send_out(Packet&& packet);
   void send_in_site(MemberId to, Packet&& packet);
   void receive_outbound(Packet&& packet);
   void receive_control(MemberId from, Label& label);
   void on_crossing_change();
+  void take_routes(Label routes);
+  void on_switches_changed();
+  void send_switches(MemberId master);
+  void report_switches();
   void on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down);
   void check_remote(const CheckRemoteMember& check);
   void report_gone(MemberId member, const std::string& site);
   void report_sites();
   void report_loss(const std::string& site);
   void settle();
+  void report_flow(MemberId destination, bool blocked);
   void close_bridges();
 
   const Attributes& attributes_;
   const std::string& site_ = attributes_.text("site");
   const std::size_t window_ = attributes_.size("window_bytes");
   const bool relay_multicasts_ = attributes_.boolean("relay_multicasts");
+  const bool wait_for_sites_ = attributes_.boolean("wait_for_sites");
   std::shared_ptr<const View> view_;
   MemberId master_{};
   Phase phase_ = Phase::member;
@@ -63,7 +77,9 @@ class Relay final : public ControlProtocol {
   /// For each site, who was its master when a message last went to "the master".
   std::map<std::string, MemberId> addressed_masters_;
   bool blocked_below_ = false;
-  bool blocked_ = false;
+  std::set<MemberId> blocked_;
+  OfflineSites offline_;
+  std::set<std::string> known_sites_;
 
   SiteTable sites_;
   OutgoingStreams outgoing_;
@@ -72,6 +88,7 @@ class Relay final : public ControlProtocol {
   std::optional<SiteDistributor> distributor_;  ///< While this member is the master.
   Timer leave_timer_{env(), [this] { close_bridges(); }};
   CappedWarning losses_{env(), "losses"};
+  CappedWarning overruns_{env(), "site_overruns"};
   CappedWarning misplaced_{env(), "frames_of_another_site"};
 };
 
@@ -92,10 +109,13 @@ Relay::Relay(Environment& environment, const Attributes& attributes)
 
 void Relay::start() {
   if (!attributes_.boolean("can_become_site_master")) stack().advertise(reluctant_key, "1");
+  known_sites_.insert(router_.sites_in_file().begin(), router_.sites_in_file().end());
+  known_sites_.erase(site_);
 }
 
 void Relay::handle_down(Batch&& batch) {
   const auto remote = std::exchange(batch.remote, nullptr);
+  if (remote && remote->site.empty()) return env().pass_down(std::move(batch));
   if (remote && remote->site == site_) {
     if (remote->id == everyone) addressed_masters_[site_] = master_;
     batch.destination = remote->id != everyone ? remote->id : master_;
@@ -108,11 +128,22 @@ void Relay::handle_down(Batch&& batch) {
     if (remote->id == everyone) addressed_masters_[remote->site] = master;
     outgoing_.unicast(remote->id != everyone ? remote->id : master, remote->site, std::move(batch));
   } else if (batch.destination == everyone && relay_multicasts_) {
-    outgoing_.multicast(std::move(batch));
+    multicast(std::move(batch));
   } else {
     env().pass_down(std::move(batch));
   }
   settle();
+}
+
+void Relay::multicast(Batch&& batch) {
+  while (!wait_for_sites_ && outgoing_.multicast_bytes() >= window_) {
+    for (const std::string& site : outgoing_.skip_slowest_sites()) {
+      overruns_("site {} is window_bytes behind, and misses multicasts until it has caught up",
+                site);
+      report_loss(site);
+    }
+  }
+  outgoing_.multicast(std::move(batch));
 }
 
 /// A stream's probes and repairs take the same way as its data, so that they keep their order.
@@ -185,8 +216,13 @@ void Relay::receive_control(MemberId from, Label& label) {
         "group of its own",
         site_, label.from_site());
     label.clear_routes();
+    label.clear_switches();
   }
-  if (label.kind() == Label::ROUTES) sites_.update(label);
+  if (offline_.merge(label)) on_switches_changed();
+  if (label.kind() == Label::ROUTES) {
+    if (offline_.has_later_than(label)) send_switches(from);
+    take_routes(label);
+  }
   if (label.kind() == Label::MARKED && distributor_)
     distributor_->on_marked(from, label.sequence());
   if (label.kind() != Label::MARK) return;
@@ -204,7 +240,10 @@ void Relay::notify_up(Event&& event) {
   const auto view = change != nullptr ? change->view : nullptr;
   env().pass_up(std::move(event));
   if (!view) return;
-  if (!std::exchange(view_, view)) report_sites();
+  if (!std::exchange(view_, view)) {
+    report_switches();
+    report_sites();
+  }
   install(*view);
   settle();
 }
@@ -227,29 +266,66 @@ void Relay::install(const View& view) {
                                   [this](Packet&& packet) { router_.send(packet); }});
   }
   distributor_->install(view_);
-  router_.open(view.id.number);
+  router_.open(view.id.number, offline_);
 }
 
 void Relay::on_crossing_change() {
   if (distributor_) {
     Label routes = router_.announcement();
-    for (Label::Route& route : *routes.mutable_routes()) route.clear_via();
+    // To a site that has taken this one offline, nothing is sent either.
+    const auto refuses = [&](const Label::Route& route) {
+      return std::ranges::count(route.offline(), site_) > 0;
+    };
+    erase_routes(routes, refuses);
+    for (Label::Route& route : *routes.mutable_routes()) {
+      route.clear_via();
+      route.clear_offline();
+    }
     for (const Member& member : view_->members) {
       if (member.id != self_id()) send_in_site(member.id, {routes});
     }
-    sites_.update(routes);
+    take_routes(routes);
   }
   settle();
 }
 
+void Relay::take_routes(Label routes) {
+  erase_routes(routes, [&](const Label::Route& route) { return offline_.contains(route.site()); });
+  sites_.update(routes);
+}
+
+void Relay::on_switches_changed() {
+  report_switches();
+  for (const std::string& site : offline_.list()) sites_.drop(site);
+  if (distributor_) router_.open(view_->id.number, offline_);
+}
+
+/// If the master dies first, its successor's routes will lack the change, and it is sent again.
+void Relay::send_switches(MemberId master) {
+  Label label;
+  label.set_kind(Label::SWITCHES);
+  label.set_from_site(site_);
+  offline_.write(label);
+  send_in_site(master, {std::move(label)});
+}
+
+void Relay::report_switches() {
+  const std::vector<std::string> offline = offline_.list();
+  known_sites_.insert(offline.begin(), offline.end());
+  env().pass_up(Signal{SiteSwitches{{known_sites_.begin(), known_sites_.end()}, offline}});
+}
+
 void Relay::on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down) {
+  if (known_sites_.size() < 4 * max_sites) known_sites_.insert(up.begin(), up.end());
+  report_switches();
   report_sites();
   for (const std::string& site : up) {
     env().log(LogLevel::info, fmt::format("site {} is up", site));
     outgoing_.add_site(site);
   }
   for (const std::string& site : down) {
-    env().log(LogLevel::warning, fmt::format("site {} is down", site));
+    env().log(LogLevel::warning,
+              fmt::format("site {} is {}", site, offline_.contains(site) ? "offline" : "down"));
     const bool lost = outgoing_.awaits(site);
     outgoing_.remove_site(site);
     if (lost) report_loss(site);
@@ -271,16 +347,28 @@ void Relay::report_loss(const std::string& site) {
 /// Does all that the last input has made possible.
 void Relay::settle() {
   // A newcomer's first multicasts wait until it knows which sites they are for.
-  const bool blocked =
-      blocked_below_ || outgoing_.kept_bytes() >= window_ || (view_ && !sites_.informed());
-  if (std::exchange(blocked_, blocked) != blocked) env().pass_up(Flow{everyone, blocked});
+  const bool blocked = blocked_below_ || (view_ && !sites_.informed());
+  const std::size_t multicasts = outgoing_.multicast_bytes();
+  report_flow(everyone, blocked || (wait_for_sites_ && multicasts >= window_));
+  report_flow(other_sites, blocked || outgoing_.kept_bytes() - multicasts >= window_);
   if (phase_ == Phase::draining && outgoing_.kept_bytes() == 0) return close_bridges();
   if (phase_ != Phase::closing_bridges || !router_.is_closed()) return;
   phase_ = Phase::leaving;
   env().pass_down(leave_);
 }
 
+void Relay::report_flow(MemberId destination, bool blocked) {
+  const bool changed =
+      blocked ? blocked_.insert(destination).second : blocked_.erase(destination) > 0;
+  if (changed) env().pass_up(Flow{destination, blocked});
+}
+
 void Relay::notify_down(Event&& event) {
+  if (const auto* change = signal_if<SwitchSite>(event)) {
+    offline_.set(change->site, change->offline);
+    if (view_ && !distributor_) send_switches(master_);
+    return on_switches_changed();
+  }
   if (const auto* check = builtin_if<CheckRemoteMember>(event)) return check_remote(*check);
   if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
   if (phase_ != Phase::member) return;
@@ -336,8 +424,13 @@ covey::LayerType covey::relay_layer() {
             "If false, this member's multicasts stay in its site"},
            {"site_down_timeout", duration, "3s",
             "How long a site may be out of reach, as when its master changes, before it is down"},
-           {"window_bytes", size, "16M",
-            "The most that this member has sent and other sites have yet to acknowledge", 1e4},
+           {"window_bytes", size, "64M",
+            "The most that other sites have yet to acknowledge of this member's multicasts, and "
+            "likewise of its unicasts",
+            1e4},
+           {"wait_for_sites", boolean, "false",
+            "If true, multicasts wait for a site that is window_bytes behind. If false, it misses "
+            "them"},
            {"leave_timeout", duration, "5s",
             "If written, the least that a leaver waits for those acknowledgements"}},
       .create = create_layer<relay::Relay>,

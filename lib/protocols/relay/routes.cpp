@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "protocols/relay/offline_sites.h"
+
 namespace covey::relay {
 namespace {
 
@@ -35,13 +37,17 @@ Routes choose_routes(const Label& own, const Offers& offers, const SiteEntry& en
   const std::string& home = own.from_site();
   for (const auto& [neighbour, offer] : offers) {
     if (offer.from_site() == home || is_superseded(offer, offers)) continue;
-    keep_better(routes, offer.from_site(), {neighbour, MemberId{offer.from()}}, entry);
+    keep_better(routes, offer.from_site(),
+                {neighbour, MemberId{offer.from()}, {}, offline_in(offer)}, entry);
     for (const Label::Route& further : offer.routes()) {
       // A route that leads back through this site is skipped, because it would keep a lost site
       // reachable for ever.
       if (further.site() == home || std::ranges::count(further.via(), home) > 0) continue;
       if (further.via_size() + 1 >= max_hops) continue;
-      Route route{neighbour, MemberId{further.master()}, {offer.from_site()}};
+      Route route{neighbour,
+                  MemberId{further.master()},
+                  {offer.from_site()},
+                  {further.offline().begin(), further.offline().end()}};
       route.via.insert(route.via.end(), further.via().begin(), further.via().end());
       keep_better(routes, further.site(), std::move(route), entry);
     }

@@ -22,7 +22,8 @@ struct Route {
   Neighbour next;
   /// The master of the site that the route leads to, by its id in that site's own view.
   MemberId master{};
-  std::vector<std::string> via;  ///< The sites in between, nearest first.
+  std::vector<std::string> via;      ///< The sites in between, nearest first.
+  std::vector<std::string> offline;  ///< The sites that the one at its end has taken offline.
 
   bool operator==(const Route&) const = default;
 };

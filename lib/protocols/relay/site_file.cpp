@@ -40,14 +40,14 @@ class SiteReader {
         }
       }
     }
-    if (!found.empty()) return read_site(found);
+    if (!found.empty()) return read_site(found, std::move(names));
     fail(document_.document_element(),
          fmt::format("site={} is not among the sites: {}", own, config::join(names)));
   }
 
  private:
-  SiteEntry read_site(const pugi::xml_node& site) const {
-    SiteEntry entry;
+  SiteEntry read_site(const pugi::xml_node& site, std::vector<std::string> all_sites) const {
+    SiteEntry entry{.all_sites = std::move(all_sites)};
     for (const auto& list : children(site, {"bridges", "forwards"})) {
       if (name_of(list) == "bridges") {
         for (const auto& bridge : children(list, {"bridge"})) add_bridge(entry, bridge);

@@ -28,6 +28,7 @@ struct SiteEntry {
 
   std::vector<Bridge> bridges;
   std::vector<Forward> forwards;
+  std::vector<std::string> all_sites;
 
   /// Whether a forward sends what is for `site` through `gateway`.
   bool prefers(const std::string& site, const std::string& gateway) const;

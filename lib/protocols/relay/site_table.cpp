@@ -36,6 +36,10 @@ void SiteTable::install(const View& view, MemberId master) {
   expect(master);
 }
 
+void SiteTable::drop(const std::string& site) {
+  if (sites_.erase(site) > 0) changed_({}, {site});
+}
+
 void SiteTable::expect(MemberId master) {
   if (master == source_) return;
   for (auto& [name, site] : sites_) doubt(site, takeover_patience_factor * patience_);

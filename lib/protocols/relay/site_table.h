@@ -24,6 +24,9 @@ class SiteTable {
   /// The site has this view and master, who may not have sent its routes yet.
   void install(const View& view, MemberId master);
 
+  /// The site is down at once.
+  void drop(const std::string& site);
+
   /// Whether any master has sent routes.
   bool informed() const { return source_ != everyone; }
   std::vector<std::string> sites() const;

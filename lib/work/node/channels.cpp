@@ -67,8 +67,9 @@ std::string default_distribution_stack(const ResolvedStack& load, int port,
   if (transport_of(load) == "TUNNEL" || transport_of(load) == "SHARED_LOOPBACK") {
     text = with_attributes(transport_of(load), inherited(transport, "*", variables));
   } else {
-    auto attributes =
-        inherited(transport, "bind_addr bind_interface external_addr tls.* *_timeout", variables);
+    auto attributes = inherited(
+        transport, "bind_addr bind_interface external_addr gossip_router_hosts tls.* *_timeout",
+        variables);
     attributes.push_back(fmt::format("bind_port={};port_range=0", port));
     text = with_attributes("TCP", attributes);
   }

@@ -4,6 +4,7 @@
 
 #include "config/text.h"
 #include "covey/endpoint.h"
+#include "stack/router_transport.h"
 
 namespace covey::node {
 namespace {
@@ -20,6 +21,8 @@ bool stays_on_host(const ResolvedLayer& transport) {
     return std::ranges::all_of(transport.attributes.hosts("gossip_router_hosts"), means_loopback,
                                &HostPort::host);
   }
+  if (!std::ranges::all_of(routers_beside_tcp(transport), means_loopback, &HostPort::host))
+    return false;
   const std::vector<std::string> choices =
       config::split(transport.attributes.text("bind_addr"), ",");
   return !choices.empty() && std::ranges::all_of(choices, means_loopback);

@@ -168,9 +168,9 @@ TEST_CASE("when a site master ends under load, its successor repairs all and rep
   }
 }
 
-TEST_CASE("a stalled member of another site caps the sender, and nothing is sent twice") {
+TEST_CASE("with wait_for_sites a stalled site caps the sender, and nothing is sent twice") {
   Sites sites({"ab"}, 1);
-  sites.relay_attributes = "window_bytes='500K'";
+  sites.relay_attributes = "window_bytes='500K' wait_for_sites='true'";
   sites.form(2);
   Resident& sender = sites.at('a', 1);
   sites.at('b', 1).stall(true);
@@ -183,6 +183,62 @@ TEST_CASE("a stalled member of another site caps the sender, and nothing is sent
   sites.exchange();
   CHECK(sites.at('b', 1).multicasts_from(sender) == sender.sent);
   CHECK(sender.counter("RELAY2.batches_sent_again") == 0);
+}
+
+TEST_CASE("a stalled or cut site holds up neither the sender's site nor a third, and is told") {
+  for (const bool cut : {false, true}) {
+    Sites sites({"ab", "ac"}, 1);
+    sites.relay_attributes = "window_bytes='500K'";
+    sites.form(2);
+    Resident& sender = sites.at('a', 1);
+    Resident& far = sites.at('b', 1);
+    sites.exchange();
+    cut ? sites.cut('a', 'b') : far.stall(true);
+    for (int round = 0; round < 250; ++round) {
+      REQUIRE(sender.multicast(20'000));
+      sites.run_for(10ms);
+    }
+    sites.await(1s, [&] { return sites.at('c', 1).multicasts_from(sender) == sender.sent; });
+    CHECK(std::pair(sender.losses["b"], sender.losses["c"]) == std::pair(1UL, 0UL));
+    cut ? sites.network.heal() : far.stall(false);
+    sites.await(5s, [&] { return sender.losses["b"] == 2 && far.losses["a"] > 0; });
+    // No more than a window was ever on its way.
+    CHECK(far.multicasts_from(sender) * 20'000 < 3'000'000);
+    sites.exchange();
+  }
+}
+
+TEST_CASE("a site stays offline through changes of master and members, and still carries others") {
+  Sites sites({"ab", "bc"}, 1);
+  sites.form(3);
+  sites.exchange();
+  const auto all_see = [&](char site, const Names& up) {
+    sites.await(15s, [&] {
+      return std::ranges::all_of(
+          sites.live(), [&](Resident* one) { return one->site[0] != site || one->sites() == up; });
+    });
+  };
+  sites.at('a', 0).kill();
+  sites.at('a', 2).switch_site("b", true);
+  CHECK_FALSE(sites.at('a', 2).reaches("b"));
+  all_see('a', {"a", "c"});
+  all_see('b', {"b", "c"});
+  Resident& newcomer = sites.start('a', 0);
+  sites.run_for(2s);
+  for (const std::size_t place : {1, 2}) sites.at('a', place).kill();
+  sites.run_for(15s);
+  all_see('a', {"a", "c"});
+  CHECK(newcomer.multicast());
+  sites.await(2s, [&] { return sites.at('c', 1).has_last_of(newcomer); });
+  CHECK(sites.at('b', 1).multicasts_from(newcomer) == 0);
+
+  // The far end of a chain learns of it too.
+  sites.at('c', 1).switch_site("a", true);
+  all_see('a', {"a"});
+  sites.at('c', 2).switch_site("a", false);
+  newcomer.switch_site("b", false);
+  sites.await_all_sites(2s);
+  sites.exchange();
 }
 
 TEST_CASE("a newcomer's first multicast and a leaver's last one reach the other site") {
@@ -234,6 +290,7 @@ TEST_CASE("under random faults sites deliver nothing twice, report every gap, an
     INFO("seed ", seed);
     Sites sites(seed % 2 == 0 ? Names{"abc"} : Names{"ab", "bc"}, seed,
                 seed % 3 == 0 ? ":FLUSH" : "");
+    if (seed % 4 < 2) sites.relay_attributes = "window_bytes='10K'";
     sites.form(3);
     for (int fault = 0; fault < 12; ++fault) {
       strike_sites(sites);
@@ -241,7 +298,7 @@ TEST_CASE("under random faults sites deliver nothing twice, report every gap, an
         const auto live = sites.live();
         if (live.empty()) break;
         Resident& sender = *live[sites.timeline.below(live.size())];
-        sender.multicast();
+        sender.multicast(3000);
         sender.send(*live[sites.timeline.below(live.size())]);
         sites.run_for(sites.timeline.up_to(400ms));
       }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "simulation/group/scenario.h"
+#include "stack/site_control.h"
 
 namespace covey::sim {
 
@@ -20,6 +21,9 @@ class Resident final : Application {
   void kill();
   void leave();
   void stall(bool stalled) { stack_->send(Pause{stalled}); }
+  void switch_site(const std::string& other, bool offline) {
+    stack_->send(Signal{SwitchSite{other, offline}});
+  }
   void pause(Duration duration);
 
   /// Each returns false, and sends nothing, if a channel would refuse or wait.

@@ -41,6 +41,41 @@ TEST_CASE("a request to a member of another site ends when that member leaves") 
   }
 }
 
+TEST_CASE("a multicast can stay at its site, and a site can be taken offline") {
+  Journal<std::string> far_messages;
+  Journal<std::string> own_messages;
+  std::atomic<std::size_t> sites = 0;
+  Channel far(
+      {.stack = site_stack("lon"), .cluster = "lon", .on_message = [&](const Message& message) {
+         far_messages.add(std::string(message.data));
+       }});
+  far.connect(patience);
+  Channel own({.stack = site_stack("nyc"),
+               .cluster = "nyc",
+               .on_message =
+                   [&](const Message& message) {
+                     own_messages.add(message.from.site + std::string(message.data));
+                   },
+               .on_sites = [&](auto& up) { sites = up.size(); }});
+  own.connect(patience);
+  REQUIRE(eventually([&] { return sites == 2; }));
+  for (const char* text : {"1", "here", "here", "2"})
+    own.multicast(text, {.this_site_only = text[0] == 'h'});
+  CHECK(own_messages.await(4) == Texts{"1", "here", "here", "2"});
+  CHECK(far_messages.await(2) == Texts{"1", "2"});
+
+  CHECK(own.take_site_offline("lom") == Status::not_member);
+  CHECK(own.take_site_offline("nyc") == Status::not_member);
+  CHECK(own.take_site_offline("lon") == Status::ok);
+  REQUIRE(eventually([&] { return sites == 1; }));
+  CHECK(own.offline_sites() == Texts{"lon"});
+  CHECK(own.send(Address::master_of("lon"), "lost") == Status::not_member);
+  CHECK(own.bring_site_online("lon") == Status::ok);
+  REQUIRE(eventually([&] { return sites == 2; }));
+  CHECK(own.send(Address::master_of("lon"), "3") == Status::ok);
+  CHECK(far_messages.await(3).back() == "3");
+}
+
 TEST_CASE("the C interface hears of sites, and sends to them") {
   Journal<std::string> far_messages;
   Channel far(

@@ -94,8 +94,10 @@ void judge_port(const Target& target, const Endpoint& place, int error, const Wo
 
 void check_ports(const Target& target, const Survey& survey, const Wording& wording,
                  Report& report) {
-  if (const Attributes* tunnel = attributes_of(target, "TUNNEL")) {
-    check_routers(tunnel->hosts("gossip_router_hosts"), target.patience, report);
+  for (const char* transport : {"TUNNEL", "TCP"}) {
+    const Attributes* own = attributes_of(target, transport);
+    if (own == nullptr || own->hosts("gossip_router_hosts").empty()) continue;
+    check_routers(own->hosts("gossip_router_hosts"), target.patience, report);
   }
   if (const Attributes* gossip = attributes_of(target, "TCPGOSSIP")) {
     check_routers(gossip->hosts("initial_hosts"), target.patience, report);

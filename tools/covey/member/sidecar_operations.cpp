@@ -87,6 +87,8 @@ void SidecarOperations::perform(SidecarCommand& command) {
       {"resign", &Self::resign},
       {"set_eligible", &Self::set_eligible},
       {"set_metadata", &Self::set_metadata},
+      {"take_site_offline", &Self::switch_site},
+      {"bring_site_online", &Self::switch_site},
       {"leave", &Self::leave}};
   if (const auto found = operations.find(command.op()); found != operations.end()) {
     return (this->*found->second)(command);
@@ -102,7 +104,8 @@ void SidecarOperations::send(SidecarCommand& command) {
   const std::string to = to_all ? "" : command.text("to");
   const std::string data = command.data();
   const SendOptions options{Duration::max(), command.flag("unreliable"),
-                            to_all && command.flag("no_loopback")};
+                            to_all && command.flag("no_loopback"),
+                            to_all && command.flag("this_site_only")};
   command.finish();
   const Address address = to_all ? Address(everyone) : find_address(*channel_.view(), to);
   report_result(command, channel_.send(address, data, options));
@@ -195,6 +198,14 @@ void SidecarOperations::set_metadata(SidecarCommand& command) {
   Metadata metadata = command.metadata();
   command.finish();
   report_result(command, channel_.set_metadata(std::move(metadata)));
+}
+
+void SidecarOperations::switch_site(SidecarCommand& command) {
+  const std::string site = command.text("site");
+  command.finish();
+  const Status status = command.op() == "take_site_offline" ? channel_.take_site_offline(site)
+                                                            : channel_.bring_site_online(site);
+  report_result(command, status, status == Status::not_member ? "no such site is known" : nullptr);
 }
 
 void SidecarOperations::leave(SidecarCommand& command) {

@@ -28,6 +28,7 @@ class SidecarOperations {
   void resign(SidecarCommand& command);
   void set_eligible(SidecarCommand& command);
   void set_metadata(SidecarCommand& command);
+  void switch_site(SidecarCommand& command);
   void leave(SidecarCommand& command);
 
   /// Repeats a call that never waits, for as long as there is no room.
