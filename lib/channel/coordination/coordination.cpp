@@ -111,7 +111,9 @@ void Watch::cancel() noexcept {
 }
 
 Lock Coordination::lock(std::string_view name, LockOptions options) const {
-  return *try_lock(name, Duration::max(), std::move(options));
+  if (auto lock = try_lock(name, Duration::max(), std::move(options))) return std::move(*lock);
+  throw CoordinationError(CoordinationError::Kind::unavailable,
+                          "the wait for the lock was stopped");
 }
 
 std::optional<Lock> Coordination::try_lock(std::string_view name, Duration wait,

@@ -66,8 +66,14 @@ void Claim::enter(Phase phase) {
 }
 
 std::uint64_t Claim::await_grant() {
+  const std::stop_token& stop = terms_.options.stop;
+  const std::stop_callback wake(stop, [this] {
+    const std::lock_guard lock(locks_->mutex_);
+    changed_.notify_all();
+  });
   std::unique_lock lock(locks_->mutex_);
-  changed_.wait(lock, [&] { return phase_ != Phase::waiting; });
+  changed_.wait(lock, [&] { return phase_ != Phase::waiting || stop.stop_requested(); });
+  if (phase_ == Phase::waiting) return 0;
   if (phase_ != Phase::failed) {
     told_granted_ = true;
     enter(phase_);

@@ -31,8 +31,8 @@ class Claim : public std::enable_shared_from_this<Claim> {
   Claim(std::shared_ptr<Locks> locks, Terms terms)
       : locks_(std::move(locks)), terms_(std::move(terms)) {}
 
-  /// Waits for the first result. Returns the token, or zero if another has the lock. Throws
-  /// `CoordinationError`.
+  /// Waits for the first result. Returns the token, or zero if another has the lock or the wait
+  /// was stopped. Throws `CoordinationError`.
   std::uint64_t await_grant();
   /// All zero unless the lock is held.
   Grant grant();

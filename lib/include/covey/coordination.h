@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +52,9 @@ struct LockOptions {
   /// anyone else can get the lock. It runs on a thread of its own, beside any other callback of the
   /// channel and of other locks.
   std::function<void()> on_lost;
+  /// A stop ends the wait, and gives up the place in the queue: `try_lock` then gives none, and
+  /// `lock` throws as `unavailable`. It does nothing to a lock that was given.
+  std::stop_token stop;
 };
 
 /// A lock that this member was given. Destroying it unlocks. Thread-safe, except for moves.

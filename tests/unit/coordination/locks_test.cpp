@@ -28,6 +28,24 @@ TEST_CASE("threads of several members take turns at a lock, with rising tokens")
   CHECK(std::ranges::adjacent_find(seen, std::greater_equal()) == seen.end());
 }
 
+TEST_CASE("a stopped wait for a lock gives up its place, and a stop leaves a held lock alone") {
+  const LogFolder logs;
+  Peers peers(logs.layer("m1"));
+  const Coordination group(*peers.join().channel, patience);
+  std::stop_source stop;
+  const LockOptions options{.lease = 1h, .stop = stop.get_token()};
+  Lock lock = group.lock("printer", options);
+  auto waiter = std::async(std::launch::async, [&] {
+    return kind_thrown_by([&] { std::ignore = group.lock("printer", options); });
+  });
+  CHECK_FALSE(group.try_lock("printer", 1ms));
+  stop.request_stop();
+  CHECK(waiter.get() == Kind::unavailable);
+  CHECK(lock.held());
+  lock.unlock();
+  CHECK(group.try_lock("printer"));
+}
+
 TEST_CASE("try_lock gives nothing while another holds the lock, and holder names that one") {
   const LogFolder logs;
   Peers peers(logs.layer("m1"));
