@@ -8,6 +8,9 @@ cmake_dependent_option(COVEY_BUILD_TOOLS "Build the covey tool and the examples"
                        ${PROJECT_IS_TOP_LEVEL} COVEY_BUILD_WORK OFF)
 cmake_dependent_option(COVEY_BUILD_TESTS "Build the tests"
                        ${PROJECT_IS_TOP_LEVEL} COVEY_BUILD_TOOLS OFF)
+# An interpreter cannot load a library that was built with a sanitizer.
+cmake_dependent_option(COVEY_BUILD_PYTHON "Build the Python package"
+                       ${PROJECT_IS_TOP_LEVEL} "COVEY_BUILD_WORK;NOT COVEY_SANITIZE" OFF)
 option(COVEY_INSTALL "Add Covey to what is installed" ${PROJECT_IS_TOP_LEVEL})
 option(COVEY_WERROR "Treat warnings as errors" OFF)
 
@@ -40,6 +43,9 @@ if(COVEY_BUILD_WORK)
   add_subdirectory(lib/work)
 endif()
 include(tools/cmake/libraries.cmake)
+if(COVEY_BUILD_PYTHON)
+  add_subdirectory(lib/python)
+endif()
 if(COVEY_BUILD_TOOLS)
   covey_add_folders(tools/covey tools/soak examples)
 endif()

@@ -1,5 +1,8 @@
 # Each test_*.py drives real processes of the covey tool.
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+if(NOT TARGET covey_python)
+  list(FILTER scripts EXCLUDE REGEX "/test_python_[a-z_]+\\.py$")
+endif()
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM module)
   string(REPLACE "test_" "system." name ${module})

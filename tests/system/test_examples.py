@@ -1,10 +1,8 @@
 """The examples of the group library, run as their comments say."""
 
-import sys
 from pathlib import Path
 
 from support import COVEY, SystemTest, free_port, wait_until
-from support.builds import BUILD, SOURCE, sanitized
 
 
 class Examples(SystemTest):
@@ -45,12 +43,6 @@ class Examples(SystemTest):
         example = self.example("plain_c", ":NO_SUCH")
         self.assertEqual(example.wait(), 1)
         self.assertIn("NO_SUCH", example.log())
-
-    def test_python_ctypes(self):
-        if sanitized():
-            self.skipTest("Python cannot load a library that was built with a sanitizer")
-        self.check_chat(self.start(SOURCE / "examples/python_ctypes.py", self.stack, program=sys.executable,
-                                   env={"LD_LIBRARY_PATH": str(BUILD / "lib")}))
 
     def test_leader(self):
         candidates = [self.example("leader") for _ in range(3)]
