@@ -1,20 +1,22 @@
 #!/usr/bin/env python3
-"""Measures how fast a Python member receives multicasts from another process, on loopback.
+"""Measures how fast a Python member receives multicasts from a `covey member`, over TCP on loopback.
 
-It uses the package of the ordinary build, unless one is installed. The sender is in Python too, and numbers its
-messages; the receiver checks each one's number and size.
+It uses the package of the ordinary build, unless one is installed. The receiver leads the group, which costs a
+little more, and checks each message's place and size.
 """
 
 import argparse
 import asyncio
 import resource
 import socket
+import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
+from typing import IO
 
-from processes import Processes
+from processes import BUILT_COVEY, Processes
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "build/python"))
 import covey.aio  # noqa: E402
@@ -31,7 +33,7 @@ class Tally:
         data = message.data
         if not self.count:
             self.started = time.monotonic()
-        if len(data) == self.size and data[0] == self.count & 255:
+        if len(data) == self.size and data[0] == 48 + self.count % 64:
             self.count += 1
             return False
         self.seconds = 0 if data else time.monotonic() - self.started
@@ -39,14 +41,15 @@ class Tally:
         return True
 
 
-def send(stack: str, size: int, seconds: float) -> None:
-    messages = [bytes([number]) * size for number in range(256)]
-    with covey.Channel(stack, cluster="bench", join_only=True, linger=30, on_event=lambda event: None) as channel:
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            for message in messages:
-                channel.multicast(message, loopback=False)
-        channel.multicast(b"", loopback=False)
+def feed(sender: IO[bytes], size: int, seconds: float) -> None:
+    """Writes lines that are made of "0" to "o" in turn, and then an empty one."""
+    block = b"".join(bytes([48 + place]) * size + b"\n" for place in range(64)) * (10_000 // size + 1)
+    sender.write(block)  # It is read once the sender has joined.
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        sender.write(block)
+    sender.write(b"\n")
+    sender.flush()
 
 
 def by_iterator(stack: str, tally: Tally) -> None:
@@ -81,20 +84,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=100, help="bytes in a message (100)")
     parser.add_argument("--seconds", type=float, default=3, help="length of each run (3)")
-    parser.add_argument("--send", help=argparse.SUPPRESS)
+    parser.add_argument("--covey", default=BUILT_COVEY, help="the tool that sends")
     options = parser.parse_args()
-    if options.size < 1 or not options.seconds > 0:
-        parser.error("--size and --seconds must be positive")
-    if options.send:
-        return send(options.send, options.size, options.seconds)
+    if not 1 <= options.size <= 1 << 20 or not options.seconds > 0:
+        parser.error("--size must be from 1 to 1048576, and --seconds positive")
     for name, receive in (("iterator", by_iterator), ("handler", by_handler), ("asyncio", by_asyncio)):
         stack, tally = new_stack(), Tally(options.size)
         with Processes() as processes:
-            processes.start([sys.executable, __file__, "--send", stack, *sys.argv[1:]])
+            sender = processes.start([options.covey, "member", "--stack", stack, "--cluster", "bench", "--join-only"],
+                                     stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            threading.Thread(target=feed, args=(sender.stdin, options.size, options.seconds), daemon=True).start()
+            before = time.process_time()
             receive(stack, tally)
+            processor = time.process_time() - before
         if not tally.seconds:
             sys.exit(f"{name}: message {tally.count} was lost, out of order or of another size")
-        print(f"{name:8} {tally.count / tally.seconds:12,.0f} messages/s of {options.size} B", flush=True)
+        print(f"{name:8} {tally.count / tally.seconds:12,.0f} messages/s of {options.size} B, "
+              f"{processor / tally.count * 1e9:,.0f} ns of the receiving process's CPU each", flush=True)
     print(f"peak resident memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")
 
 

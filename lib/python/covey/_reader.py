@@ -35,23 +35,29 @@ def answer(call: Call, function: Callable[..., Sequence[Data]], what: str) -> No
     try:
         call.caller.answer(function(*call.arguments))
     except BaseException as error:
-        cancelled = call.caller.cancelled()
-        text = "".join(traceback.format_exception_only(type(error), error)).strip()
-        call.caller.fail(text.encode(errors="backslashreplace"))
-        if isinstance(error, (KeyboardInterrupt, SystemExit)) and threading.current_thread() is threading.main_thread():
-            raise
-        if not cancelled:
-            log.warning("%s raised an exception", what, exc_info=True)
+        ends_program = not isinstance(error, Exception) and threading.current_thread() is threading.main_thread()
+        try:
+            if ends_program:
+                raise
+            if not call.caller.cancelled():
+                log.warning("%s raised an exception", what, exc_info=True)
+        finally:
+            text = "".join(traceback.format_exception_only(type(error), error)).strip()
+            call.caller.fail(text.encode(errors="backslashreplace"))
 
 
-def guarded(handler: Callable[..., object], *arguments: object, on_error: Handler[BaseException] = None) -> None:
-    """Runs a handler. Whatever it raises is logged, since a reader that ended would hold up the group."""
+def guarded(handler: Callable[..., object], *arguments: object) -> None:
     try:
         handler(*arguments)
     except BaseException as error:
-        log.exception("a handler raised an exception")
-        if on_error:
-            guarded(on_error, error)
+        _report(error, None)
+
+
+def _report(error: BaseException, on_error: Handler[BaseException]) -> None:
+    """Whatever a handler raises is only reported, since a reader that ended would hold up the group."""
+    log.error("a handler raised an exception", exc_info=error)
+    if on_error:
+        guarded(on_error, error)
 
 
 class Reader(Generic[E]):
@@ -71,8 +77,11 @@ class Reader(Generic[E]):
     def poll(self) -> E | None:
         """Never waits. Raises `Closed` after the last event."""
         while True:
-            if (self.offered or self._told) and (change := self._change_of_lead()):
-                return cast(E, change)
+            # It asks anew before each event, so that a reader who is behind never acts on a lead that has ended.
+            term = self.offered if self.offered and self.term() == self.offered else 0
+            if term != self._told:
+                self._told = 0 if self._told else term
+                return cast(E, Elected(term) if self._told else Deposed())
             try:
                 item = self.pending.popleft()
             except IndexError:
@@ -86,14 +95,6 @@ class Reader(Generic[E]):
                 self.offered = item.term if kind is Elected else 0
             else:
                 return item  # type: ignore[no-any-return]
-
-    def _change_of_lead(self) -> Elected | Deposed | None:
-        """Asks anew before each event, so that a reader who is behind never acts on a lead that has ended."""
-        term = self.offered if self.term() == self.offered else 0
-        if term == self._told:
-            return None
-        self._told = 0 if self._told else term
-        return Elected(term) if self._told else Deposed()
 
     def wait(self, seconds: float) -> None:
         poller = select.poll()
@@ -116,7 +117,11 @@ class Reader(Generic[E]):
         def read() -> None:
             try:
                 while True:
-                    guarded(handler, self.receive(None), on_error=on_error)
+                    event = self.receive(None)
+                    try:
+                        handler(event)  # type: ignore[arg-type]
+                    except BaseException as error:
+                        _report(error, on_error)
             except Failed as failure:
                 if on_error:
                     guarded(on_error, failure)

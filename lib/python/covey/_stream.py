@@ -33,9 +33,13 @@ class Stream(Generic[E]):
         return self
 
     def __next__(self) -> E:
-        self._check_readable()
+        if self._unreadable:
+            self._check_readable()
+        reader = self._reader
+        reader.owner = threading.get_ident()
         try:
-            return self._reader.receive(None)  # type: ignore[return-value]
+            event = reader.poll()
+            return reader.receive(None) if event is None else event  # type: ignore[return-value]
         except Failed:
             raise
         except Closed:

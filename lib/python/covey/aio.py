@@ -28,7 +28,7 @@ __all__ = ["Channel", "Coordination", "Election", "Fork", "Lock", "Node", "Watch
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_Self = TypeVar("_Self")
+_Source = TypeVar("_Source", bound="_Stream[Any]")
 
 _CALLS_AT_ONCE = 1024
 """For each channel, fork, `Coordination` and node. Each call takes a thread, and further ones wait their turn."""
@@ -137,11 +137,15 @@ class _Stream(Generic[E]):
                 timer.cancel()
                 loop.remove_reader(descriptor)
 
-    def __aiter__(self: _Self) -> _Self:
+    def __aiter__(self: _Source) -> _Source:
+        self._reader.owner = asyncio.current_task()  # Asking for each event would halve the speed.
         return self
 
     async def __anext__(self) -> E:
+        reader = self._reader
         try:
+            if reader.pending and (event := reader.poll()) is not None:
+                return event
             return await self.receive()
         except Failed:
             raise
@@ -156,7 +160,7 @@ class _Stream(Generic[E]):
     def closed(self) -> bool:
         return self._stream.closed
 
-    async def __aenter__(self: _Self) -> _Self:
+    async def __aenter__(self: _Source) -> _Source:
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -84,7 +84,7 @@ class Channel(Port):
         self._connecting = False
         self._unreadable = "it is not connected. Use `with`, or call connect"
         self.member = native.member()
-        reader.term = native.term
+        reader.term = native.term_function()
         if self._transfers:
             reader.run = self._transfers.run
         if calls and state_machine is not None:
@@ -158,7 +158,7 @@ class Channel(Port):
     @property
     def term(self) -> int:
         """While this member leads, the number of the view in which it took the lead. Otherwise zero."""
-        return self._channel.term()
+        return self._reader.term()
 
     @property
     def leader(self) -> Member | None:

@@ -67,6 +67,7 @@ class Handle {
     if (origin_.inherited()) std::ignore = object_.release();
   }
 
+  bool inherited() const { return origin_.inherited(); }
   const std::shared_ptr<Object>& shared() const {
     origin_.check();
     return *object_;

@@ -159,14 +159,15 @@ py::class_<Handle<Port>> bind_port(py::module_& module, const char* name) {
   });
   port.def(
       "send", [](Self self, std::optional<std::uint64_t> member, const Text& site, const Text& data,
-                 bool unreliable, bool no_loopback, double timeout, const MailboxHandle* reader) {
+                 bool unreliable, bool no_loopback, double timeout, py::handle reader) {
         const auto send = [&, options = SendOptions{duration(timeout), unreliable, no_loopback}] {
           return self->send(address_of(member, site), data, options);
         };
         // Giving the GIL away would cost more than a send that does not wait.
-        if (timeout <= 0 && reader == nullptr) return status_of(send());
+        if (timeout <= 0 && reader.is_none()) return status_of(send());
+        const Box box = reader.is_none() ? nullptr : reader.cast<MailboxHandle&>().shared();
         return status_of(without_gil([&] {
-          const auto status = reader != nullptr ? (*reader)->send_in_callback(send) : std::nullopt;
+          const auto status = box ? box->send_in_callback(send) : std::nullopt;
           return status && status != Status::full ? *status : send();
         }));
       });
@@ -188,9 +189,21 @@ py::class_<Handle<Port>> bind_port(py::module_& module, const char* name) {
   return port;
 }
 
+/// A leader asks for its term before each event, and pybind11's dispatch would double that cost.
+py::object term_function(const ChannelHandle& channel) {
+  const auto term = [](PyObject* capsule, PyObject* /*arguments*/) {
+    const auto& self = *static_cast<ChannelHandle*>(PyCapsule_GetPointer(capsule, nullptr));
+    return PyLong_FromUnsignedLongLong(self.inherited() ? 0 : self->leadership().term);
+  };
+  static PyMethodDef method{"term", term, METH_NOARGS, nullptr};
+  const py::capsule capsule(new ChannelHandle(channel.shared()),
+                            [](void* handle) { delete static_cast<ChannelHandle*>(handle); });
+  return py::reinterpret_steal<py::object>(PyCFunction_New(&method, capsule.ptr()));
+}
+
 void bind_roles(py::class_<ChannelHandle>& channel) {
   using Self = const ChannelHandle&;
-  channel.def("term", [](Self self) { return self->leadership().term; });
+  channel.def("term_function", term_function);
   channel.def("leader", [](Self self) { return number(self->leadership().leader); });
   channel.def("declare_missing_dead", [](Self self) { self->declare_missing_dead(); });
   channel.def("resign",

@@ -185,7 +185,10 @@ void Mailbox::append_messages(const Run& run, py::list& events) {
          : py::none();
   std::string_view rest = run.data;
   for (const std::size_t size : run.sizes) {
-    events.append(message(sender, bytes(rest.substr(0, size)), multicast, reply_to, sent_in));
+    const py::object made =
+        message(sender, bytes(rest.substr(0, size)), multicast, reply_to, sent_in);
+    PyObject_GC_UnTrack(made.ptr());  // It is in no cycle, so the collector need not visit it.
+    events.append(made);
     rest.remove_prefix(size);
   }
 }
@@ -195,7 +198,8 @@ py::list Mailbox::take() {
   {
     const Lock lock(mutex_);
     if (items_.empty() && failure_) throw Raise("Failed", *failure_);
-    if (items_.empty() && ended_) throw Raise("Closed", "there are no more events, as it is closed");
+    if (items_.empty() && ended_)
+      throw Raise("Closed", "there are no more events, as it is closed");
     taken.swap(items_);
     bytes_ = 0;
     show_readiness();
