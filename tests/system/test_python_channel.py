@@ -58,7 +58,8 @@ class Messages(PythonTest):
             pass
         self.assertRaisesRegex(covey.ConfigError, "NO_SUCH", covey.Channel, "NO_SUCH", cluster="test")
         self.assertRaisesRegex(TypeError, "plain function", covey.Channel, **self.options("A"), on_message=handler)
-        self.assertRaisesRegex(covey.ConfigError, "IP address", covey.Channel, **self.options("A"), peers=[("x", 1)])
+        for peer in (("x", 1), "127.0.0.1:1"):
+            self.assertRaisesRegex(covey.ConfigError, "IP address", covey.Channel, **self.options("A"), peers=[peer])
         with covey.Channel(self.stack, cluster="test", on_message=ignore) as served:
             self.assertRaisesRegex(covey.Error, "handlers", next, served)
             self.assertRaisesRegex(covey.ConfigError, "no RAFT", covey.Coordination, served)

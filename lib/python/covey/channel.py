@@ -62,11 +62,14 @@ class Channel(Port):
         check_handlers(on_error, on_message=on_message, on_request=on_request, on_view=on_view, on_event=on_event)
         if not isinstance(quorum, int) or quorum < 0:
             raise ConfigError(f"quorum must be a number of members, not {quorum!r}")
+        peers = list(peers)
+        if not all(isinstance(peer, (tuple, list)) and list(map(type, peer)) == [str, int] for peer in peers):
+            raise ConfigError(f"peers must be pairs of an IP address and a port, not {peers!r}")
         reader: Reader[Event] = Reader()
         calls: Reader[Any] | None = None if state_machine is None else Reader()
         options = dict(
             stack=os.fspath(stack), cluster=cluster, name=name, metadata=dict(metadata or {}),
-            variables=as_settings(variables), peers=list(peers), quorum=quorum, observer=observer, eligible=eligible,
+            variables=as_settings(variables), peers=peers, quorum=quorum, observer=observer, eligible=eligible,
             join_only=join_only, linger=seconds(linger), log=prepare_to_open(), events=reader.mailbox, state=state,
             summarizes=state and state.summarize, chooses=state and state.choose, machine=calls and calls.mailbox,
             machine_name="" if state_machine is None else state_machine.name)
