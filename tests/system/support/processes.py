@@ -10,6 +10,9 @@ from .waiting import PATIENCE, wait_until
 
 COVEY = os.environ.get("COVEY", str(Path(__file__).resolve().parents[3] / "build/bin/covey"))
 
+# A shell's background job ignores SIGINT. The programs would inherit that, and some tests interrupt them.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def command_line(words, host=None):
     return [*(host.prefix if host else []), *map(str, words)]
