@@ -36,6 +36,7 @@ class Messages(PythonTest):
 
     def test_data_is_text_or_anything_with_bytes_and_nothing_else(self):
         channel = self.join("A")
+        next_of(channel, covey.Elected)
         for data in ("é", b"\xff\0", bytearray(b"ab"), memoryview(b"abcd")[::2], b"", bytes(1 << 20)):
             channel.multicast(data)
         self.assertEqual([next_of(channel, covey.Message).data for _ in range(6)],
@@ -162,12 +163,13 @@ class Pace(PythonTest):
         self.assertIn("not being read", str(self.fill(self.join("A"))[1]))
 
     def test_a_reader_that_is_behind_can_send_and_ask(self):
-        reader, sender = self.join("A"), self.join("B", on_request=lambda request: "yes")
+        reader, echoes = self.join("A"), []
+        sender = self.join("B", on_request=lambda request: "yes", on_message=lambda got: echoes.append(got.sender.name))
         count, _ = self.fill(sender)
         self.assertEqual(reader.request("B", "are you there?"), b"yes")
         for _ in range(count):
             reader.multicast(next_of(reader, covey.Message).data, loopback=False, timeout=PATIENCE)
-        self.assertRaises(covey.Timeout, reader.receive, 0)
+        wait_until(lambda: echoes.count("A") == count, "every echo")
 
 
 class Requests(PythonTest):

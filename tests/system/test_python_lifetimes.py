@@ -25,9 +25,9 @@ class Lifetimes(PythonTest):
             import signal
 
             def interrupted(name, wait):
-                # The timer's thread needs the GIL.
-                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
                 try:
+                    # The timer's thread needs the GIL.
+                    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
                     wait()
                 except KeyboardInterrupt:
                     return print(name)
@@ -50,9 +50,11 @@ class Lifetimes(PythonTest):
             lonely = covey.Channel("SHARED_LOOPBACK", cluster="none", join_only=True)
             interrupted("connect", lambda: lonely.connect(None))
             settings = {self.node_settings({"process.slow.steps": "sleep"})}
-            node = covey.Node(settings, steps={{"sleep": lambda step: time.sleep(600)}})
+            running = threading.Event()
+            node = covey.Node(settings, steps={{"sleep": lambda step: (running.set(), time.sleep(600))}})
             node.start()
             number = node.submit("slow", "")
+            running.wait()
             interrupted("wait", lambda: node.wait(number))
             interrupted("wait_stopped", node.wait_stopped)
             interrupted("stop", node.stop)

@@ -6,7 +6,7 @@ import textwrap
 from .builds import BUILD
 from .case import SystemTest
 from .ports import free_port
-from .waiting import PATIENCE
+from .waiting import PATIENCE, wait_until
 
 PACKAGE_PATH = str(BUILD / "python")
 sys.path.insert(0, PACKAGE_PATH)
@@ -20,6 +20,7 @@ class PythonTest(SystemTest):
         self.stack = (f"TCP(bind_addr=127.0.0.1;bind_port={port};port_range=4):"
                       f"TCPPING(initial_hosts=127.0.0.1[{port}];port_range=4):FD_SOCK:FD_ALL(timeout=60s)")
         self._founded = False
+        self._channels = []
 
     def add_raft(self, voter="A"):
         self.stack += f":RAFT(members={voter};log_dir={self.folder}/raft)"
@@ -31,13 +32,22 @@ class PythonTest(SystemTest):
         return {"stack": stack, "cluster": "test", "name": name, "join_only": not first, "linger": 0.2} | more
 
     def join(self, name, **options):
-        return self.enterContext(covey.Channel(**self.options(name, **options)))
+        options = self.options(name, **options)
+        channel = self.enterContext(covey.Channel(**options))
+        if options["join_only"]:
+            self._wait_until_seen(name)
+        self._channels.append(channel)
+        return channel
+
+    def _wait_until_seen(self, name):
+        wait_until(lambda: all(name in channel.view.names for channel in self._channels), f"{name} in every view")
 
     def peer(self, name):
         """A `covey member` that has joined."""
         options = self.options(name)
         member = self.member(name, options["stack"], *(["--join-only"] if options["join_only"] else []))
         member.wait_until(member.view, "a view")
+        self._wait_until_seen(name)
         return member
 
     def node_settings(self, more):
