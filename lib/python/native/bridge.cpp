@@ -92,7 +92,7 @@ py::object Record::make(std::initializer_list<py::object> fields) const {
 }
 
 py::object str(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  return checked(PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape"));
 }
 
 void load_text(py::handle source, std::string& text) {
