@@ -47,12 +47,15 @@ std::string KeyExpander::value(const std::string& key) {
 
 // NOLINTNEXTLINE(misc-no-recursion): see `value`
 std::string KeyExpander::fill(const std::string& key, const std::string& text) {
+  refuse_script(text);
   refuse_other_spellings(text);
   if (text.find("${") == std::string::npos) return text;
   Variables keys;
   for (const std::string& name : variables_named_in(text)) {
     const std::string meant = key_named(name);
-    if (meant != key && written_.contains(meant)) keys[name] = value(meant);
+    if (meant == key || !written_.contains(meant)) continue;
+    if (!filled_.contains(meant)) refuse_script(written_.at(meant), meant);
+    keys[name] = value(meant);
   }
   Expansion expansion = expand_variables(text, keys);
   if (!expansion.unset.empty()) throw ConfigError(expansion.unset + " is not set");

@@ -26,14 +26,6 @@ std::string typed_text(const Attribute& row, std::string text) {
   return text;
 }
 
-/// JPPF runs the script in `$s{..}$`, `$script{..}$` or `$script:LANGUAGE:SOURCE{..}$`.
-void refuse_script(const std::string& value) {
-  static const RE2 script(R"((?s)\$(?:script|S|s)(?::[^{]*)?\{.*\}\$)");
-  if (RE2::PartialMatch(value, script)) {
-    throw ConfigError("JPPF's scripts are not run; write the value, or ${NAME:default}");
-  }
-}
-
 /// A line that was copied from a template would make `&NODE_NAME;` a name, a path or a token.
 void refuse_template_name(const std::string& value) {
   static const RE2 name("&[A-Z][A-Z0-9_.]*;");

@@ -1,6 +1,7 @@
 #include "config/variables.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <cstdlib>
 
@@ -12,12 +13,12 @@ namespace {
 
 constexpr int max_variable_depth = 8;
 
-void expand_into(Expansion& result, std::string_view text, const Variables& variables, int depth);
+void expand_into(Expansion& result, std::string_view text, const VariableLookup& lookup, int depth);
 
-void expand_file(Expansion& result, std::string_view written, const Variables& variables,
+void expand_file(Expansion& result, std::string_view written, const VariableLookup& lookup,
                  int depth) {
   Expansion path;
-  expand_into(path, trim(written), variables, depth + 1);
+  expand_into(path, trim(written), lookup, depth + 1);
   if (!path.unset.empty()) {
     if (result.unset.empty()) result.unset = path.unset;
     return;
@@ -32,26 +33,47 @@ void expand_file(Expansion& result, std::string_view written, const Variables& v
   result.text += trim(read_text_file(path.text, max_stack_bytes));
 }
 
-void expand_one(Expansion& result, std::string_view body, const Variables& variables, int depth) {
+/// The offset of the colon before the default. A name may hold variables with colons of their own.
+std::size_t default_mark(std::string_view body) {
+  for (std::size_t at = 0; at < body.size();) {
+    if (body[at] == ':') return at;
+    at = body.substr(at).starts_with("${") ? variable_end(body, at) : at + 1;
+  }
+  return std::string_view::npos;
+}
+
+void expand_one(Expansion& result, std::string_view body, const VariableLookup& lookup, int depth) {
   constexpr std::string_view file_mark = "file:";
   if (body.starts_with(file_mark)) {
-    return expand_file(result, body.substr(file_mark.size()), variables, depth);
+    return expand_file(result, body.substr(file_mark.size()), lookup, depth);
   }
-  const std::size_t colon = body.find(':');
-  for (const std::string& name : split(body.substr(0, colon), ",")) {
-    if (const auto value = find_variable(name, variables)) {
+  // Java's separators of folders and of paths.
+  if (body == "/" || body == ":") {
+    result.text += body;
+    return;
+  }
+  const std::size_t colon = default_mark(body);
+  Expansion names;
+  expand_into(names, body.substr(0, colon), lookup, depth + (body.find("${") < colon ? 1 : 0));
+  if (!names.unset.empty()) {
+    if (result.unset.empty()) result.unset = names.unset;
+    return;
+  }
+  for (const std::string& name : split(names.text, ",")) {
+    if (const auto value = lookup(name)) {
       result.text += *value;
       return;
     }
   }
   if (colon != std::string_view::npos) {
-    expand_into(result, trim(body.substr(colon + 1)), variables, depth + 1);
+    expand_into(result, trim(body.substr(colon + 1)), lookup, depth + 1);
   } else if (result.unset.empty()) {
-    result.unset = fmt::format("${{{}}}", excerpt(body));
+    result.unset = fmt::format("${{{}}}", excerpt(names.text));
   }
 }
 
-void expand_into(Expansion& result, std::string_view text, const Variables& variables, int depth) {
+void expand_into(Expansion& result, std::string_view text, const VariableLookup& lookup,
+                 int depth) {
   if (depth > max_variable_depth) {
     throw ConfigError(fmt::format("variables are nested over {} deep", max_variable_depth));
   }
@@ -64,7 +86,7 @@ void expand_into(Expansion& result, std::string_view text, const Variables& vari
     const std::size_t end = variable_end(text, start);
     if (end == std::string_view::npos) throw ConfigError("a variable lacks its closing '}'");
     result.text += text.substr(0, start);
-    expand_one(result, text.substr(start + 2, end - start - 3), variables, depth);
+    expand_one(result, text.substr(start + 2, end - start - 3), lookup, depth);
     if (result.text.size() > max_stack_bytes) {
       throw ConfigError(fmt::format("variables make it longer than {} bytes", max_stack_bytes));
     }
@@ -92,9 +114,21 @@ std::size_t variable_end(std::string_view text, std::size_t start) {
 }
 
 Expansion expand_variables(std::string_view text, const Variables& variables) {
+  return expand_with(text, [&](const std::string& name) { return find_variable(name, variables); });
+}
+
+Expansion expand_with(std::string_view text, const VariableLookup& lookup) {
   Expansion result;
-  expand_into(result, text, variables, 0);
+  expand_into(result, text, lookup, 0);
   return result;
+}
+
+void refuse_script(std::string_view text, const std::string& holder) {
+  static const RE2 script(R"((?s)\$(?:script|S|s)(?::[^{]*)?\{.*\}\$)");
+  if (!RE2::PartialMatch({text.data(), text.size()}, script)) return;
+  throw ConfigError(
+      fmt::format("{}JPPF's scripts are not run; write the value, or ${{NAME:default}}",
+                  holder.empty() ? "" : excerpt(holder) + " is a script, and "));
 }
 
 }  // namespace covey::config

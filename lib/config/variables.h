@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,6 +23,14 @@ struct Expansion {
 /// `${`. Throws `ConfigError` for a missing brace, an unreadable file or a result over the size
 /// limit.
 Expansion expand_variables(std::string_view text, const Variables& variables);
+
+using VariableLookup = std::function<std::optional<std::string>(const std::string& name)>;
+/// The same, for a format that has its own places to look for a variable.
+Expansion expand_with(std::string_view text, const VariableLookup& lookup);
+
+/// Throws `ConfigError` if the text holds one of JPPF's scripts: `$s{..}$`, `$script{..}$` or
+/// `$script:LANGUAGE:SOURCE{..}$`. `holder` is the variable that it was reached through, if any.
+void refuse_script(std::string_view text, const std::string& holder = {});
 
 /// The offset just past the variable that begins at `start`; `npos` if it is not closed.
 std::size_t variable_end(std::string_view text, std::size_t start);

@@ -35,17 +35,35 @@ bool resembles_path(const std::string& text) {
          name.ends_with(".stack") || name.ends_with(".txt") || name.ends_with(".conf");
 }
 
-WrittenStack parse_stack(std::string_view text, const std::string& source,
-                         const std::filesystem::path& folder, const Variables& variables) {
+WrittenStack parse_any_form(std::string_view text, const StackSource& source,
+                            const Variables& variables) {
+  if (trim(text).starts_with('<')) return parse_stack_xml(text, source, variables);
+  if (trim(text).starts_with("infinispan:") || trim(text).starts_with('{')) {
+    fail_at(source.shown(), "YAML and JSON are not read; write the stack as XML");
+  }
+  source.refuse_selector();
   for (const Preset& preset : presets()) {
     if (trim(text) == preset.name) {
-      return {parse_property_string(preset.stack, std::string(preset.name), variables), folder};
+      return {parse_property_string(preset.stack, std::string(preset.name), variables)};
     }
   }
-  auto layers = trim(text).starts_with('<') ? parse_stack_xml(text, source, folder, variables)
-                                            : parse_property_string(text, source, variables);
-  if (layers.empty()) fail_at(source, "names no protocol; try udp, tcp or wan");
-  return {std::move(layers), folder};
+  if (source.file.empty()) refuse_script(text);
+  return {parse_property_string(text, source.shown(), variables)};
+}
+
+WrittenStack parse_stack(std::string_view text, const StackSource& source,
+                         const Variables& variables) {
+  WrittenStack stack = parse_any_form(text, source, variables);
+  if (stack.layers.empty()) fail_at(source.shown(), "names no protocol; try udp, tcp or wan");
+  refuse_pasted(stack.layers);
+  stack.folder = source.file.parent_path();
+  return stack;
+}
+
+bool is_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const auto status = std::filesystem::status(path, error);
+  return exists(status) && !is_directory(status);
 }
 
 }  // namespace
@@ -68,18 +86,31 @@ WrittenStack read_stack(std::string_view text, const Variables& variables) {
   }
   const std::string path(trim(decoded));
   for (const Preset& preset : presets()) {
-    if (path == preset.name) return parse_stack(path, "stack", {}, variables);
+    if (path == preset.name) return parse_stack(path, {}, variables);
   }
-  std::error_code error;
-  const auto status = std::filesystem::status(path, error);
-  if (!exists(status) && (path == "udp.xml" || path == "tcp.xml")) {
+  if (!is_file(path) && (path == "udp.xml" || path == "tcp.xml")) {
     fail_at(path, "no such file; in place of JGroups' own, use the preset " + path.substr(0, 3));
   }
-  if ((exists(status) && !is_directory(status)) || resembles_path(path)) {
-    return parse_stack(read_text_file(path, max_stack_bytes), path,
-                       std::filesystem::path(path).parent_path(), variables);
+  const StackSource source = split_selector(path);
+  if (!is_file(source.file) && !resembles_path(source.file)) {
+    return parse_stack(decoded, {}, variables);
   }
-  return parse_stack(decoded, "stack", {}, variables);
+  if (source.selector.empty() && source.file != path) fail_at(path, "no name follows the '#'");
+  return parse_stack(read_text_file(source.file, max_stack_bytes), source, variables);
+}
+
+StackSource split_selector(const std::string& text) {
+  const std::size_t mark = text.rfind('#');
+  if (mark == std::string::npos || text.find('\n') != std::string::npos || is_file(text)) {
+    return {text};
+  }
+  return {text.substr(0, mark), text.substr(mark + 1)};
+}
+
+void StackSource::refuse_selector() const {
+  if (selector.empty()) return;
+  fail_at(shown(),
+          fmt::format("it holds one stack, without a name; leave out #{}", excerpt(selector)));
 }
 
 std::vector<std::string> variables_named_in(std::string_view text) {
@@ -101,6 +132,7 @@ std::vector<std::string> variables_named_by_stack(std::string_view text,
   } catch (const ConfigError&) {
     return names;
   }
+  names.insert(names.end(), stack.variables.begin(), stack.variables.end());
   for (const WrittenLayer& layer : stack.layers) {
     for (const WrittenAttribute& attribute : layer.attributes) {
       names.insert(names.end(), attribute.variables.begin(), attribute.variables.end());
@@ -128,6 +160,28 @@ void add_attribute(WrittenLayer& layer, WrittenAttribute attribute, const Variab
     fail_at(attribute.where, fmt::format("{}: {}", excerpt(attribute.name), error.what()));
   }
   layer.attributes.push_back(std::move(attribute));
+}
+
+void refuse_pasted(const std::vector<WrittenLayer>& layers) {
+  for (const WrittenLayer& layer : layers) {
+    for (const char* element : {"jgroups", "stack", "stack-file", "remote-sites", "subsystem",
+                                "transport", "protocol", "*-protocol", "relay"}) {
+      if (!matches(element, layer.name)) continue;
+      fail_at(layer.where, fmt::format("<{}> is no protocol, but part of a file of Infinispan's or "
+                                       "WildFly's; give Covey that whole file",
+                                       excerpt(layer.name)));
+    }
+    for (const WrittenAttribute& attribute : layer.attributes) {
+      if (!matches("*stack[._-]combine", attribute.name) &&
+          !matches("*stack[._-]position", attribute.name)) {
+        continue;
+      }
+      fail_at(attribute.where,
+              fmt::format("{} changes the stack that this one extends, and none is named; give "
+                          "Covey Infinispan's whole file, or write <config extends=\"NAME\">",
+                          excerpt(attribute.name)));
+    }
+  }
 }
 
 void fail_at(std::string_view where, std::string_view cause) {

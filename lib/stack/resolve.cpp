@@ -249,7 +249,10 @@ ResolvedLayer check_layer(const DraftLayer& draft) {
   for (const Attribute& row : type.attributes) {
     const auto written = draft.attributes.find(row.name);
     if (written == draft.attributes.end()) {
-      if (row.required) config::fail_at(where, fmt::format("{} needs {}", type.name, row.name));
+      if (row.required) {
+        config::fail_at(
+            where, fmt::format("{} needs {}{}", type.name, row.name, name_lacking(draft.lacking)));
+      }
       layer.attributes.set(row.name, config::default_value(row), false);
       continue;
     }
@@ -264,16 +267,14 @@ ResolvedLayer check_layer(const DraftLayer& draft) {
     if (type.validate) type.validate(layer.attributes);
   } catch (const ConfigError& error) {
     const bool named = std::string_view(error.what()).starts_with(type.name);
-    config::fail_at(where, named ? error.what() : fmt::format("{}: {}", type.name, error.what()));
+    const std::string cause = error.what() + name_lacking(draft.lacking);
+    config::fail_at(where, named ? cause : fmt::format("{}: {}", type.name, cause));
   }
   return layer;
 }
 
-}  // namespace
-
-ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
-                            const std::map<std::string, std::string>& variables) {
-  const config::WrittenStack written = config::read_stack(text, variables);
+ResolvedStack resolve_written(const config::WrittenStack& written, const Registry& registry,
+                              const config::Variables& variables) {
   DraftStack draft = translate_stack(written, registry);
   const std::string transport = the_transport(draft, written);
   fit_discovery(draft, transport);
@@ -294,6 +295,33 @@ ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
   warn_of_unlisted_port(draft);
   warn_of_unknown_dns_port(draft);
   stack.notes = draft.notes.lines();
+  return stack;
+}
+
+/// Throws `ConfigError` for a bridge that could not start, and passes its warnings on.
+void check_bridge(const config::WrittenBridge& bridge, ResolvedStack& site) {
+  const std::string name = config::excerpt(bridge.cluster);
+  try {
+    const ResolvedStack stack =
+        resolve_written({bridge.layers, site.folder}, site.registry, site.variables);
+    if (stack.find(Rank::relay) != nullptr) throw ConfigError("a bridge cannot have RELAY2 itself");
+    for (Note note : stack.notes) {
+      if (note.severity != Note::Severity::warning) continue;
+      note.text += fmt::format(" (in the bridge {})", name);
+      site.notes.insert(site.notes.begin(), note);
+    }
+  } catch (const ConfigError& error) {
+    throw ConfigError(fmt::format("RELAY2: bridge {}: {}", name, error.what()));
+  }
+}
+
+}  // namespace
+
+ResolvedStack resolve_stack(std::string_view text, const Registry& registry,
+                            const std::map<std::string, std::string>& variables) {
+  const config::WrittenStack written = config::read_stack(text, variables);
+  ResolvedStack stack = resolve_written(written, registry, variables);
+  for (const config::WrittenBridge& bridge : written.bridges) check_bridge(bridge, stack);
   return stack;
 }
 

@@ -6,7 +6,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace covey;
   return fuzz::read_or_refuse([&] {
     const std::string text = config::decode_text(fuzz::as_text(data, size), "input");
-    // An include could name any file of this machine.
-    if (text.starts_with('<') && text.find("include") == std::string::npos) fuzz::check_stack(text);
+    // These could name any file of this machine.
+    for (const char* word : {"include", "stack-file", "configurationFile"}) {
+      if (text.find(word) != std::string::npos) return;
+    }
+    if (text.starts_with('<')) fuzz::check_stack(text);
   });
 }

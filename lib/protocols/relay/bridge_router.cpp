@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "config/text.h"
+#include "config/written_stack.h"
 #include "covey/error.h"
 #include "protocols/control.h"
 
@@ -27,9 +28,9 @@ ResolvedStack resolve_bridge(const SiteEntry::Bridge& bridge, const std::filesys
   std::error_code error;
   const std::filesystem::path beside = folder / bridge.stack;
   try {
+    const bool found = is_regular_file(config::split_selector(beside).file, error);
     ResolvedStack stack =
-        resolve_stack(is_regular_file(beside, error) ? beside.string() : bridge.stack, own.registry,
-                      own.variables);
+        resolve_stack(found ? beside.string() : bridge.stack, own.registry, own.variables);
     if (stack.find(Rank::relay) != nullptr) throw ConfigError("a bridge cannot have RELAY2 itself");
     return stack;
   } catch (const ConfigError& fault) {

@@ -18,7 +18,12 @@ struct DraftLayer {
   std::shared_ptr<const LayerType> type;
   std::string where;             ///< Empty if the stack does not name it.
   WrittenAttributes attributes;  ///< By the table's name; each is named `PROTOCOL.name` as written.
+  /// The variables for want of which attributes were left out, each in a few words.
+  std::vector<std::string> lacking;
 };
+
+/// To append to an error that the `lacking` variables of a layer may have caused.
+std::string name_lacking(const std::vector<std::string>& lacking);
 
 struct DraftStack {
   std::vector<DraftLayer> layers;  ///< In the order written.

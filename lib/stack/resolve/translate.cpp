@@ -4,6 +4,7 @@
 #include <set>
 
 #include "config/text.h"
+#include "covey/error.h"
 #include "stack/resolve/draft.h"
 #include "stack/resolve/jgroups_names.h"
 
@@ -35,11 +36,26 @@ const Attribute* find_table_row(const LayerType& type, const std::string& name) 
   return nullptr;
 }
 
+std::vector<std::string> lacking_variables(const config::WrittenLayer& layer) {
+  std::vector<std::string> lacking;
+  for (const config::WrittenAttribute& attribute : layer.attributes) {
+    const std::string name = config::excerpt(attribute.name);
+    if (!attribute.unset.empty()) {
+      lacking.push_back(fmt::format("{} is not set for {}", attribute.unset, name));
+    } else if (attribute.value.empty() && !attribute.variables.empty()) {
+      lacking.push_back(
+          fmt::format("${{{}}} is empty for {}", config::excerpt(attribute.variables[0]), name));
+    }
+  }
+  return lacking;
+}
+
 class Translator {
  public:
   explicit Translator(const Registry& registry) : registry_(registry) {}
 
   DraftStack translate(const config::WrittenStack& written) {
+    take_notes(written.notes);
     for (const config::WrittenLayer& layer : written.layers) translate_layer(layer);
     std::ranges::stable_sort(moved_, {}, &MovedAttribute::row);
     for (const MovedAttribute& moved : moved_) apply(moved);
@@ -47,6 +63,14 @@ class Translator {
   }
 
  private:
+  void take_notes(const config::ReaderNotes& notes) {
+    for (const std::string& warning : notes.warnings) draft_.notes.warn(warning);
+    for (const std::string& choice : notes.choices) draft_.notes.add(choice);
+    for (const auto& [reason, element, attribute] : notes.ignored) {
+      draft_.notes.ignore(reason, element, attribute);
+    }
+  }
+
   void translate_layer(const config::WrittenLayer& layer) {
     const std::string name = jgroups::without_package(config::without_spaces(layer.name));
     if (!seen_.insert(name).second) fail_at(layer.where, name + " is named twice");
@@ -104,7 +128,15 @@ class Translator {
       draft_.layers.push_back({protocol.type, layer.where});
     }
     WrittenAttributes attributes = gather(layer, protocol);
-    modernise_attributes(protocol.family, attributes);
+    const std::vector<std::string> lacking = lacking_variables(layer);
+    if (protocol.type) {
+      std::ranges::copy(lacking, std::back_inserter(draft_.find(protocol.type->name)->lacking));
+    }
+    try {
+      modernise_attributes(protocol.family, attributes);
+    } catch (const ConfigError& error) {
+      throw ConfigError(error.what() + name_lacking(lacking));
+    }
     // Firewalls are opened for the port that JGroups' FD_SOCK2 uses by default.
     if (protocol.name == "FD_SOCK2" && !attributes.contains("start_port")) {
       attributes.try_emplace("offset",
@@ -245,6 +277,10 @@ DraftLayer* DraftStack::find(std::string_view name) {
   const auto found = std::ranges::find_if(
       layers, [&](const DraftLayer& layer) { return layer.type->name == name; });
   return found == layers.end() ? nullptr : &*found;
+}
+
+std::string name_lacking(const std::vector<std::string>& lacking) {
+  return lacking.empty() ? "" : fmt::format(" ({})", config::join(lacking, "; "));
 }
 
 DraftStack translate_stack(const config::WrittenStack& written, const Registry& registry) {

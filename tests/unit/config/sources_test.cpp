@@ -111,6 +111,17 @@ TEST_CASE_FIXTURE(PropertiesFolder,
   CHECK_REFUSED(keys.check(), "c is wrong: JPPF's scripts are not run");
 }
 
+TEST_CASE_FIXTURE(PropertiesFolder, "a script is named also where a variable leads to it") {
+  write("a.properties", "x=$s{ 4 }$\nnumber=${x}\ntext=n${x}");
+  Settings keys = load();
+  keys.integer("number", 0);
+  keys.text("text");
+  keys.check_variable("x");
+  CHECK_REFUSED(keys.check(), "number is wrong: x is a script, and JPPF's scripts are not run");
+  CHECK_REFUSED(keys.check(), "text is wrong: x is a script");
+  CHECK_REFUSED(keys.check(), "x is wrong: JPPF's scripts are not run");
+}
+
 TEST_CASE_FIXTURE(PropertiesFolder, "a sandbox gives only the default name") {
   write("sandbox.cfg", "NODE_NAME=node1");
   write("noapp.properties.in", "node.site=&NODE_NAME;");
