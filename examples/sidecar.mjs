@@ -5,8 +5,8 @@ import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 
 const [name, stack = "udp"] = process.argv.slice(2);
-const covey = spawn("covey", ["member", "--json", "--commands", "--cluster", "example", "--name", name, "--stack", stack],
-  { stdio: ["pipe", "pipe", "inherit"] });
+const group = ["--cluster", "example", "--name", name, "--stack", stack];
+const covey = spawn("covey", ["member", "--json", "--commands", ...group], { stdio: ["pipe", "pipe", "inherit"] });
 covey.on("exit", (status) => process.exit(status ?? 1));
 
 const say = (command) => covey.stdin.write(JSON.stringify(command) + "\n");

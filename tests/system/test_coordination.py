@@ -35,7 +35,8 @@ class Voters(SystemTest):
 
     def stack(self, members="A,B,C", attributes=""):
         return (f"TCP(bind_addr=127.0.0.1;bind_port={self.port};port_range=7):TCPPING(initial_hosts="
-                f"127.0.0.1[{self.port}];port_range=7):FD_SOCK:RAFT(members={members};log_dir={self.logs};{attributes})")
+                f"127.0.0.1[{self.port}];port_range=7):FD_SOCK:"
+                f"RAFT(members={members};log_dir={self.logs};{attributes})")
 
     def voters(self, names="ABC"):
         members = [self.member(name, self.stack(",".join(names))) for name in names]
@@ -177,8 +178,8 @@ class Data(Voters):
         for value in values:
             self.ask("map", "put", "--", "a/k", value)
             self.assertEqual(self.ask("map", "get", "a/k").stdout, value + "\n")
-        for words, status in (("create b 1", 0), ("create b 2", 1), ("cas b 2 3", 1), ("cas b 1 3", 0), ("cas c 1 3", 1),
-                              ("remove a/k", 0), ("remove a/k", 1)):
+        for words, status in (("create b 1", 0), ("create b 2", 1), ("cas b 2 3", 1), ("cas b 1 3", 0),
+                              ("cas c 1 3", 1), ("remove a/k", 0), ("remove a/k", 1)):
             self.ask("map", *words.split(), status=status)
         self.assertEqual(json.loads(self.ask("map", "list").stdout), {"key": "b", "value": "3"})
         watch.wait_until(lambda: watch.events()[-1]["event"] == "remove", "the removal")

@@ -34,7 +34,8 @@ class Probe(SystemTest):
         self.wait_for_group(*members)
         events = [member.events() for member in members]
         self.assertRegex(self.finding(self.udp(), "GMS.max_join_attempts differs")[1], "10 at A, B, C, D; 77 at E")
-        census = wait_until(lambda: (done := self.probe(self.udp())).returncode == 0 and json.loads(done.stdout), "calm")
+        census = wait_until(lambda: (done := self.probe(self.udp())).returncode == 0 and json.loads(done.stdout),
+                            "agreement")
         self.assertEqual([each["name"] for each in census["members"]], [*"ABCD", "E\x1b"])
         self.assertEqual([len(view["members"]) for view in census["views"]], [5])
         for each in census["members"]:
@@ -63,13 +64,14 @@ class Probe(SystemTest):
         for layers in ("", ":FLUSH"):
             sender = self.member("A", self.tcp(layers))
             sender.wait_for_view("A")
-            unread = subprocess.Popen([COVEY, "member", "--stack", self.tcp(layers), "--cluster", "test", "--name", "B"],
+            join = [COVEY, "member", "--stack", self.tcp(layers), "--cluster", "test", "--name"]
+            unread = subprocess.Popen([*join, "B"],
                                       stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
             self.enterContext(unread)
             self.addCleanup(unread.kill)
             sender.wait_for_view("A", "B")
-            flood = self.start("-c", 'yes "$(printf %060000d 0)" | head -400 | "$@" >/dev/null', "sh", COVEY, "member",
-                               "--stack", self.tcp(layers), "--cluster", "test", "--name", "C", program="sh")
+            flood = self.start("-c", 'yes "$(printf %060000d 0)" | head -400 | "$@" >/dev/null', "sh", *join, "C",
+                               program="sh")
             self.assertEqual(self.finding(self.tcp(), "B holds up C")[0], 1)
             for process in (flood, sender, unread):
                 process.kill()

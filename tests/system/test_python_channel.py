@@ -139,6 +139,15 @@ class Messages(PythonTest):
         channel.send(covey.SiteMaster("nyc"), "to your master")
         peer.wait_for_message("to you", "L@lon")
         peer.wait_for_message("to your master", "L@lon")
+        channel.multicast("stays", this_site_only=True)
+        channel.multicast("goes")
+        peer.wait_for_message("goes", "L@lon")
+        self.assertNotIn("stays", peer.messages("L@lon"))
+        self.assertRaises(covey.NotMember, channel.take_site_offline, "sfo")
+        channel.take_site_offline("nyc")
+        next_of(channel, covey.Sites, lambda event: event.sites == ("lon",))
+        self.assertEqual(channel.offline_sites(), ("nyc",))
+        self.assertIn("covey_channel_view_members", channel.metrics())
 
 
 class Pace(PythonTest):

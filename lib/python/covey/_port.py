@@ -53,10 +53,11 @@ class Port(Stream[Event]):
         return view
 
     def multicast(self, data: Data, *, timeout: float | None = 30, unreliable: bool = False,
-                  loopback: bool = True) -> None:
+                  loopback: bool = True, this_site_only: bool = False) -> None:
         """Queues a message for the whole group. Waits for room, and then raises `Timeout`."""
-        if self._port.send(None, "", data, unreliable, not loopback, 0, None):
-            self._send(None, "", data, unreliable, not loopback, timeout)
+        site = "own" if this_site_only else ""
+        if self._port.send(None, site, data, unreliable, not loopback, 0, None):
+            self._send(None, site, data, unreliable, not loopback, timeout)
 
     def send(self, to: Address, data: Data, *, timeout: float | None = 30, unreliable: bool = False) -> None:
         """Queues a message for one member. Waits for room, and then raises `Timeout`."""

@@ -179,8 +179,8 @@ class _Port(_Stream[Event]):
         return self._port.view
 
     async def multicast(self, data: Data, *, timeout: float | None = 30, unreliable: bool = False,
-                        loopback: bool = True) -> None:
-        await self._send(None, "", data, unreliable, not loopback, timeout)
+                        loopback: bool = True, this_site_only: bool = False) -> None:
+        await self._send(None, "own" if this_site_only else "", data, unreliable, not loopback, timeout)
 
     async def send(self, to: Address, data: Data, *, timeout: float | None = 30, unreliable: bool = False) -> None:
         await self._send(*self._port._address(to), data, unreliable, False, timeout)
@@ -292,6 +292,10 @@ class Channel(_Port):
     declare_missing_dead = _awaited(channel.Channel.declare_missing_dead)
     introduce = _awaited(channel.Channel.introduce)
     counters = _awaited(channel.Channel.counters)
+    metrics = _awaited(channel.Channel.metrics)
+    take_site_offline = _awaited(channel.Channel.take_site_offline)
+    bring_site_online = _awaited(channel.Channel.bring_site_online)
+    offline_sites = _awaited(channel.Channel.offline_sites)
 
 
 class Lock:

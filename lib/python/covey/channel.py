@@ -195,6 +195,26 @@ class Channel(Port):
         """Every layer's counters, as `LAYER.name`."""
         return blocking(self._channel.counters)
 
+    def metrics(self) -> str:
+        """The counters, the view's size, the leadership and the windows, in Prometheus' text format."""
+        return blocking(self._channel.metrics)
+
+    def take_site_offline(self, site: str) -> None:
+        """From a moment later, no member of this site exchanges messages with that one."""
+        self._switch_site(site, True)
+
+    def bring_site_online(self, site: str) -> None:
+        self._switch_site(site, False)
+
+    def offline_sites(self) -> tuple[str, ...]:
+        return self._channel.offline_sites()
+
+    def _switch_site(self, site: str, offline: bool) -> None:
+        status = self._channel.set_site_offline(site, offline)
+        if status == "not_member":
+            raise NotMember(f"no other site is named {site!r}")
+        self._check(status, "switching the site")
+
     @property
     def undelivered_bytes(self) -> int:
         """After `close`: how much it gave up, because that had not been confirmed by the end of `linger`."""

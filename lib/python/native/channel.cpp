@@ -157,20 +157,20 @@ py::class_<Handle<Port>> bind_port(py::module_& module, const char* name) {
     const auto view = self->view();
     return !view || view->id.number == known ? py::none() : view_of(*view);
   });
-  port.def(
-      "send", [](Self self, std::optional<std::uint64_t> member, const Text& site, const Text& data,
-                 bool unreliable, bool no_loopback, double timeout, py::handle reader) {
-        const auto send = [&, options = SendOptions{duration(timeout), unreliable, no_loopback}] {
-          return self->send(address_of(member, site), data, options);
-        };
-        // Giving the GIL away would cost more than a send that does not wait.
-        if (timeout <= 0 && reader.is_none()) return status_of(send());
-        const Box box = reader.is_none() ? nullptr : reader.cast<MailboxHandle&>().shared();
-        return status_of(without_gil([&] {
-          const auto status = box ? box->send_in_callback(send) : std::nullopt;
-          return status && status != Status::full ? *status : send();
-        }));
-      });
+  port.def("send", [](Self self, std::optional<std::uint64_t> member, const Text& site,
+                      const Text& data, bool unreliable, bool no_loopback, double timeout,
+                      py::handle reader) {
+    // With no member, any site keeps the multicast within this one.
+    const SendOptions options{duration(timeout), unreliable, no_loopback, !member && !site.empty()};
+    const auto send = [&] { return self->send(address_of(member, site), data, options); };
+    // Giving the GIL away would cost more than a send that does not wait.
+    if (timeout <= 0 && reader.is_none()) return status_of(send());
+    const Box box = reader.is_none() ? nullptr : reader.cast<MailboxHandle&>().shared();
+    return status_of(without_gil([&] {
+      const auto status = box ? box->send_in_callback(send) : std::nullopt;
+      return status && status != Status::full ? *status : send();
+    }));
+  });
   port.def("reply", [](Self self, std::uint64_t member, std::uint64_t request, const Text& site,
                        const Text& fork, const Text& data) {
     return status_of(self->reply({MemberId{member}, request, site, fork}, data));
@@ -216,6 +216,14 @@ void bind_roles(py::class_<ChannelHandle>& channel) {
   });
 }
 
+void bind_sites(py::class_<ChannelHandle>& channel) {
+  using Self = const ChannelHandle&;
+  channel.def("set_site_offline", [](Self self, const Text& site, bool offline) {
+    return status_of(offline ? self->take_site_offline(site) : self->bring_site_online(site));
+  });
+  channel.def("offline_sites", [](Self self) { return tuple_of(self->offline_sites(), str); });
+}
+
 }  // namespace
 
 void bind_channel(py::module_& module) {
@@ -237,7 +245,10 @@ void bind_channel(py::module_& module) {
     self->introduce(endpoint_of(host, port));
   });
   channel.def("has_state", [](Self self) { return self->await_state({}) == Status::ok; });
+  channel.def("metrics",
+              [](Self self) { return str(without_gil([&] { return self->metrics(); })); });
   bind_roles(channel);
+  bind_sites(channel);
 
   bind_port<Fork>(module, "Fork")
       .def(py::init([](Self main, const Text& name, const MailboxHandle& events) {
