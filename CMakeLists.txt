@@ -36,10 +36,12 @@ target_include_directories(covey_utfcpp SYSTEM INTERFACE ${COVEY_UTFCPP_INCLUDE_
 include(tools/cmake/modules.cmake)
 
 add_subdirectory(proto)
+if(COVEY_BUILD_WORK)
+  covey_add_folders(lib/url)
+endif()
 covey_add_folders(lib/base lib/config lib/stack lib/protocols lib/protocols/consensus transports
                   lib/discovery lib/channel lib/capi)
 if(COVEY_BUILD_WORK)
-  covey_add_folders(lib/url)
   add_subdirectory(lib/work)
 endif()
 include(tools/cmake/libraries.cmake)

@@ -1,5 +1,4 @@
 find_library(COVEY_CCTZ cctz REQUIRED)
-pkg_check_modules(curl REQUIRED IMPORTED_TARGET GLOBAL libcurl>=7.80)
 covey_module(runtime USES covey_base covey_config covey_store Threads::Threads ${COVEY_CCTZ}
              LINKS covey_url PkgConfig::curl ${CMAKE_DL_LIBS})
 target_compile_definitions(covey_runtime PRIVATE ASIO_STANDALONE ASIO_NO_DEPRECATED)

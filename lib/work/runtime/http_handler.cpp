@@ -17,6 +17,7 @@
 #include "runtime/command.h"
 #include "runtime/environment_fault.h"
 #include "store/store.h"
+#include "url/curl_handle.h"
 #include "url/url.h"
 
 namespace covey::runtime {
@@ -71,14 +72,10 @@ struct HandlerExchange {
   }
 };
 
-using HeaderList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
-
-HeaderList request_headers(const HandlerSettings& settings, const HandlerCall& call) {
-  HeaderList list(nullptr, curl_slist_free_all);
+url::CurlHeaders request_headers(const HandlerSettings& settings, const HandlerCall& call) {
+  url::CurlHeaders list;
   const auto add = [&](const std::string& line) {
-    curl_slist* const longer = curl_slist_append(list.get(), line.c_str());
-    if (longer == nullptr) throw EnvironmentFault("out of memory");
-    if (!list) list.reset(longer);
+    if (!url::append(list, line)) throw EnvironmentFault("out of memory");
   };
   // To libcurl, `NAME:` means no such header and `NAME;` means an empty one.
   add("Expect:");
@@ -95,28 +92,17 @@ HeaderList request_headers(const HandlerSettings& settings, const HandlerCall& c
 /// One connection to a handler, for one thread at a time.
 class HandlerSession {
  public:
-  explicit HandlerSession(const HandlerSettings& settings) {
-    static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-    if (started == CURLE_OK) {
-      multi_.reset(curl_multi_init());
-      curl_.reset(curl_easy_init());
-    }
-    if (!multi_ || !curl_) throw EnvironmentFault("libcurl cannot start");
+  explicit HandlerSession(const HandlerSettings& settings)
+      : curl_(url::open_curl(settings.ca_file)) {
+    if (curl_) multi_.reset(curl_multi_init());
+    if (!multi_) throw EnvironmentFault("libcurl cannot start");
     set(CURLOPT_URL, settings.url.c_str());
-    set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
-    // A proxy that the environment names for other programs must not get documents or credentials.
-    set(CURLOPT_PROXY, "");
-    set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_TCP_KEEPALIVE, 1L);
-    set(CURLOPT_USERAGENT, "covey");
     // With any value, libcurl decodes an answer that is compressed all the same.
     set(CURLOPT_ACCEPT_ENCODING, "identity");
     set(CURLOPT_ERRORBUFFER, error_.data());
     set(CURLOPT_PREREQFUNCTION, &HandlerExchange::before_request);
     set(CURLOPT_WRITEFUNCTION, &HandlerExchange::receive);
-    if (settings.ca_file.empty()) return;
-    set(CURLOPT_CAINFO, settings.ca_file.c_str());
-    set(CURLOPT_CAPATH, nullptr);
   }
 
   bool stale() const { return socket_ == CURL_SOCKET_BAD || Clock::now() > used_ + longest_idle; }
@@ -127,7 +113,7 @@ class HandlerSession {
     return ::poll(&connection, 1, 0) != 0;
   }
 
-  void perform(HandlerExchange& exchange, const HeaderList& headers) {
+  void perform(HandlerExchange& exchange, const url::CurlHeaders& headers) {
     const HandlerCall& call = exchange.call;
     // The connection must be given up before the deadline, or the outage would count as a timeout.
     const Duration to_connect = std::min(longest_connect, (call.deadline - Clock::now()) / 2);
@@ -191,7 +177,7 @@ class HandlerSession {
 
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
-  std::unique_ptr<CURL, void (*)(CURL*)> curl_{nullptr, curl_easy_cleanup};
+  url::CurlHandle curl_;
   curl_socket_t socket_ = CURL_SOCKET_BAD;
   TimePoint used_;
 };
@@ -313,7 +299,7 @@ void HttpHandler::throw_busy(const HandlerCall& call, long status, Duration retr
 }
 
 std::optional<std::string> HttpHandler::post(const HandlerCall& call) {
-  const HeaderList headers = request_headers(settings_, call);
+  const url::CurlHeaders headers = request_headers(settings_, call);
   HandlerExchange exchange{call};
   std::unique_ptr<HandlerSession> session = sessions_->take(settings_);
   session->perform(exchange, headers);

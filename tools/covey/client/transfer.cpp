@@ -7,13 +7,12 @@
 #include <memory>
 
 #include "client/node_client.h"
+#include "url/curl_handle.h"
 
 namespace covey::tool {
 namespace {
 
 constexpr long connect_seconds = 5;
-
-using CurlHeaders = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
 /// Passes the answer on, and keeps an exception from unwinding through libcurl.
 struct AnswerSink {
@@ -64,12 +63,10 @@ std::string explain_failure(CURLcode code) {
   }
 }
 
-CurlHeaders headers_of(const Transfer& transfer) {
-  CurlHeaders headers(nullptr, curl_slist_free_all);
+url::CurlHeaders headers_of(const Transfer& transfer) {
+  url::CurlHeaders headers;
   const auto add = [&](const std::string& line) {
-    curl_slist* const longer = curl_slist_append(headers.get(), line.c_str());
-    if (longer == nullptr) throw std::bad_alloc();
-    if (!headers) headers.reset(longer);
+    if (!url::append(headers, line)) throw std::bad_alloc();
   };
   if (!transfer.token.empty()) add("Authorization: Bearer " + transfer.token);
   if (transfer.body) add("Content-Type: " + transfer.type);
@@ -79,17 +76,9 @@ CurlHeaders headers_of(const Transfer& transfer) {
 void set_transfer_options(CURL* curl, const Transfer& transfer) {
   curl_easy_setopt(curl, CURLOPT_URL, (transfer.node + transfer.target).c_str());
   curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-  curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
-  // A proxy that the environment names for other programs must not get the token.
-  curl_easy_setopt(curl, CURLOPT_PROXY, "");
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, connect_seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(transfer.silence_seconds));
-  if (!transfer.ca_file.empty()) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, transfer.ca_file.c_str());
-    curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
-  }
   if (!transfer.body) return;
   curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
                    static_cast<curl_off_t>(transfer.body->size()));
@@ -100,10 +89,8 @@ void set_transfer_options(CURL* curl, const Transfer& transfer) {
 }  // namespace
 
 int perform(const Transfer& transfer, const std::function<void(int, std::string_view)>& receive) {
-  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const CurlHeaders headers = headers_of(transfer);
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(
-      started == CURLE_OK ? curl_easy_init() : nullptr, curl_easy_cleanup);
+  const url::CurlHeaders headers = headers_of(transfer);
+  const url::CurlHandle curl = url::open_curl(transfer.ca_file);
   if (!curl) throw Error("libcurl cannot start");
   AnswerSink sink{curl.get(), receive};
   set_transfer_options(curl.get(), transfer);
