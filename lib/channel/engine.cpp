@@ -223,9 +223,10 @@ void Engine::connect(Duration timeout) {
                       [&] { return !view_->members.empty() || closing_ || failure_; });
   if (!view_->members.empty()) return;
   std::exception_ptr cause = failure_;
-  const std::string late =
+  std::string late =
       fmt::format("no {} within {:g} s", options_.join_only ? "group took this member in" : "view",
                   std::chrono::duration<double>(timeout).count());
+  if (!search_obstacle_.empty()) late += "; " + search_obstacle_;
   if (!cause && closing_) cause = std::make_exception_ptr(Error("the channel was closed"));
   if (!cause && mismatch_.empty()) cause = std::make_exception_ptr(Error(late));
   if (!cause) cause = std::make_exception_ptr(ConfigError(late + "; " + mismatch_));

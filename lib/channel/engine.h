@@ -178,6 +178,8 @@ class Engine : private Application {
   /// Why this member cannot join a group that it has heard of. `connect` names this if it times
   /// out.
   std::string mismatch_;
+  /// Why discovery last kept this member from founding a group. `connect` names this too.
+  std::string search_obstacle_;
   bool watching_remotes_ = false;
   bool connect_called_ = false;
   bool state_current_ = false;

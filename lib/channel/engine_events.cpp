@@ -154,6 +154,9 @@ void Engine::handle_signal(Event&& event) {
   } else if (const auto* mismatch = builtin_if<Mismatch>(event)) {
     const std::lock_guard lock(mutex_);
     mismatch_ = mismatch->cause;
+  } else if (const auto* search = builtin_if<Searching>(event)) {
+    const std::lock_guard lock(mutex_);
+    search_obstacle_ = search->obstacle.value_or("");
   } else if (const auto* lost = builtin_if<Undelivered>(event)) {
     // This is reported only while leaving. At other times, the view tells the application who has
     // missed messages.

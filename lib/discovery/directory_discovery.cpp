@@ -8,6 +8,7 @@
 
 #include "base/limits.h"
 #include "covey/directory.h"
+#include "covey/error.h"
 #include "discovery/discovery.h"
 #include "stack/rate_limit.h"
 #include "stack/timer.h"
@@ -25,6 +26,8 @@ struct Visit {
   std::optional<std::vector<Endpoint>> entries;
   bool last = false;
   std::optional<std::string> error;
+  /// The error is one that trying again is unlikely to cure.
+  bool refused = false;
 };
 
 /// Shared with the off-loop jobs, which may outlive the layer and overtake each other.
@@ -54,7 +57,9 @@ class SharedDirectory {
       action();
       return true;
     } catch (const std::exception& error) {
-      if (!visit.error) visit.error = error.what();
+      if (visit.error) return false;
+      visit.error = error.what();
+      visit.refused = dynamic_cast<const ConfigError*>(&error) != nullptr;
       return false;
     }
   }
@@ -67,12 +72,15 @@ class SharedDirectory {
 class DirectoryDiscovery final : public Discovery {
  public:
   DirectoryDiscovery(Environment& environment, std::unique_ptr<Directory> directory,
-                     Duration stale_after)
+                     const DirectoryOptions& options)
       : Discovery(environment),
         directory_(std::make_shared<SharedDirectory>(std::move(directory))),
-        stale_after_(stale_after) {}
+        stale_after_(options.stale_after),
+        list_interval_(std::max(options.list_interval, shortest_list_pause)),
+        obstacle_(options.needed_to_found ? "discovery has had no answer" : "") {}
 
   void notify_down(Event&& event) override {
+    if (std::holds_alternative<Connect>(event)) last_change_ = env().now();
     if (std::holds_alternative<Left>(event)) sign_off();
     Discovery::notify_down(std::move(event));
   }
@@ -82,9 +90,18 @@ class DirectoryDiscovery final : public Discovery {
 
   void find() override {
     for (const auto& [endpoint, since] : outsiders_) ask(endpoint);
-    if (!busy_ && listings_.allow(env().now()))
+    if (!busy_ && (!last_listing_ || env().now() - *last_listing_ >= list_pause())) {
+      last_listing_ = env().now();
       set_out({.remove = stale_entries(), .entries = std::vector<Endpoint>()});
-    if (view() == nullptr && busy_ && !visited_) report_searching();
+    }
+    if (view() != nullptr) return;
+    if (!obstacle_.empty()) return report_searching(obstacle_);
+    if (busy_ && !visited_) report_searching();
+  }
+
+  /// Separate groups are likeliest just after a start or a change of view.
+  Duration list_pause() const {
+    return std::clamp((env().now() - last_change_) / 4, shortest_list_pause, list_interval_);
   }
 
   /// This member's entry is written again and again, because a coordinator on the other side of a
@@ -117,13 +134,25 @@ class DirectoryDiscovery final : public Discovery {
     if (left_) return;
     report(visit.error);
     if (visit.add) listed_ = !visit.error;
-    renewal_.start_within(listed_ ? stale_after_ / 4 : std::min(stale_after_ / 4, retry_pause));
+    const Duration retry = std::min(stale_after_ / 4, std::max(retry_pause, list_pause()));
+    renewal_.start_within(listed_ ? stale_after_ / 4 : retry);
     if (visit.entries) take_in(*visit.entries);
+    if (view() == nullptr && !obstacle_.empty()) review_obstacle(visit);
+  }
+
+  void review_obstacle(const Visit& visit) {
+    if (visit.error || visit.entries) obstacle_ = visit.error.value_or("");
+    report_searching(obstacle_);
+    if (!visit.refused) return refused_since_.reset();
+    if (!refused_since_) refused_since_ = env().now();
+    if (env().now() - *refused_since_ < refusal_patience) return;
+    env().pass_up(builtin_signal(Fatal{obstacle_, Fatal::Kind::misconfigured}));
   }
 
   void report(const std::optional<std::string>& error) {
     if (error) ++env().counter("failures");
-    if (error && !failing_) {
+    if (!failing_) reminders_ = RateLimit();
+    if (error && reminders_.allow(env().now())) {
       env().log(LogLevel::warning, fmt::format("{}; it will be tried again", *error));
     }
     if (!error && failing_) env().log(LogLevel::info, "discovery works again");
@@ -147,6 +176,7 @@ class DirectoryDiscovery final : public Discovery {
   }
 
   void on_view(const View& view) override {
+    last_change_ = env().now();
     for (const Member& member : view.members) outsiders_.erase(member.endpoint);
     if (view.coordinator().id != self_id()) outsiders_.clear();
   }
@@ -163,13 +193,22 @@ class DirectoryDiscovery final : public Discovery {
   }
 
   static constexpr Duration retry_pause = std::chrono::seconds(1);
+  static constexpr Duration shortest_list_pause = std::chrono::milliseconds(200);
+  /// A server that has just started, or rights that were just granted, cause brief refusals.
+  static constexpr Duration refusal_patience = std::chrono::seconds(5);
 
   std::shared_ptr<SharedDirectory> directory_;
   Duration stale_after_;
+  Duration list_interval_;
+  /// Why this member must not found a group yet; empty if it may.
+  std::string obstacle_;
+  std::optional<TimePoint> refused_since_;
   /// The endpoints that are listed but not in the view, each with the time since which that has
   /// been so.
   std::map<Endpoint, TimePoint> outsiders_;
-  RateLimit listings_{std::chrono::milliseconds(200)};
+  TimePoint last_change_;
+  std::optional<TimePoint> last_listing_;
+  RateLimit reminders_;
   Timer renewal_{env(), [this] { renew(); }};
   bool listed_ = false;
   bool busy_ = false;
@@ -183,7 +222,13 @@ class DirectoryDiscovery final : public Discovery {
 std::unique_ptr<Protocol> create_discovery(Environment& environment,
                                            std::unique_ptr<Directory> directory,
                                            Duration stale_after) {
-  return std::make_unique<DirectoryDiscovery>(environment, std::move(directory), stale_after);
+  return create_discovery(environment, std::move(directory), DirectoryOptions{stale_after});
+}
+
+std::unique_ptr<Protocol> create_discovery(Environment& environment,
+                                           std::unique_ptr<Directory> directory,
+                                           const DirectoryOptions& options) {
+  return std::make_unique<DirectoryDiscovery>(environment, std::move(directory), options);
 }
 
 }  // namespace covey

@@ -22,8 +22,8 @@ constexpr std::size_t max_told_layers_bytes = 300;
 }  // namespace
 
 Discovery::Discovery(Environment& environment) : ControlProtocol(environment) {
-  // A program that lacks covey::work has not registered this one.
-  tags_.insert(tag_of("JDBC_PING"));
+  // A program that lacks covey::work has not registered these.
+  for (const char* name : {"JDBC_PING", "KUBE_PING", "S3_PING"}) tags_.insert(tag_of(name));
   for (const auto& type : stack().resolved().registry.types()) {
     if (type->rank == Rank::discovery) tags_.insert(tag_of(type->name));
   }

@@ -41,8 +41,10 @@ class Discovery : public ControlProtocol {
   /// Sends a request by the transport's multicast, if the transport has one.
   void ask_everyone();
   /// Call this from `find` while its first look-up is under way. It keeps a joiner from founding a
-  /// group too early.
-  void report_searching() { env().pass_up(builtin_signal(Searching{})); }
+  /// group too early, and with an `obstacle` from founding one at all.
+  void report_searching(std::optional<std::string> obstacle = {}) {
+    env().pass_up(builtin_signal(Searching{std::move(obstacle)}));
+  }
   /// Null while joining.
   const View* view() const { return view_ ? &view_->view() : nullptr; }
 

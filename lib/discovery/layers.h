@@ -19,7 +19,7 @@ LayerType file_ping_layer();
 /// DNS_PING looks the members up in DNS.
 LayerType dns_ping_layer();
 
-/// Every kind of discovery except JDBC_PING, which needs a database and so is in covey::work.
+/// Every kind of discovery except those that need a database or HTTP, and so are in covey::work.
 inline std::vector<LayerType> discovery_layers() {
   return {ping_layer(),  tcpping_layer(),   tcpgossip_layer(),
           mping_layer(), file_ping_layer(), dns_ping_layer()};

@@ -41,7 +41,8 @@ bool has_ports(const std::string& transport) {
 }
 
 void fit_discovery(DraftStack& draft, const std::string& transport) {
-  for (const char* name : {"TCPPING", "TCPGOSSIP", "MPING", "FILE_PING", "DNS_PING", "JDBC_PING"}) {
+  for (const char* name : {"TCPPING", "TCPGOSSIP", "MPING", "FILE_PING", "DNS_PING", "JDBC_PING",
+                           "KUBE_PING", "S3_PING"}) {
     if (has_ports(transport) || !draft.find(name)) continue;
     std::erase_if(draft.layers, [&](const auto& layer) { return layer.type->name == name; });
     draft.notes.list("Provided by other layers", "",
@@ -216,9 +217,12 @@ void infer_ip_version(ResolvedStack& stack) {
   transport.attributes.set("ip_version", std::string("6"), false);
 }
 
-void warn_of_unknown_dns_port(DraftStack& draft) {
+void warn_of_unknown_port(DraftStack& draft) {
+  if (draft.layers.front().attributes.contains("bind_port")) return;
+  if (draft.find("KUBE_PING"))
+    draft.notes.warn("KUBE_PING needs the transport's bind_port to start");
   const DraftLayer* ping = draft.find("DNS_PING");
-  if (!ping || draft.layers.front().attributes.contains("bind_port")) return;
+  if (!ping) return;
   const auto type = ping->attributes.find("dns_record_type");
   if (type != ping->attributes.end() && config::lower(type->second.value) == "srv") return;
   draft.notes.warn("without SRV records, DNS_PING needs the transport's bind_port to start");
@@ -293,7 +297,7 @@ ResolvedStack resolve_written(const config::WrittenStack& written, const Registr
   }
   infer_ip_version(stack);
   warn_of_unlisted_port(draft);
-  warn_of_unknown_dns_port(draft);
+  warn_of_unknown_port(draft);
   stack.notes = draft.notes.lines();
   return stack;
 }

@@ -106,7 +106,7 @@ class Help(StackTest):
     def test_any_jgroups_name_is_explained(self):
         self.assertIn("MPING", self.covey("stack", "help").stdout)
         self.assertIn("max_credits (size", self.covey("stack", "help", "pbcast.NAKACK2").stdout)
-        self.assertIn("DNS_PING", self.covey("stack", "help", "KUBE_PING").stdout)
+        self.assertIn("DNS_PING", self.covey("stack", "help", "AZURE_PING").stdout)
         self.assertIn("did you mean GMS?", self.covey("stack", "help", "GSM", status=2).stderr)
         self.assertIn("did you mean FLUSH?", self.covey("stack", "help", "flush", status=2).stderr)
 

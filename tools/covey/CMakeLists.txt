@@ -9,7 +9,7 @@ set_target_properties(covey_tool PROPERTIES OUTPUT_NAME covey)
 target_include_directories(covey_tool PRIVATE .)
 target_compile_definitions(covey_tool PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
 foreach(module http simulated_work node agents scheduler process throttling cluster runtime store
-               jdbc_ping channel discovery
+               jdbc_ping cloud_ping channel discovery
                transports simulated consensus protocols stack config url base)
   target_link_libraries(covey_tool PRIVATE $<TARGET_NAME_IF_EXISTS:covey_${module}>)
 endforeach()

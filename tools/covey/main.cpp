@@ -89,6 +89,8 @@ void take_verbatim(std::vector<std::string>& arguments) {
 
 int run_tool(std::vector<std::string> arguments) {
   register_jdbc_ping();
+  register_kube_ping();
+  register_s3_ping();
   CLI::App root("Covey: group communication, and work shared across a cluster", "covey");
   root.set_version_flag("--version", "covey " COVEY_VERSION);
   root.require_subcommand(0, 1);

@@ -12,8 +12,8 @@ namespace {
 constexpr std::int64_t stand_in_port = 7800;
 
 bool asks_real_hosts(const ResolvedLayer& layer) {
-  constexpr std::array<std::string_view, 5> names{"TCPPING", "TCPGOSSIP", "FILE_PING", "DNS_PING",
-                                                  "JDBC_PING"};
+  constexpr std::array<std::string_view, 7> names{"TCPPING",   "TCPGOSSIP", "FILE_PING", "DNS_PING",
+                                                  "JDBC_PING", "KUBE_PING", "S3_PING"};
   return std::ranges::count(names, layer.type->name) > 0;
 }
 

@@ -31,8 +31,23 @@ COVEY_API std::unique_ptr<Protocol> create_discovery(
     Environment& environment, std::unique_ptr<Directory> directory,
     Duration stale_after = std::chrono::minutes(1));
 
-/// Lets stacks name JDBC_PING, which finds members through PostgreSQL. Thread-safe, and harmless to
-/// repeat. This function is in covey::work.
+struct DirectoryOptions {
+  Duration stale_after = std::chrono::minutes(1);
+  /// While the view does not change, the pause between listings grows from 200 ms to this.
+  Duration list_interval{};
+  /// A member founds no group until `add` and `list` have both worked. If they throw `ConfigError`
+  /// for five seconds before that, `connect` fails with it.
+  bool needed_to_found = false;
+};
+
+COVEY_API std::unique_ptr<Protocol> create_discovery(Environment& environment,
+                                                     std::unique_ptr<Directory> directory,
+                                                     const DirectoryOptions& options);
+
+/// These let stacks name JDBC_PING, KUBE_PING and S3_PING, which find members through PostgreSQL,
+/// Kubernetes and an S3 bucket. Thread-safe, and harmless to repeat. They are in covey::work.
 COVEY_API void register_jdbc_ping();
+COVEY_API void register_kube_ping();
+COVEY_API void register_s3_ping();
 
 }  // namespace covey

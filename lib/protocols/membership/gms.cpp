@@ -72,7 +72,10 @@ void Gms::notify_up(Event&& event) {
     if (phase_ == Phase::draining) end_drain();
     return;
   }
-  if (builtin_if<Searching>(event) != nullptr) return joiner_.on_searching();
+  if (const auto* search = builtin_if<Searching>(event)) {
+    joiner_.on_searching(*search);
+    if (!search->obstacle) return;
+  }
   if (const auto* mismatch = builtin_if<Mismatch>(event)) return on_mismatch(*mismatch);
   if (const auto* blocking = builtin_if<Blocking>(event)) return on_blocking(*blocking);
   if (const auto* suspicion = std::get_if<Suspicion>(&event)) {

@@ -76,8 +76,9 @@ void Joiner::note_contact(const Found& found) {
   rounds_without_contact_ = 0;
 }
 
-void Joiner::on_searching() {
-  if (timer_.running() && environment_.now() - started_ < longest_search) round_ = 1;
+void Joiner::on_searching(const Searching& search) {
+  if (!timer_.running()) return;
+  if (search.obstacle || environment_.now() - started_ < longest_search) round_ = 1;
 }
 
 void Joiner::on_mismatch(const Mismatch& mismatch) {

@@ -28,7 +28,7 @@ class Joiner {
   void start(bool join_only);
   void stop() { timer_.stop(); }
   void on_found(const Found& found, bool compatible);
-  void on_searching();
+  void on_searching(const Searching& search);
   void on_mismatch(const Mismatch& mismatch);
 
  private:

@@ -30,6 +30,8 @@ constexpr ProtocolRow protocol_table[] = {
     {"FILE_PING", implemented, "FILE_PING", ""},
     {"DNS_PING", implemented, "DNS_PING", ""},
     {"JDBC_PING JDBC_PING2", implemented, "JDBC_PING", ""},
+    {"KUBE_PING", implemented, "KUBE_PING", ""},
+    {"S3_PING NATIVE_S3_PING", implemented, "S3_PING", ""},
     {"MERGE MERGE2 MERGE3 MERGEFAST", implemented, "MERGE", ""},
     {"FD_SOCK FD_SOCK2 FD_SOCK_NIO", implemented, "FD_SOCK", ""},
     {"FD_ALL FD_ALL2 FD_ALL3", implemented, "FD_ALL", ""},
@@ -83,10 +85,8 @@ constexpr ProtocolRow protocol_table[] = {
 
     {"ASYM_ENCRYPT SSL_KEY_EXCHANGE DH_KEY_EXCHANGE ENCRYPT1_4", refused, "", use_key_file},
     {"SASL", refused, "", use_shared_secret},
-    {"KUBE_PING", refused, "", "use DNS_PING(dns_query=NAME) with a headless service"},
-    {"S3_PING NATIVE_S3_PING AWS_PING GOOGLE_PING GOOGLE_PING2 AZURE_PING SWIFT_PING "
-     "RACKSPACE_PING",
-     refused, "", "use JDBC_PING, DNS_PING, or FILE_PING on a shared folder"},
+    {"AWS_PING GOOGLE_PING GOOGLE_PING2 AZURE_PING SWIFT_PING RACKSPACE_PING", refused, "",
+     "use S3_PING, JDBC_PING, DNS_PING, or FILE_PING on a shared folder"},
     {"BPING", refused, "", "use MPING or TCPPING"},
     {"RELAY", refused, "", "use RELAY2(site=NAME;config=FILE)"},
     {"TOTAL TOTAL_OLD TOTAL_TOKEN HTOTAL CAUSAL", refused, "", "use SEQUENCER for total order"},
@@ -141,6 +141,9 @@ constexpr AttributeRow attribute_table[] = {
      "Covey will not run with less protection than was asked for; 'covey stack help TCP' lists "
      "the TLS attributes"},
     {"JDBC_PING", "datasource_*", refused, "use connection_url=jdbc:postgresql://HOST/DATABASE"},
+    {"S3_PING", "pre_signed_*", refused, "use access_key and secret_access_key"},
+    {"S3_PING", "prefix", refused,
+     "Covey neither searches for a bucket nor makes one; name it in bucket_name"},
     {"TCPPING", "initial_hosts_file", refused, "list the hosts in initial_hosts, or use FILE_PING"},
 
     {"*",
@@ -183,6 +186,11 @@ constexpr AttributeRow attribute_table[] = {
     {"DNS_PING", "dns_context_factory", ignored, jvm_only},
     {"JDBC_PING", "connection_driver", ignored, jvm_only},
     {"JDBC_PING", "*_sql *_sp", ignored, "JDBC_PING keeps a table of its own"},
+    {"KUBE_PING", "operationAttempts operationSleep", ignored, self_tuning},
+    {"KUBE_PING", "apiVersion clientKeyAlgo dump_requests", ignored, not_adjustable},
+    {"S3_PING", "check_if_bucket_exists skip_bucket_existence_check", ignored,
+     "the bucket must exist; Covey never makes one"},
+    {"S3_PING", "use_ssl", ignored, "without host, the endpoint decides on TLS"},
     {"MERGE",
      "check_interval max_participants_in_merge only_coords_run_* use_separate_thread "
      "timeout router_* inconsistent_view_threshold merge_fast* force_sending_discovery_rsps "
@@ -249,6 +257,7 @@ constexpr AttributeRow attribute_table[] = {
     {"BARRIER VIEW_SYNC AUTOCONF", "*", ignored, not_adjustable},
 };
 
+// If several variables fill the same attribute, the earliest wins.
 constexpr VariableRow variable_table[] = {
     {"UDP TCP TUNNEL", "bind_addr", "jgroups.bind_addr"},
     {"UDP TCP", "bind_port", "jgroups.bind_port"},
@@ -263,6 +272,48 @@ constexpr VariableRow variable_table[] = {
     {"MPING", "ip_ttl", "jgroups.mping.ip_ttl"},
     {"DNS_PING", "dns_query", "jgroups.dns.dns_query"},
     {"DNS_PING", "dns_record_type", "jgroups.dns.dns_record_type"},
+    {"KUBE_PING", "namespace", "KUBERNETES_NAMESPACE"},
+    {"KUBE_PING", "namespace", "OPENSHIFT_KUBE_PING_NAMESPACE"},
+    {"KUBE_PING", "labels", "KUBERNETES_LABELS"},
+    {"KUBE_PING", "labels", "OPENSHIFT_KUBE_PING_LABELS"},
+    {"KUBE_PING", "useNotReadyAddresses", "KUBERNETES_USE_NOT_READY_ADDRESSES"},
+    {"KUBE_PING", "masterProtocol", "KUBERNETES_MASTER_PROTOCOL"},
+    {"KUBE_PING", "masterHost", "KUBERNETES_SERVICE_HOST"},
+    {"KUBE_PING", "masterPort", "KUBERNETES_SERVICE_PORT"},
+    {"KUBE_PING", "saTokenFile", "KUBERNETES_SA_TOKEN_FILE"},
+    {"KUBE_PING", "saTokenFile", "SA_TOKEN_FILE"},
+    {"KUBE_PING", "caCertFile", "KUBERNETES_CA_CERTIFICATE_FILE"},
+    {"KUBE_PING", "clientCertFile", "KUBERNETES_CLIENT_CERTIFICATE_FILE"},
+    {"KUBE_PING", "clientKeyFile", "KUBERNETES_CLIENT_KEY_FILE"},
+    {"KUBE_PING", "clientKeyPassword", "KUBERNETES_CLIENT_KEY_PASSWORD"},
+    {"KUBE_PING", "connectTimeout", "KUBERNETES_CONNECT_TIMEOUT"},
+    {"KUBE_PING", "readTimeout", "KUBERNETES_READ_TIMEOUT"},
+    {"KUBE_PING", "split_clusters_during_rolling_update",
+     "KUBERNETES_SPLIT_CLUSTERS_DURING_ROLLING_UPDATE"},
+    {"S3_PING", "bucket_name", "jgroups.aws.s3.bucket_name"},
+    {"S3_PING", "bucket_name", "JGROUPS_AWS_S3_BUCKET_NAME"},
+    {"S3_PING", "bucket_prefix", "jgroups.aws.s3.bucket_prefix"},
+    {"S3_PING", "bucket_prefix", "JGROUPS_AWS_S3_BUCKET_PREFIX"},
+    {"S3_PING", "region_name", "jgroups.aws.s3.region_name"},
+    {"S3_PING", "region_name", "JGROUPS_AWS_S3_REGION_NAME"},
+    {"S3_PING", "region_name", "AWS_REGION"},
+    {"S3_PING", "region_name", "AWS_DEFAULT_REGION"},
+    {"S3_PING", "endpoint", "jgroups.aws.s3.endpoint"},
+    {"S3_PING", "endpoint", "JGROUPS_AWS_S3_ENDPOINT"},
+    {"S3_PING", "endpoint", "AWS_ENDPOINT_URL_S3"},
+    {"S3_PING", "endpoint", "AWS_ENDPOINT_URL"},
+    {"S3_PING", "path_style_access_enabled", "jgroups.aws.s3.path_style_access_enabled"},
+    {"S3_PING", "path_style_access_enabled", "JGROUPS_AWS_S3_PATH_STYLE_ACCESS_ENABLED"},
+    {"S3_PING", "acl_grant_bucket_owner_full_control",
+     "jgroups.aws.s3.acl_grant_bucket_owner_full_control"},
+    {"S3_PING", "acl_grant_bucket_owner_full_control",
+     "JGROUPS_AWS_S3_ACL_GRANT_BUCKET_OWNER_FULL_CONTROL"},
+    {"S3_PING", "kms_key_id", "jgroups.aws.s3.kms_key_id"},
+    {"S3_PING", "kms_key_id", "JGROUPS_AWS_S3_KMS_KEY_ID"},
+    {"S3_PING", "access_key", "AWS_ACCESS_KEY_ID"},
+    {"S3_PING", "secret_access_key", "AWS_SECRET_ACCESS_KEY"},
+    {"S3_PING", "session_token", "AWS_SESSION_TOKEN"},
+    {"S3_PING", "ca_file", "AWS_CA_BUNDLE"},
 };
 
 }  // namespace
@@ -305,8 +356,9 @@ std::vector<std::string> known_names(const Registry& registry) {
 }
 
 std::string without_package(std::string name) {
-  for (const std::string_view package : {"org.jgroups.protocols.", "org.javagroups.protocols.",
-                                         "pbcast.", "relay.", "dns.", "tom.", "kubernetes."}) {
+  for (const std::string_view package :
+       {"org.jgroups.protocols.", "org.javagroups.protocols.", "pbcast.", "relay.", "dns.", "tom.",
+        "kubernetes.", "openshift.", "org.jgroups.aws.s3.", "aws."}) {
     if (name.starts_with(package)) name.erase(0, package.size());
   }
   return name;

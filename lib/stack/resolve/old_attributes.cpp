@@ -51,6 +51,21 @@ void host_and_port_to_list(WrittenAttributes& attributes, const char* host_name,
   if (!added) list->second.value += "," + host->value;
 }
 
+/// The S3_PING of JGroups 3 and 4 names its server in three attributes.
+void host_to_endpoint(WrittenAttributes& attributes) {
+  auto host = take_attribute(attributes, "host");
+  const auto port = take_attribute(attributes, "port");
+  if (!host && port) config::fail_at(port->where, port->name + " needs host");
+  if (!host) return;
+  const auto tls = take_attribute(attributes, "use_ssl");
+  const bool plain = tls && config::lower(tls->value) == "false";
+  host->value = fmt::format("{}://{}", plain ? "http" : "https", host->value);
+  if (port && number_in(*port, AttributeType::integer, 0) != 0) host->value += ":" + port->value;
+  if (!attributes.try_emplace("endpoint", *host).second) {
+    config::fail_at(host->where, host->name + " and endpoint both name the server; keep one");
+  }
+}
+
 /// FD's timeout is the wait for one heartbeat, whereas FD_ALL's is the whole silence before a
 /// suspicion.
 void tries_to_silence(WrittenAttributes& attributes) {
@@ -88,6 +103,7 @@ void modernise_attributes(const std::string& family, WrittenAttributes& attribut
   if (family == "PING") {
     host_and_port_to_list(attributes, "gossip_host", "gossip_port", "gossip_hosts");
   }
+  if (family == "S3_PING") host_to_endpoint(attributes);
   if (family == "FD") tries_to_silence(attributes);
   if (family == "AUTH") require_shared_secret(attributes);
   // To STABLE, zero means that no amount of bytes starts a round.

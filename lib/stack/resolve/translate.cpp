@@ -104,7 +104,11 @@ class Translator {
   std::shared_ptr<const LayerType> require(const std::string& layer, const std::string& written,
                                            const std::string& where) const {
     if (auto type = registry_.find(layer)) return type;
-    const char* remedy = layer == "JDBC_PING" ? "; it comes with covey::work" : "";
+    std::string remedy;
+    if (!jgroups::find_in("JDBC_PING KUBE_PING S3_PING", layer).empty()) {
+      remedy = fmt::format("; it comes with covey::work: link that, and call covey::register_{}()",
+                           config::lower(layer));
+    }
     fail_at(where, fmt::format("{} needs the layer {}, which this program has not registered{}",
                                written, layer, remedy));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "covey/endpoint.h"
@@ -24,7 +25,12 @@ struct DrainExpired {};
 
 /// Up, from discovery or the transport: the search for a group is still under way, so a joiner
 /// should not found one yet.
-struct Searching {};
+struct Searching {
+  /// If set, why discovery cannot tell whether there is a group. A joiner then waits for as long as
+  /// the signal is repeated; otherwise it waits only a few seconds. An empty text says that
+  /// the obstacle has gone.
+  std::optional<std::string> obstacle;
+};
 
 /// Up: there are members that this one cannot talk to.
 struct Mismatch {

@@ -9,7 +9,7 @@ import time
 
 from .ports import free_port
 
-Request = collections.namedtuple("Request", "path headers body client time")
+Request = collections.namedtuple("Request", "path headers body client time method")
 
 
 class _Exchange(http.server.BaseHTTPRequestHandler):
@@ -21,8 +21,8 @@ class _Exchange(http.server.BaseHTTPRequestHandler):
         self.server.connections.append(self.connection)
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        request = Request(self.path, self.headers, body, self.client_address, time.monotonic())
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.path, self.headers, body, self.client_address, time.monotonic(), self.command)
         self.server.owner.requests.append(request)
         answer = self.server.owner.answer(request)
         if not isinstance(answer, tuple):
@@ -35,6 +35,8 @@ class _Exchange(http.server.BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+    do_GET = do_PUT = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

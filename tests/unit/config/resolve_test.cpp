@@ -159,7 +159,9 @@ TEST_CASE("a layer's own attribute beats one that is carried over") {
 TEST_CASE("an unknown protocol is an error with a suggestion") {
   CHECK_REFUSED(resolved("UDP:pbcast.NACKACK2"), "did you mean NAKACK2?");
   CHECK_REFUSED(resolved("UDP:PING MERGE3"), "a ':' is missing between PING and MERGE3");
-  CHECK_REFUSED(resolved("UDP:org.jgroups.aws.s3.NATIVE_S3_PING"), "use JDBC_PING");
+  CHECK_REFUSED(resolved("UDP:org.jgroups.protocols.azure.AZURE_PING"), "use S3_PING");
+  CHECK_REFUSED(resolved("UDP:org.jgroups.aws.s3.NATIVE_S3_PING"), "covey::register_s3_ping()");
+  CHECK_REFUSED(resolved("TCP:kubernetes.KUBE_PING"), "covey::work: link that");
   CHECK_REFUSED(resolved("UDP:JDBC_PING2"), "it comes with covey::work");
 }
 

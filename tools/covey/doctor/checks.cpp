@@ -32,6 +32,15 @@ void check_address(const Endpoint& bound, const Wording& wording, Report& report
                   wording.address_setting));
 }
 
+void check_discovery(const Survey& survey, Report& report) {
+  const bool blocked = !survey.obstacle.empty() && survey.peers.empty();
+  if (blocked)
+    report.fail(survey.obstacle, "Until that is put right, no member here founds a group");
+  for (const std::string& warning : survey.warnings) {
+    if (!blocked || warning.find(survey.obstacle) == warning.npos) report.warn(warning);
+  }
+}
+
 void check_strangers(const Survey& survey, const Wording& wording, Report& report) {
   const std::string remedy = fmt::format(
       "{}, and give a separate cluster its own addresses or ports", wording.identity_remedy);
@@ -149,7 +158,7 @@ std::optional<Survey> examine(const Target& target, const Wording& wording, Repo
     return std::nullopt;
   }
   check_address(survey.wire.bound, wording, report);
-  for (const std::string& warning : survey.warnings) report.warn(warning);
+  check_discovery(survey, report);
   if (const Attributes* udp = attributes_of(target, "UDP")) {
     check_datagram_sockets(*udp, survey.wire.bound, report);
     check_datagram_paths(target, survey, report);

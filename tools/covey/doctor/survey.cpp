@@ -114,6 +114,8 @@ Survey take_survey(const Target& target) {
       survey.peers[found->member.id].view_size = found->view_size;
       if (found->wire_layers) survey.peers[found->member.id].wire_layers = found->wire_layers;
     }
+    const auto* search = builtin_if<Searching>(event);
+    if (search != nullptr && search->obstacle) survey.obstacle = *search->obstacle;
     // ENCRYPT and AUTH log theirs.
     const auto* mismatch = builtin_if<Mismatch>(event);
     if (mismatch != nullptr && !mismatch->logged) survey.mismatches.insert(mismatch->cause);

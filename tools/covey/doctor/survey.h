@@ -43,6 +43,7 @@ struct Survey {
   std::set<std::string> mismatches;   ///< Signs of members on another transport.
   bool foreign_beacons = false;       ///< MPING heard another cluster.
   std::vector<std::string> warnings;  ///< From the layers.
+  std::string obstacle;               ///< What keeps a member from founding a group.
 };
 
 /// Runs the layers up to discovery, so it joins nothing. Throws if they cannot start.

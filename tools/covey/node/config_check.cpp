@@ -41,6 +41,7 @@ class ConfigCheck : public Command {
     const std::vector<ChannelStack> channels = channel_stacks(keys, configuration.cluster);
     check_addresses(keys, configuration.admin, channels);
     check_ports(keys, configuration.admin, channels);
+    check_cloud_discovery(keys, channels);
     check_files(keys, configuration, channels);
     const ConfigReport report(keys, configuration.notes);
     json_ ? report.print_json() : report.print(all_);

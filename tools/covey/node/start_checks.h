@@ -30,6 +30,9 @@ void check_addresses(config::Settings& keys, const node::AdminOptions& admin,
 void check_ports(config::Settings& keys, const node::AdminOptions& admin,
                  const std::vector<ChannelStack>& channels);
 
+/// Finds what KUBE_PING or S3_PING lacks in order to ask its server.
+void check_cloud_discovery(config::Settings& keys, const std::vector<ChannelStack>& channels);
+
 /// Reads the token, key, certificate and site files, and looks for the folder of a SQLite store.
 void check_files(config::Settings& keys, const node::Configuration& configuration,
                  const std::vector<ChannelStack>& channels);
