@@ -1,7 +1,6 @@
 #include "channel/metrics.h"
 
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
+#include <fmt/core.h>
 #include <utf8.h>
 
 #include <algorithm>
@@ -9,42 +8,49 @@
 namespace covey {
 namespace {
 
-using MetricLabels = std::vector<prometheus::ClientMetric::Label>;
+using MetricLabels = std::vector<std::pair<const char*, std::string>>;
 
+std::string label_text(const MetricLabels& labels) {
+  std::string text;
+  for (const auto& [name, value] : labels) {
+    text += fmt::format("{}{}=\"", text.empty() ? "" : ",", name);
+    for (const char c : utf8::replace_invalid(value)) {
+      if (c == '\\' || c == '"' || c == '\n') text += '\\';
+      text += c == '\n' ? 'n' : c;
+    }
+    text += '"';
+  }
+  return text;
+}
+
+/// It writes the format itself, so that programs which link only a channel need no library for it.
 class MetricFamilies {
  public:
   explicit MetricFamilies(MetricLabels common) : common_(std::move(common)) {}
 
   /// Of two samples with the same labels, as for two members of one name, the greater is kept.
-  void add(const std::string& name, const char* help, double value, MetricLabels labels = {},
-           prometheus::MetricType type = prometheus::MetricType::Gauge) {
+  void add(const std::string& name, const char* help, double value, MetricLabels labels = {}) {
     labels.insert(labels.begin(), common_.begin(), common_.end());
-    for (auto& label : labels) label.value = utf8::replace_invalid(label.value);
-    Family& family =
-        families_.try_emplace("covey_channel_" + name, Family{help, type}).first->second;
-    double& sample = family.samples[std::move(labels)];
+    Family& family = families_.try_emplace("covey_channel_" + name, Family{help}).first->second;
+    double& sample = family.samples[label_text(labels)];
     sample = std::max(sample, value);
   }
 
   std::string text() const {
-    std::vector<prometheus::MetricFamily> all;
+    std::string text;
     for (const auto& [name, family] : families_) {
-      auto& metrics =
-          all.emplace_back(prometheus::MetricFamily{name, family.help, family.type}).metric;
-      for (const auto& [labels, value] : family.samples) {
-        prometheus::ClientMetric& metric = metrics.emplace_back();
-        metric.label = labels;
-        metric.counter.value = metric.gauge.value = value;
-      }
+      text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, family.help,
+                          name.ends_with("_total") ? "counter" : "gauge");
+      for (const auto& [labels, value] : family.samples)
+        text += fmt::format("{}{{{}}} {}\n", name, labels, value);
     }
-    return prometheus::TextSerializer().Serialize(all);
+    return text;
   }
 
  private:
   struct Family {
-    std::string help;
-    prometheus::MetricType type;
-    std::map<MetricLabels, double> samples = {};
+    const char* help;
+    std::map<std::string, double> samples = {};
   };
 
   const MetricLabels common_;
@@ -59,8 +65,7 @@ void add_counter(MetricFamilies& metrics, const std::string& name, std::uint64_t
   if (name == "FLUSH.kept_bytes" || name == "FD_ALL.members_heard_only_by_unicast") {
     return metrics.add("layer_value", "A layer's present amount of something", value, labels);
   }
-  metrics.add("layer_events_total", "A layer's count of something", value, labels,
-              prometheus::MetricType::Counter);
+  metrics.add("layer_events_total", "A layer's count of something", value, labels);
 }
 
 void add_window(MetricFamilies& metrics, const WindowState& window, const Member& receiver) {

@@ -118,6 +118,12 @@ class Messages(PythonTest):
         first.close()
         self.assertEqual(list(orders), [])
 
+    def test_the_discovery_of_the_work_library_is_there(self):
+        for layer, fault in (("JDBC_PING", "connection_url"), ("KUBE_PING(port_range=x)", "port_range"),
+                             ("S3_PING", "bucket")):
+            with self.assertRaisesRegex(covey.ConfigError, fault):
+                self.join("A", stack=f"TCP(bind_addr=127.0.0.1):{layer}")
+
     def test_sites(self):
         port = free_port(2)
         self.write("bridge.xml", f'<config><TCP bind_addr="127.0.0.1" bind_port="{port}" port_range="1"/>'

@@ -25,7 +25,7 @@ std::string record_prefix(std::string_view bytes) {
 /// Takes the first record off `rest`. None if it is incomplete or its checksum is wrong.
 std::optional<std::string_view> take_record(std::string_view& rest) {
   if (rest.size() < record_prefix_bytes) return {};
-  const auto bytes = rest.substr(record_prefix_bytes, load_integer<std::uint32_t>(rest.data()));
+  const auto bytes = rest.substr(record_prefix_bytes, load_integer<std::uint32_t>(&rest.front()));
   if (!rest.starts_with(record_prefix(bytes))) return {};
   rest.remove_prefix(record_prefix_bytes + bytes.size());
   return bytes;
@@ -70,7 +70,7 @@ std::optional<LogContents> LogFile::load() {
   std::string_view rest = synced_file ? std::string_view(*synced_file) : "";
   const auto synced = take_record(rest);
   if (!synced || synced->size() != 16) throw_damaged("the file 'synced' is missing or unreadable");
-  const auto generation = load_integer<std::uint64_t>(synced->data());
+  const auto generation = load_integer<std::uint64_t>(&synced->front());
   if (!file && generation == 0) return {};
   if (!file) throw_damaged("the file 'log' is missing");
   LogContents contents =

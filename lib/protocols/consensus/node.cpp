@@ -96,7 +96,8 @@ void Node::take_entries(MemberId from, wire::Append& append) {
     return context_.peers.send(from, std::move(answer));
   }
   for (wire::Entry& entry : *append.mutable_entries()) {
-    if (++index < log_.base() || log_.term_at(index) == entry.term()) continue;
+    ++index;
+    if (index < log_.base() || log_.term_at(index) == entry.term()) continue;
     if (index <= commit_) {
       return context_.fail("the leader lacks a committed entry; have voters' logs been restored?");
     }

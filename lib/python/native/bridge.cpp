@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "covey/coordination.h"
+#include "covey/directory.h"
 #include "covey/node.h"
 
 namespace covey::python {
@@ -148,6 +149,9 @@ PYBIND11_MODULE(_native, module) {
   pthread_atfork(nullptr, nullptr, [] { ++forks_so_far; });
   py::register_local_exception_translator(translate);
   module.attr("version") = COVEY_VERSION;
+  covey::register_jdbc_ping();
+  covey::register_kube_ping();
+  covey::register_s3_ping();
   bind_mailbox(module);
   bind_channel(module);
   bind_coordination(module);

@@ -15,8 +15,7 @@ void flood_fork(SimulatedMember& sender, const std::string& fork, MemberId to, i
 }
 
 TEST_CASE("a fork that is behind gets no more than a window, and holds up nothing else") {
-  for (const std::string layers :
-       {"", ":SEQUENCER:COMPRESS", ":FLUSH", ":FD_ALL(max_full_mesh=2)"}) {
+  for (const char* layers : {"", ":SEQUENCER:COMPRESS", ":FLUSH", ":FD_ALL(max_full_mesh=2)"}) {
     on_stack(udp_stack() + small_fork + layers, 3, [](Group& group) {
       group.form(3);
       group.network().conditions(1).loss = 0.1;

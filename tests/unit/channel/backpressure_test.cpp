@@ -147,6 +147,7 @@ TEST_CASE("a polling thread that waits to send stops waiting once it is itself b
   });
   CHECK(polled->send(other.id(), block, {patience}) == Status::ok);
   gate.open();
+  flood.get();
 }
 
 }  // namespace

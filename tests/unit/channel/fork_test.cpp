@@ -310,7 +310,7 @@ TEST_CASE("a fork that cannot work is refused") {
 
 TEST_CASE("the C interface opens forks, and refuses options that a fork cannot obey") {
   covey_fork* fork = nullptr;
-  covey_options* options = covey_options_new(&fork);
+  covey_options* options = covey_options_new(static_cast<void*>(&fork));
   covey_set_stack(options, loopback_stack(true, ":FORK").c_str());
   covey_channel* channel = nullptr;
   REQUIRE(covey_open("c forks", options, &channel) == COVEY_OK);
@@ -319,7 +319,7 @@ TEST_CASE("the C interface opens forks, and refuses options that a fork cannot o
   CHECK(mentions(covey_last_error(), "only the main channel has a stack"));
   covey_options_free(options);
 
-  options = covey_options_new(&fork);
+  options = covey_options_new(static_cast<void*>(&fork));
   covey_on_message(options, [](void* user, const covey_message* got) {
     covey_fork_reply(*static_cast<covey_fork**>(user), got, covey_message_data(got),
                      covey_message_size(got));

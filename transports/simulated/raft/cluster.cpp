@@ -23,6 +23,7 @@ SimulatedDisk& RaftCluster::disk(Machine machine) {
 RaftProcess& RaftCluster::start(Machine machine, std::size_t voters, const std::string& name) {
   if (!stacks_.contains(voters)) {
     std::vector<std::string> names;
+    names.reserve(voters);
     for (Machine voter = 0; voter < voters; ++voter) names.push_back(RaftProcess::name_of(voter));
     stacks_[voters] = resolve_stack(stack_, registry_, {{"members", config::join(names, ",")}});
   }

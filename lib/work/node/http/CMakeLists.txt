@@ -2,6 +2,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(COVEY_BEAST_INCLUDE_DIR boost/beast/http/basic_parser.hpp REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 covey_module(http USES covey_config covey_node
              LINKS covey_url nlohmann_json::nlohmann_json OpenSSL::SSL ZLIB::ZLIB
