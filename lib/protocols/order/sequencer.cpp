@@ -257,7 +257,10 @@ class Sequencer final : public ControlProtocol {
     wire::SequencerProgress told;
     if (!parse(opening.batch.body.view(), told)) return;
     if (tip_ == OrderPlace{}) {
-      first_owed_epoch_ = opening.place.epoch.number;
+      // A state must get every late multicast that the others' states get, and no other.
+      const bool as_the_others = state_kept_ && told.has_merge_epoch();
+      first_owed_epoch_ = as_the_others ? 0 : opening.place.epoch.number;
+      if (as_the_others) merge_epoch_ = told.merge_epoch();
       return progress_.merge(told.delivered());
     }
     if (opening.place.position != 1) return;
@@ -310,6 +313,7 @@ class Sequencer final : public ControlProtocol {
     wire::SequencerProgress progress;
     progress_.write(*progress.mutable_delivered());
     encode(tip_, *progress.mutable_tip());
+    progress.set_merge_epoch(merged_in_ ? view_->id.number : merge_epoch_);
     return Bytes(progress.SerializeAsString());
   }
 

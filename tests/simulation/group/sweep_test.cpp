@@ -98,6 +98,10 @@ TEST_CASE("a dead member is removed, although it was heard in another view after
   CHECK(run_seed(all_layers(), 18216).failure == "");
 }
 
+TEST_CASE("a joiner's state gets a late multicast of an epoch from before it joined") {
+  CHECK(run_seed(all_layers(), 68386).failure == "");
+}
+
 TEST_CASE("a join-only member may be the oldest in its first view") {
   CHECK(run_seed(all_layers(), 19454).failure == "");
 }
