@@ -12,10 +12,23 @@ namespace covey::sim {
 
 using namespace std::chrono_literals;
 
-bool is_reliable_frame(std::string_view frame) {
+namespace {
+
+auto tag_of_frame(std::string_view frame) {
   Batch batch;
   decode_frame(stable_hash("simulated"), Bytes(nullptr, frame), batch);
-  return top_tag(batch) == tag_of("NAKACK") || top_tag(batch) == tag_of("UNICAST");
+  return top_tag(batch);
+}
+
+}  // namespace
+
+bool is_reliable_frame(std::string_view frame) {
+  const auto tag = tag_of_frame(frame);
+  return tag == tag_of("NAKACK") || tag == tag_of("UNICAST");
+}
+
+bool is_unicast_frame(std::string_view frame) {
+  return tag_of_frame(frame) == tag_of("UNICAST");
 }
 
 Faults::Faults(Group& group, bool mild, Starter starter)
@@ -52,9 +65,9 @@ void Faults::strike() {
 
 void Faults::regroup() {
   if (group_.live().empty()) return;
-  if (dice_.chance(0.3)) starve();
   if (dice_.chance(0.2)) pause_member();
   if (dice_.chance(0.7)) heal();
+  if (dice_.chance(0.2)) starve();
   if (dice_.chance(0.5)) dice_.chance(0.6) ? partition() : isolate();
 }
 
@@ -62,12 +75,45 @@ void Faults::regroup() {
 void Faults::starve() {
   const Machine machine = any_member().machine();
   const TimePoint until = dice_.now() + dice_.up_to(8s);
-  starving_ = true;
   note(fmt::format("m{} loses its reliable traffic", machine));
   group_.network().filter = [&dice = dice_, machine, until](const Port&, const Port& to,
                                                             std::string_view frame) {
     return to.machine != machine || dice.now() >= until || !is_reliable_frame(frame);
   };
+}
+
+void Faults::lose_unicasts(Machine machine) {
+  note(fmt::format("m{} loses its reliable unicasts", machine));
+  group_.network().filter = [machine](const Port&, const Port& to, std::string_view frame) {
+    return to.machine != machine || !is_unicast_frame(frame);
+  };
+}
+
+/// The sender's last multicasts are lost, and it is paused until the others have removed it. It
+/// sends them again when it is merged back. They matter only to a member that is still in their
+/// view, so one member gets nothing reliable from the others, from the commit of the next view on.
+void Faults::delay_past_plan() {
+  const auto members = group_.live();
+  if (members.size() < 3) return;
+  SimulatedMember& sender = any_member();
+  const SimulatedMember& behind = *members[dice_.below(members.size())];
+  note(fmt::format("the multicasts of {} are delayed, and {} misses the next commit",
+                   sender.self().name, behind.self().name));
+  sender.multicast();
+  group_.run_for(dice_.up_to(2ms));
+  const TimePoint wakes = dice_.now() + 4s + dice_.up_to(4s);
+  const TimePoint until = wakes + dice_.up_to(3s);
+  const auto committed = [members, before = behind.view().id] {
+    return std::ranges::any_of(members, [&](const auto* one) { return one->view().id > before; });
+  };
+  group_.network().filter = [=, &dice = dice_, from_id = sender.id(), to_id = behind.id()](
+                                const Port& from, const Port& to, std::string_view frame) {
+    if (from.member == from_id) return dice.now() >= wakes;
+    return to.member != to_id || dice.now() >= until || !is_reliable_frame(frame) || !committed();
+  };
+  sender.multicast(100, 1 + dice_.below(3));
+  group_.run_for(100us);
+  sender.pause(wakes - dice_.now());
 }
 
 /// The coordinator has the most to do, so it is chosen for a fault most often.
@@ -173,7 +219,6 @@ void Faults::end(Duration slack) {
     group_.drain(60s + slack);
   }
   heal();
-  if (starving_) group_.network().filter = {};
   group_.await("end of pauses and leaves", 20s + slack, [&] {
     return std::ranges::none_of(group_.live(), &SimulatedMember::paused) &&
            std::ranges::none_of(leavers_, &SimulatedMember::running);

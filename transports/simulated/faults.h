@@ -13,6 +13,8 @@ inline constexpr std::size_t max_added_machines = 3;
 
 /// Whether the frame is one of NAKACK or UNICAST. Sealed, relayed and cut frames do not show that.
 bool is_reliable_frame(std::string_view frame);
+/// The same for UNICAST alone.
+bool is_unicast_frame(std::string_view frame);
 
 /// Chooses faults at random and inflicts them on a group.
 ///
@@ -29,6 +31,12 @@ class Faults {
   void strike();
   /// Inflicts faults that soon lead to another view. They are not mild.
   void regroup();
+  /// Makes a member's multicasts arrive after the plan of the flush that removes it. It is not
+  /// mild.
+  void delay_past_plan();
+  /// The machine gets no reliable unicasts until the network heals. Flushes may still end, but no
+  /// contest between states does. It is not mild.
+  void lose_unicasts(Machine machine);
   /// Heals the network, and waits for pauses and leaves to finish. Mild faults must let all
   /// messages through before that. `slack` lengthens each wait.
   void end(Duration slack = {});
@@ -61,7 +69,6 @@ class Faults {
   std::vector<std::pair<SimulatedMember*, std::size_t>> founders_;
   std::vector<SimulatedMember*> leavers_;
   bool link_cut_ = false;
-  bool starving_ = false;
   TimePoint next_mild_pause_;
 };
 

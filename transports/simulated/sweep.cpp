@@ -117,12 +117,73 @@ void run_into_flush(Group& group) {
 }
 
 /// Cuts one flush short after another, so that members come to be ready for several views, of which
-/// others have installed some.
+/// others have installed some. States may stay in dispute through all of these views.
 void interrupt_flushes(Group& group, Faults& faults) {
-  for (std::size_t left = 4 + group.timeline().below(12); left > 0; --left) {
-    group.timeline().chance(0.15) ? faults.strike() : faults.regroup();
+  Timeline& dice = group.timeline();
+  const bool stalls_contests = group.setup().keeps_state && dice.chance(0.5);
+  const Machine without_unicasts = dice.below(group.machines());
+  for (std::size_t left = 4 + dice.below(12); left > 0; --left) {
+    dice.chance(0.15) ? faults.strike() : faults.regroup();
+    if (stalls_contests && dice.chance(0.9)) faults.lose_unicasts(without_unicasts);
     run_into_flush(group);
   }
+}
+
+/// While one member is a view behind, another may multicast and die, so that the rest must still
+/// have what it sent. The next fault comes before or after the delayed sender's return.
+void delay_past_plan(Group& group, Faults& faults) {
+  Timeline& dice = group.timeline();
+  faults.delay_past_plan();
+  run_to_next_view(group);
+  if (const auto members = group.live(); members.size() > 3 && dice.chance(0.4)) {
+    SimulatedMember& sender = *members[dice.below(members.size())];
+    sender.multicast(1000, 10);
+    group.run_for(dice.up_to(2s));
+    sender.kill();
+  }
+  run_under_traffic(group, dice.up_to(8s));
+}
+
+/// A member that stops consuming gets one window of a sender's multicasts, and no more in the next
+/// view. This is tried where the window is small, and FLUSH counts the application's own bytes.
+void check_window(Group& group) {
+  constexpr std::size_t size = 1000;
+  const ResolvedStack& stack = group.setup().stack;
+  const std::size_t room = stack.find(Rank::nakack)->attributes.size("max_credits") / size + 1;
+  const auto members = group.live();
+  if (members.size() < 2 || room > 100 || stack.find(Rank::compress) != nullptr ||
+      stack.find(Rank::fork) != nullptr) {
+    return;
+  }
+  SimulatedMember& sender = *members.front();
+  SimulatedMember& stalled = *members.back();
+  const std::size_t before = stalled.delivered();
+  stalled.stall(true);
+  sender.multicast(size, 3 * room);
+  group.run_for(100ms);
+  Profile profile = sender.profile();
+  profile.metadata["window"] = "full";
+  sender.set_profile(profile);
+  group.run_for(1s);
+  if (stalled.delivered() - before > room) {
+    throw Failure(
+        fmt::format("{} got more than a window while it consumed nothing", stalled.self().name));
+  }
+  stalled.stall(false);
+}
+
+/// A member that multicasts and leaves a healthy group at once gives up nothing.
+void check_last_multicasts(Group& group, Duration limit) {
+  const auto members = group.live();
+  if (members.size() < 2) return;
+  SimulatedMember& leaver = *members[group.timeline().below(members.size())];
+  leaver.multicast(100, 3);
+  leaver.leave();
+  group.await("end of a leave", limit, [&] { return !leaver.running(); });
+  if (leaver.undelivered_bytes() > 0) {
+    throw Failure(fmt::format("{} gave up multicasts in a healthy group", leaver.self().name));
+  }
+  group.converge(limit);
 }
 
 /// The deadlines suit the default timing. A recovery may wait out each written time several times.
@@ -191,6 +252,7 @@ void run_faults(Group& group, Changes& changes, Roles& roles, std::size_t member
   }
   Faults faults(group, mild, [&](Machine machine) { changes.start_newcomer(machine); });
   const bool flushes = has_flush(group.setup().stack);
+  if (flushes && !mild && dice.chance(0.3)) delay_past_plan(group, faults);
   for (std::size_t left = 2 + dice.below(flushes ? 16 : 9); left > 0; --left) {
     faults.strike();
     if (flushes && dice.chance(0.5)) {
@@ -217,6 +279,11 @@ void run_faults(Group& group, Changes& changes, Roles& roles, std::size_t member
   group.await_equal_states(10s + slack);
   faults.check_nobody_was_wronged();
   changes.check_failures();
+  if (flushes) {
+    check_window(group);
+    group.drain(10s + slack);
+    check_last_multicasts(group, 10s + slack);
+  }
   if (dice.chance(0.3)) thin_out(group, 5s + slack);
 }
 
