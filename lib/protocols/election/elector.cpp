@@ -80,9 +80,15 @@ void Elector::stop() {
   view_.reset();
 }
 
-void Elector::set_lacks_state(bool lacks) {
-  if (std::exchange(lacks_state_, lacks) == lacks || !view_) return;
+void Elector::set_state(const StateCurrent& state) {
+  const bool lacked = view_ && lacks_state();
+  state_ = state;
+  if (!view_ || lacks_state() == lacked) return;
   is_candidate() ? timer_.start({}) : send_vote();
+}
+
+bool Elector::lacks_state() const {
+  return !state_.current || (state_.view.number != 0 && state_.view != view_->id());
 }
 
 void Elector::set_profile(const Profile& profile) {
@@ -165,7 +171,7 @@ void Elector::send_vote() {
   quorum_.tell(*vote.mutable_electorate(), quorum_.electorate().version() > request_version_,
                request_ended_);
   for (const MemberId candidate : promise_vote()) vote.add_earlier(on_wire(candidate));
-  vote.set_lacks_state(lacks_state_);
+  vote.set_lacks_state(lacks_state());
   send_(view_->view().candidate, message);
 }
 
@@ -235,7 +241,7 @@ void Elector::decide() {
 void Elector::decide_as_candidate(LeaderChange& next) {
   const TimePoint now = environment_.now();
   Ballot& own = ballots_[environment_.self().id];
-  own = {view_->id().number, now, lease_, promise_vote(), {}, lacks_state_, false, own.until};
+  own = {view_->id().number, now, lease_, promise_vote(), {}, lacks_state(), false, own.until};
   count_ballots();
   next.until = std::min(lease_under(quorum_.electorate()), now + lease_);
   next.led = next.until > now && now >= doubt_until_;

@@ -45,7 +45,7 @@ class Elector {
   void on_vote(MemberId from, const wire::Vote& vote);
   /// A member without the group's state holds back a new electorate, so that no majority of the
   /// new voters can be made up of members that lack what the old ones agreed on.
-  void set_lacks_state(bool lacks);
+  void set_state(const StateCurrent& state);
   /// A member that resigns or becomes ineligible stops leading at once, before any view shows that.
   void set_profile(const Profile& profile);
   void declare_missing_dead();
@@ -67,6 +67,7 @@ class Elector {
 
   bool is_candidate() const { return view_->view().candidate == environment_.self().id; }
   bool may_lead() const;
+  bool lacks_state() const;
   /// Whether to tell the others that the candidate has enough votes.
   bool announces_lead() const;
   bool votes(MemberId member) const { return !silent_members_.contains(member); }
@@ -99,7 +100,7 @@ class Elector {
   LeaderChange leader_status_;
   bool eligible_ = true;
   std::uint64_t resignations_ = 0;
-  bool lacks_state_ = false;
+  StateCurrent state_;
   TimePoint last_active_;
   TimePoint doubt_until_;
   std::optional<TimePoint> short_of_quorum_since_;

@@ -45,7 +45,7 @@ void Gms::notify_down(Event&& event) {
   if (const auto* state = builtin_if<StateCurrent>(event)) {
     const bool flushed = has_flush(stack().resolved());
     flushed && !state->current ? awaits_state_timer_.start({}) : awaits_state_timer_.stop();
-    return elector_.set_lacks_state(!state->current);
+    return elector_.set_state(*state);
   }
   if (const auto* profile = builtin_if<Profile>(event)) return set_profile(*profile);
   if (builtin_if<DeclareMissingDead>(event) != nullptr) return elector_.declare_missing_dead();

@@ -13,13 +13,17 @@ void encode(const Lineage& lineage, TimePoint now, wire::StateLineage& out) {
   out.set_led_view(lineage.led_view);
   out.set_led_history(lineage.led_history);
   out.set_history(lineage.history);
+  out.set_chosen_view(lineage.chosen_view);
 }
 
 Lineage decode(const wire::StateLineage& lineage, TimePoint now) {
   constexpr std::uint64_t longest_age = std::chrono::years(100) / std::chrono::milliseconds(1);
   return {MemberId{lineage.founder()},
           now - std::chrono::milliseconds(std::min(lineage.age_ms(), longest_age)),
-          lineage.led_view(), lineage.led_history(), lineage.history()};
+          lineage.led_view(),
+          lineage.led_history(),
+          lineage.history(),
+          lineage.chosen_view()};
 }
 
 }  // namespace covey

@@ -20,6 +20,9 @@ struct Lineage {
   std::uint64_t led_history = 0;
   /// Grows with each multicast that is applied to the state.
   std::uint64_t history = 0;
+  /// The last view in which it became the group's state. The leaders of earlier views may have had
+  /// another state, so a multicast that was sent under them gives this one no rank.
+  std::uint64_t chosen_view = 0;
 };
 
 /// Clocks differ between hosts, so the time of founding travels as an age.

@@ -71,19 +71,11 @@ void StateTransfer::on_summary(const StateSummary& summary) {
   }
 }
 
-/// Multicasts that were kept back may be from a view in which this state did not win. That view's
-/// leader must not give it a rank above the state that holds what the leader's members applied.
-void StateTransfer::forget_leaders_before(std::uint64_t view_number) {
-  for (auto& [header, batch] : backlog_) {
-    if (header.led_view() < view_number) header.clear_led_view();
-  }
-}
-
 void StateTransfer::take_verdict(MemberId from, const Header& verdict) {
   if (!disputed_ || verdict.view() != view_->id.number || from != chooser_of(*view_)) return;
   disputed_ = false;
   if (verdict.won() && holding_ == Header::OUTDATED) {
-    forget_leaders_before(view_->id.number);
+    lineage_.chosen_view = view_->id.number;
     become_current();
   } else {
     if (holding_ == Header::OUTDATED) {

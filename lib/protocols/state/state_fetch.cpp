@@ -67,13 +67,13 @@ void StateTransfer::choose_provider() {
   if (holding == Header::INITIAL && known_sources_) return await_source();
   if (best.id != self_id()) return retry_in(fetch_retry_pause);
   // Nobody has the group's state, so this member's becomes it.
-  forget_leaders_before(view_->id.number + 1);
   if (holding_ == Header::INITIAL) {
     lineage_ = {self_id(), env().now()};
     if (view_->coordinator().id != self_id()) {
       env().log(LogLevel::warning, "no other member has a state, so this member's is the group's");
     }
   }
+  lineage_.chosen_view = view_->id.number;
   become_current();
 }
 

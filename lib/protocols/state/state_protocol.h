@@ -96,6 +96,7 @@ class StateTransfer final : public ControlProtocol {
   void bound_backlog();
   void note_leader(std::uint64_t told_view = 0);
   void report_current(bool current);
+  void tell_elector(bool current);
 
   void answer_probes();
   void answer_probe(MemberId joiner, Asker& asker, const StateSummary& summary = {});
@@ -126,7 +127,6 @@ class StateTransfer final : public ControlProtocol {
   void take_dispute(std::uint64_t view_number);
   bool prepare_claim(Asker& asker);
   void on_summary(const StateSummary& summary);
-  void forget_leaders_before(std::uint64_t view_number);
   void take_verdict(MemberId from, const Header& verdict);
 
   static Header header_of(Header::Kind kind, std::uint64_t attempt = 0);

@@ -116,9 +116,8 @@ void StateTransfer::install(const ViewChange& change) {
     });
     dispute(previous->id, own != view_->subgroups.end() ? own->id : ViewId{});
   }
-  if (previous && holding_ == Header::OUTDATED && flushed_) {
-    note_passage(previous->id);
-  }
+  if (flushed_ && holding_ == Header::OUTDATED && previous) note_passage(previous->id);
+  if (flushed_ && holding_ == Header::CURRENT) tell_elector(true);
   leader_status_ = next_leader_status_.view == view_->id ? next_leader_status_ : LeaderChange{};
   note_leader();
 
@@ -216,6 +215,7 @@ void StateTransfer::deliver(const Header& header, Batch&& batch) {
 /// confirmed, which this member may not have heard yet.
 void StateTransfer::note_leader(std::uint64_t told_view) {
   if (holding_ != Header::CURRENT) return;
+  if (told_view < lineage_.chosen_view) told_view = 0;
   const std::uint64_t led_view =
       std::max(told_view, leader_status_.confirmed ? view_->id.number : 0);
   // As FLUSH ends a view, a member that was cut off delivers multicasts that no leader has seen.
@@ -228,7 +228,14 @@ void StateTransfer::note_leader(std::uint64_t told_view) {
 
 void StateTransfer::report_current(bool current) {
   env().pass_up(builtin_signal(StateCurrent{current}));
-  env().pass_down(builtin_signal(StateCurrent{current}));
+  tell_elector(current);
+}
+
+/// GMS votes in a view that FLUSH still holds back, and that view may put the state in dispute. So
+/// with FLUSH, a state is called current for one view at a time.
+void StateTransfer::tell_elector(bool current) {
+  const ViewId view = flushed_ && current ? view_->id : ViewId{};
+  env().pass_down(builtin_signal(StateCurrent{current, view}));
 }
 
 /// Asks senders to hold back their multicasts. Ordinary flow control cannot be used, because it

@@ -99,6 +99,7 @@ struct StateTaken {
 /// Up, and down to GMS: this member's state is the group's from here on, or has ceased to be.
 struct StateCurrent {
   bool current = true;
+  ViewId view = {};  ///< To GMS, if set: the state is known to be the group's only in this view.
 };
 
 /// Up: this multicast is not delivered, because the state that this member received contains it.

@@ -1,9 +1,11 @@
+#include "simulated/faults.h"
 #include "simulation/group/scenario.h"
 
 namespace covey::sim {
 namespace {
 
 const std::string stateful = udp_stack() + ":SEQUENCER:STATE_TRANSFER";
+const std::string flushed = stateful + ":FLUSH";
 
 void with_state(const std::string& stack, std::uint64_t seeds,
                 const std::function<void(Group&)>& story) {
@@ -20,6 +22,45 @@ std::size_t writes_at(const SimulatedMember& member, const SimulatedMember& send
 void write_and_settle(Group& group, std::size_t member, std::size_t count) {
   group[member].multicast(16, count);
   group.run_for(1s);
+}
+
+using Sides = std::vector<std::vector<Machine>>;
+
+/// Ends all other faults.
+void cut_between(Group& group, const Sides& sides) {
+  group.network().heal();
+  for (const auto& one : sides) {
+    for (const auto& other : sides) {
+      if (one != other) group.network().partition(one, other);
+    }
+  }
+}
+
+/// Waits until each side has a view of its own, and has had time to settle on a state and voters.
+void split(Group& group, const Sides& sides) {
+  cut_between(group, sides);
+  for (const auto& side : sides) {
+    std::vector<SimulatedMember*> members;
+    members.reserve(side.size());
+    for (const Machine machine : side) members.push_back(&group[machine]);
+    group.converge(30s, members);
+  }
+  group.run_for(5s);
+}
+
+void lose_reliable_frames(Group& group) {
+  group.network().filter = [](auto&, auto&, auto frame) { return !is_reliable_frame(frame); };
+}
+
+/// The contest does not end, because the chooser's probe does not reach m2.
+void merge_without_verdict(Group& group) {
+  group.network().heal();
+  group.network().filter = [](const Port&, const Port& to, std::string_view frame) {
+    return to.machine != 2 || !is_unicast_frame(frame);
+  };
+  group.converge(30s);
+  group.run_for(1s);
+  REQUIRE_FALSE(group[0].state()->current());
 }
 
 void heal_and_settle(Group& group) {
@@ -127,6 +168,29 @@ TEST_CASE("a join-only member founds no group, and keeps nobody from founding on
   });
 }
 
+TEST_CASE("a join-only member that is the oldest in its first view does not start empty") {
+  with_state(flushed, 3, [](Group& group) {
+    group.form(2);
+    split(group, {{0}, {1}});
+    // No flush ends while the joiner is admitted and its side merges with the other.
+    group.network().partition({2}, {1});
+    lose_reliable_frames(group);
+    group.setup().connect.join_only = true;
+    const SimulatedMember& joiner = group.start();
+    group.run_for(1s);
+    group.network().heal();
+    lose_reliable_frames(group);
+    group.run_for(3s);
+    group[0].kill();
+    group.run_for(2s);
+    group.network().filter = {};
+    run_until(group, [&] { return !joiner.views().empty(); });
+    REQUIRE(joiner.view().coordinator().id == joiner.id());
+    group[1].kill();
+    group.await("the joiner's failure", 10s, [&] { return joiner.failure().has_value(); });
+  });
+}
+
 TEST_CASE("a transfer that the application fails to take starts again, and then fails the member") {
   for (const int failures : {2, 3}) {
     with_state(stateful, 2, [&](Group& group) {
@@ -174,6 +238,84 @@ TEST_CASE("joiners that have yet to get the state do not lead without its holder
     group.run_for(10s);
     CHECK_FALSE(group[1].leading());
     CHECK_FALSE(group[2].leading());
+  });
+}
+
+TEST_CASE("members with an old state do not lead after a merge that is cut short") {
+  for (const std::string& stack : {stateful, flushed}) {
+    with_state(stack, 3, [](Group& group) {
+      group.form(5);
+      split(group, {{0, 1, 2}, {3, 4}});
+      split(group, {{0, 1}, {2}, {3, 4}});
+      split(group, {{0, 1}, {2, 3, 4}});
+      write_and_settle(group, 0, 1);
+      // All vote in the merged view, but neither its flush nor its contest ends.
+      group.network().heal();
+      lose_reliable_frames(group);
+      group.run_for(3s);
+      REQUIRE(group[4].leader_status().confirmed);
+      split(group, {{0, 1}, {2, 3, 4}});
+      CHECK_FALSE(group[2].leader_status().led);
+      CHECK_FALSE(group[3].leader_status().led);
+      heal_and_settle(group);
+      CHECK(writes_at(group[4], group[0]) == 1);
+    });
+  }
+}
+
+TEST_CASE("an old state gains no rank from a multicast of a view in which it did not win") {
+  for (const std::string& stack : {stateful, flushed}) {
+    with_state(stack, 3, [&](Group& group) {
+      group.form(5);
+      split(group, {{0, 1, 2}, {3, 4}});
+      write_and_settle(group, 0, 1);
+      merge_without_verdict(group);
+      REQUIRE(group[4].leader_status().confirmed);
+
+      // Now no side has a leader. The multicast is made in the merged view, waits for the next,
+      // and arrives after the old state has won there.
+      const ViewId merged = group[4].view().id;
+      cut_between(group, {{0}, {1}, {2}, {3, 4}});
+      group.network().filter = [&](const Port&, const Port&, std::string_view frame) {
+        return frame.size() < 1000 || group[3].state()->current();
+      };
+      if (stack == flushed)
+        run_until(group, [&] { return group[4].leader_status().view != merged; });
+      group[4].multicast(1000);
+      group.await("the multicast", 10s, [&] { return writes_at(group[3], group[4]) == 1; });
+
+      split(group, {{0, 3, 4}, {1}, {2}});
+      CHECK(writes_at(group[4], group[0]) == 1);
+    });
+  }
+}
+
+TEST_CASE("members that kept back the multicasts of different views do not both win a contest") {
+  with_state(flushed, 3, [](Group& group) {
+    group.form(3);
+    split(group, {{0, 1}, {2}});
+    merge_without_verdict(group);
+    group[1].pause(6s);
+    group.converge(5s, {&group[0], &group[2]});
+    write_and_settle(group, 0, 1);
+    group.converge(10s);
+    REQUIRE_FALSE(group[0].state()->current());
+    heal_and_settle(group);
+    CHECK(writes_at(group[1], group[0]) == 1);
+  });
+}
+
+TEST_CASE("what a member that was cut off delivers in a flush does not make its state win") {
+  with_state(flushed, 3, [](Group& group) {
+    group.form(3);
+    group.run_for(1s);
+    cut_between(group, {{0, 1}, {2}});
+    group[2].multicast(16, 10);
+    write_and_settle(group, 0, 1);
+    split(group, {{0}, {1}, {2}});
+    REQUIRE(writes_at(group[2], group[2]) == 10);
+    split(group, {{0, 2}, {1}});
+    CHECK(writes_at(group[2], group[0]) == 1);
   });
 }
 

@@ -15,12 +15,6 @@ void lose_data(Group& group, Machine from, Machine to) {
   };
 }
 
-void run_until(Group& group, const std::function<bool()>& condition) {
-  const TimePoint limit = group.timeline().now() + 10s;
-  while (!condition() && group.timeline().now() < limit) group.run_for(20us);
-  REQUIRE(condition());
-}
-
 /// Runs until the first member has installed the next view. The second is ready for that view, but
 /// gets nothing that is sent reliably from the commit on.
 void miss_commit(Group& group) {

@@ -42,6 +42,13 @@ inline void on_udp_and_tcp(std::size_t machines, std::uint64_t seeds,
   on_stack(tcp_stack(machines), seeds, story);
 }
 
+/// Unlike `Group::await`, it stops before a frame that is sent at that moment arrives.
+inline void run_until(Group& group, const std::function<bool()>& condition) {
+  const TimePoint limit = group.timeline().now() + 10s;
+  while (!condition() && group.timeline().now() < limit) group.run_for(20us);
+  REQUIRE(condition());
+}
+
 /// Starts a member with a stack of its own, on a new machine unless one is given.
 inline SimulatedMember& start_with(Group& group, const std::string& stack,
                                    std::optional<Machine> machine = {}) {

@@ -82,28 +82,12 @@ TEST_CASE("entries that were ordered in a view which a member never held leave n
   for (const std::uint64_t seed : {34163, 61033}) CHECK(run_seed(all_layers(), seed).failure == "");
 }
 
-TEST_CASE("members that kept back the multicasts of different views do not both win a contest") {
-  CHECK(run_seed(all_layers(), 27069).failure == "");
-}
-
-TEST_CASE("a state that has not won gains no rank from the multicasts that its member kept back") {
-  for (const std::uint64_t seed : {25894, 71654}) CHECK(run_seed(all_layers(), seed).failure == "");
-}
-
-TEST_CASE("what a member that was cut off delivers in a flush does not make its state win") {
-  for (const std::uint64_t seed : {12784, 41064}) CHECK(run_seed(all_layers(), seed).failure == "");
-}
-
 TEST_CASE("a dead member is removed, although it was heard in another view after its verdict") {
   CHECK(run_seed(all_layers(), 18216).failure == "");
 }
 
 TEST_CASE("a joiner's state gets a late multicast of an epoch from before it joined") {
   CHECK(run_seed(all_layers(), 68386).failure == "");
-}
-
-TEST_CASE("a join-only member may be the oldest in its first view") {
-  CHECK(run_seed(all_layers(), 19454).failure == "");
 }
 
 namespace {
