@@ -46,7 +46,7 @@ covey_library(group MODULES capi channel discovery transports consensus protocol
                             proto_raft proto_group)
 if(TARGET covey_node)
   covey_library(work MODULES node agents scheduler process throttling cluster runtime store
-                             jdbc_ping cloud_ping proto_work
+                             jdbc_ping cloud_ping ping_capi proto_work
                 USES covey::group)
   covey_library(http MODULES http USES covey::work covey::group TARGET covey_http_library)
 endif()

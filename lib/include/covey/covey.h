@@ -34,6 +34,10 @@ typedef enum covey_status {
 COVEY_API const char* covey_version(void);
 /* Why this thread's last call that did not give COVEY_OK failed. Valid until its next such call. */
 COVEY_API const char* covey_last_error(void);
+/* Lets stacks name JDBC_PING, KUBE_PING and S3_PING. This one function is in covey::work
+ * (pkg-config's covey-work). Thread-safe, and harmless to repeat. It fails only if the program has
+ * a layer of its own with one of these names, and sets no `covey_last_error`. */
+COVEY_API covey_status covey_register_discovery(void);
 
 /* Members, views and messages never change, so any thread may read them. What their functions
  * return lives as long as they do. */

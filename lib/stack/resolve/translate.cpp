@@ -106,8 +106,10 @@ class Translator {
     if (auto type = registry_.find(layer)) return type;
     std::string remedy;
     if (!jgroups::find_in("JDBC_PING KUBE_PING S3_PING", layer).empty()) {
-      remedy = fmt::format("; it comes with covey::work: link that, and call covey::register_{}()",
-                           config::lower(layer));
+      remedy = fmt::format(
+          "; it comes with covey::work: link that, and call covey::register_{}(), "
+          "or covey_register_discovery() in C",
+          config::lower(layer));
     }
     fail_at(where, fmt::format("{} needs the layer {}, which this program has not registered{}",
                                written, layer, remedy));

@@ -1,0 +1,1 @@
+covey_module(ping_capi USES covey_jdbc_ping covey_cloud_ping)
