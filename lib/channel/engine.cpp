@@ -74,7 +74,6 @@ Engine::Engine(ChannelOptions options)
 
 void Engine::run(ResolvedStack resolved, const std::function<void(std::exception_ptr)>& started) {
   forks_.start(resolved);
-  if (resolved.find(Rank::relay) != nullptr) outboxes_.note_relay();
   flushes_ = has_flush(resolved);
   const bool coordinates = resolved.find(Rank::raft) != nullptr;
   may_leave_loop_ =
@@ -154,7 +153,9 @@ void Engine::fail(std::exception_ptr cause) {
 void Engine::finish() {
   Inspection last;
   try {
-    last.counters = stack_->inspect().counters;
+    Inspection whole = stack_->inspect();
+    last.counters = std::move(whole.counters);
+    last.gauges = std::move(whole.gauges);
   } catch (const std::bad_alloc&) {
     fail(std::current_exception());
   }

@@ -8,22 +8,12 @@
 #include "stack/profile.h"
 
 namespace covey {
-namespace {
-
-/// The first member that knows no roles, or null.
-const Member* of_earlier_release(const View& view) {
-  const auto found = std::ranges::find_if_not(
-      view.members, [](const Member& member) { return has_feature(member, Feature::roles); });
-  return found != view.members.end() ? &*found : nullptr;
-}
-
-}  // namespace
 
 Status Engine::set_metadata(Metadata metadata) {
   if (bytes_of(metadata) > limits::metadata_bytes) return Status::too_large;
   const std::lock_guard lock(mutex_);
   if (closing_) return Status::closed;
-  if (const Member* earlier = of_earlier_release(*view_)) {
+  if (const Member* earlier = member_lacking(*view_, Feature::roles)) {
     throw Error(
         fmt::format("metadata cannot change while {}, of an earlier release, is in the view",
                     config::excerpt(earlier->name)));
@@ -47,7 +37,7 @@ Status Engine::resign() {
   if (closing_) return Status::closed;
   if (!leads_now()) return Status::ok;
   const auto may_follow = [&](const Member& one) { return one.id != self_.id && one.eligible(); };
-  if (of_earlier_release(*view_) != nullptr || std::ranges::none_of(view_->members, may_follow)) {
+  if (!has_feature(*view_, Feature::roles) || std::ranges::none_of(view_->members, may_follow)) {
     return Status::not_member;
   }
   resigned_term_ = leader_status_.term;

@@ -11,8 +11,7 @@ Status Engine::set_site_offline(const std::string& site, bool offline) {
   const std::lock_guard lock(mutex_);
   if (closing_) return Status::closed;
   if (!std::ranges::binary_search(site_switches_.known, site)) return Status::not_member;
-  const auto earlier = std::ranges::find(view_->members, 1, level_of);
-  if (earlier != view_->members.end()) {
+  if (const Member* earlier = member_lacking(*view_, Feature::site_switches)) {
     throw Error(fmt::format("no site can be taken offline while {}, of release 0.1, is in the view",
                             config::excerpt(earlier->name)));
   }

@@ -58,11 +58,12 @@ class MetricFamilies {
 };
 
 /// The names are labels, because those of an application's layers may hold any character.
-void add_counter(MetricFamilies& metrics, const std::string& name, std::uint64_t count) {
+void add_counter(MetricFamilies& metrics, const std::string& name, std::uint64_t count,
+                 bool gauge) {
   const std::size_t dot = name.find('.');
   const MetricLabels labels{{"layer", name.substr(0, dot)}, {"name", name.substr(dot + 1)}};
   const auto value = static_cast<double>(count);
-  if (name == "FLUSH.kept_bytes" || name == "FD_ALL.members_heard_only_by_unicast") {
+  if (gauge) {
     return metrics.add("layer_value", "A layer's present amount of something", value, labels);
   }
   metrics.add("layer_events_total", "A layer's count of something", value, labels);
@@ -92,7 +93,9 @@ std::string write_metrics(const Inspection& inspection, const std::string& clust
   metrics.add("leading", "1 if this member leads", flag(inspection.leader == self.id));
   metrics.add("behind", "1 if the application takes its messages too slowly",
               flag(inspection.behind));
-  for (const auto& [name, count] : inspection.counters) add_counter(metrics, name, count);
+  for (const auto& [name, count] : inspection.counters) {
+    add_counter(metrics, name, count, inspection.gauges.contains(name));
+  }
   for (const WindowState& window : inspection.windows) {
     if (const Member* receiver = view.find(window.member)) add_window(metrics, window, *receiver);
   }

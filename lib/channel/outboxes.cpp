@@ -18,19 +18,22 @@ MemberId outbox_key(const Address& to) {
   return to.site.empty() ? to.member : other_sites;
 }
 
-bool same_envelope(const Batch& batch, const Address& to, const SendOptions& options, bool stays) {
+bool same_envelope(const Batch& batch, const Address& to, const SendOptions& options) {
   const bool same_place = batch.remote
-                              ? batch.remote->id == to.member && batch.remote->site == to.site &&
-                                    (stays || !to.site.empty())
-                              : to.site.empty() && !stays;
+                              ? batch.remote->id == to.member && batch.remote->site == to.site
+                              : to.site.empty();
+  const bool multicast = to.member == everyone && to.site.empty();
   return same_place && batch.unreliable == options.unreliable &&
-         batch.no_loopback == (options.no_loopback && to.member == everyone && to.site.empty());
+         batch.no_loopback == (options.no_loopback && multicast) &&
+         batch.this_site_only == (options.this_site_only && multicast);
 }
 
-void address_envelope(Batch& batch, const Address& to, const SendOptions& options, bool stays) {
+void address_envelope(Batch& batch, const Address& to, const SendOptions& options) {
+  const bool multicast = to.member == everyone && to.site.empty();
   batch.unreliable = options.unreliable;
-  batch.no_loopback = options.no_loopback && to.member == everyone && to.site.empty();
-  batch.remote = to.site.empty() && !stays
+  batch.no_loopback = options.no_loopback && multicast;
+  batch.this_site_only = options.this_site_only && multicast;
+  batch.remote = to.site.empty()
                      ? nullptr
                      : std::make_shared<const Member>(Member{.id = to.member, .site = to.site});
 }
@@ -105,10 +108,9 @@ Status Outboxes::push(const Address& to, const Record& record, const SendOptions
     }
   }
 
-  const bool stays = options.this_site_only && relayed_ && to.whole_group;
-  if (!same_envelope(outbox->open, to, options, stays)) {
+  if (!same_envelope(outbox->open, to, options)) {
     outbox->seal();
-    address_envelope(outbox->open, to, options, stays);
+    address_envelope(outbox->open, to, options);
   }
   if (large) {
     outbox->seal();

@@ -45,8 +45,6 @@ class Outboxes {
   void set_gathering(bool gathering);
 
   void set_members(const View& view, MemberId self);
-  /// The stack has RELAY2. Call it before any message is pushed.
-  void note_relay() { relayed_ = true; }
   void set_sites(std::vector<std::string> sites);
   void set_blocked(MemberId destination, bool blocked);
   /// How much waits for the destination.
@@ -93,7 +91,6 @@ class Outboxes {
   std::vector<std::string> sites_;
   MemberId self_{};
   bool woken_ = false;  ///< A call of `take` has been asked for.
-  bool relayed_ = false;
   bool gathering_ = false;
   bool behind_ = false;
   bool closed_ = false;

@@ -104,7 +104,7 @@ void Discovery::send_message(const wire::Discovery& message, const Contact& to, 
   Batch batch{
       .destination = to.id, .unreliable = true, .no_loopback = true, .endpoint = to.endpoint};
   batch.body = std::move(body);
-  batch.relayed = message.kind() == wire::Discovery::ASK_ALL && stack().wire().routers;
+  batch.to_routers = message.kind() == wire::Discovery::ASK_ALL && stack().wire().routers;
   push_tagged_header(batch, tag, message.SerializeAsString());
   env().pass_down(std::move(batch));
 }

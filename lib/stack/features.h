@@ -20,6 +20,8 @@ enum class Feature {
   runs = 3,          ///< Frames that span several datagrams.
   large_groups = 3,  ///< Heartbeats on rings, relays, view differences, and over 1,024 members.
   roles = 3,         ///< Observers, a candidate other than the coordinator, and changes of profile.
+  site_switches = 3,  ///< Taking a site offline.
+  state_push = 3,  ///< Pushing a state to another site, and stream positions in a joiner's state.
 };
 
 /// The number that a member advertises under this key, or `otherwise`.
@@ -38,9 +40,15 @@ inline bool has_feature(const Member& member, Feature feature) {
   return level_of(member) >= static_cast<std::size_t>(feature);
 }
 
+/// The first member whose release is too early for the feature, or null.
+inline const Member* member_lacking(const View& view, Feature feature) {
+  const auto found = std::ranges::find_if_not(
+      view.members, [&](const Member& member) { return has_feature(member, feature); });
+  return found != view.members.end() ? &*found : nullptr;
+}
+
 inline bool has_feature(const View& view, Feature feature) {
-  return std::ranges::all_of(view.members,
-                             [&](const Member& member) { return has_feature(member, feature); });
+  return member_lacking(view, feature) == nullptr;
 }
 
 }  // namespace covey

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct WindowState {
 struct Inspection {
   std::shared_ptr<const View> view = std::make_shared<const View>();
   std::map<std::string, std::uint64_t> counters;
+  std::set<std::string> gauges;  ///< The names of the counters that may also fall.
   std::vector<WindowState> windows;
   MemberId leader{};
   bool behind = false;  ///< The application takes its messages too slowly.

@@ -79,6 +79,11 @@ std::uint64_t& Slot::counter(std::string_view name) {
   return stack_.counters[fmt::format("{}.{}", name_, name)];
 }
 
+std::uint64_t& Slot::gauge(std::string_view name) {
+  stack_.gauges.insert(fmt::format("{}.{}", name_, name));
+  return counter(name);
+}
+
 void Slot::advertise(const std::string& key, std::string value) {
   stack_.self.advertised[key] = std::move(value);
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct StackState {
   Member self;
   WireInfo wire;
   std::map<std::string, std::uint64_t> counters;
+  std::set<std::string> gauges;
   Dispatcher dispatcher;
   std::vector<std::unique_ptr<Slot>> slots;
 };
@@ -56,6 +58,7 @@ class Slot final : public StackEnvironment {
   void run_off_loop(std::function<void()> job, std::function<void()> done) override;
   void log(LogLevel level, std::string_view text) override;
   std::uint64_t& counter(std::string_view name) override;
+  std::uint64_t& gauge(std::string_view name) override;
 
   Host& host() override { return stack_.host; }
   void enter(std::function<void()> action) override;

@@ -22,7 +22,7 @@ class TopLayer final : public Protocol {
       : Protocol(slot), state_(state), application_(application) {}
 
   Inspection inspect() const {
-    Inspection inspection{.counters = state_.counters};
+    Inspection inspection{.counters = state_.counters, .gauges = state_.gauges};
     if (view_) inspection.view = view_;
     for (const auto& slot : state_.slots) {
       if (const auto* layer = dynamic_cast<const Inspectable*>(&slot->layer()))

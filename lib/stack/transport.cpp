@@ -100,7 +100,7 @@ void TransportLayer::handle_down(Batch&& batch) {
   }
   const Endpoint endpoint = batch.endpoint;
   const MemberId destination = batch.destination;
-  const bool to_routers = routers_ && batch.relayed && destination == everyone;
+  const bool to_routers = routers_ && batch.to_routers && destination == everyone;
   Frame frame = encode_frame(cluster_, std::move(batch));
   if (to_routers) return send({}, everyone, std::move(frame));
   if (size > slot_.wire().max_frame) {

@@ -22,16 +22,19 @@ struct Batch {
   bool no_loopback = false;  ///< A multicast that is not delivered to its sender.
   /// Going down, if set: the place to send to, whatever the destination. Going up: the source.
   Endpoint endpoint;
-  /// Across sites. Down: the addressee, or no site to stay in this one. Up: the sender. Else null.
+  /// Across sites: the addressee going down, and the sender going up. Otherwise null.
   std::shared_ptr<const Member> remote;
   std::string headers;  ///< Used through `Protocol::push_header` and `Protocol::pop_header`.
   Bytes body;
   /// Going down: a unicast that confirms or repairs a multicast, which other members relay in a
-  /// large group without IP multicast; or a multicast of discovery, for all the clients of TCP's
-  /// routers.
+  /// large group without IP multicast.
   bool relayed = false;
   /// Going up, from FLUSH: the view in which the batch was sent. Otherwise its number is zero.
   ViewId sent_in = {};
+  /// Going down: a multicast that goes to no other site.
+  bool this_site_only = false;
+  /// Going down: a multicast of discovery, for all the clients of TCP's routers.
+  bool to_routers = false;
 };
 
 /// Down: join the group. The first `ViewChange` is the answer.

@@ -52,8 +52,11 @@ class COVEY_API Environment {
   virtual void run_off_loop(std::function<void()> job, std::function<void()> done) = 0;
 
   virtual void log(LogLevel level, std::string_view text) = 0;
-  /// A counter, shown as `LAYER.name`. The reference stays valid as long as the layer.
+  /// A counter that only rises, shown as `LAYER.name`. The reference stays valid as long as the
+  /// layer.
   virtual std::uint64_t& counter(std::string_view name) = 0;
+  /// The same for an amount that may also fall.
+  virtual std::uint64_t& gauge(std::string_view name) { return counter(name); }
 };
 
 /// One layer of a stack: a single-threaded state machine that does no I/O and never blocks.

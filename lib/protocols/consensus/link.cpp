@@ -55,6 +55,7 @@ class Link::Inner final : public StackEnvironment {
   }
   void log(LogLevel level, std::string_view text) override { outer_.log(level, text); }
   std::uint64_t& counter(std::string_view name) override { return outer_.counter(name); }
+  std::uint64_t& gauge(std::string_view name) override { return outer_.gauge(name); }
   Host& host() override { return outer_.host(); }
   void enter(std::function<void()> action) override { outer_.enter(std::move(action)); }
   const ResolvedStack& resolved() const override { return outer_.resolved(); }

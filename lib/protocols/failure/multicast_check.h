@@ -30,7 +30,7 @@ class MulticastCheck {
   std::shared_ptr<const IndexedView> view_;
   std::map<MemberId, Silence> senders_;
   RateLimit warning_;
-  std::uint64_t& affected_ = environment_.counter("members_heard_only_by_unicast");
+  std::uint64_t& affected_ = environment_.gauge("members_heard_only_by_unicast");
 };
 
 }  // namespace covey

@@ -164,7 +164,7 @@ class Flush final : public ControlProtocol {
   std::uint64_t& late_views_ = env().counter("views_installed_late");
   std::uint64_t& recovered_ = env().counter("multicasts_sent_again");
   std::uint64_t& repaired_ = env().counter("unicasts_sent_again");
-  std::uint64_t& kept_bytes_ = env().counter("kept_bytes");
+  std::uint64_t& kept_bytes_ = env().gauge("kept_bytes");
 };
 
 }  // namespace covey

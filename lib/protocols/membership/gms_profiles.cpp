@@ -97,8 +97,7 @@ void Gms::settle_profiles() {
   profile_is_shown() ? resend_profile_timer_.stop() : resend_profile_timer_.start({});
   if (view_->has(Feature::roles) || !profile_ || !profile_->observer) return;
   // The observer is the one to go, whoever came first, because the group can do without it.
-  const auto earlier = std::ranges::find_if_not(
-      view_->members(), [](const Member& member) { return has_feature(member, Feature::roles); });
+  const Member* earlier = member_lacking(view_->view(), Feature::roles);
   give_up({fmt::format("{} is an observer, but {} is of an earlier release, which would count it",
                        config::excerpt(env().self().name), config::excerpt(earlier->name)),
            Fatal::Kind::no_observers});

@@ -2,95 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
-#include <optional>
-#include <set>
-
 #include "covey/error.h"
-#include "protocols/control.h"
-#include "protocols/relay/bridge_router.h"
-#include "protocols/relay/incoming.h"
-#include "protocols/relay/outgoing.h"
-#include "protocols/relay/site_distributor.h"
-#include "protocols/relay/site_table.h"
+#include "protocols/relay/relay_protocol.h"
 #include "stack/registry.h"
 #include "stack/signals.h"
-#include "stack/site_control.h"
 
 namespace covey::relay {
-namespace {
-
-/// Advertised by a member that would rather not be the master.
-constexpr const char* reluctant_key = "RELAY2.reluctant";
-
-void erase_routes(Label& label, const std::function<bool(const Label::Route&)>& unwanted) {
-  auto& routes = *label.mutable_routes();
-  routes.erase(std::remove_if(routes.begin(), routes.end(), unwanted), routes.end());
-}
-
-/// A packet goes from its sender to the site's master, over bridges to the far master, and on to
-/// the members there. Any of those steps may lose it when a master changes; the two ends repair
-/// that.
-class Relay final : public ControlProtocol {
- public:
-  Relay(Environment& environment, const Attributes& attributes);
-
-  void start() override;
-  void handle_down(Batch&& batch) override;
-  void handle_up(Batch&& batch) override;
-  void notify_up(Event&& event) override;
-  void notify_down(Event&& event) override;
-
- private:
-  enum class Phase { member, draining, closing_bridges, leaving };
-
-  void install(const View& view);
-  void multicast(Batch&& batch);
-  void send_out(Packet&& packet);
-  void send_in_site(MemberId to, Packet&& packet);
-  void receive_outbound(Packet&& packet);
-  void receive_control(MemberId from, Label& label);
-  void on_crossing_change();
-  void take_routes(Label routes);
-  void on_switches_changed();
-  void send_switches(MemberId master);
-  void report_switches();
-  void on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down);
-  void check_remote(const CheckRemoteMember& check);
-  void report_gone(MemberId member, const std::string& site);
-  void report_sites();
-  void report_loss(const std::string& site);
-  void settle();
-  void report_flow(MemberId destination, bool blocked);
-  void close_bridges();
-
-  const Attributes& attributes_;
-  const std::string& site_ = attributes_.text("site");
-  const std::size_t window_ = attributes_.size("window_bytes");
-  const bool relay_multicasts_ = attributes_.boolean("relay_multicasts");
-  const bool wait_for_sites_ = attributes_.boolean("wait_for_sites");
-  std::shared_ptr<const View> view_;
-  MemberId master_{};
-  Phase phase_ = Phase::member;
-  Leave leave_;
-  /// For each site, who was its master when a message last went to "the master".
-  std::map<std::string, MemberId> addressed_masters_;
-  bool blocked_below_ = false;
-  std::set<MemberId> blocked_;
-  OfflineSites offline_;
-  std::set<std::string> known_sites_;
-
-  SiteTable sites_;
-  OutgoingStreams outgoing_;
-  IncomingStreams incoming_;
-  BridgeRouter router_;
-  std::optional<SiteDistributor> distributor_;  ///< While this member is the master.
-  Timer leave_timer_{env(), [this] { close_bridges(); }};
-  CappedWarning losses_{env(), "losses"};
-  CappedWarning overruns_{env(), "site_overruns"};
-  CappedWarning misplaced_{env(), "frames_of_another_site"};
-};
 
 Relay::Relay(Environment& environment, const Attributes& attributes)
     : ControlProtocol(environment),
@@ -107,15 +24,8 @@ Relay::Relay(Environment& environment, const Attributes& attributes)
                },
                [this] { on_crossing_change(); }}) {}
 
-void Relay::start() {
-  if (!attributes_.boolean("can_become_site_master")) stack().advertise(reluctant_key, "1");
-  known_sites_.insert(router_.sites_in_file().begin(), router_.sites_in_file().end());
-  known_sites_.erase(site_);
-}
-
 void Relay::handle_down(Batch&& batch) {
   const auto remote = std::exchange(batch.remote, nullptr);
-  if (remote && remote->site.empty()) return env().pass_down(std::move(batch));
   if (remote && remote->site == site_) {
     if (remote->id == everyone) addressed_masters_[site_] = master_;
     batch.destination = remote->id != everyone ? remote->id : master_;
@@ -127,7 +37,7 @@ void Relay::handle_down(Batch&& batch) {
     if (master == everyone) return report_loss(remote->site);
     if (remote->id == everyone) addressed_masters_[remote->site] = master;
     outgoing_.unicast(remote->id != everyone ? remote->id : master, remote->site, std::move(batch));
-  } else if (batch.destination == everyone && relay_multicasts_) {
+  } else if (batch.destination == everyone && relay_multicasts_ && !batch.this_site_only) {
     multicast(std::move(batch));
   } else {
     env().pass_down(std::move(batch));
@@ -248,97 +158,6 @@ void Relay::notify_up(Event&& event) {
   settle();
 }
 
-void Relay::install(const View& view) {
-  const auto willing = std::ranges::find_if(view.members, [](const Member& member) {
-    return !member.advertised.contains(reluctant_key);
-  });
-  master_ = willing != view.members.end() ? willing->id : view.coordinator().id;
-  sites_.install(view, master_);
-  if (master_ != self_id() || phase_ > Phase::draining) {
-    distributor_.reset();
-    return router_.close();
-  }
-  if (!distributor_) {
-    env().log(LogLevel::info, fmt::format("this member is the master of site {}", site_));
-    distributor_.emplace(
-        env(), site_,
-        SiteDistributor::Handlers{std::bind_front(&Relay::send_in_site, this),
-                                  [this](Packet&& packet) { router_.send(packet); }});
-  }
-  distributor_->install(view_);
-  router_.open(view.id.number, offline_);
-}
-
-void Relay::on_crossing_change() {
-  if (distributor_) {
-    Label routes = router_.announcement();
-    // To a site that has taken this one offline, nothing is sent either.
-    const auto refuses = [&](const Label::Route& route) {
-      return std::ranges::count(route.offline(), site_) > 0;
-    };
-    erase_routes(routes, refuses);
-    for (Label::Route& route : *routes.mutable_routes()) {
-      route.clear_via();
-      route.clear_offline();
-    }
-    for (const Member& member : view_->members) {
-      if (member.id != self_id()) send_in_site(member.id, {routes});
-    }
-    take_routes(routes);
-  }
-  settle();
-}
-
-void Relay::take_routes(Label routes) {
-  erase_routes(routes, [&](const Label::Route& route) { return offline_.contains(route.site()); });
-  sites_.update(routes);
-}
-
-void Relay::on_switches_changed() {
-  report_switches();
-  for (const std::string& site : offline_.list()) sites_.drop(site);
-  if (distributor_) router_.open(view_->id.number, offline_);
-}
-
-/// If the master dies first, its successor's routes will lack the change, and it is sent again.
-void Relay::send_switches(MemberId master) {
-  Label label;
-  label.set_kind(Label::SWITCHES);
-  label.set_from_site(site_);
-  offline_.write(label);
-  send_in_site(master, {std::move(label)});
-}
-
-void Relay::report_switches() {
-  const std::vector<std::string> offline = offline_.list();
-  known_sites_.insert(offline.begin(), offline.end());
-  env().pass_up(Signal{SiteSwitches{{known_sites_.begin(), known_sites_.end()}, offline}});
-}
-
-void Relay::on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down) {
-  if (known_sites_.size() < 4 * max_sites) known_sites_.insert(up.begin(), up.end());
-  report_switches();
-  report_sites();
-  for (const std::string& site : up) {
-    env().log(LogLevel::info, fmt::format("site {} is up", site));
-    outgoing_.add_site(site);
-  }
-  for (const std::string& site : down) {
-    env().log(LogLevel::warning,
-              fmt::format("site {} is {}", site, offline_.contains(site) ? "offline" : "down"));
-    const bool lost = outgoing_.awaits(site);
-    outgoing_.remove_site(site);
-    if (lost) report_loss(site);
-  }
-  settle();
-}
-
-void Relay::report_sites() {
-  std::vector<std::string> sites = sites_.sites();
-  sites.insert(std::ranges::lower_bound(sites, site_), site_);
-  env().pass_up(builtin_signal(SitesChanged{std::move(sites)}));
-}
-
 void Relay::report_loss(const std::string& site) {
   losses_("messages to or from site {} may have been lost", site);
   env().pass_up(builtin_signal(SiteLoss{site}));
@@ -365,9 +184,7 @@ void Relay::report_flow(MemberId destination, bool blocked) {
 
 void Relay::notify_down(Event&& event) {
   if (const auto* change = signal_if<SwitchSite>(event)) {
-    offline_.set(change->site, change->offline);
-    if (view_ && !distributor_) send_switches(master_);
-    return on_switches_changed();
+    return switch_site(*change);
   }
   if (const auto* check = builtin_if<CheckRemoteMember>(event)) return check_remote(*check);
   if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
@@ -394,6 +211,8 @@ void Relay::close_bridges() {
   router_.close();
   settle();
 }
+
+namespace {
 
 void validate_relay(const Attributes& attributes) {
   const std::string& site = attributes.text("site");

@@ -16,6 +16,8 @@ Address = Member | SiteMaster | str | None
 """A `str` is the name of a member of the view. None, as of a missing leader, names nobody."""
 Wait = Literal["first", "majority", "all"]
 Answerer = Callable[[Message], Data | None] | None
+SendFlags = tuple[bool, bool, bool]
+"""`unreliable`, `no_loopback` and `this_site_only`."""
 
 HANDOVER_SECONDS = 1
 """How long a reader that asks its own member waits for another reader, which it may just have started."""
@@ -55,15 +57,14 @@ class Port(Stream[Event]):
     def multicast(self, data: Data, *, timeout: float | None = 30, unreliable: bool = False,
                   loopback: bool = True, this_site_only: bool = False) -> None:
         """Queues a message for the whole group. Waits for room, and then raises `Timeout`."""
-        site = "own" if this_site_only else ""
-        if self._port.send(None, site, data, unreliable, not loopback, 0, None):
-            self._send(None, site, data, unreliable, not loopback, timeout)
+        if self._port.send(None, "", data, unreliable, not loopback, this_site_only, 0, None):
+            self._send(None, "", data, (unreliable, not loopback, this_site_only), timeout)
 
     def send(self, to: Address, data: Data, *, timeout: float | None = 30, unreliable: bool = False) -> None:
         """Queues a message for one member. Waits for room, and then raises `Timeout`."""
         member, site = self._address(to)
-        if self._port.send(member, site, data, unreliable, False, 0, None):
-            self._send(member, site, data, unreliable, False, timeout)
+        if self._port.send(member, site, data, unreliable, False, False, 0, None):
+            self._send(member, site, data, (unreliable, False, False), timeout)
 
     def reply(self, to: Message | ReplyTo, data: Data) -> None:
         """Answers a request, and never waits. It does nothing if the asker has left the view."""
@@ -134,19 +135,17 @@ class Port(Stream[Event]):
             self._by_name = view, index
         return index.get(name, [])
 
-    def _send(self, member: int | None, site: str, data: Data, unreliable: bool, no_loopback: bool,
-              timeout: float | None) -> None:
+    def _send(self, member: int | None, site: str, data: Data, flags: SendFlags, timeout: float | None) -> None:
         reads = self._reader.owner == threading.get_ident()
         for pause in slices(timeout, 0.002 if reads else SLICE):
-            if self._try_send(member, site, data, unreliable, no_loopback, pause, reads):
+            if self._try_send(member, site, data, flags, pause, reads):
                 return
         self._raise("timed_out", "the wait for room to send")
 
-    def _try_send(self, member: int | None, site: str, data: Data, unreliable: bool, no_loopback: bool, pause: float,
-                  reads: bool) -> bool:
+    def _try_send(self, member: int | None, site: str, data: Data, flags: SendFlags, pause: float, reads: bool) -> bool:
         """A caller that also `reads` may overdraw the window, since waiting would not make room."""
         mailbox = self._reader.mailbox if reads else None
-        status = self._port.send(member, site, data, unreliable, no_loopback, pause, mailbox)
+        status = self._port.send(member, site, data, *flags, pause, mailbox)
         if status and status not in _NO_ROOM:
             self._raise(status, "the send")
         return not status

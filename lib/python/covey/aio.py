@@ -15,7 +15,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Gener
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from . import _native, channel, coordination, node
-from ._port import ASKS_ITSELF, HANDOVER_SECONDS, Address, Port, Wait
+from ._port import ASKS_ITSELF, HANDOVER_SECONDS, Address, Port, SendFlags, Wait
 from ._reader import E, sleep_while
 from ._stream import Stream
 from ._threads import SLICE, Errand, seconds, slices
@@ -180,21 +180,20 @@ class _Port(_Stream[Event]):
 
     async def multicast(self, data: Data, *, timeout: float | None = 30, unreliable: bool = False,
                         loopback: bool = True, this_site_only: bool = False) -> None:
-        await self._send(None, "own" if this_site_only else "", data, unreliable, not loopback, timeout)
+        await self._send(None, "", data, (unreliable, not loopback, this_site_only), timeout)
 
     async def send(self, to: Address, data: Data, *, timeout: float | None = 30, unreliable: bool = False) -> None:
-        await self._send(*self._port._address(to), data, unreliable, False, timeout)
+        await self._send(*self._port._address(to), data, (unreliable, False, False), timeout)
 
-    async def _send(self, member: int | None, site: str, data: Data, unreliable: bool, no_loopback: bool,
-                    timeout: float | None) -> None:
-        if self._port._try_send(member, site, data, unreliable, no_loopback, 0, False):
+    async def _send(self, member: int | None, site: str, data: Data, flags: SendFlags, timeout: float | None) -> None:
+        if self._port._try_send(member, site, data, flags, 0, False):
             return
         owner = self._reader.owner
         # `asyncio.wait_for` reads in a task of its own, which has ended by now.
         reads = isinstance(owner, asyncio.Task) and (owner.done() or owner is asyncio.current_task())
         for tries, pause in enumerate(slices(timeout, 0.02)):
             await asyncio.sleep(min(pause, tries / 1000))
-            if self._port._try_send(member, site, data, unreliable, no_loopback, 0, reads):
+            if self._port._try_send(member, site, data, flags, 0, reads):
                 return
         self._port._raise("timed_out", "the wait for room to send")
 

@@ -158,10 +158,9 @@ py::class_<Handle<Port>> bind_port(py::module_& module, const char* name) {
     return !view || view->id.number == known ? py::none() : view_of(*view);
   });
   port.def("send", [](Self self, std::optional<std::uint64_t> member, const Text& site,
-                      const Text& data, bool unreliable, bool no_loopback, double timeout,
-                      py::handle reader) {
-    // With no member, any site keeps the multicast within this one.
-    const SendOptions options{duration(timeout), unreliable, no_loopback, !member && !site.empty()};
+                      const Text& data, bool unreliable, bool no_loopback, bool this_site_only,
+                      double timeout, py::handle reader) {
+    const SendOptions options{duration(timeout), unreliable, no_loopback, this_site_only};
     const auto send = [&] { return self->send(address_of(member, site), data, options); };
     // Giving the GIL away would cost more than a send that does not wait.
     if (timeout <= 0 && reader.is_none()) return status_of(send());

@@ -162,6 +162,7 @@ TEST_CASE("the C interface makes requests that do not wait, and gives metrics") 
   CHECK(mentions(metrics, "covey_channel_leading" + labels + "} 1\n"));
   CHECK(mentions(metrics, "# TYPE covey_channel_layer_events_total counter\n"));
   CHECK(mentions(metrics, labels + R"(,layer="GMS",name="views"} 2)"));
+  CHECK(mentions(metrics, "covey_channel_layer_value" + labels + R"(,layer="FD_ALL")"));
 }
 
 TEST_CASE("the C interface gives suspicions, and the subgroups of a merge") {
