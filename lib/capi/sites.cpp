@@ -31,6 +31,13 @@ covey_status covey_change_site_offline(covey_channel* channel, const char* site,
   return status == COVEY_NOT_MEMBER ? covey::capi::fail(status, "no such site is known") : status;
 }
 
+covey_status covey_push_state(covey_channel* channel, const char* site, int64_t timeout) {
+  return guarded([&] {
+    required(channel, "channel")
+        ->push_state(required(site, "site"), covey::capi::patience(timeout));
+  });
+}
+
 covey_status covey_offline_sites(const covey_channel* channel, covey_site_callback visit,
                                  void* user) {
   return guarded([&] {

@@ -259,6 +259,15 @@ std::vector<std::string> Channel::offline_sites() const {
   return impl_->offline_sites();
 }
 
+void Channel::push_state(const std::string& site, Duration timeout) {
+  std::shared_ptr(impl_)->push_state(site, timeout);
+}
+
+void Channel::push_state(const std::string& site, Duration timeout,
+                         std::function<void(const std::string& failure)> done) {
+  impl_->push_state(site, timeout, std::move(done));
+}
+
 std::string Channel::metrics() const {
   return write_metrics(impl_->inspect(), impl_->options().cluster, self());
 }

@@ -17,7 +17,7 @@ namespace {
 
 /// GMS bounds a leave by its own timeout; this one is for a layer that swallows the event.
 constexpr Duration longest_leave = std::chrono::seconds(60);
-/// How soon `await_state` notices that another thread has polled the state in.
+/// How soon a caller that polls while it waits notices that its wait is over.
 constexpr Duration poll_slice = std::chrono::milliseconds(20);
 constexpr Duration remote_check_interval = std::chrono::milliseconds(500);
 
@@ -293,6 +293,12 @@ Status Engine::await_state(Duration timeout) {
   std::unique_lock lock(mutex_);
   const auto decided = [&] { return closing_ || state_current_ || !options_.on_state; };
   if (!decided() && in_callback()) return Status::would_deadlock;
+  if (!wait_until(lock, deadline, decided)) return Status::timed_out;
+  return closing_ ? Status::closed : Status::ok;
+}
+
+bool Engine::wait_until(std::unique_lock<std::mutex>& lock, TimePoint deadline,
+                        const std::function<bool()>& decided) {
   if (options_.delivery == Delivery::polled && (polls_here() || inbox_.never_ran())) {
     for (bool more = true; more && !decided(); lock.lock()) {
       lock.unlock();
@@ -300,8 +306,7 @@ Status Engine::await_state(Duration timeout) {
       more = status != Status::closed && Clock::now() < deadline;
     }
   }
-  if (!changed_.wait_until(lock, deadline, decided)) return Status::timed_out;
-  return closing_ ? Status::closed : Status::ok;
+  return changed_.wait_until(lock, deadline, decided);
 }
 
 void Engine::post(Event event) {

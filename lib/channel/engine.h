@@ -27,7 +27,7 @@ namespace covey {
 ///
 /// engine.cpp starts and stops the stack; engine_events.cpp handles what comes up from it;
 /// engine_profile.cpp changes this member's metadata and role; engine_sites.cpp follows and
-/// switches other sites.
+/// switches other sites, and pushes the state to them.
 class Engine : private Application {
  public:
   explicit Engine(ChannelOptions options);
@@ -59,6 +59,9 @@ class Engine : private Application {
   Status resign();
   Status set_site_offline(const std::string& site, bool offline);
   std::vector<std::string> offline_sites() const;
+  using PushDone = std::function<void(const std::string& failure)>;
+  void push_state(const std::string& site, Duration timeout);
+  void push_state(const std::string& site, Duration timeout, PushDone done);
 
   bool on_loop() const { return messenger_.on_loop(); }
   bool in_callback() const { return messenger_.in_callback(); }
@@ -92,6 +95,7 @@ class Engine : private Application {
   void take_leader_status(const LeaderChange& status);
   void handle_signal(Event&& event);
   bool handle_site_signal(const Event& event);
+  void end_push(const PushEnded& ended);
   bool handle_state_signal(const Event& event);
   void decline_requests(const Batch& undelivered);
   void enqueue(Inbox::Item&& item);
@@ -117,7 +121,14 @@ class Engine : private Application {
   /// Makes sure that requests to other sites end when their addressees have gone.
   void watch_remote_addressees();
 
-  /// These two need the lock.
+  /// `ended` runs on the loop.
+  void begin_push(const std::string& site, Duration timeout, PushDone ended);
+  Snapshot take_snapshot(const SnapshotWanted& wanted);
+
+  /// These need the lock. The first runs the callbacks meanwhile if the caller is the one that
+  /// polls, and gives false if the deadline passes.
+  bool wait_until(std::unique_lock<std::mutex>& lock, TimePoint deadline,
+                  const std::function<bool()>& decided);
   bool leads_now() const;
   void post_profile();
 
@@ -169,6 +180,8 @@ class Engine : private Application {
   LeaderChange leader_status_;
   Profile profile_{options_.metadata, options_.observer, options_.eligible && !options_.observer};
   SiteSwitches site_switches_;
+  std::map<std::uint64_t, PushDone> pushes_;
+  std::uint64_t push_requests_ = 0;
   bool profile_posted_ = false;
   std::uint64_t resigned_term_ = 0;
   Inspection inspection_;

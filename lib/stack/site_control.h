@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "covey/bytes.h"
+#include "covey/clock.h"
 #include "covey/view.h"
 
 // What a channel and RELAY2 share about sites, beside signals/sites.h.
@@ -21,6 +23,34 @@ struct SwitchSite {
 struct SiteSwitches {
   std::vector<std::string> known;  ///< The other sites that the site file names, or that were up.
   std::vector<std::string> offline;
+};
+
+/// Down: give this member's state to all members of that site. One `PushEnded` is the answer.
+struct PushState {
+  std::uint64_t request = 0;
+  std::string site;
+  TimePoint deadline;
+};
+
+/// Up.
+struct PushEnded {
+  std::uint64_t request = 0;
+  std::string failure;  ///< Empty if every member of the site has the state.
+};
+
+/// Up: the application is to answer with one `Snapshot`, which it reads between two deliveries.
+struct SnapshotWanted {
+  std::uint64_t transfer = 0;
+  std::size_t max_bytes = 0;
+};
+
+/// Down: the whole state, in the parts that `StateGiven` would carry.
+struct Snapshot {
+  enum class Outcome { whole, too_large, failed };
+
+  std::uint64_t transfer = 0;
+  Outcome outcome = Outcome::whole;
+  std::vector<Bytes> parts = {};
 };
 
 }  // namespace covey

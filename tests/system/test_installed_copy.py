@@ -45,6 +45,33 @@ class InstalledCopy(unittest.TestCase):
         run("cc", "-std=c99", "-pedantic", "-Werror", SOURCE / "examples/plain_c.c", "-o", program, *flags.split())
         run(program, ALONE, env={"LD_LIBRARY_PATH": str(self.libraries)})
 
+    def test_a_c_program_registers_the_discovery_that_is_in_the_work_library(self):
+        flags = run("pkg-config", "--cflags", "--libs", "covey-work",
+                    env={"PKG_CONFIG_PATH": f"{self.libraries}/pkgconfig"})
+        source, program = self.folder / "discovery.c", self.folder / "discovery"
+        source.write_text("""
+            #include <covey/covey.h>
+            #include <stdio.h>
+            int main(int count, char** stacks) {
+              for (int i = 1; i < count; ++i) {
+                covey_options* options = covey_options_new(NULL);
+                covey_channel* channel = NULL;
+                if (i > 1 && covey_register_discovery() != COVEY_OK) return 1;
+                covey_set_stack(options, stacks[i]);
+                if (covey_open("test", options, &channel) != COVEY_INVALID) return 2;
+                puts(covey_last_error());
+              }
+              return 0;
+            }
+        """)
+        run("cc", "-std=c99", "-pedantic", "-Werror", source, "-o", program, *flags.split())
+        # Each stack is wrong in a way that only its layer can tell, so no server is contacted.
+        stacks = ["TCP:S3_PING", "TCP:S3_PING", "TCP:KUBE_PING(port_range=x)", "TCP:JDBC_PING"]
+        errors = run(program, *stacks, env={"LD_LIBRARY_PATH": str(self.libraries)}).splitlines()
+        for error, cause in zip(errors, ["covey_register_discovery()", "bucket_name", "port_range", "connection_url"],
+                                strict=True):
+            self.assertIn(cause, error)
+
     def test_a_program_that_serves_the_http_api_builds_with_pkg_config(self):
         flags = run("pkg-config", "--cflags", "--libs", "covey-http",
                     env={"PKG_CONFIG_PATH": f"{self.libraries}/pkgconfig"})
@@ -76,7 +103,8 @@ class InstalledCopy(unittest.TestCase):
 
     def test_every_c_function_is_exported(self):
         header = (self.prefix / "include/covey/covey.h").read_text()
-        self.assertEqual(set(re.findall(r"COVEY_API [^(]*\b(covey_\w+)\(", header)) - set(self.symbols("group")), set())
+        self.assertEqual(set(re.findall(r"COVEY_API [^(]*\b(covey_\w+)\(", header)) - set(self.symbols("group")),
+                         {"covey_register_discovery"})
 
     def test_the_work_library_has_no_channel_of_its_own(self):
         self.assertEqual([symbol for symbol in self.symbols("work") if symbol.startswith("covey::Channel::")], [])

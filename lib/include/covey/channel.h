@@ -196,7 +196,7 @@ struct ChannelOptions {
   /// Optional: after a merge, gives the index of the state that all will keep. It runs at one
   /// member. Covey's own choice is the first, and stands if this throws.
   std::function<std::size_t(const std::vector<StateCandidate>&)> choose_state;
-  /// This member's state lost a merge. It is still whole here; `on_state` replaces it next.
+  /// This member's state lost a merge or a push. It is still whole; `on_state` replaces it next.
   std::function<void()> on_state_lost;
 
   /// A callback threw, the channel failed, or it founded a group beside one with another key. If
@@ -275,6 +275,15 @@ class COVEY_API Channel {
   Status take_site_offline(const std::string& site);
   Status bring_site_online(const std::string& site);
   std::vector<std::string> offline_sites() const;
+  /// With RELAY2, and STATE_TRANSFER at both sites: replaces the state of every member of that site
+  /// with this member's, and returns once all have it. Multicasts may go on meanwhile. Throws
+  /// `Error` with the cause if that fails, if the timeout passes, or inside a callback. On a polled
+  /// channel it runs the callbacks as `await_state` does.
+  void push_state(const std::string& site, Duration timeout = std::chrono::minutes(10));
+  /// Never waits. Unless it throws or the channel closes, `done` runs once, as a callback, with the
+  /// cause of the failure or with an empty text.
+  void push_state(const std::string& site, Duration timeout,
+                  std::function<void(const std::string& failure)> done);
   /// Tells discovery where another member listens. Groups that meet this way merge.
   void introduce(const Endpoint& peer);
   /// Sends a `Signal` down the stack, to a layer of the application's own.

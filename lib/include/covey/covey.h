@@ -247,6 +247,10 @@ COVEY_API covey_status covey_change_site_offline(covey_channel* channel, const c
 /* Calls `visit` before it returns. */
 COVEY_API covey_status covey_offline_sites(const covey_channel* channel, covey_site_callback visit,
                                            void* user);
+/* Replaces the state of every member of that site with this member's, and waits until all have it.
+ * Gives COVEY_INVALID for an unknown site or without `covey_on_state`, and COVEY_FAILED for any
+ * other cause, the timeout included. */
+COVEY_API covey_status covey_push_state(covey_channel* channel, const char* site, int64_t timeout);
 /* Never waits. */
 COVEY_API covey_status covey_reply(covey_channel* channel, const covey_message* request,
                                    const void* data, size_t size);

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "stack/features.h"
+
 namespace covey::relay {
 
 IncomingStreams::IncomingStreams(Environment& environment, std::string site, Handlers handlers)
@@ -14,14 +16,34 @@ void IncomingStreams::receive(Packet&& packet) {
   if (!admitted || label.kind() != Label::DATA) return;
   batch.remote = std::make_shared<const Member>(
       Member{.id = MemberId{label.from()}, .name = label.from_name(), .site = label.from_site()});
-  environment_.pass_up(std::move(batch));
+  handlers_.deliver(std::move(packet));
+}
+
+Sequence& IncomingStreams::next_in_stream(const Label& label) {
+  Position& position = multicasts_.of(MemberId{label.from()});
+  if (position.next == 0) position.site = label.from_site();
+  return position.next;
+}
+
+bool IncomingStreams::admit_local(const Label& label) {
+  if (label.sequence() == 0) return true;
+  Sequence& next = next_in_stream(label);
+  if (label.sequence() < next) return false;
+  next = label.sequence() + 1;
+  return true;
+}
+
+void IncomingStreams::continue_from(const Positions& positions) {
+  multicasts_ = {};
+  for (const auto& [sender, position] : positions.senders) multicasts_.of(sender) = position;
+  push_ = positions.push;
 }
 
 /// Each master passes a stream on without gaps, but a successor may start further back.
 bool IncomingStreams::admit_multicast(const Label& label) {
   const bool data = label.kind() == Label::DATA;
   const Sequence position = data ? label.sequence() : label.targets(0).floor();
-  Sequence& next = multicasts_.next(MemberId{label.from()});
+  Sequence& next = next_in_stream(label);
   if (position < next) return false;
   const bool gap = next != 0 && position > next;
   next = data ? position + 1 : position;
@@ -33,7 +55,9 @@ bool IncomingStreams::admit_unicast(const Label& label) {
   const SequenceFilter::Verdict verdict = unicasts_.judge(label);
   if (verdict.missing) handlers_.answer(answer_to(label, Label::RESEND, verdict.next, site_));
   if (verdict.pass || label.kind() == Label::PROBE) {
-    acks_[MemberId{label.from()}] = answer_to(label, Label::ACK, verdict.next - 1, site_);
+    Packet& ack = acks_[MemberId{label.from()}];
+    ack = answer_to(label, Label::ACK, verdict.next - 1, site_);
+    ack.label.set_level(advertised_number(environment_.self(), feature_level_key, 0));
     timer_.start_within(ack_gathering_time);
   }
   return verdict.pass;

@@ -48,6 +48,11 @@ bool OutgoingStreams::awaits(const std::string& site) const {
              unicasts_, [&](const auto& entry) { return entry.first.second == site; });
 }
 
+bool OutgoingStreams::reaches(const std::string& site) const {
+  const auto found = multicasts_.receivers.find(site);
+  return found != multicasts_.receivers.end() && !found->second.skipped;
+}
+
 std::vector<std::string> OutgoingStreams::skip_slowest_sites() {
   const Sequence least = multicasts_.last - multicasts_.kept.size();
   std::vector<std::string> sites;

@@ -21,6 +21,8 @@ class OutgoingStreams {
   void remove_site(const std::string& site);
   /// Whether anything is on its way to a site that has been added.
   bool awaits(const std::string& site) const;
+  /// Whether the site would get the next multicast.
+  bool reaches(const std::string& site) const;
 
   /// Gives up the multicasts to the sites that are furthest behind, and returns those. Each gets no
   /// more until it has answered a later probe, which shows that nothing is left on the way there.
@@ -34,6 +36,7 @@ class OutgoingStreams {
   bool on_answer(const Label& answer);
 
   std::size_t kept_bytes() const { return kept_bytes_; }
+  std::size_t unicast_bytes() const { return kept_bytes_ - multicasts_.bytes; }
   std::size_t multicast_bytes() const { return multicasts_.bytes; }
 
  private:

@@ -12,11 +12,6 @@ namespace {
 
 constexpr std::size_t label_length_bytes = 4;
 constexpr std::size_t max_label_bytes = 16'000;
-constexpr Sequence max_sequence = Sequence{1} << 62;
-
-bool is_site_name(const std::string& name) {
-  return !name.empty() && name.size() <= max_site_name_bytes;
-}
 
 bool is_sound_route(const Label::Route& route) {
   return is_site_name(route.site()) && route.via_size() < max_hops &&
@@ -33,6 +28,10 @@ bool is_sound_target(const Label::Target& target) {
 }
 
 }  // namespace
+
+bool is_site_name(const std::string& name) {
+  return !name.empty() && name.size() <= max_site_name_bytes;
+}
 
 bool is_valid(const Label& label) {
   const bool travels = label.kind() <= Label::GONE;

@@ -25,7 +25,9 @@ using PacketSink = std::function<void(Packet&&)>;
 inline constexpr auto ack_gathering_time = std::chrono::milliseconds(10);
 /// The most bridges that a packet crosses.
 inline constexpr int max_hops = 8;
+inline constexpr Sequence max_sequence = Sequence{1} << 62;
 
+bool is_site_name(const std::string& name);
 /// Whether a label that came from the network is within the limits, and has the fields that its
 /// kind needs.
 bool is_valid(const Label& label);

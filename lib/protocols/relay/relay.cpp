@@ -17,12 +17,16 @@ Relay::Relay(Environment& environment, const Attributes& attributes)
       outgoing_(environment, site_, std::bind_front(&Relay::send_out, this)),
       incoming_(
           environment, site_,
-          {std::bind_front(&Relay::send_out, this), std::bind_front(&Relay::report_loss, this)}),
+          {[this](Packet&& packet) { pushes_.deliver(std::move(packet.batch), packet.label); },
+           std::bind_front(&Relay::send_out, this), std::bind_front(&Relay::on_gap, this)}),
       router_(stack(), attributes,
               {[this](Packet&& packet) {
                  if (distributor_) distributor_->arrive(std::move(packet));
                },
-               [this] { on_crossing_change(); }}) {}
+               [this] { on_crossing_change(); }}),
+      pushes_({stack(), site_, attributes.size("max_push_bytes"), sites_, offline_, outgoing_,
+               incoming_, std::bind_front(&Relay::send_in_site, this),
+               std::bind_front(&Relay::report_loss, this)}) {}
 
 void Relay::handle_down(Batch&& batch) {
   const auto remote = std::exchange(batch.remote, nullptr);
@@ -77,23 +81,35 @@ void Relay::send_in_site(MemberId to, Packet&& packet) {
 
 void Relay::handle_up(Batch&& batch) {
   const auto header = pop_header(batch);
-  if (!header) return env().pass_up(std::move(batch));
+  if (!header) return pushes_.deliver(std::move(batch));
   Packet packet{.batch = std::move(batch)};
   Label& label = packet.label;
   if (!parse(*header, label)) return;
   if (!is_valid(label)) return count_malformed();
 
-  if (label.targets().empty()) {
+  if (label.kind() == Label::PUSH) {
+    pushes_.deliver(std::move(packet.batch), label);
+  } else if (label.targets().empty()) {
     receive_control(packet.batch.origin, label);
   } else if (label.hops() == 0) {
     receive_outbound(std::move(packet));
   } else if (label.kind() == Label::DATA || label.kind() == Label::PROBE) {
     incoming_.receive(std::move(packet));
   } else {
-    if (outgoing_.on_answer(label)) report_loss(label.from_site());
-    if (label.kind() == Label::GONE) report_gone(MemberId{label.from()}, label.from_site());
+    receive_answer(label);
   }
   settle();
+}
+
+void Relay::receive_answer(const Label& label) {
+  if (outgoing_.on_answer(label)) report_loss(label.from_site());
+  if (label.kind() == Label::GONE) report_gone(MemberId{label.from()}, label.from_site());
+  pushes_.on_answer(label);
+}
+
+void Relay::on_gap(const std::string& site) {
+  report_loss(site);
+  pushes_.on_gap(site);
 }
 
 void Relay::check_remote(const CheckRemoteMember& check) {
@@ -114,9 +130,9 @@ void Relay::report_gone(MemberId member, const std::string& site) {
 void Relay::receive_outbound(Packet&& packet) {
   const Label& label = packet.label;
   if (distributor_ && packet.batch.origin != self_id()) router_.send(packet);
-  if (label.to() == 0 && label.kind() == Label::DATA && !label.again()) {
-    env().pass_up(std::move(packet.batch));
-  }
+  if (label.to() != 0 || label.kind() != Label::DATA || label.again()) return;
+  if (incoming_.admit_local(label)) return pushes_.deliver(std::move(packet.batch), label);
+  env().pass_up(builtin_signal(CoveredByState{std::move(packet.batch)}));
 }
 
 void Relay::receive_control(MemberId from, Label& label) {
@@ -146,6 +162,7 @@ void Relay::notify_up(Event&& event) {
     blocked_below_ = flow->blocked;
     return settle();
   }
+  if (pushes_.notify_up(event)) return;
   const auto* change = std::get_if<ViewChange>(&event);
   const auto view = change != nullptr ? change->view : nullptr;
   env().pass_up(std::move(event));
@@ -155,6 +172,7 @@ void Relay::notify_up(Event&& event) {
     report_sites();
   }
   install(*view);
+  pushes_.install(view);
   settle();
 }
 
@@ -165,11 +183,11 @@ void Relay::report_loss(const std::string& site) {
 
 /// Does all that the last input has made possible.
 void Relay::settle() {
+  pushes_.settle();
   // A newcomer's first multicasts wait until it knows which sites they are for.
   const bool blocked = blocked_below_ || (view_ && !sites_.informed());
-  const std::size_t multicasts = outgoing_.multicast_bytes();
-  report_flow(everyone, blocked || (wait_for_sites_ && multicasts >= window_));
-  report_flow(other_sites, blocked || outgoing_.kept_bytes() - multicasts >= window_);
+  report_flow(everyone, blocked || (wait_for_sites_ && outgoing_.multicast_bytes() >= window_));
+  report_flow(other_sites, blocked || outgoing_.unicast_bytes() >= window_);
   if (phase_ == Phase::draining && outgoing_.kept_bytes() == 0) return close_bridges();
   if (phase_ != Phase::closing_bridges || !router_.is_closed()) return;
   phase_ = Phase::leaving;
@@ -187,9 +205,11 @@ void Relay::notify_down(Event&& event) {
     return switch_site(*change);
   }
   if (const auto* check = builtin_if<CheckRemoteMember>(event)) return check_remote(*check);
+  if (pushes_.notify_down(event)) return;
   if (!std::holds_alternative<Leave>(event)) return env().pass_down(std::move(event));
   if (phase_ != Phase::member) return;
   phase_ = Phase::draining;
+  pushes_.leave();
   leave_ = std::get<Leave>(event);
   leave_timer_.start(time_to_drain(leave_, attributes_, env().now()));
   settle();
@@ -250,6 +270,10 @@ covey::LayerType covey::relay_layer() {
            {"wait_for_sites", boolean, "false",
             "If true, multicasts wait for a site that is window_bytes behind. If false, it misses "
             "them"},
+           {"max_push_bytes", size, "1G",
+            "The largest state that this member pushes to another site or takes from one, and the "
+            "most multicasts that it keeps meanwhile",
+            1e4},
            {"leave_timeout", duration, "5s",
             "If written, the least that a leaver waits for those acknowledgements"}},
       .create = create_layer<relay::Relay>,

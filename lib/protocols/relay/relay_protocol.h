@@ -10,6 +10,7 @@
 #include "protocols/relay/outgoing.h"
 #include "protocols/relay/site_distributor.h"
 #include "protocols/relay/site_table.h"
+#include "protocols/relay/state_pushes.h"
 #include "stack/rate_limit.h"
 #include "stack/signals/sites.h"
 #include "stack/site_control.h"
@@ -40,6 +41,8 @@ class Relay final : public ControlProtocol {
   void send_out(Packet&& packet);
   void send_in_site(MemberId to, Packet&& packet);
   void receive_outbound(Packet&& packet);
+  void receive_answer(const Label& label);
+  void on_gap(const std::string& site);
   void receive_control(MemberId from, Label& label);
   void on_crossing_change();
   void take_routes(Label routes);
@@ -77,6 +80,7 @@ class Relay final : public ControlProtocol {
   IncomingStreams incoming_;
   BridgeRouter router_;
   std::optional<SiteDistributor> distributor_;  ///< While this member is the master.
+  StatePushes pushes_;
   Timer leave_timer_{env(), [this] { close_bridges(); }};
   CappedWarning losses_{env(), "losses"};
   CappedWarning overruns_{env(), "site_overruns"};

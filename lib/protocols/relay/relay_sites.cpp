@@ -111,6 +111,7 @@ void Relay::on_sites(const std::vector<std::string>& up, const std::vector<std::
     const bool lost = outgoing_.awaits(site);
     outgoing_.remove_site(site);
     if (lost) report_loss(site);
+    pushes_.on_site_down(site);
   }
   settle();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -8,23 +9,30 @@
 
 namespace covey::relay {
 
-/// The next sequence number expected from each member of other sites. Nobody reports when such a
-/// member leaves, so a sender is forgotten once `remembered_senders` others have been heard since.
-class NextSequences {
+/// A value for each sender. Nobody reports when a member of another site leaves, so a sender is
+/// forgotten once `remembered_senders` others have been heard since.
+template <typename Value>
+class RecentSenders {
  public:
   static constexpr std::size_t remembered_senders = 16'384;
 
-  /// Zero for a new sender. The reference lasts until the next call.
-  Sequence& next(MemberId sender) {
+  /// Empty for a new sender. The reference lasts until the next call.
+  Value& of(MemberId sender) {
     if (const auto found = recent_.find(sender); found != recent_.end()) return found->second;
     const auto earlier = older_.extract(sender);
     if (recent_.size() == remembered_senders) older_ = std::exchange(recent_, {});
-    return recent_[sender] = earlier ? earlier.mapped() : 0;
+    return recent_[sender] = earlier ? std::move(earlier.mapped()) : Value{};
+  }
+
+  std::map<MemberId, Value> all() const {
+    std::map<MemberId, Value> values(recent_.begin(), recent_.end());
+    values.insert(older_.begin(), older_.end());
+    return values;
   }
 
  private:
-  std::unordered_map<MemberId, Sequence> recent_;
-  std::unordered_map<MemberId, Sequence> older_;
+  std::unordered_map<MemberId, Value> recent_;
+  std::unordered_map<MemberId, Value> older_;
 };
 
 /// The receiving end of streams: it lets each batch pass once, and in order. A batch that comes
@@ -43,7 +51,7 @@ class SequenceFilter {
 
   /// Takes reliable data or a probe, with one target.
   Verdict judge(const Label& label) {
-    Sequence& next = expected_.next(MemberId{label.from()});
+    Sequence& next = expected_.of(MemberId{label.from()});
     const Sequence floor = std::max<Sequence>(label.targets(0).floor(), 1);
     Verdict verdict{.skipped = next < floor};
     next = std::max(next, floor);
@@ -55,7 +63,7 @@ class SequenceFilter {
   }
 
  private:
-  NextSequences expected_;
+  RecentSenders<Sequence> expected_;
 };
 
 }  // namespace covey::relay

@@ -15,6 +15,7 @@ class StateLineage;
 struct Lineage {
   MemberId founder{};  ///< The member that started it. Zero if it came from release 0.1.
   TimePoint founded;
+  std::uint64_t pushes = 0;    ///< How often another site's state has replaced it.
   std::uint64_t led_view = 0;  ///< The last view in which it was under a confirmed leader.
   /// The value that `history` had when the state was last under a leader.
   std::uint64_t led_history = 0;

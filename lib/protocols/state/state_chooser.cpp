@@ -14,6 +14,16 @@ bool chooses(const Member& member) {
   return yields_state(member) && member.advertised.at(yields_state_key) == chooses_state;
 }
 
+/// A copy of a state cannot win once another copy has been replaced by another site's state.
+void drop_replaced(std::vector<RankedState>& states) {
+  std::map<MemberId, std::uint64_t> most;
+  for (const RankedState& one : states) {
+    most[one.lineage.founder] = std::max(most[one.lineage.founder], one.lineage.pushes);
+  }
+  std::erase_if(states,
+                [&](const auto& one) { return one.lineage.pushes < most[one.lineage.founder]; });
+}
+
 }  // namespace
 
 MemberId chooser_of(const View& view) {
@@ -53,7 +63,7 @@ void StateChooser::on_answer(MemberId from, const Header& answer, const wire::St
 }
 
 void StateChooser::gather_states() {
-  std::map<std::string, std::size_t> places;
+  std::map<std::pair<std::string, std::uint64_t>, std::size_t> places;
   for (const Member& member : view_->members) {
     const auto& [header, claim] = answers_.at(member.id);
     if (header.holding() != Header::OUTDATED) continue;
@@ -61,7 +71,8 @@ void StateChooser::gather_states() {
     // Release 0.1 reports no history, and its state must not lose to one that has seen no
     // multicast.
     if (!header.has_lineage()) lineage.history = 1;
-    const auto [place, added] = places.try_emplace(claim.subgroup(), states_.size());
+    const auto [place, added] =
+        places.try_emplace({claim.subgroup(), lineage.pushes}, states_.size());
     if (added) states_.push_back({{.summary = claim.summary()}, lineage, true});
     RankedState& ranked = states_[place->second];
     ranked.candidate.members.push_back(member);
@@ -83,6 +94,7 @@ void StateChooser::decide() {
       answers_, [](const auto& entry) { return entry.second.header.holding() == Header::CURRENT; });
   if (!settled) gather_states();
   if (states_.empty()) return announce({});
+  drop_replaced(states_);
   const auto founded_apart = [&](const RankedState& one) {
     return one.lineage.founder != states_.front().lineage.founder;
   };

@@ -57,6 +57,7 @@ bool StateTransfer::prepare_claim(Asker& asker) {
     return false;
   }
   if (!yields()) return true;
+  if (replacing_) return false;
   dispute(view_->id, {});
   if (holding_ != Header::OUTDATED || !asker.probe->ask_application()) return true;
   if (asker.summary_request == 0) {

@@ -10,6 +10,7 @@
 #include "protocols/order/delivered_sequences.h"
 #include "protocols/state/lineage.h"
 #include "protocols/state/state_chooser.h"
+#include "protocols/state/state_control.h"
 #include "stack/rate_limit.h"
 #include "stack/signals.h"
 #include "stack/timer.h"
@@ -30,7 +31,7 @@ namespace covey {
 /// `StateChooser` has chosen one. The members that held another then fetch it, as joiners do.
 ///
 /// state_transfer.cpp holds the multicasts and the provider's part; state_fetch.cpp the joiner's;
-/// state_dispute.cpp a member's part in a contest.
+/// state_dispute.cpp a member's part in a contest; state_replacement.cpp what RELAY2 asks for.
 class StateTransfer final : public ControlProtocol {
  public:
   StateTransfer(Environment& environment, const Attributes& attributes);
@@ -129,6 +130,11 @@ class StateTransfer final : public ControlProtocol {
   void on_summary(const StateSummary& summary);
   void take_verdict(MemberId from, const Header& verdict);
 
+  bool handle_relay_signal(const Event& event);
+  void send_annex(const StateAnnex& annex);
+  void begin_replacement();
+  void end_replacement(EndReplacement::Outcome outcome);
+
   static Header header_of(Header::Kind kind, std::uint64_t attempt = 0);
   static Bytes write_digest(const DeliveredSequences& progress);
   DeliveredSequences read_digest(const Bytes& bytes) const;
@@ -170,6 +176,7 @@ class StateTransfer final : public ControlProtocol {
   Timer retry_timer_{env(), [this] { probe(); }};
 
   bool disputed_ = false;
+  bool replacing_ = false;  ///< A contest must wait until the application has the new state.
   wire::StateClaim claim_;
   /// The number of the latest view in which another member called for a contest.
   std::uint64_t disputed_view_ = 0;

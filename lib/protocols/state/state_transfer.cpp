@@ -72,7 +72,7 @@ void StateTransfer::notify_down(Event&& event) {
     on_summary(*summary);
   } else if (const auto* choice = builtin_if<StateChosen>(event)) {
     chooser_.on_choice(*choice);
-  } else {
+  } else if (!handle_relay_signal(event)) {
     if (const auto* request = std::get_if<Connect>(&event)) connect_ = *request;
     return env().pass_down(std::move(event));
   }
@@ -155,6 +155,9 @@ void StateTransfer::receive(Header&& header, Batch&& batch) {
       break;
     case Header::BEGIN:
       if (from_provider) take_begin(header, batch);
+      break;
+    case Header::ANNEX:
+      if (from_provider) env().pass_up(Signal{StateAnnex{attempt_->number, batch.body}});
       break;
     case Header::PART:
       if (from_provider && attempt_->covered) take_part(std::move(batch.body), header.last());

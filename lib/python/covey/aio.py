@@ -215,11 +215,14 @@ class _Port(_Stream[Event]):
                                 self._gate)
 
     async def _await_other_reader(self) -> None:
+        await self._await_reader_other_than((asyncio.current_task(),), ASKS_ITSELF)
+
+    async def _await_reader_other_than(self, owners: tuple[object, ...], complaint: str) -> None:
         for pause in slices(HANDOVER_SECONDS, 0.01):
-            if self._reader.owner is not asyncio.current_task():
+            if self._reader.owner not in owners:
                 return
             await asyncio.sleep(pause)
-        raise WouldDeadlock(ASKS_ITSELF)
+        raise WouldDeadlock(complaint)
 
 
 class Fork(_Port):
@@ -268,6 +271,13 @@ class Channel(_Port):
             else:
                 await asyncio.sleep(pause)
         raise Timeout(f"the state did not come within {timeout} s")
+
+    async def push_state(self, site: str, timeout: float | None = 600) -> None:
+        """Another task must be reading the events. Cancelling does not stop the push."""
+        plain = self._plain
+        if plain._transfers and not plain.closed:
+            await self._await_reader_other_than((None, asyncio.current_task()), channel.PUSHES_UNREAD)
+        await _in_thread(lambda: plain._channel.push_state(site, seconds(timeout)), self._gate)
 
     @property
     def leading(self) -> bool:

@@ -7,12 +7,15 @@ from typing import Any, Protocol
 
 from . import _native, _threads
 from ._lifetime import Resource, prepare_to_open
-from ._port import Answerer, Port, check_handlers
+from ._port import HANDOVER_SECONDS, Answerer, Port, check_handlers
 from ._reader import Handler, Reader, answer, sleep_while
 from ._threads import blocking, seconds, slices
-from .errors import ConfigError, Error, NotMember, Timeout
+from .errors import ConfigError, Error, NotMember, Timeout, WouldDeadlock
 from .state import State, Transfers
 from .values import Call, Data, Event, Member, Message, View
+
+PUSHES_UNREAD = ("a member gives its state only while it reads its events. "
+                 "Push from another thread or task than the one that reads them")
 
 
 class StateMachine(Protocol):
@@ -208,6 +211,18 @@ class Channel(Port):
 
     def offline_sites(self) -> tuple[str, ...]:
         return self._channel.offline_sites()
+
+    def push_state(self, site: str, timeout: float | None = 600) -> None:
+        """Replaces the state of every member of that site with this member's, and waits until all have it.
+
+        The state is read where the events are, so handlers or another thread must be reading them.
+        """
+        if self._transfers and not sleep_while(self._lacks_other_reader, HANDOVER_SECONDS):
+            raise WouldDeadlock(PUSHES_UNREAD)
+        blocking(self._channel.push_state, site, seconds(timeout))
+
+    def _lacks_other_reader(self) -> bool:
+        return not self.closed and self._reader.owner in (None, threading.get_ident())
 
     def _switch_site(self, site: str, offline: bool) -> None:
         status = self._channel.set_site_offline(site, offline)

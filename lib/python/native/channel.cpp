@@ -220,6 +220,9 @@ void bind_sites(py::class_<ChannelHandle>& channel) {
   channel.def("set_site_offline", [](Self self, const Text& site, bool offline) {
     return status_of(offline ? self->take_site_offline(site) : self->bring_site_online(site));
   });
+  channel.def("push_state", [](Self self, const Text& site, double timeout) {
+    without_gil([&] { self->push_state(site, duration(timeout)); });
+  });
   channel.def("offline_sites", [](Self self) { return tuple_of(self->offline_sites(), str); });
 }
 

@@ -20,7 +20,8 @@ Machine machine_at(char site, std::size_t place) {
 
 }  // namespace
 
-Resident::Resident(Network& network, Machine on, std::string at, const std::string& stack)
+Resident::Resident(Network& network, Machine on, std::string at, const std::string& stack,
+                   const ResidentOptions& options)
     : machine(on),
       site(std::move(at)),
       timeline_(network.timeline()),
@@ -31,9 +32,17 @@ Resident::Resident(Network& network, Machine on, std::string at, const std::stri
     if (level >= LogLevel::warning) warnings += text;
   };
   stack_ = std::make_unique<Stack>(*host_, resolve_stack(stack, all_layers()),
-                                   StackIdentity{"sites", name, {}, log},
+                                   StackIdentity{"sites", name, {}, log, options.level},
                                    static_cast<Application&>(*this));
   self = stack_->self();
+  if (options.keeps_state) {
+    replica = std::make_unique<Replica>(timeline_, [this](Event event) {
+      if (running() && paused()) return false;
+      if (running()) stack_->send(std::move(event));
+      return true;
+    });
+    stack_->send(builtin_signal(KeepState{}));
+  }
   stack_->send(Connect{});
 }
 
@@ -62,6 +71,14 @@ bool Resident::multicast(std::size_t size, bool unreliable) {
   return true;
 }
 
+bool Resident::change_state(bool this_site_only) {
+  if (!can_send()) return false;
+  const Bytes change = this_site_only ? Replica::change(self.name + "-local", ++local_changes_)
+                                      : Replica::change(self.name, ++sent);
+  stack_->send(Batch{.body = change, .this_site_only = this_site_only});
+  return true;
+}
+
 bool Resident::send(MemberId to, const std::string& at) {
   if (!can_send() || !reaches(at)) return false;
   stack_->send(Batch{.remote = std::make_shared<Member>(Member{.id = to, .site = at}),
@@ -71,6 +88,8 @@ bool Resident::send(MemberId to, const std::string& at) {
 
 void Resident::deliver(Batch&& batch) {
   const bool to_all = batch.destination == everyone;
+  if (replica) return replica->deliver(batch);
+  if (Replica::is_change(batch)) return;
   Heard& heard = heard_[{batch.remote ? batch.remote->id : batch.origin, to_all}];
   const auto number = load_integer<std::uint64_t>(batch.body.data());
   if (number <= heard.last) FAIL_CHECK(self.name, " got ", number, " after ", heard.last);
@@ -86,6 +105,11 @@ void Resident::deliver(Batch&& batch) {
 }
 
 void Resident::notify(Event&& event) {
+  if (replica) replica->notify(event);
+  if (replica && builtin_if<Fatal>(event) != nullptr) {
+    failed = true;
+    timeline_.after({}, nullptr, [this] { kill(); });
+  }
   if (const auto* change = std::get_if<ViewChange>(&event))
     view_size = change->view->members.size();
   if (const auto* change = builtin_if<SitesChanged>(event)) site_events.push_back(change->sites);
@@ -95,8 +119,8 @@ void Resident::notify(Event&& event) {
   if (std::holds_alternative<Left>(event)) timeline_.after({}, nullptr, [this] { kill(); });
 }
 
-Sites::Sites(std::vector<std::string> bridges, std::uint64_t seed, std::string layers)
-    : timeline(seed), bridges_(std::move(bridges)), layers_(std::move(layers)) {
+Sites::Sites(std::vector<std::string> bridges, std::uint64_t seed, std::string below)
+    : timeline(seed), layers(std::move(below)), bridges_(std::move(bridges)) {
   for (const std::string& bridge : bridges_) {
     for (const char site : bridge) {
       if (names_.find(site) == std::string::npos) names_ += site;
@@ -126,12 +150,12 @@ std::string Sites::stack_of(char site) const {
       "{3}><RelayConfiguration>"
       "<sites><site name='{2}'><bridges>{4}</bridges><forwards>{5}</forwards></site></sites>"
       "</RelayConfiguration></relay.RELAY2></config>",
-      7000 + site, layers_, site, relay_attributes, bridges,
+      7000 + site, layers, site, relay_attributes, bridges,
       forwards.contains(site) ? forwards.at(site) : "");
 }
 
 void Sites::form(std::size_t size) {
-  for (std::size_t place = 0; place < size; ++place) {
+  for (std::size_t place = residents_.size() / names_.size(); place < size; ++place) {
     for (const char site : names_) start(site, place);
     run_for(1s);
   }
@@ -141,7 +165,7 @@ void Sites::form(std::size_t size) {
 
 Resident& Sites::start(char site, std::size_t place) {
   return residents_.emplace_back(network, machine_at(site, place), std::string(1, site),
-                                 stack_of(site));
+                                 stack_of(site), options);
 }
 
 Resident& Sites::at(char site, std::size_t place) {

@@ -6,28 +6,42 @@
 #include <string>
 #include <vector>
 
+#include "replica.h"
 #include "simulation/group/scenario.h"
 #include "stack/site_control.h"
 
 namespace covey::sim {
 
+struct ResidentOptions {
+  bool keeps_state = false;
+  int level = feature_level;
+};
+
 /// A member at a site. It numbers what it sends, and fails the test for anything that it is
-/// delivered twice, out of order, or after a gap of which it was not told.
+/// delivered twice, out of order, or after a gap of which it was not told. If it keeps a state,
+/// its replica takes the multicasts in its place.
 class Resident final : Application {
  public:
-  Resident(Network& network, Machine machine, std::string site, const std::string& stack);
+  Resident(Network& network, Machine machine, std::string site, const std::string& stack,
+           const ResidentOptions& options);
 
   bool running() const { return stack_ != nullptr; }
+  bool paused() const { return host_->paused(); }
   void kill();
   void leave();
   void stall(bool stalled) { stack_->send(Pause{stalled}); }
   void switch_site(const std::string& other, bool offline) {
     stack_->send(Signal{SwitchSite{other, offline}});
   }
+  void push_state(const std::string& to, Duration timeout = 60s) {
+    stack_->send(Signal{PushState{1, to, timeline_.now() + timeout}});
+  }
   void pause(Duration duration);
 
   /// Each returns false, and sends nothing, if a channel would refuse or wait.
   bool multicast(std::size_t size = 100, bool unreliable = false);
+  /// Multicasts a change for the replicas.
+  bool change_state(bool this_site_only = false);
   bool send(const Resident& to) { return send(to.self.id, to.site); }
   bool send(MemberId to, const std::string& at);
 
@@ -53,6 +67,8 @@ class Resident final : Application {
   std::string last_sender;
   std::string warnings;
   std::uint64_t sent = 0;  ///< Multicasts.
+  std::unique_ptr<Replica> replica;
+  bool failed = false;  ///< As a channel does that has no state left.
 
  private:
   struct Heard {
@@ -68,6 +84,7 @@ class Resident final : Application {
   Timeline& timeline_;
   bool blocked_ = false;
   std::uint64_t unicasts_ = 0;
+  std::uint64_t local_changes_ = 0;
   std::map<std::pair<MemberId, bool>, Heard> heard_;
   std::unique_ptr<SimulatedHost> host_;
   std::unique_ptr<Stack> stack_;
@@ -78,10 +95,10 @@ class Sites {
  public:
   static constexpr std::size_t machines_per_site = 4;
 
-  /// Each bridge is the letters of its sites. `layers` go below RELAY2 at every site.
-  Sites(std::vector<std::string> bridges, std::uint64_t seed, std::string layers = "");
+  /// Each bridge is the letters of its sites. The layers `below` go below RELAY2.
+  Sites(std::vector<std::string> bridges, std::uint64_t seed, std::string below = "");
 
-  /// Starts so many members at each site, the first as its master, and waits until all sites are
+  /// Fills each site up to so many members, the first as its master, and waits until all sites are
   /// up.
   void form(std::size_t size);
   Resident& start(char site, std::size_t place);
@@ -99,13 +116,14 @@ class Sites {
   Timeline timeline;
   Network network{timeline};
   std::string relay_attributes;
+  ResidentOptions options;  ///< For the members that start from now on.
+  std::string layers;
   std::map<char, std::string> forwards;  ///< XML.
 
  private:
   std::string stack_of(char site) const;
 
   std::vector<std::string> bridges_;
-  std::string layers_;
   std::string names_;
   std::deque<Resident> residents_;
 };

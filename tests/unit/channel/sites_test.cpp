@@ -109,6 +109,83 @@ TEST_CASE("the C interface hears of sites, and sends to them") {
   covey_free(channel);
 }
 
+std::string stack_with_state(const std::string& site) {
+  std::string stack = site_stack(site);
+  return stack.replace(stack.find("<RELAY2 "), 8,
+                       R"(<STATE_TRANSFER/><RELAY2 max_push_bytes="1M" )");
+}
+
+/// A member whose state is one text.
+struct TextKeeper {
+  TextKeeper(const std::string& site, std::string initial, bool joins = false)
+      : text(std::move(initial)),
+        channel({.stack = stack_with_state(site),
+                 .cluster = site,
+                 .get_state =
+                     [this] { return [rest = text]() mutable { return std::exchange(rest, {}); }; },
+                 .on_state =
+                     [this](const StatePiece& piece) {
+                       text = (piece.first ? "" : text) + std::string(piece.data);
+                       if (piece.last) taken.add(text);
+                     },
+                 .join_only = joins}) {
+    channel.connect(patience);
+    REQUIRE(channel.await_state(patience) == Status::ok);
+  }
+
+  std::string text;
+  Journal<std::string> taken;
+  Channel channel;
+};
+
+TEST_CASE("a state is pushed to every member of another site, or the cause is named") {
+  TextKeeper far("lon", "stale");
+  TextKeeper second("lon", "", true);
+  {
+    TextKeeper large("nyc", std::string(2 << 20, 'x'));
+    CHECK_THROWS_WITH_AS(large.channel.push_state("lon"), doctest::Contains("max_push_bytes"),
+                         Error);
+  }
+  TextKeeper own("nyc", "fresh");
+  CHECK_THROWS_AS(own.channel.push_state("lom"), ConfigError);
+  own.channel.push_state("lon");
+  CHECK(far.taken.now() == Texts{"fresh"});
+  CHECK(second.taken.now() == Texts{"stale", "fresh"});
+
+  Journal<std::string> failures;
+  own.channel.take_site_offline("lon");
+  own.channel.push_state("lon", patience, [&](const std::string& failure) {
+    failures.add(failure);
+    CHECK_THROWS_WITH(own.channel.push_state("lon"), doctest::Contains("a callback cannot wait"));
+    failures.add("");
+  });
+  CHECK(failures.await(2)[0].c_str() == doctest::Contains("site lon: that site is offline"));
+  own.channel.close();
+  CHECK_THROWS_AS(own.channel.push_state("lon"), Error);
+}
+
+TEST_CASE("a polled C program pushes its state") {
+  TextKeeper far("lon", "stale");
+  covey_options* options = covey_options_new(nullptr);
+  covey_set_stack(options, stack_with_state("nyc").c_str());
+  covey_set_polled(options, 1);
+  const auto give = [](void* /*user*/, uint64_t index, const void** data) -> size_t {
+    *data = "from C";
+    return index == 0 ? 6 : 0;
+  };
+  covey_on_state(options, give, [](void*, const void*, size_t, int, int) {});
+  covey_channel* channel = nullptr;
+  REQUIRE(covey_open("nyc", options, &channel) == COVEY_OK);
+  covey_options_free(options);
+  CHECK(covey_push_state(channel, "lon", -1) == COVEY_FAILED);
+  covey_connect(channel, -1);
+  CHECK(covey_await_state(channel, -1) == COVEY_OK);
+  CHECK(covey_push_state(channel, "sfo", -1) == COVEY_INVALID);
+  CHECK(covey_push_state(channel, "lon", -1) == COVEY_OK);
+  CHECK(far.taken.now() == Texts{"from C"});
+  covey_free(channel);
+}
+
 TEST_CASE("with FORK the main channel reaches other sites, and a fork that would not is refused") {
   const auto with_fork = [](const std::string& site, const std::string& attribute) {
     std::string stack = site_stack(site);

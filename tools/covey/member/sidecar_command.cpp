@@ -80,9 +80,9 @@ std::string SidecarCommand::data() {
   return std::move(*bytes);
 }
 
-Duration SidecarCommand::timeout() {
+Duration SidecarCommand::timeout(double default_ms) {
   const auto value = take("timeout_ms");
-  const double ms = !value ? 30'000 : value->is_number() ? value->get<double>() : 0;
+  const double ms = !value ? default_ms : value->is_number() ? value->get<double>() : 0;
   if (ms < 1 || ms > longest_timeout_ms) refuse_field("timeout_ms", "a number from 1 to 86400000");
   return std::chrono::milliseconds(static_cast<std::int64_t>(ms));
 }

@@ -29,7 +29,7 @@ class SidecarCommand {
   bool flag(const char* name, std::optional<bool> otherwise = false);
   /// From `data` or `base64`.
   std::string data();
-  Duration timeout();
+  Duration timeout(double default_ms = 30'000);
   Metadata metadata();
   /// Refuses the fields that have not been taken.
   void finish() const;

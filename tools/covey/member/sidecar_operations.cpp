@@ -89,6 +89,7 @@ void SidecarOperations::perform(SidecarCommand& command) {
       {"set_metadata", &Self::set_metadata},
       {"take_site_offline", &Self::switch_site},
       {"bring_site_online", &Self::switch_site},
+      {"push_state", &Self::push_state},
       {"leave", &Self::leave}};
   if (const auto found = operations.find(command.op()); found != operations.end()) {
     return (this->*found->second)(command);
@@ -206,6 +207,19 @@ void SidecarOperations::switch_site(SidecarCommand& command) {
   const Status status = command.op() == "take_site_offline" ? channel_.take_site_offline(site)
                                                             : channel_.bring_site_online(site);
   report_result(command, status, status == Status::not_member ? "no such site is known" : nullptr);
+}
+
+void SidecarOperations::push_state(SidecarCommand& command) {
+  const std::string site = command.text("site");
+  const Duration timeout = command.timeout(600'000);
+  command.finish();
+  const auto done = [&lines = lines_, site, id = command.id(),
+                     line = command.line()](const std::string& failure) {
+    lines.text() += failure.empty()
+                        ? event_line({{"event", "state_pushed"}, {"id", id}, {"site", site}})
+                        : error_line(id, line, "failed", failure);
+  };
+  channel_.push_state(site, timeout, done);
 }
 
 void SidecarOperations::leave(SidecarCommand& command) {

@@ -29,6 +29,7 @@ class SidecarOperations {
   void set_eligible(SidecarCommand& command);
   void set_metadata(SidecarCommand& command);
   void switch_site(SidecarCommand& command);
+  void push_state(SidecarCommand& command);
   void leave(SidecarCommand& command);
 
   /// Repeats a call that never waits, for as long as there is no room.
