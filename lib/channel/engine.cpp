@@ -19,6 +19,8 @@ namespace {
 constexpr Duration longest_leave = std::chrono::seconds(60);
 /// How soon a caller that polls while it waits notices that its wait is over.
 constexpr Duration poll_slice = std::chrono::milliseconds(20);
+/// The site's master tells a newcomer of the other sites at once, unless it hangs.
+constexpr Duration longest_wait_for_sites = std::chrono::seconds(2);
 constexpr Duration remote_check_interval = std::chrono::milliseconds(500);
 
 /// If the application has set neither `log` nor `on_error`, errors go to standard error, so that
@@ -220,9 +222,14 @@ void Engine::connect(Duration timeout) {
   if (closing_ && !failure_) throw Error("the channel is closed");
   if (std::exchange(connect_called_, true)) throw Error("connect was called twice");
   post(Connect{options_.quorum, options_.join_only});
-  changed_.wait_until(lock, deadline_after(timeout),
+  const TimePoint deadline = deadline_after(timeout);
+  changed_.wait_until(lock, deadline,
                       [&] { return !view_->members.empty() || closing_ || failure_; });
-  if (!view_->members.empty()) return;
+  if (!view_->members.empty()) {
+    changed_.wait_until(lock, std::min(deadline, deadline_after(longest_wait_for_sites)),
+                        [&] { return !site_switches_.provisional || closing_ || failure_; });
+    return;
+  }
   std::exception_ptr cause = failure_;
   std::string late =
       fmt::format("no {} within {:g} s", options_.join_only ? "group took this member in" : "view",

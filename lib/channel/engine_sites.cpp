@@ -108,6 +108,7 @@ bool Engine::handle_site_signal(const Event& event) {
   } else if (const auto* switches = signal_if<SiteSwitches>(event)) {
     const std::lock_guard lock(mutex_);
     site_switches_ = *switches;
+    changed_.notify_all();
   } else if (const auto* wanted = signal_if<SnapshotWanted>(event)) {
     enqueue([this, copy = *wanted] { post(Signal{take_snapshot(copy)}); });
   } else if (const auto* ended = signal_if<PushEnded>(event)) {

@@ -23,6 +23,8 @@ struct SwitchSite {
 struct SiteSwitches {
   std::vector<std::string> known;  ///< The other sites that the site file names, or that were up.
   std::vector<std::string> offline;
+  /// This member is new, and has yet to hear from its site which sites are up or offline.
+  bool provisional = false;
 };
 
 /// Down: give this member's state to all members of that site. One `PushEnded` is the answer.

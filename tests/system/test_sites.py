@@ -59,6 +59,12 @@ class SitesTest(SystemTest):
         self.assertEqual(lon.sites()[-2:], [["lon", "nyc"], ["lon"]])
         self.assertIn({"event": "site_loss", "site": "nyc"}, lon.events())
 
+    def test_two_sites_of_one_name_are_told_of_each_other(self):
+        self.write("conf/sites.xml", SITES)
+        self.write("conf/bridge.xml", f"<config>{tcp_layers(free_port(3))}</config>")
+        for master, _ in (self.site("lon", "100ms"), self.site("lon", "100ms")):
+            master.wait_for_log("a second master of site lon")
+
     def test_the_example_runs_two_sites(self):
         done = subprocess.run([Path(COVEY).with_name("example_two_sites"), str(free_port(2))], capture_output=True,
                               text=True, timeout=PATIENCE, check=True)

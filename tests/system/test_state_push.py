@@ -88,6 +88,31 @@ class StatePush(PythonTest):
         later = [int(each["data"]) for each in events[events.index(state):] if each["event"] == "message"]
         self.assertEqual(json.loads(state["data"]) + later, sent)
 
+    def test_a_member_can_use_the_sites_as_soon_as_it_has_connected(self):
+        far = self.member("N", self.stack_at("nyc"), cluster="nyc")
+        master = self.member("L", self.stack_at("lon"), cluster="lon")
+        master.wait_for_sites("lon", "nyc")
+
+        def newcomer():
+            return covey.Channel(self.stack_at("lon"), cluster="lon", name="P", join_only=True)
+        with newcomer() as channel:
+            channel.send(covey.SiteMaster("nyc"), "first")
+            far.wait_for_message("first", "P@lon")
+        for _ in range(2):
+            with newcomer() as channel:
+                channel.take_site_offline("nyc")
+            master.wait_for_sites("lon")
+            with newcomer() as channel:
+                self.assertEqual(channel.offline_sites(), ("nyc",))
+                channel.bring_site_online("nyc")
+            master.wait_for_sites("lon", "nyc")
+
+    def test_a_push_that_a_leave_cuts_short_is_reported(self):
+        own = self.sidecar("L", "lon")
+        own.write('{"op":"push_state","site":"nyc","id":1}\n{"op":"leave"}\n')
+        self.assertEqual(own.wait(), 0)
+        self.event(own, "error", id=1, status="closed")
+
     def test_a_sidecar_pushes_to_every_member(self):
         copies = [Numbers(1), Numbers()]
         for numbers in copies:

@@ -42,7 +42,9 @@ ResolvedStack resolve_bridge(const SiteEntry::Bridge& bridge, const std::filesys
 
 BridgeRouter::BridgeRouter(StackEnvironment& environment, const Attributes& attributes,
                            Handlers handlers)
-    : environment_(environment), handlers_(std::move(handlers)) {
+    : environment_(environment),
+      handlers_(std::move(handlers)),
+      takeover_time_(3 * attributes.duration("site_down_timeout")) {
   own_.set_kind(Label::ROUTES);
   own_.set_from(on_wire(environment.self().id));
   own_.set_from_site(attributes.text("site"));
@@ -109,6 +111,9 @@ void BridgeRouter::send(const Packet& packet) {
 void BridgeRouter::receive(const Neighbour& from, Packet&& packet) {
   Label& label = packet.label;
   if (label.kind() == Label::ROUTES) {
+    if (label.from_site() == own_.from_site() && !offers_.contains(from)) {
+      second_master_timer_.start(takeover_time_);
+    }
     offers_[from] = std::move(label);
     return reroute(false);
   }
@@ -119,6 +124,17 @@ void BridgeRouter::receive(const Neighbour& from, Packet&& packet) {
   label.mutable_targets()->SwapElements(0, static_cast<int>(here - label.targets().begin()));
   label.mutable_targets()->DeleteSubrange(1, label.targets_size() - 1);
   handlers_.arrive(std::move(packet));
+}
+
+void BridgeRouter::warn_of_second_master() {
+  const auto own_site = [&](const auto& offer) {
+    return offer.second.from_site() == own_.from_site();
+  };
+  if (std::ranges::none_of(offers_, own_site)) return;
+  second_masters_(
+      "a second master of site {} is on the bridge, and only one of the two reaches other sites; "
+      "either this site is split, or another was given the same name",
+      own_.from_site());
 }
 
 void BridgeRouter::on_bridge_change(std::size_t bridge) {

@@ -8,6 +8,8 @@
 #include "protocols/relay/bridge.h"
 #include "protocols/relay/offline_sites.h"
 #include "protocols/relay/routes.h"
+#include "stack/rate_limit.h"
+#include "stack/timer.h"
 
 namespace covey::relay {
 
@@ -42,6 +44,7 @@ class BridgeRouter {
   void receive(const Neighbour& from, Packet&& packet);
   void on_bridge_change(std::size_t bridge);
   void reroute(bool announce);
+  void warn_of_second_master();
 
   StackEnvironment& environment_;
   Handlers handlers_;
@@ -50,6 +53,10 @@ class BridgeRouter {
   Offers offers_;
   Routes routes_;
   std::deque<Bridge> bridges_;
+  /// A master that has been replaced stays on the bridge for a while, which is worth no warning.
+  Duration takeover_time_;
+  Timer second_master_timer_{environment_, [this] { warn_of_second_master(); }};
+  CappedWarning second_masters_{environment_, "second_masters"};
   std::uint64_t& crossed_ = environment_.counter("batches_sent_over_bridges");
 };
 

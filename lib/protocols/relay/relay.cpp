@@ -145,7 +145,9 @@ void Relay::receive_control(MemberId from, Label& label) {
     label.clear_switches();
   }
   if (offline_.merge(label)) on_switches_changed();
+  if (label.kind() == Label::SWITCHES) heard_switches_ = true;
   if (label.kind() == Label::ROUTES) {
+    heard_switches_ = true;
     if (offline_.has_later_than(label)) send_switches(from);
     take_routes(label);
   }
@@ -165,12 +167,11 @@ void Relay::notify_up(Event&& event) {
   if (pushes_.notify_up(event)) return;
   const auto* change = std::get_if<ViewChange>(&event);
   const auto view = change != nullptr ? change->view : nullptr;
+  // Whoever sees the first view may name a site at once.
+  if (view && !view_) report_switches();
   env().pass_up(std::move(event));
   if (!view) return;
-  if (!std::exchange(view_, view)) {
-    report_switches();
-    report_sites();
-  }
+  if (!std::exchange(view_, view)) report_sites();
   install(*view);
   pushes_.install(view);
   settle();
@@ -183,12 +184,14 @@ void Relay::report_loss(const std::string& site) {
 
 /// Does all that the last input has made possible.
 void Relay::settle() {
+  settle_switches();
   pushes_.settle();
   // A newcomer's first multicasts wait until it knows which sites they are for.
   const bool blocked = blocked_below_ || (view_ && !sites_.informed());
   report_flow(everyone, blocked || (wait_for_sites_ && outgoing_.multicast_bytes() >= window_));
   report_flow(other_sites, blocked || outgoing_.unicast_bytes() >= window_);
-  if (phase_ == Phase::draining && outgoing_.kept_bytes() == 0) return close_bridges();
+  const bool drained = outgoing_.kept_bytes() == 0 && early_switches_.empty();
+  if (phase_ == Phase::draining && drained) return close_bridges();
   if (phase_ != Phase::closing_bridges || !router_.is_closed()) return;
   phase_ = Phase::leaving;
   env().pass_down(leave_);
@@ -226,6 +229,10 @@ void Relay::close_bridges() {
     waiting += (waiting.empty() ? "site " : ", site ") + site;
   }
   if (!waiting.empty()) env().pass_up(builtin_signal(Undelivered{outgoing_.kept_bytes(), waiting}));
+  for (const auto& [site, offline] : early_switches_) {
+    env().log(LogLevel::error, fmt::format("site {} was not switched {}: the master did not answer",
+                                           site, offline ? "offline" : "online"));
+  }
   incoming_.flush();
   distributor_.reset();
   router_.close();

@@ -47,6 +47,7 @@ class Relay final : public ControlProtocol {
   void on_crossing_change();
   void take_routes(Label routes);
   void switch_site(const SwitchSite& change);
+  void settle_switches();
   void on_switches_changed();
   void send_switches(MemberId master);
   void report_switches();
@@ -73,6 +74,11 @@ class Relay final : public ControlProtocol {
   bool blocked_below_ = false;
   std::set<MemberId> blocked_;
   OfflineSites offline_;
+  /// A newcomer's change would lose against the earlier ones that it has not heard of, so it waits
+  /// here until the site has told of those.
+  std::map<std::string, bool> early_switches_;
+  bool heard_switches_ = false;
+  bool newcomer_ = true;
   std::set<std::string> known_sites_;
 
   SiteTable sites_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocols/relay/relay_protocol.h"
+#include "stack/features.h"
 #include "stack/signals.h"
 
 namespace covey::relay {
@@ -30,6 +31,11 @@ void Relay::install(const View& view) {
   });
   master_ = willing != view.members.end() ? willing->id : view.coordinator().id;
   sites_.install(view, master_);
+  // The master may be a newcomer, and then only an older member can tell it what is offline.
+  const bool oldest = view.coordinator().id == self_id();
+  const bool switchable = has_feature(view, Feature::site_switches);
+  if (oldest || !switchable) heard_switches_ = true;
+  if (oldest && switchable && master_ != self_id()) send_switches(master_);
   if (master_ != self_id() || phase_ > Phase::draining) {
     distributor_.reset();
     return router_.close();
@@ -71,9 +77,25 @@ void Relay::take_routes(Label routes) {
 }
 
 void Relay::switch_site(const SwitchSite& change) {
+  if (newcomer_) {
+    early_switches_[change.site] = change.offline;
+    return;
+  }
   offline_.set(change.site, change.offline);
-  if (view_ && !distributor_) send_switches(master_);
+  if (!distributor_) send_switches(master_);
   on_switches_changed();
+}
+
+void Relay::settle_switches() {
+  if (!newcomer_ || !view_ || !heard_switches_ || !sites_.informed()) return;
+  newcomer_ = false;
+  // Each is struck off only afterwards, since a leaver must not go between two of them.
+  while (!early_switches_.empty()) {
+    const auto first = early_switches_.begin();
+    switch_site({first->first, first->second});
+    early_switches_.erase(first);
+  }
+  report_switches();
 }
 
 void Relay::on_switches_changed() {
@@ -94,7 +116,8 @@ void Relay::send_switches(MemberId master) {
 void Relay::report_switches() {
   const std::vector<std::string> offline = offline_.list();
   known_sites_.insert(offline.begin(), offline.end());
-  env().pass_up(Signal{SiteSwitches{{known_sites_.begin(), known_sites_.end()}, offline}});
+  env().pass_up(
+      Signal{SiteSwitches{{known_sites_.begin(), known_sites_.end()}, offline, newcomer_}});
 }
 
 void Relay::on_sites(const std::vector<std::string>& up, const std::vector<std::string>& down) {

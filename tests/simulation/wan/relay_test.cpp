@@ -241,6 +241,28 @@ TEST_CASE("a site stays offline through changes of master and members, and still
   sites.exchange();
 }
 
+TEST_CASE("a newcomer's switch beats the earlier ones that it has not heard of") {
+  for (const bool becomes_master : {false, true}) {
+    CAPTURE(becomes_master);
+    Sites sites({"ab"}, 1);
+    if (becomes_master) sites.relay_attributes = "can_become_site_master='false'";
+    sites.form(1);
+    sites.relay_attributes.clear();
+    delay_all(sites, 20ms);
+    Resident& old = sites.at('a', 0);
+    old.switch_site("b", true);
+    for (const bool offline : {false, true, false}) {
+      Resident& brief = sites.start('a', 1);
+      brief.switch_site("b", offline);
+      sites.await(5s, [&] { return brief.view_size == 2; });
+      brief.leave();
+      sites.await(10s, [&] { return !brief.running(); });
+      sites.run_for(5s);
+      CHECK(old.reaches("b") != offline);
+    }
+  }
+}
+
 TEST_CASE("a newcomer's first multicast and a leaver's last one reach the other site") {
   Sites sites({"ab"}, 1);
   sites.form(1);
