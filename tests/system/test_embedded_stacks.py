@@ -342,6 +342,18 @@ class Running(SystemTest):
         far.wait_for_message("hello", "lon2@lon")
         self.assertNotIn(SECRET, self.covey("stack", "check", stack, "-D", "site=lon", "-D", "bridge=1").stdout)
 
+    def test_a_listed_site_can_be_taken_offline_before_it_has_been_up(self):
+        own = '<stack name="s"><SHARED_LOOPBACK/><relay.RELAY2 site="lon"/><remote-sites default-stack="far">'
+        files = (infinispan(f'<stack name="far"><SHARED_LOOPBACK/></stack>{own}<remote-site name="lon"/>'
+                            '<remote-site name="nyc"/></remote-sites></stack>'),
+                 wildfly('<transport type="SHARED_LOOPBACK"/><relay site="lon"><remote-site name="nyc" channel="wan"/>'
+                         '</relay>', stacks='<stack name="far"><transport type="SHARED_LOOPBACK"/></stack>',
+                         channels='<channel name="wan" stack="far"/>'))
+        for text in files:
+            done = self.covey("member", "--json", "--commands", "--stack", self.write("file.xml", text),
+                              input='{"op":"take_site_offline","site":"nyc","id":1}\n{"op":"leave"}\n')
+            self.assertIn('{"event":"done","id":1}', done.stdout)
+
     def test_sites_from_infinispans_file(self):
         def on(port):
             return (f'<TCP bind_addr="127.0.0.1" bind_port="${{{port}}}" port_range="2"/><AUTH auth_value="{SECRET}"/>'

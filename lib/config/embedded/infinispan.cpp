@@ -349,7 +349,7 @@ class InfinispanReader {
     const std::string name = site->value;
     const auto own = sites.find(name);
     add_bridges(reading_, *relay, name,
-                {own == sites.end() ? common_bridge(*site, sites) : bridge_of(own->second)});
+                {own == sites.end() ? common_bridge(*site, sites) : bridge_of(own->second)}, sites);
   }
 
   /// For a site that lists only the others.

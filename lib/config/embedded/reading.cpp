@@ -120,7 +120,7 @@ WrittenAttribute read_credential(Reading& reading, const XmlElement& reference,
 }
 
 void add_bridges(Reading& reading, WrittenLayer& relay, const std::string& site,
-                 std::vector<SiteBridge> bridges) {
+                 std::vector<SiteBridge> bridges, const ElementsByName& remote_sites) {
   std::error_code error;
   if (!is_regular_file(reading.source().file, error)) {
     fail_at(relay.where, "remote sites are read only from a file; save this text as one");
@@ -140,6 +140,10 @@ void add_bridges(Reading& reading, WrittenLayer& relay, const std::string& site,
     entry.append_attribute("name") = bridge.cluster.c_str();
     entry.append_attribute("config") = fmt::format("{}#{}", file, bridge.selector).c_str();
     reading.result().bridges.push_back({bridge.cluster, std::move(bridge.layers)});
+  }
+  // A site that is listed can be taken offline before it has ever been up.
+  for (const auto& [name, element] : remote_sites) {
+    if (name != site) own.parent().append_child("site").append_attribute("name") = name.c_str();
   }
   std::ostringstream text;
   sites.document_element().print(text, "", pugi::format_raw);

@@ -76,6 +76,6 @@ inline constexpr std::size_t max_site_bridges = 16;
 /// Gives RELAY2 the sites that JGroups would read from a site file. Each bridge's stack is named
 /// there as `FILE#NAME`, so that none of its secrets shows wherever the attribute does.
 void add_bridges(Reading& reading, WrittenLayer& relay, const std::string& site,
-                 std::vector<SiteBridge> bridges);
+                 std::vector<SiteBridge> bridges, const ElementsByName& remote_sites);
 
 }  // namespace covey::config

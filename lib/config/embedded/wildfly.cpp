@@ -99,7 +99,8 @@ class JGroupsSubsystem {
     }
     const std::string site = reading_.required(relay, "site");
     set_attribute(layer, {"site", site, layer.where});
-    add_bridges(reading_, layer, site, std::move(bridges));
+    add_bridges(reading_, layer, site, std::move(bridges),
+                reading_.by_name(relay.children("remote-site")));
   }
 
   /// Remote sites that name the same cluster share a bridge.
