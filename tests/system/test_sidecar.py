@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+import signal
 import unittest
 from pathlib import Path
 
@@ -64,6 +65,18 @@ class Sidecars(SystemTest):
         self.say(b, op="leave")
         self.assertEqual(b.wait(), 0)
         self.event(a, "error", id=4, status="not_member")
+
+    def test_requests_that_are_open_at_the_end_each_fail_once(self):
+        b = self.sidecar("B")
+        for last in ('{"op":"leave"}\n{"op":"multicast","data":"too late","id":3}\n', None):
+            a = self.sidecar("A", "--join-only")
+            self.say(a, op="request", to="B", data="one", id=1)
+            self.say(a, op="request_group", data=f"two {a.pid}", id=2)
+            self.event(b, "message", data=f"two {a.pid}")
+            a.write(last) if last else a.signal(signal.SIGTERM)
+            self.assertEqual(a.wait(), 0)
+            results = [(each["id"], each.get("status")) for each in a.events() if each["event"] in ("error", "done")]
+            self.assertEqual(results, [(1, "closed"), (2, "closed")])
 
     def test_each_wrong_line_gives_an_error_and_sends_nothing(self):
         a, _, _ = self.pair("ABB")

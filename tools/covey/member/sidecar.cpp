@@ -46,10 +46,12 @@ class Sidecar::Impl {
 
   void carry_out(Channel& channel) {
     if (state_ && !await_state(channel)) return;
-    SidecarOperations operations(channel, lines_, stop_);
+    SidecarOperations operations(channel, lines_, open_, stop_);
     while (auto command = next()) {
       reporting_errors(*command, [&] { operations.perform(*command); });
+      if (operations.has_left()) break;
     }
+    open_.fail_all();
   }
 
   void close() {
@@ -115,6 +117,7 @@ class Sidecar::Impl {
   EventLines& lines_;
   StopSignal& stop_;
   std::optional<SidecarState> state_;
+  OpenCommands open_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<SidecarCommand> queue_;

@@ -75,6 +75,35 @@ std::string error_line(const SidecarJson& id, std::uint64_t line, std::string_vi
   return event_line(event);
 }
 
+Status OpenCommands::open(const SidecarCommand& command, const std::function<Status()>& begin) {
+  std::unique_lock lock(mutex_);
+  ids_by_line_.emplace(command.line(), command.id());
+  lock.unlock();
+  try {
+    const Status status = begin();
+    if (status != Status::ok) end(command.line());
+    return status;
+  } catch (...) {
+    end(command.line());
+    throw;
+  }
+}
+
+bool OpenCommands::end(std::uint64_t line) {
+  const std::lock_guard lock(mutex_);
+  return ids_by_line_.erase(line) > 0;
+}
+
+void OpenCommands::fail_all() {
+  std::unique_lock lock(mutex_);
+  const auto unanswered = std::exchange(ids_by_line_, {});
+  lock.unlock();
+  for (const auto& [line, id] : unanswered) {
+    write_output(error_line(id, line, to_string(Status::closed),
+                            "the member left before the result came, which is now unknown"));
+  }
+}
+
 void SidecarOperations::perform(SidecarCommand& command) {
   using Self = SidecarOperations;
   static const std::map<std::string, void (Self::*)(SidecarCommand&)> operations{
@@ -130,18 +159,18 @@ void SidecarOperations::request(SidecarCommand& command) {
   command.finish();
   const auto view = channel_.view();
   const Address address = find_address(*view, to);
-  const auto done = [&lines = lines_, id = command.id(), line = command.line(),
+  const auto done = [&lines = lines_, &open = open_, id = command.id(), line = command.line(),
                      from = address.site.empty() ? name_in(*view, address.member)
                                                  : to](const Reply& reply) {
+    if (!open.end(line)) return;
     SidecarJson event{{"event", "reply"}, {"id", id}, {"from", from}};
     set_event_data(event, reply.data);
     lines.text() += reply.status == Status::ok
                         ? event_line(event)
                         : error_line(id, line, to_string(reply.status), meaning_of(reply.status));
   };
-  report_failure(command, when_there_is_room(timeout, [&](Duration left) {
-                   return channel_.request(address, data, left, done);
-                 }));
+  const auto ask = [&](Duration left) { return channel_.request(address, data, left, done); };
+  report_failure(command, open_.open(command, [&] { return when_there_is_room(timeout, ask); }));
 }
 
 void SidecarOperations::request_group(SidecarCommand& command) {
@@ -149,13 +178,15 @@ void SidecarOperations::request_group(SidecarCommand& command) {
   const GroupRequest options{await_named(command.text("await", "all")), command.timeout(),
                              command.flag("no_loopback")};
   command.finish();
-  const auto done = [&lines = lines_, id = command.id(),
+  const auto done = [&lines = lines_, &open = open_, id = command.id(), line = command.line(),
                      view = channel_.view()](const Replies& outcome) {
-    lines.text() += event_line(describe_replies(id, outcome, *view));
+    if (open.end(line)) lines.text() += event_line(describe_replies(id, outcome, *view));
   };
-  const Status status = when_there_is_room(options.timeout, [&](Duration left) {
+  const auto ask = [&](Duration left) {
     return channel_.request_group(data, {options.await, left, options.no_loopback}, done);
-  });
+  };
+  const Status status =
+      open_.open(command, [&] { return when_there_is_room(options.timeout, ask); });
   report_failure(command, status,
                  status == Status::not_member ? "too few members are in the view" : nullptr);
 }
@@ -213,18 +244,23 @@ void SidecarOperations::push_state(SidecarCommand& command) {
   const std::string site = command.text("site");
   const Duration timeout = command.timeout(600'000);
   command.finish();
-  const auto done = [&lines = lines_, site, id = command.id(),
+  const auto done = [&lines = lines_, &open = open_, site, id = command.id(),
                      line = command.line()](const std::string& failure) {
+    if (!open.end(line)) return;
     lines.text() += failure.empty()
                         ? event_line({{"event", "state_pushed"}, {"id", id}, {"site", site}})
                         : error_line(id, line, "failed", failure);
   };
-  channel_.push_state(site, timeout, done);
+  open_.open(command, [&] {
+    channel_.push_state(site, timeout, done);
+    return Status::ok;
+  });
 }
 
 void SidecarOperations::leave(SidecarCommand& command) {
   command.finish();
   report_result(command, Status::ok);
+  left_ = true;
   stop_.request();
 }
 
