@@ -47,6 +47,13 @@ class Probe(SystemTest):
         self.assertNotIn("\x1b", table)
         self.assertEqual([member.events() for member in members], events)
 
+    def test_a_member_behind_a_tunnel_is_shown_as_that(self):
+        self.start("router", "--bind", f"127.0.0.1:{self.port}")
+        stack = f"TUNNEL(bind_addr=127.0.0.1;gossip_router_hosts=127.0.0.1[{self.port}])"
+        self.member("A", stack).wait_for_view("A")
+        members = wait_until(lambda: json.loads(self.probe(stack).stdout)["members"], "a report")
+        self.assertEqual([each["endpoint"] for each in members], ["tunnel"])
+
     def test_a_frozen_member_is_named(self):
         a, b = (self.member(name, self.tcp()) for name in "AB")
         self.wait_for_group(a, b)

@@ -25,6 +25,10 @@ std::vector<MemberId> by_name(const Census& census) {
   return ids;
 }
 
+std::string place_of(const Endpoint& endpoint) {
+  return endpoint.empty() ? "tunnel" : endpoint.to_string();
+}
+
 void describe_report(const Census& census, const wire::ProbeReport& report, ProbeJson& out) {
   out["version"] = report.version();
   out["view"] = {{"id", report.view_number()},
@@ -44,6 +48,7 @@ void describe_report(const Census& census, const wire::ProbeReport& report, Prob
   for (const auto& window : report.windows()) {
     out["windows"].push_back({{"to", name_of(census, MemberId{window.member()})},
                               {"kind", window.multicasts() ? "multicast" : "unicast"},
+                              {"fork", window.fork()},
                               {"unconfirmed_bytes", window.unconfirmed_bytes()},
                               {"blocked_ms", window.blocking_ms()}});
   }
@@ -56,7 +61,7 @@ void print_census_json(const Census& census, const std::vector<Finding>& finding
   for (const MemberId id : by_name(census)) {
     const Surveyed& member = census.members.at(id);
     ProbeJson one{{"name", name_of(census, id)},
-                  {"endpoint", member.endpoint.to_string()},
+                  {"endpoint", place_of(member.endpoint)},
                   {"answered", member.report.has_value()}};
     if (member.report) describe_report(census, *member.report, one);
     all["members"].push_back(std::move(one));
@@ -83,7 +88,7 @@ void print_census(const Census& census, const std::vector<Finding>& findings, bo
   for (const MemberId id : by_name(census)) {
     const auto& [name, endpoint, report, alive] = census.members.at(id);
     if (!report) {
-      print_census_row({name_of(census, id), endpoint.to_string(), "?", "?", "?", "?", "?"});
+      print_census_row({name_of(census, id), place_of(endpoint), "?", "?", "?", "?", "?"});
       continue;
     }
     std::uint64_t unconfirmed = 0;
@@ -91,7 +96,7 @@ void print_census(const Census& census, const std::vector<Finding>& findings, bo
       unconfirmed = std::max(unconfirmed, window.unconfirmed_bytes());
     const auto view = census.views.find(view_of(*report));
     print_census_row(
-        {name, endpoint.to_string(), report->version(), std::to_string(report->view_number()),
+        {name, place_of(endpoint), report->version(), std::to_string(report->view_number()),
          std::to_string(view != census.views.end() ? view->second.size() : 0),
          std::to_string(unconfirmed),
          report->leader() != 0 ? name_of(census, MemberId{report->leader()}) : "none"});
