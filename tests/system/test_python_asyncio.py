@@ -46,6 +46,9 @@ class Asyncio(PythonTest):
             with self.assertRaises(covey.WouldDeadlock):
                 await second.request("B", "myself")
         await server
+        with self.assertRaises(covey.Closed):
+            async with second:
+                self.fail("a closed channel began a block")
 
     @on_loop
     async def test_cancelling_loses_no_event_and_sends_nothing(self):

@@ -19,7 +19,7 @@ class Messages(PythonTest):
         peer = self.peer("B")
         view = next_of(channel, covey.View, lambda view: len(view) == 2)
         self.assertEqual((view.names, [member.name for member in view.joined]), (["A", "B"], ["B"]))
-        self.assertIn(channel.member, view)
+        self.assertEqual([each in view for each in (channel.member, "B", "C")], [True, True, False])
         self.assertEqual((view.members[0].metadata, view.members[1].endpoint[0]), ({"role": "cache"}, "127.0.0.1"))
         self.assertEqual(pickle.loads(pickle.dumps(view)), view)
         channel.multicast("to all", loopback=False)

@@ -50,6 +50,17 @@ class Coordination(PythonTest):
         self.assertEqual(group.voters(), (covey.Voter("A", admitted=True, present=True, leader=True),))
         self.assertRaises(covey.Refused, group.remove_voter, "nobody")
 
+    def test_nothing_that_has_ended_can_begin_another_block(self):
+        channel = self.join("A")
+        group = covey.Coordination(channel)
+        node = covey.Node(self.node_settings({}))
+        for thing, error in ((group.lock("printer"), covey.LockLost), (group.watch(), covey.Closed),
+                             (channel, covey.Closed), (node, covey.Closed)):
+            with thing:
+                pass
+            with self.assertRaises(error), thing:
+                self.fail("the block ran")
+
     def test_threads_take_turns_with_rising_tokens(self):
         group = covey.Coordination(self.join("A"))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import _native, _threads
 from ._reader import Reader, log
-from .errors import Error, WouldDeadlock
+from .errors import Closed, Error, WouldDeadlock
 
 _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
 _HANDLERS_GRACE = 2
@@ -39,6 +39,10 @@ class Resource:
         self._finalizer.atexit = False
         if parent and parent.closing:
             self.close_soon()
+
+    def check_open(self) -> None:
+        if self.closing:
+            raise Closed(f"{self.what} is closed, and cannot be used again; make a new one")
 
     def check_may_wait(self) -> None:
         if _threads.local.answering is self:

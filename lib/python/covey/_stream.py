@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from . import _threads
 from ._lifetime import Resource
 from ._reader import E, Handler, Reader
 from .errors import Closed, Error, Failed, Timeout
 
-_Self = TypeVar("_Self")
+_Self = TypeVar("_Self", bound="Stream[Any]")
 
 
 class Stream(Generic[E]):
@@ -57,6 +57,7 @@ class Stream(Generic[E]):
         return self._resource.closing
 
     def __enter__(self: _Self) -> _Self:
+        self._resource.check_open()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -161,6 +161,7 @@ class _Stream(Generic[E]):
         return self._stream.closed
 
     async def __aenter__(self: _Source) -> _Source:
+        self._stream._resource.check_open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -252,6 +253,7 @@ class Channel(_Port):
             raise
 
     async def __aenter__(self) -> "Channel":
+        self._plain._resource.check_open()
         if not self._plain._connecting:
             await self.connect()
         return self
@@ -330,6 +332,7 @@ class Lock:
         await _in_thread(self._plain.unlock)
 
     async def __aenter__(self) -> "Lock":
+        self._plain.__enter__()
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -471,6 +474,7 @@ class Node:
         await _in_thread(self._plain.close)
 
     async def __aenter__(self) -> "Node":
+        self._plain._resource.check_open()
         if not self._plain._started:
             await self.start()
         return self

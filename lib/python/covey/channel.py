@@ -114,6 +114,7 @@ class Channel(Port):
             raise
 
     def __enter__(self) -> "Channel":
+        self._resource.check_open()
         if not self._connecting:
             self.connect()
         return self

@@ -51,6 +51,8 @@ class Lock:
         self._resource.close()
 
     def __enter__(self) -> "Lock":
+        if self._given_up.is_set():
+            raise LockLost(f"the lock {self.name} has been unlocked; ask for it again")
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:

@@ -125,6 +125,7 @@ class Node:
             self.stop()
 
     def __enter__(self) -> "Node":
+        self._resource.check_open()
         if not self._started:
             self.start()
         return self

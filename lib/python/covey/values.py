@@ -75,6 +75,10 @@ class View:
     def __iter__(self) -> Iterator[Member]:
         return iter(self.members)
 
+    def __contains__(self, member: object) -> bool:
+        """Takes a `Member` or a name."""
+        return member in (self.names if isinstance(member, str) else self.members)
+
 
 @dataclass(frozen=True, slots=True)
 class ReplyTo:
