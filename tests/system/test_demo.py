@@ -39,6 +39,7 @@ class DemoTest(SystemTest):
         shares = [int(summed) + int(packed) for summed, packed in re.findall(r"(?m)^node\d +(\d+) +(\d+)", output)]
         self.assertEqual((len(shares), sum(shares)), (3, 300), output)
         self.assertNotIn(0, shares)
+        self.assertRegex(output, "135 times compress, .*\n +15 times keep, as the rule small holds")
         self.assertFalse(any(map(is_running, self.node_ids(output))))
         self.assertEqual(list(self.scratch.iterdir()), [])
 

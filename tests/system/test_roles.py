@@ -20,6 +20,7 @@ LEAST_ROLES = (
     ("POST", "/api/v1/instances/move", "operator"), ("GET", "/api/v1/versions", "viewer"),
     ("GET", "/api/v1/plugins", "viewer"), ("POST", "/api/v1/plugins", "admin"),
     ("POST", "/api/v1/plugins/gate/remove", "admin"),
+    ("POST", "/api/v1/processes/deploy", "admin"), ("POST", "/api/v1/processes/undeploy", "admin"),
     ("POST", "/api/v1/settings", "admin"), ("POST", "/api/v1/processes/reload", "admin"))
 
 

@@ -80,6 +80,7 @@ struct Instance {
   /// Why no node can start it now, if it is waiting for more than a thread. `Node::wait` leaves
   /// this empty.
   std::string waits_because;
+  InstanceId parent = 0;  ///< The instance that started it, if one did.
 };
 
 /// One stored version of a process.
@@ -93,6 +94,22 @@ struct ProcessVersion {
   std::string recovery;
   std::vector<std::string> nodes;  ///< The running nodes whose settings give this version.
   bool current = false;            ///< New instances take it.
+  bool deployed = false;
+};
+
+/// A BPML process for `Node::deploy`. What is not set stays as in the process's current version.
+struct Deployment {
+  std::string process;
+  std::string bpml;  ///< As the file has it.
+  std::optional<int> queue;
+  std::optional<int> weight;
+  std::string recovery;     ///< As `process.NAME.recovery`.
+  std::string persistence;  ///< As `process.NAME.persistence`.
+};
+
+struct Deployed {
+  std::int64_t version = 0;
+  std::vector<std::string> warnings;  ///< Each begins with the number of its line and a colon.
 };
 
 /// Where `Node::move` puts instances.
@@ -107,6 +124,7 @@ struct InstanceEvent {
   std::string node;
   std::string step;  ///< Empty for recovery and for an operator's actions.
   /// `ok`, `failed`, `timed out`, `interrupted`, `resumed`, `restarted`, `moved` or `terminated`.
+  /// BPML adds `chose`, `handled`, `joined` and `waiting`.
   std::string outcome;
   Duration took{};
   std::string detail;  ///< Any bytes, such as the end of a failed command's standard error.

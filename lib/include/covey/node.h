@@ -82,15 +82,21 @@ class COVEY_API Node {
   /// ready.
   bool ready() const;
   ClusterStatus status() const;
-  /// The processes that this node defines, by name.
+  /// The processes that this node defines, and the deployed ones, by name.
   std::vector<ProcessInfo> processes() const;
   /// Returns the stored versions of a process, oldest first. With `memory`, each node numbers them
   /// for itself.
   std::vector<ProcessVersion> versions(const std::string& process);
-  /// Reads the files of `NodeOptions::config` again, and takes their `process.*` and `step.*` keys.
-  /// Returns a warning for each other key that has changed, and for each step that no node can run.
-  /// If a key is wrong, it throws `ConfigError` and changes nothing.
+  /// Reads the files of `NodeOptions::config` again, and takes their `process.*`, `step.*` and
+  /// `service.*` keys with the BPML files. Returns a warning for each other key that has changed,
+  /// and for each step that no node can run. If a key is wrong, it throws `ConfigError` and changes
+  /// nothing.
   std::vector<std::string> reload();
+  /// Stores a version of a process, which all nodes then run and new instances take. It needs a
+  /// shared store. Throws `ConfigError`, with `PROCESS:LINE`, if the BPML is wrong.
+  Deployed deploy(const Deployment& deployment);
+  /// Returns whether the process had a deployed version. Instances that have begun go on.
+  bool undeploy(const std::string& process);
   /// Every setting in force, as text. Times are milliseconds, and secrets are masked.
   std::map<std::string, std::string> settings() const;
   /// The result is valid as long as the node exists.
@@ -117,6 +123,8 @@ class COVEY_API Node {
   std::vector<InstanceEvent> history(InstanceId id);
   /// Returns the instance's latest document, which is its result once it has completed.
   std::optional<Bytes> document(InstanceId id);
+  /// Returns `<ProcessData>..</ProcessData>` as it was last saved.
+  std::optional<std::string> process_data(InstanceId id);
   /// The document that was submitted.
   std::optional<Bytes> original(InstanceId id);
 

@@ -4,10 +4,13 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "covey/bytes.h"
 #include "covey/clock.h"
+#include "covey/error.h"
 
 namespace covey {
 
@@ -16,6 +19,16 @@ using InstanceId = std::int64_t;
 
 /// Shown to people and used for purging, never for ownership.
 using WallTime = std::chrono::sys_time<std::chrono::milliseconds>;
+
+/// A BPML operation's parameters, or its results, by name.
+using StepValues = std::map<std::string, std::string, std::less<>>;
+
+/// A step throws this for a failure that another attempt would only repeat, so that none is made.
+/// In BPML, the text of any exception is the code that `onFault` matches.
+class COVEY_API PermanentFailure : public Error {
+ public:
+  using Error::Error;
+};
 
 /// What one run of a step works on. Valid only during the call, though `document` may be copied.
 struct StepContext {
@@ -30,6 +43,11 @@ struct StepContext {
   const std::atomic<bool>* stop = nullptr;
   WallTime submitted{};
   int position = 0;  ///< The step's place in its process, from 0. One name may have several.
+  /// In BPML, this differs for each turn of a loop, and is the same for a retry. Otherwise zero.
+  std::uint64_t visit = 0;
+  /// In BPML, the operation's message, and the reply that the step may fill. Otherwise null.
+  const StepValues* parameters = nullptr;
+  StepValues* results = nullptr;
 
   /// The step has timed out, its instance was terminated, or its node is stopping at once. Its
   /// result will be thrown away, so a long step should ask now and then, and return.

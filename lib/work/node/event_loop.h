@@ -85,6 +85,9 @@ class EventLoop final : private runtime::Host {
   };
 
   TimePoint now() const override { return Clock::now(); }
+  void run_together(const std::vector<runtime::Action>& actions) const override {
+    pool_.run_together(actions);
+  }
   store::WallTime wall_time() const override { return store::wall_time(); }
   std::int64_t random() override { return static_cast<std::int64_t>(random_() >> 1 | 1); }
   void log(LogLevel level, const std::string& text) override { log_(level, text); }

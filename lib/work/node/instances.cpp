@@ -7,6 +7,7 @@
 
 #include "node/store_access.h"
 #include "process/move.h"
+#include "process/stored_data.h"
 
 namespace covey {
 
@@ -32,10 +33,16 @@ constexpr std::size_t most_at_once = 10'000;
 constexpr std::size_t ids_per_query = 500;
 constexpr Duration longest_poll = std::chrono::milliseconds(50);
 
+/// Users see a sleeping instance as waiting.
+InstanceState shown_state(store::State state) {
+  return static_cast<InstanceState>(std::max(state, store::State::waiting));
+}
+
 store::Filter store_filter(const InstanceFilter& filter) {
   store::Filter result{filter.ids, {}, filter.process, filter.key, filter.node, filter.queue};
   for (const InstanceState state : filter.states) {
     result.states.push_back(static_cast<store::State>(state));
+    if (state == InstanceState::waiting) result.states.push_back(store::State::sleeping);
   }
   if (filter.updated_before)
     result.updated_before = filter.updated_before->time_since_epoch().count();
@@ -106,28 +113,31 @@ std::vector<Instance> Instances::wait(const std::vector<InstanceId>& ids, TimePo
 Instance Instances::describe(store::Instance row, StoredVersions::Misses& misses) {
   const StoredVersions::Version* version = versions_.of(row, misses);
   const process::Position position = process::decode_position(row.position);
+  const int step = process::own_step(position);
   const bool named = version != nullptr && version->graph.misfit(position).empty();
   return {row.id,
           std::move(row.process),
           std::move(row.key),
           std::move(row.label),
-          static_cast<InstanceState>(row.state),
+          shown_state(row.state),
           std::move(row.owner),
           row.queue,
-          position.step,
-          named ? version->graph.nodes[position.step].step : std::string(),
+          step,
+          named ? version->graph.nodes[step].title() : std::string(),
           std::move(row.error),
           wall_time_of(row.submitted),
           wall_time_of(row.updated),
           row.document_bytes,
-          version != nullptr ? version->number : 0};
+          version != nullptr ? version->number : 0,
+          {},
+          store::links_of(row).parent};
 }
 
 std::vector<Instance> Instances::list(const InstanceFilter& filter, const InstancePage& page) {
   const store::Page asked = store_page(page);
   auto rows = using_store([&] { return store_.list(store_filter(filter), asked); });
   std::vector<std::string> reasons(rows.size());
-  if (std::ranges::count(rows, store::State::waiting, &store::Instance::state) > 0)
+  if (std::ranges::any_of(rows, [](const auto& row) { return row.state <= store::State::waiting; }))
     reasons =
         loop_.with_scheduler([&](Scheduler& scheduler) { return scheduler.why_waiting(rows); });
   std::vector<Instance> result;
@@ -142,7 +152,7 @@ std::vector<Instance> Instances::list(const InstanceFilter& filter, const Instan
 std::map<InstanceState, std::int64_t> Instances::count(const InstanceFilter& filter) {
   std::map<InstanceState, std::int64_t> counts;
   for (const auto& tally : using_store([&] { return store_.tally(store_filter(filter)); })) {
-    counts[static_cast<InstanceState>(tally.state)] += tally.count;
+    counts[shown_state(tally.state)] += tally.count;
   }
   return counts;
 }
@@ -168,6 +178,10 @@ std::optional<Bytes> Instances::document(InstanceId id,
       if (auto found = store_.documents({&*tried, 1}).front()) return found;
     }
   });
+}
+
+std::optional<std::string> Instances::process_data(InstanceId id) {
+  return using_store([&] { return process::stored_process_data(store_, id); });
 }
 
 std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action action) {
@@ -211,8 +225,9 @@ std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& targ
         {.node = node_, .outcome = "moved", .detail = fmt::format("to version {}", to->number)});
     return change;
   };
-  const store::Filter matches = unfinished_unless_named(
-      filter, {store::State::waiting, store::State::halted, store::State::interrupted});
+  const store::Filter matches =
+      unfinished_unless_named(filter, {store::State::sleeping, store::State::waiting,
+                                       store::State::halted, store::State::interrupted});
   return using_store([&] {
     // The first round changes nothing, so that a refusal comes before any instance has moved.
     scheduler::edit_all(store_, matches, {}, [&](const auto& row) {

@@ -20,6 +20,7 @@ class Instances {
   std::map<InstanceState, std::int64_t> count(const InstanceFilter& filter);
   std::vector<InstanceEvent> history(InstanceId id);
   std::optional<Bytes> document(InstanceId id, store::DocumentId store::Instance::* which);
+  std::optional<std::string> process_data(InstanceId id);
   std::size_t control(const InstanceFilter& filter, scheduler::Action action);
   std::size_t move(const InstanceFilter& filter, const MoveTarget& target);
   std::int64_t write_audit(AuditEntry entry);

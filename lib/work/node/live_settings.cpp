@@ -18,7 +18,7 @@ bool is_throttling_key(const std::string& key) {
 }
 
 bool is_definition_key(const std::string& key) {
-  return key.starts_with("step.") ||
+  return key.starts_with("step.") || key.starts_with("service.") ||
          (key.starts_with("process.") && key != "process.maxInterruptions");
 }
 

@@ -9,6 +9,7 @@
 #include "cluster/store_link.h"
 #include "node/agent_control.h"
 #include "node/configuration.h"
+#include "node/deployer.h"
 #include "node/instances.h"
 #include "node/migration_report.h"
 #include "node/pauses.h"
@@ -18,7 +19,6 @@
 #include "node/steering.h"
 #include "node/submitter.h"
 #include "node/tuner.h"
-#include "process/reader.h"
 #include "runtime/http_handler.h"
 #include "store/sql/connection_pool.h"
 
@@ -64,6 +64,7 @@ class Node::Impl {
         versions(loop, store, log),
         submitter(cluster.node(), loop, store, versions, log),
         instances(cluster.node(), loop, store, versions),
+        deployer(cluster.node(), loop, store, versions),
         tuner(keys, configuration.throttling, loop, log),
         reloader(options, extensions, tuner, loop, versions, log),
         plugins(configuration, extensions, options.tool, holder, store, tuner, log),
@@ -143,6 +144,7 @@ class Node::Impl {
   node::StoredVersions versions;
   node::Submitter submitter;
   node::Instances instances;
+  node::Deployer deployer;
   node::Tuner tuner;
   node::Reloader reloader;
   node::PluginFollower plugins;
@@ -347,15 +349,19 @@ ClusterStatus Node::status() const {
 }
 
 std::vector<ProcessInfo> Node::processes() const {
-  std::vector<ProcessInfo> result;
-  const std::shared_ptr<const process::Catalog> catalog = impl_->loop.catalog();
-  for (const auto& [name, process] : *catalog) {
-    const auto level = static_cast<std::size_t>(process.recovery);
-    result.push_back(
-        {name, {}, process.queue, process.weight, process::recovery_levels().at(level)});
-    for (const auto& step : process.steps) result.back().steps.push_back(step.name);
-  }
-  return result;
+  return impl_->versions.processes();
+}
+
+Deployed Node::deploy(const Deployment& deployment) {
+  return impl_->deployer.deploy(deployment);
+}
+
+bool Node::undeploy(const std::string& process) {
+  return impl_->deployer.undeploy(process);
+}
+
+std::optional<std::string> Node::process_data(InstanceId id) {
+  return impl_->instances.process_data(id);
 }
 
 std::vector<ProcessVersion> Node::versions(const std::string& process) {

@@ -1,6 +1,7 @@
 #include "node/stored_versions.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "config/text.h"
 #include "node/store_access.h"
@@ -91,6 +92,25 @@ void StoredVersions::note(const std::string& process, const scheduler::Unserved&
                                       unserved.step, process));
 }
 
+std::vector<ProcessInfo> StoredVersions::processes() {
+  std::map<std::string, ProcessInfo> by_name;
+  const auto add = [&](const process::ProcessDefinition& process) {
+    const auto level = static_cast<std::size_t>(process.recovery);
+    ProcessInfo& info = by_name[process.name] = {
+        process.name, {}, process.queue, process.weight, process::recovery_levels().at(level)};
+    for (const process::StepDefinition& step : process.steps) {
+      if (!step.is_control) info.steps.push_back(step.title());
+    }
+  };
+  loop_.with_scheduler([&](scheduler::Scheduler& scheduler) {
+    process::Versions& known = scheduler.definitions().versions;
+    for (const auto& [name, id] : known.deployed()) add(*known.find(name, id));
+    for (const auto& [name, process] : *known.catalog()) add(process);
+  });
+  const auto all = by_name | std::views::values;
+  return {all.begin(), all.end()};
+}
+
 std::vector<ProcessVersion> StoredVersions::list(const std::string& process) {
   const process::Versions::Definition latest = current(process).version;
   const auto declarations = using_store([&] { return store_.declarations(process); });
@@ -105,9 +125,13 @@ std::vector<ProcessVersion> StoredVersions::list(const std::string& process) {
         .weight = graph.weight,
         .recovery = process::recovery_levels().at(static_cast<std::size_t>(graph.recovery)),
         .current = latest && latest->version == stored.id});
-    for (const process::Graph::Node& node : graph.nodes) version.steps.push_back(node.step);
+    version.deployed = stored.deployed > 0;
+    for (const process::Graph::Node& node : graph.nodes) {
+      if (!node.step.empty()) version.steps.push_back(node.title());
+    }
     for (const store::Declaration& declaration : declarations) {
-      if (declaration.version == stored.id) version.nodes.push_back(declaration.node);
+      if (declaration.version == stored.id && !declaration.node.empty())
+        version.nodes.push_back(declaration.node);
     }
   }
   std::ranges::sort(versions, {}, &ProcessVersion::number);

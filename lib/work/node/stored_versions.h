@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "covey/node_status.h"
 #include "node/event_loop.h"
 #include "process/graph.h"
 
@@ -38,6 +39,7 @@ class StoredVersions {
   scheduler::VersionChoice current(const std::string& process);
   /// Returns the version's first step that no running node can run.
   std::optional<scheduler::Unserved> unserved(const process::ProcessDefinition& version);
+  std::vector<ProcessInfo> processes();
   std::vector<ProcessVersion> list(const std::string& process);
 
  private:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "config/text.h"
 #include "node/not_taken.h"
@@ -18,9 +20,12 @@ constexpr Duration store_retry_pause = std::chrono::milliseconds(200);
 /// again.
 constexpr Duration failure_memory = std::chrono::seconds(5);
 
-std::string process_names(const process::Catalog& catalog) {
+std::string process_names(const std::vector<ProcessInfo>& processes) {
+  constexpr std::size_t most_shown = 20;
   std::vector<std::string> names;
-  for (const auto& [name, process] : catalog) names.push_back(name);
+  for (const ProcessInfo& each : processes | std::views::take(most_shown))
+    names.push_back(each.name);
+  if (processes.size() > most_shown) names.emplace_back("others");
   return names.empty() ? "none" : config::join(names);
 }
 
@@ -59,14 +64,20 @@ Receipt receipt_of(const store::Outcome& outcome) {
 
 }  // namespace
 
+void Submitter::require_deployed(const std::string& process) const {
+  const auto declarations = using_store([&] { return store_.declarations(process); });
+  if (std::ranges::count(declarations, "", &store::Declaration::node) > 0) return;
+  throw ConfigError(fmt::format("{} has no process named {}; it has {}", node_,
+                                config::excerpt(process), process_names(versions_.processes())));
+}
+
 store::Transaction Submitter::prepare(std::vector<Submission> submissions) const {
   const std::shared_ptr<const process::Catalog> catalog = loop_.catalog();
   store::Transaction transaction;
+  std::set<std::string> deployed;
   for (Submission& submission : submissions) {
-    if (!catalog->contains(submission.process)) {
-      throw ConfigError(fmt::format("{} has no process named {}; it has {}", node_,
-                                    config::excerpt(submission.process), process_names(*catalog)));
-    }
+    if (!catalog->contains(submission.process) && deployed.insert(submission.process).second)
+      require_deployed(submission.process);
     transaction.submissions.push_back({.instance = {.process = std::move(submission.process),
                                                     .key = std::move(submission.key),
                                                     .label = std::move(submission.label),

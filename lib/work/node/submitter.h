@@ -23,6 +23,7 @@ class Submitter {
  private:
   using Counts = scheduler::PerQueue<std::int64_t>;
 
+  void require_deployed(const std::string& process) const;
   store::Transaction prepare(std::vector<Submission> submissions) const;
   /// Returns the warning for each process, which is usually empty.
   std::map<std::string, std::string> choose_versions(store::Transaction& transaction,

@@ -10,11 +10,15 @@
 #include <vector>
 
 #include "covey/step.h"
+#include "runtime/environment.h"
 #include "runtime/handler_settings.h"
 #include "runtime/node_set.h"
 #include "store/instance.h"
 
 namespace covey::process {
+
+class Flow;
+struct ServiceType;
 
 /// Identifies a step of a process together with its handling of faults, so that a load report can
 /// list the steps that a node can run. It is the same in every version that has such a step.
@@ -41,6 +45,19 @@ struct StepDefinition {
   /// The same for the `url` key. It is left empty for a handler that has secrets.
   runtime::HandlerSettings handler;
 
+  // These are for BPML, in which `name` is the participant's.
+  const ServiceType* built_in = nullptr;          ///< In place of `service`.
+  std::map<std::string, std::string> parameters;  ///< Its `service.NAME.*` keys.
+  runtime::CommandEnvironment environment;        ///< For the Command Line adapter.
+  bool is_control = false;  ///< It is no operation, so the interpreter itself carries it out.
+  std::string label;        ///< The activity's name.
+
+  bool is_available() const { return service || built_in != nullptr || is_control; }
+  /// Whether it is built in, takes microseconds and has no effects outside the store.
+  bool is_quick() const { return built_in != nullptr && in_process; }
+  /// Its name in an instance's history.
+  const std::string& title() const { return label.empty() ? name : label; }
+
   // These are set in a definition that `Versions` has made.
   int next = 0;
   StepId id = 0;
@@ -59,7 +76,10 @@ struct ProcessDefinition {
   /// For the steps that name no node themselves.
   runtime::NodeSet mandatory_nodes;
   runtime::NodeSet preferred_nodes;
-  store::VersionId version = 0;  ///< Set in a definition that `Versions` has made.
+  std::shared_ptr<const Flow> flow;  ///< Null for a list of steps.
+  // These are set in a definition that `Versions` has made.
+  store::VersionId version = 0;
+  std::int64_t number = 0;
 
   /// Whether this node can run the step. Ask only a definition that `Versions` has made.
   bool can_run(int step) const;
@@ -68,6 +88,8 @@ struct ProcessDefinition {
   bool has(int step) const { return step >= 0 && static_cast<std::size_t>(step) < steps.size(); }
   /// Gives the step the process's nodes, unless it has its own.
   void place(StepDefinition& step) const;
+  /// Such as `step pay`, or for BPML `pay, at line 12 of order`.
+  std::string describe(int step) const;
 };
 
 /// The processes of a node's settings, by name.
@@ -78,6 +100,15 @@ struct Catalog : std::map<std::string, ProcessDefinition, std::less<>> {
   std::map<std::string, StepDefinition, std::less<>> steps;
   /// Sets a step's `service` from its `command` or `service_name`, if this node can.
   std::function<void(StepDefinition&)> make_service;
+  /// The participants of BPML that have keys of their own.
+  std::map<std::string, StepDefinition, std::less<>> participants;
+  std::shared_ptr<const runtime::SecretVariables> secrets;
+  std::string properties_folder;  ///< For `sci-get-property`.
+
+  /// How this node runs the participant. If it cannot, the result is not available.
+  StepDefinition participant(const std::string& name) const;
+  /// Makes `process` run the flow, with this catalog's participants.
+  void set_flow(ProcessDefinition& process, std::shared_ptr<const Flow> flow) const;
 };
 
 }  // namespace covey::process

@@ -8,8 +8,8 @@
 
 #include "base/hash.h"
 #include "covey/scheduling.h"
+#include "process/flow.h"
 #include "store/store.h"
-#include "work/process.pb.h"
 
 namespace covey::process {
 namespace {
@@ -23,9 +23,8 @@ store::VersionId version_id_of(std::string_view graph) {
   return static_cast<store::VersionId>(id >> 11 | 1);
 }
 
-std::string encode_graph(const ProcessDefinition& process) {
+stored::Graph graph_of_list(const ProcessDefinition& process) {
   stored::Graph graph;
-  graph.set_process(process.name);
   for (const StepDefinition& step : process.steps) {
     stored::Graph::Node& node = *graph.add_nodes();
     node.set_step(step.name);
@@ -34,6 +33,12 @@ std::string encode_graph(const ProcessDefinition& process) {
     node.mutable_on_fault()->set_step(step.on_fault ? step.on_fault->name : "");
     node.mutable_on_fault()->set_continues(step.continue_after_fault);
   }
+  return graph;
+}
+
+std::string encode_graph(const ProcessDefinition& process) {
+  stored::Graph graph = process.flow ? process.flow->graph() : graph_of_list(process);
+  graph.set_process(process.name);
   graph.set_queue(process.queue);
   graph.set_weight(process.weight);
   graph.set_recovery(static_cast<int>(process.recovery));
@@ -69,9 +74,21 @@ std::string encode_steps(std::vector<StepDefinition> steps,
   return records.SerializeAsString();
 }
 
+void describe_activities(Graph& graph, const stored::Flow& flow) {
+  int open_alls = 0;
+  for (int node = 0; node < std::min<int>(flow.activities_size(), std::ssize(graph.nodes));
+       ++node) {
+    const Activity& activity = flow.activities(node);
+    graph.nodes[node].label = activity.label();
+    graph.nodes[node].in_branch = open_alls > 0;
+    open_alls += activity.kind() == Activity::ALL ? 1 : activity.kind() == Activity::MERGE ? -1 : 0;
+  }
+}
+
 }  // namespace
 
 bool Graph::covers(const Graph& other) const {
+  if (is_bpml || other.is_bpml) return id == other.id;
   const auto covers_node = [](const Node& own, const Node& theirs) {
     return own.step == theirs.step && own.next == theirs.next &&
            (!theirs.on_fault || own.on_fault == theirs.on_fault);
@@ -82,7 +99,8 @@ bool Graph::covers(const Graph& other) const {
 }
 
 std::string Graph::misfit(const Position& position) const {
-  if (!has(position.step)) return fmt::format("the process has no step {}", position.step + 1);
+  const int step = own_step(position);
+  if (!has(step)) return fmt::format("the process has no step {}", step + 1);
   if (position.ran.empty()) return {};
   // Version 1 of the store had only lists. Each step before the position must be in the history, in
   // order, and so must the present one if it has failed.
@@ -116,15 +134,24 @@ Graph graph_of(const store::Version& version) {
               in.queue(),
               in.weight(),
               static_cast<store::Recovery>(sound ? in.recovery() : 0),
-              in.save_each_step()};
+              in.save_each_step(),
+              version.id,
+              in.has_flow()};
   for (const stored::Graph::Node& node : in.nodes()) {
     sound = sound && within(node.next(), 0, in.nodes_size());
     graph.nodes.push_back({node.step(), node.next()});
     if (node.has_on_fault())
       graph.nodes.back().on_fault = {node.on_fault().step(), node.on_fault().continues()};
   }
+  describe_activities(graph, in.flow());
   if (sound) return graph;
   throw Error(fmt::format("version {} of process {} is damaged", version.number, version.process));
+}
+
+std::shared_ptr<const Flow> flow_of(const store::Version& version) {
+  stored::Graph in;
+  if (!in.ParseFromString(version.graph) || !in.has_flow()) return nullptr;
+  return std::make_shared<const Flow>(std::move(in));
 }
 
 StepRecords step_records_of(const store::Version& version) {

@@ -24,6 +24,10 @@ struct Graph {
     int next = 0;  ///< The number of nodes stands for the end.
     /// Absent if the version's author lacked the step. The node that runs it then decides.
     std::optional<OnFault> on_fault;
+    std::string label;       ///< For BPML, the activity's name. `step` is its participant's.
+    bool in_branch = false;  ///< It is inside an `all`.
+
+    const std::string& title() const { return label.empty() ? step : label; }
   };
 
   std::string process;
@@ -32,6 +36,8 @@ struct Graph {
   int weight = 3;
   store::Recovery recovery = store::Recovery::manual;
   bool save_each_step = true;
+  store::VersionId id = 0;
+  bool is_bpml = false;
 
   bool has(int node) const { return node >= 0 && static_cast<std::size_t>(node) < nodes.size(); }
   /// Whether the two are the same, except for faults that `other` leaves open.
@@ -46,6 +52,8 @@ store::Version version_of(const ProcessDefinition& process, const std::string& n
                           const std::vector<StepDefinition>& spare = {});
 /// Throws `Error` if the version is damaged.
 Graph graph_of(const store::Version& version);
+/// What the version has beyond its `Graph`, if it is BPML. Throws as `graph_of`.
+std::shared_ptr<const Flow> flow_of(const store::Version& version);
 
 /// The steps of a stored version as one node ran them. They have no `service`.
 struct StepRecords {

@@ -17,24 +17,29 @@ Position moved_position(const store::Instance& row, const Graph* from, const Gra
   };
   constexpr const char* advice = "; name the step at which it is to go on";
   std::string name = at;
+  const Position position = decode_position(row.position);
   Position moved;
   if (name.empty()) {
-    const Position position = decode_position(row.position);
     const std::string misfit =
         from != nullptr ? from->misfit(position) : "its version is not known";
     if (!misfit.empty()) throw refuse(misfit + advice);
     // An instance that has not begun goes to the other version's beginning.
     if (row.position.empty() && row.state == store::State::waiting && row.attempts == 0) return {};
-    name = from->nodes[position.step].step;
+    name = from->nodes[own_step(position)].title();
     moved = {.failures = position.failures, .in_fault = position.in_fault};
   }
-  const auto count = std::ranges::count(to.nodes, name, &Graph::Node::step);
+  if (!position.branches.empty() || !position.callers.empty() || position.wait.stage != 0)
+    throw refuse(
+        "it is in parallel branches, in an inline sub-process, or in the middle of a wait");
+  moved.visit = position.visit;
+  const auto count = std::ranges::count(to.nodes, name, &Graph::Node::title);
   if (count != 1) {
     throw refuse(fmt::format("that version has {} named {}{}",
                              count == 0 ? "no step" : "several steps", config::excerpt(name),
                              at.empty() ? advice : ""));
   }
-  const auto node = std::ranges::find(to.nodes, name, &Graph::Node::step);
+  const auto node = std::ranges::find(to.nodes, name, &Graph::Node::title);
+  if (node->in_branch) throw refuse("in that version, its step is inside parallel branches");
   if (moved.in_fault && node->on_fault && node->on_fault->step.empty())
     throw refuse(std::string("its on-fault step is next, and that version has none") + advice);
   moved.step = static_cast<int>(node - to.nodes.begin());

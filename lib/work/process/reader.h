@@ -14,8 +14,8 @@ namespace covey::process {
 /// The values of `process.NAME.recovery`, in the order of `store::Recovery`.
 const std::vector<std::string>& recovery_levels();
 
-/// Reads `process.*` and `step.*`. Faults are recorded in `keys`; a step that this node lacks is
-/// only noted, since another node may have it.
+/// Reads `process.*`, `step.*` and `service.*`, and the BPML files that they name. Faults are
+/// recorded in `keys`; a step that this node lacks is only noted, since another node may have it.
 Catalog read_processes(config::Settings& keys, const Extensions& extensions,
                        std::shared_ptr<const runtime::SecretVariables> secrets,
                        std::vector<Note>& notes);

@@ -1,122 +1,168 @@
 #include "process/task.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <list>
 
-#include "runtime/command.h"
-#include "runtime/environment_fault.h"
+#include "process/instance_data.h"
+#include "process/step_run.h"
+#include "process/task_result.h"
 
 namespace covey::process {
 namespace {
 
-struct StepResult {
-  Bytes document;
-  std::optional<std::string> error;
-  std::string detail;
-  std::optional<Obstacle> obstacle;
-  bool final = false;
-};
+/// Activities other than operations run in portions, between which the clock is read.
+constexpr int activities_per_portion = 64;
+/// After this long without an operation the instance is saved, and others may have the thread.
+constexpr Duration longest_without_operation = std::chrono::milliseconds(100);
+/// For a clock that stands still while a task runs, as the simulator's does.
+constexpr int most_portions = 1000;
+constexpr std::size_t most_at_once = 16;
 
-StepResult call_service(const StepDefinition& step, const StepContext& context) {
-  try {
-    return {step.service(context)};
-  } catch (const runtime::MissingProgram& fault) {
-    return {.obstacle = Obstacle{fault.what(), step.program, fault.pause}};
-  } catch (const runtime::EnvironmentFault& fault) {
-    return {.obstacle = Obstacle{fault.what()}};
-  } catch (const runtime::FinalFailure& failure) {
-    return {.error = failure.what(), .detail = failure.detail, .final = true};
-  } catch (const runtime::CommandFailure& failure) {
-    return {{}, failure.what(), failure.detail};
-  } catch (const std::exception& error) {
-    return {{}, error.what()};
-  } catch (...) {
-    return {{}, "it threw something other than a std::exception"};
+class TaskRun {
+ public:
+  TaskRun(Task& task, const std::string& node, const runtime::WorkerHost& host)
+      : task_(task),
+        node_(node),
+        host_(host),
+        began_(host.now()),
+        result_{decode_position(task.row->position), task.document},
+        data_(load_data()),
+        interpreter_(*task.process, task.library.get(), result_.position, data_.get(),
+                     task.row->error, result_.events) {}
+
+  void run() {
+    bool goes_on = advance();
+    while (goes_on) {
+      const std::vector<Branch> branches = next_operations();
+      if (branches.empty()) break;
+      goes_on = call(branches);
+      goes_on = advance() && goes_on && may_go_on();
+    }
+    for (store::Event& event : result_.events) event.node = node_;
+    result_.now = now();
+    task_.change = change_for(task_, interpreter_, data_.get(), std::move(result_));
+    task_.took = host_.now() - began_;
   }
-}
+
+ private:
+  store::WallTime now() const {
+    return task_.wall_time + (host_.now() - task_.prepared) / std::chrono::milliseconds(1);
+  }
+
+  std::unique_ptr<InstanceData> load_data() const {
+    if (!task_.process->flow) return nullptr;
+    return std::make_unique<InstanceData>(
+        *task_.row, task_.document, task_.attachments,
+        InstanceData::Sources{[this] { return now(); },
+                              std::bind_front(&Library::property, task_.library.get())});
+  }
+
+  /// Returns false if it has given up before every branch was at an operation.
+  bool advance() {
+    const TimePoint limit = data_ ? host_.now() + longest_without_operation : TimePoint();
+    for (int portions = 0; portions < most_portions; ++portions) {
+      const int done = interpreter_.advance(activities_per_portion);
+      moved_ = moved_ || done > 0;
+      if (done < activities_per_portion) return true;
+      if (*task_.cancelled || host_.now() >= limit || data_->has_grown()) break;
+    }
+    // The instance has used up its turn.
+    task_.steps_done = std::max(task_.steps_done, 1);
+    result_.yields = true;
+    return false;
+  }
+
+  bool may_go_on() const {
+    return task_.steps_done < task_.steps_allowed && host_.now() - began_ < task_.time_allowed &&
+           !*task_.cancelled && !(data_ && data_->has_grown());
+  }
+
+  /// Returns one quick operation, or all the others that are ready, which then run side by side.
+  std::vector<Branch> next_operations() {
+    std::vector<Branch> branches = interpreter_.ready(now());
+    // The scheduler has chosen this node for the place at which the instance was saved.
+    std::erase_if(branches, [&](const Branch& each) {
+      const ProcessDefinition& process = interpreter_.process_of(each);
+      return !(moved_ ? process.stays(each.position->step) : process.can_run(each.position->step));
+    });
+    if (branches.empty()) return branches;
+    if (interpreter_.step_of(branches.front()).is_quick()) return {branches.front()};
+    // After a crash, the saved position must name the operation that may have had effects.
+    if (moved_ && task_.process->save_each_step) return {};
+    std::erase_if(branches,
+                  [&](const Branch& each) { return interpreter_.step_of(each).is_quick(); });
+    branches.resize(std::min(branches.size(), most_at_once));
+    return branches;
+  }
+
+  StepContext context() const {
+    const store::Instance& row = *task_.row;
+    return {.instance = row.id,
+            .node = node_,
+            .process = row.process,
+            .attempt = task_.steps_done == 0 ? row.attempts : 1,
+            .document = result_.document,
+            .stop = task_.cancelled,
+            .submitted = WallTime(std::chrono::milliseconds(row.submitted))};
+  }
+
+  /// Returns whether the instance may go on before a commit.
+  bool call(const std::vector<Branch>& branches) {
+    moved_ = true;
+    if (branches.size() == 1) {
+      StepRun run(task_, interpreter_, branches.front(), context(), data_.get());
+      run.call(host_);
+      return finish(run, branches.front());
+    }
+    std::list<StepRun> runs;
+    std::vector<runtime::Action> calls;
+    for (const Branch& branch : branches) {
+      StepRun& run = runs.emplace_back(task_, interpreter_, branch, context(), data_.get());
+      calls.emplace_back([&] { run.call(host_); });
+    }
+    host_.run_together(calls);
+    bool goes_on = true;
+    auto branch = branches.begin();
+    for (StepRun& run : runs) goes_on = finish(run, *branch++) && goes_on;
+    return goes_on;
+  }
+
+  bool finish(StepRun& run, const Branch& branch) {
+    const bool was_on_fault = branch.position->in_fault;
+    const std::size_t place = result_.events.size();
+    if (std::optional<store::Event> event = run.finish(interpreter_, now()))
+      result_.events.insert(result_.events.begin() + static_cast<std::ptrdiff_t>(place),
+                            std::move(*event));
+    if (run.obstacle) task_.obstacle = std::move(run.obstacle);
+    task_.failed = task_.failed || run.failure;
+    if (task_.obstacle || run.failure || interpreter_.halt()) return false;
+    ++task_.steps_done;
+    result_.document = std::move(run.document);
+    // Only a quick operation has effects, and that runs alone.
+    if (run.must_save) result_.effects = std::move(run.effects);
+    return !run.must_save && !was_on_fault;
+  }
+
+  Task& task_;
+  const std::string& node_;
+  const runtime::WorkerHost& host_;
+  const TimePoint began_;
+  TaskResult result_;
+  const std::unique_ptr<InstanceData> data_;
+  Interpreter interpreter_;
+  bool moved_ = false;
+};
 
 }  // namespace
 
-void TaskGroup::run() {
-  for (std::size_t next = begun_++; next < tasks_.size(); next = begun_++) {
-    perform(tasks_[next]);
-    finished_.store(next + 1, std::memory_order_release);
+void perform(Task& task, const std::string& node, const runtime::WorkerHost& host) {
+  try {
+    TaskRun(task, node, host).run();
+  } catch (const std::exception& error) {
+    task.failed = true;
+    task.next = nullptr;
+    task.change = halt_unchanged(*task.row, node, error.what());
   }
-}
-
-std::span<Task> TaskGroup::collect() {
-  const std::size_t from = collected_;
-  collected_ = finished_.load(std::memory_order_acquire);
-  return std::span(tasks_).subspan(from, collected_ - from);
-}
-
-std::span<Task> TaskGroup::recall() {
-  return std::span(tasks_).subspan(std::min(begun_.exchange(tasks_.size()), tasks_.size()));
-}
-
-void TaskGroup::perform(Task& task) const {
-  const ProcessDefinition& process = *task.process;
-  const StepDefinition& first = process.steps[task.step];
-  const int attempt = task.row->attempts + task.position.failures;
-  if (task.position.in_fault) {
-    const Bytes input = task.document;
-    if (!perform_step(task, *first.on_fault, attempt)) return;
-    if (first.continue_after_fault) {
-      task.step = first.next;
-      ++task.steps_done;
-    } else {
-      task.document = input;
-    }
-    return;
-  }
-  while (perform_step(task, process.steps[task.step], task.steps_done == 0 ? attempt : 1)) {
-    task.step = process.steps[task.step].next;
-    if (++task.steps_done >= task.steps_allowed || task.took >= task.time_allowed ||
-        !process.stays(task.step) || *task.cancelled) {
-      return;
-    }
-  }
-}
-
-bool TaskGroup::perform_step(Task& task, const StepDefinition& step, int attempt) const {
-  const store::Instance& row = *task.row;
-  const TimePoint began = host_.now();
-  StepContext context{row.id, node_, row.process, step.name, attempt, {}, task.document};
-  if (task.position.in_fault) context.error = row.error;
-  if (step.timeout > Duration::zero()) context.deadline = began + step.timeout;
-  context.stop = task.cancelled;
-  context.submitted = WallTime(std::chrono::milliseconds(row.submitted));
-  context.position = task.step;
-
-  StepResult result = call_service(step, context);
-  task.obstacle = std::move(result.obstacle);
-  if (task.obstacle) return false;
-  const TimePoint ended = host_.now();
-  const bool late = ended >= context.deadline;
-  if (late) {
-    result.error =
-        fmt::format("timed out after {} ms", step.timeout / std::chrono::milliseconds(1));
-  } else if (result.document.size() > store::max_document_bytes) {
-    result.error =
-        fmt::format("its result is over the limit of {} MB", store::max_document_bytes >> 20);
-  }
-  task.took += ended - began;
-  store::Event& event = task.events.emplace_back();
-  event.node = node_;
-  event.step = step.name;
-  event.microseconds = (ended - began) / std::chrono::microseconds(1);
-  if (!result.error) {
-    event.outcome = "ok";
-    task.document = std::move(result.document);
-    return true;
-  }
-  result.error->resize(std::min(result.error->size(), runtime::kept_error_bytes));
-  event.outcome = late ? "timed out" : "failed";
-  event.detail = result.detail.empty() ? *result.error : std::move(result.detail);
-  task.failure = fmt::format("step {}: {}", step.name, *result.error);
-  task.failure_is_final = result.final;
-  return false;
 }
 
 }  // namespace covey::process

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "process/definition.h"
+#include "process/library.h"
 #include "process/position.h"
 #include "runtime/host.h"
 
@@ -20,33 +21,42 @@ struct Obstacle {
 };
 
 /// A task is one instance's work between two commits. It is one step, or several if the process has
-/// `persistence = ends`.
+/// `persistence = ends` or parallel branches.
 struct Task {
   // Nothing changes what these point to while a worker has the task, except `cancelled`.
   const store::Instance* row = nullptr;
-  const ProcessDefinition* process = nullptr;
+  const ProcessDefinition* process = nullptr;  ///< The row's own version.
   const std::atomic<bool>* cancelled = nullptr;
-  Position position;
-  Bytes input;
+  std::shared_ptr<const Library> library;  ///< Null for a list of steps.
+  Bytes document;
+  std::vector<Bytes> attachments;
   int steps_allowed = 1;
   Duration time_allowed{};
+  /// The wall time when the host's clock showed `prepared`.
+  store::WallTime wall_time = 0;
+  TimePoint prepared;
+  /// Whether all nodes see the same messages and locks: the store is shared, or there is one node.
+  bool one_store = true;
 
-  // Results. `step` and `document` have moved on past the steps that succeeded.
-  int step = position.step;
-  Bytes document = input;
+  // Results.
+  /// Leaves the instance completed, halted, asleep, or waiting: for its next step, for a retry, for
+  /// its on-fault step, or for a node that can begin it.
+  store::Change change;
   int steps_done = 0;
-  std::optional<std::string> failure;
-  bool failure_is_final = false;  ///< The step's `retries` do not apply.
+  bool failed = false;
   std::optional<Obstacle> obstacle;
-  std::vector<store::Event> events;
+  const StepDefinition* next = nullptr;  ///< Null unless the instance could go on at once.
   Duration took{};
 };
+
+/// Runs the task on the calling thread, and sets its results.
+void perform(Task& task, const std::string& node, const runtime::WorkerHost& host);
 
 /// The tasks that one worker thread runs before it is free again. Instances whose steps take
 /// microseconds share a group, and so share their commits too.
 class TaskGroup {
  public:
-  TaskGroup(std::string node, const runtime::Host& host, std::vector<Task> tasks)
+  TaskGroup(std::string node, const runtime::WorkerHost& host, std::vector<Task> tasks)
       : node_(std::move(node)), host_(host), tasks_(std::move(tasks)) {}
 
   /// The worker thread calls this to run the tasks.
@@ -58,11 +68,8 @@ class TaskGroup {
   std::span<Task> recall();
 
  private:
-  void perform(Task& task) const;
-  bool perform_step(Task& task, const StepDefinition& step, int attempt) const;
-
   const std::string node_;
-  const runtime::Host& host_;
+  const runtime::WorkerHost& host_;
   std::vector<Task> tasks_;
   std::atomic<std::size_t> begun_{0};
   std::atomic<std::size_t> finished_{0};

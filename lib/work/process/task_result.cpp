@@ -2,70 +2,127 @@
 
 #include <algorithm>
 
+#include "process/parcel.h"
+
 namespace covey::process {
 namespace {
 
-constexpr std::chrono::milliseconds longest_retry_delay = std::chrono::minutes(10);
+/// An instance that waits no longer than this stays in its node's memory.
+constexpr store::WallTime shortest_sleep_ms = 1000;
 
-/// Returns the pause before a retry, which doubles with each failure.
-std::chrono::milliseconds retry_delay(const StepDefinition& step, int failures) {
-  const auto first = std::chrono::ceil<std::chrono::milliseconds>(step.retry_delay);
-  const auto doubled = first * (std::int64_t{1} << std::min(failures - 1, 20));
-  return std::min(doubled, std::max(first, longest_retry_delay));
-}
-
-/// The instance stays at the failed step with that step's input, so that `resume` runs it again.
-void halt(store::Instance& row, Position& position) {
-  row.state = store::State::halted;
-  row.attempts = 0;
-  position = {position.step};
-}
-
-void record_failure(const Task& task, store::Instance& row, Position& position,
-                    store::WallTime now) {
-  const StepDefinition& failed = task.process->steps[task.step];
-  const StepDefinition& ran = position.in_fault ? *failed.on_fault : failed;
-  if (!position.in_fault) row.error = *task.failure;
-  if (++position.failures <= ran.retries && !task.failure_is_final) {
-    row.not_before = now + retry_delay(ran, position.failures).count();
-  } else if (position.in_fault) {
-    row.error += "; then on-fault " + *task.failure;
-    halt(row, position);
-  } else if (failed.on_fault) {
-    position = {.step = position.step, .in_fault = true};
-  } else {
-    halt(row, position);
+/// What the branches that have not ended are waiting for.
+struct Waits {
+  void add(const Position& position) {
+    for (const Position& branch : position.branches) add(branch);
+    if (position.ended || !position.branches.empty()) return;
+    const Wait& wait = position.wait;
+    all = all && wait.holds();
+    if (wait.until != 0) until = std::min(until, wait.until);
+    if (!wait.key.empty()) keys.push_back(wait.key);
   }
+
+  bool all = true;
+  store::WallTime until = store::never;
+  std::vector<std::string> keys;
+};
+
+void set_waits(store::Instance& row, TaskResult& result, const InstanceData* data) {
+  Position& position = result.position;
+  // The row alone has the time of a retry, so that an operator's `resume` need not wait for it.
+  if (position.branches.empty() && position.failures > 0 && position.wait.stage == 0) {
+    row.not_before = std::exchange(position.wait.until, 0);
+    return;
+  }
+  if (data == nullptr) return;
+  Waits waits;
+  waits.add(position);
+  if (std::erase_if(waits.keys, [&](const std::string& key) { return data->has_signal(key); }) > 0)
+    waits.all = false;
+  result.effects.awaits = std::move(waits.keys);
+  if (!waits.all) return;
+  row.not_before = waits.until;
+  if (!result.effects.awaits.empty() || waits.until > result.now + shortest_sleep_ms)
+    row.state = store::State::sleeping;
+}
+
+/// Tells a parent that waits how this instance has ended.
+void reply(store::Instance& row, const Interpreter& interpreter, InstanceData* data,
+           TaskResult& result) {
+  const store::Links links = store::links_of(row);
+  if (links.reply_key.empty() || (interpreter.halt() && !links.reply_on_fault)) return;
+  Parcel parcel;
+  if (interpreter.halt()) {
+    // The parent decides what follows, so nobody is to resume this one.
+    row.state = store::State::terminated;
+    parcel.fault = interpreter.halt()->code;
+  } else {
+    parcel = data != nullptr
+                 ? reply_of(*data)
+                 : parcel_of(first_document_id(row.id), {row.label, "", result.document});
+  }
+  result.effects.signals.push_back({links.reply_key, pack(parcel), links.parent});
+}
+
+void save_documents(store::Change& change, const Task& task, InstanceData* data,
+                    TaskResult& result) {
+  if (data != nullptr) {
+    InstanceData::Saved saved = data->save();
+    change.document = std::move(saved.document);
+    result.effects.attachments = std::move(saved.attachments);
+  } else if (result.document.data() != task.document.data() ||
+             result.document.size() != task.document.size()) {
+    change.document = std::move(result.document);
+  }
+}
+
+bool has_any(const store::Effects& effects) {
+  return effects.attachments || !effects.awaits.empty() || !effects.signals.empty() ||
+         effects.child || effects.lock;
 }
 
 }  // namespace
 
-store::Change change_for(Task& task, store::WallTime now) {
-  store::Change change{*task.row, std::nullopt, std::move(task.events)};
+store::Change change_for(Task& task, Interpreter& interpreter, InstanceData* data,
+                         TaskResult&& result) {
+  store::Change change{*task.row, std::nullopt, std::move(result.events)};
   store::Instance& row = change.instance;
-  Position position = task.position;
   row.state = store::State::waiting;
   row.not_before = 0;
+  row.error = interpreter.error();
   --row.attempts;
+  // With `restart` recovery the earlier steps run again after a crash. Their success must not
+  // reset the count, or a later step could crash nodes for ever.
+  if (interpreter.halt() || (task.steps_done > 0 && row.recovery != store::Recovery::restart))
+    row.attempts = 0;
 
-  if (task.steps_done > 0) {
-    position = {task.step};
-    row.error.clear();
-    // With `restart` recovery the earlier steps run again after a crash. Their success must not
-    // reset the count, or a later step could crash nodes for ever.
-    if (row.recovery != store::Recovery::restart) row.attempts = 0;
-    const bool same =
-        task.document.data() == task.input.data() && task.document.size() == task.input.size();
-    if (!same) change.document = task.document;
+  Position& position = result.position;
+  if (interpreter.halt() || interpreter.ended()) {
+    row.state = interpreter.halt() ? store::State::halted : store::State::completed;
+    position = interpreter.halt() ? std::move(position) : Position{position.step};
+    if (!row.links.empty()) reply(row, interpreter, data, result);
+  } else {
+    set_waits(row, result, data);
   }
-  if (task.failure) {
-    record_failure(task, row, position, now);
-  } else if (position.in_fault && !task.obstacle) {
-    halt(row, position);
-  } else if (!task.process->has(position.step)) {
-    row.state = store::State::completed;
+  if (row.state == store::State::waiting && row.not_before == 0 && !result.yields) {
+    const Position& leading = leading_branch(position);
+    const ProcessDefinition& process =
+        leading.within == 0 ? *task.process : *task.library->version(leading.within);
+    if (process.stays(leading.step)) task.next = &process.steps[leading.step];
   }
   row.position = encode(position);
+  save_documents(change, task, data, result);
+  if (has_any(result.effects))
+    change.effects = std::make_shared<const store::Effects>(std::move(result.effects));
+  return change;
+}
+
+store::Change halt_unchanged(const store::Instance& running, const std::string& node,
+                             const std::string& cause) {
+  store::Change change{running};
+  change.instance.state = store::State::halted;
+  change.instance.attempts = 0;
+  change.instance.error = "the instance cannot go on: " + cause;
+  change.events.push_back({.node = node, .outcome = "failed", .detail = change.instance.error});
   return change;
 }
 

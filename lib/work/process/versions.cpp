@@ -26,11 +26,14 @@ Versions::Versions(std::string node, std::string site, std::shared_ptr<const Cat
 bool Versions::learn(const store::Version& version) {
   const auto found = known_.find(version.id);
   if (found != known_.end() && found->second.revision >= version.revision) return false;
-  const Known& known =
-      known_[version.id] = {graph_of(version), version.number, version.revision, version.id};
+  const Known& known = known_[version.id] = {graph_of(version), version.number, version.revision,
+                                             version.id, flow_of(version)};
   History& history = histories_[version.process];
   if (version.number == 1) history.first = version.id;
   history.last_number = std::max(history.last_number, version.number);
+  history.was_deployed = history.was_deployed || version.deployed != 0;
+  if (version.deployed > 0) history.deployed = version.id;
+  if (version.deployed <= 0 && history.deployed == version.id) history.deployed = 0;
   for (const Graph::Node& node : known.graph.nodes) {
     if (!node.on_fault) history.lacked.insert(node.step);
   }
@@ -57,6 +60,12 @@ bool Versions::set_abandoned(std::set<store::VersionId> ids) {
   return true;
 }
 
+void Versions::set_newer(std::map<std::string, store::VersionId> ids) {
+  if (ids == newer_) return;
+  newer_ = std::move(ids);
+  unbind();
+}
+
 void Versions::set_missing_programs(MissingPrograms programs) {
   missing_ = std::move(programs);
   unbind();
@@ -66,6 +75,8 @@ void Versions::unbind() {
   if (!std::exchange(bound_any_, false)) return;
   for (auto& [id, known] : known_) known.bound.reset();
   runnable_.reset();
+  contents_.reset();
+  libraries_.clear();
 }
 
 store::VersionId Versions::own(const std::string& process) const {
@@ -77,10 +88,44 @@ std::vector<std::string> Versions::superseded() const {
   std::vector<std::string> processes;
   for (const auto& [process, id] : own_) {
     const auto known = known_.find(id);
-    if (known != known_.end() && known->second.number < histories_.at(process).last_number)
+    if (known == known_.end()) continue;
+    const History& history = histories_.at(process);
+    if (known->second.number < history.last_number ||
+        (history.deployed != 0 && history.deployed != id))
       processes.push_back(process);
   }
   return processes;
+}
+
+std::map<std::string, store::VersionId> Versions::deployed() const {
+  std::map<std::string, store::VersionId> ids;
+  for (const auto& [process, history] : histories_) {
+    if (history.deployed != 0) ids[process] = history.deployed;
+  }
+  return ids;
+}
+
+Library::Contents Versions::library_contents() {
+  Library::Contents contents{
+      .node = node_, .site = site_, .properties_folder = catalog_->properties_folder};
+  for (const auto& [id, known] : known_) contents.versions[id] = find(known.graph.process, id);
+  // A later one of these three takes the place of an earlier.
+  for (const auto& ids : {deployed(), own_, newer_}) {
+    for (const auto& [process, id] : ids) {
+      if (knows(id)) contents.current[process] = contents.versions.at(id);
+    }
+  }
+  return contents;
+}
+
+std::shared_ptr<const Library> Versions::library(const std::string& process) {
+  std::shared_ptr<const Library>& library = libraries_[process];
+  if (library) return library;
+  if (!contents_) contents_ = std::make_shared<const Library::Contents>(library_contents());
+  bound_any_ = true;
+  const auto own = catalog_->find(process);
+  return library = std::make_shared<const Library>(contents_,
+                                                   own != catalog_->end() ? &own->second : nullptr);
 }
 
 store::VersionId Versions::resolve(const std::string& process, store::VersionId id) const {
@@ -114,10 +159,13 @@ ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const 
   const Graph& graph = known.graph;
   ProcessDefinition process{graph.process,       {}, graph.queue, graph.weight, graph.recovery,
                             graph.save_each_step};
+  process.flow = known.flow;
   process.version = id;
+  process.number = known.number;
   for (const Graph::Node& node : graph.nodes) {
     StepDefinition& step = process.steps.emplace_back(local_step(known, node.step));
     step.next = node.next;
+    step.label = node.label;
     step.id = step_id(graph.process, node.step, node.on_fault);
     step.allowed_here = step.mandatory_nodes.allows(node_, site_);
     step.preferred_here = step.preferred_nodes.allows(node_, site_);
@@ -131,16 +179,26 @@ ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const 
   return process;
 }
 
-/// A node runs only the processes that its settings have, in whichever version.
+/// A node runs the processes that its settings have and those that were deployed, in whichever
+/// version.
 StepDefinition Versions::local_step(const Known& known, const std::string& name) const {
   const auto own = catalog_->find(known.graph.process);
-  if (own == catalog_->end()) return {name};
-  const StepDefinition* listed = step_named(own->second, name);
-  const auto spare = catalog_->steps.find(name);
-  StepDefinition step = listed != nullptr                ? *listed
-                        : spare != catalog_->steps.end() ? spare->second
-                                                         : recorded_step(known, name);
-  own->second.place(step);
+  const bool has_process = own != catalog_->end();
+  if (!has_process && !histories_.at(known.graph.process).was_deployed) return {name};
+  StepDefinition step{name};
+  if (known.flow) {
+    step = catalog_->participant(name);
+    if (!step.is_available() && !catalog_->participants.contains(name))
+      step = recorded_step(known, name);
+  } else {
+    const StepDefinition* listed =
+        has_process && !own->second.flow ? step_named(own->second, name) : nullptr;
+    const auto spare = catalog_->steps.find(name);
+    step = listed != nullptr                ? *listed
+           : spare != catalog_->steps.end() ? spare->second
+                                            : recorded_step(known, name);
+  }
+  if (has_process) own->second.place(step);
   return step;
 }
 
@@ -208,8 +266,8 @@ std::vector<store::Version> versions_to_declare(store::Store& store, const Catal
     if (same == stored.end()) continue;
     for (const store::Declaration& other : store.declarations(name)) {
       const auto theirs = std::ranges::find(stored, other.version, &store::Version::id);
-      if (other.node != node && theirs != stored.end() && theirs->number > same->number &&
-          !graph_of(*same).covers(graph_of(*theirs)))
+      if (other.node != node && !other.node.empty() && theirs != stored.end() &&
+          theirs->number > same->number && !graph_of(*same).covers(graph_of(*theirs)))
         own.steps.clear();
     }
   }
@@ -221,7 +279,10 @@ std::optional<store::Version> newer_version(store::Store& store, const std::stri
   const std::vector<store::Declaration> declarations = store.declarations(process);
   if (std::ranges::all_of(declarations, [&](const auto& each) { return each.version == own; }))
     return std::nullopt;
-  return newer_version(store.versions({process}), declarations, own);
+  store::VersionFilter declared{process, INT64_MAX};
+  if (own != 0) declared.wanted.push_back(own);
+  for (const store::Declaration& each : declarations) declared.wanted.push_back(each.version);
+  return newer_version(store.versions(declared), declarations, own);
 }
 
 std::optional<store::Version> newer_version(std::vector<store::Version> versions,
@@ -231,7 +292,9 @@ std::optional<store::Version> newer_version(std::vector<store::Version> versions
   for (const store::Declaration& each : declarations) declared.insert(each.version);
   std::erase_if(versions, [&](const store::Version& each) { return !declared.contains(each.id); });
   if (versions.empty()) return std::nullopt;
-  std::ranges::sort(versions, std::greater(), &store::Version::number);
+  std::ranges::sort(versions, std::greater(), [](const store::Version& each) {
+    return each.deployed > 0 ? 2 * each.deployed + 1 : 2 * each.number;
+  });
   // A node that lacks some steps gives a version of its own, which is no edit of the fuller one.
   const store::Version* newest = &versions.front();
   for (const store::Version& each : versions) {

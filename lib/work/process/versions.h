@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "process/graph.h"
+#include "process/library.h"
 #include "store/store.h"
 
 namespace covey::process {
@@ -27,17 +28,23 @@ class Versions {
   /// Names the versions that are later than the node's own, but that no running node gives any
   /// more. Returns whether that is news.
   bool set_abandoned(std::set<store::VersionId> ids);
+  /// Names the version that new instances take, for each process where that is not the node's own.
+  void set_newer(std::map<std::string, store::VersionId> ids);
   void set_missing_programs(MissingPrograms programs);
 
   const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
   /// The version that the node's settings give, or zero if they lack the process.
   store::VersionId own(const std::string& process) const;
-  /// The processes of which the store has a later version than the node's own.
+  /// The processes of which the store has a later version than the node's own, or a deployed one.
   std::vector<std::string> superseded() const;
+  /// The deployed version of each process that has one.
+  std::map<std::string, store::VersionId> deployed() const;
   bool knows(store::VersionId id) const { return known_.contains(id); }
   /// These return null if the version is not known. The id zero stands for the process's first.
   const Graph* graph(const std::string& process, store::VersionId id) const;
   Definition find(const std::string& process, store::VersionId id);
+  /// What the instances of this BPML process may call.
+  std::shared_ptr<const Library> library(const std::string& process);
   /// The steps of all versions that this node can run, in ascending order.
   const std::vector<StepId>& runnable_steps();
   /// The programs of the steps of all versions, missing or not.
@@ -49,6 +56,7 @@ class Versions {
     std::int64_t number = 0;
     std::int64_t revision = 0;
     store::VersionId id = 0;
+    std::shared_ptr<const Flow> flow;
     Definition bound;
   };
   struct Recorded {
@@ -60,6 +68,8 @@ class Versions {
   struct History {
     store::VersionId first = 0;
     std::int64_t last_number = 0;
+    store::VersionId deployed = 0;
+    bool was_deployed = false;  ///< Every node may then run it, whatever its settings have.
     std::map<std::string, Recorded> steps;
     std::set<std::string> lacked;  ///< The steps that some node has listed, but not had.
   };
@@ -68,6 +78,7 @@ class Versions {
   ProcessDefinition bind(store::VersionId id, const Known& known) const;
   StepDefinition local_step(const Known& known, const std::string& name) const;
   StepDefinition recorded_step(const Known& known, const std::string& name) const;
+  Library::Contents library_contents();
   void unbind();
 
   const std::string node_;
@@ -79,6 +90,9 @@ class Versions {
   std::map<store::VersionId, Known> known_;
   std::map<std::string, History> histories_;
   std::optional<std::vector<StepId>> runnable_;
+  std::map<std::string, store::VersionId> newer_;
+  std::shared_ptr<const Library::Contents> contents_;
+  std::map<std::string, std::shared_ptr<const Library>> libraries_;
   bool bound_any_ = false;
 };
 
@@ -87,8 +101,9 @@ class Versions {
 std::vector<store::Version> versions_to_declare(store::Store& store, const Catalog& catalog,
                                                 const std::string& node);
 
-/// Returns the version that a new instance takes: the latest that a running node's settings give.
-/// `own` is the caller's. Returns nothing if that is the one.
+/// Returns the version that a new instance takes: the latest that a running node's settings give,
+/// or the deployed one unless they give one that was first stored after its deployment. `own` is
+/// the caller's. Returns nothing if that is the one.
 std::optional<store::Version> newer_version(store::Store& store, const std::string& process,
                                             store::VersionId own);
 /// The same, from a process's versions and declarations as they have been read.

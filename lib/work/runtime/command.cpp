@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/wait.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -79,7 +80,7 @@ struct StartedCommand {
       : input(input_file(call.input)),
         watchdog(&watchdog_of_thread(group), [](Watchdog* w) { w->unwatch(); }),
         child(call.arguments, call.environment,
-              {input.get(), output.write.get(), errors.write.get()}, group.id()) {
+              {input.get(), output.write.get(), errors.write.get()}, group.id(), call.directory) {
     watchdog->watch(group, child);
     output.write = {};
     errors.write = {};
@@ -216,36 +217,58 @@ std::string run_command(const CommandCall& call) {
   group.kill();
   watchdog.reset();
   std::string what;
+  bool is_final = false;
   if (captured.cut_short) {
     what = *captured.cut_short;
   } else if (const int status = child.wait(); WIFSIGNALED(status)) {
     what = fmt::format("was killed by signal {}", WTERMSIG(status));
-  } else if (WEXITSTATUS(status) != 0) {
+  } else if (WEXITSTATUS(status) != call.success) {
     if (WEXITSTATUS(status) == env_found_nothing) {
       const std::string fault = env_interpreter_fault(call.arguments.front(), call.environment);
       if (!fault.empty()) throw MissingProgram(fault);
     }
     what = fmt::format("exited with {}", WEXITSTATUS(status));
+    is_final = WEXITSTATUS(status) == EX_DATAERR;
   } else {
     return std::move(captured.output);
   }
   const std::string hint = last_line(captured.errors);
-  throw CommandFailure(
-      fmt::format("{} {}{}{}", call.arguments.front(), what, hint.empty() ? "" : ": ", hint),
-      std::move(captured.errors));
+  const std::string text =
+      fmt::format("{} {}{}{}", call.arguments.front(), what, hint.empty() ? "" : ": ", hint);
+  const std::string& code = hint.empty() || captured.cut_short ? what : hint;
+  if (is_final && call.may_fail_for_good)
+    throw FinalFailure(text, std::move(captured.errors), code);
+  throw CommandFailure(text, std::move(captured.errors), code);
+}
+
+CommandEnvironment::Variables step_variables(const StepContext& step) {
+  CommandEnvironment::Variables variables{{"COVEY_NODE", std::string(step.node)},
+                                          {"COVEY_INSTANCE", std::to_string(step.instance)},
+                                          {"COVEY_ATTEMPT", std::to_string(step.attempt)},
+                                          {"COVEY_PROCESS", std::string(step.process)},
+                                          {"COVEY_STEP", std::string(step.step)}};
+  if (!step.error.empty()) variables.emplace("COVEY_ERROR", step.error);
+  if (step.parameters == nullptr) return variables;
+  for (auto [name, value] : *step.parameters) {
+    std::string variable = "COVEY_PARAM_" + name;
+    std::ranges::replace_if(variable, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    // Of `a.b` and `a_b`, the one whose name is unchanged wins.
+    if (variable.ends_with(name)) variables.erase(variable);
+    variables.emplace(std::move(variable), std::move(value));
+  }
+  return variables;
 }
 
 Service command_service(std::vector<std::string> arguments, CommandEnvironment environment) {
   return [arguments = std::move(arguments),
           environment = std::move(environment)](const StepContext& step) {
-    CommandEnvironment::Variables of_run{{"COVEY_NODE", std::string(step.node)},
-                                         {"COVEY_INSTANCE", std::to_string(step.instance)},
-                                         {"COVEY_ATTEMPT", std::to_string(step.attempt)},
-                                         {"COVEY_PROCESS", std::string(step.process)},
-                                         {"COVEY_STEP", std::string(step.step)}};
-    if (!step.error.empty()) of_run.emplace("COVEY_ERROR", step.error);
-    return Bytes(run_command({arguments, environment.entries(of_run), step.document.view(),
-                              store::max_document_bytes, step.deadline, step.stop}));
+    return Bytes(run_command({.arguments = arguments,
+                              .environment = environment.entries(step_variables(step)),
+                              .input = step.document.view(),
+                              .output_limit = store::max_document_bytes,
+                              .deadline = step.deadline,
+                              .stop = step.stop,
+                              .may_fail_for_good = true}));
   };
 }
 

@@ -25,10 +25,11 @@ inline constexpr std::size_t kept_error_bytes = 4096;
 /// A command's or handler's failure, with more to keep in an instance's history than one line.
 class CommandFailure : public Error {
  public:
-  CommandFailure(const std::string& what, std::string more)
-      : Error(what), detail(std::move(more)) {}
+  CommandFailure(const std::string& what, std::string more, std::string word = {})
+      : Error(what), detail(std::move(more)), code(std::move(word)) {}
 
   std::string detail;
+  std::string code;  ///< What a BPML fault handler matches, if that is not `what()`.
 };
 
 /// A failure that another attempt would only repeat, so that none is made.
@@ -44,13 +45,19 @@ struct CommandCall {
   std::size_t output_limit = 0;
   TimePoint deadline = TimePoint::max();
   const std::atomic<bool>* stop = nullptr;
+  std::string directory;           ///< Empty for the node's.
+  int success = 0;                 ///< The exit status that is no failure.
+  bool may_fail_for_good = false;  ///< The status 65, `EX_DATAERR`, is then a `FinalFailure`.
 };
 
 /// Runs a program without a shell, until it has exited and its standard output is closed, and
 /// returns that output. Throws `CommandFailure`, with the end of its standard error as the detail,
-/// unless it exits with 0 in time. It inherits no descriptors, and nothing in its process group
+/// unless it succeeds in time. It inherits no descriptors, and nothing in its process group
 /// outlives the call or a killed process. Throws `EnvironmentFault` if it cannot be started.
 std::string run_command(const CommandCall& call);
+
+/// The variables that tell a command of its run.
+CommandEnvironment::Variables step_variables(const StepContext& step);
 
 /// A step that runs this program on its document.
 Service command_service(std::vector<std::string> arguments, CommandEnvironment environment);

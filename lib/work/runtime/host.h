@@ -42,15 +42,23 @@ enum class AtStop {
   abandon,
 };
 
+/// The part of the host that worker threads may call.
+class WorkerHost {
+ public:
+  virtual ~WorkerHost() = default;
+
+  virtual TimePoint now() const = 0;
+  /// Runs the actions side by side if it can, and returns once all have ended. None may throw.
+  virtual void run_together(const std::vector<Action>& actions) const {
+    for (const Action& action : actions) action();
+  }
+};
+
 /// A node's state machines reach the outside world only through this interface. They run on one
 /// thread, the event loop. A real node provides threads, channels and clocks; the simulator derives
 /// them from a seed. No method blocks, or calls back before it returns.
-class Host {
+class Host : public WorkerHost {
  public:
-  virtual ~Host() = default;
-
-  /// This is the only method that worker threads may call.
-  virtual TimePoint now() const = 0;
   virtual store::WallTime wall_time() const = 0;
   /// Returns a positive random number.
   virtual std::int64_t random() = 0;

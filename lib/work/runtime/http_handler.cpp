@@ -346,6 +346,7 @@ Service handler_service(HandlerSettings settings) {
                      store::max_document_bytes,
                      step.deadline,
                      step.stop};
+    if (step.visit != 0) call.identity += fmt::format(" {}", step.visit);
     if (!step.error.empty()) call.headers["Error"] = step.error.substr(0, most_error_header_bytes);
     std::optional<std::string> answer = handler->post(call);
     return answer ? Bytes(std::move(*answer)) : step.document;

@@ -97,7 +97,7 @@ void ProcessGroup::kill() {
 }
 
 Child::Child(const std::vector<std::string>& arguments, const std::vector<std::string>& environment,
-             std::array<int, 3> streams, pid_t group) {
+             std::array<int, 3> streams, pid_t group, const std::string& directory) {
   const std::vector<char*> argv = c_strings(arguments);
   const std::vector<char*> envp = c_strings(environment);
 
@@ -111,6 +111,7 @@ Child::Child(const std::vector<std::string>& arguments, const std::vector<std::s
     }
   }
   posix_spawn_file_actions_addclosefrom_np(&files, 3);
+  if (!directory.empty()) posix_spawn_file_actions_addchdir_np(&files, directory.c_str());
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

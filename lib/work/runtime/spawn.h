@@ -69,9 +69,9 @@ class ProcessGroup {
 class Child {
  public:
   /// `environment` is all that it gets, as `NAME=value`. A stream of -1 is /dev/null. `group` 0
-  /// makes the child the leader of a new process group.
+  /// makes the child the leader of a new process group. An empty `directory` is this process's.
   Child(const std::vector<std::string>& arguments, const std::vector<std::string>& environment,
-        std::array<int, 3> streams, pid_t group);
+        std::array<int, 3> streams, pid_t group, const std::string& directory = {});
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;

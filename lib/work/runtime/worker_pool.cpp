@@ -7,6 +7,7 @@
 #include <asio/post.hpp>
 #include <asio/strand.hpp>
 #include <condition_variable>
+#include <latch>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -106,6 +107,25 @@ void WorkerPool::post(Action task, AtStop at_stop) {
 
 void WorkerPool::post_in_sequence(int sequence, Action task) {
   sequences_->post(sequence, AtStop::wait, std::move(task));
+}
+
+void WorkerPool::run_together(const std::vector<Action>& actions) const {
+  struct Shared {
+    explicit Shared(std::size_t count) : ended(static_cast<std::ptrdiff_t>(count)) {}
+    std::atomic<std::size_t> next{0};
+    std::latch ended;
+  };
+  const auto shared = std::make_shared<Shared>(actions.size());
+  // The caller takes what no other thread does, as when the pool is stopping.
+  const auto work = [shared, count = actions.size(), &actions] {
+    for (std::size_t i = shared->next++; i < count; i = shared->next++) {
+      actions[i]();
+      shared->ended.count_down();
+    }
+  };
+  for (std::size_t i = 1; i < actions.size(); ++i) state_->post(-1, AtStop::wait, work);
+  work();
+  shared->ended.wait();
 }
 
 void WorkerPool::stop() {

@@ -21,6 +21,8 @@ class WorkerPool {
   void post(Action task, AtStop at_stop = AtStop::wait);
   /// The task begins once the earlier ones of its sequence have ended.
   void post_in_sequence(int sequence, Action task);
+  /// Runs the actions on this thread and on others, and returns once all have ended.
+  void run_together(const std::vector<Action>& actions) const;
   /// Drops the tasks that have not begun, and waits for the others. It waits at most two seconds
   /// for tasks that may be abandoned. Do not call it from two threads at once.
   void stop();

@@ -12,19 +12,6 @@ constexpr Duration version_read_interval = std::chrono::seconds(1);
 /// A version that an instance needs is asked for sooner, but not in a tight loop.
 constexpr Duration version_retry_pause = std::chrono::milliseconds(100);
 
-/// Returns a warning if new instances of the process would not run as this node's settings say.
-std::optional<std::string> disagreement(std::vector<store::Version> versions,
-                                        const std::vector<store::Declaration>& declarations,
-                                        const ProcessDefinition& process, const std::string& node) {
-  const store::Version own = process::version_of(process, node);
-  const auto newer = process::newer_version(std::move(versions), declarations, own.id);
-  if (!newer || process::graph_of(*newer).covers(process::graph_of(own))) return std::nullopt;
-  return fmt::format(
-      "new instances of {0} take its version {1} if the running nodes have its steps, though this "
-      "node's settings give an earlier one; see: covey process versions {0}",
-      process.name, newer->number);
-}
-
 }  // namespace
 
 Definitions::Definitions(const Settings& settings, Catalog catalog,
@@ -73,6 +60,25 @@ void Definitions::declare() {
       });
 }
 
+void Definitions::compare(store::Store& store, const ProcessDefinition& process,
+                          const std::string& node, Reading& reading) {
+  std::vector<store::Version> stored = store.versions({process.name});
+  const std::vector<store::Declaration> declarations = store.declarations(process.name);
+  for (const store::Version& version : stored) reading.abandoned.insert(version.id);
+  for (const store::Declaration& each : declarations) reading.abandoned.erase(each.version);
+  const store::Version own = process::version_of(process, node);
+  const auto newer = process::newer_version(std::move(stored), declarations, own.id);
+  if (!newer) return;
+  reading.newer[process.name] = newer->id;
+  if (process::graph_of(*newer).covers(process::graph_of(own))) return;
+  reading.warnings.push_back(
+      fmt::format("new instances of {0} take its {2}version {1} if the running nodes have its "
+                  "steps, though this "
+                  "node's settings give {3} one; see: covey process versions {0}",
+                  process.name, newer->number, newer->deployed > 0 ? "deployed " : "",
+                  newer->deployed > 0 ? "another" : "an earlier"));
+}
+
 void Definitions::read() {
   busy_ = true;
   const auto reading = std::make_shared<Reading>();
@@ -83,15 +89,8 @@ void Definitions::read() {
       [reading, filter, catalog = versions.catalog(), superseded = versions.superseded(),
        node = settings_.node](store::Store& store) {
         reading->versions = store.versions(filter);
-        for (const std::string& name : superseded) {
-          std::vector<store::Version> stored = store.versions({name});
-          const std::vector<store::Declaration> declarations = store.declarations(name);
-          for (const store::Version& version : stored) reading->abandoned.insert(version.id);
-          for (const store::Declaration& each : declarations)
-            reading->abandoned.erase(each.version);
-          if (auto warning = disagreement(std::move(stored), declarations, catalog->at(name), node))
-            reading->warnings.push_back(std::move(*warning));
-        }
+        for (const std::string& name : superseded)
+          compare(store, catalog->at(name), node, *reading);
       },
       [this, reading, filter](const StoreResult& result) {
         busy_ = false;
@@ -103,6 +102,7 @@ void Definitions::read() {
         }
         if (result.ok()) warnings_ = std::move(reading->warnings);
         const bool abandoned = result.ok() && versions.set_abandoned(std::move(reading->abandoned));
+        if (result.ok()) versions.set_newer(std::move(reading->newer));
         if (learn_all(reading->versions) || abandoned) changed_();
       });
 }
@@ -124,10 +124,18 @@ void Definitions::learn(const store::Version& version) {
   if (versions.learn(version)) changed_();
 }
 
-process::Versions::Definition Definitions::find(const store::Instance& row) {
-  process::Versions::Definition found = versions.find(row.process, row.version);
-  if (!found) want(row.version);
-  return found;
+Binding Definitions::bind(const store::Instance& row) {
+  const process::Position position = process::decode_position(row.position);
+  const process::Position& leading = process::leading_branch(position);
+  const process::Versions::Definition own = versions.find(row.process, row.version);
+  if (!own) want(row.version);
+  if (!own || !own->flow) return {own, nullptr, own, leading.step};
+  for (const store::VersionId id : process::inline_versions(position)) {
+    want(id);
+    if (!versions.knows(id)) return {};
+  }
+  const std::shared_ptr<const process::Library> library = versions.library(row.process);
+  return {own, library, leading.within == 0 ? own : library->version(leading.within), leading.step};
 }
 
 void Definitions::want(store::VersionId id) {

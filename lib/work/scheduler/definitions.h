@@ -7,7 +7,7 @@
 
 #include "process/versions.h"
 #include "runtime/lease_keeper.h"
-#include "scheduler/settings.h"
+#include "scheduler/queues/local_instance.h"
 
 namespace covey::scheduler {
 
@@ -27,12 +27,12 @@ class Definitions {
   /// Why the last declaration failed, or empty.
   const std::string& trouble() const { return trouble_; }
 
-  /// Returns the row's version. If it is not known yet, this returns null and asks the store.
-  process::Versions::Definition find(const store::Instance& row);
+  /// If a version that the row needs is not known yet, this asks the store.
+  Binding bind(const store::Instance& row);
   /// Asks the store for the version, unless it is known.
   void want(store::VersionId id);
   void learn(const store::Version& version);
-  /// Whether the store has been asked for every version that `find` has missed.
+  /// Whether the store has been asked for every version that `bind` has missed.
   bool idle() const { return wanted_.empty(); }
   /// Names the processes whose new instances take another version than this node's settings give.
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -44,10 +44,14 @@ class Definitions {
     std::vector<store::Version> versions;
     std::vector<std::string> warnings;
     std::set<store::VersionId> abandoned;
+    std::map<std::string, store::VersionId> newer;
   };
 
   void declare();
   void read();
+  /// Finds out which version new instances of a superseded process take.
+  static void compare(store::Store& store, const ProcessDefinition& process,
+                      const std::string& node, Reading& reading);
   /// Returns whether one of them was new.
   bool learn_all(const std::vector<store::Version>& read);
 

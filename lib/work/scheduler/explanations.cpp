@@ -1,6 +1,6 @@
 #include "scheduler/explanations.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <map>
@@ -76,9 +76,10 @@ std::vector<Pin> pins_of(const Catalog& catalog) {
       });
       Pin& pin =
           same != pins.end() ? *same : pins.emplace_back(Pin{process.name, {}, nodes, mandatory});
-      pin.steps.push_back(step);
+      if (std::ranges::count(pin.steps, step) == 0) pin.steps.push_back(step);
     };
     for (const StepDefinition& step : process.steps) {
+      if (step.is_control) continue;
       add(step.name, step.mandatory_nodes, true);
       add(step.name, step.preferred_nodes, false);
     }
@@ -135,8 +136,21 @@ std::string why_waiting(const ProcessDefinition& process, const StepDefinition& 
   }
   if (std::string problem = pin.nodes.empty() ? "" : pin_problem(pin, members); !problem.empty())
     parts.push_back(std::move(problem));
-  if (parts.empty()) return fmt::format("no running node can run step {}", step.name);
+  if (parts.empty())
+    return fmt::format("no running node can run step {}",
+                       step.is_control ? step.title() : step.name);
   return config::join(parts, "; ");
+}
+
+std::string own_reason(const store::Instance& row, store::WallTime now) {
+  if (row.state != store::State::sleeping && row.not_before <= now) return {};
+  const process::Position position = process::decode_position(row.position);
+  const std::string& reason = process::leading_branch(position).wait.reason;
+  if (row.not_before >= store::never || reason.starts_with(process::postponement))
+    return "it " + reason;
+  const std::chrono::sys_seconds time{std::chrono::seconds(row.not_before / 1000)};
+  return fmt::format("{} until {:%F %T} UTC", reason.empty() ? "its retry waits" : "it " + reason,
+                     fmt::gmtime(time.time_since_epoch().count()));
 }
 
 }  // namespace covey::scheduler

@@ -22,4 +22,8 @@ std::vector<std::string> pin_warnings(const std::vector<Member>& members);
 std::string why_waiting(const ProcessDefinition& process, const StepDefinition& step, int queue,
                         const std::string& owner, const std::vector<Member>& members);
 
+/// What an instance waits for by its process's own doing, such as a time or a child. Empty if
+/// nothing.
+std::string own_reason(const store::Instance& row, store::WallTime now);
+
 }  // namespace covey::scheduler

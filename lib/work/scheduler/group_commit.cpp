@@ -21,7 +21,15 @@ constexpr Duration outcome_valid_for = std::chrono::milliseconds(400);
 std::size_t bulk(const store::Change& change) {
   std::size_t bytes = 256 + change.instance.error.size();
   for (const store::Event& event : change.events) bytes += 128 + event.detail.size();
-  return bytes + (change.document ? change.document->size() : 0);
+  bytes += change.document ? change.document->size() : 0;
+  if (!change.effects) return bytes;
+  const store::Effects& effects = *change.effects;
+  for (const store::Signal& signal : effects.signals) bytes += signal.data.size();
+  if (effects.child) bytes += effects.child->document.size();
+  if (!effects.attachments) return bytes;
+  for (const store::NewAttachment& each : *effects.attachments)
+    bytes += each.kept ? 0 : each.bytes.size();
+  return bytes;
 }
 
 }  // namespace
@@ -74,19 +82,28 @@ void GroupCommit::commit(PendingCommit& pending, store::Store& store) {
   if (!pending.outcomes) {
     pending.outcomes = store.commit(pending.transaction);
   }
+  read_documents(pending, store);
+}
+
+void GroupCommit::read_documents(PendingCommit& pending, store::Store& store) {
   const std::vector<store::Outcome>& outcomes = pending.outcomes->changes;
   std::vector<std::size_t> places;
   std::vector<store::DocumentId> ids;
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     if (!pending.read_document[i] || !outcomes[i].applied()) continue;
-    places.push_back(i);
     ids.push_back(outcomes[i].instance.document);
+    for (const store::Attachment& each : store::links_of(outcomes[i].instance).attachments)
+      ids.push_back(each.id);
+    places.resize(ids.size(), i);
   }
-  pending.documents.assign(outcomes.size(), std::nullopt);
+  pending.documents.assign(outcomes.size(), {});
   if (ids.empty()) return;
-  std::vector<std::optional<Bytes>> documents = store.documents(ids);
+  const std::vector<std::optional<Bytes>> documents = store.documents(ids);
   for (std::size_t i = 0; i < ids.size(); ++i)
-    pending.documents[places[i]] = std::move(documents[i]);
+    pending.documents[places[i]].push_back(documents[i].value_or(Bytes()));
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (!documents[i]) pending.documents[places[i]].clear();
+  }
 }
 
 void GroupCommit::confirm_starts(PendingCommit& pending, store::Store& store) {
@@ -129,6 +146,9 @@ void GroupCommit::finish(const StoreResult& result) {
   limit_ = 2 * std::min(limit_, batch_changes);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i].done(pending->outcomes->changes[i], pending->documents[i]);
+  }
+  for (store::Instance& row : pending->outcomes->readied) {
+    if (on_readied) on_readied(std::move(row));
   }
 }
 

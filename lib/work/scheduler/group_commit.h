@@ -17,8 +17,9 @@ namespace covey::scheduler {
 /// smaller transactions, until the one to blame stands alone. That one goes back to its caller.
 class GroupCommit {
  public:
-  /// `document` is the row's current one, if it was asked for and the change was applied.
-  using Done = std::function<void(store::Outcome& outcome, std::optional<Bytes>& document)>;
+  /// `documents` has the row's current one and then its attachments, if they were asked for and the
+  /// change was applied. Otherwise it is empty.
+  using Done = std::function<void(store::Outcome& outcome, std::vector<Bytes>& documents)>;
   using Declined = std::function<void(store::Change change, const StoreResult& why)>;
 
   /// Every change is to an instance that `node` owns, or else is refused.
@@ -41,6 +42,9 @@ class GroupCommit {
   /// that commit was applied.
   const std::string& trouble() const { return trouble_; }
 
+  /// Is told of each child that a change has started, and of each instance that it has woken.
+  std::function<void(store::Instance)> on_readied;
+
  private:
   struct Entry {
     store::Change change;
@@ -54,13 +58,14 @@ class GroupCommit {
     store::Transaction transaction;
     std::vector<bool> read_document;
     std::optional<store::Outcomes> outcomes;
-    std::vector<std::optional<Bytes>> documents;
+    std::vector<std::vector<Bytes>> documents;
     TimePoint began;
     /// The commit was slow, so the instances that it started are being checked again.
     bool late = false;
   };
 
   static void commit(PendingCommit& pending, store::Store& store);
+  static void read_documents(PendingCommit& pending, store::Store& store);
   static void confirm_starts(PendingCommit& pending, store::Store& store);
   void gather();
   void submit();

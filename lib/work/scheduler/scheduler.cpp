@@ -44,7 +44,12 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
       sender_(settings_, table_, peers_, policy_faults_, host),
       receiver_(settings_, table_, definitions_.versions, host),
       takeovers_(settings_, lease, table_, host, [this] { backlog_.rescan(); }),
-      purger_(settings_, host) {
+      purger_(settings_, host),
+      waker_(settings_, table_, backlog_, host) {
+  table_.commits.on_readied = [this](store::Instance row) {
+    backlog_.add(std::move(row), std::nullopt);
+  };
+  dispatcher_.has_peers = [this] { return !peers_.empty(); };
   table_.rebind = [this](LocalInstance& instance) { rebind(instance); };
 }
 
@@ -102,6 +107,8 @@ void Scheduler::tick() {
   table_.log_further_halts();
   table_.declined.tick();
   table_.wake_delayed();
+  if (phase_ == Phase::open) waker_.tick();
+  if (phase_ == Phase::draining && !settings_.store_outlives_node) waker_.wake_all();
   dispatcher_.tick();
   sender_.expire();
   receiver_.expire();
@@ -128,8 +135,7 @@ void Scheduler::redefine() {
 }
 
 void Scheduler::rebind(LocalInstance& instance) {
-  instance.process = definitions_.find(instance.row);
-  instance.step = process::decode_position(instance.row.position).step;
+  static_cast<Binding&>(instance) = definitions_.bind(instance.row);
 }
 
 void Scheduler::place_arrivals() {
@@ -225,7 +231,7 @@ bool Scheduler::may_have_unread_work() const {
     const bool stuck = settings_.queues.of(queue).stopped() && table_.held(queue) > 0;
     if (backlog_.incomplete(queue) && !stuck) return true;
   }
-  return !takeovers_.idle() || !definitions_.idle() || redefined_ ||
+  return waker_.may_have_sleepers() || !takeovers_.idle() || !definitions_.idle() || redefined_ ||
          (obstacles_.resting() && !table_.queues.empty());
 }
 

@@ -14,6 +14,7 @@
 #include "scheduler/queues/pauses.h"
 #include "scheduler/queues/queue_windows.h"
 #include "scheduler/queues/step_dispatcher.h"
+#include "scheduler/queues/waker.h"
 #include "scheduler/recovery/purger.h"
 #include "scheduler/recovery/takeovers.h"
 
@@ -162,6 +163,7 @@ class Scheduler {
   HandoffReceiver receiver_;
   Takeovers takeovers_;
   Purger purger_;
+  Waker waker_;
 
   Phase phase_ = Phase::claiming;
   bool was_drained_ = false;  ///< If set, only its agents have kept the node running since.

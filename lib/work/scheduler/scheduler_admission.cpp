@@ -24,7 +24,8 @@ void Scheduler::unreserve(const PerQueue<std::int64_t>& counts) {
 std::optional<Unserved> Scheduler::unserved(const ProcessDefinition& process) const {
   for (int index = 0; process.has(index); ++index) {
     const StepDefinition& step = process.steps[index];
-    if (process.can_run(index) || !step.allowed_here || peers_.anyone_can(step)) continue;
+    if (process.can_run(index) || step.is_control || !step.allowed_here || peers_.anyone_can(step))
+      continue;
     const StepDefinition& lacking = step.service && step.on_fault ? *step.on_fault : step;
     // A handler restarts now and then, which is no reason to turn work away.
     if (runtime::is_handler_url(lacking.program)) continue;

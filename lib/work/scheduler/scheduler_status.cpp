@@ -106,9 +106,10 @@ std::vector<std::string> Scheduler::why_waiting(const std::vector<store::Instanc
   std::vector<std::string> reasons(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const store::Instance& row = rows[i];
-    if (row.state != store::State::waiting) continue;
-    const auto version = definitions_.versions.find(row.process, row.version);
-    const int step = process::decode_position(row.position).step;
+    if (row.state == store::State::running || !store::is_active(row.state)) continue;
+    reasons[i] = own_reason(row, host_.wall_time());
+    if (!reasons[i].empty()) continue;
+    const auto [own_version, library, version, step] = definitions_.bind(row);
     if (!version || !version->has(step)) continue;
     const auto [reason, added] = known.try_emplace({version.get(), step, row.queue, row.owner});
     if (added) {
@@ -136,7 +137,7 @@ std::string Scheduler::stranded_warning() {
                               : "";
   return fmt::format(
       "{} instances wait for a node that can run their next step, such as {} of {}{}", stranded(),
-      named ? first.process->steps[first.step].name : "one", first.row.process,
+      named ? first.process->steps[first.step].title() : "one", first.row.process,
       why.empty() ? "" : ": " + why);
 }
 
@@ -169,6 +170,7 @@ ClusterStatus Scheduler::status() {
                      {"completed", counts.completed},
                      {"halted", counts.halted},
                      {"retried", counts.retried},
+                     {"slept", counts.slept},
                      {"refused_changes", counts.refused_changes},
                      {"handed_off", counts.handed_off},
                      {"received", counts.received},

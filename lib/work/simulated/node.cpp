@@ -47,6 +47,7 @@ process::Catalog Node::timed_catalog() {
     for (process::StepDefinition& step : definition.steps) time_step(step);
   }
   for (auto& [step_name, step] : catalog.steps) time_step(step);
+  for (auto& [participant_name, step] : catalog.participants) time_step(step);
   return catalog;
 }
 

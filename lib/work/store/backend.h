@@ -32,12 +32,14 @@ class Backend {
                        const std::vector<Version>& versions) = 0;
   virtual std::vector<Version> versions(const VersionFilter& filter) = 0;
   virtual std::vector<Declaration> declarations(const std::string& process) = 0;
+  virtual void deploy(const std::string& node, const Version& version) = 0;
 
   virtual Outcomes commit(Transaction& transaction) = 0;
   virtual std::vector<Instance> list(const Filter& filter, const Page& page) = 0;
   virtual std::vector<Tally> tally(const Filter& filter) = 0;
   virtual std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) = 0;
   virtual std::vector<Event> history(InstanceId id) = 0;
+  virtual std::vector<KeptSignal> signals(const Page& page) = 0;
   virtual std::size_t purge(WallTime before, std::size_t limit) = 0;
   virtual std::size_t purge_keys(WallTime before, std::size_t limit) = 0;
   virtual std::size_t purge_audit(WallTime before, std::size_t limit) = 0;

@@ -30,6 +30,10 @@ class ForwardingBackend : public Backend {
   std::vector<Declaration> declarations(const std::string& process) override {
     return inner_->declarations(process);
   }
+  void deploy(const std::string& node, const Version& version) override {
+    inner_->deploy(node, version);
+  }
+  std::vector<KeptSignal> signals(const Page& page) override { return inner_->signals(page); }
   Outcomes commit(Transaction& transaction) override { return inner_->commit(transaction); }
   std::vector<Instance> list(const Filter& filter, const Page& page) override {
     return inner_->list(filter, page);

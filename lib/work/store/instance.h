@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,12 +22,15 @@ using VersionId = std::int64_t;
 using WallTime = std::int64_t;
 
 WallTime wall_time();
+/// The `not_before` of an instance that sleeps with no deadline.
+inline constexpr WallTime never = WallTime{1} << 52;
 
 inline constexpr std::size_t max_document_bytes = std::size_t{512} << 20;
 /// This limits the name of a process, a node or a step, and also a key or a label.
 inline constexpr std::size_t max_name_bytes = 1024;
 
 enum class State {
+  sleeping = -1,  ///< It waits for `not_before` or for a signal, and is in no node's memory.
   waiting = 0,
   running = 1,
   halted = 2,       ///< A step failed for good. Waits for an operator.
@@ -47,8 +51,8 @@ constexpr bool is_finished(State state) {
   return state >= State::completed;
 }
 
-/// An instance's row, without its documents and history. `error` and `position` may hold any bytes;
-/// other strings are UTF-8 without NUL.
+/// An instance's row, without its documents and history. `error`, `position` and `links` may hold
+/// any bytes; other strings are UTF-8 without NUL.
 struct Instance {
   InstanceId id = 0;       ///< Set by the store. Below 2^53, and rising with submission.
   std::int64_t epoch = 0;  ///< Set by the store: 1 when submitted, and one more at each change.
@@ -63,7 +67,7 @@ struct Instance {
   VersionId version = 0;  ///< Zero for an instance from store version 1, until it runs again.
   /// How often its current step was started. Raise it in the change that starts the step.
   int attempts = 0;
-  WallTime not_before = 0;  ///< For back-off. The store only keeps it.
+  WallTime not_before = 0;  ///< For back-off, and the end of a sleep.
   std::string error;
   std::string position;  ///< Where it is in its version. Empty at the start, and otherwise opaque.
 
@@ -74,6 +78,7 @@ struct Instance {
   DocumentId document = 0;
   std::int64_t original_bytes = 0;
   std::int64_t document_bytes = 0;
+  std::string links;  ///< See `links.h`. Empty for most instances.
 
   bool operator==(const Instance&) const = default;
 };
@@ -90,6 +95,13 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
+/// A further document that an instance is to have.
+struct NewAttachment {
+  std::string name;
+  Bytes bytes;
+  bool kept = false;  ///< The row has it already, so `bytes` is not written.
+};
+
 struct Submission {
   /// An instance that a stopping node's memory store hands over keeps its nonzero `id`,
   /// `epoch` and `submitted`. Otherwise leave them zero.
@@ -102,7 +114,10 @@ struct Submission {
   /// with other documents is `changed`, unless this is set.
   bool run_if_changed = false;
   std::string digest;  ///< Of the document, if there is a key. Set by the store.
+  std::vector<NewAttachment> attachments;
 };
+
+struct Effects;
 
 /// Replaces the row `instance.id`, provided that its epoch is still `instance.epoch`. To make one,
 /// copy the row as last seen and edit it. Every handoff, start, save and finish is such a change.
@@ -110,8 +125,9 @@ struct Change {
   Instance instance;
   std::optional<Bytes> document;  ///< The next document, if there is a new one.
   std::vector<Event> events;
-  bool rewind = false;  ///< Makes the original the current document again.
+  bool rewind = false;  ///< Goes back to the original document, and to `start_attachment` alone.
   bool erase = false;   ///< Removes the instance with its documents and history instead.
+  std::shared_ptr<const Effects> effects;  ///< See `links.h`. Null for none.
 };
 
 enum class Verdict : char {
@@ -141,6 +157,9 @@ struct Filter {
   std::optional<int> queue;
   std::optional<WallTime> updated_before;
   std::optional<WallTime> updated_since;
+  /// With `owner` and the single state `sleeping`: those whose `not_before` is at most this. The
+  /// earliest come first, and there is no second page.
+  std::optional<WallTime> due_by;
 };
 
 struct Page {

@@ -6,49 +6,69 @@
 #include <map>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 namespace covey::store {
 namespace {
 
+using Documents = std::span<const Document>;
+
+/// The first `count` of the documents, which are then left without them.
+Documents take(Documents& documents, std::size_t count) {
+  return std::exchange(documents, documents.subspan(count)).first(count);
+}
+
+// These two give the order of the documents. `Planner` takes them in the same order.
+template <typename Visit>
+void each_document(const Submission& submission, const Visit& visit) {
+  visit(submission.document);
+  visit(submission.original.value_or(Bytes()));
+  for (const NewAttachment& each : submission.attachments) visit(each.bytes);
+}
+
+template <typename Visit>
+void each_document(const Change& change, const Visit& visit) {
+  visit(change.document.value_or(Bytes()));
+  if (!change.effects) return;
+  const Effects& effects = *change.effects;
+  if (effects.attachments) {
+    for (const NewAttachment& each : *effects.attachments) visit(each.kept ? Bytes() : each.bytes);
+  }
+  for (const Signal& signal : effects.signals) visit(signal.data);
+  if (effects.child) each_document(*effects.child, visit);
+}
+
+template <typename Item>
+Documents take_those_of(const Item& item, Documents& documents) {
+  std::size_t count = 0;
+  each_document(item, [&](const Bytes&) { ++count; });
+  return take(documents, count);
+}
+
 class Planner {
  public:
-  Planner(const Transaction& transaction, const Stored& stored)
-      : transaction_(transaction), stored_(stored) {
+  Planner(const Transaction& transaction, Stored& stored)
+      : transaction_(transaction), stored_(stored), mailboxes_(stored.mailboxes, plan_.mailboxes) {
     // Rows point into the outcomes, which therefore must not move.
     plan_.outcomes.submissions.reserve(transaction.submissions.size());
     plan_.outcomes.changes.reserve(transaction.changes.size());
+    plan_.outcomes.readied.reserve(most_readied(transaction));
     plan_.rows.reserve(transaction.submissions.size() + transaction.changes.size());
   }
 
-  void submit(const Submission& submission, const Document& document, const Document& original) {
+  void submit(const Submission& submission, Documents documents) {
     auto& outcomes = plan_.outcomes.submissions;
     const KeyUse use = key_use(submission);
     if (auto refusal = refuse(submission, use)) return outcomes.push_back(std::move(*refusal));
     Instance& row = outcomes.emplace_back(Outcome{Verdict::applied, submission.instance}).instance;
-    if (row.id == 0) {
-      row.id = stored_.next_id();
-      row.epoch = 0;
-      row.submitted = 0;
-    }
-    if (row.epoch == 0) row.epoch = 1;
-    if (row.submitted == 0) row.submitted = now_;
-    row.updated = now_;
-    row.original = row.document = add(document);
-    row.original_bytes = row.document_bytes = static_cast<std::int64_t>(document.bytes.size());
-    if (submission.original) {
-      row.original = add(original);
-      row.original_bytes = static_cast<std::int64_t>(original.bytes.size());
-    }
-    if (!row.key.empty()) {
-      keys_[{row.process, row.key, submission.digest}] = row.id;
-      keys_[{row.process, row.key, ""}] = row.id;
-      plan_.keys.push_back({&row, submission.digest, use.any == 0});
-    }
-    plan_.rows[row.id] = {.instance = &row, .created = true};
-    record(row, submission.events);
+    create(row, submission, documents);
+    if (row.key.empty()) return;
+    keys_[{row.process, row.key, submission.digest}] = row.id;
+    keys_[{row.process, row.key, ""}] = row.id;
+    plan_.keys.push_back({&row, submission.digest, use.any == 0});
   }
 
-  void change(const Change& change, const Document& document) {
+  void change(const Change& change, Documents documents) {
     auto& outcomes = plan_.outcomes.changes;
     const Instance* old = find(change.instance.id);
     if (!old) {
@@ -65,11 +85,12 @@ class Planner {
     }
     Instance& row = outcomes.emplace_back(Outcome{Verdict::applied, *old}).instance;
     take_edits(row, change.instance);
+    const Document& document = take(documents, 1).front();
     if (change.erase) {
       replace_document(row, row.original, 0);
       if (row.original != 0) plan_.dropped.push_back(row.original);
     } else if (change.document) {
-      replace_document(row, add(document), static_cast<std::int64_t>(document.bytes.size()));
+      replace_document(row, add(document), std::ssize(document.bytes));
     } else if (change.rewind) {
       replace_document(row, row.original, row.original_bytes);
     }
@@ -77,6 +98,29 @@ class Planner {
     planned.instance = &row;
     planned.erased = change.erase;
     record(row, change.events);
+    if (change.effects || !row.links.empty()) change_links(row, change, documents);
+  }
+
+  /// Gives the signal to an instance that sleeps for it, or else keeps it.
+  void send(const Signal& signal, const Document& data) {
+    const Attachment attachment{signal_attachment(signal.key), add(data), std::ssize(data.bytes)};
+    while (const InstanceId id = mailboxes_.take_sleeper(signal.key)) {
+      const Instance* sleeper = find(id);
+      if (sleeper == nullptr) continue;
+      Links links = links_of(*sleeper);
+      // Another signal or change of this transaction may have woken it.
+      if (std::ranges::count(links.awaits, signal.key) == 0) continue;
+      Instance& row = plan_.outcomes.readied.emplace_back(*sleeper);
+      ++row.epoch;
+      row.updated = now_;
+      row.owner = transaction_.owner.value_or(row.owner);
+      receive(row, links, attachment);
+      row.links = encode(links);
+      plan_.rows[id].instance = &row;
+      plan_.rows[id].awaits_changed = true;
+      return;
+    }
+    mailboxes_.keep({0, signal.key, signal.addressee, attachment.id, attachment.bytes, now_});
   }
 
   Plan finish() {
@@ -91,10 +135,115 @@ class Planner {
         if (plan_.rows.contains(outcome.instance.id)) outcome.instance = {};
       }
     }
+    plan_.outcomes.readied.clear();
     return {std::move(plan_.outcomes)};
   }
 
  private:
+  static std::size_t most_readied(const Transaction& transaction) {
+    std::size_t count = transaction.signals.size();
+    for (const Change& change : transaction.changes) {
+      if (change.effects) count += change.effects->signals.size() + 1;
+      if (!change.instance.links.empty()) ++count;
+    }
+    return count;
+  }
+
+  void create(Instance& row, const Submission& submission, Documents documents) {
+    if (row.id == 0) {
+      row.id = stored_.next_id();
+      row.epoch = 0;
+      row.submitted = 0;
+    }
+    if (row.epoch == 0) row.epoch = 1;
+    if (row.submitted == 0) row.submitted = now_;
+    row.updated = now_;
+    row.original = row.document = add(documents[0]);
+    row.original_bytes = row.document_bytes = std::ssize(documents[0].bytes);
+    if (submission.original) {
+      row.original = add(documents[1]);
+      row.original_bytes = std::ssize(documents[1].bytes);
+    }
+    if (!submission.attachments.empty()) {
+      Links links = links_of(row);
+      links.attachments.clear();
+      attach(links, submission.attachments, documents.subspan(2));
+      row.links = encode(links);
+    }
+    plan_.rows[row.id] = {.instance = &row, .created = true};
+    record(row, submission.events);
+  }
+
+  void change_links(Instance& row, const Change& change, Documents documents) {
+    static const Effects none;
+    const Effects& effects = change.effects ? *change.effects : none;
+    Links links = links_of(row);
+    if (effects.attachments) {
+      attach(links, *effects.attachments, take(documents, effects.attachments->size()));
+    } else if (change.erase) {
+      attach(links, {}, {});
+    } else if (change.rewind) {
+      attach(links, {{start_attachment, {}, true}}, {});
+    }
+    for (const Signal& signal : effects.signals) {
+      if (signal.key == links.reply_key) links.reply_key.clear();
+      send(signal, take(documents, 1).front());
+    }
+    if (is_finished(row.state) && !links.reply_key.empty())
+      send({std::exchange(links.reply_key, {}), {}, links.parent}, {});
+    if (effects.child) links.answer = std::to_string(start_child(row, *effects.child, documents));
+    if (effects.lock) links.answer = mailboxes_.carry_out(*effects.lock, row.id);
+    const std::vector<std::string> before = links.awaits;
+    await(row, links, effects.awaits);
+    if (links.awaits != before) plan_.rows[row.id].awaits_changed = true;
+    row.links = encode(links);
+  }
+
+  /// Replaces the attachments, and drops those that are not kept.
+  void attach(Links& links, const std::vector<NewAttachment>& wanted, Documents documents) {
+    std::map<std::string, Attachment> old;
+    for (Attachment& each : std::exchange(links.attachments, {})) old[each.name] = each;
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (!wanted[i].kept) {
+        links.attachments.push_back(
+            {wanted[i].name, add(documents[i]), std::ssize(documents[i].bytes)});
+      } else if (auto kept = old.extract(wanted[i].name)) {
+        links.attachments.push_back(std::move(kept.mapped()));
+      }
+    }
+    for (const auto& [name, each] : old) {
+      if (each.id != 0) plan_.dropped.push_back(each.id);
+    }
+  }
+
+  InstanceId start_child(const Instance& parent, const Submission& child, Documents documents) {
+    Instance& row = plan_.outcomes.readied.emplace_back(child.instance);
+    row.owner = parent.owner;
+    create(row, child, documents);
+    return row.id;
+  }
+
+  /// Gives the row a kept signal with one of the keys. If there is none and the row is to sleep, it
+  /// gets the next that is sent.
+  void await(Instance& row, Links& links, const std::vector<std::string>& keys) {
+    if (row.state != State::sleeping) links.awaits.clear();
+    if (!is_active(row.state) || keys.empty()) return;
+    for (const std::string& key : keys) {
+      if (const std::optional<KeptSignal> kept = mailboxes_.take_kept(key))
+        return receive(row, links, {signal_attachment(key), kept->document, kept->bytes});
+    }
+    if (row.state != State::sleeping) return;
+    links.awaits = keys;
+    for (const std::string& key : keys) mailboxes_.add_sleeper(key, row.id);
+  }
+
+  static void receive(Instance& row, Links& links, Attachment signal) {
+    links.attachments.push_back(std::move(signal));
+    links.awaits.clear();
+    if (row.state == State::sleeping) row.state = State::waiting;
+    row.not_before = 0;
+  }
+
   const Instance* find(InstanceId id) const {
     const auto planned = plan_.rows.find(id);
     if (planned == plan_.rows.end()) return stored_.row(id);
@@ -163,9 +312,10 @@ class Planner {
   }
 
   const Transaction& transaction_;
-  const Stored& stored_;
+  Stored& stored_;
   WallTime now_ = wall_time();
   Plan plan_;
+  MailboxEditor mailboxes_;
   /// This transaction's own instances by process, key and digest. The empty digest stands for any.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, InstanceId> keys_;
 };
@@ -180,23 +330,27 @@ std::vector<Document> number_documents(const Transaction& transaction,
     const DocumentId id = bytes.empty() ? 0 : next();
     documents.push_back({id, std::move(bytes)});
   };
-  for (const Submission& submission : transaction.submissions) {
-    add(submission.document);
-    add(submission.original.value_or(Bytes()));
-  }
-  for (const Change& change : transaction.changes) add(change.document.value_or(Bytes()));
+  for (const Submission& submission : transaction.submissions) each_document(submission, add);
+  for (const Change& change : transaction.changes) each_document(change, add);
+  for (const Signal& signal : transaction.signals) add(signal.data);
   return documents;
 }
 
+std::int64_t ids_needed(const Transaction& transaction) {
+  return std::ssize(transaction.submissions) +
+         std::ranges::count_if(transaction.changes, [](const Change& change) {
+           return change.effects && change.effects->child;
+         });
+}
+
 Plan plan_transaction(const Transaction& transaction, const std::vector<Document>& documents,
-                      const Stored& stored) {
+                      Stored stored) {
   Planner planner(transaction, stored);
-  auto document = documents.begin();
-  for (const Submission& submission : transaction.submissions) {
-    planner.submit(submission, document[0], document[1]);
-    document += 2;
-  }
-  for (const Change& change : transaction.changes) planner.change(change, *document++);
+  Documents left = documents;
+  for (const Submission& each : transaction.submissions)
+    planner.submit(each, take_those_of(each, left));
+  for (const Change& each : transaction.changes) planner.change(each, take_those_of(each, left));
+  for (const Signal& each : transaction.signals) planner.send(each, take(left, 1).front());
   return planner.finish();
 }
 

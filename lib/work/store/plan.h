@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "store/mailboxes.h"
 #include "store/store.h"
 
 // Works out the writes and outcomes of a transaction, in the same way for every kind of store.
@@ -14,8 +15,8 @@ struct Document {
   Bytes bytes;
 };
 
-/// A transaction's documents: for each submission its document and its original, then one for each
-/// change. Those that are absent or empty have the id zero.
+/// A transaction's documents, in the order in which `plan_transaction` takes them. Those that are
+/// absent or empty have the id zero.
 std::vector<Document> number_documents(const Transaction& transaction,
                                        const std::function<DocumentId()>& next);
 
@@ -31,13 +32,18 @@ struct Stored {
   std::function<const Instance*(InstanceId)> row;
   std::function<KeyUse(const Submission&)> key_use;
   std::function<InstanceId()> next_id;
+  Mailboxes mailboxes;  ///< As far as `mailboxes_wanted` asks.
 };
+
+/// How many ids the transaction may take from `Stored::next_id`.
+std::int64_t ids_needed(const Transaction& transaction);
 
 struct Plan {
   struct Row {
     const Instance* instance = nullptr;  ///< Points into `outcomes`.
     bool created = false;
     bool erased = false;
+    bool awaits_changed = false;  ///< The keys for which it sleeps are others than before.
   };
   struct Entry {
     InstanceId instance = 0;
@@ -58,11 +64,12 @@ struct Plan {
   std::vector<Entry> history;
   std::vector<Document> added;
   std::vector<DocumentId> dropped;
+  MailboxWrites mailboxes;
 };
 
 /// If any submission is `changed`, the plan writes nothing.
 Plan plan_transaction(const Transaction& transaction, const std::vector<Document>& documents,
-                      const Stored& stored);
+                      Stored stored);
 
 /// Throws `Fenced` unless the transaction's conditions hold.
 void check_fences(const Transaction& transaction,

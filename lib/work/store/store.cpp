@@ -40,6 +40,23 @@ void check_edits(const Instance& row, const std::vector<Event>& events) {
   }
 }
 
+void check_signal(const Signal& signal) {
+  check_name("a signal's key", signal.key);
+  check_document(signal.data);
+}
+
+void check_effects(const Effects& effects) {
+  for (const std::string& key : effects.awaits) check_name("a signal's key", key);
+  for (const Signal& signal : effects.signals) check_signal(signal);
+  if (effects.attachments) {
+    for (const NewAttachment& each : *effects.attachments) check_document(each.bytes);
+  }
+  if (effects.child) Store::check(*effects.child);
+  if (!effects.lock) return;
+  check_name("a lock's name", effects.lock->name);
+  check_name("a lock's user", effects.lock->user);
+}
+
 bool can_match(const Filter& filter) {
   // An empty key, as from an unset variable, must not select every instance that has none.
   if (filter.key && filter.key->empty()) return false;
@@ -61,6 +78,7 @@ WallTime wall_time() {
 }
 
 std::string_view to_string(State state) {
+  if (state == State::sleeping) return "sleeping";
   return state_names.at(static_cast<std::size_t>(state));
 }
 
@@ -162,6 +180,11 @@ std::vector<Declaration> Store::declarations(const std::string& process) {
   return is_name(process) ? backend_->declarations(process) : std::vector<Declaration>();
 }
 
+void Store::deploy(const std::string& node, const Version& version) {
+  check_name("a process's name", version.process);
+  backend_->deploy(node, version);
+}
+
 void Store::check(const Submission& submission) {
   check_name("a process's name", submission.instance.process);
   check_name("a key", submission.instance.key);
@@ -169,6 +192,7 @@ void Store::check(const Submission& submission) {
   check_edits(submission.instance, submission.events);
   check_document(submission.document);
   check_document(submission.original);
+  for (const NewAttachment& each : submission.attachments) check_document(each.bytes);
 }
 
 Outcomes Store::commit(Transaction& transaction) {
@@ -180,7 +204,9 @@ Outcomes Store::commit(Transaction& transaction) {
   for (const Change& change : transaction.changes) {
     check_edits(change.instance, change.events);
     check_document(change.document);
+    if (change.effects) check_effects(*change.effects);
   }
+  for (const Signal& signal : transaction.signals) check_signal(signal);
   return backend_->commit(transaction);
 }
 
@@ -211,6 +237,10 @@ std::vector<std::optional<Bytes>> Store::documents(std::span<const DocumentId> i
 
 std::vector<Event> Store::history(InstanceId id) {
   return backend_->history(id);
+}
+
+std::vector<KeptSignal> Store::signals(const Page& page) {
+  return backend_->signals(page);
 }
 
 std::size_t Store::purge(WallTime before, std::size_t limit) {

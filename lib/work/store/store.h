@@ -15,6 +15,7 @@
 #include "store/error.h"
 #include "store/instance.h"
 #include "store/lease.h"
+#include "store/links.h"
 #include "store/versions.h"
 
 namespace covey::store {
@@ -57,7 +58,8 @@ struct Options {
 };
 
 /// Holds what is written to the store atomically, with one sync. Submissions are applied first,
-/// then the changes in order. Several changes may apply to one instance, at successive epochs.
+/// then the changes in order, then the signals. Several changes may apply to one instance, at
+/// successive epochs.
 struct Transaction {
   /// If set, the transaction is `Fenced` unless this lease is still held with this token.
   std::optional<Fence> fence;
@@ -67,6 +69,7 @@ struct Transaction {
   std::optional<std::string> owner;
   std::vector<Submission> submissions;
   std::vector<Change> changes;
+  std::vector<Signal> signals;
   /// The first `commit` sets this, so that a repeat is recognised. Use a new `Transaction`
   /// for new work.
   std::shared_ptr<Attempts> attempts;
@@ -76,6 +79,9 @@ struct Transaction {
 struct Outcomes {
   std::vector<Outcome> submissions;
   std::vector<Outcome> changes;
+  /// The children that the changes have started, and the sleeping instances that signals have
+  /// woken. They wait on `Transaction::owner`, if that is set.
+  std::vector<Instance> readied;
 };
 
 /// The cluster's shared record of work. Every call blocks, may come from any thread, and throws
@@ -127,7 +133,11 @@ class Store {
   /// Returns the matching versions in order of revision. A version is never removed.
   std::vector<Version> versions(const VersionFilter& filter);
   /// Returns the declarations of this process that count, by node. With `memory`, only this node's.
+  /// The deployed version is listed under the empty name.
   std::vector<Declaration> declarations(const std::string& process);
+  /// Stores the version if it is new, and makes it the deployed one of its process. With the id
+  /// zero, the process has no deployed version any more. Safe to repeat.
+  void deploy(const std::string& node, const Version& version);
 
   /// Applies the transaction. After `Unreachable`, call it again with the same, unchanged
   /// transaction: it is applied once, and the outcomes are those of the attempt that succeeded.
@@ -150,10 +160,13 @@ class Store {
   /// Takes `Instance::document` or `original`. A document that has been replaced or purged is gone.
   std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids);
   std::vector<Event> history(InstanceId id);
+  /// Returns the signals that no instance has taken yet, oldest first.
+  std::vector<KeptSignal> signals(const Page& page = {});
   /// Removes up to `limit` instances that finished before `before`, and returns how many. Their
   /// keys stay taken.
   std::size_t purge(WallTime before, std::size_t limit = 1000);
-  /// Likewise frees the keys of purged instances that finished before `before`.
+  /// Likewise frees the keys of purged instances that finished before `before`. Signals from before
+  /// then go too, unless their addressee still exists.
   std::size_t purge_keys(WallTime before, std::size_t limit = 1000);
   /// Likewise removes the audit entries from before `before`, except those of `retention_action`.
   std::size_t purge_audit(WallTime before, std::size_t limit = 1000);

@@ -10,6 +10,8 @@
 // What the store keeps of process definitions. The process module gives the blobs their meaning.
 namespace covey::store {
 
+inline constexpr std::int64_t no_longer_deployed = -1;
+
 struct Version {
   VersionId id = 0;
   std::string process;
@@ -21,6 +23,9 @@ struct Version {
   std::int64_t revision = 0;  ///< Rises over all processes whenever a version is written.
   WallTime created = 0;
   std::string author;  ///< The node that declared it first.
+  /// Positive while it is the deployed version: the process's highest number when it was deployed.
+  /// It is `no_longer_deployed` once another has taken its place.
+  std::int64_t deployed = 0;
 };
 
 struct VersionFilter {

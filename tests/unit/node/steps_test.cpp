@@ -47,6 +47,18 @@ TEST_CASE_FIXTURE(Nodes, "a failed command halts with its error and its standard
   CHECK_THROWS_AS(node.submit("missing", ""), Unavailable);
 }
 
+TEST_CASE_FIXTURE(Nodes, "a step can say that its failure is permanent") {
+  keys["process.p.steps"] = "refuse";
+  keys["step.refuse.retries"] = "5";
+  extensions.services["refuse"] = [](const StepContext&) -> Bytes {
+    throw PermanentFailure("bad");
+  };
+  Node& node = start("a");
+  const Instance instance = ended(node, node.submit("p", "in"));
+  CHECK(instance.error == "step refuse: bad");
+  CHECK(outcomes(node, instance.id) == Lines{"refuse failed"});
+}
+
 TEST_CASE_FIXTURE(Nodes, "a step that overruns its timeout fails") {
   keys["process.p.steps"] = "slow";
   keys["step.slow.timeout"] = "50ms";

@@ -113,20 +113,23 @@ class ShowInstance : public Command {
 
  private:
   static void print_fields(const Json& instance) {
-    std::vector<TableRow> rows{{"instance", instance.at("id").dump()},
-                               {"process", instance.at("process")},
-                               {"version", instance.at("version").dump()},
-                               {"label", instance.at("label")},
-                               {"key", instance.at("key")},
-                               {"state", instance.at("state")},
-                               {"step", instance.at("step_name")},
-                               {"node", instance.at("node")},
-                               {"queue", instance.at("queue").dump()},
-                               {"submitted", format_time(instance.at("submitted"))},
-                               {"changed", format_time(instance.at("updated"))},
-                               {"document", format_bytes(instance.at("document_bytes"))},
-                               {"waiting", instance.value("waits_because", "")},
-                               {"error", instance.at("error")}};
+    std::vector<TableRow> rows{
+        {"instance", instance.at("id").dump()},
+        {"process", instance.at("process")},
+        {"version", instance.at("version").dump()},
+        {"parent",
+         instance.value("parent", std::int64_t{0}) == 0 ? "" : instance.at("parent").dump()},
+        {"label", instance.at("label")},
+        {"key", instance.at("key")},
+        {"state", instance.at("state")},
+        {"step", instance.at("step_name")},
+        {"node", instance.at("node")},
+        {"queue", instance.at("queue").dump()},
+        {"submitted", format_time(instance.at("submitted"))},
+        {"changed", format_time(instance.at("updated"))},
+        {"document", format_bytes(instance.at("document_bytes"))},
+        {"waiting", instance.value("waits_because", "")},
+        {"error", instance.at("error")}};
     std::erase_if(rows, [](const TableRow& row) { return row[1].empty(); });
     fmt::print("{}", format_table(rows));
   }
@@ -178,6 +181,25 @@ class ShowResult : public Command {
   NodeClient node_;
   std::string id_;
   bool latest_ = false;
+};
+
+class ShowProcessData : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options({{"ID", &id_, "The instance", true}});
+  }
+
+  int run() override {
+    std::string data;
+    node_.download(instance_path(id_) + "/data", {},
+                   [&](std::string_view piece) { data += piece; });
+    fmt::print("{}", data);
+    return 0;
+  }
+
+ private:
+  NodeClient node_;
+  std::string id_;
 };
 
 class ControlInstances : public Command {
@@ -254,6 +276,8 @@ struct TerminateInstances : ControlInstances {
 const Registered<ListInstances> list_instances("process list", "List or count instances");
 const Registered<ShowInstance> show_instance("process show", "Show an instance and its history");
 const Registered<ShowResult> show_result("process result", "Print a completed instance's document");
+const Registered<ShowProcessData> show_process_data("process data",
+                                                    "Print an instance's process data");
 const Registered<ResumeInstances> resume_instances(
     "process resume", "Run the step again at which instances halted or were interrupted");
 const Registered<RestartInstances> restart_instances(

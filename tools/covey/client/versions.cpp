@@ -25,9 +25,10 @@ class ListVersions : public Command {
     std::vector<TableRow> rows{
         {"VERSION", "STORED", "NODES", "QUEUE", "WEIGHT", "RECOVERY", "STEPS"}};
     for (const Json& each : answer.at("versions")) {
+      std::vector<std::string> sources = each.at("nodes");
+      if (each.value("deployed", false)) sources.emplace_back("(deployed)");
       rows.push_back({each.at("version").dump() + (each.at("current") == true ? " (current)" : ""),
-                      format_time(each.at("created")),
-                      config::join(each.at("nodes").get<std::vector<std::string>>(), ","),
+                      format_time(each.at("created")), config::join(sources, ","),
                       each.at("queue").dump(), each.at("weight").dump(), each.at("recovery"),
                       config::join(each.at("steps").get<std::vector<std::string>>(), ",")});
     }
@@ -95,7 +96,7 @@ const Registered<ListVersions> list_versions("process versions", "List the versi
 const Registered<MoveInstances> move_instances(
     "process move", "Move instances to another version of their process");
 const Registered<ReloadProcesses> reload_processes(
-    "process reload", "Have a node read its process and step keys again");
+    "process reload", "Have a node read its processes, steps and services again");
 
 }  // namespace
 }  // namespace covey::tool

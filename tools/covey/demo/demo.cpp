@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <random>
 
 #include "bench/numbers.h"
@@ -25,7 +26,7 @@ process.checksum.steps=sha256
 process.checksum.queue=2
 process.checksum.recovery=resume
 step.sha256.command=sha256sum
-process.compress.steps=gzip
+process.compress.bpml=compress.bpml
 process.compress.queue=5
 process.compress.recovery=resume
 step.gzip.command=gzip -9 --no-name
@@ -34,15 +35,30 @@ process.nap.queue=8
 process.nap.recovery=resume
 step.sleep.command=sleep 1
 )";
+constexpr const char* demo_process = R"(<process name="compress">
+  <rule name="small"><condition>DocumentLength &lt; 1000</condition></rule>
+  <sequence>
+    <operation name="measure"><participant name="GetDocumentInfoService"/></operation>
+    <choice name="by size">
+      <select>
+        <case ref="small" activity="keep"/>
+        <case ref="small" negative="true" activity="compress"/>
+      </select>
+      <assign name="keep" to="kept">true</assign>
+      <operation name="compress"><participant name="gzip"/></operation>
+    </choice>
+  </sequence>
+</process>
+)";
 
-/// Writes files of invented orders, which are the same in every run.
+/// Writes files of invented orders, which are the same in every run. Every tenth is small.
 void write_sample_orders(const fs::path& folder) {
   std::minstd_rand random(1);
   create_directory(folder);
   for (int file = 1; file <= 150; ++file) {
     std::ofstream out(folder / fmt::format("orders-{:03}.csv", file));
     out << "order,customer,item,quantity,price\n";
-    for (int line = 0; line < 6000; ++line) {
+    for (int line = 0; line < (file % 10 == 0 ? 3 : 6000); ++line) {
       out << file * 10'000 + line << ",C" << random() % 900 << ",SKU-" << random() % 5000 << ','
           << 1 + random() % 20 << ',' << random() % 300 << ".99\n";
     }
@@ -102,6 +118,7 @@ class Demo : public Command {
     if (folder_.empty()) write_sample_orders(folder);
     std::tie(checksums_, bytes_) = choose_files(folder);
     archives_ = checksums_;
+    std::ofstream(scratch.path() / "compress.bpml") << demo_process;
 
     fmt::print("Starting three nodes, each a process with two worker threads.\n");
     const LocalCluster cluster(scratch.path(), demo_properties, demo_nodes,
@@ -163,6 +180,7 @@ class Demo : public Command {
     if (failures > 0) return false;
     print_some_results(node);
     print_shares();
+    print_branches(node);
     std::int64_t packed = 0;
     for (const SubmittedFile& file : archives_) packed += file.result_bytes;
     fmt::print(
@@ -197,6 +215,19 @@ class Demo : public Command {
                       demo_bar(summed + packed, 2 * archives_.size(), "")});
     }
     fmt::print("{}", format_table(rows));
+  }
+
+  /// Counts what the instances' histories say of the process's choice.
+  void print_branches(const NodeClient& node) const {
+    std::map<std::string, int> counts;
+    for (const SubmittedFile& file : archives_) {
+      const Json instance = node.get(fmt::format("instances/{}", file.id));
+      for (const Json& event : instance.at("history")) {
+        if (event.at("outcome") == "chose") ++counts[event.at("detail")];
+      }
+    }
+    fmt::print("\nThe BPML process 'compress' branches on each file's size. It chose:\n");
+    for (const auto& [branch, count] : counts) fmt::print("  {:>4} times {}\n", count, branch);
   }
 
   static void linger(const LocalCluster& cluster, const StopSignal& stop) {

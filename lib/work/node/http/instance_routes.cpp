@@ -60,6 +60,7 @@ Json instance_json(const Instance& instance) {
   return {{"id", instance.id},
           {"process", instance.process},
           {"version", instance.version},
+          {"parent", instance.parent},
           {"key", instance.key},
           {"label", instance.label},
           {"state", to_string(instance.state)},
@@ -119,6 +120,13 @@ Response send_document(Node& node, const Request& request) {
   auto document = node.document(read_id(request.subject));
   if (!document) throw Refusal(404, "there is no instance " + request.subject);
   return {200, "application/octet-stream", std::move(*document)};
+}
+
+Response send_process_data(Node& node, const Request& request) {
+  auto data = node.process_data(read_id(request.subject));
+  if (!data) throw Refusal(404, "there is no instance " + request.subject);
+  // As XML, a browser would run any script that a document had put there.
+  return {200, "text/plain; charset=utf-8", Bytes(std::move(*data))};
 }
 
 Response send_result(Node& node, const Request& request) {
@@ -195,6 +203,7 @@ void add_instance_routes(Routes& routes, Node& node) {
   routes.push_back({"GET", path + "/count", with_node(count_instances), filter_parameters({})});
   routes.push_back({"GET", path + "/*", with_node(show_instance)});
   routes.push_back({"GET", path + "/*/document", with_node(send_document)});
+  routes.push_back({"GET", path + "/*/data", with_node(send_process_data)});
   routes.push_back({"GET", path + "/*/result", with_node(send_result)});
   routes.push_back(
       {"POST", path + "/move", with_node(move_instances), filter_parameters({"version", "step"})});

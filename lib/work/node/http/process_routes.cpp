@@ -2,6 +2,7 @@
 
 #include "config/text.h"
 #include "http/routes.h"
+#include "process/bpml/reader.h"
 
 namespace covey::http {
 namespace {
@@ -13,6 +14,7 @@ Response list_versions(Node& node, const Request& request) {
   for (const ProcessVersion& version : node.versions(*process)) {
     versions.push_back({{"version", version.number},
                         {"current", version.current},
+                        {"deployed", version.deployed},
                         {"created", milliseconds_of(version.created)},
                         {"author", version.author},
                         {"nodes", version.nodes},
@@ -25,12 +27,45 @@ Response list_versions(Node& node, const Request& request) {
   return json_response({{"process", *process}, {"versions", std::move(versions)}});
 }
 
+std::optional<int> small_number(const Request& request, const std::string& name) {
+  const auto value = request.integer(name, 1, 9);
+  return value ? std::optional(static_cast<int>(*value)) : std::nullopt;
+}
+
+Response deploy(Node& node, const Request& request) {
+  const Deployment deployment{
+      request.text("process").value_or(""),  std::string(request.body.view()),
+      small_number(request, "queue"),        small_number(request, "weight"),
+      request.text("recovery").value_or(""), request.text("persistence").value_or("")};
+  const Deployed deployed = node.deploy(deployment);
+  return json_response({{"process", deployment.process},
+                        {"version", deployed.version},
+                        {"warnings", deployed.warnings}});
+}
+
+Response undeploy(Node& node, const Request& request) {
+  const std::string process = request.text("process").value_or("");
+  if (!node.undeploy(process))
+    throw Refusal(404, "no version of " + config::excerpt(process) + " is deployed");
+  return json_response({{"process", process}});
+}
+
 }  // namespace
 
 void add_process_routes(Routes& routes, Node& node) {
   routes.push_back({"GET",
                     "/api/v1/versions",
                     [&](const Request& request) { return list_versions(node, request); },
+                    {"process"}});
+  routes.push_back({.method = "POST",
+                    .path = "/api/v1/processes/deploy",
+                    .handler = std::bind_front(deploy, std::ref(node)),
+                    .parameters = {"process", "queue", "weight", "recovery", "persistence"},
+                    .max_body_bytes = process::bpml::max_file_bytes,
+                    .takes_file = true});
+  routes.push_back({"POST",
+                    "/api/v1/processes/undeploy",
+                    std::bind_front(undeploy, std::ref(node)),
                     {"process"}});
   routes.push_back({"POST", reload_path, [&](const Request&) {
                       const std::vector<std::string> warnings = node.reload();

@@ -60,10 +60,11 @@ void DeclinedResults::retry(Result& result) {
   halt.instance.state = store::State::halted;
   halt.instance.attempts = 0;
   halt.instance.error = "the store rejects its step's result: " + result.reason;
-  halt.events.push_back({.node = settings_.node,
-                         .step = result.change.events.front().step,
-                         .outcome = "failed",
-                         .detail = halt.instance.error});
+  halt.events.push_back(
+      {.node = settings_.node,
+       .step = result.change.events.empty() ? "" : result.change.events.front().step,
+       .outcome = "failed",
+       .detail = halt.instance.error});
   commit_(*result.instance, std::move(halt));
 }
 

@@ -17,6 +17,25 @@ constexpr std::chrono::milliseconds longest_back_off = std::chrono::hours(24);
 constexpr std::int64_t logged_halts = 10;
 constexpr Duration halt_log_period = std::chrono::seconds(10);
 
+bool is_result(const store::Change& change) {
+  return !change.events.empty() || change.effects;
+}
+
+/// Gives the instance the documents that the change writes. Returns whether it will then have all.
+bool keep_contents(LocalInstance& instance, const store::Change& change) {
+  if (change.document) instance.document = change.document;
+  const store::Effects* const effects = change.effects.get();
+  if (effects == nullptr) return instance.document && instance.has_attachments();
+  if (effects->attachments) {
+    instance.attachments.clear();
+    for (const store::NewAttachment& each : *effects->attachments)
+      instance.attachments.push_back(each.bytes);
+  }
+  // The store may attach a signal.
+  return instance.document && effects->awaits.empty() &&
+         (effects->attachments || instance.has_attachments());
+}
+
 }  // namespace
 
 InstanceTable::InstanceTable(const Settings& settings, Host& host)
@@ -59,23 +78,27 @@ void InstanceTable::commit(LocalInstance& instance, store::Change change, bool n
                            std::function<void(LocalInstance*)> next) {
   invariant(change.instance.id == instance.row.id && change.instance.epoch == instance.row.epoch,
             "a change is made from the row as last committed");
-  if (change.document) instance.document = change.document;
+  const bool is_complete = keep_contents(instance, change);
   const auto then = std::make_shared<std::function<void(LocalInstance*)>>(std::move(next));
-  auto done = [this, &instance, then, is_result = !change.events.empty()](
-                  store::Outcome& outcome, std::optional<Bytes>& document) {
+  auto done = [this, &instance, then, is_result = is_result(change)](
+                  store::Outcome& outcome, std::vector<Bytes>& documents) {
     if (!outcome.applied()) {
       refused(instance, outcome);
       return (*then)(nullptr);
     }
     instance.row = std::move(outcome.instance);
-    if (document) instance.document = std::move(document);
+    if (!documents.empty()) {
+      instance.document = std::move(documents.front());
+      instance.attachments.assign(documents.begin() + 1, documents.end());
+    }
     if (is_result) declined.committed(instance.row);
     (*then)(&instance);
   };
   auto on_declined = [this, &instance, then](store::Change unwritten, const StoreResult& why) {
     instance.document.reset();
+    instance.attachments.clear();
     // Any other change than a result is made again when the row is next read.
-    if (unwritten.events.empty()) {
+    if (!is_result(unwritten)) {
       log_declined(instance);
       forget(instance);
     } else {
@@ -83,7 +106,7 @@ void InstanceTable::commit(LocalInstance& instance, store::Change change, bool n
     }
     (*then)(nullptr);
   };
-  commits.add(std::move(change), need_document && !instance.document, std::move(done),
+  commits.add(std::move(change), need_document && !is_complete, std::move(done),
               std::move(on_declined));
 }
 
@@ -100,6 +123,7 @@ void InstanceTable::commit_and_release(LocalInstance& instance, store::Change ch
     if (committed == nullptr) return;
     const store::Instance& row = committed->row;
     counters.completed += row.state == store::State::completed ? 1 : 0;
+    counters.slept += row.state == store::State::sleeping ? 1 : 0;
     if (row.state == store::State::halted) log_halt(*committed);
     if (row.state != store::State::waiting || row.owner != settings_.node) {
       return forget(*committed);
@@ -113,12 +137,12 @@ void InstanceTable::log_halt(const LocalInstance& instance) {
   ++counters.halted;
   if (halts_in_period_ == 0) halt_period_ends_ = host_.now() + halt_log_period;
   if (++halts_in_period_ > logged_halts) return;
-  const int step = process::decode_position(instance.row.position).step;
-  const bool named = instance.process && instance.process->has(step);
+  const int step = process::own_step(process::decode_position(instance.row.position));
+  const bool named = instance.version && instance.version->has(step);
   host_.log(LogLevel::warning,
             fmt::format("instance {0} of {1} has halted{2}; see: covey process show {0}",
                         instance.row.id, instance.row.process,
-                        named ? " at step " + instance.process->steps[step].name : ""));
+                        named ? " at step " + instance.version->steps[step].title() : ""));
 }
 
 void InstanceTable::log_further_halts() {
@@ -169,6 +193,8 @@ bool InstanceTable::place_or_delay(LocalInstance& instance) {
   if (instance.document && instance.document->size() > cached_document_bytes) {
     instance.document.reset();
   }
+  if (std::cmp_greater(store::attached_bytes(instance.row), cached_document_bytes))
+    instance.attachments.clear();
   const Duration pause = back_off(instance);
   if (pause == Duration::zero()) {
     arrive(instance);

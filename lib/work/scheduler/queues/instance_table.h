@@ -19,6 +19,7 @@ struct Counters {
   std::uint64_t completed = 0;
   std::uint64_t halted = 0;
   std::uint64_t retried = 0;
+  std::uint64_t slept = 0;
   std::uint64_t refused_changes = 0;  ///< The row had changed hands, or been terminated.
   std::uint64_t handed_off = 0;
   std::uint64_t received = 0;
@@ -84,7 +85,7 @@ class InstanceTable {
   std::int64_t weight() const { return queues.weight() + arriving_weight_; }
   std::size_t size() const { return instances_.size(); }
 
-  /// Brings an instance's `process` and `step` up to date.
+  /// Brings an instance's binding up to date.
   std::function<void(LocalInstance&)> rebind;
   RunQueues queues;
   GroupCommit commits;

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/invariant.h"
-#include "process/task_result.h"
 #include "scheduler/recovery/control.h"
 
 namespace covey::scheduler {
@@ -46,7 +45,7 @@ void StepDispatcher::fill(ThreadRef thread) {
   std::int64_t bytes = 0;
   while (LocalInstance* instance = table_.queues.front(thread->queue)) {
     planned += quick(*instance).value_or(2 * shared_group_time);
-    bytes += instance->row.document_bytes;
+    bytes += instance->row.document_bytes + store::attached_bytes(instance->row);
     if (thread->instances > 0 &&
         (planned > shared_group_time || bytes > shared_group_bytes ||
          std::cmp_greater_equal(thread->instances, settings_.start_batch))) {
@@ -97,7 +96,7 @@ int StepDispatcher::steps_left(const LocalInstance& instance) const {
 
 void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Change change) {
   change.instance.state = store::State::running;
-  change.instance.version = instance.process->version;
+  change.instance.version = instance.version->version;
   ++change.instance.attempts;
   ++thread->uncommitted;
   const store::InstanceId id = instance.row.id;
@@ -106,7 +105,7 @@ void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Cha
   table_.commit(instance, std::move(change), true,
                 [this, thread, id, weight](LocalInstance* started) {
                   table_.queues.add_running_weight(-weight);
-                  if (started != nullptr && started->document) {
+                  if (started != nullptr && started->document && started->has_attachments()) {
                     begin(thread, *started);
                   } else {
                     // The start was refused, or the document is missing. In the second case the row
@@ -140,13 +139,18 @@ process::Task StepDispatcher::prepare(LocalInstance& instance) const {
   const QueueSettings& limits = settings_.queues.of(instance.row.queue);
   invariant(instance.row.state == store::State::running && instance.row.owner == settings_.node,
             "a step runs only once its start is committed");
-  Task task{&instance.row, instance.process.get(), &instance.cancelled,
-            process::decode_position(instance.row.position), *instance.document};
-  // Where the version leaves the step's faults open, the on-fault step may have been taken out.
-  if (!instance.process->steps[task.step].on_fault) task.position.in_fault = false;
-  if (!instance.process->save_each_step) task.steps_allowed = steps_left(instance);
-  task.time_allowed = limits.cycle_time - (host_.now() - instance.cycle_began);
-  return task;
+  const TimePoint now = host_.now();
+  return {.row = &instance.row,
+          .process = instance.version.get(),
+          .cancelled = &instance.cancelled,
+          .library = instance.library,
+          .document = *instance.document,
+          .attachments = instance.attachments,
+          .steps_allowed = instance.version->save_each_step ? 1 : steps_left(instance),
+          .time_allowed = limits.cycle_time - (now - instance.cycle_began),
+          .wall_time = host_.wall_time(),
+          .prepared = now,
+          .one_store = settings_.store_outlives_node || !has_peers()};
 }
 
 void StepDispatcher::launch(ThreadRef thread) {
@@ -159,7 +163,7 @@ void StepDispatcher::launch(ThreadRef thread) {
     threads_.erase(thread);
     return;
   }
-  const Task& first = thread->ready.front();
+  const LocalInstance& first = *table_.find(thread->ready.front().row->id);
   const auto known = typical_.find(first.process->steps[first.step].id);
   if (thread->ready.size() == 1 && known != typical_.end()) thread->expected = known->second;
   thread->group =
@@ -206,7 +210,7 @@ void StepDispatcher::finished(ThreadRef thread) {
 
 void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   LocalInstance& instance = *table_.find(task.row->id);
-  const StepDefinition& step = instance.process->steps[task.position.step];
+  const StepDefinition& step = instance.process->steps[instance.step];
   task.obstacle ? obstacles_.report(*task.obstacle) : obstacles_.ran(step.program);
   if (step.in_process && !task.obstacle) {
     StepTime& time =
@@ -216,19 +220,19 @@ void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   }
   set_running(instance, false);
   instance.cycle_steps += task.steps_done;
-  store::Change change = process::change_for(task, host_.wall_time());
-  task.input = task.document = {};
+  store::Change change = std::move(task.change);
+  task.document = {};
+  task.attachments.clear();
   const store::Instance& row = change.instance;
-  table_.counters.retried += row.not_before != 0 ? 1 : 0;
+  table_.counters.retried += task.failed && row.not_before != 0 ? 1 : 0;
 
   const QueueSettings& limits = settings_.queues.of(row.queue);
-  const bool goes_on =
-      thread && row.state == store::State::waiting && !task.failure && !task.obstacle &&
-      !winding_down_ && !limits.stopped() && !instance.cancelled && steps_left(instance) > 0 &&
-      !table_.queues.owes_thread(row.queue) &&
-      host_.now() - instance.cycle_began < limits.cycle_time && instance.process->stays(task.step);
+  const bool goes_on = thread && task.next != nullptr && !task.failed && !task.obstacle &&
+                       !winding_down_ && !limits.stopped() && !instance.cancelled &&
+                       steps_left(instance) > 0 && !table_.queues.owes_thread(row.queue) &&
+                       host_.now() - instance.cycle_began < limits.cycle_time;
   // Instances that shared a task group go on together only to a step that is quick as well.
-  const auto next = goes_on ? typical_.find(instance.process->steps[task.step].id) : typical_.end();
+  const auto next = goes_on ? typical_.find(task.next->id) : typical_.end();
   const bool next_is_quick = next != typical_.end() && next->second.mean < shared_group_time / 10;
   if (goes_on && ((*thread)->instances == 1 || next_is_quick)) {
     return start(*thread, instance, std::move(change));

@@ -41,6 +41,8 @@ class StepDispatcher {
   void forget_times() { typical_.clear(); }
   bool idle() const { return threads_.empty(); }
 
+  std::function<bool()> has_peers;
+
  private:
   using Task = process::Task;
   using TaskGroup = process::TaskGroup;

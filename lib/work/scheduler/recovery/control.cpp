@@ -26,7 +26,7 @@ std::size_t edit_rows(store::Store& store, const std::vector<store::Instance>& r
 std::optional<store::Change> inherit(const store::Instance& row, const Takeover& takeover) {
   const bool ran = row.state == store::State::running;
   store::Change change = ran ? recover(row, takeover.max_attempts) : store::Change{row};
-  if (change.instance.state == store::State::waiting) {
+  if (store::is_active(change.instance.state)) {
     change.instance.owner = takeover.heir(change.instance);
   }
   if (!ran && change.instance.owner == row.owner) return std::nullopt;
@@ -81,8 +81,9 @@ std::size_t take_over(store::Store& store, const Takeover& takeover) {
     count += rows.size();
     if (takeover.edited) takeover.edited(rows);
   };
-  const auto groups = store.tally(
-      {.states = {store::State::waiting, store::State::running}, .owner = takeover.from});
+  const auto groups =
+      store.tally({.states = {store::State::sleeping, store::State::waiting, store::State::running},
+                   .owner = takeover.from});
   try {
     // Go backwards, because the running instances are listed last and have waited longest.
     for (auto group = groups.rbegin(); group != groups.rend(); ++group) {

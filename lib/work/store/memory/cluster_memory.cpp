@@ -1,11 +1,8 @@
 // What a node's memory store does for its own node. cluster_memory_server.cpp has what it does for
-// the others.
+// the others, and cluster_memory_hand_over.cpp what it does as its node stops.
 #include "store/memory/cluster_memory.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
 #include <random>
 
 #include "store/cluster_settings.h"
@@ -130,10 +127,11 @@ void ClusterMemory::commit_here(const Transaction& transaction, CommitState& sta
   const std::vector<std::size_t> places = state.unfound();
   Transaction rest{.owner = node_};
   for (const std::size_t place : places) rest.changes.push_back(transaction.changes[place]);
-  std::vector<Outcome> outcomes = inner().commit(rest).changes;
-  tell_new_owners(outcomes, node_);
+  Outcomes outcomes = inner().commit(rest);
+  tell_new_owners(outcomes.changes, node_);
   for (std::size_t i = 0; i < places.size(); ++i)
-    state.outcomes.changes[places[i]] = std::move(outcomes[i]);
+    state.outcomes.changes[places[i]] = std::move(outcomes.changes[i]);
+  std::ranges::move(outcomes.readied, std::back_inserter(state.outcomes.readied));
 }
 
 void ClusterMemory::commit_at(const std::string& home, bool known_only,
@@ -160,6 +158,7 @@ void ClusterMemory::finish_call(const Transaction& transaction, CommitState& sta
   for (const std::size_t place : places) request.changes.push_back(transaction.changes[place]);
   PeerReply reply = calls_.call(home, number, request);
   if (reply.outcomes.size() != places.size()) throw Unreachable(home + " gave a malformed answer");
+  std::ranges::move(reply.readied, std::back_inserter(state.outcomes.readied));
   const std::lock_guard lock(homes_mutex_);
   for (std::size_t i = 0; i < places.size(); ++i) {
     const Instance& row =
@@ -184,7 +183,8 @@ std::vector<Instance> ClusterMemory::list(const Filter& filter, const Page& page
                               .state = filter.states.front(),
                               .queue = filter.queue,
                               .page = page,
-                              .ids = filter.ids};
+                              .ids = filter.ids,
+                              .due_by = filter.due_by};
     for (const std::string& home : homes())
       std::ranges::move(list_at(home, request), std::back_inserter(rows));
   }
@@ -193,6 +193,7 @@ std::vector<Instance> ClusterMemory::list(const Filter& filter, const Page& page
   std::ranges::move(inner().list(filter, page), std::back_inserter(rows));
   std::ranges::sort(rows, {}, &Instance::id);
   rows.erase(std::ranges::unique(rows, {}, &Instance::id).begin(), rows.end());
+  if (filter.due_by) std::ranges::stable_sort(rows, {}, &Instance::not_before);
   if (rows.size() > page.limit) rows.resize(page.limit);
   return rows;
 }
@@ -277,70 +278,6 @@ AgentReply ClusterMemory::ask_agent(const std::string& agent, const AgentRequest
     if (coordinator() != node_) static_cast<MemoryAgent&>(tables).copy_row(reply.row);
   });
   return reply;
-}
-
-void ClusterMemory::check_hand_over() {
-  for (const std::string& owner : inner().owners()) {
-    if (owner != node_) calls_.call(owner, calls_.next_call(), {PeerRequest::Kind::pauses});
-  }
-}
-
-std::vector<std::string> ClusterMemory::hand_over() {
-  const auto count_of = [&](const Filter& filter) {
-    std::int64_t count = 0;
-    for (const Tally& group : inner().tally(filter)) count += group.count;
-    return count;
-  };
-  const auto become = [&](Life life) {
-    const std::lock_guard lock(life_mutex_);
-    life_ = life;
-  };
-  become(Life::handing_over);
-  std::vector<std::string> losses;
-  for (const std::string& owner : inner().owners()) {
-    try {
-      if (owner != node_) hand_over_to(owner);
-    } catch (const Unreachable& error) {
-      losses.push_back(
-          fmt::format("up to {} instances on {} may end with this memory store: {}",
-                      count_of({.states = {State::waiting, State::running}, .owner = owner}), owner,
-                      error.what()));
-    }
-  }
-  become(Life::handed_over);
-  const auto report = [&](const Filter& filter, std::string_view kind) {
-    const std::int64_t count = count_of(filter);
-    if (count > 0) losses.push_back(fmt::format("{} {} end with this memory store", count, kind));
-  };
-  report({.states = {State::waiting, State::running}, .owner = node_},
-         "waiting instances that no peer took");
-  report({.states = {State::halted, State::interrupted}}, "halted or interrupted instances");
-  return losses;
-}
-
-void ClusterMemory::hand_over_to(const std::string& owner) {
-  constexpr std::int64_t bytes_per_call = std::int64_t{32} << 20;
-  const Filter filter{.states = {State::waiting, State::running}, .owner = owner};
-  for (Page page;;) {
-    PeerRequest request{PeerRequest::Kind::adopt};
-    std::int64_t bytes = 0;
-    std::vector<VersionId> versions;
-    for (Instance& row : inner().list(filter, page)) {
-      if (bytes > bytes_per_call) break;
-      bytes += row.document_bytes + row.original_bytes;
-      page.after = row.id;
-      versions.push_back(row.version);
-      const auto texts = inner().documents(std::array{row.document, row.original});
-      const auto original =
-          row.original == row.document ? std::nullopt : std::optional(texts[1].value_or(Bytes()));
-      row.key.clear();  // The other store may know the key with another document.
-      request.adoptions.push_back(
-          {row, texts[0].value_or(Bytes()), original, inner().history(row.id)});
-    }
-    if (request.adoptions.empty()) return;
-    request.versions = own_versions(versions);
-    calls_.call(owner, calls_.next_call(), request);
-  }
 }
 
 }  // namespace covey::store

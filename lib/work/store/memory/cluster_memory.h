@@ -55,7 +55,7 @@ class ClusterMemory final : public ForwardingBackend {
                  CommitState& state);
   void finish_call(const Transaction& transaction, CommitState& state);
   std::vector<Instance> list_at(const std::string& home, const PeerRequest& request);
-  void hand_over_to(const std::string& owner);
+  void hand_over_to(const std::string& owner, const std::set<InstanceId>& linked);
   /// Returns those of this store's versions that have one of the ids.
   std::vector<Version> own_versions(const std::vector<VersionId>& ids);
   /// Adds those of a peer's versions that this store lacks.

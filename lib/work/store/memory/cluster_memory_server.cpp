@@ -42,8 +42,11 @@ PeerReply ClusterMemory::answer(const std::string& from, PeerRequest request) {
     for (const Change& change : request.changes)
       reply.outcomes.push_back({Verdict::missing, {.id = change.instance.id}});
   } else if (request.kind == Kind::list) {
-    const Filter filter{
-        .ids = request.ids, .states = {request.state}, .owner = from, .queue = request.queue};
+    const Filter filter{.ids = request.ids,
+                        .states = {request.state},
+                        .owner = from,
+                        .queue = request.queue,
+                        .due_by = request.due_by};
     for (Instance& row : inner().list(filter, request.page))
       reply.outcomes.push_back({Verdict::applied, std::move(row)});
     reply.owns_any = std::ranges::count(inner().owners(), from) > 0;
@@ -52,7 +55,9 @@ PeerReply ClusterMemory::answer(const std::string& from, PeerRequest request) {
     Transaction transaction{.owner = from,
                             .submissions = std::move(request.adoptions),
                             .changes = std::move(request.changes)};
-    reply.outcomes = inner().commit(transaction).changes;
+    Outcomes outcomes = inner().commit(transaction);
+    reply.outcomes = std::move(outcomes.changes);
+    reply.readied = std::move(outcomes.readied);
     tell_new_owners(reply.outcomes, from);
   }
   return reply;

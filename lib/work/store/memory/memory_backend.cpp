@@ -10,6 +10,7 @@
 #include "store/memory/cluster_memory.h"
 #include "store/memory/memory_agent.h"
 #include "store/memory/memory_audit.h"
+#include "store/memory/memory_mailboxes.h"
 #include "store/memory/memory_versions.h"
 #include "store/plan.h"
 
@@ -77,18 +78,30 @@ class MemoryBackend final : public Backend {
     return versions_.declarations(process, leases());
   }
 
+  void deploy(const std::string& node, const Version& version) override {
+    const std::lock_guard lock(mutex_);
+    versions_.deploy(node, version);
+  }
+
+  std::vector<KeptSignal> signals(const Page& page) override {
+    const std::lock_guard lock(mutex_);
+    return mailboxes_.list(page);
+  }
+
   Outcomes commit(Transaction& transaction) override {
     const std::lock_guard lock(mutex_);
     check_fences(transaction, [this](const std::string& name) {
       const std::lock_guard lease_lock(lease_mutex_);
       return leases_[name];
     });
-    const Stored stored{
-        .row = [this](InstanceId id) { return find(id); },
-        .key_use = [this](const Submission& submission) { return key_use(submission); },
-        .next_id = [this] { return next_id_++; }};
-    Plan plan = plan_transaction(
-        transaction, number_documents(transaction, [this] { return next_document_++; }), stored);
+    Stored stored{.row = [this](InstanceId id) { return find(id); },
+                  .key_use = [this](const Submission& submission) { return key_use(submission); },
+                  .next_id = [this] { return next_id_++; },
+                  .mailboxes = mailboxes_.read(mailboxes_wanted(transaction))};
+    Plan plan = plan_transaction(transaction,
+                                 number_documents(transaction, [this] { return next_document_++; }),
+                                 std::move(stored));
+    mailboxes_.write(plan.mailboxes);
     for (const auto& [id, row] : plan.rows) put(*row.instance);
     for (const auto& [row, digest, first] : plan.keys) {
       find_record(row->id).key =
@@ -156,6 +169,7 @@ class MemoryBackend final : public Backend {
       }
       erase(id);
     }
+    mailboxes_.erase_expired_locks(before);
     return purged;
   }
 
@@ -164,6 +178,11 @@ class MemoryBackend final : public Backend {
     std::size_t purged = 0;
     while (purged < limit && !purged_keys_.empty() && purged_keys_.begin()->first < before) {
       free_oldest_key();
+      ++purged;
+    }
+    const auto exists = [this](InstanceId id) { return find(id) != nullptr; };
+    for (const DocumentId id : mailboxes_.erase_old(before, limit - purged, exists)) {
+      documents_.erase(id);
       ++purged;
     }
     return purged;
@@ -263,6 +282,12 @@ class MemoryBackend final : public Backend {
 
   /// Visits the matching rows in the page's order, until the visitor returns false.
   void visit(const Filter& filter, const Page& page, const Visitor& visitor) {
+    if (filter.due_by) {
+      for (const auto& [time, id] : sleeping_[filter.owner.value()]) {
+        if (time > *filter.due_by || !visitor(*find(id))) break;
+      }
+      return;
+    }
     std::set<InstanceId> named(filter.ids.begin(), filter.ids.end());
     const std::set<InstanceId>* ids = &all_;
     if (!named.empty()) {
@@ -299,11 +324,17 @@ class MemoryBackend final : public Backend {
     at->second.instance = row;
     if (is_active(row.state)) backlogs_[{row.owner, row.state, row.queue}].insert(row.id);
     if (is_finished(row.state)) finished_.insert({row.updated, row.id});
+    if (row.state != State::sleeping) return;
+    sleeping_[row.owner].insert({row.not_before, row.id});
+    mailboxes_.add_sleeper(row);
   }
 
   void unindex(const Instance& row) {
     if (is_active(row.state)) backlogs_[{row.owner, row.state, row.queue}].erase(row.id);
     if (is_finished(row.state)) finished_.erase({row.updated, row.id});
+    if (row.state != State::sleeping) return;
+    sleeping_[row.owner].erase({row.not_before, row.id});
+    mailboxes_.remove_sleeper(row);
   }
 
   void erase(InstanceId id) {
@@ -311,6 +342,8 @@ class MemoryBackend final : public Backend {
     unindex(row);
     documents_.erase(row.original);
     documents_.erase(row.document);
+    for (const Attachment& each : links_of(row).attachments) documents_.erase(each.id);
+    for (const DocumentId document : mailboxes_.erase_signals_to(id)) documents_.erase(document);
     all_.erase(id);
     records_.erase(id);
   }
@@ -325,6 +358,8 @@ class MemoryBackend final : public Backend {
   std::set<InstanceId> all_;
   std::map<std::tuple<std::string, State, int>, std::set<InstanceId>> backlogs_;
   std::set<std::pair<WallTime, InstanceId>> finished_;
+  std::map<std::string, std::set<std::pair<WallTime, InstanceId>>> sleeping_;  ///< By owner.
+  MemoryMailboxes mailboxes_;
   Keys keys_;
   std::multimap<WallTime, Keys::iterator> purged_keys_;  ///< By when their instances finished.
   ClusterSettings settings_;

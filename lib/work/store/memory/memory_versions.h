@@ -15,6 +15,7 @@ class MemoryVersions {
  public:
   void declare(const std::string& node, const std::string& holder,
                const std::vector<Version>& versions);
+  void deploy(const std::string& node, const Version& version);
   std::vector<Version> versions(const VersionFilter& filter) const;
   std::vector<Declaration> declarations(const std::string& process,
                                         const std::vector<Lease>& leases) const;
@@ -25,7 +26,10 @@ class MemoryVersions {
     std::map<std::string, VersionId> by_process;
   };
 
+  void write(const std::string& node, const Version& version);
+
   std::map<VersionId, Version> versions_;
+  std::map<std::string, VersionId> deployed_;
   std::map<std::string, std::int64_t> last_number_;
   std::int64_t revision_ = 0;
   std::map<std::string, Declared> declared_;  ///< By node.

@@ -23,6 +23,11 @@ Enum enum_up_to(int value, Enum last) {
   return static_cast<Enum>(in_range(value, 0, static_cast<int>(last)));
 }
 
+State state_up_to(int value, State last) {
+  return static_cast<State>(
+      in_range(value, static_cast<int>(State::sleeping), static_cast<int>(last)));
+}
+
 template <typename Message>
 Message parsed(std::string_view bytes) {
   Message message;
@@ -52,6 +57,7 @@ void put(pb::Instance& out, const Instance& row) {
   out.set_document(row.document);
   out.set_original_bytes(row.original_bytes);
   out.set_document_bytes(row.document_bytes);
+  out.set_links(row.links);
 }
 
 Instance get(const pb::Instance& in) {
@@ -60,7 +66,7 @@ Instance get(const pb::Instance& in) {
           .process = in.process(),
           .key = in.key(),
           .label = in.label(),
-          .state = enum_up_to(in.state(), State::terminated),
+          .state = state_up_to(in.state(), State::terminated),
           .owner = in.owner(),
           .queue = in_range(in.queue(), 1, queue_count),
           .weight = in_range(in.weight(), 1, 9),
@@ -75,7 +81,8 @@ Instance get(const pb::Instance& in) {
           .original = in.original(),
           .document = in.document(),
           .original_bytes = in.original_bytes(),
-          .document_bytes = in_range(in.document_bytes(), 0, largest_number)};
+          .document_bytes = in_range(in.document_bytes(), 0, largest_number),
+          .links = in.links()};
 }
 
 void put(pb::Item& out, const Instance& row, const std::optional<Bytes>& document,
@@ -101,6 +108,62 @@ Change take_change(pb::Item& in) {
                              event.microseconds(), event.detail()});
   }
   return change;
+}
+
+void put(pb::Attachments& out, const std::vector<NewAttachment>& attachments) {
+  for (const NewAttachment& each : attachments) {
+    pb::Attachments::Entry& copy = *out.add_entries();
+    copy.set_name(each.name);
+    if (!each.kept) copy.set_data(std::string(each.bytes.view()));
+  }
+}
+
+std::vector<NewAttachment> take_attachments(pb::Attachments& in) {
+  std::vector<NewAttachment> attachments;
+  for (pb::Attachments::Entry& each : *in.mutable_entries()) {
+    const bool kept = !each.has_data();
+    attachments.push_back({each.name(), Bytes(std::move(*each.mutable_data())), kept});
+  }
+  return attachments;
+}
+
+void put(pb::Item& out, const Submission& submission) {
+  put(out, submission.instance, submission.document, submission.events);
+  if (submission.original) out.set_original(std::string(submission.original->view()));
+  put(*out.mutable_attachments(), submission.attachments);
+}
+
+Submission take_submission(pb::Item& in) {
+  Change change = take_change(in);
+  Submission submission{.instance = std::move(change.instance),
+                        .document = change.document.value_or(Bytes()),
+                        .events = std::move(change.events),
+                        .attachments = take_attachments(*in.mutable_attachments())};
+  if (in.has_original()) submission.original = Bytes(std::move(*in.mutable_original()));
+  return submission;
+}
+
+/// Locks are left out, since nodes with memory stores take none while they have peers.
+void put(pb::Effects& out, const Effects& effects) {
+  if (effects.attachments) put(*out.mutable_attachments(), *effects.attachments);
+  for (const std::string& key : effects.awaits) out.add_awaits(key);
+  for (const Signal& signal : effects.signals) {
+    pb::Effects::Signal& copy = *out.add_signals();
+    copy.set_key(signal.key);
+    copy.set_data(std::string(signal.data.view()));
+    copy.set_addressee(signal.addressee);
+  }
+  if (effects.child) put(*out.mutable_child(), *effects.child);
+}
+
+std::shared_ptr<const Effects> take_effects(pb::Effects& in) {
+  Effects effects{.awaits = {in.awaits().begin(), in.awaits().end()}};
+  if (in.has_attachments()) effects.attachments = take_attachments(*in.mutable_attachments());
+  for (pb::Effects::Signal& each : *in.mutable_signals())
+    effects.signals.push_back(
+        {each.key(), Bytes(std::move(*each.mutable_data())), each.addressee()});
+  if (in.has_child()) effects.child = take_submission(*in.mutable_child());
+  return std::make_shared<const Effects>(std::move(effects));
 }
 
 void put(pb::Reply& out, const AgentReply& reply) {
@@ -172,12 +235,10 @@ std::string encode(const PeerRequest& request) {
     pb::Item& item = *out.add_items();
     put(item, change.instance, change.document, change.events);
     item.set_rewind(change.rewind);
+    if (change.effects) put(*item.mutable_effects(), *change.effects);
   }
-  for (const Submission& adoption : request.adoptions) {
-    pb::Item& item = *out.add_items();
-    put(item, adoption.instance, adoption.document, adoption.events);
-    if (adoption.original) item.set_original(std::string(adoption.original->view()));
-  }
+  for (const Submission& adoption : request.adoptions) put(*out.add_items(), adoption);
+  if (request.due_by) out.set_due_by(*request.due_by);
   out.set_state(static_cast<int>(request.state));
   if (request.queue) out.set_queue(*request.queue);
   out.set_after(request.page.after);
@@ -195,7 +256,7 @@ std::string encode(const PeerRequest& request) {
 PeerRequest decode_request(std::string_view bytes) {
   auto in = parsed<pb::Request>(bytes);
   PeerRequest request{.kind = enum_up_to(in.kind(), PeerRequest::Kind::pauses),
-                      .state = enum_up_to(in.state(), State::running),
+                      .state = state_up_to(in.state(), State::running),
                       .page = {in.after(), in.limit()},
                       .ids = {in.ids().begin(), in.ids().end()},
                       .agent = in.agent(),
@@ -205,18 +266,14 @@ PeerRequest decode_request(std::string_view bytes) {
                                         {in.keys().begin(), in.keys().end()}}};
   request.versions = versions_in(in);
   if (in.has_queue()) request.queue = in.queue();
+  if (in.has_due_by()) request.due_by = in.due_by();
   for (pb::Item& item : *in.mutable_items()) {
-    Change change = take_change(item);
-    if (request.kind != PeerRequest::Kind::adopt) {
-      request.changes.push_back(std::move(change));
+    if (request.kind == PeerRequest::Kind::adopt) {
+      request.adoptions.push_back(take_submission(item));
       continue;
     }
-    Submission& adoption =
-        request.adoptions.emplace_back(Submission{std::move(change.instance),
-                                                  change.document.value_or(Bytes()),
-                                                  {},
-                                                  std::move(change.events)});
-    if (item.has_original()) adoption.original = Bytes(std::move(*item.mutable_original()));
+    Change& change = request.changes.emplace_back(take_change(item));
+    if (item.has_effects()) change.effects = take_effects(*item.mutable_effects());
   }
   return request;
 }
@@ -228,6 +285,7 @@ std::string encode(const PeerReply& reply) {
     put(*out.add_rows(), outcome.instance);
     out.mutable_verdicts()->push_back(static_cast<char>(outcome.verdict));
   }
+  for (const Instance& row : reply.readied) put(*out.add_readied(), row);
   out.set_owns_any(reply.owns_any);
   for (const std::optional<Bytes>& document : reply.documents) {
     pb::Reply::Document& copy = *out.add_documents();
@@ -249,6 +307,7 @@ PeerReply decode_reply(std::string_view bytes) {
   for (int i = 0; i < in.rows_size(); ++i) {
     reply.outcomes.push_back({static_cast<Verdict>(in.verdicts()[i]), get(in.rows(i))});
   }
+  for (const pb::Instance& row : in.readied()) reply.readied.push_back(get(row));
   for (pb::Reply::Document& document : *in.mutable_documents()) {
     std::optional<Bytes>& copy = reply.documents.emplace_back();
     if (document.has_data()) copy = Bytes(std::move(*document.mutable_data()));

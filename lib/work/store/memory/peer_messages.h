@@ -34,7 +34,8 @@ struct PeerRequest {
       ids;  ///< Of documents or versions; or for `list`, if set, of instances.
   std::string agent;
   AgentRequest agent_request;
-  std::vector<Version> versions;  ///< For `adopt`: those of the instances.
+  std::vector<Version> versions;   ///< For `adopt`: those of the instances.
+  std::optional<WallTime> due_by;  ///< For `list`, as in `Filter`.
 };
 
 struct PeerReply {
@@ -45,6 +46,7 @@ struct PeerReply {
   AgentReply agent;
   std::vector<Version> versions;
   std::set<int> paused_queues;
+  std::vector<Instance> readied;  ///< For `commit`.
 };
 
 /// A part of an encoded request or reply, which may be larger than a message.

@@ -56,7 +56,10 @@ class DriverConnection final : public Connection {
                              : once.emplace(session_, statement);
     watched(prepared, [&] { prepared.run(values, sink); });
     gave_text_first_ = prepared.gave_text_first();
+    changed_rows_ = prepared.changed_rows();
   }
+
+  std::int64_t changed_rows() const override { return changed_rows_; }
 
   void repeat(const std::string& statement, std::span<const std::string_view> values) override {
     Prepared prepared(session_, statement);
@@ -102,6 +105,7 @@ class DriverConnection final : public Connection {
   bool autocommit_ = true;
   bool in_transaction_ = false;
   bool gave_text_first_ = true;
+  std::int64_t changed_rows_ = 0;
   TimePoint used_ = Clock::now();
 };
 

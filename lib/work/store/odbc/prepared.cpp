@@ -158,6 +158,7 @@ void Prepared::run(std::span<const sql::Value> values, const sql::RowSink& sink)
   bind(values);
   const SQLRETURN result = SQLExecute(handle());
   check(result);
+  if (!SQL_SUCCEEDED(SQLRowCount(handle(), &changed_rows_))) changed_rows_ = 0;
   read_results(sink, result != SQL_NO_DATA);
 }
 

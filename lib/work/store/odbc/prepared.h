@@ -25,6 +25,7 @@ class Prepared {
   void repeat(std::span<const std::string_view> values);
   /// Whether the first column of its last result has a character type.
   bool gave_text_first() const { return gave_text_first_; }
+  std::int64_t changed_rows() const { return changed_rows_ > 0 ? changed_rows_ : 0; }
 
  private:
   /// The values of one parameter, side by side. The driver reads them as the statement runs.
@@ -44,6 +45,7 @@ class Prepared {
   std::string text_;
   std::vector<Parameter> parameters_;
   std::vector<SQLUSMALLINT> outcomes_;
+  SQLLEN changed_rows_ = 0;
   bool prepared_ = false;
   bool gave_text_first_ = true;
   const Handle statement_;

@@ -108,6 +108,8 @@ class PostgresConnection final : public Connection {
     run_one(statement, PostgresParameters(values), sink);
   }
 
+  std::int64_t changed_rows() const override { return changed_rows_; }
+
   void bulk(const std::string& statement, const Table& table, const RowSink& sink) override {
     if (table.cells.empty()) return;
     const PostgresParameters arrays({}, {&table, 1});
@@ -254,6 +256,7 @@ class PostgresConnection final : public Connection {
   void deliver(const PostgresResult& result, const RowSink& sink) {
     if (unconfirmed_) disconnect("the synchronous standby has not confirmed a commit");
     if (PQresultStatus(result.get()) == PGRES_FATAL_ERROR) raise(result.get());
+    changed_rows_ = result ? std::strtoll(PQcmdTuples(result.get()), nullptr, 10) : 0;
     for (int row = 0; sink && row < PQntuples(result.get()); ++row)
       sink(PostgresRow(result.get(), row));
   }
@@ -263,6 +266,7 @@ class PostgresConnection final : public Connection {
   bool foreign_;
   std::string settings_;
   bool unconfirmed_ = false;
+  std::int64_t changed_rows_ = 0;
   PostgresSession session_;
 };
 

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "store/sql/mailbox_tables.h"
 #include "store/sql/optimistic_commit.h"
 #include "store/sql/tables.h"
 
@@ -54,7 +55,10 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
                    const std::vector<Document>& documents,
                    const std::vector<InstanceId>& fresh_ids) {
   tables::KeyUses keys(db, transaction.submissions);
+  Mailboxes mailboxes = tables::lock_mailboxes(db, mailboxes_wanted(transaction));
   std::vector<InstanceId> touched = keys.repeated();
+  for (const auto& [key, ids] : mailboxes.sleepers)
+    touched.insert(touched.end(), ids.begin(), ids.end());
   for (const Submission& submission : transaction.submissions) {
     if (submission.instance.id != 0) touched.push_back(submission.instance.id);
   }
@@ -72,7 +76,8 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
     return at != rows.end() && at->id == id ? &*at : nullptr;
   };
   const auto find_key = [&](const Submission& submission) { return keys.of(submission); };
-  return plan_transaction(transaction, documents, {find_row, find_key, [&] { return *next++; }});
+  return plan_transaction(transaction, documents,
+                          {find_row, find_key, [&] { return *next++; }, std::move(mailboxes)});
 }
 
 }  // namespace
@@ -220,7 +225,7 @@ std::int64_t Committer::attempt(const Transaction& transaction, CommitAttempts& 
     }
     if (!spent.empty())
       db.run("DELETE FROM covey_commit_receipts WHERE id" + db.among("$1"), {spent});
-    const auto fresh_ids = draw_instance_ids(db, std::ssize(transaction.submissions));
+    const auto fresh_ids = draw_instance_ids(db, ids_needed(transaction));
     if (!fresh_ids.empty()) detector_.check_new_id(fresh_ids.front(), committed);
     Plan plan = lock_and_plan(db, transaction, *attempts.documents, fresh_ids);
     if (attempts.staged) {

@@ -105,6 +105,8 @@ class Connection {
   virtual void script(const std::string& statements) = 0;
   virtual void query(const std::string& statement, std::span<const Value> values,
                      const RowSink& sink) = 0;
+  /// How many rows the last `query` has inserted, updated or deleted, if it was such a statement.
+  virtual std::int64_t changed_rows() const = 0;
   /// Runs a statement over all rows of `table`. In the statement, `{rows}` stands for the table,
   /// under the name `r`. Does nothing if the table is empty.
   virtual void bulk(const std::string& statement, const Table& table, const RowSink& sink) = 0;

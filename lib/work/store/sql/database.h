@@ -34,6 +34,7 @@ class Database {
   explicit Database(ConnectOptions options);
 
   Dialect dialect() const { return dialect_; }
+  Duration timeout() const { return options_.timeout; }
   const std::string& location() const { return location_; }
 
   void read(const Work& work);

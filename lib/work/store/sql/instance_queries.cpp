@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "store/backend.h"
@@ -65,6 +66,13 @@ struct Where {
 
 std::vector<Instance> list_instances(sql::Connection& db, const Filter& filter, const Page& page,
                                      bool outdated) {
+  if (filter.due_by) {
+    return select_instances(
+        db, "WHERE state = -1 AND owner = $1 AND not_before <= $2 ORDER BY not_before LIMIT $3",
+        std::array<sql::Value, 3>{filter.owner.value(), *filter.due_by,
+                                  static_cast<std::int64_t>(page.limit)},
+        outdated);
+  }
   const bool by_backlog = pages_by_backlog(filter);
   Where where(db, filter, by_backlog);
   const std::string id = by_backlog ? "id + 0" : "id";

@@ -83,7 +83,7 @@ END $$;
 bool OptimisticCommit::suits(const Transaction& transaction, const RestoreDetector::Marks& known) {
   const std::optional<Fence>& fence = transaction.fence;
   if (!fence || !transaction.owner || transaction.vacant || !transaction.submissions.empty() ||
-      transaction.changes.empty())
+      !transaction.signals.empty() || transaction.changes.empty())
     return false;
   if (!known.verdict.empty() || known.lease.name != fence->name ||
       known.lease.token != fence->token)
@@ -94,7 +94,8 @@ bool OptimisticCommit::suits(const Transaction& transaction, const RestoreDetect
     const bool drops_parts = (change.document || change.rewind) &&
                              change.instance.document != change.instance.original &&
                              std::cmp_greater(change.instance.document_bytes, tables::part_bytes);
-    if (change.erase || drops_parts) return false;
+    if (change.erase || drops_parts || change.effects || !change.instance.links.empty())
+      return false;
     ids.push_back(change.instance.id);
   }
   std::ranges::sort(ids);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/sql/mailbox_tables.h"
 #include "store/sql/tables.h"
 
 namespace covey::store::tables {
@@ -13,8 +14,8 @@ std::size_t purge_instances(sql::Connection& db, WallTime before, std::size_t li
   std::vector<InstanceId> keyed;
   std::int64_t bytes = 0;
   db.run(
-      R"(SELECT id, original, document, original_bytes + document_bytes, key FROM covey_instances
-            WHERE state >= 4 AND updated < $1 ORDER BY updated LIMIT $2)" +
+      R"(SELECT id, original, document, original_bytes + document_bytes, key, links
+            FROM covey_instances WHERE state >= 4 AND updated < $1 ORDER BY updated LIMIT $2)" +
           db.locking("FOR UPDATE SKIP LOCKED"),
       {before, static_cast<std::int64_t>(std::min<std::size_t>(limit, 1000))},
       [&](const sql::Row& row) {
@@ -22,6 +23,10 @@ std::size_t purge_instances(sql::Connection& db, WallTime before, std::size_t li
         ids.push_back(row.integer(0));
         documents.insert(documents.end(), {row.integer(1), row.integer(2)});
         bytes += row.integer(3);
+        for (const Attachment& each : decode_links(row.bytes(5)).attachments) {
+          documents.push_back(each.id);
+          bytes += each.bytes;
+        }
         if (!row.bytes(4).empty()) keyed.push_back(ids.back());
       });
   if (!keyed.empty()) {
@@ -33,6 +38,8 @@ std::size_t purge_instances(sql::Connection& db, WallTime before, std::size_t li
   }
   erase_instances(db, ids);
   erase_documents(db, documents);
+  erase_signals_to(db, ids);
+  erase_expired_locks(db, before);
   return ids.size();
 }
 
@@ -42,7 +49,7 @@ std::size_t purge_keys(sql::Connection& db, WallTime before, std::size_t limit) 
          {before, static_cast<std::int64_t>(limit)},
          [&](const sql::Row& row) { ids.push_back(row.integer(0)); });
   if (!ids.empty()) db.run("DELETE FROM covey_keys WHERE instance" + db.among("$1"), {ids});
-  return ids.size();
+  return ids.size() + erase_old_signals(db, before, limit - ids.size());
 }
 
 }  // namespace covey::store::tables

@@ -74,7 +74,8 @@ ALTER TABLE covey_instances RENAME COLUMN step TO version;
 ALTER TABLE covey_instances RENAME COLUMN context TO position;
 CREATE TABLE covey_versions(
   id {id}, process {text}, revision bigint NOT NULL UNIQUE, created bigint NOT NULL, author {text},
-  graph {blob}, steps {blob}, number bigint NOT NULL, UNIQUE (process, number));
+  graph {blob}, steps {blob}, number bigint NOT NULL, deployed bigint NOT NULL DEFAULT 0,
+  UNIQUE (process, number));
 CREATE TABLE covey_declarations(
   process {text}, node {text}, holder {text}, version bigint NOT NULL,
   PRIMARY KEY (process, node)) {clustered};
@@ -85,6 +86,20 @@ CREATE TABLE covey_plugins(
   name {text} PRIMARY KEY, deployment {text}, digest {text}, bytes bigint NOT NULL,
   deployed bigint NOT NULL, library {blob});
 CREATE TABLE covey_plugin_reports(node {text} PRIMARY KEY, holder {text}, data {blob});
+ALTER TABLE covey_instances ADD COLUMN links {blob} DEFAULT '';
+CREATE INDEX covey_sleeping ON covey_instances(owner, not_before) WHERE state = -1;
+CREATE TABLE covey_signals(
+  id {id}, key {text}, addressee bigint NOT NULL, document bigint NOT NULL, bytes bigint NOT NULL,
+  sent bigint NOT NULL);
+CREATE INDEX covey_signal_keys ON covey_signals(key, id);
+CREATE INDEX covey_signal_addressees ON covey_signals(addressee) WHERE addressee > 0;
+CREATE INDEX covey_signal_times ON covey_signals(sent);
+CREATE TABLE covey_waits(
+  instance bigint NOT NULL, key {text}, PRIMARY KEY (instance, key)) {clustered};
+CREATE INDEX covey_wait_keys ON covey_waits(key, instance);
+CREATE TABLE covey_locks(
+  name {text} PRIMARY KEY, holder {text}, instance bigint NOT NULL, expires bigint NOT NULL);
+CREATE INDEX covey_lock_times ON covey_locks(expires);
 )";
 
 // Without a default for `level`, a node of version 1 cannot take a lease either. On SQLite its

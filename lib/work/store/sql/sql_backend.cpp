@@ -9,6 +9,7 @@
 #include "store/sql/audit_table.h"
 #include "store/sql/committer.h"
 #include "store/sql/instance_queries.h"
+#include "store/sql/mailbox_tables.h"
 #include "store/sql/purging.h"
 #include "store/sql/schema.h"
 #include "store/sql/server_checks.h"
@@ -161,6 +162,16 @@ class SqlBackend final : public Backend {
   std::vector<Declaration> declarations(const std::string& process) override {
     std::vector<Declaration> found;
     read_new_tables([&](sql::Connection& db) { found = tables::read_declarations(db, process); });
+    return found;
+  }
+
+  void deploy(const std::string& node, const Version& version) override {
+    write([&](sql::Connection& db) { tables::deploy(db, node, version); });
+  }
+
+  std::vector<KeptSignal> signals(const Page& page) override {
+    std::vector<KeptSignal> found;
+    read_new_tables([&](sql::Connection& db) { found = tables::list_signals(db, page); });
     return found;
   }
 

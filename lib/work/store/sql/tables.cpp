@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "store/sql/mailbox_tables.h"
 #include "store/sql/positions.h"
 
 namespace covey::store::tables {
@@ -16,11 +17,11 @@ constexpr std::size_t bytes_per_transaction = std::size_t{4} << 20;
 constexpr const char* instance_columns =
     "id, epoch, state, owner, queue, weight, recovery, version, attempts, not_before, submitted, "
     "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
-    "position";
+    "position, links";
 constexpr const char* version_1_columns =
     "id, epoch, state, owner, queue, weight, recovery, step, attempts, not_before, submitted, "
     "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
-    "context";
+    "context, ''";
 
 void add_instance(sql::Table& table, const Instance& row) {
   table.add({row.id,
@@ -43,7 +44,8 @@ void add_instance(sql::Table& table, const Instance& row) {
              row.key,
              row.label,
              sql::Blob{row.error},
-             sql::Blob{row.position}});
+             sql::Blob{row.position},
+             sql::Blob{row.links}});
 }
 
 Instance read_instance(const sql::Row& row) {
@@ -68,7 +70,8 @@ Instance read_instance(const sql::Row& row) {
           .original = row.integer(12),
           .document = row.integer(13),
           .original_bytes = row.integer(14),
-          .document_bytes = row.integer(15)};
+          .document_bytes = row.integer(15),
+          .links = row.string(21)};
 }
 
 void write_instances(sql::Connection& db, const Plan& plan) {
@@ -87,7 +90,8 @@ void write_instances(sql::Connection& db, const Plan& plan) {
                version = excluded.version, attempts = excluded.attempts,
                not_before = excluded.not_before,
                updated = excluded.updated, document = excluded.document, error = excluded.error,
-               document_bytes = excluded.document_bytes, position = excluded.position)",
+               document_bytes = excluded.document_bytes, position = excluded.position,
+               links = excluded.links)",
           changed, {});
 }
 
@@ -141,6 +145,7 @@ void write_plan(sql::Connection& db, const Plan& plan) {
   write_instances(db, plan);
   write_keys(db, plan.keys);
   db.bulk("INSERT INTO covey_history SELECT * FROM {rows}", history_rows(plan), {});
+  write_mailboxes(db, plan);
   erase_documents(db, plan.dropped);
   std::vector<InstanceId> erased;
   for (const auto& [id, row] : plan.rows) {

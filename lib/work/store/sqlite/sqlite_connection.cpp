@@ -187,8 +187,15 @@ class SqliteConnection final : public Connection {
 
   void query(const std::string& statement, std::span<const Value> values,
              const RowSink& sink) override {
+    // A user's statements may all differ.
+    if (prepared_.size() > most_prepared) prepared_.clear();
+    const std::int64_t before = sqlite3_total_changes64(database_.get());
     step(prepare(statement), values, sink);
+    const bool changed = sqlite3_total_changes64(database_.get()) != before;
+    changed_rows_ = changed ? sqlite3_changes64(database_.get()) : 0;
   }
+
+  std::int64_t changed_rows() const override { return changed_rows_; }
 
   void bulk(const std::string& statement, const Table& table, const RowSink& sink) override {
     if (table.cells.empty()) return;
@@ -219,6 +226,7 @@ class SqliteConnection final : public Connection {
   }
 
  private:
+  static constexpr std::size_t most_prepared = 1000;
   using Handle = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
   struct Prepared {
     Handle handle;
@@ -329,6 +337,7 @@ class SqliteConnection final : public Connection {
     require(code);
   }
 
+  std::int64_t changed_rows_ = 0;
   std::string path_;
   Duration timeout_;
   bool runs_users_sql_;

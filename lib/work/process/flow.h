@@ -1,0 +1,62 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "process/xml/target.h"
+#include "work/process.pb.h"
+
+namespace covey::process {
+
+using Activity = stored::Flow::Activity;
+using Assign = stored::Flow::Assign;
+
+// BPML's own activities run as operations of these participants, which no file can name.
+inline constexpr const char* spawn_participant = "<spawn>";
+inline constexpr const char* join_participant = "<join>";
+inline constexpr const char* produce_participant = "<produce>";
+inline constexpr const char* consume_participant = "<consume>";
+
+/// Whether it is `to="." from="*"`.
+bool copies_everything(const Assign& assign);
+/// The text of an XPath that is one literal.
+std::optional<std::string> literal_in(std::string_view expression);
+
+/// What BPML adds to a graph, with its XPath compiled. It never changes.
+class Flow {
+ public:
+  /// Throws `Error` if the graph is not sound.
+  explicit Flow(stored::Graph graph);
+
+  /// Its process name, queue and other settings do not count.
+  const stored::Graph& graph() const { return graph_; }
+  const std::string& title() const { return graph_.flow().title(); }
+  const Activity& activity(int node) const { return graph_.flow().activities(node); }
+  const stored::Flow::Rule& rule(int index) const { return graph_.flow().rules(index); }
+  const stored::Flow::Scope& scope(int number) const { return graph_.flow().scopes(number - 1); }
+  /// These take a text that the flow has. The arguments of an operation's `concat` count too.
+  const xml::Expression& expression(const std::string& text) const { return expressions_.at(text); }
+  const xml::Target& target(const std::string& text) const { return targets_.at(text); }
+
+  /// Whether the `to` of some assign begins with this name.
+  bool writes(const std::string& name) const { return written_.contains(name); }
+  bool has_constant(const std::string& text) const { return constants_.contains(text); }
+  /// Whether it has a `join` that would wait for a child of this name.
+  bool joins(const std::string& process) const;
+  /// Whether it has a `consume` of this message that names this sender.
+  bool consumes_from(const std::string& message, const std::string& sender) const;
+
+ private:
+  void compile(const Activity& activity);
+  void compile_expression(const std::string& text, bool with_arguments);
+  void check_references() const;
+
+  const stored::Graph graph_;
+  std::unordered_map<std::string, xml::Expression> expressions_;
+  std::unordered_map<std::string, xml::Target> targets_;
+  std::set<std::string> written_;
+  std::set<std::string> constants_;
+};
+
+}  // namespace covey::process

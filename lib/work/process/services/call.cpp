@@ -1,0 +1,155 @@
+#include "process/services/call.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "config/text.h"
+
+namespace covey::process {
+namespace {
+
+constexpr store::WallTime postponement_ms = 5000;
+
+void add_pieces(const Call& call, const std::string& from, std::vector<Call::Piece>& pieces) {
+  const Flow& flow = *call.process.flow;
+  const xml::Expression& expression = flow.expression(from);
+  for (const std::string& argument : expression.concatenated()) add_pieces(call, argument, pieces);
+  if (!expression.concatenated().empty()) return;
+  std::string text = expression.text(call.data.process_data(), call.data);
+  const bool is_property =
+      from.starts_with("sci-get-property") && from.find("sciGlobal") == from.npos;
+  const bool written = literal_in(from) || is_property || flow.has_constant(text);
+  pieces.push_back({std::move(text), written});
+}
+
+}  // namespace
+
+std::optional<std::string> Call::exact(const std::string& name) const {
+  const xml::Element given = request.root().child(name);
+  const auto standing = step.parameters.find(name);
+  if (standing != step.parameters.end() && !(given && process.flow->writes(name)))
+    return standing->second;
+  return given ? std::optional(given.text()) : std::nullopt;
+}
+
+std::string Call::text(const std::string& name, const std::string& fallback) const {
+  const std::string whole = exact(name).value_or("");
+  const std::string_view trimmed = config::trim(whole);
+  return trimmed.empty() ? fallback : std::string(trimmed);
+}
+
+std::string Call::required(const std::string& name) const {
+  std::string value = text(name);
+  if (value.empty()) throw Fault(fmt::format("the parameter {} is missing", name));
+  return value;
+}
+
+std::string Call::guarded(const std::string& name, bool is_required) const {
+  std::string value = is_required ? required(name) : text(name);
+  if (value.empty() || process.flow->writes(name) || step.parameters.contains(name)) return value;
+  throw Fault(
+      fmt::format("{} comes only from process data that this process did not assign; "
+                  "assign it in the operation's output",
+                  name));
+}
+
+const Assign* Call::assign_of(const std::string& name) const {
+  const Assign* found = nullptr;
+  for (const Assign& each : activity.output()) {
+    if (process.flow->target(each.to()).first_name() == name) found = &each;
+  }
+  return found;
+}
+
+std::vector<Call::Piece> Call::pieces(const std::string& name) const {
+  std::string whole = guarded(name);
+  const Assign* const assign = assign_of(name);
+  if (assign == nullptr || assign->from().empty() ||
+      process.flow->expression(assign->from()).concatenated().empty())
+    return {{std::move(whole), true}};
+  std::vector<Piece> found;
+  add_pieces(*this, assign->from(), found);
+  return found;
+}
+
+std::string Call::choice(const std::string& name, const std::vector<std::string>& choices) const {
+  std::string value = config::lower(text(name, choices.front()));
+  if (std::ranges::count(choices, value) > 0) return value;
+  throw Fault(fmt::format("{} is '{}', and not one of {}", name, config::excerpt(text(name)),
+                          config::join(choices)));
+}
+
+bool Call::flag(const std::string& name, bool fallback) const {
+  if (text(name).empty()) return fallback;
+  const std::string value = choice(name, {"true", "false", "yes", "no", "1", "0"});
+  return value == "true" || value == "yes" || value == "1";
+}
+
+std::optional<double> Call::number(const std::string& name, double min, double max) const {
+  const std::string value = text(name);
+  if (value.empty()) return std::nullopt;
+  double result = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), result);
+  if (error == std::errc() && end == value.data() + value.size() && result >= min && result <= max)
+    return result;
+  throw Fault(fmt::format("{} is '{}', and not a number from {:.0f} to {:.0f}", name,
+                          config::excerpt(value), min, max));
+}
+
+std::string Call::setting(const std::string& name) const {
+  const auto found = step.parameters.find(name);
+  return found == step.parameters.end() ? "" : found->second;
+}
+
+std::string Call::primary_id() const {
+  xml::Element reference = request.root().child(xml::primary_document);
+  if (!reference) reference = data.process_data().child(xml::primary_document);
+  if (!reference) return {};
+  const std::optional<std::string> id = reference.attribute(xml::document_attribute);
+  if (!id) throw Fault("PrimaryDocument refers to no document");
+  return *id;
+}
+
+Document Call::primary() const {
+  const std::string id = primary_id();
+  if (id.empty()) throw Fault("there is no primary document");
+  return data.instance.document(id);
+}
+
+std::string Call::reply_document(Document document, const std::string& element) {
+  std::string id = data.add(std::move(document));
+  reply.root().add(element).set_attribute(xml::document_attribute, id);
+  return id;
+}
+
+void Call::wait_for(Wait what) {
+  wait = std::move(what);
+  replies = false;
+}
+
+void Call::postpone(const std::string& cause) {
+  wait_for({.stage = waited.stage,
+            .until = data.now() + postponement_ms,
+            .reason = std::string(postponement) + cause});
+}
+
+void Call::require_one_store(const std::string& what) const {
+  if (!task.one_store)
+    throw Fault(fmt::format("{} need a shared store, or a cluster of one node", what));
+}
+
+const std::string& checked_file_name(const std::string& name) {
+  if (!name.empty() && name != "." && name != ".." && name.find('/') == name.npos) return name;
+  throw Fault(fmt::format("'{}' is no plain file name", config::excerpt(name)));
+}
+
+const std::string& checked_path(const std::string& path) {
+  const std::filesystem::path parts(path);
+  if (std::count(parts.begin(), parts.end(), "..") == 0) return path;
+  throw Fault(fmt::format("the path '{}' has .. in it", config::excerpt(path)));
+}
+
+}  // namespace covey::process
