@@ -15,6 +15,7 @@ def load_tests(loader, *_):
 
 
 class OnSqlite(NodeTest):
+
     def setUp(self):
         super().setUp()
         self.settings |= {"node.lease": "2s"} | {f"step.{name}.command": f"{self._step} {name}" for name in "ab"}
@@ -31,7 +32,9 @@ class OnSqlite(NodeTest):
 
     def test_a_loop_in_a_branch_of_a_child_survives_its_node(self):
         loop = sequence(assign("n", 0), while_loop("more", operation("a"), assign("n", XPath("n + 1"))))
-        self.write("all/child.bpml", process(tagged("all", loop, operation("SleepService", SLEEP_INTERVAL=1.5)), rules=rule("more", "n < 3")))
+        self.write(
+            "all/child.bpml",
+            process(tagged("all", loop, operation("SleepService", SLEEP_INTERVAL=1.5)), rules=rule("more", "n < 3")))
         self.write("all/order.bpml", process(invoke("child", "SYNC"), operation("b")))
         self.settings |= {"process.folder": "all", "process.child.recovery": "resume"}
         nodes = {node.name: node for node in self.cluster("one", "two")}
@@ -62,7 +65,8 @@ class OnSqlite(NodeTest):
         again = two.submit("order")
         self.assertEqual((self.completed(two, again).findtext("v"), two.instance(again)["queue"]), ("1", 7))
         self.command(one, "undeploy", "order")
-        self.assertIn("has no process named order", self.covey("submit", "--node", two.url, "order", "order.bpml", status=2).stderr)
+        self.assertIn("has no process named order",
+                      self.covey("submit", "--node", two.url, "order", "order.bpml", status=2).stderr)
 
     def test_an_edited_file_takes_over_from_a_deployed_version(self):
         self.settings["process.order.bpml"] = self.write("own.bpml", process(assign("v", "file")))
@@ -94,18 +98,21 @@ class OnSqlite(NodeTest):
         self.deploy(node, "child", operation("WaitService", WAIT_INTERVAL=60))
         self.deploy(node, "order", invoke("child", "SYNC"))
         number = node.submit("order")
-        node.wait_until(lambda: any("sleeps until" in each["waits_because"] for each in node.instances(state="waiting")), "a sleep")
+        node.wait_until(
+            lambda: any("sleeps until" in each["waits_because"] for each in node.instances(state="waiting")), "a sleep")
         self.command(node, "terminate", "--process", "child")
         node.wait_for_state("halted", number)
         self.assertIn("the child process was terminated", node.instance(number)["error"])
 
     def test_a_process_with_an_unbound_participant_takes_no_work(self):
         node = self.lone_node("one")
-        self.assertIn("order.bpml:1: MailboxAdd needs binding", self.deploy(node, "order", operation("MailboxAdd")).stderr)
+        self.assertIn("order.bpml:1: MailboxAdd needs binding",
+                      self.deploy(node, "order", operation("MailboxAdd")).stderr)
         self.assertIn("MailboxAdd", self.covey("submit", "--node", node.url, "order", "order.bpml", status=2).stderr)
 
 
 class OnPostgres(OnSqlite):
+
     def setUp(self):
         super().setUp()
         self.settings["store.url"] = shared_postgres().database()

@@ -30,8 +30,18 @@ std::int64_t BranchData::now() {
 }
 
 std::string BranchData::property(const std::string& file, const std::string& key) {
-  return file == global_properties ? instance.note("property " + key)
-                                   : instance.sources_.property(file, key);
+  if (file == global_properties) return instance.note("property " + key);
+  std::string value = instance.sources_.property(file, key);
+  note_written(value);
+  return value;
+}
+
+void BranchData::joined(const std::vector<std::string>& parts, const std::string& whole) {
+  if (instance.sources_.tracks_origins) instance.origins.note_joined(parts, whole);
+}
+
+void BranchData::note_written(const std::string& text) {
+  if (instance.sources_.tracks_origins) instance.origins.note_written(text);
 }
 
 void BranchData::set_property(const std::string& key, const std::string& value) {

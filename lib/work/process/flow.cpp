@@ -17,7 +17,8 @@ Flow::Flow(stored::Graph graph) : graph_(std::move(graph)) {
   check_references();
   for (const Activity& each : graph_.flow().activities()) compile(each);
   for (const stored::Flow::Rule& each : graph_.flow().rules()) {
-    for (const std::string& condition : each.conditions()) compile_expression(condition, false);
+    for (const std::string& condition : each.conditions())
+      expressions_.try_emplace(condition, condition);
   }
 }
 
@@ -45,21 +46,15 @@ void Flow::check_references() const {
 }
 
 void Flow::compile(const Activity& activity) {
-  const bool is_operation = activity.kind() == Activity::OPERATION;
   for (const auto* assigns : {&activity.output(), &activity.input()}) {
     for (const Assign& assign : *assigns) {
-      const xml::Target& to = targets_.try_emplace(assign.to(), assign.to()).first->second;
-      written_.insert(to.first_name());
-      if (!assign.from().empty()) compile_expression(assign.from(), is_operation);
-      constants_.insert(literal_in(assign.from()).value_or(assign.text()));
+      const std::string name =
+          targets_.try_emplace(assign.to(), assign.to()).first->second.first_name();
+      written_.insert(name);
+      if (!assign.from().empty()) expressions_.try_emplace(assign.from(), assign.from());
+      builds_code_ = builds_code_ || name == "sql" || name == "cmdLine" || name.starts_with("parm");
     }
   }
-}
-
-void Flow::compile_expression(const std::string& text, bool with_arguments) {
-  const xml::Expression& compiled = expressions_.try_emplace(text, text).first->second;
-  if (!with_arguments) return;
-  for (const std::string& argument : compiled.concatenated()) compile_expression(argument, true);
 }
 
 bool Flow::joins(const std::string& process) const {

@@ -35,13 +35,14 @@ class Flow {
   const Activity& activity(int node) const { return graph_.flow().activities(node); }
   const stored::Flow::Rule& rule(int index) const { return graph_.flow().rules(index); }
   const stored::Flow::Scope& scope(int number) const { return graph_.flow().scopes(number - 1); }
-  /// These take a text that the flow has. The arguments of an operation's `concat` count too.
+  /// These take a text that the flow has.
   const xml::Expression& expression(const std::string& text) const { return expressions_.at(text); }
   const xml::Target& target(const std::string& text) const { return targets_.at(text); }
 
   /// Whether the `to` of some assign begins with this name.
   bool writes(const std::string& name) const { return written_.contains(name); }
-  bool has_constant(const std::string& text) const { return constants_.contains(text); }
+  /// Whether it assigns an SQL statement, a command line or a parameter of one.
+  bool builds_code() const { return builds_code_; }
   /// Whether it has a `join` that would wait for a child of this name.
   bool joins(const std::string& process) const;
   /// Whether it has a `consume` of this message that names this sender.
@@ -49,14 +50,13 @@ class Flow {
 
  private:
   void compile(const Activity& activity);
-  void compile_expression(const std::string& text, bool with_arguments);
   void check_references() const;
 
   const stored::Graph graph_;
   std::unordered_map<std::string, xml::Expression> expressions_;
   std::unordered_map<std::string, xml::Target> targets_;
   std::set<std::string> written_;
-  std::set<std::string> constants_;
+  bool builds_code_ = false;
 };
 
 }  // namespace covey::process

@@ -7,7 +7,7 @@
 
 #include "config/text.h"
 #include "process/parcel.h"
-#include "work/process.pb.h"
+#include "process/stored_origins.h"
 
 namespace covey::process {
 namespace {
@@ -59,7 +59,7 @@ InstanceData::InstanceData(const store::Instance& row, Bytes document,
     attached_[links_.attachments[i].name] = attachments[i];
   const auto data = attached_.find(data_attachment);
   data != attached_.end() ? load(data->second) : begin();
-  loaded_bytes_ = document_bytes_;
+  loaded_bytes_ = document_bytes_ + origins.bytes();
   loaded_count_ = documents_.size();
 }
 
@@ -74,6 +74,7 @@ void InstanceData::begin() {
     Parcel parcel = unpack_start(*bytes, row_document_);
     add_branch("", std::move(parcel.content));
     notes_ = std::move(parcel.notes);
+    origins.add(std::move(parcel.origins));
     return put(std::move(parcel.documents));
   }
   const xml::Element root = add_branch("", xml::Tree("ProcessData")).process_data();
@@ -98,12 +99,14 @@ void InstanceData::load(const Bytes& data) {
     documents_[each.id()] = {each.name(), each.type(), content};
     document_bytes_ += content.size();
   }
+  origins.add(origins_in(in.origins()));
   for (const auto& each : in.spawned()) unjoined.push_back({each.key(), each.value()});
   for (const auto& each : in.properties()) notes_[each.key()] = each.value();
 }
 
 InstanceData::Saved InstanceData::save() {
   stored::InstanceData out;
+  Origins::Table known = origins.table();
   std::set<std::string> used;
   const auto note_use = [&](const std::string& text) {
     std::ranges::move(documents_named_in(text), std::inserter(used, used.end()));
@@ -116,6 +119,7 @@ InstanceData::Saved InstanceData::save() {
     for (const std::string& name : each.appended_) copy.add_appended(name);
     copy.set_status_report(each.status_report_);
     note_use(copy.xml());
+    put_origins(*out.mutable_origins(), known, each.process_data());
   }
   for (const Child& each : unjoined) set_pair(*out.add_spawned(), each.process, each.reply_key);
   for (const auto& [key, value] : notes_) {
@@ -231,7 +235,7 @@ void InstanceData::put(Documents documents) {
 }
 
 bool InstanceData::has_grown() const {
-  return document_bytes_ > loaded_bytes_ + growth_bytes ||
+  return document_bytes_ + origins.bytes() > loaded_bytes_ + growth_bytes ||
          documents_.size() >= loaded_count_ + growth_documents;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "process/origins.h"
 #include "process/xml/merge.h"
 #include "process/xml/target.h"
 #include "store/links.h"
@@ -45,6 +46,9 @@ class BranchData final : public xml::Context {
   std::string status_report() override { return status_report_; }
   std::string unique_id() override;
   std::int64_t now() override;
+  void joined(const std::vector<std::string>& parts, const std::string& whole) override;
+  /// Notes a text that the process's author wrote.
+  void note_written(const std::string& text);
 
   const std::string& path() const { return path_; }
   xml::Tree copy() const { return tree_.copy(); }
@@ -77,6 +81,7 @@ class InstanceData {
   struct Sources {
     std::function<store::WallTime()> now;
     std::function<std::string(const std::string& file, const std::string& key)> property;
+    bool tracks_origins = false;  ///< That costs time, and few processes need it.
   };
   struct Saved {
     std::optional<Bytes> document;  ///< These are set only if they have changed.
@@ -89,7 +94,7 @@ class InstanceData {
 
   /// `attachments` are the row's, in their order. Throws `Error` if they are damaged.
   InstanceData(const store::Instance& row, Bytes document, std::span<const Bytes> attachments,
-               Sources sources = {});
+               Sources sources);
   /// Drops the documents that nothing refers to. Throws `Error` if the rest is too large.
   Saved save();
 
@@ -119,6 +124,7 @@ class InstanceData {
   void set_note(const std::string& key, const std::string& value);
   std::map<std::string, std::string> notes() const;
 
+  Origins origins;
   std::vector<Child> unjoined;  ///< The spawned children that no `join` has waited for yet.
 
  private:

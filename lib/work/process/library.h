@@ -17,6 +17,7 @@ class Library {
     std::string node;
     std::string site;
     std::string properties_folder;
+    bool builds_code = false;  ///< Some version does, for which its callers may make the text.
     std::map<store::VersionId, Definition> versions;
     std::map<std::string, Definition> current;
   };
@@ -29,6 +30,7 @@ class Library {
   const ProcessDefinition& named(const std::string& name) const;
   /// A known version as it runs inline: its steps that have no pins take the caller's.
   Definition version(store::VersionId id) const;
+  bool builds_code() const { return contents_->builds_code; }
   /// Reads a key of one of the node's properties files. Throws `Fault` if there is no such file.
   std::string property(const std::string& file, const std::string& key) const;
 

@@ -5,8 +5,13 @@
 namespace covey::process {
 
 xml::Value value_of(const Flow& flow, const Assign& assign, xml::Element source, BranchData& data) {
-  return assign.from().empty() ? xml::Value{assign.text()}
-                               : flow.expression(assign.from()).value(source, data);
+  if (assign.from().empty()) {
+    data.note_written(assign.text());
+    return {assign.text()};
+  }
+  const xml::Expression& expression = flow.expression(assign.from());
+  for (const std::string& literal : expression.literals()) data.note_written(literal);
+  return expression.value(source, data);
 }
 
 void apply(const Flow& flow, const Assign& assign, BranchData& data) {

@@ -2,11 +2,18 @@
 
 #include <fmt/core.h>
 
-#include "work/process.pb.h"
+#include "process/stored_origins.h"
 
 namespace covey::process {
 
-void Parcel::take_documents(const InstanceData& from) {
+void Parcel::deliver(InstanceData& to, xml::Element element) {
+  to.put(std::move(documents));
+  to.origins.add(std::move(origins));
+  element.take_content(content.root());
+}
+
+void Parcel::complete(const InstanceData& from) {
+  origins = from.origins.table();
   for (const std::string& id : documents_named_in(content.root().written())) {
     if (from.has_document(id)) documents[id] = from.document(id);
   }
@@ -22,6 +29,8 @@ Bytes pack(const Parcel& parcel) {
   out.set_xml(parcel.content.root().written());
   out.set_fault(parcel.fault);
   out.set_depth(parcel.depth);
+  Origins::Table known = parcel.origins;
+  put_origins(*out.mutable_origins(), known, parcel.content.root());
   for (const auto& [key, value] : parcel.notes) {
     stored::InstanceData::Pair& note = *out.add_notes();
     note.set_key(key);
@@ -45,6 +54,7 @@ Parcel unpack(const Bytes& bytes) {
     throw Fault("what another instance has sent is damaged");
   Parcel parcel{
       .content = xml::Tree::parse_exactly(in.xml()), .fault = in.fault(), .depth = in.depth()};
+  parcel.origins = origins_in(in.origins());
   for (const auto& note : in.notes()) parcel.notes[note.key()] = note.value();
   for (stored::DocumentInfo& each : *in.mutable_documents())
     parcel.documents[each.id()] = {each.name(), each.type(),
@@ -80,7 +90,7 @@ Parcel reply_of(InstanceData& child) {
     const Parcel start = unpack(child.start().value());
     xml::copy_changed_children(reply.content.root(), start.content.root(), data);
   }
-  reply.take_documents(child);
+  reply.complete(child);
   return reply;
 }
 

@@ -13,11 +13,14 @@ struct Parcel {
   xml::Tree content{"ProcessData"};
   Documents documents;
   std::map<std::string, std::string> notes;
+  Origins::Table origins;
   std::string fault;  ///< For the reply of a child that has failed: the code.
   int depth = 0;      ///< For a start: how many parents wait above the child.
 
-  /// Adds the documents that `content` refers to.
-  void take_documents(const InstanceData& from);
+  /// Adds the documents that `content` refers to, and the origins of its texts.
+  void complete(const InstanceData& from);
+  /// Gives those to the instance, and the content to `element`.
+  void deliver(InstanceData& to, xml::Element element);
   /// The id of the one that `PrimaryDocument` refers to, or empty.
   std::string primary_id() const;
 };

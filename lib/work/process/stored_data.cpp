@@ -21,7 +21,7 @@ std::optional<std::string> stored_process_data(store::Store& store, store::Insta
       if (each) attachments.push_back(*each);
     }
     if (attachments.size() < ids.size()) continue;
-    InstanceData data(*row, row->document_bytes > 0 ? Bytes("-") : Bytes(), attachments);
+    InstanceData data(*row, row->document_bytes > 0 ? Bytes("-") : Bytes(), attachments, {});
     return data.branch("").process_data().written(true) + "\n";
   }
 }

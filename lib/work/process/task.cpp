@@ -54,7 +54,8 @@ class TaskRun {
     return std::make_unique<InstanceData>(
         *task_.row, task_.document, task_.attachments,
         InstanceData::Sources{[this] { return now(); },
-                              std::bind_front(&Library::property, task_.library.get())});
+                              std::bind_front(&Library::property, task_.library.get()),
+                              task_.library->builds_code()});
   }
 
   /// Returns false if it has given up before every branch was at an operation.

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "process/flow.h"
+
 namespace covey::process {
 namespace {
 
@@ -108,7 +110,10 @@ std::map<std::string, store::VersionId> Versions::deployed() const {
 Library::Contents Versions::library_contents() {
   Library::Contents contents{
       .node = node_, .site = site_, .properties_folder = catalog_->properties_folder};
-  for (const auto& [id, known] : known_) contents.versions[id] = find(known.graph.process, id);
+  for (const auto& [id, known] : known_) {
+    contents.versions[id] = find(known.graph.process, id);
+    contents.builds_code = contents.builds_code || (known.flow && known.flow->builds_code());
+  }
   // A later one of these three takes the place of an earlier.
   for (const auto& ids : {deployed(), own_, newer_}) {
     for (const auto& [process, id] : ids) {

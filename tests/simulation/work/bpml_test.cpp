@@ -96,10 +96,8 @@ TEST_CASE_FIXTURE(BpmlScene, "a draining memory store hands its sleepers on with
   start(2);
   const InstanceId id = send("n1", 1, 1ms, "p").front();
   time.run_for(2s);
-  sim::Node& leaving = (*this)["n1"];
-  leaving.scheduler.drain();
-  REQUIRE(run_until([&] { return leaving.scheduler.drained(); }));
-  CHECK(leaving.store->hand_over().empty());
+  (*this)["n1"].scheduler.drain();
+  REQUIRE(run_until([&] { return !(*this)["n1"].joined(); }));
   store::Store& heir = *(*this)["n2"].store;
   REQUIRE(run_until([&] { return heir.find(id) && heir.find(id)->state == State::completed; }));
   CHECK(has(process::stored_process_data(heir, id).value(), "<a>kept</a>"));

@@ -14,7 +14,8 @@ class XPath(str):
 
 def assign(to, value, append=False):
     start = f'<assign to={quoteattr(to)}' + (' append="true"' if append else "")
-    return f"{start} from={quoteattr(value)}/>" if isinstance(value, XPath) else f"{start}>{escape(str(value))}</assign>"
+    return f"{start} from={quoteattr(value)}/>" if isinstance(value,
+                                                              XPath) else f"{start}>{escape(str(value))}</assign>"
 
 
 def operation(participant, *assigns, reply=EVERYTHING, **parameters):
@@ -29,7 +30,8 @@ def invoke(process, mode, **parameters):
 
 
 def tagged(tag, *content, **attributes):
-    return f"<{tag}{''.join(f' {key}={quoteattr(value)}' for key, value in attributes.items())}>{''.join(content)}</{tag}>\n"
+    written = "".join(f" {key}={quoteattr(value)}" for key, value in attributes.items())
+    return f"<{tag}{written}>{''.join(content)}</{tag}>\n"
 
 
 def sequence(*content, **attributes):
@@ -50,11 +52,20 @@ def process(*activities, rules=""):
 
 
 class BpmlTest(SystemTest):
+
     def run_file(self, *activities, rules="", document=None, keys=None, status=0):
         self.write("main.bpml", process(*activities, rules=rules))
         words = [word for key, value in (keys or {}).items() for word in ("-D", f"{key}={value}")]
         files = [] if document is None else [self.write("input.txt", document)]
-        return self.covey("process", "run", *words, "--history", "--output", "output", "main.bpml", *files, status=status)
+        return self.covey("process",
+                          "run",
+                          *words,
+                          "--history",
+                          "--output",
+                          "output",
+                          "main.bpml",
+                          *files,
+                          status=status)
 
     def data(self, *activities, **options):
         return ElementTree.fromstring(self.run_file(*activities, **options).stdout)

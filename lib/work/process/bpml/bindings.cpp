@@ -82,18 +82,8 @@ class Checker {
   void check_parameter(const StepDefinition& step, const Assign& assign) {
     const std::string name = flow_.target(assign.to()).first_name();
     if (name.empty() || name == xml::primary_document) return;
-    if (!step.built_in->heeds(name)) {
-      return add(Finding::Kind::doubtful, assign.line(),
-                 fmt::format("{} ignores {}", step.name, name));
-    }
-    const bool is_code = (name == "sql" || name == "cmdLine") && !step.built_in->is_quick;
-    if (is_code && !assign.from().empty() && !literal_in(assign.from()) &&
-        flow_.expression(assign.from()).concatenated().empty()) {
-      add(Finding::Kind::doubtful, assign.line(),
-          fmt::format("all of {} is taken from process data, so values in it are not kept as text; "
-                      "pass them as {}",
-                      name, name == "sql" ? "param1" : "parm0"));
-    }
+    if (!step.built_in->heeds(name))
+      add(Finding::Kind::doubtful, assign.line(), fmt::format("{} ignores {}", step.name, name));
   }
 
   void need(const StepDefinition& step, const std::string& key, const Activity& operation) {

@@ -13,18 +13,6 @@ namespace {
 
 constexpr store::WallTime postponement_ms = 5000;
 
-void add_pieces(const Call& call, const std::string& from, std::vector<Call::Piece>& pieces) {
-  const Flow& flow = *call.process.flow;
-  const xml::Expression& expression = flow.expression(from);
-  for (const std::string& argument : expression.concatenated()) add_pieces(call, argument, pieces);
-  if (!expression.concatenated().empty()) return;
-  std::string text = expression.text(call.data.process_data(), call.data);
-  const bool is_property =
-      from.starts_with("sci-get-property") && from.find("sciGlobal") == from.npos;
-  const bool written = literal_in(from) || is_property || flow.has_constant(text);
-  pieces.push_back({std::move(text), written});
-}
-
 }  // namespace
 
 std::optional<std::string> Call::exact(const std::string& name) const {
@@ -65,14 +53,16 @@ const Assign* Call::assign_of(const std::string& name) const {
 }
 
 std::vector<Call::Piece> Call::pieces(const std::string& name) const {
-  std::string whole = guarded(name);
-  const Assign* const assign = assign_of(name);
-  if (assign == nullptr || assign->from().empty() ||
-      process.flow->expression(assign->from()).concatenated().empty())
-    return {{std::move(whole), true}};
-  std::vector<Piece> found;
-  add_pieces(*this, assign->from(), found);
-  return found;
+  required(name);
+  const std::string whole = *exact(name);
+  if (whole == setting(name) || config::lower(setting("trustProcessData")) == "true")
+    return {{whole, true}};
+  std::vector<Piece> found = data.instance.origins.pieces(whole);
+  if (std::ranges::any_of(found, &Piece::written)) return found;
+  throw Fault(
+      fmt::format("{} was not written in a process, but comes from data; if all that reaches "
+                  "this service is trusted, set service.{}.trustProcessData=true",
+                  name, step.name));
 }
 
 std::string Call::choice(const std::string& name, const std::vector<std::string>& choices) const {

@@ -14,12 +14,7 @@ namespace covey::process {
 
 /// One call of a service by a BPML operation. A service fails by throwing `Fault`.
 struct Call {
-  /// A part of a parameter's value. It is `written` if the process's author or the node's settings
-  /// gave this very text, and otherwise comes from process data.
-  struct Piece {
-    std::string text;
-    bool written = false;
-  };
+  using Piece = Origins::Piece;
 
   const Task& task;
   const ProcessDefinition& process;  ///< The one that has the operation, which may be inline.
@@ -54,7 +49,7 @@ struct Call {
   /// For one that chooses what runs or where data goes. It is refused if neither the process nor
   /// the settings give it, since a loaded document may then have put it into the process data.
   std::string guarded(const std::string& name, bool is_required = true) const;
-  /// The same, divided at the arguments of the `concat` that makes it.
+  /// An SQL statement or a command line, divided into what its author wrote and the values in it.
   std::vector<Piece> pieces(const std::string& name) const;
   /// In lower case, and one of `choices`, of which the first is the default.
   std::string choice(const std::string& name, const std::vector<std::string>& choices) const;

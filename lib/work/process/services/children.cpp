@@ -66,7 +66,7 @@ std::string start_child(Call& call, const ProcessDefinition& process, xml::Tree 
   if (wants_reply) start.depth = 1 + (parent.start() ? unpack(*parent.start()).depth : 0);
   if (start.depth > max_waiting_parents)
     throw Fault(fmt::format("sub-processes may be {} deep at most", max_waiting_parents));
-  start.take_documents(parent);
+  start.complete(parent);
   // The epoch tells this child from those of the instance's run before a restart.
   const store::Links links{
       .parent = row.id,
@@ -96,9 +96,8 @@ void take_childs_reply(Call& call) {
   if (call.signal.value().empty()) throw Fault("the child process was terminated");
   Parcel reply = unpack(*call.signal);
   if (!reply.fault.empty()) throw Fault(reply.fault, "a fault of the child process");
-  call.data.instance.put(std::move(reply.documents));
   remove_children(reply.content.root(), child_ids);
-  call.reply.root().take_content(reply.content.root());
+  reply.deliver(call.data.instance, call.reply.root());
 }
 
 }  // namespace

@@ -134,7 +134,7 @@ class CommandLine {
       for (std::string_view rest = pattern; !rest.empty();) {
         const auto [text, is_value] = next_part(rest);
         if (is_value && is_script(words, i) && !is_plain(text) &&
-            !call_.process.flow->has_constant(text))
+            !call_.data.instance.origins.is_written(text))
           throw Fault("a value would be read as code; pass it as an argument of its own");
         words[i] += text;
       }

@@ -24,7 +24,7 @@ void describe_anew(const Call& call, Document& document) {
                                                                           : old;
   };
   const auto [type, subtype] = split_type(document.type);
-  document.name = own("DocumentName", document.name);
+  document.name = own("DocumentName", own("BodyName", document.name));
   document.type = own("DocumentContentType", type) + "/" + own("DocumentContentSubType", subtype);
 }
 

@@ -54,17 +54,13 @@ void produce(Call& call) {
     if (receiver.flow->consumes_from(message, own_name)) sender = own_name;
   }
   Parcel parcel{.content = std::move(call.request)};
-  parcel.take_documents(call.data.instance);
+  parcel.complete(call.data.instance);
   call.effects.signals.push_back({message_key(receiver.name, message, sender), pack(parcel)});
   call.remark = fmt::format("{} to {}", message, receiver.name);
 }
 
 void consume(Call& call) {
-  if (call.signal) {
-    Parcel parcel = unpack(*call.signal);
-    call.data.instance.put(std::move(parcel.documents));
-    return call.reply.root().take_content(parcel.content.root());
-  }
+  if (call.signal) return unpack(*call.signal).deliver(call.data.instance, call.reply.root());
   call.require_one_store("messages between instances");
   const std::string& message = call.activity.input_message();
   call.wait_for({.stage = 1,

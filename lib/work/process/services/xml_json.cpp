@@ -122,7 +122,8 @@ void xml_json(Call& call) {
   const std::string wanted = call.choice("OutputType", {"", "json", "xml"});
   const std::string given = call.choice("InputType", {"", "json", "xml"});
   if (wanted == given) throw Fault("InputType is to be XML or JSON, and OutputType the other");
-  Document document = call.primary();
+  const bool is_given = call.assign_of("input") != nullptr;
+  Document document = is_given ? Document{"", "", Bytes(call.text("input"))} : call.primary();
   if (given == "json" || wanted == "xml") {
     document.content = Bytes(xml_of(document.content.view(), call.text("RootElement")));
     document.type = "text/xml";

@@ -55,7 +55,10 @@ Object string(Arguments& call) {
 
 Object concat(Arguments& call) {
   std::string text;
-  for (const Object& each : call.values) check_extent({(text += text_of(each)).size()});
+  std::vector<std::string> parts;
+  for (const Object& each : call.values)
+    check_extent({(text += parts.emplace_back(text_of(each))).size()});
+  call.scope.context.joined(parts, text);
   return of_text(text);
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
+#include <vector>
 
 #include "config/text.h"
 #include "covey/error.h"
@@ -41,7 +43,6 @@ class Rewriter {
  private:
   struct Bracket {
     const Function* function = nullptr;
-    bool is_whole_concat = false;
     std::size_t written_at = 0;          ///< Where its arguments begin in the result.
     std::vector<std::string> arguments;  ///< As they were typed.
     std::size_t argument_at = 0;
@@ -79,6 +80,7 @@ class Rewriter {
   void literal() {
     const std::size_t end = rest_.find(rest_.front(), 1);
     if (end == rest_.npos) throw ConfigError("a quote is never closed");
+    result_.literals.emplace(rest_.substr(1, end - 1));
     copy(end + 1);
     after_operand_ = true;
   }
@@ -116,11 +118,9 @@ class Rewriter {
   void call(const std::string& word) {
     const Function* const function = find_function(word);
     if (function == nullptr) throw ConfigError(unknown_function(word));
-    const bool is_first = result_.text.empty();
     result_.functions.insert(word);
     result_.text += function->run != nullptr ? " covey-" + word : word;
     open(function);
-    open_.back().is_whole_concat = is_first && word == "concat";
     if (word == "if") result_.text += "covey-if-test(";
   }
 
@@ -160,7 +160,6 @@ class Rewriter {
     if (bracket.function == nullptr) return;
     if (bracket.arguments == std::vector<std::string>{""}) bracket.arguments.clear();
     check_arguments(*bracket.function, bracket.arguments.size());
-    if (bracket.is_whole_concat && rest_.empty()) result_.concatenated = bracket.arguments;
     if (bracket.function->name != "DocToDOM") return;
     // The function must know the name that follows it, to tell whether that is the root's.
     const std::string_view next = rest_.starts_with('/') ? rest_.substr(1) : "";

@@ -3,7 +3,6 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace covey::process::xml {
 
@@ -12,7 +11,7 @@ struct Rewritten {
   // These are as in `Expression`.
   std::set<std::string> functions;
   std::set<std::string> names;
-  std::vector<std::string> concatenated;
+  std::set<std::string> literals;
 };
 
 /// Turns Sterling's XPath into what libxml2 takes, with the functions of `functions.cpp`:

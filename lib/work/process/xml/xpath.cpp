@@ -95,7 +95,7 @@ Expression::Expression(const std::string& text) : text_(text) {
   if (!compiled_) throw ConfigError(cause_in(context));
   functions_ = std::move(rewritten.functions);
   names_ = std::move(rewritten.names);
-  concatenated_ = std::move(rewritten.concatenated);
+  literals_ = std::move(rewritten.literals);
 }
 
 bool Expression::holds(Element at, Context& context) const {

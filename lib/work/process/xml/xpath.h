@@ -32,6 +32,8 @@ class Context {
   virtual std::string status_report() = 0;
   virtual std::string unique_id() = 0;
   virtual std::int64_t now() = 0;
+  /// Is told of each result of `concat`.
+  virtual void joined(const std::vector<std::string>& parts, const std::string& whole) = 0;
 };
 
 /// A result that no longer refers to the tree from which it was taken.
@@ -58,8 +60,7 @@ class Expression {
   const std::set<std::string>& functions() const { return functions_; }
   /// The names of the elements and attributes that it tests for.
   const std::set<std::string>& names() const { return names_; }
-  /// If all of it is one call of `concat`, the arguments as they were written.
-  const std::vector<std::string>& concatenated() const { return concatenated_; }
+  const std::set<std::string>& literals() const { return literals_; }
 
  private:
   class Evaluation;
@@ -68,7 +69,7 @@ class Expression {
   std::shared_ptr<_xmlXPathCompExpr> compiled_;
   std::set<std::string> functions_;
   std::set<std::string> names_;
-  std::vector<std::string> concatenated_;
+  std::set<std::string> literals_;
 };
 
 }  // namespace covey::process::xml
