@@ -93,6 +93,31 @@ class OnSqlite(NodeTest):
             data = self.completed(node, number)
             self.assertEqual((data.findtext("mended"), len(data.find("runs")), node.result(number)), ("yes", 1, "in a"))
 
+    def test_the_only_copy_of_a_collected_file_is_not_restarted_away(self):
+        self.write("in/a", "no XML")
+        node = self.lone_node("one")
+        collect = operation("FileSystem",
+                            Action="FS_COLLECT",
+                            fileModTimeThreshold=0,
+                            collectionFolder=XPath("DocToDOM(PrimaryDocument)/text()"))
+        self.deploy(node, "order", collect, operation("BPExceptionService"))
+        number = node.submit("order", "<folder>in</folder>")
+        node.wait_for_state("halted", number)
+        self.assertEqual(list((self.folder / "in").iterdir()), [])
+        self.assertIn("only copy", self.command(node, "restart", number, status=2).stderr)
+        self.assertEqual(self.command(node, "result", "--latest", number).stdout, "no XML")
+
+    def test_a_reply_that_the_input_cannot_take_is_kept_for_the_mended_version(self):
+        node = self.lone_node("one")
+        self.deploy(node, "child", operation("a"), assign("r", "no name"))
+        self.deploy(node, "order", invoke("child", "SYNC", reply=assign("x", XPath("DocToDOM(PrimaryDocument)"))))
+        number = node.submit("order")
+        node.wait_for_state("halted", number)
+        self.deploy(node, "order", invoke("child", "SYNC"))
+        self.command(node, "move", number)
+        self.command(node, "resume", number)
+        self.assertEqual((self.completed(node, number).findtext("r"), len(self.runs("a"))), ("no name", 1))
+
     def test_a_terminated_child_is_a_fault_of_its_parent(self):
         node = self.lone_node("one")
         self.deploy(node, "child", operation("WaitService", WAIT_INTERVAL=60))
@@ -103,6 +128,14 @@ class OnSqlite(NodeTest):
         self.command(node, "terminate", "--process", "child")
         node.wait_for_state("halted", number)
         self.assertIn("the child process was terminated", node.instance(number)["error"])
+
+    def test_a_reload_names_what_a_deployed_process_has_lost(self):
+        self.write("own.properties", "step.log.command=cat\n")
+        node = self.launch("one", config="own.properties")
+        node.wait_until(node.ready, "readiness")
+        self.deploy(node, "order", operation("log"))
+        self.write("own.properties", "")
+        self.assertIn("step log of process order", self.command(node, "reload").stderr)
 
     def test_a_process_with_an_unbound_participant_takes_no_work(self):
         node = self.lone_node("one")

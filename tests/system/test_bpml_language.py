@@ -33,6 +33,30 @@ class AssignTest(BpmlTest):
                             "d": "Infinity"
                         })
 
+    def test_functions_of_strings_take_large_numbers_whole(self):
+        paths = {
+            "a": "substring(3000000000 + 1, 2)",
+            "b": "string-length(3000000000)",
+            "c": "translate(12345678901.5, '.', ',')"
+        }
+        self.assertEqual(self.values(*(assign(to, XPath(path)) for to, path in paths.items())), {
+            "a": "000000001",
+            "b": "10",
+            "c": "12345678901,5"
+        })
+
+    def test_namespaces_can_be_asked_for_and_survive_being_saved(self):
+        values = self.values(assign(".", XPath("DocToDOM(PrimaryDocument)")),
+                             operation("SleepService", MSEC_SLEEP_INTERVAL=1),
+                             assign("uri", XPath("namespace-uri(s:*/s:b)")),
+                             document='<s:a xmlns:s="urn:x?a&amp;b"><s:b/></s:a>')
+        self.assertEqual(values["uri"], "urn:x?a&b")
+
+    def test_a_dtd_cannot_multiply_a_document(self):
+        self.halts("DTDs are turned off",
+                   assign(".", XPath("DocToDOM(PrimaryDocument)")),
+                   document='<!DOCTYPE a [<!ATTLIST a xmlns CDATA "long">]><a/>')
+
     def test_text_survives_being_saved(self):
         text = " <a> & \"é\" \t😀 "
         saved = operation("SleepService", MSEC_SLEEP_INTERVAL=1)
@@ -135,6 +159,12 @@ class ControlTest(BpmlTest):
             "<result><a>1</a><b>1</b></result><shared>b</shared></ProcessData>")
         self.assertIn("several branches have changed shared", done.stderr)
 
+    def test_branches_may_change_different_items_of_a_list(self):
+        branches = operation("ReleaseService", TARGET="i[1]"), assign("i[3]", "x"), operation("ReleaseService",
+                                                                                              TARGET="i[2]")
+        data = self.data(*(assign("i", number, True) for number in range(4)), tagged("all", *branches))
+        self.assertEqual(texts(data, "i"), ["x", "3"])
+
     def test_slow_operations_of_branches_overlap(self):
         keys = {
             f"step.{own}.command": f"sh -c 'touch {own}; until test -e {other}; do sleep 0.01; done'"
@@ -203,6 +233,14 @@ class ChildrenTest(BpmlTest):
                              '<join ref="child"/>',
                              rules=rule("more", "n < 3"))
         self.assertEqual((values["n"], values["last"]), ("own", "3"))
+
+    def test_join_merges_and_may_stand_in_an_inline_process(self):
+        self.child(assign("r/own", XPath("n/text()"), True))
+        self.write("joiner.bpml", process("<join/>"))
+        spawn = '<spawn ref="child"/>'
+        data = self.data(assign("r/p", "old"), assign("n", 1), spawn, assign("n", 2), spawn, assign("r/p", "new"),
+                         invoke("joiner", "INLINE"))
+        self.assertEqual(texts(data, "r/*"), ["new", "1", "2"])
 
     def test_messages_are_kept_until_they_are_consumed(self):
 

@@ -82,6 +82,14 @@ class SmallServicesTest(BpmlTest):
         self.halts("no time in the format",
                    operation("TimestampUtilService", action="format", baseTime="x", baseTimeFormat="yyyy"))
 
+    def test_a_time_is_not_read_by_a_letter_that_would_be_passed_over(self):
+        self.halts("by the letter D",
+                   operation("TimestampUtilService", action="format", baseTime="2024100", baseTimeFormat="yyyyDDD"))
+
+    def test_appended_targets_are_all_released(self):
+        both = operation("ReleaseService", assign("TARGET", "a"), assign("TARGET", "b", True))
+        self.assertEqual(self.values(*(assign(name, 1) for name in "abc"), both), {"c": "1"})
+
     def test_a_wait_needs_a_readable_interval(self):
         self.assertEqual(self.values(operation("WaitService", WAIT_INTERVAL=5, units="ms")), {})
         self.halts("WAIT_INTERVAL is 'soon'", operation("WaitService", WAIT_INTERVAL="soon"))
@@ -139,6 +147,11 @@ class SmallServicesTest(BpmlTest):
         self.assertEqual(self.output(assign("n", 1), good, **options), "1it'snear")
         self.halts("outside the stylesheet's folder",
                    stylesheet("far", """<x:value-of select="document('../far.xml')"/>"""), **options)
+        stopping = stylesheet("stop", '<x:message terminate="yes">BAD ORDER</x:message>')
+        self.halts("has failed: BAD ORDER", stopping, **options)
+        later = self.folder / "xsl/good.xslt"
+        later.write_text(later.read_text().replace('"1.0"', '"2.0"'))
+        self.halts("only XSLT 1.0", good, **options)
         self.halts("no valid XSLT", stylesheet("broken", '<x:value-of select="]"/>'), **options)
 
 
@@ -173,6 +186,38 @@ class FileSystemTest(BpmlTest):
         self.halts("malformed", self.collect(reply=LOAD))
         self.assertEqual(os.listdir(self.folder / "in"), ["a"])
 
+    def test_a_run_that_fails_deletes_nothing(self):
+        self.write("in/a", "a")
+        several = self.collect(collectMultiple="true")
+        self.halts("needs binding", self.collect(), operation("Mailbox"))
+        self.halts("release those first", several, several)
+        self.halts("did you mean deleteAfterCollect", self.collect(DeleteAfterCollect="false"))
+        self.halts("the XPath for filter gives nothing", self.collect(filter=XPath("missing")))
+        self.assertEqual(os.listdir(self.folder / "in"), ["a"])
+
+    def test_a_filter_has_only_two_wildcards_and_leaves_hidden_files(self):
+        for name in (".part", "r1", "r[1]"):
+            self.write(f"in/{name}", name)
+        self.assertEqual(self.output(self.collect(filter="r[1]")), "r[1]")
+        self.assertEqual(self.output(self.collect()), "r1")
+
+    def test_a_document_chooses_nothing_that_the_process_has_not_assigned(self):
+        load = assign(".", XPath("DocToDOM(PrimaryDocument)/*"))
+        self.write("archive/keep", "")
+        self.run_file(load,
+                      operation("Other", extractionFolder="x"),
+                      operation("FileSystem", Action="FS_EXTRACT"),
+                      document="<o><extractionFolder>.</extractionFolder></o>",
+                      keys={
+                          "service.FileSystem.extractionFolder": "archive",
+                          "step.Other.command": "cat"
+                      })
+        self.assertIn("input.txt", os.listdir(self.folder / "archive"))
+        self.halts("did not assign",
+                   load,
+                   operation("XMLEncoder", mode="process_data_to_document"),
+                   document="<o><xPath>/ProcessData) = (1</xPath></o>")
+
     def test_values_cannot_leave_the_folder(self):
 
         def extract(**parameters):
@@ -197,6 +242,11 @@ class CommandLineTest(BpmlTest):
         self.assertEqual(self.output(value, line, **options), "[xa 'b; $(id)][a 'b; $(id)]")
         self.halts("would be read as code", value,
                    operation("CommandLineAdapter2", cmdLine="sh -c 'echo $0'", parm0=XPath("v/text()")), **options)
+        for line in ("bash -euxc 'echo $0'", "sh -c -- 'echo $0'", "perl -ne 'print $0'"):
+            self.halts("would be read as code", value,
+                       operation("CommandLineAdapter2", cmdLine=line, parm0=XPath("v/text()")), **options)
+        self.halts("would choose the program", value, operation("CommandLineAdapter2",
+                                                                cmdLine=XPath("concat(v, ' x')")), **options)
         self.halts("no shell reads it", operation("CommandLineAdapter2", cmdLine="echo a > b"))
 
     def test_input_and_output_files_and_the_status(self):
@@ -210,6 +260,8 @@ class CommandLineTest(BpmlTest):
                             successValue=3,
                             reply=assign("printed", XPath("string(Status_Rpt('r'))")))
         self.assertEqual(self.values(listing), {"printed": "marker\n"})
+        self.halts("has written no output file",
+                   operation("CommandLineAdapter2", cmdLine="true", useOutput="true", outputName="sub/marker"))
         self.halts("exited with 1", operation("CommandLineAdapter2", cmdLine="false"))
 
 
@@ -259,6 +311,22 @@ class SqlTest(BpmlTest):
         self.halts("was not written in a process", LOAD, run, keys=keys, **foreign)
         keys["service.LightweightJDBCAdapter.trustProcessData"] = "true"
         self.assertEqual(self.data(LOAD, run, keys=keys, **foreign).findtext("result/row/got"), "1")
+
+    def test_values_that_look_like_the_authors_text_or_are_typed(self):
+        sqlite3.connect(self.folder / "own.db").close()
+
+        def got(document, sql, **parameters):
+            run = operation("LightweightJDBCAdapter", sql=sql, reply=LOAD, **parameters)
+            return self.data(LOAD, run, document=document, keys=keys).findtext("result/row/got")
+
+        keys = {"service.LightweightJDBCAdapter.database": "sqlite:own.db"}
+        self.assertEqual(got("<v>' || '</v>", XPath("""concat("SELECT '", v, "' || '", "' AS got")""")), "' || '")
+        self.assertEqual(got('<v n="0.5"/>', "SELECT 1 * 2 > ? AS got", param1=XPath("v/@n"), paramtype1="Double"), "1")
+        self.halts("would be read as SQL",
+                   LOAD,
+                   operation("LightweightJDBCAdapter", sql=XPath("concat('SELECT ', v)")),
+                   document="<v>id</v>",
+                   keys=keys)
 
     def test_sqlite(self):
         sqlite3.connect(self.folder / "own.db").close()

@@ -57,6 +57,14 @@ store::Page store_page(const InstancePage& page) {
   return {page.after, page.limit, page.newest_first};
 }
 
+/// Changes nothing, so that a refusal by `edit` comes before any instance has changed.
+void rehearse(store::Store& store, const store::Filter& filter, const scheduler::Editor& edit) {
+  scheduler::edit_all(store, filter, {}, [&](const store::Instance& row) {
+    edit(row);
+    return std::nullopt;
+  });
+}
+
 /// Finished instances are selected only by their ids or states.
 store::Filter unfinished_unless_named(const InstanceFilter& filter,
                                       std::vector<store::State> states) {
@@ -186,7 +194,12 @@ std::optional<std::string> Instances::process_data(InstanceId id) {
 
 std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action action) {
   const scheduler::Editor edit = [&](const auto& row) {
-    return scheduler::control(row, action, node_);
+    std::optional<store::Change> change = scheduler::control(row, action, node_);
+    if (!change || !change->rewind || !scheduler::restart_would_lose_work(row)) return change;
+    throw ConfigError(
+        fmt::format("instance {} has the only copy of a file or a message, which a restart "
+                    "would lose; resume it, or terminate it first",
+                    row.id));
   };
   const scheduler::Edited tell = [&](const std::vector<store::Instance>& rows) {
     loop_.post([rows, action](Scheduler& scheduler) {
@@ -198,7 +211,10 @@ std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action a
       action == scheduler::Action::restart
           ? unfinished_unless_named(filter, {store::State::halted, store::State::interrupted})
           : store_filter(filter);
-  return using_store([&] { return scheduler::edit_all(store_, matches, {}, edit, tell); });
+  return using_store([&] {
+    if (action == scheduler::Action::restart) rehearse(store_, matches, edit);
+    return scheduler::edit_all(store_, matches, {}, edit, tell);
+  });
 }
 
 std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& target) {
@@ -229,11 +245,7 @@ std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& targ
       unfinished_unless_named(filter, {store::State::sleeping, store::State::waiting,
                                        store::State::halted, store::State::interrupted});
   return using_store([&] {
-    // The first round changes nothing, so that a refusal comes before any instance has moved.
-    scheduler::edit_all(store_, matches, {}, [&](const auto& row) {
-      edit(row);
-      return std::nullopt;
-    });
+    rehearse(store_, matches, edit);
     return scheduler::edit_all(store_, matches, {}, edit, [&](const auto& rows) {
       loop_.post([rows](Scheduler& scheduler) { scheduler.withdrawn(rows); });
     });

@@ -38,6 +38,7 @@ std::vector<std::string> Reloader::unserved_steps() {
     std::vector<process::Versions::Definition> all;
     for (const auto& [name, process] : *known.catalog())
       all.push_back(known.find(name, known.own(name)));
+    for (const auto& [name, id] : known.deployed()) all.push_back(known.find(name, id));
     return all;
   });
   std::vector<std::string> warnings;

@@ -36,8 +36,15 @@ std::string BranchData::property(const std::string& file, const std::string& key
   return value;
 }
 
-void BranchData::joined(const std::vector<std::string>& parts, const std::string& whole) {
+void BranchData::joined(const std::vector<xml::Piece>& parts, const std::string& whole) {
   if (instance.sources_.tracks_origins) instance.origins.note_joined(parts, whole);
+}
+
+void BranchData::loaded(xml::Element tree) {
+  if (!instance.sources_.tracks_origins) return;
+  instance.origins.note_foreign(tree.own_text());
+  for (const auto& [name, value] : tree.attributes()) instance.origins.note_foreign(value);
+  for (const xml::Element child : tree.children()) loaded(child);
 }
 
 void BranchData::note_written(const std::string& text) {
@@ -49,7 +56,7 @@ void BranchData::set_property(const std::string& key, const std::string& value) 
 }
 
 void BranchData::assign(const xml::Target& to, xml::Value value, bool append) {
-  if (append && !path_.empty()) {
+  if (append && is_merged()) {
     appended_.insert(to.last_name());
     if (to.is_root() && value.nodes) {
       for (const xml::Element each : value.nodes->root().children()) appended_.emplace(each.name());
@@ -57,6 +64,17 @@ void BranchData::assign(const xml::Target& to, xml::Value value, bool append) {
   }
   most_bytes_ += to.assign(tree_.root(), std::move(value), append, *this);
   if (most_bytes_ > xml::max_bytes) check_limits();
+}
+
+bool BranchData::is_merged() const {
+  return !path_.empty() || !instance.links().reply_key.empty();
+}
+
+xml::Names BranchData::merge(xml::Element base, xml::Element changed, const xml::Names& appended) {
+  xml::Names conflicts = xml::merge_changes(tree_.root(), base, changed, appended);
+  if (is_merged()) appended_.insert(appended.begin(), appended.end());
+  most_bytes_ = tree_.root().extent().bytes;
+  return conflicts;
 }
 
 void BranchData::change_whole(const std::function<void()>& change) {

@@ -77,6 +77,21 @@ void append_to_file(const std::filesystem::path& path, std::string_view content)
   if (length == 0) sync_folder_of(path);
 }
 
+bool CollectedFiles::add(const std::filesystem::path& file) {
+  const std::lock_guard lock(mutex_);
+  return files_.insert(absolute(file).lexically_normal()).second;
+}
+
+void CollectedFiles::forget(const std::filesystem::path& file) {
+  const std::lock_guard lock(mutex_);
+  files_.erase(absolute(file).lexically_normal());
+}
+
+void CollectedFiles::delete_all() {
+  const std::lock_guard lock(mutex_);
+  for (const std::filesystem::path& file : std::exchange(files_, {})) remove(file);
+}
+
 bool is_fault_of_surroundings(const std::error_code& code) {
   using enum std::errc;
   return code == no_space_on_device || code == read_only_file_system ||

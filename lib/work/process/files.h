@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -20,6 +21,20 @@ void replace_file(const std::filesystem::path& path, std::string_view content);
 void append_to_file(const std::filesystem::path& path, std::string_view content);
 /// Whether the disk is full or read-only, or the node is short of descriptors or memory.
 bool is_fault_of_surroundings(const std::error_code& code);
+
+/// The files that a run without a store has collected. They stay in place until it has completed.
+/// Thread-safe.
+class CollectedFiles {
+ public:
+  /// Returns false if it has the file already.
+  bool add(const std::filesystem::path& file);
+  void forget(const std::filesystem::path& file);
+  void delete_all();
+
+ private:
+  std::mutex mutex_;
+  std::set<std::filesystem::path> files_;
+};
 
 /// Keeps what has been made of each file until that file changes. Thread-safe.
 template <typename Value>

@@ -15,7 +15,7 @@ std::optional<std::string> literal_in(std::string_view expression) {
 
 Flow::Flow(stored::Graph graph) : graph_(std::move(graph)) {
   check_references();
-  for (const Activity& each : graph_.flow().activities()) compile(each);
+  for (int node = 0; node < graph_.nodes_size(); ++node) compile(node);
   for (const stored::Flow::Rule& each : graph_.flow().rules()) {
     for (const std::string& condition : each.conditions())
       expressions_.try_emplace(condition, condition);
@@ -45,25 +45,28 @@ void Flow::check_references() const {
   }
 }
 
-void Flow::compile(const Activity& activity) {
-  for (const auto* assigns : {&activity.output(), &activity.input()}) {
+void Flow::compile(int node) {
+  const Activity& own = activity(node);
+  if (graph_.nodes(node).step() == join_participant) joined_.insert(own.partner());
+  for (const auto* assigns : {&own.output(), &own.input()}) {
     for (const Assign& assign : *assigns) {
       const std::string name =
           targets_.try_emplace(assign.to(), assign.to()).first->second.first_name();
-      written_.insert(name);
+      writers_[name].push_back(
+          {node, own.kind() == Activity::OPERATION && assigns == &own.output()});
       if (!assign.from().empty()) expressions_.try_emplace(assign.from(), assign.from());
       builds_code_ = builds_code_ || name == "sql" || name == "cmdLine" || name.starts_with("parm");
     }
   }
 }
 
+std::span<const Flow::Writer> Flow::writers(const std::string& name) const {
+  const auto found = writers_.find(name);
+  return found == writers_.end() ? std::span<const Writer>() : found->second;
+}
+
 bool Flow::joins(const std::string& process) const {
-  for (int node = 0; node < graph_.nodes_size(); ++node) {
-    const std::string& partner = activity(node).partner();
-    if (graph_.nodes(node).step() == join_participant && (partner.empty() || partner == process))
-      return true;
-  }
-  return false;
+  return joined_.contains(process) || joined_.contains("");
 }
 
 bool Flow::consumes_from(const std::string& message, const std::string& sender) const {

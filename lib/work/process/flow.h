@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 
@@ -39,8 +40,12 @@ class Flow {
   const xml::Expression& expression(const std::string& text) const { return expressions_.at(text); }
   const xml::Target& target(const std::string& text) const { return targets_.at(text); }
 
-  /// Whether the `to` of some assign begins with this name.
-  bool writes(const std::string& name) const { return written_.contains(name); }
+  struct Writer {
+    int node = 0;
+    bool is_parameter = false;  ///< It is in an operation's `output`.
+  };
+  /// The assigns whose `to` begins with this name.
+  std::span<const Writer> writers(const std::string& name) const;
   /// Whether it assigns an SQL statement, a command line or a parameter of one.
   bool builds_code() const { return builds_code_; }
   /// Whether it has a `join` that would wait for a child of this name.
@@ -49,13 +54,14 @@ class Flow {
   bool consumes_from(const std::string& message, const std::string& sender) const;
 
  private:
-  void compile(const Activity& activity);
+  void compile(int node);
   void check_references() const;
 
   const stored::Graph graph_;
   std::unordered_map<std::string, xml::Expression> expressions_;
   std::unordered_map<std::string, xml::Target> targets_;
-  std::set<std::string> written_;
+  std::unordered_map<std::string, std::vector<Writer>> writers_;
+  std::set<std::string> joined_;  ///< The empty name stands for any.
   bool builds_code_ = false;
 };
 

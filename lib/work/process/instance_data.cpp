@@ -194,13 +194,10 @@ xml::Names InstanceData::merge(const std::string& path, std::size_t count) {
   xml::Names conflicts;
   for (std::size_t i = 0; i < count; ++i) {
     BranchData& child = branch(branch_path(path, i));
-    conflicts.merge(xml::merge_changes(parent.process_data(), base.root(), child.process_data(),
-                                       child.appended_));
+    conflicts.merge(parent.merge(base.root(), child.process_data(), child.appended_));
     parent.ids_made_ = std::max(parent.ids_made_, child.ids_made_);
-    if (!path.empty()) parent.appended_.merge(child.appended_);
     branches_.erase(branch_path(path, i));
   }
-  parent.most_bytes_ = parent.process_data().extent().bytes;
   return conflicts;
 }
 
@@ -246,6 +243,10 @@ bool InstanceData::has_signal(const std::string& key) const {
 std::optional<Bytes> InstanceData::take_signal(const std::string& key) {
   auto found = attached_.extract(store::signal_attachment(key));
   return found ? std::optional(std::move(found.mapped())) : std::nullopt;
+}
+
+void InstanceData::put_signal_back(const std::string& key, Bytes signal) {
+  attached_[store::signal_attachment(key)] = std::move(signal);
 }
 
 std::string InstanceData::note(const std::string& key) const {

@@ -46,11 +46,16 @@ class BranchData final : public xml::Context {
   std::string status_report() override { return status_report_; }
   std::string unique_id() override;
   std::int64_t now() override;
-  void joined(const std::vector<std::string>& parts, const std::string& whole) override;
+  void joined(const std::vector<xml::Piece>& parts, const std::string& whole) override;
+  void loaded(xml::Element tree) override;
   /// Notes a text that the process's author wrote.
   void note_written(const std::string& text);
 
   const std::string& path() const { return path_; }
+  /// The names of the elements that it has appended, if its changes are to be merged.
+  const xml::Names& appended() const { return appended_; }
+  /// Returns the elements that it has changed too.
+  xml::Names merge(xml::Element base, xml::Element changed, const xml::Names& appended);
   xml::Tree copy() const { return tree_.copy(); }
   /// Returns its id.
   std::string add(Document document);
@@ -65,6 +70,8 @@ class BranchData final : public xml::Context {
 
  private:
   friend class InstanceData;
+
+  bool is_merged() const;
 
   const std::string path_;  ///< Empty for the instance's own, and such as `2.1.` for a branch.
   xml::Tree tree_;
@@ -118,6 +125,7 @@ class InstanceData {
 
   bool has_signal(const std::string& key) const;
   std::optional<Bytes> take_signal(const std::string& key);
+  void put_signal_back(const std::string& key, Bytes signal);
 
   /// Notes are texts that services and `sci-set-property` keep for the instance. Empty for none.
   std::string note(const std::string& key) const;

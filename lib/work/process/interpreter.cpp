@@ -81,7 +81,7 @@ void Interpreter::advance(const Branch& branch) {
       at.step = version(caller.within).steps.at(caller.step).next;
     } else if (process.steps[at.step].is_control && allowed_ > 0) {
       --allowed_;
-      if (count_idle(branch, 1)) perform(branch);
+      if (count_idle(branch)) perform(branch);
     } else {
       return;
     }
@@ -226,8 +226,8 @@ void Interpreter::enter(const Branch& branch, const ProcessDefinition& process) 
   go_to(branch, 0);
 }
 
-bool Interpreter::count_idle(const Branch& branch, int weight) {
-  if ((root_.position->idle += weight) <= max_idle_activities) return true;
+bool Interpreter::count_idle(const Branch& branch) {
+  if (++root_.position->idle <= max_idle_activities) return true;
   const std::string text = fmt::format(
       "{}: the process seems to loop for ever; it has not waited, or called anything outside "
       "Covey, for {} activities",

@@ -48,6 +48,8 @@ class Interpreter {
   /// Goes on in another process, and afterwards with the operation's successor.
   void enter(const Branch& branch, const ProcessDefinition& process);
 
+  void forbid_restart() const { root_.position->has_only_copy = true; }
+
   const ProcessDefinition& process_of(const Branch& branch) const;
   /// What the branch runs next: its step, or that step's on-fault step.
   const StepDefinition& step_of(const Branch& branch) const;
@@ -74,7 +76,7 @@ class Interpreter {
   void merge(const Branch& branch);
   void add_ready(const Branch& branch, store::WallTime now, std::vector<Branch>& found);
   void go_to(const Branch& branch, int step);
-  bool count_idle(const Branch& branch, int weight);
+  bool count_idle(const Branch& branch);
   std::optional<Handler> own_handler(const Position& at,
                                      const std::optional<std::string>& code) const;
   void raise(const Branch& branch, const Failure& failure, const std::string& participant);

@@ -103,7 +103,12 @@ std::string format_java_time(const std::string& pattern, std::int64_t time,
 std::int64_t parse_java_time(const std::string& pattern, const std::string& text,
                              const std::string& zone) {
   std::string format;
-  for (const Field& field : fields_of(pattern)) format += specifier(field);
+  for (const Field& field : fields_of(pattern)) {
+    // cctz would pass over these.
+    if (std::string_view("zDwY").find(field.letter) != std::string_view::npos)
+      throw Fault(fmt::format("a time cannot be read by the letter {}", field.letter));
+    format += specifier(field);
+  }
   Moment time;
   if (cctz::parse(format, text, zone_named(zone), &time)) return time.time_since_epoch().count();
   throw Fault(fmt::format("'{}' is no time in the format {}", config::excerpt(text),

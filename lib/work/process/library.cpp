@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "config/properties.h"
 #include "config/text.h"
 #include "process/files.h"
@@ -56,6 +58,12 @@ Library::Definition Library::version(store::VersionId id) const {
     step.preferred_here = step.preferred_nodes.allows(contents_->node, contents_->site);
   }
   return pinned = std::make_shared<const ProcessDefinition>(std::move(copy));
+}
+
+bool Library::any_joins(const std::string& child) const {
+  return std::ranges::any_of(contents_->versions, [&](const auto& entry) {
+    return entry.second->flow && entry.second->flow->joins(child);
+  });
 }
 
 std::string Library::property(const std::string& file, const std::string& key) const {

@@ -31,6 +31,8 @@ class Library {
   /// A known version as it runs inline: its steps that have no pins take the caller's.
   Definition version(store::VersionId id) const;
   bool builds_code() const { return contents_->builds_code; }
+  /// Whether any version has a `join` for a child of this name.
+  bool any_joins(const std::string& child) const;
   /// Reads a key of one of the node's properties files. Throws `Fault` if there is no such file.
   std::string property(const std::string& file, const std::string& key) const;
 

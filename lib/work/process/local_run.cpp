@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "process/files.h"
 #include "process/stored_data.h"
 #include "process/task.h"
 #include "process/versions.h"
@@ -18,7 +19,7 @@ using store::State;
 
 constexpr const char* local_node = "local";
 constexpr int steps_per_turn = 100;
-/// Without a cluster's queue limits, a process that starts itself would fill the memory.
+/// A process that starts itself would fill the memory.
 constexpr store::InstanceId most_instances = 100'000;
 
 std::shared_ptr<const Catalog> without_pins(Catalog catalog) {
@@ -35,7 +36,8 @@ std::shared_ptr<const Catalog> without_pins(Catalog catalog) {
 
 class LocalRun final : private runtime::WorkerHost {
  public:
-  explicit LocalRun(Catalog catalog) : versions_(local_node, "", without_pins(std::move(catalog))) {
+  LocalRun(Catalog catalog, CollectedFiles& collected)
+      : versions_(local_node, "", without_pins(std::move(catalog))), collected_(collected) {
     store_.declare(local_node, "", versions_to_declare(store_, *versions_.catalog(), local_node));
     for (const store::Version& each : store_.versions({})) versions_.learn(each);
   }
@@ -91,7 +93,8 @@ class LocalRun final : private runtime::WorkerHost {
               .steps_allowed = steps_per_turn,
               .time_allowed = std::chrono::seconds(1),
               .wall_time = store::wall_time(),
-              .prepared = now()};
+              .prepared = now(),
+              .collected = &collected_};
     for (const std::optional<Bytes>& each : std::span(documents).subspan(1))
       task.attachments.push_back(each.value());
     perform(task, local_node, *this);
@@ -120,8 +123,10 @@ class LocalRun final : private runtime::WorkerHost {
 
   std::vector<std::string> failures(store::InstanceId first) {
     std::vector<std::string> found;
-    for (const store::Instance& row :
-         store_.list({.states = {State::sleeping, State::halted}}, {.limit = SIZE_MAX})) {
+    std::vector<store::Instance> rows = store_.list({.states = {State::halted}});
+    // Where one has halted, that is why the others wait.
+    if (rows.empty()) rows = store_.list({.states = {State::sleeping}});
+    for (const store::Instance& row : rows) {
       const std::string who = row.id == first ? row.process : "its child " + row.process;
       const Position position = decode_position(row.position);
       found.push_back(
@@ -134,6 +139,7 @@ class LocalRun final : private runtime::WorkerHost {
 
   store::Store store_{store::open_memory(local_node, 1)};
   Versions versions_;
+  CollectedFiles& collected_;
   runtime::WorkerPool pool_{0};
   const std::atomic<bool> cancelled_{false};
 };
@@ -141,8 +147,8 @@ class LocalRun final : private runtime::WorkerHost {
 }  // namespace
 
 LocalResult run_locally(Catalog catalog, const std::string& process, const std::string& label,
-                        Bytes document) {
-  return LocalRun(std::move(catalog)).run(process, label, std::move(document));
+                        Bytes document, CollectedFiles& collected) {
+  return LocalRun(std::move(catalog), collected).run(process, label, std::move(document));
 }
 
 }  // namespace covey::process

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "process/definition.h"
+#include "process/files.h"
 
 namespace covey::process {
 
@@ -19,6 +20,6 @@ struct LocalResult {
 /// memory. Pins do not apply. An instance fails where on a node it would wait for something that is
 /// missing.
 LocalResult run_locally(Catalog catalog, const std::string& process, const std::string& label,
-                        Bytes document);
+                        Bytes document, CollectedFiles& collected);
 
 }  // namespace covey::process

@@ -9,9 +9,9 @@ xml::Value value_of(const Flow& flow, const Assign& assign, xml::Element source,
     data.note_written(assign.text());
     return {assign.text()};
   }
-  const xml::Expression& expression = flow.expression(assign.from());
-  for (const std::string& literal : expression.literals()) data.note_written(literal);
-  return expression.value(source, data);
+  xml::Value value = flow.expression(assign.from()).value(source, data);
+  if (value.is_literal) data.note_written(value.text);
+  return value;
 }
 
 void apply(const Flow& flow, const Assign& assign, BranchData& data) {

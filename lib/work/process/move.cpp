@@ -28,10 +28,10 @@ Position moved_position(const store::Instance& row, const Graph* from, const Gra
     name = from->nodes[own_step(position)].title();
     moved = {.failures = position.failures, .in_fault = position.in_fault};
   }
-  if (!position.branches.empty() || !position.callers.empty() || position.wait.stage != 0)
-    throw refuse(
-        "it is in parallel branches, in an inline sub-process, or in the middle of a wait");
+  if (!position.branches.empty() || !position.callers.empty())
+    throw refuse("it is in parallel branches, or in an inline sub-process");
   moved.visit = position.visit;
+  moved.has_only_copy = position.has_only_copy;
   const auto count = std::ranges::count(to.nodes, name, &Graph::Node::title);
   if (count != 1) {
     throw refuse(fmt::format("that version has {} named {}{}",
@@ -39,6 +39,11 @@ Position moved_position(const store::Instance& row, const Graph* from, const Gra
                              at.empty() ? advice : ""));
   }
   const auto node = std::ranges::find(to.nodes, name, &Graph::Node::title);
+  if (position.wait.stage != 0 || position.wait.holds()) {
+    if (from == nullptr || from->nodes.at(position.step).step != node->step)
+      throw refuse("it is in the middle of a wait, and that step has another participant");
+    moved.wait = position.wait;
+  }
   if (node->in_branch) throw refuse("in that version, its step is inside parallel branches");
   if (moved.in_fault && node->on_fault && node->on_fault->step.empty())
     throw refuse(std::string("its on-fault step is next, and that version has none") + advice);

@@ -9,15 +9,22 @@ constexpr std::size_t longest_known_text = std::size_t{256} << 10;
 }  // namespace
 
 void Origins::note_written(const std::string& text) {
-  if (!text.empty() && text.size() <= longest_known_text) add({{text, {}}});
+  if (text.empty() || text.size() > longest_known_text) return;
+  const std::lock_guard lock(mutex_);
+  if (table_.try_emplace(text).second) bytes_ += text.size();
 }
 
-void Origins::note_joined(const std::vector<std::string>& parts, const std::string& whole) {
+void Origins::note_foreign(const std::string& text) {
+  if (text.size() <= longest_known_text && text.find_first_of("'\"") != text.npos)
+    add({{text, {0, text.size()}}});
+}
+
+void Origins::note_joined(const std::vector<Piece>& parts, const std::string& whole) {
   if (whole.size() > longest_known_text) return;
   std::vector<std::size_t> offsets;
   std::size_t at = 0;
-  for (const std::string& part : parts) {
-    for (const Piece& piece : pieces(part)) {
+  for (const Piece& part : parts) {
+    for (const Piece& piece : part.written ? std::vector{part} : pieces(part.text)) {
       if (!piece.written) offsets.insert(offsets.end(), {at, at + piece.text.size()});
       at += piece.text.size();
     }

@@ -21,7 +21,11 @@ class Origins {
   using Table = std::map<std::string, std::vector<std::size_t>, std::less<>>;
 
   void note_written(const std::string& text);
-  void note_joined(const std::vector<std::string>& parts, const std::string& whole);
+  /// For a value from a document. If it has a quote, an equal text of the author's then counts as
+  /// foreign too, since the two cannot be told apart.
+  void note_foreign(const std::string& text);
+  /// A part that is not `written` is looked up.
+  void note_joined(const std::vector<Piece>& parts, const std::string& whole);
   /// A text that is not known is one foreign piece.
   std::vector<Piece> pieces(const std::string& text) const;
   bool is_written(const std::string& text) const;

@@ -27,6 +27,8 @@ std::string Parcel::primary_id() const {
 Bytes pack(const Parcel& parcel) {
   stored::Parcel out;
   out.set_xml(parcel.content.root().written());
+  out.set_base(parcel.base.root().written());
+  for (const std::string& name : parcel.appended) out.add_appended(name);
   out.set_fault(parcel.fault);
   out.set_depth(parcel.depth);
   Origins::Table known = parcel.origins;
@@ -52,8 +54,11 @@ Parcel unpack(const Bytes& bytes) {
   stored::Parcel in;
   if (!in.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     throw Fault("what another instance has sent is damaged");
-  Parcel parcel{
-      .content = xml::Tree::parse_exactly(in.xml()), .fault = in.fault(), .depth = in.depth()};
+  Parcel parcel{.content = xml::Tree::parse_exactly(in.xml()),
+                .base = xml::Tree::parse_exactly(in.base()),
+                .appended = {in.appended().begin(), in.appended().end()},
+                .fault = in.fault(),
+                .depth = in.depth()};
   parcel.origins = origins_in(in.origins());
   for (const auto& note : in.notes()) parcel.notes[note.key()] = note.value();
   for (stored::DocumentInfo& each : *in.mutable_documents())
@@ -89,7 +94,13 @@ Parcel reply_of(InstanceData& child) {
   } else {
     const Parcel start = unpack(child.start().value());
     xml::copy_changed_children(reply.content.root(), start.content.root(), data);
+    xml::Names changed;
+    for (const xml::Element each : reply.content.root().children()) changed.emplace(each.name());
+    for (const xml::Element each : start.content.root().children()) {
+      if (changed.contains(std::string(each.name()))) reply.base.root().add_copy(each);
+    }
   }
+  reply.appended = child.branch("").appended();
   reply.complete(child);
   return reply;
 }

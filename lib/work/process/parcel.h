@@ -14,6 +14,10 @@ struct Parcel {
   Documents documents;
   std::map<std::string, std::string> notes;
   Origins::Table origins;
+  /// For a reply: what the changed elements were at the child's start, and which it has appended
+  /// to.
+  xml::Tree base{"ProcessData"};
+  xml::Names appended;
   std::string fault;  ///< For the reply of a child that has failed: the code.
   int depth = 0;      ///< For a start: how many parents wait above the child.
 

@@ -33,6 +33,7 @@ void put(stored::Position& out, const Position& position) {
   if (!position.faulted.empty()) out.set_faulted(position.faulted);
   out.set_visit(position.visit);
   out.set_idle(position.idle);
+  out.set_has_only_copy(position.has_only_copy);
 }
 
 Position get(const stored::Position& in) {
@@ -51,7 +52,8 @@ Position get(const stored::Position& in) {
       .fault = in.fault(),
       .faulted = in.faulted(),
       .visit = in.visit(),
-      .idle = std::clamp(in.idle(), 0, largest_count)};
+      .idle = std::clamp(in.idle(), 0, largest_count),
+      .has_only_copy = in.has_only_copy()};
   for (const auto& caller : in.callers())
     position.callers.push_back({caller.within(), caller.node()});
   for (const stored::Position& branch : in.branches()) position.branches.push_back(get(branch));

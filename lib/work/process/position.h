@@ -50,6 +50,9 @@ struct Position {
   std::string faulted;
   std::uint64_t visit = 0;  ///< Differs each time that a loop comes to an operation.
   int idle = 0;             ///< Counts the instance's activities since it last made progress.
+  /// The instance has taken a file or a message that exists nowhere else, so a restart would lose
+  /// it.
+  bool has_only_copy = false;
 };
 
 std::string encode(const Position& position);

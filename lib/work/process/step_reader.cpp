@@ -99,12 +99,13 @@ void StepReader::explain_unused_steps(const Catalog& catalog) {
     const std::string name = subject_of(key);
     if (name.empty() || used_.contains(name)) continue;
     // A step that has its own command or service is merely unused, and not a misspelling.
-    if (has_binding(name)) {
-      keys_.ignore(key,
-                   "no process has this step, so only deployed processes and instances of earlier "
-                   "versions run it");
-    } else {
+    if (!has_binding(name)) {
       explain_unused(keys_, key, "no process has this step", config::closest(name, steps));
+    } else if (used_.insert(name).second) {
+      notes_.push_back({Note::Severity::info,
+                        fmt::format("no process in these settings has step {}, so only deployed "
+                                    "processes and instances of earlier versions run it",
+                                    name)});
     }
   }
 }

@@ -29,7 +29,7 @@ StepRun::StepRun(const Task& task, const Interpreter& interpreter, Branch branch
   call_ = std::make_unique<Call>(Call{task, process_, activity, step_, context_, own, at.wait});
   call_->is_handled = interpreter.is_handled(branch_, std::nullopt);
   if (!at.wait.key.empty()) call_->signal = data->take_signal(at.wait.key);
-  if (step_.built_in != nullptr && !step_.built_in->takes_message) return;
+  if (at.wait.stage > 0 || (step_.built_in != nullptr && !step_.built_in->takes_message)) return;
   catch_failure([&] { call_->request = request_of(*process_.flow, activity, own); });
 }
 
@@ -115,7 +115,7 @@ void StepRun::take_result(Interpreter& interpreter) {
   event_.detail = std::move(done.remark);
   if (!done.wait) return interpreter.succeed(branch_);
   event_.outcome = done.wait->holds() ? "waiting" : "";
-  event_.detail = done.wait->reason;
+  if (event_.detail.empty()) event_.detail = done.wait->reason;
   interpreter.wait(branch_, std::move(*done.wait));
 }
 
@@ -123,9 +123,17 @@ std::optional<store::Event> StepRun::finish(Interpreter& interpreter, store::Wal
   if (obstacle) return std::nullopt;
   const bool was_waiting_so = branch_.position->wait.stage == 0 && call_ && call_->wait &&
                               call_->wait->reason == branch_.position->wait.reason;
+  const bool has_signal_taken = !failure && call_ && call_->signal;
   if (!failure) catch_failure([&] { take_result(interpreter); });
   if (failure && call_ && call_->undo) call_->undo();
   if (failure) interpreter.fail(branch_, *failure, now);
+  if (failure && has_signal_taken && interpreter.halt()) {
+    // The `input` has failed. After a resume it gets the same message, or the same child's reply.
+    branch_.position->wait = call_->waited;
+    call_->data.instance.put_signal_back(call_->waited.key, *call_->signal);
+  }
+  if (call_ && call_->takes_only_copy && (!failure || has_signal_taken))
+    interpreter.forbid_restart();
   if (event_.outcome.empty() || (!failure && was_waiting_so)) return std::nullopt;
   return std::move(event_);
 }

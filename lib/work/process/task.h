@@ -1,17 +1,21 @@
 #pragma once
 
 #include <atomic>
+#include <bitset>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "covey/scheduling.h"
 #include "process/library.h"
 #include "process/position.h"
 #include "runtime/host.h"
 
 namespace covey::process {
+
+class CollectedFiles;
 
 /// Why this node could not begin a step, through no fault of the instance.
 struct Obstacle {
@@ -37,6 +41,8 @@ struct Task {
   TimePoint prepared;
   /// Whether all nodes see the same messages and locks: the store is shared, or there is one node.
   bool one_store = true;
+  std::bitset<queue_count + 1> full_queues;  ///< On this node, by their numbers.
+  CollectedFiles* collected = nullptr;       ///< Set only if no store will keep the result.
 
   // Results.
   /// Leaves the instance completed, halted, asleep, or waiting: for its next step, for a retry, for

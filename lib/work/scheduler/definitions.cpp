@@ -71,12 +71,12 @@ void Definitions::compare(store::Store& store, const ProcessDefinition& process,
   if (!newer) return;
   reading.newer[process.name] = newer->id;
   if (process::graph_of(*newer).covers(process::graph_of(own))) return;
+  const char* const cause = newer->deployed > 0 ? "as that is deployed"
+                                                : "though this node's settings give an earlier one";
   reading.warnings.push_back(
-      fmt::format("new instances of {0} take its {2}version {1} if the running nodes have its "
-                  "steps, though this "
-                  "node's settings give {3} one; see: covey process versions {0}",
-                  process.name, newer->number, newer->deployed > 0 ? "deployed " : "",
-                  newer->deployed > 0 ? "another" : "an earlier"));
+      fmt::format("new instances of {0} take its version {1} if the running nodes have its steps, "
+                  "{2}; see: covey process versions {0}",
+                  process.name, newer->number, cause));
 }
 
 void Definitions::read() {

@@ -49,7 +49,11 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
   table_.commits.on_readied = [this](store::Instance row) {
     backlog_.add(std::move(row), std::nullopt);
   };
-  dispatcher_.has_peers = [this] { return !peers_.empty(); };
+  dispatcher_.describe_node = [this](process::Task& task) {
+    task.one_store = settings_.store_outlives_node || peers_.empty();
+    for (int queue = 1; queue <= queue_count; ++queue)
+      task.full_queues[queue] = depth(queue) >= settings_.queues.of(queue).depth;
+  };
   table_.rebind = [this](LocalInstance& instance) { rebind(instance); };
 }
 

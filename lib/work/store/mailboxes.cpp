@@ -6,9 +6,8 @@ namespace covey::store {
 
 MailboxesWanted mailboxes_wanted(const Transaction& transaction) {
   MailboxesWanted wanted;
-  std::int64_t signals = std::ssize(transaction.signals);
+  std::int64_t signals = 0;
   std::int64_t changed_sleepers = 0;
-  for (const Signal& signal : transaction.signals) wanted.sleepers[signal.key];
   for (const Change& change : transaction.changes) {
     const Links links = links_of(change.instance);
     if (!links.awaits.empty()) ++changed_sleepers;

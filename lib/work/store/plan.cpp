@@ -141,7 +141,7 @@ class Planner {
 
  private:
   static std::size_t most_readied(const Transaction& transaction) {
-    std::size_t count = transaction.signals.size();
+    std::size_t count = 0;
     for (const Change& change : transaction.changes) {
       if (change.effects) count += change.effects->signals.size() + 1;
       if (!change.instance.links.empty()) ++count;
@@ -332,7 +332,6 @@ std::vector<Document> number_documents(const Transaction& transaction,
   };
   for (const Submission& submission : transaction.submissions) each_document(submission, add);
   for (const Change& change : transaction.changes) each_document(change, add);
-  for (const Signal& signal : transaction.signals) add(signal.data);
   return documents;
 }
 
@@ -350,7 +349,6 @@ Plan plan_transaction(const Transaction& transaction, const std::vector<Document
   for (const Submission& each : transaction.submissions)
     planner.submit(each, take_those_of(each, left));
   for (const Change& each : transaction.changes) planner.change(each, take_those_of(each, left));
-  for (const Signal& each : transaction.signals) planner.send(each, take(left, 1).front());
   return planner.finish();
 }
 

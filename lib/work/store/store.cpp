@@ -206,7 +206,6 @@ Outcomes Store::commit(Transaction& transaction) {
     check_document(change.document);
     if (change.effects) check_effects(*change.effects);
   }
-  for (const Signal& signal : transaction.signals) check_signal(signal);
   return backend_->commit(transaction);
 }
 

@@ -58,8 +58,7 @@ struct Options {
 };
 
 /// Holds what is written to the store atomically, with one sync. Submissions are applied first,
-/// then the changes in order, then the signals. Several changes may apply to one instance, at
-/// successive epochs.
+/// then the changes in order. Several changes may apply to one instance, at successive epochs.
 struct Transaction {
   /// If set, the transaction is `Fenced` unless this lease is still held with this token.
   std::optional<Fence> fence;
@@ -69,7 +68,6 @@ struct Transaction {
   std::optional<std::string> owner;
   std::vector<Submission> submissions;
   std::vector<Change> changes;
-  std::vector<Signal> signals;
   /// The first `commit` sets this, so that a repeat is recognised. Use a new `Transaction`
   /// for new work.
   std::shared_ptr<Attempts> attempts;

@@ -41,6 +41,18 @@ TEST_CASE_FIXTURE(BpmlScene, "an endless loop halts, and others have its thread 
   CHECK(has(row(endless).error, "seems to loop for ever"));
 }
 
+TEST_CASE_FIXTURE(BpmlScene, "a parent waits while its child's queue is full") {
+  settings.queues.of(5).depth = 3;
+  settings.queues.of(5).paused = true;
+  define_bpml("child", operation("work")).queue = 5;
+  define_bpml("p", "<sequence name='s'><spawn ref='child'/><repeat ref='s'/></sequence>");
+  start(1);
+  const InstanceId id = send("n1", 1, 1ms, "p").front();
+  time.run_for(12s);
+  CHECK(stores.front().list({.process = "child"}).size() == 3);
+  CHECK(has(why_waiting("n1", id), "queue 5 is full"));
+}
+
 TEST_CASE_FIXTURE(BpmlScene, "a pin holds for an operation in a branch, and for an inline child") {
   catalog.participants["far"] = catalog.participants["work"];
   catalog.participants["far"].name = "far";

@@ -19,7 +19,8 @@ std::map<std::string, std::string> attached(TestStore& store, InstanceId id) {
 }
 
 std::vector<Instance> send(TestStore& store, const std::string& key, const std::string& text) {
-  Transaction transaction{.signals = {{key, Bytes(text)}}};
+  Transaction transaction{
+      .changes = {with_effects(store.add(), State::halted, {.signals = {{key, Bytes(text)}}})}};
   return store.commit(transaction).readied;
 }
 

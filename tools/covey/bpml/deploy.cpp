@@ -6,7 +6,7 @@
 #include "client/display.h"
 #include "client/node_client.h"
 #include "config/text.h"
-#include "process/bpml/reader.h"
+#include "process/bpml/bindings.h"
 #include "process/files.h"
 
 namespace covey::tool {
@@ -32,7 +32,7 @@ class DeployProcesses : public Command {
     const std::vector<std::filesystem::path> files = bpml_files(paths_);
     refuse_mistakes(files);
     Json deployed = Json::array();
-    for (const std::filesystem::path& file : files) deployed.push_back(deploy(file));
+    for (const std::filesystem::path& file : files) deployed.push_back(deploy(file, files));
     if (json_) print_json({{"deployed", std::move(deployed)}});
     return 0;
   }
@@ -52,7 +52,17 @@ class DeployProcesses : public Command {
     if (!errors.empty()) throw ConfigError(config::join(errors, "\n"));
   }
 
-  Json deploy(const std::filesystem::path& file) const {
+  /// Whether the warning is only that another of the files has not been deployed yet.
+  static bool is_about_one_of(const std::vector<std::filesystem::path>& files,
+                              const Json& warning) {
+    return std::ranges::any_of(files, [&](const std::filesystem::path& other) {
+      return warning.get<std::string>().ends_with(": " +
+                                                  process::bpml::unknown_process(other.stem()));
+    });
+  }
+
+  Json deploy(const std::filesystem::path& file,
+              const std::vector<std::filesystem::path>& all) const {
     const std::string name = name_.empty() ? file.stem().string() : name_;
     Query query{{"process", name}};
     for (const auto& [key, value] : settings_) {
@@ -60,6 +70,8 @@ class DeployProcesses : public Command {
     }
     Json answer = node_.upload("processes/deploy", query,
                                process::read_file(file, process::bpml::max_file_bytes));
+    erase_if(answer.at("warnings").get_ref<Json::array_t&>(),
+             std::bind_front(is_about_one_of, std::cref(all)));
     if (!json_) fmt::print("Deployed version {} of {}\n", answer.at("version").dump(), name);
     std::fflush(stdout);
     for (const Json& warning : answer.at("warnings"))

@@ -22,14 +22,17 @@ class RunProcess : public Command {
   }
 
   int run() override {
-    const process::LocalResult result = process::run_locally(
-        catalog(), fs::path(file_).stem(), fs::path(document_).filename(), read_document());
+    process::CollectedFiles collected;
+    const process::LocalResult result =
+        process::run_locally(catalog(), fs::path(file_).stem(), fs::path(document_).filename(),
+                             read_document(), collected);
     if (history_) print_history(result.history);
     fmt::print("{}", result.process_data);
     std::fflush(stdout);
     for (const std::string& failure : result.failures) fmt::print(stderr, "covey: {}\n", failure);
     if (!result.failures.empty()) return 1;
     if (!output_.empty()) process::replace_file(fs::absolute(output_), result.document.view());
+    collected.delete_all();
     return 0;
   }
 
@@ -46,6 +49,8 @@ class RunProcess : public Command {
       catalog.set_flow(process, read.flow);
     };
     add(file_, reading);
+    print_doubts(reading.findings);
+    print_doubts(process::bpml::check_bindings(*reading.flow, catalog, {}));
     if (!process::bpml::calls_others(*reading.flow, catalog)) return catalog;
     for (const fs::path& other : process::bpml::files_in(fs::absolute(file_).parent_path())) {
       if (catalog.contains(other.stem().string())) continue;
@@ -54,6 +59,13 @@ class RunProcess : public Command {
                 : fmt::print(stderr, "covey: left out: {}\n", read.errors(other));
     }
     return catalog;
+  }
+
+  void print_doubts(const std::vector<process::bpml::Finding>& findings) const {
+    for (const process::bpml::Finding& each : findings) {
+      if (each.kind == process::bpml::Finding::Kind::doubtful)
+        fmt::print(stderr, "{}:{}: doubtful: {}\n", file_, each.line, each.text);
+    }
   }
 
   Bytes read_document() const {

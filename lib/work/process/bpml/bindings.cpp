@@ -66,6 +66,9 @@ class Checker {
     }
     if (step.built_in == nullptr) return;
     for (const Assign& each : operation.output()) check_parameter(step, each);
+    if (participant == join_participant && !spawns(operation.partner()))
+      add(Finding::Kind::doubtful, operation.line(),
+          "this process spawns no child for which this join waits");
     const std::string& type = step.built_in->name;
     if (type == "xslt") need(step, "folder", operation);
     if (const auto pool = constant_for(operation, "pool");
@@ -75,8 +78,16 @@ class Checker {
     const std::string other =
         starts ? constant_for(operation, "WFD_NAME").value_or("") : operation.partner();
     if (!other.empty() && !processes_.contains(other))
-      add(Finding::Kind::unbound, operation.line(),
-          fmt::format("the process {} is not known here", other));
+      add(Finding::Kind::unbound, operation.line(), unknown_process(other));
+  }
+
+  bool spawns(const std::string& child) const {
+    for (int node = 0; node < flow_.graph().nodes_size(); ++node) {
+      if (flow_.graph().nodes(node).step() == spawn_participant &&
+          (child.empty() || flow_.activity(node).partner() == child))
+        return true;
+    }
+    return false;
   }
 
   void check_parameter(const StepDefinition& step, const Assign& assign) {
@@ -116,6 +127,10 @@ class Checker {
 std::vector<Finding> check_bindings(const Flow& flow, const Catalog& catalog,
                                     const std::set<std::string>& processes) {
   return Checker(flow, catalog, processes).run();
+}
+
+std::string unknown_process(const std::string& name) {
+  return fmt::format("the process {} is not known here", name);
 }
 
 std::string title_of(const Flow& flow) {

@@ -14,6 +14,8 @@ namespace covey::process::bpml {
 std::vector<Finding> check_bindings(const Flow& flow, const Catalog& catalog,
                                     const std::set<std::string>& processes);
 
+/// The text of the finding for a process that is not among them.
+std::string unknown_process(const std::string& name);
 /// The name that the file itself gives.
 std::string title_of(const Flow& flow);
 /// The names by which the catalog's processes can be called.

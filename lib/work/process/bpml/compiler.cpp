@@ -250,6 +250,11 @@ class Compiler {
     const std::string participant = in_.exchange(element, added);
     const std::string_view tag = tag_of(element);
     if (tag != "operation") added.set_partner(participant);
+    // A sender must know whether its message goes to a consume that names it.
+    if (tag == "consume" &&
+        names_sender_.try_emplace(added.input_message(), !participant.empty()).first->second ==
+            participant.empty())
+      in_.wrong(element, "either every <consume> of this message must name a participant, or none");
     if (tag == "operation" && attribute_of(element, "name").empty()) added.set_label(participant);
     graph_.mutable_nodes(node)->set_step(tag == "operation" ? participant
                                          : tag == "produce" ? produce_participant
@@ -306,6 +311,7 @@ class Compiler {
   stored::Graph graph_;
   stored::Flow& flow_ = *graph_.mutable_flow();
   std::map<std::string, Rule> rules_;
+  std::map<std::string, bool> names_sender_;  ///< By the message that is consumed.
   std::vector<Enclosing> enclosing_;
   int scope_ = 0;
 };

@@ -51,7 +51,9 @@ void Elements::expect(xml::Element element, std::initializer_list<std::string_vi
     if (name == "name" || name.starts_with("xml") || name.starts_with("xsi:") ||
         std::ranges::count(attributes, name) > 0)
       continue;
-    const std::string meant = config::closest(name, {attributes.begin(), attributes.end()});
+    const bool negates = tag_of(element) == "case" && (name.starts_with("neg") || name == "not");
+    const std::string meant =
+        negates ? "negative" : config::closest(name, {attributes.begin(), attributes.end()});
     // Without the attribute that was meant, the element would do something else.
     if (!meant.empty())
       wrong(element, fmt::format("<{}> has {}; did you mean {}?", tag_of(element), name, meant));

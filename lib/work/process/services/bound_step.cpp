@@ -16,10 +16,10 @@ StepValues parameters_of(const Call& call) {
   std::size_t carried = 0;
   for (const xml::Element each : call.request.root().children()) {
     const std::string name(each.name());
-    if (call.step.parameters.contains(name) && !call.process.flow->writes(name)) continue;
+    if (call.step.parameters.contains(name) && !call.is_assigned(name)) continue;
     const bool is_named = call.assign_of(name) != nullptr;
     if ((each.has_children() && !is_named) || name == xml::primary_document) continue;
-    std::string value = each.has_children() ? each.written() : each.text();
+    std::string value = each.has_children() ? each.written() : parameter_in(each);
     if (is_command && is_named && value.size() > longest_for_command)
       throw Fault(fmt::format("the parameter {} is over {} KiB", name, longest_for_command >> 10));
     if (!is_named) carried += name.size() + value.size() + 32;

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "config/text.h"
+#include "process/services/types.h"
 
 namespace covey::process {
 namespace {
@@ -18,9 +19,8 @@ constexpr store::WallTime postponement_ms = 5000;
 std::optional<std::string> Call::exact(const std::string& name) const {
   const xml::Element given = request.root().child(name);
   const auto standing = step.parameters.find(name);
-  if (standing != step.parameters.end() && !(given && process.flow->writes(name)))
-    return standing->second;
-  return given ? std::optional(given.text()) : std::nullopt;
+  if (standing != step.parameters.end() && !(given && is_assigned(name))) return standing->second;
+  return given ? std::optional(parameter_in(given)) : std::nullopt;
 }
 
 std::string Call::text(const std::string& name, const std::string& fallback) const {
@@ -37,11 +37,42 @@ std::string Call::required(const std::string& name) const {
 
 std::string Call::guarded(const std::string& name, bool is_required) const {
   std::string value = is_required ? required(name) : text(name);
-  if (value.empty() || process.flow->writes(name) || step.parameters.contains(name)) return value;
+  if (value.empty() || is_assigned(name) || step.parameters.contains(name)) return value;
   throw Fault(
       fmt::format("{} comes only from process data that this process did not assign; "
                   "assign it in the operation's output",
                   name));
+}
+
+bool Call::trusts_process_data() const {
+  return config::lower(setting("trustProcessData")) == "true";
+}
+
+xml::Expression Call::path(const std::string& name) const {
+  const std::string written = guarded(name);
+  try {
+    return xml::Expression(written);
+  } catch (const ConfigError& error) {
+    throw Fault(
+        fmt::format("{} '{}' is no XPath: {}", name, config::excerpt(written), error.what()));
+  }
+}
+
+std::vector<xml::Element> Call::selected(const std::string& name) const {
+  if (text(name).empty()) return {data.process_data()};
+  std::vector<xml::Element> found = path(name).elements(data.process_data(), data);
+  if (found.empty())
+    throw Fault(fmt::format("{} '{}' selects nothing", name, config::excerpt(text(name))));
+  return found;
+}
+
+bool Call::is_assigned(const std::string& name) const {
+  const auto writes_process_data = [&](const Flow::Writer& writer) {
+    const ServiceType* const type = process.steps[writer.node].built_in;
+    return !writer.is_parameter || (type != nullptr && type->run == services::assign);
+  };
+  return assign_of(name) != nullptr ||
+         std::ranges::any_of(process.flow->writers(name), writes_process_data);
 }
 
 const Assign* Call::assign_of(const std::string& name) const {
@@ -55,8 +86,7 @@ const Assign* Call::assign_of(const std::string& name) const {
 std::vector<Call::Piece> Call::pieces(const std::string& name) const {
   required(name);
   const std::string whole = *exact(name);
-  if (whole == setting(name) || config::lower(setting("trustProcessData")) == "true")
-    return {{whole, true}};
+  if (whole == setting(name) || trusts_process_data()) return {{whole, true}};
   std::vector<Piece> found = data.instance.origins.pieces(whole);
   if (std::ranges::any_of(found, &Piece::written)) return found;
   throw Fault(
@@ -72,7 +102,14 @@ std::string Call::choice(const std::string& name, const std::vector<std::string>
                           config::join(choices)));
 }
 
+void Call::refuse_if_empty(const std::string& name) const {
+  const Assign* const assign = assign_of(name);
+  if (assign != nullptr && !assign->from().empty() && text(name).empty())
+    throw Fault(fmt::format("the XPath for {} gives nothing", name));
+}
+
 bool Call::flag(const std::string& name, bool fallback) const {
+  refuse_if_empty(name);
   if (text(name).empty()) return fallback;
   const std::string value = choice(name, {"true", "false", "yes", "no", "1", "0"});
   return value == "true" || value == "yes" || value == "1";
@@ -129,6 +166,16 @@ void Call::postpone(const std::string& cause) {
 void Call::require_one_store(const std::string& what) const {
   if (!task.one_store)
     throw Fault(fmt::format("{} need a shared store, or a cluster of one node", what));
+}
+
+std::string parameter_in(xml::Element element) {
+  std::string text = element.text();
+  const auto attributes = element.attributes();
+  return text.empty() && attributes.size() == 1 ? attributes.front().second : text;
+}
+
+std::string iterated_note(const BranchData& data) {
+  return "iterator has ended " + data.path();
 }
 
 const std::string& checked_file_name(const std::string& name) {

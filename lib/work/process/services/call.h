@@ -38,10 +38,11 @@ struct Call {
   std::optional<Wait> wait;
   store::Effects effects;  ///< Only for a quick service.
   const ProcessDefinition* inline_process = nullptr;
-  std::function<void()> undo;  ///< Called if the operation fails after all. It must not throw.
+  bool takes_only_copy = false;  ///< Of a file or a message, which a restart could not get again.
+  std::function<void()> undo;    ///< Called if the operation fails after all. It must not throw.
 
-  // A parameter is taken from the first of these that has it: the message, if the process assigns
-  // that name somewhere; the service's settings; the message.
+  // A parameter is taken from the first of these that has it: the message, if it `is_assigned`; the
+  // service's settings; the message.
   std::optional<std::string> exact(const std::string& name) const;
   /// Without the blanks around it. An empty value counts as none.
   std::string text(const std::string& name, const std::string& fallback = {}) const;
@@ -51,12 +52,21 @@ struct Call {
   std::string guarded(const std::string& name, bool is_required = true) const;
   /// An SQL statement or a command line, divided into what its author wrote and the values in it.
   std::vector<Piece> pieces(const std::string& name) const;
+  bool trusts_process_data() const;
+  /// A guarded parameter that is an XPath.
+  xml::Expression path(const std::string& name) const;
+  /// The elements of the process data that it selects, by default its root.
+  std::vector<xml::Element> selected(const std::string& name) const;
   /// In lower case, and one of `choices`, of which the first is the default.
   std::string choice(const std::string& name, const std::vector<std::string>& choices) const;
+  /// For one whose default could do harm: throws if an XPath was to give it, and gave nothing.
+  void refuse_if_empty(const std::string& name) const;
   bool flag(const std::string& name, bool fallback) const;
   std::optional<double> number(const std::string& name, double min, double max) const;
   /// A key that only the node's settings can give. Empty if they do not.
   std::string setting(const std::string& name) const;
+  /// Whether this operation assigns the parameter, or the process assigns it in its process data.
+  bool is_assigned(const std::string& name) const;
   /// The `output`'s last assign to this parameter, or null.
   const Assign* assign_of(const std::string& name) const;
 
@@ -74,8 +84,14 @@ struct Call {
   void require_one_store(const std::string& what) const;
 };
 
+/// An element's text as a parameter. A `from` that selects an attribute gives its value.
+std::string parameter_in(xml::Element element);
+
 /// Calls the command, handler or C++ service to which the participant is bound.
 void call_bound_step(Call& call);
+
+/// The key of a note that is set once `ForEachDocument` has gone through all documents.
+std::string iterated_note(const BranchData& data);
 
 /// Throws `Fault` unless the text names a file within a folder.
 const std::string& checked_file_name(const std::string& name);

@@ -1,6 +1,6 @@
 // Sub-processes, `spawn` and `join`. A child is stored in the same commit as its parent's next
 // position, and its reply in the same commit as its own end, so a crash repeats neither.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -85,19 +85,51 @@ std::string start_child(Call& call, const ProcessDefinition& process, xml::Tree 
   return links.reply_key;
 }
 
+/// A child waits for room in its queue, as a submission does.
+bool has_room_for(Call& call, const ProcessDefinition& child) {
+  if (!call.task.full_queues.test(child.queue)) return true;
+  call.postpone(fmt::format("queue {0} is full (QueueDepth.{0})", child.queue));
+  return false;
+}
+
+/// Whether some `join` that this instance may come to would wait for the child.
+bool may_be_joined(const Call& call, const std::string& child) {
+  const auto may_inline = [](const StepDefinition& step) {
+    return step.built_in != nullptr &&
+           (step.built_in->run == sub_process || step.built_in->run == inline_sub_process);
+  };
+  if (call.task.process->flow->joins(child)) return true;
+  return std::ranges::any_of(call.task.process->steps, may_inline) &&
+         call.task.library->any_joins(child);
+}
+
 /// Notes the child's id, which the store has answered with.
 void note_child(Call& call) {
   static const xml::Target list(child_ids);
-  call.data.assign(list, {call.waited.answer}, true);
+  const xml::Element last = call.data.process_data().child(child_ids);
+  if (!last || last.text() != call.waited.answer)
+    call.data.assign(list, {call.waited.answer}, true);
   call.remark = "instance " + call.waited.answer;
 }
 
-void take_childs_reply(Call& call) {
+Parcel childs_reply(const Call& call) {
   if (call.signal.value().empty()) throw Fault("the child process was terminated");
   Parcel reply = unpack(*call.signal);
   if (!reply.fault.empty()) throw Fault(reply.fault, "a fault of the child process");
   remove_children(reply.content.root(), child_ids);
-  reply.deliver(call.data.instance, call.reply.root());
+  return reply;
+}
+
+/// The parent has gone on meanwhile, so the child's changes are merged as a branch's are.
+void merge_childs_reply(Call& call) {
+  Parcel reply = childs_reply(call);
+  const xml::Tree changed("ProcessData");
+  reply.deliver(call.data.instance, changed.root());
+  const xml::Names conflicts = call.data.merge(reply.base.root(), changed.root(), reply.appended);
+  if (!conflicts.empty())
+    call.remark =
+        fmt::format("a child's {} has replaced another change", fmt::join(conflicts, ", "));
+  call.data.check_limits();
 }
 
 }  // namespace
@@ -118,12 +150,13 @@ void inline_sub_process(Call& call) {
 void sub_process(Call& call) {
   if (call.waited.stage > 0) {
     note_child(call);
-    if (call.signal) take_childs_reply(call);
+    if (call.signal) childs_reply(call).deliver(call.data.instance, call.reply.root());
     return;
   }
   const std::string mode = call.choice("INVOKE_MODE", {"async", "sync", "inline", "embedded"});
   if (mode == "inline" || mode == "embedded") return inline_sub_process(call);
   const ProcessDefinition& process = call.task.library->named(call.guarded("WFD_NAME"));
+  if (!has_room_for(call, process)) return;
   const std::string notify = config::lower(call.text("NOTIFY_PARENT_ON_ERROR"));
   // Where nothing would handle the fault, it is better mended in the child, which can be resumed.
   const bool on_fault = notify.empty() ? call.is_handled : notify != "none";
@@ -138,7 +171,8 @@ void spawn(Call& call) {
   if (call.waited.stage > 0) return note_child(call);
   const std::string& name = call.activity.partner();
   const ProcessDefinition& process = call.task.library->named(name);
-  const bool is_joined = call.process.flow->joins(name) || call.task.process->flow->joins(name);
+  if (!has_room_for(call, process)) return;
+  const bool is_joined = may_be_joined(call, name);
   std::vector<InstanceData::Child>& unjoined = call.data.instance.unjoined;
   if (is_joined && unjoined.size() >= max_unjoined)
     throw Fault(fmt::format("over {} children would wait for a join", max_unjoined));
@@ -152,7 +186,7 @@ void spawn(Call& call) {
 
 // Children are taken in the order in which they were spawned, whichever ends first.
 void join(Call& call) {
-  if (call.signal) take_childs_reply(call);
+  if (call.signal) merge_childs_reply(call);
   const std::string& name = call.activity.partner();
   std::vector<InstanceData::Child>& unjoined = call.data.instance.unjoined;
   const auto next = std::ranges::find_if(unjoined, [&](const InstanceData::Child& each) {
@@ -161,7 +195,6 @@ void join(Call& call) {
   if (next == unjoined.end()) return;
   call.wait = {
       .stage = 1, .key = next->reply_key, .reason = "waits for its child " + next->process};
-  call.undo = [&unjoined, child = *next] { unjoined.insert(unjoined.begin(), child); };
   unjoined.erase(next);
 }
 

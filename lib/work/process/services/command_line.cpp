@@ -45,20 +45,26 @@ bool is_plain(std::string_view value) {
   });
 }
 
-/// Whether the program reads this argument as code, as `sh -c` does.
+bool takes_code_by_option(const std::string& name) {
+  return (name.ends_with("sh") && name.find('.') == name.npos) || name.starts_with("python") ||
+         name == "perl" || name == "ruby" || name == "node" || name == "su";
+}
+
+/// Whether some program before it reads this argument as code, as `sh -c`, `awk` and `ssh` do.
 bool is_script(const std::vector<std::string>& words, std::size_t index) {
-  if (index < 2) return false;
-  const std::string& option = words[index - 1];
-  const bool gives_code =
-      option == "-e" || (option.starts_with('-') && option.size() <= 4 && option.ends_with('c'));
-  return gives_code &&
-         std::any_of(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(index),
-                     [](const std::string& word) {
-                       const std::string name = fs::path(word).filename();
-                       return (name.ends_with("sh") && name.find('.') == name.npos) ||
-                              name.starts_with("python") || name == "perl" || name == "ruby" ||
-                              name == "node";
-                     });
+  bool in_interpreter = false;
+  bool expects_code = false;
+  for (const std::string& word : std::span(words).first(index)) {
+    const std::string name = fs::path(word).filename();
+    if (name == "ssh") return true;
+    if (word.starts_with('-')) {
+      expects_code = expects_code || (in_interpreter && word.find_first_of("ceE") != word.npos);
+    } else if (word != "pipefail") {
+      in_interpreter = takes_code_by_option(name);
+      expects_code = name == "awk" || name == "sed";
+    }
+  }
+  return expects_code;
 }
 
 class CommandLine {
@@ -71,17 +77,19 @@ class CommandLine {
     const std::vector<std::string> words = arguments();
     const Bytes input = gives_input || input_file_ ? call_.primary().content : Bytes();
     if (input_file_) replace_file(*input_file_, input.view());
+    const std::string named =
+        takes_output && !output_file_ ? checked_path(call_.guarded("outputName", false)) : "";
+    if (!named.empty()) output_file_ = fs::path(directory()) / named;
+    std::error_code missing;
+    const auto written = [&] { return last_write_time(output_file_.value_or(""), missing); };
+    const fs::file_time_type before = written();
     const std::string printed = execute(words, input);
-    const std::string named = call_.text("outputName");
-    if (takes_output) {
-      const fs::path file = output_file_.value_or(fs::path(directory()) / named);
-      const bool from_file = output_file_ || !named.empty();
-      if (from_file && !is_regular_file(file))
-        throw Fault("the program has written no output file");
-      if (!output_file_ && from_file) checked_path(call_.guarded("outputName"));
-      call_.reply_document(
-          {file.filename(), "",
-           Bytes(from_file ? read_file(file, store::max_document_bytes) : printed)});
+    if (takes_output && output_file_) {
+      if (written() == before) throw Fault("the program has written no output file");
+      call_.reply_document({output_file_->filename(), "",
+                            Bytes(read_file(*output_file_, store::max_document_bytes))});
+    } else if (takes_output) {
+      call_.reply_document({"", "", Bytes(printed)});
     }
     call_.status_report =
         printed.substr(printed.size() - std::min(printed.size(), max_status_report_bytes + 1));
@@ -119,6 +127,15 @@ class CommandLine {
     return {std::string(1, std::exchange(rest, rest.substr(1)).front()), false};
   }
 
+  /// `words[index]` has what stands before the value in its argument.
+  void check_value(const std::vector<std::string>& words, std::size_t index,
+                   const std::string& value) const {
+    if (call_.data.instance.origins.is_written(value) || call_.trusts_process_data()) return;
+    if (index == 0 && words[0].empty()) throw Fault("a value would choose the program");
+    if (is_script(words, index) && !is_plain(value))
+      throw Fault("a value would be read as code; pass it as an argument of its own");
+  }
+
   std::vector<std::string> arguments() {
     std::string line;
     for (Call::Piece& piece : call_.pieces("cmdLine")) {
@@ -133,9 +150,7 @@ class CommandLine {
             fmt::format("cmdLine has {}, but no shell reads it; put that in a script", pattern));
       for (std::string_view rest = pattern; !rest.empty();) {
         const auto [text, is_value] = next_part(rest);
-        if (is_value && is_script(words, i) && !is_plain(text) &&
-            !call_.data.instance.origins.is_written(text))
-          throw Fault("a value would be read as code; pass it as an argument of its own");
+        if (is_value) check_value(words, i, text);
         words[i] += text;
       }
     }

@@ -1,6 +1,4 @@
 // The services that work on process data alone.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "config/text.h"
@@ -44,14 +42,17 @@ void assign(Call& call) {
 }
 
 void release(Call& call) {
-  const std::string target = call.required("TARGET");
-  std::optional<xml::Expression> expression;
-  try {
-    expression.emplace(target);
-  } catch (const ConfigError& error) {
-    throw Fault(fmt::format("TARGET '{}' is no XPath: {}", config::excerpt(target), error.what()));
+  // Appended targets all count, as one union.
+  if (const Assign* const last = call.assign_of("TARGET"); last != nullptr && last->append()) {
+    std::vector<std::string> paths;
+    for (const xml::Element each : call.request.root().children()) {
+      if (each.name() == "TARGET") paths.push_back(each.text());
+    }
+    const auto own = std::ranges::count(call.activity.output(), "TARGET", &Assign::to);
+    paths.erase(paths.begin(), paths.end() - std::min(own, std::ssize(paths)));
+    call.request.root().set("TARGET", config::join(paths, " | "));
   }
-  expression->remove(call.data.process_data(), call.data);
+  call.path("TARGET").remove(call.data.process_data(), call.data);
 }
 
 void raise_fault(Call& call) {

@@ -84,6 +84,7 @@ void for_each_document(Call& call) {
   call.undo = [&instance = call.data.instance, key, old = call.data.instance.note(key)] {
     instance.set_note(key, old);
   };
+  if (done) call.data.instance.set_note(iterated_note(call.data), "yes");
   call.data.instance.set_note(key, done ? "" : config::join(words, " "));
 }
 
@@ -92,16 +93,14 @@ void xml_encoder(Call& call) {
   if (call.choice("mode", {"xml_to_process_data", "process_data_to_document"}) ==
       "xml_to_process_data") {
     const xml::Tree tree = xml::Tree::parse(call.primary().content.view());
+    call.data.loaded(tree.root());
     const std::string root = call.text("root_element");
     (root.empty() ? call.reply.root() : call.reply.root().add(root)).add_copy(tree.root());
     return;
   }
-  const std::string root = call.text("root_element");
-  if (!root.empty() && !xml::is_name(root)) throw Fault("root_element is no XML name");
-  const std::string path = call.text("xPath", "/ProcessData");
-  const xml::Expression making(
-      fmt::format("DOMToDoc({}, 'PrimaryDocument', 'no', '{}')", path, root));
-  call.reply.root().take_content(making.value(call.data.process_data(), call.data).nodes->root());
+  call.reply_document(
+      {"", "text/xml",
+       Bytes(xml::document_of(call.selected("xPath"), call.text("root_element"), false))});
 }
 
 }  // namespace covey::process::services

@@ -36,14 +36,18 @@ class Collector {
                                       call.task.row->submitted, call.context.visit)) {}
 
   void collect() {
+    refuse_misspelling();
     const bool deletes = call_.flag("deleteAfterCollect", true);
     const bool joins = call_.flag("concatenateFiles", false);
     const bool several = joins || call_.flag("collectMultiple", false);
+    if (several && !joins) drop_earlier_documents();
     const double wanted = call_.number("maxCollect", -1, most_collected).value_or(0);
     const auto limit = static_cast<std::size_t>(!several     ? 1
                                                 : wanted > 0 ? wanted
                                                              : most_collected);
-    std::vector<fs::path> files = deletes ? claim(limit) : complete_files();
+    std::vector<fs::path> files = !deletes                          ? complete_files()
+                                  : call_.task.collected != nullptr ? note_collected(limit)
+                                                                    : claim(limit);
     if (!deletes && wanted <= 0 && several && files.size() > limit)
       throw Fault(fmt::format("over {} files match; set maxCollect", limit));
     files.resize(std::min(files.size(), limit));
@@ -51,22 +55,72 @@ class Collector {
       throw PassingFault("No file to collect");
     several && !joins ? reply_with_each(files) : reply_with_one(files);
     call_.remark = fmt::format("{} collected", files.size());
-    if (deletes && !files.empty()) call_.wait = {.stage = deleting_stage, .answer = claims_};
+    call_.takes_only_copy = deletes && !files.empty() && call_.task.collected == nullptr;
+    if (call_.takes_only_copy) call_.wait = {.stage = deleting_stage, .answer = claims_};
   }
 
-  /// Gives the files their names back, unless others have taken those.
+  /// Gives the files their names back. Where a new file has taken one, it gets a number in front.
   static void give_back(const fs::path& claims) {
     std::error_code error;
     for (fs::directory_iterator each(claims, error), end; each != end; each.increment(error)) {
-      const fs::path home = claims.parent_path() / each->path().filename();
-      if (!exists(home, error)) rename(each->path(), home, error);
+      const std::string name = each->path().filename();
+      fs::path home = claims.parent_path() / name;
+      for (int number = 2; exists(home, error); ++number)
+        home.replace_filename(fmt::format("{}-{}", number, name));
+      rename(each->path(), home, error);
     }
     remove(claims, error);
   }
 
  private:
+  /// Without one of these two, other files would be deleted than were meant.
+  void refuse_misspelling() const {
+    for (const Assign& each : call_.activity.output()) {
+      const std::string meant = config::closest(each.to(), {"deleteAfterCollect", "filter"});
+      if (!meant.empty() && meant != each.to())
+        throw Fault(fmt::format("there is no parameter {}; did you mean {}?", each.to(), meant));
+    }
+  }
+
+  /// An earlier batch must not pass for this one, nor be dropped unread.
+  void drop_earlier_documents() const {
+    std::vector<xml::Element> earlier = call_.data.process_data().children();
+    std::erase_if(earlier,
+                  [](xml::Element each) { return !each.name().starts_with("FSA_Document"); });
+    const std::string note = iterated_note(call_.data);
+    const bool was_read = !call_.data.instance.note(note).empty();
+    if (!was_read && std::ranges::any_of(earlier, [](xml::Element each) {
+          return each.attribute(xml::document_attribute).has_value();
+        }))
+      throw Fault(
+          "the files collected before are still in FSA_Document1 and so on; release those first");
+    std::ranges::for_each(earlier, &xml::Element::remove);
+    call_.data.instance.set_note(note, "");
+  }
+
+  /// In Sterling's filters only `*` and `?` are special.
+  std::string pattern() const {
+    call_.refuse_if_empty("filter");
+    std::string escaped;
+    for (const char c : call_.text("filter", "*"))
+      escaped.append(c == '[' || c == '\\' ? "\\" : "") += c;
+    return escaped;
+  }
+
+  std::vector<fs::path> note_collected(std::size_t limit) {
+    CollectedFiles& collected = *call_.task.collected;
+    std::vector<fs::path> files;
+    for (const fs::path& file : complete_files()) {
+      if (files.size() < limit && collected.add(file)) files.push_back(file);
+    }
+    call_.undo = [&collected, files] {
+      for (const fs::path& file : files) collected.forget(file);
+    };
+    return files;
+  }
+
   std::vector<fs::path> complete_files() const {
-    const std::string filter = call_.text("filter", "*");
+    const std::string filter = pattern();
     const bool takes_empty = call_.flag("collectZeroByteFiles", false);
     const std::chrono::duration<double> age(
         call_.number("fileModTimeThreshold", 0, 1e9).value_or(30));
@@ -74,8 +128,8 @@ class Collector {
     for (const fs::directory_entry& each : fs::directory_iterator(folder_)) {
       const std::string name = each.path().filename();
       std::error_code gone;  // Another instance may collect it meanwhile.
-      if (name.starts_with(hidden_prefix) || !config::matches(filter.c_str(), name) ||
-          !is_regular_file(each.symlink_status(gone)) ||
+      if (name.starts_with(filter.starts_with('.') ? hidden_prefix : ".") ||
+          !config::matches(filter.c_str(), name) || !is_regular_file(each.symlink_status(gone)) ||
           (!takes_empty && each.file_size(gone) == 0))
         continue;
       const fs::file_time_type written = each.last_write_time(gone);
@@ -120,10 +174,6 @@ class Collector {
   }
 
   void reply_with_each(const std::vector<fs::path>& files) {
-    // What an earlier turn of a loop has collected must not pass for this one's.
-    for (const xml::Element old : call_.data.process_data().children()) {
-      if (old.name().starts_with("FSA_Document")) old.remove();
-    }
     int number = 0;
     for (const fs::path& file : files) {
       call_.reply_document({file.filename(), "", Bytes(read_file(file, store::max_document_bytes))},
@@ -146,7 +196,8 @@ void attach(Call& call) {
 }
 
 std::string extracted_name(Call& call, const Document& document) {
-  std::string name = call.flag("assignFilename", true) ? call.text("assignedFilename") : "";
+  std::string name =
+      call.flag("assignFilename", true) ? call.guarded("assignedFilename", false) : "";
   if (name.empty() && call.assign_of("assignedFilename") != nullptr &&
       call.flag("assignFilename", true))
     throw Fault("assignedFilename is empty");
@@ -173,7 +224,8 @@ void file_system(Call& call) {
     if (call.waited.stage == deleting_stage) {
       std::error_code error;
       call.replies = false;
-      if (fs::remove_all(call.waited.answer, error) == 0 || error)
+      fs::remove_all(call.waited.answer, error);
+      if (error)
         call.remark = fmt::format("the collected files are left in {}", call.waited.answer);
       return;
     }

@@ -1,6 +1,7 @@
 // What instances that are not related share through the store: messages and locks.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/hash.h"
@@ -29,14 +30,16 @@ std::string storable(const Call& call, const std::string& name, const std::strin
   throw Fault(fmt::format("{} is over {} bytes long", name, store::max_name_bytes));
 }
 
-void take_lock_answer(Call& call, const std::string& action) {
+/// The wait's stage is the action's number from 1, and its reason the lock's name.
+void take_lock_answer(Call& call) {
+  using Action = store::LockRequest::Action;
+  const auto action = static_cast<Action>(call.waited.stage - 1);
   const std::string& answer = call.waited.answer;
-  const std::string name = config::excerpt(call.text("LOCK_KEY"));
-  if (action == "check") {
+  const std::string& name = call.waited.reason;
+  if (action == Action::check) {
     call.reply.root().add("LOCK_EXIST", answer == store::lock_free ? "false" : "true");
   } else if (answer == store::lock_free) {
-    if (action == "touch")
-      throw Fault("Lock does not exist", fmt::format("{} is not locked", name));
+    if (action == Action::renew) throw Fault("Lock does not exist", name + " is not locked");
   } else if (answer != store::lock_done) {
     throw PassingFault("Lock exists", fmt::format("{} is locked by {}", name, answer));
   }
@@ -60,6 +63,7 @@ void produce(Call& call) {
 }
 
 void consume(Call& call) {
+  call.takes_only_copy = call.signal.has_value();
   if (call.signal) return unpack(*call.signal).deliver(call.data.instance, call.reply.root());
   call.require_one_store("messages between instances");
   const std::string& message = call.activity.input_message();
@@ -69,19 +73,19 @@ void consume(Call& call) {
 }
 
 void lock(Call& call) {
-  using enum store::LockRequest::Action;
-  const std::string action = call.choice("ACTION", {"lock", "unlock", "touch", "check"});
-  if (call.waited.stage > 0) return take_lock_answer(call, action);
+  if (call.waited.stage > 0) return take_lock_answer(call);
   call.require_one_store("locks");
+  // These are in the order of `LockRequest::Action`.
+  const std::vector<std::string> actions{"lock", "unlock", "touch", "check"};
+  const auto action = static_cast<int>(std::ranges::find(actions, call.choice("ACTION", actions)) -
+                                       actions.begin());
   call.effects.lock = {
-      action == "lock"     ? take
-      : action == "unlock" ? store::LockRequest::Action::release
-      : action == "touch"  ? renew
-                           : check,
-      storable(call, "LOCK_KEY", ""), storable(call, "USER", "default"),
+      static_cast<store::LockRequest::Action>(action), storable(call, "LOCK_KEY", ""),
+      storable(call, "USER", "default"),
       std::llround(call.number("DURATION", 1, longest_lock_ms).value_or(default_lock_ms)),
       call.data.now()};
-  call.wait_for({.stage = 1, .asks = true});
+  call.wait_for(
+      {.stage = action + 1, .asks = true, .reason = config::excerpt(call.effects.lock->name)});
 }
 
 }  // namespace covey::process::services

@@ -41,6 +41,17 @@ std::shared_ptr<db::Database> database_of(const Call& call) {
   return database;
 }
 
+std::string type_of(const Call& call, int number) {
+  return config::lower(call.text(fmt::format("paramtype{}", number)));
+}
+
+/// Throws `Fault` if its type says so, and its value is no number.
+bool is_decimal(const Call& call, int number) {
+  const std::string type = type_of(call, number);
+  if (type != "double" && type != "float" && type != "bigdecimal" && type != "long") return false;
+  return call.number(fmt::format("param{}", number), -1e30, 1e30).has_value();
+}
+
 std::vector<db::Value> values_of(const Call& call, std::vector<std::string>& texts, int count) {
   std::vector<db::Value> values;
   texts.reserve(static_cast<std::size_t>(count));
@@ -48,7 +59,7 @@ std::vector<db::Value> values_of(const Call& call, std::vector<std::string>& tex
     const std::optional<std::string> given = call.exact(fmt::format("param{}", number));
     if (!given)
       throw Fault(fmt::format("the SQL has {} marks, and param{} is missing", count, number));
-    const std::string type = config::lower(call.text(fmt::format("paramtype{}", number)));
+    const std::string type = type_of(call, number);
     if (type.find("document") != type.npos || type.find("stream") != type.npos)
       throw Fault(
           fmt::format("paramtype{} is {}, which is not supported", number, config::excerpt(type)));
@@ -115,7 +126,8 @@ void sql(Call& call) {
   const std::string kind =
       call.choice("query_type", {"select", "action", "insert", "update", "delete", "procedure"});
   const std::shared_ptr<db::Database> database = database_of(call);
-  const SqlText statement = sql_text(call.pieces("sql"), database->dialect());
+  const SqlText statement = sql_text(call.pieces("sql"), database->dialect(),
+                                     std::bind_front(is_decimal, std::cref(call)));
   std::vector<std::string> texts;
   const std::vector<db::Value> values = values_of(call, texts, statement.marks);
   ResultWriter result(call, statement.text);

@@ -14,16 +14,15 @@ bool is_word_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
 }
 
-bool is_number_or_name(std::string_view value) {
+bool is_number(std::string_view value) {
   if (value.starts_with('-')) value.remove_prefix(1);
-  return !value.empty() &&
-         std::ranges::all_of(value, [](char c) { return is_word_character(c) || c == '.'; });
+  return !value.empty() && value.find_first_not_of("0123456789.") == value.npos;
 }
 
 class SqlWriter {
  public:
-  explicit SqlWriter(store::sql::Dialect dialect)
-      : is_odbc_(dialect == store::sql::Dialect::odbc) {}
+  SqlWriter(store::sql::Dialect dialect, std::function<bool(int)> is_decimal)
+      : dialect_(dialect), is_decimal_(std::move(is_decimal)) {}
 
   void add_code(std::string_view code) {
     for (std::size_t i = 0; i < code.size(); ++i) {
@@ -46,7 +45,9 @@ class SqlWriter {
       for (const char c : value) result_.text.append(c == '\'' ? 2 : 1, c);
       return;
     }
-    if (!is_number_or_name(value)) {
+    const bool continues_name = (closing_ == "\"" || result_.text.ends_with('_')) &&
+                                std::ranges::all_of(value, is_word_character);
+    if (!is_number(value) && !continues_name) {
       throw Fault(fmt::format("the value '{}' would be read as SQL; write ? and give it as param1",
                               config::excerpt(value)));
     }
@@ -72,11 +73,19 @@ class SqlWriter {
       in_escaped_quotes_ = result_.text.ends_with('E') || result_.text.ends_with('e');
     // Through ODBC, a block may have several.
     ended_ = ended_ || (c == ';' && !is_odbc_);
-    if (c == '?') ++result_.marks;
-    result_.text += c == '?' && !is_odbc_ ? fmt::format("${}", result_.marks) : std::string(1, c);
+    result_.text += c == '?' ? mark(++result_.marks) : std::string(1, c);
   }
 
-  const bool is_odbc_;
+  std::string mark(int number) const {
+    if (is_odbc_) return "?";
+    // SQLite would compare the value as text.
+    const bool casts = dialect_ == store::sql::Dialect::sqlite && is_decimal_(number);
+    return casts ? fmt::format("CAST(${} AS NUMERIC)", number) : fmt::format("${}", number);
+  }
+
+  const store::sql::Dialect dialect_;
+  const std::function<bool(int)> is_decimal_;
+  const bool is_odbc_ = dialect_ == store::sql::Dialect::odbc;
   SqlText result_;
   std::string_view closing_;  ///< What ends the quotation or comment that is open.
   bool in_escaped_quotes_ = false;
@@ -85,8 +94,9 @@ class SqlWriter {
 
 }  // namespace
 
-SqlText sql_text(const std::vector<Call::Piece>& pieces, store::sql::Dialect dialect) {
-  SqlWriter writer(dialect);
+SqlText sql_text(const std::vector<Call::Piece>& pieces, store::sql::Dialect dialect,
+                 std::function<bool(int)> is_decimal) {
+  SqlWriter writer(dialect, std::move(is_decimal));
   for (const Call::Piece& piece : pieces)
     piece.written ? writer.add_code(piece.text) : writer.add_value(piece.text);
   return std::move(writer).finish();

@@ -39,7 +39,7 @@ void sleep_for(Call& call, double milliseconds) {
 std::int64_t time_in(const Call& call, const std::string& name) {
   const std::string text = call.text(name, "now");
   if (config::lower(text) == "now") return call.data.now();
-  const std::string format = call.text(name + "Format");
+  const std::string format = call.text(name + "Format", call.text("baseTimeFormat"));
   if (format.empty()) return std::llround(*call.number(name, -longest_ms * 10, longest_ms * 10));
   return parse_java_time(format, text, call.text("zone"));
 }

@@ -34,11 +34,7 @@ std::shared_ptr<const xml::Stylesheet> stylesheet_of(const Call& call) {
 Bytes input_of(Call& call) {
   if (call.choice("xml_input_from", {"primarydoc", "procdata"}) == "primarydoc")
     return call.primary().content;
-  const std::string path = call.text("input_pd_xpath", "/ProcessData");
-  const auto found = xml::Expression(path).elements(call.data.process_data(), call.data);
-  if (found.empty())
-    throw Fault(fmt::format("input_pd_xpath '{}' selects nothing", config::excerpt(path)));
-  return Bytes(found.front().written());
+  return Bytes(xml::document_of({call.selected("input_pd_xpath").front()}, "", false));
 }
 
 /// `additional_xslt_params` is `a=1,b=2`.

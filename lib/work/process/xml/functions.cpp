@@ -27,6 +27,9 @@ struct Arguments {
 
 namespace {
 
+/// Goes in a field that libxml2 does not use for strings.
+constexpr int literal_mark = 1;
+
 Object of_text(const std::string& text) {
   check_extent({text.size()});
   return Object(allocated(xmlXPathNewCString(text.c_str())));
@@ -49,25 +52,52 @@ std::string text_of_number(double number) {
   return text;
 }
 
+Object literal(Arguments& call) {
+  call.values[0]->index = literal_mark;
+  return std::move(call.values[0]);
+}
+
 Object string(Arguments& call) {
+  if (call.has(0) && call.values[0]->type == XPATH_STRING) return std::move(call.values[0]);
   return of_text(call.has(0) ? call.text(0) : taken(xmlXPathCastNodeToString(call.node)));
 }
 
 Object concat(Arguments& call) {
   std::string text;
-  std::vector<std::string> parts;
-  for (const Object& each : call.values)
-    check_extent({(text += parts.emplace_back(text_of(each))).size()});
+  std::vector<Piece> parts;
+  for (const Object& each : call.values) {
+    parts.push_back({text_of(each), is_literal(each)});
+    check_extent({(text += parts.back().text).size()});
+  }
   call.scope.context.joined(parts, text);
   return of_text(text);
 }
 
-Object local_name(Arguments& call) {
+/// The element or attribute that a function of a name is asked about, or null.
+xmlNode* named_node(const Arguments& call) {
   const std::vector<xmlNode*> nodes =
       call.has(0) ? nodes_of(call.values[0]) : std::vector{call.node};
-  if (nodes.empty() || nodes[0]->type > XML_ATTRIBUTE_NODE) return of_text("");
-  const std::string_view name = view(nodes[0]->name);
+  return nodes.empty() || nodes[0]->type > XML_ATTRIBUTE_NODE ? nullptr : nodes[0];
+}
+
+Object local_name(Arguments& call) {
+  const xmlNode* const node = named_node(call);
+  const std::string_view name = node != nullptr ? view(node->name) : "";
   return of_text(std::string(name.substr(name.find(':') + 1)));
+}
+
+Object namespace_uri(Arguments& call) {
+  xmlNode* node = named_node(call);
+  if (node == nullptr) return of_text("");
+  const std::string_view name = view(node->name);
+  const std::size_t colon = name.find(':');
+  if (node->type == XML_ATTRIBUTE_NODE) node = colon != name.npos ? node->parent : nullptr;
+  const std::string declaring =
+      colon == name.npos ? "xmlns" : fmt::format("xmlns:{}", name.substr(0, colon));
+  for (; node != nullptr && node->type == XML_ELEMENT_NODE; node = node->parent) {
+    if (const auto uri = Element(node).attribute(declaring.c_str())) return of_text(*uri);
+  }
+  return of_text("");
 }
 
 Object if_test(Arguments& call) {
@@ -114,8 +144,12 @@ Element first_named(Element element, std::string_view name) {
 /// names the root.
 Object doc_to_dom(Arguments& call) {
   if (call.skipped()) return of_node(nullptr);
-  const Bytes bytes = call.scope.context.document(document_id(call.values[1]));
-  const Element root = call.keep(Tree::parse(bytes.view()));
+  const std::string id = document_id(call.values[1]);
+  Element& root = call.scope.loaded[id];
+  if (!root) {
+    root = call.keep(Tree::parse(call.scope.context.document(id).view()));
+    call.scope.context.loaded(root);
+  }
   if (const std::string only = call.text(4); !only.empty())
     return of_node(first_named(root, only.substr(only.rfind('/') + 1)).node());
   const bool names_root = root.name() == call.text(0) && !root.child(root.name());
@@ -129,34 +163,15 @@ Object reference_to(Arguments& call, std::string content, const std::string& nam
   return of_node(reference.node());
 }
 
-/// Declares the prefixes that `element` had from its ancestors.
-void inherit_namespaces(Element copy, Element element) {
-  for (xmlNode* up = element.node()->parent; up->type == XML_ELEMENT_NODE; up = up->parent) {
-    for (const auto& [name, value] : Element(up).attributes()) {
-      const bool declares = name == "xmlns" || name.starts_with("xmlns:");
-      if (declares && !copy.attribute(name.c_str())) copy.set_attribute(name, value);
-    }
-  }
-}
-
 Object dom_to_doc(Arguments& call) {
   if (call.skipped()) return of_node(nullptr);
-  const std::string root = call.text(3);
-  const Tree holder(root.empty() ? "Document" : root);
-  std::size_t bytes = 0;
+  std::vector<Element> elements;
   for (xmlNode* node : nodes_of(call.values[0])) {
     if (node->type != XML_ELEMENT_NODE) throw Fault("DOMToDoc takes only elements");
-    check_extent({bytes += Element(node).extent().bytes});
-    inherit_namespaces(holder.root().add_copy(Element(node)), Element(node));
+    elements.emplace_back(node);
   }
-  const std::vector<Element> selected = holder.root().children();
-  if (selected.empty() && root.empty()) throw Fault("DOMToDoc's path selects nothing");
-  const bool bare = selected.size() == 1 && (root.empty() || selected[0].name() == root);
-  const char* const standalone = config::lower(call.text(2)) == "yes" ? R"( standalone="yes")" : "";
-  return reference_to(call,
-                      fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"{}?>\n{}", standalone,
-                                  (bare ? selected[0] : holder.root()).written()),
-                      call.text(1));
+  const bool standalone = config::lower(call.text(2)) == "yes";
+  return reference_to(call, document_of(elements, call.text(3), standalone), call.text(1));
 }
 
 Object string_to_doc(Arguments& call) {
@@ -202,7 +217,7 @@ constexpr Function functions[] = {
     {"boolean", 1, 1},
     {"ceiling", 1, 1},
     {"concat", 1, any_number, concat},
-    {"contains", 2, 2},
+    {"contains", 2, 2, nullptr, 2},
     {"count", 1, 1},
     {"false"},
     {"floor", 1, 1},
@@ -211,20 +226,20 @@ constexpr Function functions[] = {
     {"last"},
     {"local-name", 0, 1, local_name},
     {"name", 0, 1},
-    {"namespace-uri", 0, 1},
-    {"normalize-space", 0, 1},
+    {"namespace-uri", 0, 1, namespace_uri},
+    {"normalize-space", 0, 1, nullptr, 1},
     {"not", 1, 1},
     {"number", 0, 1},
     {"position"},
     {"round", 1, 1},
-    {"starts-with", 2, 2},
+    {"starts-with", 2, 2, nullptr, 2},
     {"string", 0, 1, string},
-    {"string-length", 0, 1},
-    {"substring", 2, 3},
-    {"substring-after", 2, 2},
-    {"substring-before", 2, 2},
+    {"string-length", 0, 1, nullptr, 1},
+    {"substring", 2, 3, nullptr, 1},
+    {"substring-after", 2, 2, nullptr, 2},
+    {"substring-before", 2, 2, nullptr, 2},
     {"sum", 1, 1},
-    {"translate", 3, 3},
+    {"translate", 3, 3, nullptr, 3},
     {"true"},
     // Sterling's
     {"DOMToDoc", 1, 4, dom_to_doc},
@@ -242,8 +257,10 @@ constexpr Function functions[] = {
 };
 
 /// Only `rewrite` writes calls of these.
-constexpr Function helper_functions[] = {
-    {"if-test", 1, 1, if_test}, {"if-then", 1, 1, if_then}, {"process-data", 0, 0, process_data}};
+constexpr Function helper_functions[] = {{"literal", 1, 1, literal},
+                                         {"if-test", 1, 1, if_test},
+                                         {"if-then", 1, 1, if_then},
+                                         {"process-data", 0, 0, process_data}};
 
 const Function& called_function(const xmlXPathContext& context) {
   const std::string_view name = view(context.function).substr(std::string_view("covey-").size());
@@ -296,6 +313,10 @@ void register_functions(xmlXPathContext& context) {
   };
   std::ranges::for_each(functions, add);
   std::ranges::for_each(helper_functions, add);
+}
+
+bool is_literal(const Object& object) {
+  return object->type == XPATH_STRING && object->index == literal_mark;
 }
 
 std::string text_of(const Object& object) {

@@ -29,6 +29,28 @@ bool same(std::span<const Element> one, std::span<const Element> other) {
                             [](Element a, Element b) { return a.written() == b.written(); });
 }
 
+std::multimap<std::string, Element> by_content(const Group& group) {
+  std::multimap<std::string, Element> index;
+  for (const Element each : group) index.emplace(each.written(), each);
+  return index;
+}
+
+/// Takes the first element with the same content out of the index, if there is one.
+Element take(std::multimap<std::string, Element>& index, Element like) {
+  const std::string content = like.written();
+  const auto found = index.lower_bound(content);
+  return found != index.end() && found->first == content ? index.extract(found).mapped()
+                                                         : Element();
+}
+
+Group missing_from(const Group& group, const Group& wanted) {
+  std::multimap<std::string, Element> index = by_content(group);
+  Group missing;
+  std::ranges::copy_if(wanted, std::back_inserter(missing),
+                       [&](Element each) { return !take(index, each); });
+  return missing;
+}
+
 class Merger {
  public:
   explicit Merger(const Names& appended) : appended_(appended) {}
@@ -73,12 +95,29 @@ class Merger {
     if (!untouched && base.size() <= 1 && target.size() == 1 && changed.size() == 1 &&
         target[0].has_children() && changed[0].has_children())
       return merge(target[0], base.empty() ? Element() : base[0], changed[0]);
-    if (!untouched && !same(target, changed)) conflicts.insert(name);
+    if (!untouched && base.size() > 1) return merge_list(parent, name, target, base, changed);
+    if (!untouched && !(target.empty() && changed.empty())) conflicts.insert(name);
     for (const Element each : changed) {
       const Element copy = parent.add_copy(each);
       if (!target.empty()) target.front().put_before(copy);
     }
     std::ranges::for_each(target, &Element::remove);
+  }
+
+  /// Both have changed a list. Its items are known by their content, and one that has gone is taken
+  /// to have become the one that is new in its turn.
+  void merge_list(Element parent, const std::string& name, const Group& target, const Group& base,
+                  const Group& changed) {
+    const Group gone = missing_from(changed, base);
+    const Group added = missing_from(base, changed);
+    std::multimap<std::string, Element> present = by_content(target);
+    for (std::size_t i = 0; i < std::max(gone.size(), added.size()); ++i) {
+      const Element old = i < gone.size() ? take(present, gone[i]) : Element();
+      const Element copy = i < added.size() ? parent.add_copy(added[i]) : Element();
+      if (old && copy) old.put_before(copy);
+      if (old) old.remove();
+      if (!old && i < gone.size()) conflicts.insert(name);
+    }
   }
 
   const Names& appended_;

@@ -11,9 +11,10 @@ namespace covey::process::xml {
 namespace {
 
 /// `HUGE` lifts libxml2's limit of 10 MB on a text. Its other limits guard against entities and
-/// depth, which are refused here. Without a dictionary, nodes can move between trees.
-constexpr int parser_options =
-    XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_NODICT | XML_PARSE_BIG_LINES | XML_PARSE_HUGE;
+/// depth, which are refused here. Without a dictionary, nodes can move between trees. `NOENT` then
+/// only decodes `&amp;` in a namespace.
+constexpr int parser_options = XML_PARSE_NONET | XML_PARSE_NOENT | XML_PARSE_NOCDATA |
+                               XML_PARSE_NODICT | XML_PARSE_BIG_LINES | XML_PARSE_HUGE;
 
 void refuse(void* parser, const std::string& cause) {
   auto* const context = static_cast<xmlParserCtxt*>(parser);
@@ -35,6 +36,12 @@ void set_handlers(xmlSAXHandler& sax) {
   sax.entityDecl = [](void* parser, const xmlChar*, int, const xmlChar*, const xmlChar*, xmlChar*) {
     refuse(parser, "it declares an entity, and entities are turned off");
   };
+  sax.attributeDecl = [](void* parser, const xmlChar*, const xmlChar*, int, int,
+                         const xmlChar* standing, xmlEnumeration* values) {
+    xmlFreeEnumeration(values);
+    if (standing != nullptr)
+      refuse(parser, "its DTD gives an attribute a default, and DTDs are turned off");
+  };
   sax.startElementNs = [](void* parser, const xmlChar* name, const xmlChar* prefix,
                           const xmlChar* uri, int namespace_count, const xmlChar** namespaces,
                           int attribute_count, int defaulted, const xmlChar** attributes) {
@@ -45,7 +52,8 @@ void set_handlers(xmlSAXHandler& sax) {
   };
 }
 
-Document read(std::string_view bytes, const char* url, const char* encoding, int options) {
+Document read(std::string_view bytes, const char* url, const char* encoding, int options,
+              bool with_comments = false) {
   if (config::trim(bytes).empty()) throw Malformed("it is empty", 1);
   xmlInitParser();
   const std::unique_ptr<xmlParserCtxt, void (*)(xmlParserCtxt*)> parser(
@@ -53,6 +61,10 @@ Document read(std::string_view bytes, const char* url, const char* encoding, int
   std::optional<Malformed> first;
   parser->_private = &first;
   set_handlers(*parser->sax);
+  if (!with_comments) {
+    parser->sax->comment = nullptr;
+    parser->sax->processingInstruction = nullptr;
+  }
   Document document(xmlCtxtReadMemory(parser.get(), bytes.data(), static_cast<int>(bytes.size()),
                                       url, encoding, parser_options | options));
   if (first) throw Malformed(first->reason, first->line);
@@ -66,18 +78,9 @@ void join_prefix(xmlNode* node) {
   xmlNodeSetName(node, chars(fmt::format("{}:{}", view(space->prefix), view(node->name)).c_str()));
 }
 
-/// Leaves only elements, attributes and text, without namespaces.
+/// Takes the namespaces out.
 void simplify(xmlNode* node) {
-  for (xmlNode* child = node->children; child != nullptr;) {
-    xmlNode* const each = std::exchange(child, child->next);
-    if (each->type == XML_ELEMENT_NODE) {
-      simplify(each);
-    } else if (each->type != XML_TEXT_NODE) {
-      Element(each).remove();
-    } else if (each->prev != nullptr && each->prev->type == XML_TEXT_NODE) {
-      xmlTextMerge(each->prev, each);
-    }
-  }
+  for (const Element child : Element(node).children()) simplify(child.node());
   join_prefix(node);
   for (xmlAttr* each = node->properties; each != nullptr; each = each->next)
     join_prefix(reinterpret_cast<xmlNode*>(each));
@@ -101,7 +104,7 @@ Document simplified(Document document) {
 }  // namespace
 
 Document parse_document(std::string_view bytes, const char* url) {
-  return read(bytes, url, nullptr, 0);
+  return read(bytes, url, nullptr, 0, true);
 }
 
 Tree Tree::parse(std::string_view bytes) {

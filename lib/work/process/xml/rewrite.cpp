@@ -80,8 +80,10 @@ class Rewriter {
   void literal() {
     const std::size_t end = rest_.find(rest_.front(), 1);
     if (end == rest_.npos) throw ConfigError("a quote is never closed");
-    result_.literals.emplace(rest_.substr(1, end - 1));
-    copy(end + 1);
+    const Function* const inside = open_.empty() ? nullptr : open_.back().function;
+    const bool is_marked = open_.empty() || (inside != nullptr && inside->run != nullptr);
+    result_.text +=
+        is_marked ? fmt::format(" covey-literal({})", take(end + 1)) : std::string(take(end + 1));
     after_operand_ = true;
   }
 
@@ -108,6 +110,10 @@ class Rewriter {
     } else if (after.starts_with('(')) {
       rest_ = after;
       call(word);
+    } else if (rest_.starts_with(":*")) {
+      take(2);
+      result_.text += "*[starts-with(name(),'" + word + ":')]";
+      after_operand_ = true;
     } else {
       result_.names.insert(word);
       result_.text += word.find(':') == word.npos ? word : "*[name()='" + word + "']";
@@ -121,7 +127,16 @@ class Rewriter {
     result_.functions.insert(word);
     result_.text += function->run != nullptr ? " covey-" + word : word;
     open(function);
-    if (word == "if") result_.text += "covey-if-test(";
+    result_.text += wrapper(open_.back());
+  }
+
+  /// The start of the call that goes around the bracket's next argument, if any does.
+  static std::string_view wrapper(const Bracket& bracket) {
+    const std::size_t index = bracket.arguments.size();
+    if (bracket.function == nullptr) return "";
+    if (index < bracket.function->texts) return "covey-string(";
+    if (bracket.function->name != "if" || index > 1) return "";
+    return index == 0 ? "covey-if-test(" : "covey-if-then(";
   }
 
   void open(const Function* function) {
@@ -134,6 +149,7 @@ class Rewriter {
   }
 
   void end_argument(Bracket& bracket) {
+    if (!wrapper(bracket).empty()) result_.text += ')';
     bracket.arguments.emplace_back(
         config::trim(whole_.substr(bracket.argument_at, offset() - bracket.argument_at)));
     bracket.argument_at = offset() + 1;
@@ -144,9 +160,8 @@ class Rewriter {
       throw ConfigError("a comma stands outside a function's arguments");
     Bracket& bracket = open_.back();
     end_argument(bracket);
-    take(1);
-    const bool in_if = bracket.function->name == "if";
-    result_.text += !in_if ? "," : bracket.arguments.size() == 1 ? "),covey-if-then(" : "),";
+    copy(1);
+    result_.text += wrapper(bracket);
     after_operand_ = false;
   }
 

@@ -27,6 +27,14 @@ constexpr std::size_t max_input_bytes = std::size_t{64} << 20;
 constexpr unsigned long most_instructions = 100'000'000;
 constexpr std::size_t kept_message_bytes = 2000;
 
+/// libxslt would pass over what later versions have added, and give less output.
+Document checked_version(Document stylesheet) {
+  const std::string version =
+      Element(xmlDocGetRootElement(stylesheet.get())).attribute("version").value_or("1.0");
+  if (version.starts_with("1")) return stylesheet;
+  throw Fault("only XSLT 1.0 is run, and the stylesheet's version is " + config::excerpt(version));
+}
+
 /// libxslt has one loader and one error handler for the whole program. While one of these exists,
 /// they serve it on its thread, and otherwise they pass on to what the application had.
 class Sandbox {
@@ -42,6 +50,11 @@ class Sandbox {
   }
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
+
+  [[noreturn]] void fail(const std::string& what) const {
+    throw Fault(
+        fmt::format("{}: {}", what, printable(config::join(config::split(messages, "\n"), "; "))));
+  }
 
   std::string messages;
   bool has_loaded = false;
@@ -75,7 +88,10 @@ class Sandbox {
       if (std::ranges::mismatch(current->folder_, file).in1 != current->folder_.end())
         throw Fault("it is outside the stylesheet's folder");
       current->has_loaded = true;
-      return parse_document(read_file(file, max_input_bytes), view(uri).data()).release();
+      Document document = parse_document(read_file(file, max_input_bytes), view(uri).data());
+      return (type == XSLT_LOAD_DOCUMENT ? std::move(document)
+                                         : checked_version(std::move(document)))
+          .release();
     } catch (const std::exception& error) {
       current->has_refused = true;
       current->messages += fmt::format("{} cannot be read: {}\n", view(uri), error.what());
@@ -107,12 +123,13 @@ xsltSecurityPrefs* no_writes_or_network() {
 
 Stylesheet::Stylesheet(const fs::path& file) : folder_(canonical(file.parent_path())) {
   const std::string place = url::escape((folder_ / file.filename()).string(), "/");
-  Document source = parse_document(read_file(file, max_input_bytes), place.c_str());
+  Document source =
+      checked_version(parse_document(read_file(file, max_input_bytes), place.c_str()));
   const Sandbox sandbox(folder_);
   compiled_.reset(xsltParseStylesheetDoc(source.get()), xsltFreeStylesheet);
   if (compiled_) std::ignore = source.release();  // The stylesheet owns it now.
   if (!compiled_ || compiled_->errors > 0 || sandbox.has_refused)
-    throw Fault(file.filename().string() + " is no valid XSLT 1.0", sandbox.messages);
+    sandbox.fail(file.filename().string() + " is no valid XSLT 1.0");
   includes_others_ = sandbox.has_loaded;
 }
 
@@ -137,11 +154,11 @@ std::string Stylesheet::apply(std::string_view input,
   const Document result(xsltApplyStylesheetUser(compiled_.get(), source.get(), nullptr, nullptr,
                                                 nullptr, transform.get()));
   if (!result || transform->state != XSLT_STATE_OK || sandbox.has_refused)
-    throw Fault("the transformation has failed", sandbox.messages);
+    sandbox.fail("the transformation has failed");
   xmlChar* bytes = nullptr;
   int size = 0;
   if (xsltSaveResultToString(&bytes, &size, result.get(), compiled_.get()) != 0)
-    throw Fault("the transformation's result cannot be written", sandbox.messages);
+    sandbox.fail("the transformation's result cannot be written");
   const std::unique_ptr<xmlChar, xmlFreeFunc> owner(bytes, xmlFree);
   return size > 0
              ? std::string(reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size))

@@ -7,6 +7,7 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <array>
 
 #include "config/text.h"
 #include "process/xml/strings.h"
@@ -19,9 +20,7 @@ bool is_control(char byte) {
 }
 
 /// U+FFFE and U+FFFF, which XML excludes.
-std::size_t find_noncharacter(std::string_view text) {
-  return std::min(text.find("\xEF\xBF\xBE"), text.find("\xEF\xBF\xBF"));
-}
+constexpr std::array<std::string_view, 2> noncharacters{"\xEF\xBF\xBE", "\xEF\xBF\xBF"};
 
 void check_name(const std::string& name) {
   if (!is_name(name)) throw Fault(fmt::format("'{}' is no XML name", config::excerpt(name)));
@@ -47,6 +46,16 @@ void add_extent(const xmlNode* node, int depth, Extent& extent) {
     add_extent(child, depth + 1, extent);
 }
 
+/// Declares the prefixes that `element` had from its ancestors.
+void inherit_namespaces(Element copy, Element element) {
+  for (xmlNode* up = element.node()->parent; up->type == XML_ELEMENT_NODE; up = up->parent) {
+    for (const auto& [name, value] : Element(up).attributes()) {
+      const bool declares = name == "xmlns" || name.starts_with("xmlns:");
+      if (declares && !copy.attribute(name.c_str())) copy.set_attribute(name, value);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_name(const std::string& name) {
@@ -55,14 +64,16 @@ bool is_name(const std::string& name) {
 
 bool is_text(std::string_view text) {
   return std::ranges::none_of(text, is_control) && utf8::is_valid(text) &&
-         find_noncharacter(text) == text.npos;
+         text.find(noncharacters[0]) == text.npos && text.find(noncharacters[1]) == text.npos;
 }
 
 std::string printable(std::string_view text) {
   std::string result = utf8::replace_invalid(text, '?');
   std::ranges::replace_if(result, is_control, '?');
-  for (std::size_t at = 0; (at = find_noncharacter(result)) != result.npos;)
-    result.replace(at, 3, "???");
+  for (const std::string_view each : noncharacters) {
+    for (std::size_t at = 0; (at = result.find(each, at)) != result.npos;)
+      result.replace(at, 3, "???");
+  }
   return result;
 }
 
@@ -234,6 +245,23 @@ Tree Tree::copy() const {
 
 Element Tree::root() const {
   return Element(xmlDocGetRootElement(document_.get()));
+}
+
+std::string document_of(const std::vector<Element>& elements, const std::string& root,
+                        bool standalone) {
+  if (elements.empty() && root.empty())
+    throw Fault("the path selects nothing to make a document of");
+  const Tree holder(root.empty() ? "Document" : root);
+  std::size_t bytes = 0;
+  for (const Element each : elements) {
+    const Element copy = holder.root().add_copy(each);
+    inherit_namespaces(copy, each);
+    check_extent({bytes += copy.extent().bytes});
+  }
+  const bool bare = elements.size() == 1 && (root.empty() || elements[0].name() == root);
+  return fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"{}?>\n{}",
+                     standalone ? R"( standalone="yes")" : "",
+                     (bare ? holder.root().children().front() : holder.root()).written());
 }
 
 }  // namespace covey::process::xml

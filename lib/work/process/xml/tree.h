@@ -113,4 +113,9 @@ class Tree {
   Document document_;
 };
 
+/// Writes the elements as a document. They are wrapped in `root`, unless there is one element and
+/// `root` is empty or its name. Throws `Fault` if there is nothing to write.
+std::string document_of(const std::vector<Element>& elements, const std::string& root,
+                        bool standalone);
+
 }  // namespace covey::process::xml

@@ -95,7 +95,6 @@ Expression::Expression(const std::string& text) : text_(text) {
   if (!compiled_) throw ConfigError(cause_in(context));
   functions_ = std::move(rewritten.functions);
   names_ = std::move(rewritten.names);
-  literals_ = std::move(rewritten.literals);
 }
 
 bool Expression::holds(Element at, Context& context) const {
@@ -108,7 +107,8 @@ std::string Expression::text(Element at, Context& context) const {
 
 Value Expression::value(Element at, Context& context) const {
   const Evaluation evaluation(*this, at, context);
-  if (evaluation.result->type != XPATH_NODESET) return {text_of(evaluation.result)};
+  if (evaluation.result->type != XPATH_NODESET)
+    return {text_of(evaluation.result), {}, is_literal(evaluation.result)};
   Tree holder("nodes");
   Extent extent;
   for (xmlNode* node : nodes_of(evaluation.result)) copy_into(holder.root(), node, extent);

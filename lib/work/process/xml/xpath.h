@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "covey/bytes.h"
+#include "process/origins.h"
 #include "process/xml/tree.h"
 
 struct _xmlXPathCompExpr;  // NOLINT(bugprone-reserved-identifier): libxml2's name
@@ -17,6 +18,8 @@ namespace covey::process::xml {
 /// The attribute by which an element refers to a document.
 inline constexpr const char* document_attribute = "SCIObjectID";
 inline constexpr const char* primary_document = "PrimaryDocument";
+
+using Piece = Origins::Piece;
 
 /// What Sterling's functions need of the instance. Each may throw `Fault`.
 class Context {
@@ -32,8 +35,9 @@ class Context {
   virtual std::string status_report() = 0;
   virtual std::string unique_id() = 0;
   virtual std::int64_t now() = 0;
-  /// Is told of each result of `concat`.
-  virtual void joined(const std::vector<std::string>& parts, const std::string& whole) = 0;
+  /// These are told of each result of `concat`, and of `DocToDOM`.
+  virtual void joined(const std::vector<Piece>& parts, const std::string& whole) = 0;
+  virtual void loaded(Element tree) = 0;
 };
 
 /// A result that no longer refers to the tree from which it was taken.
@@ -41,9 +45,11 @@ struct Value {
   std::string text;
   /// For a node set, in place of `text`: its root holds copies of the nodes.
   std::optional<Tree> nodes;
+  bool is_literal = false;  ///< The text stands in the expression.
 };
 
-/// A compiled expression. Several threads may evaluate it at once, which throws `Fault`.
+/// A compiled expression. Several threads may evaluate it at once, which throws `Fault`. libxml2
+/// then writes the addresses of its functions into it, the same from each thread.
 class Expression {
  public:
   /// Throws `ConfigError` for a syntax error, an unknown function or a wrong number of arguments.
@@ -60,7 +66,6 @@ class Expression {
   const std::set<std::string>& functions() const { return functions_; }
   /// The names of the elements and attributes that it tests for.
   const std::set<std::string>& names() const { return names_; }
-  const std::set<std::string>& literals() const { return literals_; }
 
  private:
   class Evaluation;
@@ -69,7 +74,6 @@ class Expression {
   std::shared_ptr<_xmlXPathCompExpr> compiled_;
   std::set<std::string> functions_;
   std::set<std::string> names_;
-  std::set<std::string> literals_;
 };
 
 }  // namespace covey::process::xml

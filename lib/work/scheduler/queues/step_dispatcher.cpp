@@ -140,17 +140,18 @@ process::Task StepDispatcher::prepare(LocalInstance& instance) const {
   invariant(instance.row.state == store::State::running && instance.row.owner == settings_.node,
             "a step runs only once its start is committed");
   const TimePoint now = host_.now();
-  return {.row = &instance.row,
-          .process = instance.version.get(),
-          .cancelled = &instance.cancelled,
-          .library = instance.library,
-          .document = *instance.document,
-          .attachments = instance.attachments,
-          .steps_allowed = instance.version->save_each_step ? 1 : steps_left(instance),
-          .time_allowed = limits.cycle_time - (now - instance.cycle_began),
-          .wall_time = host_.wall_time(),
-          .prepared = now,
-          .one_store = settings_.store_outlives_node || !has_peers()};
+  Task task{.row = &instance.row,
+            .process = instance.version.get(),
+            .cancelled = &instance.cancelled,
+            .library = instance.library,
+            .document = *instance.document,
+            .attachments = instance.attachments,
+            .steps_allowed = instance.version->save_each_step ? 1 : steps_left(instance),
+            .time_allowed = limits.cycle_time - (now - instance.cycle_began),
+            .wall_time = host_.wall_time(),
+            .prepared = now};
+  if (instance.library) describe_node(task);
+  return task;
 }
 
 void StepDispatcher::launch(ThreadRef thread) {

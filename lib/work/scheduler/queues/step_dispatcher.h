@@ -41,7 +41,8 @@ class StepDispatcher {
   void forget_times() { typical_.clear(); }
   bool idle() const { return threads_.empty(); }
 
-  std::function<bool()> has_peers;
+  /// Sets what a BPML task is to know of the peers and the queues.
+  std::function<void(process::Task&)> describe_node;
 
  private:
   using Task = process::Task;

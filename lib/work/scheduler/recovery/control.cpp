@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "process/position.h"
+
 namespace covey::scheduler {
 namespace {
 
@@ -64,12 +66,17 @@ store::Change recover(const store::Instance& running, int max_attempts, std::str
     cause += fmt::format("; it has been started {} times", row.attempts);
   } else {
     row.state = store::State::waiting;
-    change.rewind = row.recovery == store::Recovery::restart;
+    change.rewind = row.recovery == store::Recovery::restart && !restart_would_lose_work(row);
     if (change.rewind) row.position.clear();
   }
   if (row.state != store::State::waiting) row.error = cause;
   change.events.push_back({.node = running.owner, .outcome = "interrupted", .detail = cause});
   return change;
+}
+
+bool restart_would_lose_work(const store::Instance& instance) {
+  return !store::is_finished(instance.state) &&
+         process::decode_position(instance.position).has_only_copy;
 }
 
 std::size_t take_over(store::Store& store, const Takeover& takeover) {

@@ -28,6 +28,10 @@ std::size_t edit_all(store::Store& store, const store::Filter& filter,
 /// count of attempts. `cause` is for the history, and by default says that the node was lost.
 store::Change recover(const store::Instance& running, int max_attempts, std::string cause = {});
 
+/// Whether it is unfinished, and has the only copy of a file that it collected or of a message. At
+/// the recovery level `restart`, such an instance is resumed instead.
+bool restart_would_lose_work(const store::Instance& instance);
+
 struct Takeover {
   store::Fence fence;  ///< The caller's own node lease.
   /// The node to take over from. It is one of `absent_owners`, or the caller itself if that has

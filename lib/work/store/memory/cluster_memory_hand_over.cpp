@@ -14,8 +14,8 @@ const std::vector<State>& active_states() {
   return states;
 }
 
-/// The instances that need a signal from this store, or owe one to it. In another store they would
-/// wait for ever.
+/// The instances that need a signal from this store, and those that owe one to them. In different
+/// stores, the former would wait for ever.
 std::set<InstanceId> linked_instances(Backend& store) {
   std::set<InstanceId> ids;
   for (const KeptSignal& signal : store.signals({.limit = SIZE_MAX})) ids.insert(signal.addressee);
@@ -23,7 +23,7 @@ std::set<InstanceId> linked_instances(Backend& store) {
   unfinished.states.insert(unfinished.states.end(), {State::halted, State::interrupted});
   for (const Instance& row : store.list(unfinished, {.limit = SIZE_MAX})) {
     const Links links = links_of(row);
-    if (!links.reply_key.empty()) ids.insert(links.parent);
+    if (!links.reply_key.empty()) ids.insert({links.parent, row.id});
     if (!links.awaits.empty()) ids.insert(row.id);
   }
   return ids;
@@ -90,18 +90,17 @@ void ClusterMemory::hand_over_to(const std::string& owner, const std::set<Instan
   for (Page page;;) {
     PeerRequest request{PeerRequest::Kind::adopt};
     std::int64_t bytes = 0;
-    std::vector<VersionId> versions;
     const InstanceId after = page.after;
     for (Instance& row : inner().list(filter, page)) {
       if (bytes > bytes_per_call) break;
       page.after = row.id;
       if (linked.contains(row.id)) continue;
       bytes += row.document_bytes + row.original_bytes + attached_bytes(row);
-      versions.push_back(row.version);
       request.adoptions.push_back(whole_instance(inner(), std::move(row)));
     }
     if (page.after == after) return;
-    request.versions = own_versions(versions);
+    // An instance may be inside any of them, as an inline sub-process.
+    request.versions = inner().versions({});
     calls_.call(owner, calls_.next_call(), request);
   }
 }

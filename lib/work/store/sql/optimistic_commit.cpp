@@ -83,7 +83,7 @@ END $$;
 bool OptimisticCommit::suits(const Transaction& transaction, const RestoreDetector::Marks& known) {
   const std::optional<Fence>& fence = transaction.fence;
   if (!fence || !transaction.owner || transaction.vacant || !transaction.submissions.empty() ||
-      !transaction.signals.empty() || transaction.changes.empty())
+      transaction.changes.empty())
     return false;
   if (!known.verdict.empty() || known.lease.name != fence->name ||
       known.lease.token != fence->token)
