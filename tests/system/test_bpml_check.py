@@ -24,6 +24,8 @@ class CheckTest(SystemTest):
                 assign("a", XPath("if(1, 2)")): "takes 3 arguments",
                 choice: "no rule r",
                 '<repeat ref="x"/>': "encloses this repeat",
+                '<consume><input message="m"/></consume><consume><participant name="p"/><input message="m"/></consume>':
+                "every <consume>",
                 "<operation/>": "needs a <participant>",
                 '<sequence name="s"><all><repeat ref="s"/></all></sequence>': "cannot leave a branch",
                 "<sequence>" * 150 + "</sequence>" * 150: "nested 100 deep",

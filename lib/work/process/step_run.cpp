@@ -40,8 +40,9 @@ void StepRun::fail(const std::string& code, const std::string& text, std::string
       call_ ? process_.describe(branch_.position->step) : "step " + step_.name;
   failure = {code.substr(0, runtime::kept_error_bytes), fmt::format("{}: {}", place, kept), final};
   event_.outcome = "failed";
-  if (call_) call_->data.set_status_report(detail.empty() ? kept : detail);
-  event_.detail = detail.empty() ? kept : std::move(detail);
+  if (detail.empty()) detail = kept;
+  if (call_) call_->data.set_status_report(detail);
+  event_.detail = std::move(detail);
 }
 
 template <typename Work>

@@ -53,6 +53,23 @@ TEST_CASE_FIXTURE(BpmlScene, "a parent waits while its child's queue is full") {
   CHECK(has(why_waiting("n1", id), "queue 5 is full"));
 }
 
+TEST_CASE_FIXTURE(BpmlScene,
+                  "after a crash, one that has taken a message is resumed and not restarted") {
+  define_bpml(
+      "p", "<sequence><consume><input message='m'/></consume>" + operation("work") + "</sequence>")
+      .recovery = store::Recovery::restart;
+  define_bpml("sender", "<produce><participant name='p'/><output message='m'>" +
+                            constant("sent", "1") + "</output></produce>");
+  start(2);
+  const InstanceId id = send("n1", 1, 5s, "p").front();
+  send("n2", 1, 1ms, "sender");
+  REQUIRE(run_until([&] { return !records.at(id).starts.empty(); }));
+  kill((*this)[first_start(id).node]);
+  REQUIRE(settle());
+  CHECK(has(data(id), "<sent>1</sent>"));
+  CHECK(records.at(id).starts.size() == 2);
+}
+
 TEST_CASE_FIXTURE(BpmlScene, "a pin holds for an operation in a branch, and for an inline child") {
   catalog.participants["far"] = catalog.participants["work"];
   catalog.participants["far"].name = "far";

@@ -6,13 +6,13 @@
 
 #include "bpml/files.h"
 #include "client/display.h"
+#include "client/node_client.h"
 #include "process/bpml/bindings.h"
 
 namespace covey::tool {
 namespace {
 
 using process::bpml::Finding;
-using Json = nlohmann::json;
 
 constexpr std::array finding_kinds{"wrong", "doubtful", "unbound"};
 

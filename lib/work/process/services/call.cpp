@@ -178,12 +178,12 @@ std::string iterated_note(const BranchData& data) {
   return "iterator has ended " + data.path();
 }
 
-const std::string& checked_file_name(const std::string& name) {
+std::string checked_file_name(std::string name) {
   if (!name.empty() && name != "." && name != ".." && name.find('/') == name.npos) return name;
   throw Fault(fmt::format("'{}' is no plain file name", config::excerpt(name)));
 }
 
-const std::string& checked_path(const std::string& path) {
+std::string checked_path(std::string path) {
   const std::filesystem::path parts(path);
   if (std::count(parts.begin(), parts.end(), "..") == 0) return path;
   throw Fault(fmt::format("the path '{}' has .. in it", config::excerpt(path)));

@@ -94,8 +94,8 @@ void call_bound_step(Call& call);
 std::string iterated_note(const BranchData& data);
 
 /// Throws `Fault` unless the text names a file within a folder.
-const std::string& checked_file_name(const std::string& name);
+std::string checked_file_name(std::string name);
 /// Throws `Fault` if the path has `..` in it.
-const std::string& checked_path(const std::string& path);
+std::string checked_path(std::string path);
 
 }  // namespace covey::process

@@ -88,7 +88,8 @@ class Sandbox {
       if (std::ranges::mismatch(current->folder_, file).in1 != current->folder_.end())
         throw Fault("it is outside the stylesheet's folder");
       current->has_loaded = true;
-      Document document = parse_document(read_file(file, max_input_bytes), view(uri).data());
+      Document document =
+          parse_document(read_file(file, max_input_bytes), std::string(view(uri)).c_str());
       return (type == XSLT_LOAD_DOCUMENT ? std::move(document)
                                          : checked_version(std::move(document)))
           .release();

@@ -189,8 +189,9 @@ Element Element::add_copy(Element other) const {
 void Element::add_text(std::string_view text) const {
   if (text.empty()) return;
   check_text(text);
-  xmlAddChild(node_, allocated(xmlNewDocTextLen(node_->doc, chars(text.data()),
-                                                static_cast<int>(text.size()))));
+  xmlAddChild(node_,
+              allocated(xmlNewDocTextLen(node_->doc, reinterpret_cast<const xmlChar*>(text.data()),
+                                         static_cast<int>(text.size()))));
 }
 
 void Element::set_attribute(const std::string& name, const std::string& value) const {
