@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 from pathlib import Path
+from unittest import mock
 
 from support.bpml import BpmlTest, XPath, assign, operation, rule, sequence, tagged, while_loop
 from support.handler import Handler
@@ -336,6 +337,9 @@ class SqlTest(BpmlTest):
         self.check_database(shared_postgres().database())
 
     def test_odbc(self):
+        # After a statement has failed, this driver keeps 336 bytes of its own although its handle is freed.
+        rules = self.write("known-leaks", "leak:psqlodbcw.so\n")
+        self.enterContext(mock.patch.dict(os.environ, LSAN_OPTIONS=f"suppressions={rules}"))
         self.check_database(odbc_url(shared_postgres().database()))
 
 
