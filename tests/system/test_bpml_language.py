@@ -242,6 +242,16 @@ class ChildrenTest(BpmlTest):
                          invoke("joiner", "INLINE"))
         self.assertEqual(texts(data, "r/*"), ["new", "1", "2"])
 
+    def test_which_branch_joins_a_child_and_in_what_order_does_not_depend_on_timing(self):
+        def spawn(name):
+            return assign("n", name) + '<spawn ref="child"/>'
+
+        self.child(assign("r", XPath("n/text()"), True))
+        slow = operation("SleepService", MSEC_SLEEP_INTERVAL=30)
+        branches = sequence(slow, "<join/>", spawn("a")), sequence("<join/>", spawn("b"))
+        data = self.data(spawn("before"), tagged("all", *branches), "<join/>")
+        self.assertEqual(texts(data, "r"), ["before", "a", "b"])
+
     def test_messages_are_kept_until_they_are_consumed(self):
 
         def produce(to, message, value):

@@ -25,6 +25,12 @@ bool same_bytes(const Bytes& one, const Bytes& other) {
   return one.size() == other.size() && (one.empty() || one.data() == other.data());
 }
 
+void put_child(stored::InstanceData::Child& out, const InstanceData::Child& child) {
+  out.set_process(child.process);
+  out.set_reply_key(child.reply_key);
+  out.set_branch(child.branch);
+}
+
 void set_pair(stored::InstanceData::Pair& pair, const std::string& key, const std::string& value) {
   pair.set_key(key);
   pair.set_value(value);
@@ -100,7 +106,8 @@ void InstanceData::load(const Bytes& data) {
     document_bytes_ += content.size();
   }
   origins.add(origins_in(in.origins()));
-  for (const auto& each : in.spawned()) unjoined.push_back({each.key(), each.value()});
+  for (const auto& each : in.spawned())
+    unjoined.push_back({each.process(), each.reply_key(), each.branch()});
   for (const auto& each : in.properties()) notes_[each.key()] = each.value();
 }
 
@@ -121,7 +128,7 @@ InstanceData::Saved InstanceData::save() {
     note_use(copy.xml());
     put_origins(*out.mutable_origins(), known, each.process_data());
   }
-  for (const Child& each : unjoined) set_pair(*out.add_spawned(), each.process, each.reply_key);
+  for (const Child& each : unjoined) put_child(*out.add_spawned(), each);
   for (const auto& [key, value] : notes_) {
     set_pair(*out.add_properties(), key, value);
     note_use(value);
@@ -196,6 +203,8 @@ xml::Names InstanceData::merge(const std::string& path, std::size_t count) {
     BranchData& child = branch(branch_path(path, i));
     conflicts.merge(parent.merge(base.root(), child.process_data(), child.appended_));
     parent.ids_made_ = std::max(parent.ids_made_, child.ids_made_);
+    const auto is_others = [&](const Child& each) { return each.branch != child.path(); };
+    for (Child& each : std::ranges::stable_partition(unjoined, is_others)) each.branch = path;
     branches_.erase(branch_path(path, i));
   }
   return conflicts;

@@ -97,6 +97,8 @@ class InstanceData {
   struct Child {
     std::string process;
     std::string reply_key;
+    /// The path of the one branch that may join it. Which gets it must not depend on their timing.
+    std::string branch;
   };
 
   /// `attachments` are the row's, in their order. Throws `Error` if they are damaged.

@@ -24,6 +24,18 @@ Branch branch_of(const std::shared_ptr<const Branch>& parent, std::size_t index)
           parent};
 }
 
+/// The first branch of the `all` that has a `join` for this child.
+std::optional<std::size_t> first_joiner(const ProcessDefinition& process, int all,
+                                        const std::string& child) {
+  const auto& starts = process.flow->activity(all).branches();
+  for (int node = all + 1; node < process.steps[all].next; ++node) {
+    const std::string& partner = process.flow->activity(node).partner();
+    if (process.steps[node].name == join_participant && (partner.empty() || partner == child))
+      return std::ranges::upper_bound(starts, node) - starts.begin() - 1;
+  }
+  return std::nullopt;
+}
+
 /// The other branches go before this one next time.
 void pass_turn(const Branch& branch) {
   if (!branch.parent) return;
@@ -140,6 +152,11 @@ void Interpreter::fork(const Branch& branch) {
     throw Fault(fmt::format("parallel branches may be {} deep at most", max_branch_depth));
   const auto& starts = process_of(branch).flow->activity(at.step).branches();
   data_->fork(branch.path, starts.size());
+  for (InstanceData::Child& child : data_->unjoined) {
+    if (child.branch != branch.path) continue;
+    if (const auto index = first_joiner(process_of(branch), at.step, child.process))
+      child.branch = InstanceData::branch_path(branch.path, *index);
+  }
   for (const int start : starts) {
     at.branches.push_back(
         {.step = start,

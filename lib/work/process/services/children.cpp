@@ -180,7 +180,7 @@ void spawn(Call& call) {
   remove_children(data.root(), child_ids);
   remove_children(data.root(), "message_to_parent");
   const std::string key = start_child(call, process, std::move(data), is_joined, false);
-  if (is_joined) unjoined.push_back({name, key});
+  if (is_joined) unjoined.push_back({name, key, call.data.path()});
   call.wait_for({.stage = 1, .asks = true});
 }
 
@@ -190,7 +190,7 @@ void join(Call& call) {
   const std::string& name = call.activity.partner();
   std::vector<InstanceData::Child>& unjoined = call.data.instance.unjoined;
   const auto next = std::ranges::find_if(unjoined, [&](const InstanceData::Child& each) {
-    return name.empty() || each.process == name;
+    return each.branch == call.data.path() && (name.empty() || each.process == name);
   });
   if (next == unjoined.end()) return;
   call.wait = {
