@@ -80,7 +80,8 @@ class UpgradeOnSqlite(AgentTest):
         self.settings["process.edited.steps"] = "second,first,gate"
         new = self.node("a")
         for number in (completed, halted, terminated, interrupted):
-            self.assertEqual(new.instance(number), before[number] | {"version": 1, "waits_because": mock.ANY})
+            added = {"version": 1, "parent": 0, "waits_because": mock.ANY}
+            self.assertEqual(new.instance(number), before[number] | added)
         new.wait_for_state("interrupted", *running)
         self.write("open", "")
         new.api("instances/resume", b"", all="true")
