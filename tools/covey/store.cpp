@@ -160,25 +160,48 @@ class StoreRetention : public StoreCommand {
     all.push_back({"--keep-keys", &keys_, "How long their keys stay taken, such as 400d"});
     all.push_back(
         {"--keep-audit", &audit_, "How long entries of the audit log stay, such as 400d"});
+    all.push_back(
+        {"--process", &process_, "Apply --keep-finished to this process; default undoes that"});
     return all;
   }
 
  private:
   Report act(store::Store& store) override {
+    if (!process_.empty()) return act_on_process(store);
     const store::RetentionRequest request{span("--keep-finished", finished_),
                                           span("--keep-keys", keys_), span("--keep-audit", audit_)};
-    const auto report = [&](const store::Retention& retention) {
-      Report shown{{"store", store.location()}};
-      add_retention(shown, retention);
-      return shown;
-    };
     std::vector<std::string> asked;
     if (request.finished) asked.push_back("keep-finished=" + finished_);
     if (request.keys) asked.push_back("keep-keys=" + keys_);
     if (request.audit) asked.push_back("keep-audit=" + audit_);
-    if (asked.empty()) return report(store::read_retention(store));
-    return recorded({.action = store::retention_action, .detail = config::join(asked, " ")},
-                    [&] { return report(store::choose_retention(store, request)); });
+    if (asked.empty()) return report(store);
+    return recorded({.action = store::retention_action, .detail = config::join(asked, " ")}, [&] {
+      store::choose_retention(store, request);
+      return report(store);
+    });
+  }
+
+  Report act_on_process(store::Store& store) {
+    if (finished_.empty() || !keys_.empty() || !audit_.empty())
+      throw ConfigError("--process goes with --keep-finished alone");
+    if (store.versions({process_}).empty() && !store.first_finished().contains(process_))
+      throw ConfigError("the store has no process " + config::excerpt(process_));
+    const auto time = finished_ == "default" ? std::nullopt : span("--keep-finished", finished_);
+    const std::string detail = fmt::format("process={} keep-finished={}", process_, finished_);
+    return recorded({.action = store::retention_action, .detail = detail}, [&] {
+      store.edit_settings(
+          [&](auto& settings) { store::choose_process_retention(settings, process_, time); });
+      return report(store);
+    });
+  }
+
+  static Report report(store::Store& store) {
+    const store::ClusterSettings settings = store.settings();
+    Report shown{{"store", store.location()}};
+    add_retention(shown, store::retention_in(settings));
+    for (const auto& [process, time] : store::process_retention(settings))
+      shown["by_process"][process] = store::format_span(time);
+    return shown;
   }
 
   static std::optional<store::Retention::Span> span(const std::string& option,
@@ -189,6 +212,7 @@ class StoreRetention : public StoreCommand {
     return value;
   }
 
+  std::string process_;
   std::string finished_;
   std::string keys_;
   std::string audit_;

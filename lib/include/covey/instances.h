@@ -36,6 +36,11 @@ struct Submission {
   std::string key;
   std::string label;            ///< For people, such as a file's name.
   bool run_if_changed = false;  ///< Another document under a known key starts a new instance.
+  /// If set, the instance starts only once every earlier one with this key has finished, whatever
+  /// its process.
+  std::string order_key;
+  StepValues attributes;               ///< Up to 32, by which the instance can be found.
+  std::optional<WallTime> not_before;  ///< When it is to start.
 };
 
 struct Receipt {
@@ -81,6 +86,11 @@ struct Instance {
   /// this empty.
   std::string waits_because;
   InstanceId parent = 0;  ///< The instance that started it, if one did.
+  std::string order_key;
+  StepValues attributes;
+  /// For a waiting instance, the time of its start or its next retry, or the deadline of its wait.
+  std::optional<WallTime> not_before;
+  std::int64_t original_bytes = 0;
 };
 
 /// One stored version of a process.
@@ -123,11 +133,12 @@ struct InstanceEvent {
   WallTime time;
   std::string node;
   std::string step;  ///< Empty for recovery and for an operator's actions.
-  /// `ok`, `failed`, `timed out`, `interrupted`, `resumed`, `restarted`, `moved` or `terminated`.
-  /// BPML adds `chose`, `handled`, `joined` and `waiting`.
+  /// `ok`, `failed`, `timed out`, `interrupted`, `waiting`, `resumed`, `corrected`, `restarted`,
+  /// `moved`, `skipped` or `terminated`. BPML adds `chose`, `handled` and `joined`.
   std::string outcome;
   Duration took{};
-  std::string detail;  ///< Any bytes, such as the end of a failed command's standard error.
+  std::string detail;      ///< Any bytes, such as the end of a failed command's standard error.
+  bool has_input = false;  ///< `Node::input` has the document as it was before this.
 };
 
 /// Every field that is set must match, so the default selects all instances.
@@ -140,6 +151,11 @@ struct InstanceFilter {
   std::optional<int> queue;
   std::optional<WallTime> updated_before;
   std::optional<WallTime> updated_since;
+  std::optional<std::string> label;  ///< In any ASCII case. A `*` stands for any text.
+  std::optional<std::string> order_key;
+  StepValues attributes;
+  std::optional<WallTime> submitted_before;
+  std::optional<WallTime> submitted_since;
 };
 
 struct InstancePage {

@@ -9,6 +9,7 @@
 
 #include "covey/agent.h"
 #include "covey/audit.h"
+#include "covey/controls.h"
 #include "covey/deployed_plugins.h"
 #include "covey/error.h"
 #include "covey/extensions.h"
@@ -101,6 +102,8 @@ class COVEY_API Node {
   std::map<std::string, std::string> settings() const;
   /// The result is valid as long as the node exists.
   Agents& agents();
+  /// The result is valid as long as the node exists.
+  Controls& controls();
 
   /// Returns once all are stored, with a receipt for each; at most 10,000 to a call. Waits up to
   /// `patience` for room in a full queue or for an absent store, then throws `Unavailable`. Nothing
@@ -120,6 +123,8 @@ class COVEY_API Node {
   std::optional<Instance> find(InstanceId id);
   /// Takes time in proportion to what it counts.
   std::map<InstanceState, std::int64_t> count(const InstanceFilter& filter = {});
+  /// Counts the matching instances, but no further than `most`.
+  std::int64_t count_up_to(const InstanceFilter& filter, std::int64_t most);
   std::vector<InstanceEvent> history(InstanceId id);
   /// Returns the instance's latest document, which is its result once it has completed.
   std::optional<Bytes> document(InstanceId id);
@@ -127,6 +132,11 @@ class COVEY_API Node {
   std::optional<std::string> process_data(InstanceId id);
   /// The document that was submitted.
   std::optional<Bytes> original(InstanceId id);
+  /// The document as it was before this event of its history, counted from 0, if that was kept.
+  std::optional<Bytes> input(InstanceId id, std::size_t event);
+  /// Gives a halted or interrupted instance this document in place of its failed step's input, and
+  /// resumes it. Returns false if it is in another state.
+  bool correct(InstanceId id, Bytes document);
 
   // Each of these changes the matching instances whose state allows it, and returns their number.
   /// Halted and interrupted instances run their step again.
@@ -136,16 +146,20 @@ class COVEY_API Node {
   std::size_t restart(const InstanceFilter& filter);
   /// Unfinished instances end, and their running steps are cancelled.
   std::size_t terminate(const InstanceFilter& filter);
+  /// Halted and interrupted instances are terminated, so that their order keys go on.
+  std::size_t skip(const InstanceFilter& filter);
   /// Instances that are not running go to another version of their process, and keep their state.
   /// Finished ones are selected as for `restart`. Throws `ConfigError`, and moves none, if one has
   /// no place there.
   std::size_t move(const InstanceFilter& filter, const MoveTarget& target);
 
-  // Changes last until the steered node stops, except that a pause on all nodes is stored. `node`
+  // A pause is stored, and a change of settings lasts until the steered node stops. `node`
   // is a name, `this_node` or `all_nodes`. Another node that has tokens obeys only if the two have
   // an admin's token in common.
-  /// A paused queue starts nothing. What waits in it may move to nodes where it is not paused.
-  std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node);
+  /// A paused queue starts nothing. What waits in it may move to nodes where it is not paused. The
+  /// pause ends by itself after `time`, if that is set.
+  std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node,
+                                   std::optional<Duration> time = {});
   /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings. A node applies all of
   /// them or none.
   std::vector<Steered> configure(const std::map<std::string, std::string>& settings,

@@ -20,7 +20,7 @@ using InstanceId = std::int64_t;
 /// Shown to people and used for purging, never for ownership.
 using WallTime = std::chrono::sys_time<std::chrono::milliseconds>;
 
-/// A BPML operation's parameters, or its results, by name.
+/// An instance's attributes, or a BPML operation's parameters or results, by name.
 using StepValues = std::map<std::string, std::string, std::less<>>;
 
 /// A step throws this for a failure that another attempt would only repeat, so that none is made.
@@ -48,6 +48,11 @@ struct StepContext {
   /// In BPML, the operation's message, and the reply that the step may fill. Otherwise null.
   const StepValues* parameters = nullptr;
   StepValues* results = nullptr;
+  std::string_view label;
+  std::string_view order_key;
+  /// The instance's attributes, by which it can be found. The step may change them, and the changes
+  /// are saved if it succeeds. An empty value removes one.
+  StepValues* attributes = nullptr;
 
   /// The step has timed out, its instance was terminated, or its node is stopping at once. Its
   /// result will be thrown away, so a long step should ask now and then, and return.

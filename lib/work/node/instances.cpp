@@ -29,32 +29,33 @@ namespace {
 
 using scheduler::Scheduler;
 
-constexpr std::size_t most_at_once = 10'000;
 constexpr std::size_t ids_per_query = 500;
 constexpr Duration longest_poll = std::chrono::milliseconds(50);
 
-/// Users see a sleeping instance as waiting.
-InstanceState shown_state(store::State state) {
-  return static_cast<InstanceState>(std::max(state, store::State::waiting));
+std::optional<store::WallTime> store_time(std::optional<WallTime> time) {
+  return time ? std::optional(time->time_since_epoch().count()) : std::nullopt;
 }
 
 store::Filter store_filter(const InstanceFilter& filter) {
-  store::Filter result{filter.ids, {}, filter.process, filter.key, filter.node, filter.queue};
+  store::Filter result{.ids = filter.ids,
+                       .process = filter.process,
+                       .key = filter.key,
+                       .owner = filter.node,
+                       .queue = filter.queue,
+                       .updated_before = store_time(filter.updated_before),
+                       .updated_since = store_time(filter.updated_since),
+                       .label = filter.label,
+                       .order_key = filter.order_key,
+                       .attributes = filter.attributes,
+                       .submitted_before = store_time(filter.submitted_before),
+                       .submitted_since = store_time(filter.submitted_since)};
   for (const InstanceState state : filter.states) {
     result.states.push_back(static_cast<store::State>(state));
-    if (state == InstanceState::waiting) result.states.push_back(store::State::sleeping);
+    if (state != InstanceState::waiting) continue;
+    result.states.insert(result.states.end(),
+                         {store::State::sleeping, store::State::held, store::State::limited});
   }
-  if (filter.updated_before)
-    result.updated_before = filter.updated_before->time_since_epoch().count();
-  if (filter.updated_since) result.updated_since = filter.updated_since->time_since_epoch().count();
   return result;
-}
-
-store::Page store_page(const InstancePage& page) {
-  if (page.limit == 0 || page.limit > most_at_once) {
-    throw ConfigError(fmt::format("a page holds 1 to {} items", most_at_once));
-  }
-  return {page.after, page.limit, page.newest_first};
 }
 
 /// Changes nothing, so that a refusal by `edit` comes before any instance has changed.
@@ -123,6 +124,8 @@ Instance Instances::describe(store::Instance row, StoredVersions::Misses& misses
   const process::Position position = process::decode_position(row.position);
   const int step = process::own_step(position);
   const bool named = version != nullptr && version->graph.misfit(position).empty();
+  const bool has_time =
+      row.state <= store::State::waiting && row.not_before > 0 && row.not_before < store::never;
   return {row.id,
           std::move(row.process),
           std::move(row.key),
@@ -138,16 +141,42 @@ Instance Instances::describe(store::Instance row, StoredVersions::Misses& misses
           row.document_bytes,
           version != nullptr ? version->number : 0,
           {},
-          store::links_of(row).parent};
+          store::links_of(row).parent,
+          std::move(row.order_key),
+          std::move(row.attributes),
+          has_time ? std::optional(wall_time_of(row.not_before)) : std::nullopt,
+          row.original_bytes};
+}
+
+std::vector<std::string> Instances::why_waiting(const std::vector<store::Instance>& rows) {
+  if (std::ranges::none_of(rows,
+                           [](const auto& row) { return row.state <= store::State::waiting; }))
+    return std::vector<std::string>(rows.size());
+  std::vector<std::string> reasons =
+      loop_.with_scheduler([&](Scheduler& scheduler) { return scheduler.why_waiting(rows); });
+  std::set<std::string> keys;
+  for (const store::Instance& row : rows) {
+    if (row.state == store::State::held) keys.insert(row.order_key);
+  }
+  store::Filter firsts;
+  for (const auto& [key, each] : store_.order_keys(keys, false)) firsts.ids.push_back(each.first);
+  if (firsts.ids.empty()) return reasons;
+  std::map<std::string, std::string> behind;
+  for (const store::Instance& first : store_.list(firsts, {.limit = keys.size()})) {
+    if (first.state == store::State::held) continue;
+    behind[first.order_key] = fmt::format(", behind instance {}, which is {}", first.id,
+                                          to_string(shown_state(first.state)));
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].state == store::State::held) reasons[i] += behind[rows[i].order_key];
+  }
+  return reasons;
 }
 
 std::vector<Instance> Instances::list(const InstanceFilter& filter, const InstancePage& page) {
   const store::Page asked = store_page(page);
   auto rows = using_store([&] { return store_.list(store_filter(filter), asked); });
-  std::vector<std::string> reasons(rows.size());
-  if (std::ranges::any_of(rows, [](const auto& row) { return row.state <= store::State::waiting; }))
-    reasons =
-        loop_.with_scheduler([&](Scheduler& scheduler) { return scheduler.why_waiting(rows); });
+  std::vector<std::string> reasons = using_store([&] { return why_waiting(rows); });
   std::vector<Instance> result;
   StoredVersions::Misses misses;
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -165,14 +194,43 @@ std::map<InstanceState, std::int64_t> Instances::count(const InstanceFilter& fil
   return counts;
 }
 
+std::int64_t Instances::count_up_to(const InstanceFilter& filter, std::int64_t most) {
+  return most <= 0 ? 0 : using_store([&] { return store_.count(store_filter(filter), most); });
+}
+
 std::vector<InstanceEvent> Instances::history(InstanceId id) {
   std::vector<InstanceEvent> events;
   for (store::Event& event : using_store([&] { return store_.history(id); })) {
     events.push_back({wall_time_of(event.time), std::move(event.node), std::move(event.step),
                       std::move(event.outcome), std::chrono::microseconds(event.microseconds),
-                      std::move(event.detail)});
+                      std::move(event.detail), event.input >= 0});
   }
   return events;
+}
+
+std::optional<Bytes> Instances::input(InstanceId id, std::size_t event) {
+  return using_store([&]() -> std::optional<Bytes> {
+    const std::vector<store::Event> events = store_.history(id);
+    if (event >= events.size() || events[event].input < 0) return std::nullopt;
+    return store_.documents({&events[event].input, 1}).front();
+  });
+}
+
+bool Instances::correct(InstanceId id, Bytes document) {
+  const scheduler::Editor edit = [&](const store::Instance& row) {
+    std::optional<store::Change> change = scheduler::control(row, scheduler::Action::resume, node_);
+    if (!change) return change;
+    process::check_correctable(store_, row);
+    change->document = document;
+    change->keeps_input = true;
+    change->events.front().outcome = "corrected";
+    return change;
+  };
+  return using_store([&] {
+           return scheduler::edit_all(store_, {.ids = {id}}, {}, edit, [&](const auto& rows) {
+             loop_.post([rows](Scheduler& scheduler) { scheduler.revived(rows); });
+           });
+         }) == 1;
 }
 
 std::optional<Bytes> Instances::document(InstanceId id,
@@ -194,26 +252,29 @@ std::optional<std::string> Instances::process_data(InstanceId id) {
 
 std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action action) {
   const scheduler::Editor edit = [&](const auto& row) {
-    std::optional<store::Change> change = scheduler::control(row, action, node_);
+    std::optional<store::Change> change =
+        scheduler::control(row, action, node_, store::wall_time());
     if (!change || !change->rewind || !scheduler::restart_would_lose_work(row)) return change;
     throw ConfigError(
         fmt::format("instance {} has the only copy of a file or a message, which a restart "
                     "would lose; resume it, or terminate it first",
                     row.id));
   };
+  const bool ends = action == scheduler::Action::terminate || action == scheduler::Action::skip;
   const scheduler::Edited tell = [&](const std::vector<store::Instance>& rows) {
-    loop_.post([rows, action](Scheduler& scheduler) {
-      if (action == scheduler::Action::terminate) return scheduler.withdrawn(rows);
+    loop_.post([rows, ends](Scheduler& scheduler) {
+      if (ends) return scheduler.withdrawn(rows);
       scheduler.revived(rows);
     });
   };
   const store::Filter matches =
       action == scheduler::Action::restart
           ? unfinished_unless_named(filter, {store::State::halted, store::State::interrupted})
-          : store_filter(filter);
+          : unfinished_unless_named(filter, scheduler::states_for(action));
   return using_store([&] {
     if (action == scheduler::Action::restart) rehearse(store_, matches, edit);
-    return scheduler::edit_all(store_, matches, {}, edit, tell);
+    // Ending the newest first keeps an order key's turn from passing to one that is to end too.
+    return scheduler::edit_all(store_, matches, {}, edit, tell, {.newest_first = ends});
   });
 }
 
@@ -241,9 +302,9 @@ std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& targ
         {.node = node_, .outcome = "moved", .detail = fmt::format("to version {}", to->number)});
     return change;
   };
-  const store::Filter matches =
-      unfinished_unless_named(filter, {store::State::sleeping, store::State::waiting,
-                                       store::State::halted, store::State::interrupted});
+  const store::Filter matches = unfinished_unless_named(
+      filter, {store::State::limited, store::State::held, store::State::sleeping,
+               store::State::waiting, store::State::halted, store::State::interrupted});
   return using_store([&] {
     rehearse(store_, matches, edit);
     return scheduler::edit_all(store_, matches, {}, edit, [&](const auto& rows) {

@@ -18,7 +18,10 @@ class Instances {
   std::vector<Instance> wait(const std::vector<InstanceId>& ids, TimePoint deadline);
   std::vector<Instance> list(const InstanceFilter& filter, const InstancePage& page);
   std::map<InstanceState, std::int64_t> count(const InstanceFilter& filter);
+  std::int64_t count_up_to(const InstanceFilter& filter, std::int64_t most);
   std::vector<InstanceEvent> history(InstanceId id);
+  std::optional<Bytes> input(InstanceId id, std::size_t event);
+  bool correct(InstanceId id, Bytes document);
   std::optional<Bytes> document(InstanceId id, store::DocumentId store::Instance::* which);
   std::optional<std::string> process_data(InstanceId id);
   std::size_t control(const InstanceFilter& filter, scheduler::Action action);
@@ -30,6 +33,8 @@ class Instances {
   /// False if the deadline has passed, or the node has stopped.
   bool pause(Duration time, TimePoint deadline);
   Instance describe(store::Instance row, StoredVersions::Misses& misses);
+  /// For each row, why no node can start it now.
+  std::vector<std::string> why_waiting(const std::vector<store::Instance>& rows);
 
   const std::string node_;
   EventLoop& loop_;

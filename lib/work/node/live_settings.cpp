@@ -18,7 +18,8 @@ bool is_throttling_key(const std::string& key) {
 }
 
 bool is_definition_key(const std::string& key) {
-  return key.starts_with("step.") || key.starts_with("service.") ||
+  return key.starts_with("step.") || key.starts_with("service.") || key.starts_with("limit.") ||
+         key.starts_with("intake.") || key.starts_with("schedule.") || key == "store.archive" ||
          (key.starts_with("process.") && key != "process.maxInterruptions");
 }
 

@@ -8,6 +8,7 @@
 #include "agents/sql/store_probe.h"
 #include "cluster/store_link.h"
 #include "node/agent_control.h"
+#include "node/cluster_controls.h"
 #include "node/configuration.h"
 #include "node/deployer.h"
 #include "node/instances.h"
@@ -64,6 +65,7 @@ class Node::Impl {
         versions(loop, store, log),
         submitter(cluster.node(), loop, store, versions, log),
         instances(cluster.node(), loop, store, versions),
+        controls(cluster.node(), loop, store, versions),
         deployer(cluster.node(), loop, store, versions),
         tuner(keys, configuration.throttling, loop, log),
         reloader(options, extensions, tuner, loop, versions, log),
@@ -123,6 +125,8 @@ class Node::Impl {
       const std::lock_guard lock(state_mutex_);
       std::ranges::copy(store_warnings_, std::back_inserter(status.warnings));
     }
+    std::ranges::move(loop.with_scheduler(std::mem_fn(&Scheduler::rule_warnings)),
+                      std::back_inserter(status.warnings));
     std::ranges::move(plugins.warnings(), std::back_inserter(status.warnings));
     std::ranges::move(loop.with_agents([](agents::Engine& engine) { return engine.warnings(); }),
                       std::back_inserter(status.warnings));
@@ -144,6 +148,7 @@ class Node::Impl {
   node::StoredVersions versions;
   node::Submitter submitter;
   node::Instances instances;
+  node::ClusterControls controls;
   node::Deployer deployer;
   node::Tuner tuner;
   node::Reloader reloader;
@@ -376,6 +381,10 @@ Agents& Node::agents() {
   return impl_->agents;
 }
 
+Controls& Node::controls() {
+  return impl_->controls;
+}
+
 std::map<std::string, std::string> Node::settings() const {
   return impl_->tuner.shown();
 }
@@ -405,6 +414,10 @@ std::map<InstanceState, std::int64_t> Node::count(const InstanceFilter& filter) 
   return impl_->instances.count(filter);
 }
 
+std::int64_t Node::count_up_to(const InstanceFilter& filter, std::int64_t most) {
+  return impl_->instances.count_up_to(filter, most);
+}
+
 std::vector<InstanceEvent> Node::history(InstanceId id) {
   return impl_->instances.history(id);
 }
@@ -415,6 +428,18 @@ std::optional<Bytes> Node::document(InstanceId id) {
 
 std::optional<Bytes> Node::original(InstanceId id) {
   return impl_->instances.document(id, &store::Instance::original);
+}
+
+std::optional<Bytes> Node::input(InstanceId id, std::size_t event) {
+  return impl_->instances.input(id, event);
+}
+
+bool Node::correct(InstanceId id, Bytes document) {
+  return impl_->instances.correct(id, std::move(document));
+}
+
+std::size_t Node::skip(const InstanceFilter& filter) {
+  return impl_->instances.control(filter, scheduler::Action::skip);
 }
 
 std::size_t Node::resume(const InstanceFilter& filter) {
@@ -433,8 +458,9 @@ std::size_t Node::move(const InstanceFilter& filter, const MoveTarget& target) {
   return impl_->instances.move(filter, target);
 }
 
-std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node) {
-  return impl_->pauses.give(impl_->steering, {queue, paused}, node);
+std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node,
+                                       std::optional<Duration> time) {
+  return impl_->pauses.give(impl_->steering, {queue, paused ? node::pause_end(time) : 0}, node);
 }
 
 std::vector<Steered> Node::configure(const std::map<std::string, std::string>& settings,

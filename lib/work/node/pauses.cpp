@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "node/store_access.h"
-#include "store/cluster_settings.h"
+#include "store/pauses.h"
 
 namespace covey::node {
 namespace {
@@ -17,6 +17,13 @@ std::string summary_of(const std::vector<Steered>& outcomes) {
 }
 
 }  // namespace
+
+store::WallTime pause_end(std::optional<Duration> time) {
+  if (!time) return store::never;
+  if (*time <= Duration::zero() || *time > std::chrono::years(101))
+    throw ConfigError("a pause lasts more than no time, and at most a hundred years");
+  return store::wall_time() + std::chrono::ceil<std::chrono::milliseconds>(*time).count();
+}
 
 std::vector<Steered> Pauses::give(Steering& steering, Pause pause, const std::string& target) {
   if (target != all_nodes) return steering.give({.pause = pause}, target);
@@ -40,23 +47,33 @@ std::vector<Steered> Pauses::give(Steering& steering, Pause pause, const std::st
 void Pauses::obey(const Pause& pause) {
   if (pause.everywhere && !store_.shared()) save(pause);
   loop_.with_scheduler([&](EventLoop::Scheduler& scheduler) {
-    pause.everywhere ? scheduler.pause_stored(pause.queue, pause.paused)
-                     : scheduler.pause(pause.queue, pause.paused);
+    scheduler.pauses().order(pause.queue, pause.until, pause.everywhere);
   });
+  // While the store is away the pause holds all the same, and is stored later.
+  loop_.wait(
+      [](EventLoop::Scheduler& scheduler) {
+        return scheduler.pauses().saved() || !scheduler.store_trouble().empty();
+      },
+      Clock::now() + std::chrono::milliseconds(500));
   log_(LogLevel::info,
-       fmt::format("queue {} is {}", pause.queue, pause.paused ? "paused" : "resumed"));
+       fmt::format("queue {} is {}", pause.queue, pause.until != 0 ? "paused" : "resumed"));
 }
 
 void Pauses::obey_stored() {
-  for (const int queue : store::paused_queues(store_.settings())) obey({queue, true, true});
+  for (const store::StoredPause& each : store::pauses_in(store_.settings(), store::wall_time())) {
+    if (each.kind == PauseKind::queue && each.node.empty())
+      obey({std::stoi(each.name), each.until, true});
+  }
 }
 
 bool Pauses::save(const Pause& pause) {
   bool changed = false;
   using_store([&] {
     return store_.edit_settings([&](store::ClusterSettings& settings) {
-      changed = store::paused_queues(settings).contains(pause.queue) != pause.paused;
-      store::set_paused(settings, pause.queue, pause.paused);
+      const std::string queue = std::to_string(pause.queue);
+      changed = store::is_paused(settings, PauseKind::queue, queue, store::wall_time()) !=
+                (pause.until != 0);
+      store::set_pause(settings, {PauseKind::queue, queue, "", pause.until});
     });
   });
   return changed;

@@ -8,6 +8,9 @@
 
 namespace covey::node {
 
+/// When a pause that begins now is to end. Throws `ConfigError` for a time that is out of range.
+store::WallTime pause_end(std::optional<Duration> time);
+
 /// Pauses and resumes queues, on one node or on all. Thread-safe.
 class Pauses {
  public:
@@ -18,7 +21,7 @@ class Pauses {
   std::vector<Steered> give(Steering& steering, Pause pause, const std::string& target);
   /// Carries the pause out on this node.
   void obey(const Pause& pause);
-  /// Obeys the pauses that the store holds.
+  /// Obeys the pauses for all nodes that the store holds.
   void obey_stored();
 
  private:

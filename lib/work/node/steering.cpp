@@ -61,7 +61,8 @@ std::string encode_order(const Order& order, const Tokens& tokens, const std::st
   }
   const std::optional<Pause>& pause = order.pause;
   out.set_queue(pause ? pause->queue : 0);
-  out.set_paused(pause && pause->paused);
+  out.set_paused(pause && pause->until != 0);
+  out.set_until(pause ? pause->until : 0);
   out.set_everywhere(pause && pause->everywhere);
   for (const std::string& proof : proofs_of(out, tokens, to)) out.add_proofs(proof);
   return out.SerializeAsString();
@@ -90,8 +91,8 @@ Steered outcome_of(const std::string& node, std::future<Reply>& pending) {
 
 }  // namespace
 
-Pause::Pause(int number, bool pausing, bool on_all_nodes)
-    : queue(number), paused(pausing), everywhere(on_all_nodes) {
+Pause::Pause(int number, store::WallTime end, bool on_all_nodes)
+    : queue(number), until(end), everywhere(on_all_nodes) {
   if (queue < 1 || queue > queue_count) throw ConfigError("queues are numbered from 1 to 9");
 }
 
@@ -114,7 +115,7 @@ std::string Steering::receive(const std::string& data) const {
   for (const auto& setting : in.settings()) order.settings[setting.key()] = setting.value();
   try {
     check_proofs(in, tokens_.current(), cluster_.node());
-    if (in.queue() != 0) order.pause.emplace(in.queue(), in.paused(), in.everywhere());
+    if (in.queue() != 0) order.pause.emplace(in.queue(), in.until(), in.everywhere());
     obey_(order);
     return {};
   } catch (const std::exception& error) {

@@ -16,11 +16,11 @@ namespace covey::node {
 /// The pause or the resumption of a queue.
 struct Pause {
   /// Throws `ConfigError` if there is no such queue.
-  Pause(int number, bool pausing, bool on_all_nodes = false);
+  Pause(int number, store::WallTime end, bool on_all_nodes = false);
 
   int queue;
-  bool paused;
-  bool everywhere;  ///< It is for the whole cluster.
+  store::WallTime until;  ///< Zero resumes the queue.
+  bool everywhere;        ///< It is for the whole cluster.
 };
 
 /// A change to a running node.

@@ -56,6 +56,14 @@ void refuse_changed_documents(const store::Transaction& transaction,
                                 unserved.step, process));
 }
 
+/// Zero if it may start at once.
+store::WallTime start_time(const Submission& submission) {
+  const store::WallTime start =
+      submission.not_before.value_or(WallTime()).time_since_epoch().count();
+  if (start >= store::never) throw ConfigError("an instance's start is too far ahead");
+  return start > store::wall_time() ? start : 0;
+}
+
 Receipt receipt_of(const store::Outcome& outcome) {
   Receipt receipt{outcome.instance.id, !outcome.applied()};
   if (outcome.purged) receipt.purged = static_cast<InstanceState>(outcome.instance.state);
@@ -78,12 +86,19 @@ store::Transaction Submitter::prepare(std::vector<Submission> submissions) const
   for (Submission& submission : submissions) {
     if (!catalog->contains(submission.process) && deployed.insert(submission.process).second)
       require_deployed(submission.process);
-    transaction.submissions.push_back({.instance = {.process = std::move(submission.process),
-                                                    .key = std::move(submission.key),
-                                                    .label = std::move(submission.label),
-                                                    .owner = node_},
-                                       .document = std::move(submission.document),
-                                       .run_if_changed = submission.run_if_changed});
+    std::erase_if(submission.attributes, [](const auto& each) { return each.second.empty(); });
+    const store::WallTime start = start_time(submission);
+    transaction.submissions.push_back(
+        {.instance = {.process = std::move(submission.process),
+                      .key = std::move(submission.key),
+                      .label = std::move(submission.label),
+                      .state = start != 0 ? store::State::sleeping : store::State::waiting,
+                      .owner = node_,
+                      .not_before = start,
+                      .order_key = std::move(submission.order_key),
+                      .attributes = std::move(submission.attributes)},
+         .document = std::move(submission.document),
+         .run_if_changed = submission.run_if_changed});
     store::Store::check(transaction.submissions.back());
   }
   return transaction;
@@ -179,6 +194,9 @@ std::vector<Receipt> Submitter::submit(std::vector<Submission> submissions, Time
   // The node knows its versions only once it has started.
   await_open([](Scheduler&) { return true; }, deadline);
   const std::map<std::string, std::string> warnings = choose_versions(transaction, deadline);
+  if (std::ranges::any_of(transaction.submissions,
+                          [](const auto& each) { return !each.instance.order_key.empty(); }))
+    require_one_store(loop_, "order keys");
   Counts counts;
   for (const store::Submission& each : transaction.submissions) ++counts.of(each.instance.queue);
   reserve(counts, deadline);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,11 @@ struct StepDefinition {
   /// The same for the `url` key. It is left empty for a handler that has secrets.
   runtime::HandlerSettings handler;
 
+  /// The key of a signal that the step waits for, or that it sends. See `signal_keys.h`.
+  std::string awaits;
+  std::string sends;
+  bool keeps_document = false;  ///< An awaited signal's data does not become the next document.
+
   // These are for BPML, in which `name` is the participant's.
   const ServiceType* built_in = nullptr;          ///< In place of `service`.
   std::map<std::string, std::string> parameters;  ///< Its `service.NAME.*` keys.
@@ -54,7 +60,8 @@ struct StepDefinition {
 
   bool is_available() const { return service || built_in != nullptr || is_control; }
   /// Whether it is built in, takes microseconds and has no effects outside the store.
-  bool is_quick() const { return built_in != nullptr && in_process; }
+  bool is_quick() const { return (built_in != nullptr && in_process) || uses_signal(); }
+  bool uses_signal() const { return !awaits.empty() || !sends.empty(); }
   /// Its name in an instance's history.
   const std::string& title() const { return label.empty() ? name : label; }
 
@@ -77,6 +84,9 @@ struct ProcessDefinition {
   runtime::NodeSet mandatory_nodes;
   runtime::NodeSet preferred_nodes;
   std::shared_ptr<const Flow> flow;  ///< Null for a list of steps.
+  /// A step's input is kept with the history if it is no larger than this.
+  std::int64_t kept_input_bytes = 16'000'000;
+  std::optional<std::chrono::milliseconds> keep_finished;  ///< As the node's settings ask.
   // These are set in a definition that `Versions` has made.
   store::VersionId version = 0;
   std::int64_t number = 0;
@@ -104,6 +114,8 @@ struct Catalog : std::map<std::string, ProcessDefinition, std::less<>> {
   std::map<std::string, StepDefinition, std::less<>> participants;
   std::shared_ptr<const runtime::SecretVariables> secrets;
   std::string properties_folder;  ///< For `sci-get-property`.
+  /// The values that the node declares, by kind of rule and id. See `store/rules.h`.
+  std::map<std::string, std::map<std::string, std::string>> rules;
 
   /// How this node runs the participant. If it cannot, the result is not available.
   StepDefinition participant(const std::string& name) const;

@@ -64,6 +64,11 @@ std::string encode_steps(std::vector<StepDefinition> steps,
         out.set_content_type(step->handler.content_type);
         out.set_ca_file(step->handler.ca_file);
       }
+      if (step->uses_signal()) {
+        out.set_awaits(step->awaits);
+        out.set_sends(step->sends);
+        out.set_keeps_document(step->keeps_document);
+      }
       out.set_timeout_ms(std::chrono::ceil<milliseconds>(step->timeout).count());
       out.set_retries(step->retries);
       out.set_retry_delay_ms(std::chrono::ceil<milliseconds>(step->retry_delay).count());
@@ -168,7 +173,10 @@ StepRecords step_records_of(const store::Version& version) {
          .preferred_nodes = runtime::NodeSet(step.preferred_node()),
          .command = step.command(),
          .service_name = step.service(),
-         .handler = {step.url(), step.url(), step.content_type(), step.ca_file()}});
+         .handler = {step.url(), step.url(), step.content_type(), step.ca_file()},
+         .awaits = step.awaits(),
+         .sends = step.sends(),
+         .keeps_document = step.keeps_document()});
   }
   return records;
 }

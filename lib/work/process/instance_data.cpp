@@ -12,7 +12,6 @@
 namespace covey::process {
 namespace {
 
-constexpr const char* data_attachment = "data";
 /// Room for the largest document and the one that replaces it.
 constexpr std::size_t max_all_document_bytes = 2 * store::max_document_bytes + (64 << 20);
 constexpr std::size_t max_branches = 1000;
@@ -20,10 +19,6 @@ constexpr std::size_t max_forked_bytes = std::size_t{64} << 20;
 constexpr std::size_t max_notes = 10'000;
 constexpr std::size_t growth_bytes = std::size_t{32} << 20;
 constexpr std::size_t growth_documents = 500;
-
-bool same_bytes(const Bytes& one, const Bytes& other) {
-  return one.size() == other.size() && (one.empty() || one.data() == other.data());
-}
 
 void put_child(stored::InstanceData::Child& out, const InstanceData::Child& child) {
   out.set_process(child.process);

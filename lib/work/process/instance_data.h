@@ -15,6 +15,8 @@
 
 namespace covey::process {
 
+/// The attachment that has the process data.
+inline constexpr const char* data_attachment = "data";
 inline constexpr std::size_t max_documents = 10'000;
 inline constexpr std::size_t max_status_report_bytes = std::size_t{1} << 20;
 
@@ -24,6 +26,11 @@ struct Document {
   Bytes content;
 };
 using Documents = std::map<std::string, Document>;
+
+/// Whether the two share their bytes, as a document does with a copy that nobody has changed.
+inline bool same_bytes(const Bytes& one, const Bytes& other) {
+  return one.size() == other.size() && (one.empty() || one.data() == other.data());
+}
 
 /// The ids of the documents that the text refers to.
 std::vector<std::string> documents_named_in(std::string_view text);

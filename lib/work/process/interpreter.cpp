@@ -203,7 +203,9 @@ void Interpreter::add_ready(const Branch& branch, store::WallTime now, std::vect
   if (std::exchange(wait.asks, false)) wait.answer = data_->links().answer;
   const bool is_due = wait.until != 0 && wait.until <= now;
   if (is_due && wait.key.empty()) wait.until = 0;
-  if (!wait.holds() || is_due || (!wait.key.empty() && data_->has_signal(wait.key)))
+  // A list of steps that awaits a signal gets a thread only once that or its deadline has come.
+  if (!wait.holds() || is_due ||
+      (!wait.key.empty() && (data_ == nullptr || data_->has_signal(wait.key))))
     found.push_back(branch);
 }
 

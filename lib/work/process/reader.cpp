@@ -9,6 +9,7 @@
 #include "covey/error.h"
 #include "process/bpml/reader.h"
 #include "process/flow.h"
+#include "process/rule_reader.h"
 #include "process/step_reader.h"
 
 namespace covey::process {
@@ -33,6 +34,7 @@ class ProcessReader {
     for (auto& [name, flow] : flows_) catalog_.set_flow(catalog_.at(name), std::move(flow));
     note_unbound();
     catalog_.properties_folder = keys_.text("process.properties");
+    read_rules(keys_, catalog_);
     steps_.explain_unused_steps(catalog_);
     explain_unused_processes();
     return std::move(catalog_);

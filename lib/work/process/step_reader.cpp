@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "covey/error.h"
+#include "process/signal_keys.h"
 #include "runtime/command.h"
 #include "runtime/http_handler.h"
 #include "store/text.h"
@@ -19,6 +20,11 @@ void bind_command(StepDefinition& step, const std::string& line,
   step.in_process = false;
   step.program = words.front();
   step.service = runtime::command_service(std::move(words), std::move(environment));
+}
+
+/// The service of a step that awaits or sends a signal. `StepRun` does the rest.
+Bytes pass_document(const StepContext& context) {
+  return context.document;
 }
 
 void bind_handler(StepDefinition& step, runtime::HandlerSettings handler) {
@@ -78,6 +84,7 @@ void StepReader::read_the_rest(Catalog& catalog, const std::set<std::string>& ca
       step.service = found->second;
     if (!step.command.empty()) bind_command(step, step.command, {secrets});
     if (!step.handler.url.empty()) bind_handler(step, step.handler);
+    if (step.uses_signal()) step.service = pass_document;
   };
 }
 
@@ -112,7 +119,8 @@ void StepReader::explain_unused_steps(const Catalog& catalog) {
 
 bool StepReader::has_binding(const std::string& name) const {
   return keys_.has("step." + name + ".command") || keys_.has("step." + name + ".service") ||
-         keys_.has("step." + name + ".url") || extensions_.services.contains(name);
+         keys_.has("step." + name + ".url") || keys_.has("step." + name + ".await") ||
+         keys_.has("step." + name + ".signal") || extensions_.services.contains(name);
 }
 
 /// Reads a single step's name, and rejects a remark or a list.
@@ -162,15 +170,38 @@ void StepReader::read_pins(StepDefinition& step) {
 
 void StepReader::read_limits(StepDefinition& step) {
   const std::string prefix = "step." + step.name + ".";
-  step.timeout = keys_.time(prefix + "timeout", step.timeout);
+  step.timeout = keys_.time(prefix + "timeout", step.timeout, {}, std::chrono::years(100));
   step.retries = static_cast<int>(keys_.integer(prefix + "retries", step.retries, 0, 1'000'000));
-  step.retry_delay =
-      keys_.duration(prefix + "retryDelay", step.retry_delay, {}, std::chrono::hours(24));
+  step.retry_delay = keys_.duration(prefix + "retryDelay", step.retry_delay);
+}
+
+void StepReader::read_signal(StepDefinition& step) {
+  const std::string prefix = "step." + step.name + ".";
+  step.awaits = keys_.text(prefix + "await");
+  step.sends = keys_.text(prefix + "signal");
+  if (!step.uses_signal()) return;
+  const std::string key = prefix + (step.awaits.empty() ? "signal" : "await");
+  const auto others = {"await", "signal", "command", "url", "service"};
+  if (std::ranges::count_if(others, [&](const char* each) { return keys_.has(prefix + each); }) > 1)
+    keys_.reject(key, "a step has only one of await, signal, command, url and service");
+  try {
+    check_signal_key(step.awaits + step.sends);
+  } catch (const ConfigError& error) {
+    keys_.reject(key, error.what());
+  }
+  if (!step.awaits.empty()) step.keeps_document = keys_.boolean(prefix + "keepDocument", false);
+  step.service = pass_document;
 }
 
 StepDefinition StepReader::plain_step(const std::string& name) {
   const std::string prefix = "step." + name + ".";
   StepDefinition step{name};
+  read_signal(step);
+  if (step.uses_signal()) {
+    used_.insert(name);
+    read_limits(step);
+    return step;
+  }
   runtime::HandlerSettings handler = runtime::read_handler(keys_, prefix);
   const bool posts = !handler.url.empty();
   if (posts) step.timeout = runtime::default_handler_timeout;

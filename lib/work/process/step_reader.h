@@ -40,6 +40,7 @@ class StepReader {
   bool has_binding(const std::string& name) const;
   std::string one_name(const std::string& key);
   void read_limits(StepDefinition& step);
+  void read_signal(StepDefinition& step);
   void read_pins(StepDefinition& step);
   StepDefinition plain_step(const std::string& name);
   void read_command(StepDefinition& step, const std::string& prefix, const std::string& line);

@@ -11,4 +11,7 @@ namespace covey::process {
 /// that from which they began. Returns nothing if there is no such instance.
 std::optional<std::string> stored_process_data(store::Store& store, store::InstanceId id);
 
+/// Throws `ConfigError` unless the row's own document is what its failed step would get.
+void check_correctable(store::Store& store, const store::Instance& row);
+
 }  // namespace covey::process

@@ -25,7 +25,7 @@ class TaskRun {
         node_(node),
         host_(host),
         began_(host.now()),
-        result_{decode_position(task.row->position), task.document},
+        result_{decode_position(task.row->position), task.document, task.row->attributes},
         data_(load_data()),
         interpreter_(*task.process, task.library.get(), result_.position, data_.get(),
                      task.row->error, result_.events) {}
@@ -74,8 +74,9 @@ class TaskRun {
   }
 
   bool may_go_on() const {
-    return task_.steps_done < task_.steps_allowed && host_.now() - began_ < task_.time_allowed &&
-           !*task_.cancelled && !(data_ && data_->has_grown());
+    return task_.row->limits.empty() && task_.steps_done < task_.steps_allowed &&
+           host_.now() - began_ < task_.time_allowed && !*task_.cancelled &&
+           !(data_ && data_->has_grown());
   }
 
   /// Returns one quick operation, or all the others that are ready, which then run side by side.
@@ -86,6 +87,7 @@ class TaskRun {
       const ProcessDefinition& process = interpreter_.process_of(each);
       return !(moved_ ? process.stays(each.position->step) : process.can_run(each.position->step));
     });
+    if (task_.limits) leave_out_limited(branches);
     if (branches.empty()) return branches;
     if (interpreter_.step_of(branches.front()).is_quick()) return {branches.front()};
     // After a crash, the saved position must name the operation that may have had effects.
@@ -96,6 +98,16 @@ class TaskRun {
     return branches;
   }
 
+  void leave_out_limited(std::vector<Branch>& branches) const {
+    std::string admitted = moved_ ? "" : task_.row->limits;
+    std::erase_if(branches, [&](const Branch& each) {
+      const std::string limits = limits_of(task_.limits.get(), interpreter_.step_of(each));
+      if (limits.empty() || limits != admitted) return !limits.empty();
+      admitted.clear();
+      return false;
+    });
+  }
+
   StepContext context() const {
     const store::Instance& row = *task_.row;
     return {.instance = row.id,
@@ -104,21 +116,25 @@ class TaskRun {
             .attempt = task_.steps_done == 0 ? row.attempts : 1,
             .document = result_.document,
             .stop = task_.cancelled,
-            .submitted = WallTime(std::chrono::milliseconds(row.submitted))};
+            .submitted = WallTime(std::chrono::milliseconds(row.submitted)),
+            .label = row.label,
+            .order_key = row.order_key};
   }
 
   /// Returns whether the instance may go on before a commit.
   bool call(const std::vector<Branch>& branches) {
     moved_ = true;
     if (branches.size() == 1) {
-      StepRun run(task_, interpreter_, branches.front(), context(), data_.get());
+      StepRun run(task_, interpreter_, branches.front(), context(), data_.get(),
+                  result_.attributes);
       run.call(host_);
       return finish(run, branches.front());
     }
     std::list<StepRun> runs;
     std::vector<runtime::Action> calls;
     for (const Branch& branch : branches) {
-      StepRun& run = runs.emplace_back(task_, interpreter_, branch, context(), data_.get());
+      StepRun& run = runs.emplace_back(task_, interpreter_, branch, context(), data_.get(),
+                                       result_.attributes);
       calls.emplace_back([&] { run.call(host_); });
     }
     host_.run_together(calls);
@@ -136,6 +152,8 @@ class TaskRun {
                             std::move(*event));
     if (run.obstacle) task_.obstacle = std::move(run.obstacle);
     task_.failed = task_.failed || run.failure;
+    // A list of steps has no attachment but a signal, and keeps that until its step has succeeded.
+    if (!data_ && run.has_taken_signal) result_.took_signal = true;
     if (task_.obstacle || run.failure || interpreter_.halt()) return false;
     ++task_.steps_done;
     result_.document = std::move(run.document);
@@ -155,6 +173,12 @@ class TaskRun {
 };
 
 }  // namespace
+
+std::string limits_of(const StepLimits* limits, const StepDefinition& step) {
+  if (limits == nullptr || step.is_control || step.is_quick()) return {};
+  const auto found = limits->find(step.name);
+  return found == limits->end() ? "" : found->second;
+}
 
 void perform(Task& task, const std::string& node, const runtime::WorkerHost& host) {
   try {

@@ -24,6 +24,11 @@ struct Obstacle {
   Duration pause{};             ///< The least time to wait before that program is tried again.
 };
 
+/// By a step's name: the names of its limits, as in `store::Change::limits`.
+using StepLimits = std::map<std::string, std::string, std::less<>>;
+/// `limits` may be null.
+std::string limits_of(const StepLimits* limits, const StepDefinition& step);
+
 /// A task is one instance's work between two commits. It is one step, or several if the process has
 /// `persistence = ends` or parallel branches.
 struct Task {
@@ -43,6 +48,8 @@ struct Task {
   bool one_store = true;
   std::bitset<queue_count + 1> full_queues;  ///< On this node, by their numbers.
   CollectedFiles* collected = nullptr;       ///< Set only if no store will keep the result.
+  /// A step that has limits runs only as a task's first, and if `row` has been admitted to them.
+  std::shared_ptr<const StepLimits> limits;
 
   // Results.
   /// Leaves the instance completed, halted, asleep, or waiting: for its next step, for a retry, for

@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "process/parcel.h"
+#include "process/step_run.h"
 
 namespace covey::process {
 namespace {
 
 /// An instance that waits no longer than this stays in its node's memory.
 constexpr store::WallTime shortest_sleep_ms = 1000;
+constexpr store::WallTime longest_retry_in_memory_ms = 15 * 60'000;
+/// An instance that loops keeps no more inputs after this many changes.
+constexpr std::int64_t last_epoch_with_input = 2000;
 
 /// What the branches that have not ended are waiting for.
 struct Waits {
@@ -26,18 +30,23 @@ struct Waits {
   std::vector<std::string> keys;
 };
 
-void set_waits(store::Instance& row, TaskResult& result, const InstanceData* data) {
+void set_waits(store::Instance& row, const Task& task, TaskResult& result,
+               const InstanceData* data) {
   Position& position = result.position;
   // The row alone has the time of a retry, so that an operator's `resume` need not wait for it.
   if (position.branches.empty() && position.failures > 0 && position.wait.stage == 0) {
     row.not_before = std::exchange(position.wait.until, 0);
+    if (row.not_before > result.now + longest_retry_in_memory_ms)
+      row.state = store::State::sleeping;
     return;
   }
-  if (data == nullptr) return;
+  if (data == nullptr && !position.wait.holds()) return;
   Waits waits;
   waits.add(position);
-  if (std::erase_if(waits.keys, [&](const std::string& key) { return data->has_signal(key); }) > 0)
-    waits.all = false;
+  const auto has_come = [&](const std::string& key) {
+    return data != nullptr ? data->has_signal(key) : attached_signal(task, key).has_value();
+  };
+  if (std::erase_if(waits.keys, has_come) > 0) waits.all = false;
   result.effects.awaits = std::move(waits.keys);
   if (!waits.all) return;
   row.not_before = waits.until;
@@ -69,15 +78,15 @@ void save_documents(store::Change& change, const Task& task, InstanceData* data,
     InstanceData::Saved saved = data->save();
     change.document = std::move(saved.document);
     result.effects.attachments = std::move(saved.attachments);
-  } else if (result.document.data() != task.document.data() ||
-             result.document.size() != task.document.size()) {
-    change.document = std::move(result.document);
+    return;
   }
+  if (!same_bytes(result.document, task.document)) change.document = std::move(result.document);
+  if (result.took_signal) result.effects.attachments = {{{store::start_attachment, {}, true}}};
 }
 
 bool has_any(const store::Effects& effects) {
   return effects.attachments || !effects.awaits.empty() || !effects.signals.empty() ||
-         effects.child || effects.lock;
+         effects.child || effects.lock || effects.attributes;
 }
 
 }  // namespace
@@ -101,7 +110,7 @@ store::Change change_for(Task& task, Interpreter& interpreter, InstanceData* dat
     position = interpreter.halt() ? std::move(position) : Position{position.step};
     if (!row.links.empty()) reply(row, interpreter, data, result);
   } else {
-    set_waits(row, result, data);
+    set_waits(row, task, result, data);
   }
   if (row.state == store::State::waiting && row.not_before == 0 && !result.yields) {
     const Position& leading = leading_branch(position);
@@ -111,6 +120,9 @@ store::Change change_for(Task& task, Interpreter& interpreter, InstanceData* dat
   }
   row.position = encode(position);
   save_documents(change, task, data, result);
+  if (result.attributes != row.attributes) result.effects.attributes = std::move(result.attributes);
+  change.keeps_input = row.document_bytes <= task.process->kept_input_bytes &&
+                       task.process->kept_input_bytes > 0 && row.epoch <= last_epoch_with_input;
   if (has_any(result.effects))
     change.effects = std::make_shared<const store::Effects>(std::move(result.effects));
   return change;

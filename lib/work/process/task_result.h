@@ -9,9 +9,11 @@ namespace covey::process {
 struct TaskResult {
   Position position;
   Bytes document;  ///< For a list of steps.
+  store::Attributes attributes;
   std::vector<store::Event> events;
   store::Effects effects;
-  bool yields = false;  ///< Other instances are to have the thread first.
+  bool yields = false;       ///< Other instances are to have the thread first.
+  bool took_signal = false;  ///< For a list of steps.
   store::WallTime now = 0;
 };
 

@@ -165,6 +165,8 @@ ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const 
   ProcessDefinition process{graph.process,       {}, graph.queue, graph.weight, graph.recovery,
                             graph.save_each_step};
   process.flow = known.flow;
+  if (const auto own = catalog_->find(graph.process); own != catalog_->end())
+    process.kept_input_bytes = own->second.kept_input_bytes;
   process.version = id;
   process.number = known.number;
   for (const Graph::Node& node : graph.nodes) {

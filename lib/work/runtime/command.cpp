@@ -14,15 +14,17 @@
 #include <system_error>
 #include <utility>
 
+#include "config/text.h"
 #include "runtime/environment_fault.h"
 #include "runtime/handler_settings.h"
 #include "runtime/spawn.h"
-#include "store/instance.h"
+#include "store/attributes.h"
 
 namespace covey::runtime {
 namespace {
 
 constexpr std::size_t kept_stderr_bytes = 16 << 10;
+constexpr std::size_t most_attribute_bytes = 64 << 10;
 constexpr int stop_check_ms = 50;
 constexpr int env_found_nothing = 127;
 /// After a command exits, children that still hold its standard error get this long to finish, as
@@ -78,9 +80,11 @@ Watchdog& watchdog_of_thread(const ProcessGroup& group) {
 struct StartedCommand {
   explicit StartedCommand(const CommandCall& call)
       : input(input_file(call.input)),
+        attributes(call.attributes != nullptr ? memory_file("covey-attributes", {}) : Descriptor()),
         watchdog(&watchdog_of_thread(group), [](Watchdog* w) { w->unwatch(); }),
         child(call.arguments, call.environment,
-              {input.get(), output.write.get(), errors.write.get()}, group.id(), call.directory) {
+              {input.get(), output.write.get(), errors.write.get()}, group.id(), call.directory,
+              attributes.get()) {
     watchdog->watch(group, child);
     output.write = {};
     errors.write = {};
@@ -88,6 +92,7 @@ struct StartedCommand {
   }
 
   Descriptor input;
+  Descriptor attributes;
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
   ProcessGroup group;
@@ -104,6 +109,28 @@ void read_some(pollfd& source, std::string& text) {
   const ssize_t got = ::read(source.fd, buffer.data(), buffer.size());
   if (got > 0) text.append(buffer.data(), got);
   if (got == 0) source.fd = -1;
+}
+
+std::string read_attributes(const Descriptor& file) {
+  const auto size = static_cast<std::size_t>(std::max<off_t>(::lseek(file.get(), 0, SEEK_END), 0));
+  if (size > most_attribute_bytes)
+    throw FinalFailure(
+        fmt::format("it wrote over {} KiB of attributes", most_attribute_bytes >> 10), {});
+  std::string text(size, '\0');
+  if (size > 0 && ::pread(file.get(), text.data(), size, 0) < 0) throw_errno("reading attributes");
+  return text;
+}
+
+/// Of `a.b` and `a_b`, the one whose name is unchanged wins.
+void add_values(CommandEnvironment::Variables& variables, const std::string& prefix,
+                const StepValues* values) {
+  if (values == nullptr) return;
+  for (auto [name, value] : *values) {
+    std::string variable = prefix + name;
+    std::ranges::replace_if(variable, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    if (variable.ends_with(name)) variables.erase(variable);
+    variables.emplace(std::move(variable), std::move(value));
+  }
 }
 
 std::string last_line(std::string_view text) {
@@ -206,7 +233,7 @@ std::string run_command(const CommandCall& call) {
     }
     throw MissingProgram(error.what());
   }
-  auto& [input, output, errors, group, watchdog, child, exit_signal] = *started;
+  auto& [input, attributes, output, errors, group, watchdog, child, exit_signal] = *started;
   Captured captured = capture(call, output.read.get(), errors.read.get(), child, exit_signal.get());
   child.kill_group();
   if (!captured.cut_short) {
@@ -230,6 +257,7 @@ std::string run_command(const CommandCall& call) {
     what = fmt::format("exited with {}", WEXITSTATUS(status));
     is_final = WEXITSTATUS(status) == EX_DATAERR;
   } else {
+    if (call.attributes != nullptr) *call.attributes = read_attributes(attributes);
     return std::move(captured.output);
   }
   const std::string hint = last_line(captured.errors);
@@ -248,27 +276,42 @@ CommandEnvironment::Variables step_variables(const StepContext& step) {
                                           {"COVEY_PROCESS", std::string(step.process)},
                                           {"COVEY_STEP", std::string(step.step)}};
   if (!step.error.empty()) variables.emplace("COVEY_ERROR", step.error);
-  if (step.parameters == nullptr) return variables;
-  for (auto [name, value] : *step.parameters) {
-    std::string variable = "COVEY_PARAM_" + name;
-    std::ranges::replace_if(variable, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-    // Of `a.b` and `a_b`, the one whose name is unchanged wins.
-    if (variable.ends_with(name)) variables.erase(variable);
-    variables.emplace(std::move(variable), std::move(value));
-  }
+  if (!step.label.empty()) variables.emplace("COVEY_LABEL", step.label);
+  if (!step.order_key.empty()) variables.emplace("COVEY_ORDER_KEY", step.order_key);
+  add_values(variables, "COVEY_PARAM_", step.parameters);
+  add_values(variables, "COVEY_ATTRIBUTE_", step.attributes);
   return variables;
+}
+
+void set_attributes(const StepContext& step, std::string_view lines) {
+  while (!lines.empty() && step.attributes != nullptr) {
+    const std::string_view line = config::take_line(lines);
+    if (line.empty()) continue;
+    try {
+      auto [name, value] = store::parse_attribute(line);
+      (*step.attributes)[name] = std::move(value);
+    } catch (const ConfigError& error) {
+      throw FinalFailure(error.what(), {});
+    }
+  }
 }
 
 Service command_service(std::vector<std::string> arguments, CommandEnvironment environment) {
   return [arguments = std::move(arguments),
           environment = std::move(environment)](const StepContext& step) {
-    return Bytes(run_command({.arguments = arguments,
-                              .environment = environment.entries(step_variables(step)),
+    CommandEnvironment::Variables variables = step_variables(step);
+    variables.emplace("COVEY_ATTRIBUTES", fmt::format("/dev/fd/{}", Child::extra_number));
+    std::string attributes;
+    Bytes output(run_command({.arguments = arguments,
+                              .environment = environment.entries(variables),
                               .input = step.document.view(),
                               .output_limit = store::max_document_bytes,
                               .deadline = step.deadline,
                               .stop = step.stop,
-                              .may_fail_for_good = true}));
+                              .may_fail_for_good = true,
+                              .attributes = &attributes}));
+    set_attributes(step, attributes);
+    return output;
   };
 }
 

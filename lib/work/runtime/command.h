@@ -38,6 +38,10 @@ class FinalFailure : public CommandFailure {
   using CommandFailure::CommandFailure;
 };
 
+/// Takes a line of `NAME=VALUE` for each attribute that a step sets. Throws `FinalFailure` for a
+/// line of another form.
+void set_attributes(const StepContext& step, std::string_view lines);
+
 struct CommandCall {
   std::vector<std::string> arguments;    ///< The program first; `PATH` is searched for a bare name.
   std::vector<std::string> environment;  ///< All of it, as `NAME=value`.
@@ -48,6 +52,8 @@ struct CommandCall {
   std::string directory;           ///< Empty for the node's.
   int success = 0;                 ///< The exit status that is no failure.
   bool may_fail_for_good = false;  ///< The status 65, `EX_DATAERR`, is then a `FinalFailure`.
+  /// If set, the program can write to `$COVEY_ATTRIBUTES`, and this gets what it wrote.
+  std::string* attributes = nullptr;
 };
 
 /// Runs a program without a shell, until it has exited and its standard output is closed, and

@@ -134,6 +134,7 @@ class HandlerSession {
     curl_easy_getinfo(curl_.get(), CURLINFO_RETRY_AFTER, &seconds);
     exchange.retry_after = std::chrono::seconds(
         std::clamp<curl_off_t>(seconds, 0, longest_retry_after / std::chrono::seconds(1)));
+    if (call.attributes != nullptr) *call.attributes = fields_named("Covey-Attribute");
     socket_ = CURL_SOCKET_BAD;
     if (exchange.cause.empty()) curl_easy_getinfo(curl_.get(), CURLINFO_ACTIVESOCKET, &socket_);
     curl_multi_remove_handle(multi_.get(), curl_.get());
@@ -144,6 +145,16 @@ class HandlerSession {
   template <typename Value>
   void set(CURLoption option, Value value) {
     curl_easy_setopt(curl_.get(), option, value);
+  }
+
+  /// The values of the answer's fields of this name, a line for each.
+  std::string fields_named(const char* name) {
+    std::string lines;
+    curl_header* field = nullptr;
+    for (std::size_t i = 0;
+         curl_easy_header(curl_.get(), name, i, CURLH_HEADER, -1, &field) == CURLHE_OK; ++i)
+      lines.append(field->value) += '\n';
+    return lines;
   }
 
   /// Returns why the transfer did not end well, or an empty text.
@@ -348,7 +359,10 @@ Service handler_service(HandlerSettings settings) {
                      step.stop};
     if (step.visit != 0) call.identity += fmt::format(" {}", step.visit);
     if (!step.error.empty()) call.headers["Error"] = step.error.substr(0, most_error_header_bytes);
+    std::string attributes;
+    call.attributes = &attributes;
     std::optional<std::string> answer = handler->post(call);
+    set_attributes(step, attributes);
     return answer ? Bytes(std::move(*answer)) : step.document;
   };
 }

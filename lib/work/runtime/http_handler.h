@@ -23,6 +23,8 @@ struct HandlerCall {
   std::size_t answer_limit = 0;
   TimePoint deadline = TimePoint::max();
   const std::atomic<bool>* stop = nullptr;
+  /// If set, this gets a line for each `Covey-Attribute` field of the answer.
+  std::string* attributes = nullptr;
 };
 
 /// Posts steps' documents or jobs' data to one URL, over connections that it keeps open.

@@ -97,7 +97,7 @@ void ProcessGroup::kill() {
 }
 
 Child::Child(const std::vector<std::string>& arguments, const std::vector<std::string>& environment,
-             std::array<int, 3> streams, pid_t group, const std::string& directory) {
+             std::array<int, 3> streams, pid_t group, const std::string& directory, int extra) {
   const std::vector<char*> argv = c_strings(arguments);
   const std::vector<char*> envp = c_strings(environment);
 
@@ -110,7 +110,12 @@ Child::Child(const std::vector<std::string>& arguments, const std::vector<std::s
       posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
     }
   }
-  posix_spawn_file_actions_addclosefrom_np(&files, 3);
+  if (extra >= 0) posix_spawn_file_actions_adddup2(&files, extra, 3);
+  posix_spawn_file_actions_addclosefrom_np(&files, extra >= 0 ? 4 : 3);
+  if (extra >= 0) {
+    posix_spawn_file_actions_adddup2(&files, 3, extra_number);
+    posix_spawn_file_actions_addclose(&files, 3);
+  }
   if (!directory.empty()) posix_spawn_file_actions_addchdir_np(&files, directory.c_str());
 
   posix_spawnattr_t attributes;

@@ -70,8 +70,11 @@ class Child {
  public:
   /// `environment` is all that it gets, as `NAME=value`. A stream of -1 is /dev/null. `group` 0
   /// makes the child the leader of a new process group. An empty `directory` is this process's.
+  /// If `extra` is a descriptor, the child has it too, under the number `extra_number`.
   Child(const std::vector<std::string>& arguments, const std::vector<std::string>& environment,
-        std::array<int, 3> streams, pid_t group, const std::string& directory = {});
+        std::array<int, 3> streams, pid_t group, const std::string& directory = {}, int extra = -1);
+  /// Shell scripts use the descriptors up to 9 for themselves.
+  static constexpr int extra_number = 19;
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "scheduler/cluster_rules.h"
+
 namespace covey::scheduler {
 namespace {
 
@@ -41,6 +43,7 @@ void Definitions::declare() {
       Lane::chores,
       [catalog, read, node = settings_.node, holder = lease_.holder(),
        after = revision_](store::Store& store) {
+        declare_rules(store, *catalog, node);
         store.declare(node, holder, process::versions_to_declare(store, *catalog, node));
         *read = store.versions({.after_revision = after});
       },

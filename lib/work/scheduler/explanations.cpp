@@ -143,13 +143,22 @@ std::string why_waiting(const ProcessDefinition& process, const StepDefinition& 
 }
 
 std::string own_reason(const store::Instance& row, store::WallTime now) {
+  if (row.state == store::State::held) return "it waits for its order key " + row.order_key;
+  if (row.state == store::State::limited) {
+    return row.limits.starts_with(store::process_limit_prefix)
+               ? "its process is paused"
+               : "it waits for the limit " + row.limits;
+  }
   if (row.state != store::State::sleeping && row.not_before <= now) return {};
   const process::Position position = process::decode_position(row.position);
   const std::string& reason = process::leading_branch(position).wait.reason;
   if (row.not_before >= store::never || reason.starts_with(process::postponement))
     return "it " + reason;
   const std::chrono::sys_seconds time{std::chrono::seconds(row.not_before / 1000)};
-  return fmt::format("{} until {:%F %T} UTC", reason.empty() ? "its retry waits" : "it " + reason,
+  return fmt::format("{} until {:%F %T} UTC",
+                     !reason.empty()     ? "it " + reason
+                     : row.error.empty() ? "its start waits"
+                                         : "its retry waits",
                      fmt::gmtime(time.time_since_epoch().count()));
 }
 

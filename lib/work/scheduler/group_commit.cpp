@@ -72,6 +72,7 @@ void GroupCommit::gather() {
 void GroupCommit::submit() {
   submitted_ = true;
   pending_->transaction.fence = fence_;
+  pending_->transaction.now = std::max<store::WallTime>(host_.wall_time(), 1);
   host_.with_store(
       Lane::commits, [pending = pending_](store::Store& store) { commit(*pending, store); },
       [this](const StoreResult& result) { finish(result); });
@@ -90,7 +91,9 @@ void GroupCommit::read_documents(PendingCommit& pending, store::Store& store) {
   std::vector<std::size_t> places;
   std::vector<store::DocumentId> ids;
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    if (!pending.read_document[i] || !outcomes[i].applied()) continue;
+    if (!pending.read_document[i] || !outcomes[i].applied() ||
+        outcomes[i].instance.state == store::State::limited)
+      continue;
     ids.push_back(outcomes[i].instance.document);
     for (const store::Attachment& each : store::links_of(outcomes[i].instance).attachments)
       ids.push_back(each.id);

@@ -26,6 +26,7 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
                    [this] {
                      redefined_ = true;
                      pins_ = pins_of(*definitions_.versions.catalog());
+                     rules_.set_catalog(definitions_.versions.catalog());
                      obstacles_.watch(definitions_.versions.programs());
                    }),
       obstacles_(host,
@@ -33,14 +34,17 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
                    redefined_ = true;
                    definitions_.versions.set_missing_programs(obstacles_.missing_programs());
                  }),
-      pauses_(host, [this](int queue, bool paused) { pause(queue, paused); }),
+      pauses_(settings_, host, [this](int queue, bool paused) { pause(queue, paused); }),
+      rules_(settings_, host, [this](TimePoint read) { pauses_.follow(rules_.stored(), read); }),
+      limiter_(rules_, lease, host,
+               [this](store::Instance row) { backlog_.add(std::move(row), std::nullopt); }),
       windows_(settings_, host),
       policy_faults_(host),
       table_(settings_, host),
       peers_(settings_),
       backlog_(settings_, table_, host),
       prefetcher_(settings_, table_, host),
-      dispatcher_(settings_, table_, obstacles_, policy_faults_, host),
+      dispatcher_(settings_, table_, obstacles_, limiter_, policy_faults_, host),
       sender_(settings_, table_, peers_, policy_faults_, host),
       receiver_(settings_, table_, definitions_.versions, host),
       takeovers_(settings_, lease, table_, host, [this] { backlog_.rescan(); }),
@@ -50,10 +54,11 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
     backlog_.add(std::move(row), std::nullopt);
   };
   dispatcher_.describe_node = [this](process::Task& task) {
-    task.one_store = settings_.store_outlives_node || peers_.empty();
-    for (int queue = 1; queue <= queue_count; ++queue)
+    task.one_store = has_one_store();
+    for (int queue = 1; task.library && queue <= queue_count; ++queue)
       task.full_queues[queue] = depth(queue) >= settings_.queues.of(queue).depth;
   };
+  dispatcher_.bind = [this](const store::Instance& row) { return definitions_.bind(row); };
   table_.rebind = [this](LocalInstance& instance) { rebind(instance); };
 }
 
@@ -75,7 +80,7 @@ void Scheduler::advance() {
   if (ticks) tick();
   if (lease_.fence()) definitions_.advance();
   if (phase_ == Phase::claiming && takeovers_.recovered_own() && lease_.knows_peers() &&
-      purger_.proposed() && definitions_.declared() && obstacles_.checked() && pauses_.known()) {
+      purger_.proposed() && definitions_.declared() && obstacles_.checked() && rules_.known()) {
     phase_ = Phase::claimed;
   }
   if (!failure().empty() || lease_.released()) phase_ = Phase::stopped;
@@ -101,8 +106,10 @@ void Scheduler::tick() {
   next_tick_ = host_.now() + tick_interval;
   if (lease_.fence()) {
     purger_.propose();
+    rules_.tick();
     pauses_.tick();
   }
+  if (phase_ == Phase::open && settings_.store_outlives_node) limiter_.tick();
   obstacles_.tick();
   if (windows_.update()) next_announcement_ = next_reschedule_ = {};
   if (phase_ == Phase::open) purger_.tick();
@@ -334,6 +341,13 @@ void Scheduler::retune(const Settings& settings) {
 void Scheduler::pause(int queue, bool paused) {
   settings_.queues.of(queue).paused = paused;
   next_announcement_ = next_reschedule_ = {};
+}
+
+std::vector<std::string> Scheduler::rule_warnings() const {
+  std::vector<std::string> lines = rules_.warnings();
+  std::ranges::move(purger_.process_warnings(*definitions_.versions.catalog()),
+                    std::back_inserter(lines));
+  return lines;
 }
 
 void Scheduler::set_throttled(std::optional<std::string> reason) {

@@ -65,7 +65,7 @@ class Scheduler {
   /// it reserves nothing and returns that queue's number.
   int reserve(const PerQueue<std::int64_t>& counts);
   void unreserve(const PerQueue<std::int64_t>& counts);
-  /// Rows that were stored as waiting here. `documents` is empty, or has one for each.
+  /// Takes rows that were submitted here, in any state. `documents` is empty, or has one for each.
   void stored(std::vector<store::Instance> rows, std::vector<Bytes> documents);
   /// Takes instances that an operator has resumed or restarted on this node.
   void revived(const std::vector<store::Instance>& rows);
@@ -74,9 +74,9 @@ class Scheduler {
   void withdrawn(const std::vector<store::Instance>& rows);
   /// Takes the threads, thresholds, intervals and queue limits of `settings`.
   void retune(const Settings& settings);
+  /// Pauses or resumes the queue, and stores nothing. An operator's orders go to `pauses`.
   void pause(int queue, bool paused);
-  /// Like `pause`, once the store holds the change for all nodes.
-  void pause_stored(int queue, bool paused) { pauses_.stored(queue, paused); }
+  Pauses& pauses() { return pauses_; }
   /// Sets why the node is throttled. An empty optional means that it accepts work.
   void set_throttled(std::optional<std::string> reason);
   void on_announcement(const std::string& from, std::string_view data);
@@ -95,6 +95,8 @@ class Scheduler {
   /// What counts against `QueueDepth`.
   std::int64_t depth(int queue) const;
   NodeState state() const;
+  /// Whether all nodes see the same rows: the store is shared, or there is one node.
+  bool has_one_store() const { return settings_.store_outlives_node || peers_.empty(); }
   /// Why the store is unreachable, or empty.
   const std::string& store_trouble() const;
   const std::optional<std::string>& throttle_reason() const { return throttled_; }
@@ -112,6 +114,10 @@ class Scheduler {
   /// For each row, why no node can start it now. Empty for those that wait only for a thread, or
   /// not at all.
   std::vector<std::string> why_waiting(const std::vector<store::Instance>& rows);
+  /// The store's settings, as last read.
+  const store::ClusterSettings& cluster_settings() const { return rules_.stored(); }
+  /// Names the cluster's limits and retention times that are not those of this node's settings.
+  std::vector<std::string> rule_warnings() const;
   const Obstacles& obstacles() const { return obstacles_; }
   Definitions& definitions() { return definitions_; }
   ClusterStatus status();
@@ -152,6 +158,8 @@ class Scheduler {
   Definitions definitions_;
   Obstacles obstacles_;
   Pauses pauses_;
+  ClusterRules rules_;
+  Limiter limiter_;
   QueueWindows windows_;
   PolicyFaults policy_faults_;
   InstanceTable table_;

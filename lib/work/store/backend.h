@@ -23,7 +23,7 @@ class Backend {
   virtual std::vector<Lease> migrate(const std::vector<Lease>& /*expired*/) { return {}; }
   virtual void check_hand_over() {}
   virtual std::vector<std::string> hand_over() { return {}; }
-  virtual WallTime now() { return wall_time(); }
+  virtual std::optional<WallTime> server_time() { return std::nullopt; }
 
   virtual ClusterSettings settings() = 0;
   virtual ClusterSettings edit_settings(const std::function<void(ClusterSettings&)>& edit) = 0;
@@ -40,7 +40,13 @@ class Backend {
   virtual std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) = 0;
   virtual std::vector<Event> history(InstanceId id) = 0;
   virtual std::vector<KeptSignal> signals(const Page& page) = 0;
-  virtual std::size_t purge(WallTime before, std::size_t limit) = 0;
+  virtual std::int64_t count(const Filter& filter, std::int64_t most) = 0;
+  virtual std::vector<ProcessTally> tally_unfinished() = 0;
+  virtual std::map<std::string, OrderKey> order_keys(const std::set<std::string>& keys,
+                                                     bool count) = 0;
+  virtual LimitUses limit_uses() = 0;
+  virtual std::map<std::string, WallTime> first_finished() = 0;
+  virtual std::size_t purge(WallTime before, std::size_t limit, const PurgeScope& scope) = 0;
   virtual std::size_t purge_keys(WallTime before, std::size_t limit) = 0;
   virtual std::size_t purge_audit(WallTime before, std::size_t limit) = 0;
   virtual std::int64_t write_audit(const AuditEntry& entry) = 0;

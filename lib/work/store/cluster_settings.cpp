@@ -7,8 +7,6 @@
 #include <algorithm>
 #include <array>
 
-#include "covey/scheduling.h"
-
 namespace covey::store {
 namespace {
 
@@ -26,6 +24,11 @@ constexpr std::array<RetentionPart, 3> retention_parts{{
     {"keepAudit", "keepAudit.chosen", &Retention::audit, &RetentionRequest::audit},
 }};
 
+constexpr const char* process_span_prefix = "keepFinished/";
+constexpr const char* process_chosen_prefix = "keepFinished.chosen/";
+
+}  // namespace
+
 Retention retention_in(const ClusterSettings& settings) {
   Retention retention;
   for (const RetentionPart& part : retention_parts) {
@@ -34,12 +37,6 @@ Retention retention_in(const ClusterSettings& settings) {
   }
   return retention;
 }
-
-std::string pause_setting(int queue) {
-  return fmt::format("queue.{}.paused", queue);
-}
-
-}  // namespace
 
 Retention read_retention(Store& store) {
   return retention_in(store.settings());
@@ -78,17 +75,44 @@ std::string format_span(Retention::Span span) {
   return fmt::format("{}ms", span.count());
 }
 
-std::set<int> paused_queues(const ClusterSettings& settings) {
-  std::set<int> queues;
-  for (int queue = 1; queue <= queue_count; ++queue) {
-    if (settings.contains(pause_setting(queue))) queues.insert(queue);
-  }
-  return queues;
+ProcessRetention process_retention(const ClusterSettings& settings) {
+  ProcessRetention spans;
+  for (const auto& [process, span] : settings_under(settings, process_span_prefix))
+    spans[process] = Retention::Span(std::stoll(span));
+  return spans;
 }
 
-void set_paused(ClusterSettings& settings, int queue, bool paused) {
-  settings.erase(pause_setting(queue));
-  if (paused) settings.emplace(pause_setting(queue), "true");
+void propose_process_retention(ClusterSettings& settings,
+                               const std::map<std::string, std::optional<Retention::Span>>& request,
+                               const std::map<std::string, WallTime>& finished) {
+  const Retention::Span general = retention_in(settings).finished;
+  const ProcessRetention present = process_retention(settings);
+  for (const auto& [process, requested] : request) {
+    const auto own = present.find(process);
+    if (!requested && (own == present.end() || settings.contains(process_chosen_prefix + process)))
+      continue;
+    Retention::Span span = requested.value_or(general);
+    if (own != present.end()) span = std::max(span, own->second);
+    if (own == present.end() && finished.contains(process)) span = std::max(span, general);
+    settings[process_span_prefix + process] = std::to_string(span.count());
+  }
+}
+
+void choose_process_retention(ClusterSettings& settings, const std::string& process,
+                              std::optional<Retention::Span> span) {
+  settings.erase(process_span_prefix + process);
+  settings.erase(process_chosen_prefix + process);
+  if (!span) return;
+  settings[process_span_prefix + process] = std::to_string(span->count());
+  settings[process_chosen_prefix + process] = "true";
+}
+
+ClusterSettings settings_under(const ClusterSettings& settings, const std::string& prefix) {
+  ClusterSettings found;
+  for (auto at = settings.lower_bound(prefix);
+       at != settings.end() && at->first.starts_with(prefix); ++at)
+    found.emplace_hint(found.end(), at->first.substr(prefix.size()), at->second);
+  return found;
 }
 
 std::string channel_key(Store& store) {

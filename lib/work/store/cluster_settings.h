@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "store/store.h"
@@ -26,6 +25,7 @@ struct RetentionRequest {
   std::optional<Retention::Span> audit;
 };
 
+Retention retention_in(const ClusterSettings& settings);
 Retention read_retention(Store& store);
 /// Applies a starting node's retention. It sets that of a new store, and otherwise can only
 /// lengthen it. A time that the request leaves out counts as the default, unless `choose_retention`
@@ -36,9 +36,25 @@ Retention choose_retention(Store& store, const RetentionRequest& request);
 /// Formats the time in the largest unit that divides it, as in `7d` or `90s`.
 std::string format_span(Retention::Span span);
 
-/// Returns the queues that are paused on every node, including those that start later.
-std::set<int> paused_queues(const ClusterSettings& settings);
-void set_paused(ClusterSettings& settings, int queue, bool paused);
+/// By process, for those that have a time of their own.
+using ProcessRetention = std::map<std::string, Retention::Span>;
+ProcessRetention process_retention(const ClusterSettings& settings);
+/// Applies a node's retention for each of its processes, as `propose_retention` does. A process
+/// that has none yet can be given a shorter time than the cluster's only if it is not in
+/// `finished`.
+void propose_process_retention(ClusterSettings& settings,
+                               const std::map<std::string, std::optional<Retention::Span>>& request,
+                               const std::map<std::string, WallTime>& finished);
+/// Applies an operator's. Without a time, the process follows the cluster's retention again.
+void choose_process_retention(ClusterSettings& settings, const std::string& process,
+                              std::optional<Retention::Span> span);
+
+/// The kind of rule whose value is the folder in which a process's instances are archived before
+/// they are purged. Its id is the process, or empty for all others.
+inline constexpr const char* archive_rule = "archive";
+
+/// The settings whose names begin with `prefix`, by the rest of their names.
+ClusterSettings settings_under(const ClusterSettings& settings, const std::string& prefix);
 
 inline constexpr const char* channel_key_setting = "channelKey";
 /// Returns the secret with which the store's nodes encrypt their channels. The first call makes it.

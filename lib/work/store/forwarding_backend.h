@@ -43,8 +43,18 @@ class ForwardingBackend : public Backend {
     return inner_->documents(ids);
   }
   std::vector<Event> history(InstanceId id) override { return inner_->history(id); }
-  std::size_t purge(WallTime before, std::size_t limit) override {
-    return inner_->purge(before, limit);
+  std::int64_t count(const Filter& filter, std::int64_t most) override {
+    return inner_->count(filter, most);
+  }
+  std::vector<ProcessTally> tally_unfinished() override { return inner_->tally_unfinished(); }
+  std::map<std::string, OrderKey> order_keys(const std::set<std::string>& keys,
+                                             bool count) override {
+    return inner_->order_keys(keys, count);
+  }
+  LimitUses limit_uses() override { return inner_->limit_uses(); }
+  std::map<std::string, WallTime> first_finished() override { return inner_->first_finished(); }
+  std::size_t purge(WallTime before, std::size_t limit, const PurgeScope& scope) override {
+    return inner_->purge(before, limit, scope);
   }
   std::size_t purge_keys(WallTime before, std::size_t limit) override {
     return inner_->purge_keys(before, limit);

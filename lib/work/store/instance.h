@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,8 +30,18 @@ inline constexpr std::size_t max_document_bytes = std::size_t{512} << 20;
 /// This limits the name of a process, a node or a step, and also a key or a label.
 inline constexpr std::size_t max_name_bytes = 1024;
 
+/// A step that is cancelled is taken to run on for this long.
+inline constexpr WallTime cancellation_ms = 2000;
+
+using Attributes = std::map<std::string, std::string, std::less<>>;
+/// What the whole cluster obeys, by name. See `cluster_settings.h`. A value may be any bytes.
+using ClusterSettings = std::map<std::string, std::string>;
+
+// An instance in a state below `waiting` is in no node's memory.
 enum class State {
-  sleeping = -1,  ///< It waits for `not_before` or for a signal, and is in no node's memory.
+  limited = -3,   ///< It waits for room in a limit, or for its process to be resumed.
+  held = -2,      ///< It waits for another instance with its order key.
+  sleeping = -1,  ///< It waits for `not_before` or for a signal.
   waiting = 0,
   running = 1,
   halted = 2,       ///< A step failed for good. Waits for an operator.
@@ -50,6 +61,8 @@ constexpr bool is_active(State state) {
 constexpr bool is_finished(State state) {
   return state >= State::completed;
 }
+
+const std::vector<State>& active_states();
 
 /// An instance's row, without its documents and history. `error`, `position` and `links` may hold
 /// any bytes; other strings are UTF-8 without NUL.
@@ -79,6 +92,12 @@ struct Instance {
   std::int64_t original_bytes = 0;
   std::int64_t document_bytes = 0;
   std::string links;  ///< See `links.h`. Empty for most instances.
+  /// See `limits.h`. The limits that its running step counts against, or the one for which it is
+  /// `limited`, or has been woken.
+  std::string limits;
+
+  std::string order_key;  ///< Fixed at submission. See `turns.h`.
+  Attributes attributes;  ///< Given at submission, and changed only by `Effects::attributes`.
 
   bool operator==(const Instance&) const = default;
 };
@@ -90,7 +109,8 @@ struct Event {
   std::string step;
   std::string outcome;
   std::int64_t microseconds = 0;
-  std::string detail;  ///< Any bytes, such as the step's standard error.
+  std::string detail;     ///< Any bytes, such as the step's standard error.
+  DocumentId input = -1;  ///< Set by the store: the document before this event, or -1 if not kept.
 
   bool operator==(const Event&) const = default;
 };
@@ -128,6 +148,12 @@ struct Change {
   bool rewind = false;  ///< Goes back to the original document, and to `start_attachment` alone.
   bool erase = false;   ///< Removes the instance with its documents and history instead.
   std::shared_ptr<const Effects> effects;  ///< See `links.h`. Null for none.
+  /// The limits of the step that this change starts. If one has no room, the row becomes `limited`
+  /// instead, and uses up no attempt. A change to `limited` names the limit here too.
+  std::string limits;
+  bool keeps_input = false;  ///< The document before this change stays, with its first event.
+  /// Set if this cancels a running step. Until then, the step keeps its limits and its order key.
+  WallTime step_ends_by = 0;
 };
 
 enum class Verdict : char {
@@ -160,6 +186,13 @@ struct Filter {
   /// With `owner` and the single state `sleeping`: those whose `not_before` is at most this. The
   /// earliest come first, and there is no second page.
   std::optional<WallTime> due_by;
+  std::optional<std::string> label;  ///< In any ASCII case. A `*` stands for any text.
+  std::optional<std::string> order_key;
+  Attributes attributes;
+  std::optional<WallTime> submitted_before;
+  std::optional<WallTime> submitted_since;
+
+  bool operator==(const Filter&) const = default;
 };
 
 struct Page {
@@ -176,6 +209,27 @@ struct Tally {
   std::int64_t weight = 0;
 
   bool operator==(const Tally&) const = default;
+};
+
+/// Counts the instances of one process that are in one state and not finished.
+struct ProcessTally {
+  std::string process;
+  State state{};
+  std::int64_t count = 0;
+  WallTime least_updated = never;
+  WallTime least_submitted = never;
+};
+
+/// The unfinished instances that have one order key.
+struct OrderKey {
+  InstanceId first = 0;
+  std::int64_t count = 0;
+};
+
+/// Narrows a purge.
+struct PurgeScope {
+  std::optional<std::string> process;
+  std::vector<InstanceId> ids;  ///< Needs `process`.
 };
 
 }  // namespace covey::store

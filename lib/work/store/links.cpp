@@ -1,8 +1,17 @@
 #include "store/links.h"
 
+#include "covey/error.h"
+#include "store/text.h"
 #include "work/process.pb.h"
 
 namespace covey::store {
+
+std::string user_signal_key(std::string_view key) {
+  constexpr std::size_t longest = 1000;
+  if (key.empty() || key.size() > longest || !is_text(key))
+    throw ConfigError("a signal's key is UTF-8 text of 1 to 1000 bytes");
+  return std::string(user_signal_prefix).append(key);
+}
 
 Links decode_links(std::string_view bytes) {
   if (bytes.empty()) return {};

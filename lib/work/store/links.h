@@ -17,6 +17,11 @@ inline std::string signal_attachment(const std::string& key) {
   return "signal " + key;
 }
 
+/// Users' keys of signals follow this, which keeps them apart from those that BPML uses itself.
+inline constexpr std::string_view user_signal_prefix = "user/";
+/// Returns a user's key as the store has it. Throws `ConfigError` if it cannot be kept.
+std::string user_signal_key(std::string_view key);
+
 struct Attachment {
   std::string name;
   DocumentId id = 0;
@@ -83,6 +88,7 @@ struct Effects {
   std::vector<Signal> signals;
   std::optional<Submission> child;  ///< It gets the row's owner, and must have no key.
   std::optional<LockRequest> lock;
+  std::optional<Attributes> attributes;  ///< If set, they replace all others.
 };
 
 }  // namespace covey::store

@@ -21,6 +21,9 @@ MailboxesWanted mailboxes_wanted(const Transaction& transaction) {
     signals += std::ssize(change.effects->signals);
     if (change.effects->lock) wanted.locks.insert(change.effects->lock->name);
   }
+  for (const Signal& signal : transaction.signals) wanted.sleepers[signal.key];
+  signals += std::ssize(transaction.signals);
+  for (const std::string& key : transaction.discarded) ++wanted.kept[key];
   // Each signal and each change may wake one of a key's sleepers before that key's turn comes.
   for (auto& [key, count] : wanted.sleepers) count = signals + changed_sleepers;
   wanted.any = signals + changed_sleepers > 0 || !wanted.kept.empty() || !wanted.locks.empty();

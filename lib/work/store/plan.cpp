@@ -8,6 +8,8 @@
 #include <tuple>
 #include <utility>
 
+#include "store/attributes.h"
+
 namespace covey::store {
 namespace {
 
@@ -48,11 +50,14 @@ Documents take_those_of(const Item& item, Documents& documents) {
 class Planner {
  public:
   Planner(const Transaction& transaction, Stored& stored)
-      : transaction_(transaction), stored_(stored), mailboxes_(stored.mailboxes, plan_.mailboxes) {
+      : transaction_(transaction),
+        stored_(stored),
+        mailboxes_(stored.mailboxes, plan_.mailboxes),
+        order_(stored.order, plan_.order),
+        limits_(stored.limits, plan_.limits, transaction.now) {
     // Rows point into the outcomes, which therefore must not move.
     plan_.outcomes.submissions.reserve(transaction.submissions.size());
     plan_.outcomes.changes.reserve(transaction.changes.size());
-    plan_.outcomes.readied.reserve(most_readied(transaction));
     plan_.rows.reserve(transaction.submissions.size() + transaction.changes.size());
   }
 
@@ -62,6 +67,7 @@ class Planner {
     if (auto refusal = refuse(submission, use)) return outcomes.push_back(std::move(*refusal));
     Instance& row = outcomes.emplace_back(Outcome{Verdict::applied, submission.instance}).instance;
     create(row, submission, documents);
+    order_.join(row);
     if (row.key.empty()) return;
     keys_[{row.process, row.key, submission.digest}] = row.id;
     keys_[{row.process, row.key, ""}] = row.id;
@@ -85,19 +91,21 @@ class Planner {
     }
     Instance& row = outcomes.emplace_back(Outcome{Verdict::applied, *old}).instance;
     take_edits(row, change.instance);
-    const Document& document = take(documents, 1).front();
-    if (change.erase) {
-      replace_document(row, row.original, 0);
-      if (row.original != 0) plan_.dropped.push_back(row.original);
-    } else if (change.document) {
-      replace_document(row, add(document), std::ssize(document.bytes));
-    } else if (change.rewind) {
-      replace_document(row, row.original, row.original_bytes);
-    }
+    order_.change(*old, row, change);
+    limits_.change(*old, row, change);
+    const bool keeps_input = change.keeps_input && !change.events.empty() && !change.erase;
+    record(row, change.events, keeps_input ? row.document : -1);
+    change_document(row, change, take(documents, 1).front(), keeps_input);
     Plan::Row& planned = plan_.rows[row.id];
     planned.instance = &row;
     planned.erased = change.erase;
-    record(row, change.events);
+    if (change.erase) {
+      index(row, false);
+    } else if (change.effects && change.effects->attributes) {
+      index(row, false);
+      row.attributes = *change.effects->attributes;
+      index(row, true);
+    }
     if (change.effects || !row.links.empty()) change_links(row, change, documents);
   }
 
@@ -110,22 +118,26 @@ class Planner {
       Links links = links_of(*sleeper);
       // Another signal or change of this transaction may have woken it.
       if (std::ranges::count(links.awaits, signal.key) == 0) continue;
-      Instance& row = plan_.outcomes.readied.emplace_back(*sleeper);
-      ++row.epoch;
-      row.updated = now_;
-      row.owner = transaction_.owner.value_or(row.owner);
+      Instance& row = wake(*sleeper, sleeper->owner);
       receive(row, links, attachment);
       row.links = encode(links);
-      plan_.rows[id].instance = &row;
       plan_.rows[id].awaits_changed = true;
       return;
     }
     mailboxes_.keep({0, signal.key, signal.addressee, attachment.id, attachment.bytes, now_});
   }
 
+  void discard(const std::string& key) {
+    const std::optional<KeptSignal> kept = mailboxes_.take_kept(key);
+    if (!kept) return;
+    ++plan_.outcomes.discarded;
+    if (kept->document != 0) plan_.dropped.push_back(kept->document);
+  }
+
   Plan finish() {
     auto& submissions = plan_.outcomes.submissions;
     if (std::ranges::count(submissions, Verdict::changed, &Outcome::verdict) == 0) {
+      pass_turns();
       return std::move(plan_);
     }
     for (auto* outcomes : {&submissions, &plan_.outcomes.changes}) {
@@ -135,18 +147,38 @@ class Planner {
         if (plan_.rows.contains(outcome.instance.id)) outcome.instance = {};
       }
     }
-    plan_.outcomes.readied.clear();
     return {std::move(plan_.outcomes)};
   }
 
  private:
-  static std::size_t most_readied(const Transaction& transaction) {
-    std::size_t count = 0;
-    for (const Change& change : transaction.changes) {
-      if (change.effects) count += change.effects->signals.size() + 1;
-      if (!change.instance.links.empty()) ++count;
+  /// Begins a change that the store itself makes, after which the row waits for a thread.
+  Instance& wake(const Instance& old, const std::string& owner) {
+    Instance& row = plan_.others.emplace_back(old);
+    ++row.epoch;
+    row.updated = now_;
+    row.state = State::waiting;
+    row.owner = transaction_.owner.value_or(owner);
+    plan_.rows[row.id].instance = &row;
+    return row;
+  }
+
+  void pass_turns() {
+    for (const OrderEditor::Next& next : order_.next()) {
+      const Instance* held = find(next.id);
+      if (held == nullptr || held->state != State::held) continue;
+      Instance& row = wake(*held, next.owner);
+      row.not_before = std::max(row.not_before, next.not_before);
+      if (row.not_before != 0) row.state = State::sleeping;
     }
-    return count;
+    limits_.wake_waiting([this](const std::string& limit, InstanceId id, const Instance* stored) {
+      const Instance* row = plan_.rows.contains(id) ? find(id) : stored;
+      if (row == nullptr || row->state != State::limited || row->limits != limit) return false;
+      wake(*row, row->owner);
+      return true;
+    });
+    for (const Instance& row : plan_.others) {
+      if (row.state == State::waiting) plan_.outcomes.readied.push_back(row);
+    }
   }
 
   void create(Instance& row, const Submission& submission, Documents documents) {
@@ -171,7 +203,8 @@ class Planner {
       row.links = encode(links);
     }
     plan_.rows[row.id] = {.instance = &row, .created = true};
-    record(row, submission.events);
+    record(row, submission.events, -1);
+    index(row, true);
   }
 
   void change_links(Instance& row, const Change& change, Documents documents) {
@@ -217,7 +250,7 @@ class Planner {
   }
 
   InstanceId start_child(const Instance& parent, const Submission& child, Documents documents) {
-    Instance& row = plan_.outcomes.readied.emplace_back(child.instance);
+    Instance& row = plan_.others.emplace_back(child.instance);
     row.owner = parent.owner;
     create(row, child, documents);
     return row.id;
@@ -297,16 +330,26 @@ class Planner {
     return document.id;
   }
 
-  void replace_document(Instance& row, DocumentId next, std::int64_t bytes) {
-    if (row.document != 0 && row.document != row.original) plan_.dropped.push_back(row.document);
-    row.document = next;
-    row.document_bytes = bytes;
+  void change_document(Instance& row, const Change& change, const Document& next, bool keeps_old) {
+    if (!change.erase && !change.document && !change.rewind) return;
+    if (row.document != 0 && row.document != row.original && !keeps_old)
+      plan_.dropped.push_back(row.document);
+    if (change.erase && row.original != 0) plan_.dropped.push_back(row.original);
+    const bool is_new = change.document && !change.erase;
+    row.document = is_new ? add(next) : row.original;
+    row.document_bytes = is_new ? std::ssize(next.bytes) : row.original_bytes;
   }
 
-  void record(const Instance& row, const std::vector<Event>& events) {
+  void index(const Instance& row, bool present) {
+    for (auto& [name, value] : terms_of(row.label, row.attributes))
+      plan_.terms[{std::move(name), std::move(value), row.id}] = present;
+  }
+
+  void record(const Instance& row, const std::vector<Event>& events, DocumentId input) {
     std::int64_t number = 0;
     for (const Event& event : events) {
       plan_.history.push_back({row.id, row.epoch, number++, event});
+      plan_.history.back().event.input = std::exchange(input, -1);
       if (event.time == 0) plan_.history.back().event.time = now_;
     }
   }
@@ -316,6 +359,8 @@ class Planner {
   WallTime now_ = wall_time();
   Plan plan_;
   MailboxEditor mailboxes_;
+  OrderEditor order_;
+  LimitEditor limits_;
   /// This transaction's own instances by process, key and digest. The empty digest stands for any.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, InstanceId> keys_;
 };
@@ -332,6 +377,7 @@ std::vector<Document> number_documents(const Transaction& transaction,
   };
   for (const Submission& submission : transaction.submissions) each_document(submission, add);
   for (const Change& change : transaction.changes) each_document(change, add);
+  for (const Signal& signal : transaction.signals) add(signal.data);
   return documents;
 }
 
@@ -349,6 +395,8 @@ Plan plan_transaction(const Transaction& transaction, const std::vector<Document
   for (const Submission& each : transaction.submissions)
     planner.submit(each, take_those_of(each, left));
   for (const Change& each : transaction.changes) planner.change(each, take_those_of(each, left));
+  for (const Signal& each : transaction.signals) planner.send(each, take(left, 1).front());
+  for (const std::string& key : transaction.discarded) planner.discard(key);
   return planner.finish();
 }
 

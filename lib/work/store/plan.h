@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <unordered_map>
 #include <vector>
 
 #include "store/mailboxes.h"
 #include "store/store.h"
+#include "store/turns.h"
 
 // Works out the writes and outcomes of a transaction, in the same way for every kind of store.
 namespace covey::store {
@@ -33,6 +35,8 @@ struct Stored {
   std::function<KeyUse(const Submission&)> key_use;
   std::function<InstanceId()> next_id;
   Mailboxes mailboxes;  ///< As far as `mailboxes_wanted` asks.
+  OrderKeys order;      ///< As far as `order_keys_wanted` asks.
+  LimitsRead limits;    ///< As far as `limits_wanted` asks.
 };
 
 /// How many ids the transaction may take from `Stored::next_id`.
@@ -40,7 +44,7 @@ std::int64_t ids_needed(const Transaction& transaction);
 
 struct Plan {
   struct Row {
-    const Instance* instance = nullptr;  ///< Points into `outcomes`.
+    const Instance* instance = nullptr;  ///< Points into `outcomes` or `others`.
     bool created = false;
     bool erased = false;
     bool awaits_changed = false;  ///< The keys for which it sleeps are others than before.
@@ -58,6 +62,7 @@ struct Plan {
   };
 
   Outcomes outcomes;
+  std::deque<Instance> others;  ///< The rows that change without having an outcome.
   std::vector<Key> keys;
   std::unordered_map<InstanceId, Row> rows;
   /// A backend writes these three in this order, before it erases any row.
@@ -65,6 +70,10 @@ struct Plan {
   std::vector<Document> added;
   std::vector<DocumentId> dropped;
   MailboxWrites mailboxes;
+  OrderWrites order;
+  LimitUses limits;
+  /// Whether an instance now has each name and value by which it can be found.
+  std::map<std::tuple<std::string, std::string, InstanceId>, bool> terms;
 };
 
 /// If any submission is `changed`, the plan writes nothing.

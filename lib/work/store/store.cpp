@@ -7,6 +7,7 @@
 #include <array>
 #include <random>
 
+#include "store/attributes.h"
 #include "store/backend.h"
 #include "store/text.h"
 
@@ -51,6 +52,7 @@ void check_effects(const Effects& effects) {
   if (effects.attachments) {
     for (const NewAttachment& each : *effects.attachments) check_document(each.bytes);
   }
+  if (effects.attributes) check_attributes(*effects.attributes);
   if (effects.child) Store::check(*effects.child);
   if (!effects.lock) return;
   check_name("a lock's name", effects.lock->name);
@@ -59,10 +61,14 @@ void check_effects(const Effects& effects) {
 
 bool can_match(const Filter& filter) {
   // An empty key, as from an unset variable, must not select every instance that has none.
-  if (filter.key && filter.key->empty()) return false;
+  if (filter.key == "" || filter.order_key == "" || filter.label == "") return false;
   // PostgreSQL would reject invalid text with an error, whereas the other stores find nothing.
-  return is_name(filter.process.value_or("")) && is_name(filter.key.value_or("")) &&
-         is_name(filter.owner.value_or(""));
+  for (const auto& [name, value] : filter.attributes) {
+    if (!is_name(name) || !is_name(value)) return false;
+  }
+  return std::ranges::all_of(
+      std::array{&filter.process, &filter.key, &filter.owner, &filter.label, &filter.order_key},
+      [](const std::optional<std::string>* text) { return is_name(text->value_or("")); });
 }
 
 void vacate(Lease& lease) {
@@ -78,8 +84,16 @@ WallTime wall_time() {
 }
 
 std::string_view to_string(State state) {
+  if (state == State::limited) return "limited";
+  if (state == State::held) return "held";
   if (state == State::sleeping) return "sleeping";
   return state_names.at(static_cast<std::size_t>(state));
+}
+
+const std::vector<State>& active_states() {
+  static const std::vector<State> states{State::limited, State::held, State::sleeping,
+                                         State::waiting, State::running};
+  return states;
 }
 
 std::optional<State> parse_state(std::string_view text) {
@@ -189,6 +203,8 @@ void Store::check(const Submission& submission) {
   check_name("a process's name", submission.instance.process);
   check_name("a key", submission.instance.key);
   check_name("a label", submission.instance.label);
+  check_name("an order key", submission.instance.order_key);
+  check_attributes(submission.instance.attributes);
   check_edits(submission.instance, submission.events);
   check_document(submission.document);
   check_document(submission.original);
@@ -206,6 +222,8 @@ Outcomes Store::commit(Transaction& transaction) {
     check_document(change.document);
     if (change.effects) check_effects(*change.effects);
   }
+  for (const Signal& signal : transaction.signals) check_signal(signal);
+  for (const std::string& key : transaction.discarded) check_signal({key});
   return backend_->commit(transaction);
 }
 
@@ -226,6 +244,22 @@ std::vector<Tally> Store::tally(const Filter& filter) {
   return can_match(filter) ? backend_->tally(filter) : std::vector<Tally>();
 }
 
+std::int64_t Store::count(const Filter& filter, std::int64_t most) {
+  return can_match(filter) ? backend_->count(filter, most) : 0;
+}
+
+std::vector<ProcessTally> Store::tally_unfinished() {
+  return backend_->tally_unfinished();
+}
+
+std::map<std::string, OrderKey> Store::order_keys(const std::set<std::string>& keys, bool count) {
+  return keys.empty() ? std::map<std::string, OrderKey>() : backend_->order_keys(keys, count);
+}
+
+LimitUses Store::limit_uses() {
+  return backend_->limit_uses();
+}
+
 std::vector<std::optional<Bytes>> Store::documents(std::span<const DocumentId> ids) {
   auto found = backend_->documents(ids);
   for (std::size_t i = 0; i < ids.size(); ++i) {
@@ -242,8 +276,12 @@ std::vector<KeptSignal> Store::signals(const Page& page) {
   return backend_->signals(page);
 }
 
-std::size_t Store::purge(WallTime before, std::size_t limit) {
-  return backend_->purge(before, limit);
+std::map<std::string, WallTime> Store::first_finished() {
+  return backend_->first_finished();
+}
+
+std::size_t Store::purge(WallTime before, std::size_t limit, const PurgeScope& scope) {
+  return backend_->purge(before, limit, scope);
 }
 
 std::size_t Store::purge_keys(WallTime before, std::size_t limit) {
@@ -262,8 +300,8 @@ std::vector<AuditEntry> Store::read_audit(const Page& page) {
   return backend_->read_audit(page);
 }
 
-WallTime Store::now() {
-  return backend_->now();
+std::optional<WallTime> Store::server_time() {
+  return backend_->server_time();
 }
 
 Lease Store::acquire(const std::string& name, const std::string& holder,

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "store/error.h"
 #include "store/instance.h"
 #include "store/lease.h"
+#include "store/limits.h"
 #include "store/links.h"
 #include "store/versions.h"
 
@@ -38,8 +40,7 @@ enum class Access {
 };
 using AgentWork = std::function<void(AgentTables&)>;
 
-/// What the whole cluster obeys, by name. See `cluster_settings.h`.
-using ClusterSettings = std::map<std::string, std::string>;
+using LimitUses = std::map<std::string, LimitUse>;
 
 struct Options {
   /// `memory`, `sqlite:FILE` or `postgresql://..`.
@@ -68,6 +69,12 @@ struct Transaction {
   std::optional<std::string> owner;
   std::vector<Submission> submissions;
   std::vector<Change> changes;
+  std::vector<Signal> signals;         ///< Those that no instance sends.
+  std::vector<std::string> discarded;  ///< The oldest kept signal with each key is removed.
+  /// The caller's time. It must be set to start a step that has limits, and only then are the rows
+  /// that wait for those limits woken.
+  WallTime now = 0;
+  std::vector<std::string> wake;  ///< Further limits whose rows are woken if there is room.
   /// The first `commit` sets this, so that a repeat is recognised. Use a new `Transaction`
   /// for new work.
   std::shared_ptr<Attempts> attempts;
@@ -77,9 +84,10 @@ struct Transaction {
 struct Outcomes {
   std::vector<Outcome> submissions;
   std::vector<Outcome> changes;
-  /// The children that the changes have started, and the sleeping instances that signals have
-  /// woken. They wait on `Transaction::owner`, if that is set.
+  /// The children that the changes have started, and the instances that a signal has woken or whose
+  /// turn has come. They wait on `Transaction::owner`, if that is set.
   std::vector<Instance> readied;
+  std::size_t discarded = 0;
 };
 
 /// The cluster's shared record of work. Every call blocks, may come from any thread, and throws
@@ -147,14 +155,19 @@ class Store {
   /// fail a whole transaction.
   static void check(const Submission& submission);
 
-  /// Returns the matching instances in order of id. An index serves `ids`, `process` with `key`,
-  /// and a node's backlog: `owner`, `queue` and the single state `waiting` or `running`. Rows that
-  /// are handed to a node keep their ids, so a reader that has reached the end of its backlog must
-  /// start again from zero.
+  /// Returns the matching instances in order of id. Rows that are handed to a node keep their ids,
+  /// so a reader that has reached the end of its backlog must start again from zero.
   std::vector<Instance> list(const Filter& filter, const Page& page = {});
   std::optional<Instance> find(InstanceId id);
   /// Counts by state and queue, in that order. Takes time in proportion to what it counts.
   std::vector<Tally> tally(const Filter& filter = {});
+  /// Counts the matching instances, but no further than `most`.
+  std::int64_t count(const Filter& filter, std::int64_t most);
+  /// Takes time in proportion to the unfinished instances.
+  std::vector<ProcessTally> tally_unfinished();
+  /// Returns those of the keys that unfinished instances have. `count` is zero unless asked for.
+  std::map<std::string, OrderKey> order_keys(const std::set<std::string>& keys, bool count);
+  LimitUses limit_uses();
   /// Takes `Instance::document` or `original`. A document that has been replaced or purged is gone.
   std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids);
   std::vector<Event> history(InstanceId id);
@@ -162,7 +175,9 @@ class Store {
   std::vector<KeptSignal> signals(const Page& page = {});
   /// Removes up to `limit` instances that finished before `before`, and returns how many. Their
   /// keys stay taken.
-  std::size_t purge(WallTime before, std::size_t limit = 1000);
+  std::size_t purge(WallTime before, std::size_t limit = 1000, const PurgeScope& scope = {});
+  /// By process: when the first of its finished instances finished.
+  std::map<std::string, WallTime> first_finished();
   /// Likewise frees the keys of purged instances that finished before `before`. Signals from before
   /// then go too, unless their addressee still exists.
   std::size_t purge_keys(WallTime before, std::size_t limit = 1000);
@@ -173,7 +188,8 @@ class Store {
   std::int64_t write_audit(const AuditEntry& entry);
   std::vector<AuditEntry> read_audit(const Page& page);
   /// The time by the database's server, or by this host if it has none.
-  WallTime now();
+  WallTime now() { return server_time().value_or(wall_time()); }
+  std::optional<WallTime> server_time();
 
   /// Takes the lease if it is free, or still exactly `expired`. Returns it as it now is: it is
   /// yours if its holder is `holder`. Safe to repeat.

@@ -1,45 +1,42 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "client/display.h"
 #include "client/node_client.h"
 
 namespace covey::tool {
 
+/// The path of an instance in the API. Throws `ConfigError` unless the id is a number.
+std::string instance_path(const std::string& id);
+/// Such as `1 instance`.
+std::string instances_text(std::int64_t count);
+
 /// The options that select instances.
 class InstanceSelection {
  public:
-  std::vector<Option> with_options(std::vector<Option> own) {
-    own.insert(own.begin(),
-               {{"ID", &values_["id"], "Instances, by id"},
-                {"--state", &values_["state"],
-                 "waiting, running, halted, interrupted, completed or terminated; may be a list"},
-                {"--process", &values_["process"], "Of this process"},
-                {"--key", &values_["key"], "With this key"},
-                {"--owner", &values_["node"], "On this node"},
-                {"--queue", &values_["queue"], "In this queue"},
-                {"--older-than", &values_["older_than"], "Unchanged for this long, such as 2h"},
-                {"--newer-than", &values_["newer_than"], "Changed within this time"}});
-    return own;
-  }
-
-  Query query() const {
-    Query query;
-    for (const auto& [name, values] : values_) {
-      const std::string option = name == "older_than" ? "--older-than" : "--newer-than";
-      for (const std::string& value : values) {
-        const bool age = name.ends_with("_than");
-        query.emplace(name, age ? std::to_string(option_milliseconds(option, value)) : value);
-      }
-    }
-    return query;
-  }
+  std::vector<Option> with_options(std::vector<Option> own);
+  Query query() const;
 
  private:
   std::map<std::string, std::vector<std::string>> values_;
+};
+
+/// Changes all that a filter matches, after showing how many that is. At a terminal it asks first.
+class BulkChange {
+ public:
+  std::vector<Option> with_options(std::vector<Option> own);
+  bool wants_count() const { return dry_run_ || expected_ >= 0; }
+  /// Returns how many were changed, or nothing after a dry run. Throws if the answer is no.
+  std::optional<std::int64_t> run(const NodeClient& node, const std::string& action, Query query,
+                                  bool json) const;
+
+ private:
+  bool dry_run_ = false;
+  bool yes_ = false;
+  std::int64_t expected_ = -1;
 };
 
 }  // namespace covey::tool

@@ -13,13 +13,6 @@
 namespace covey::tool {
 namespace {
 
-std::string instance_path(const std::string& id) {
-  if (id.empty() || id.find_first_not_of("0123456789") != std::string::npos) {
-    throw ConfigError(fmt::format("an instance's id is a number, not '{}'", config::excerpt(id)));
-  }
-  return "instances/" + id;
-}
-
 class ListInstances : public Command {
  public:
   std::vector<Option> options() override {
@@ -68,6 +61,18 @@ class ListInstances : public Command {
       next = page.at("next");
     }
     if (json_) fmt::print("]}}\n");
+    if (!json_ && !next.is_null()) print_total(shown);
+  }
+
+  void print_total(std::int64_t shown) const {
+    Query query = selection_.query();
+    query.insert({{"total", "true"}, {"limit", "1"}});
+    const Json page = node_.get("instances", query);
+    const bool exact = page.at("total_exact");
+    if (exact && page.at("total") <= shown) return;
+    std::fflush(stdout);
+    fmt::print(stderr, "covey: these are the newest {} of {}{}\n", shown, exact ? "" : "over ",
+               page.at("total").dump());
   }
 
   static void print_page_json(const Json& instances, std::int64_t before) {
@@ -121,6 +126,7 @@ class ShowInstance : public Command {
          instance.value("parent", std::int64_t{0}) == 0 ? "" : instance.at("parent").dump()},
         {"label", instance.at("label")},
         {"key", instance.at("key")},
+        {"order key", instance.value("order_key", "")},
         {"state", instance.at("state")},
         {"step", instance.at("step_name")},
         {"node", instance.at("node")},
@@ -130,6 +136,9 @@ class ShowInstance : public Command {
         {"document", format_bytes(instance.at("document_bytes"))},
         {"waiting", instance.value("waits_because", "")},
         {"error", instance.at("error")}};
+    const Json attributes = instance.value("attributes", Json::object());
+    for (const auto& each : attributes.items())
+      rows.push_back({"attribute", each.key() + "=" + each.value().get<std::string>()});
     std::erase_if(rows, [](const TableRow& row) { return row[1].empty(); });
     fmt::print("{}", format_table(rows));
   }
@@ -154,7 +163,9 @@ class ShowResult : public Command {
  public:
   std::vector<Option> options() override {
     return node_.with_options({{"ID", &id_, "The instance", true},
-                               {"--latest", &latest_, "Its latest document, whatever its state"}});
+                               {"--latest", &latest_, "Its latest document, whatever its state"},
+                               {"--original", &original_, "The document that was submitted"},
+                               {"--input", &step_, "The document that this step last got"}});
   }
 
   int run() override {
@@ -163,7 +174,14 @@ class ShowResult : public Command {
     struct stat output{};
     const bool to_file = fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
     std::vector<std::string> held;
-    node_.download(instance_path(id_) + (latest_ ? "/document" : "/result"), {},
+    if (int{latest_} + int{original_} + int{!step_.empty()} > 1)
+      throw ConfigError("give only one of --latest, --original and --input");
+    const char* const which = latest_         ? "/document"
+                              : original_     ? "/original"
+                              : step_.empty() ? "/result"
+                                              : "/input";
+    node_.download(instance_path(id_) + which,
+                   step_.empty() ? Query() : Query{{"event", last_run()}},
                    [&](std::string_view piece) {
                      if (to_file) return print_piece(piece);
                      held.emplace_back(piece);
@@ -173,6 +191,20 @@ class ShowResult : public Command {
   }
 
  private:
+  /// The place in the history of the step's last run whose input was kept.
+  std::string last_run() const {
+    const Json history = node_.get(instance_path(id_)).at("history");
+    bool has_run = false;
+    for (std::size_t i = history.size(); i-- > 0;) {
+      if (history[i].at("step") != step_) continue;
+      if (history[i].at("input")) return std::to_string(i);
+      has_run = true;
+    }
+    throw Error(fmt::format(has_run ? fmt::runtime("instance {} has kept no input of step {}")
+                                    : fmt::runtime("instance {} has not run a step {}"),
+                            id_, config::excerpt(step_)));
+  }
+
   static void print_piece(std::string_view piece) {
     if (std::fwrite(piece.data(), 1, piece.size(), stdout) == piece.size()) return;
     throw Error("cannot write to standard output");
@@ -181,6 +213,8 @@ class ShowResult : public Command {
   NodeClient node_;
   std::string id_;
   bool latest_ = false;
+  bool original_ = false;
+  std::string step_;
 };
 
 class ShowProcessData : public Command {
@@ -202,89 +236,12 @@ class ShowProcessData : public Command {
   std::string id_;
 };
 
-class ControlInstances : public Command {
- public:
-  ControlInstances(std::string action, std::string done)
-      : action_(std::move(action)), done_(std::move(done)) {}
-
-  std::vector<Option> options() override {
-    return node_.with_options(selection_.with_options({
-        {"--all", &all_, "Every unfinished instance whose state allows it"},
-        {"--json", &json_, "Print JSON"},
-    }));
-  }
-
-  int run() override {
-    Query query = selection_.query();
-    if (query.empty() && !all_) throw ConfigError("name instances by id or filter, or say --all");
-    if (!query.empty() && query.size() == query.count("id")) {
-      change_each(query);
-    } else {
-      query.emplace("all", "true");
-      changed_ = node_.post("instances/" + action_, query).at("changed");
-    }
-    if (json_) print_json({{"changed", changed_}, {"refused", refused_}});
-    if (!json_) fmt::print("{} {} {}\n", done_, changed_, changed_ == 1 ? "instance" : "instances");
-    if (action_ == "restart" && changed_ == 0 && !query.contains("id") &&
-        !query.contains("state")) {
-      fmt::print(stderr, "covey: finished instances restart only by id or with --state\n");
-    }
-    return refused_ == 0 ? 0 : 1;
-  }
-
- private:
-  /// Changes the instances one by one, so that each that cannot be changed is named with its
-  /// reason.
-  void change_each(const Query& ids) {
-    std::vector<std::string> paths;
-    for (const auto& given : ids) {
-      const std::vector<std::string> listed = config::split(given.second, ",");
-      if (listed.empty()) throw ConfigError("an instance's id is empty");
-      for (const std::string& id : listed) paths.push_back(instance_path(id) + "/" + action_);
-    }
-    for (const std::string& path : paths) {
-      try {
-        node_.post(path);
-        ++changed_;
-      } catch (const NodeRefused& error) {
-        fmt::print(stderr, "covey: {}\n", error.what());
-        ++refused_;
-      }
-    }
-  }
-
-  const std::string action_;
-  const std::string done_;
-  NodeClient node_;
-  InstanceSelection selection_;
-  bool all_ = false;
-  bool json_ = false;
-  std::int64_t changed_ = 0;
-  std::int64_t refused_ = 0;
-};
-
-struct ResumeInstances : ControlInstances {
-  ResumeInstances() : ControlInstances("resume", "Resumed") {}
-};
-struct RestartInstances : ControlInstances {
-  RestartInstances() : ControlInstances("restart", "Restarted") {}
-};
-struct TerminateInstances : ControlInstances {
-  TerminateInstances() : ControlInstances("terminate", "Terminated") {}
-};
-
 const Registered<ListInstances> list_instances("process list", "List or count instances");
 const Registered<ShowInstance> show_instance("process show", "Show an instance and its history");
-const Registered<ShowResult> show_result("process result", "Print a completed instance's document");
+const Registered<ShowResult> show_result("process result",
+                                         "Print an instance's result, or another of its documents");
 const Registered<ShowProcessData> show_process_data("process data",
                                                     "Print an instance's process data");
-const Registered<ResumeInstances> resume_instances(
-    "process resume", "Run the step again at which instances halted or were interrupted");
-const Registered<RestartInstances> restart_instances(
-    "process restart",
-    "Start instances again from their original documents; finished ones only by id or --state");
-const Registered<TerminateInstances> terminate_instances("process terminate",
-                                                         "End unfinished instances");
 
 }  // namespace
 }  // namespace covey::tool

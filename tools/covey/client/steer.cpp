@@ -20,9 +20,9 @@ class Steering : public Command {
                                {"--json", &json_, "Print JSON"}});
   }
 
-  int steer(const std::string& path, const Json& body, const std::string& done) const {
+  int steer(const std::string& path, const Json& body, const std::string& done,
+            Query query = {}) const {
     if (all_ && !on_.empty()) throw ConfigError("give --on or --all, not both");
-    Query query;
     if (all_ || !on_.empty()) query.emplace("on", all_ ? "*" : on_);
     const Json answer = node_.post_json(path, body, query);
     if (json_) print_json(answer);
@@ -51,16 +51,22 @@ template <bool paused>
 class PauseQueue : public Steering {
  public:
   std::vector<Option> options() override {
-    return with_options({"QUEUE", &queue_, "1 to 9", true});
+    std::vector<Option> all = with_options({"QUEUE", &queue_, "1 to 9", true});
+    if (paused) all.push_back({"--for", &span_, "Resume it after this time, such as 2h"});
+    return all;
   }
 
   int run() override {
+    Query query;
+    for (const std::string& span : span_)
+      query.emplace("for", std::to_string(option_milliseconds("--for", span)));
     return steer(fmt::format("queues/{}/{}", queue_, paused ? "pause" : "resume"), Json::object(),
-                 fmt::format("queue {} is {}", queue_, paused ? "paused" : "running"));
+                 fmt::format("queue {} is {}", queue_, paused ? "paused" : "running"), query);
   }
 
  private:
   std::int64_t queue_ = 0;
+  std::vector<std::string> span_;
 };
 
 class ChangeSettings : public Steering {

@@ -224,7 +224,8 @@ void submit_files(const NodeClient& node, const std::string& process,
       refuse_file(file.path, "its key is not UTF-8");
     }
   }
-  Query query{{"process", process}};
+  Query query = options.parameters;
+  query.emplace("process", process);
   if (options.run_if_changed) query.emplace("if_changed", "run");
   Uploader uploader(node, std::move(query), options.patience_milliseconds);
   for (SubmittedFile& file : files) uploader.add(file, read_document(file.path, limit));

@@ -33,6 +33,7 @@ struct SubmittedFile {
 struct SubmitOptions {
   std::int64_t patience_milliseconds = 30'000;
   bool run_if_changed = false;
+  Query parameters;  ///< Further ones, for every file.
 };
 
 /// Stores one instance for each file that is not `refused`, in order; small files travel many to a

@@ -8,6 +8,7 @@
 
 #include "client/display.h"
 #include "client/submission.h"
+#include "client/times.h"
 
 namespace covey::tool {
 namespace {
@@ -22,6 +23,12 @@ class Submit : public Command {
         {"--key", &key_, "Store nothing if the process has had this key and content"},
         {"--key-by-name", &key_by_name_, "Use each file's name, without its folder, as its key"},
         {"--if-changed", &if_changed_, "For a known key with other content: refuse, or run"},
+        {"--order-key", &given_["order_key"],
+         "Run them one by one, after all earlier instances with this key"},
+        {"--attribute", &given_["attribute"],
+         "NAME=VALUE, by which they can be found; may be repeated"},
+        {"--delay", &given_["delay"], "Start after this time, such as 3d"},
+        {"--at", &given_["at"], "Start at this time, such as '2030-01-31 08:00'"},
         {"--patience", &patience_, "How long to wait for a full queue or a busy node, up to 5m"},
         {"--json", &json_, "Print JSON"},
     });
@@ -34,7 +41,7 @@ class Submit : public Command {
     if (if_changed_ != "run" && if_changed_ != "refuse")
       throw ConfigError("--if-changed is run or refuse");
     try {
-      submit_files(node_, process_, files_, {patience, if_changed_ == "run"});
+      submit_files(node_, process_, files_, {patience, if_changed_ == "run", parameters()});
       warn();
       if (wait_) await();
     } catch (const Error&) {
@@ -49,6 +56,18 @@ class Submit : public Command {
   }
 
  private:
+  Query parameters() const {
+    Query query;
+    for (const auto& [name, values] : given_) {
+      for (std::string value : values) {
+        if (name == "delay") value = std::to_string(option_milliseconds("--delay", value));
+        if (name == "at") value = std::to_string(option_time("--at", value));
+        query.emplace(name, std::move(value));
+      }
+    }
+    return query;
+  }
+
   void choose_keys() {
     if (!key_.empty() && (paths_.size() > 1 || key_by_name_)) {
       throw ConfigError("--key names one document; for several, use --key-by-name alone");
@@ -150,6 +169,7 @@ class Submit : public Command {
   std::string process_;
   std::vector<std::string> paths_;
   std::string key_;
+  std::map<std::string, std::vector<std::string>> given_;
   std::string if_changed_ = "refuse";
   std::string patience_ = "5m";
   bool key_by_name_ = false;

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "client/display.h"
 #include "client/instance_selection.h"
 #include "config/text.h"
 
@@ -45,20 +46,22 @@ class ListVersions : public Command {
 class MoveInstances : public Command {
  public:
   std::vector<Option> options() override {
-    return node_.with_options(selection_.with_options({
+    return node_.with_options(selection_.with_options(bulk_.with_options({
         {"--to", &version_, "The version's number; by default the one that new instances take"},
         {"--at", &step_, "The step at which they go on; by default the one with the same name"},
         {"--json", &json_, "Print JSON"},
-    }));
+    })));
   }
 
   int run() override {
     Query query = selection_.query();
     if (!version_.empty()) query.emplace("version", version_);
     if (!step_.empty()) query.emplace("step", step_);
-    const std::int64_t changed = node_.post("instances/move", query).at("changed");
+    const std::optional<std::int64_t> moved = bulk_.run(node_, "move", query, json_);
+    if (!moved) return 0;
+    const std::int64_t changed = *moved;
     if (json_) print_json({{"changed", changed}});
-    if (!json_) fmt::print("Moved {} {}\n", changed, changed == 1 ? "instance" : "instances");
+    if (!json_) fmt::print("Moved {}\n", instances_text(changed));
     if (changed > 0 || !query.contains("id")) return 0;
     fmt::print(stderr, "covey: none of these exists, is not running and has another version\n");
     return 1;
@@ -67,6 +70,7 @@ class MoveInstances : public Command {
  private:
   NodeClient node_;
   InstanceSelection selection_;
+  BulkChange bulk_;
   std::string version_;
   std::string step_;
   bool json_ = false;

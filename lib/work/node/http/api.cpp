@@ -15,6 +15,8 @@ http::Routes all_routes(Node& node, const http::LoadHistory& history, http::Audi
   http::add_cluster_routes(routes, node, history);
   http::add_steering_routes(routes, node);
   http::add_instance_routes(routes, node);
+  http::add_repair_routes(routes, node, options.max_document_bytes);
+  http::add_control_routes(routes, node.controls(), options.max_document_bytes);
   http::add_process_routes(routes, node);
   http::add_submission_routes(routes, node, trail, options.max_document_bytes);
   http::add_agent_routes(routes, node);

@@ -134,9 +134,11 @@ void add_steering_routes(Routes& routes, Node& node) {
   for (const bool paused : {true, false}) {
     const auto pause = [&node, paused](const Request& request) {
       const auto queue = static_cast<int>(whole_number(request.subject, "a queue", 1, queue_count));
-      return report_steering(node.pause_queue(queue, paused, steered_node(request)));
+      return report_steering(
+          node.pause_queue(queue, paused, steered_node(request), request.span("for")));
     };
-    add({"POST", paused ? "/api/v1/queues/*/pause" : "/api/v1/queues/*/resume", pause, {"on"}});
+    paused ? add({"POST", "/api/v1/queues/*/pause", pause, {"on", "for"}})
+           : add({"POST", "/api/v1/queues/*/resume", pause, {"on"}});
   }
   add({"POST", "/api/v1/drain", [&](const Request&) {
          node.drain();

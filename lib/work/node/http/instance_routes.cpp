@@ -1,84 +1,38 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
-#include "config/text.h"
+#include "http/instance_filter.h"
 #include "http/routes.h"
 
 namespace covey::http {
 namespace {
 
 constexpr std::int64_t max_page_size = 10'000;
-constexpr std::int64_t max_age_milliseconds = std::int64_t{100} * 366 * 24 * 3600 * 1000;
-
-std::vector<std::string> filter_parameters(std::vector<std::string> more) {
-  more.insert(more.begin(),
-              {"id", "state", "process", "key", "node", "queue", "older_than", "newer_than"});
-  return more;
-}
-
-InstanceId read_id(std::string_view text) {
-  return whole_number(text, "an instance's id", 1, INT64_MAX);
-}
-
-std::optional<WallTime> read_age(const Request& request, const std::string& name) {
-  using std::chrono::milliseconds;
-  const auto age = request.integer(name, 0, max_age_milliseconds);
-  if (!age) return std::nullopt;
-  return std::chrono::floor<milliseconds>(std::chrono::system_clock::now()) - milliseconds(*age);
-}
-
-InstanceFilter read_filter(const Request& request) {
-  InstanceFilter filter;
-  for (const std::string& id : request.list("id")) filter.ids.push_back(read_id(id));
-  for (const std::string& name : request.list("state")) {
-    const auto state = parse_instance_state(config::lower(name));
-    if (!state) {
-      throw ConfigError(
-          fmt::format("a state is waiting, running, halted, interrupted, completed "
-                      "or terminated, not '{}'",
-                      config::excerpt(name)));
-    }
-    filter.states.push_back(*state);
-  }
-  filter.process = request.text("process");
-  filter.key = request.text("key");
-  // An empty key is refused, because it would match every instance that has no key.
-  if (filter.key && filter.key->empty()) throw ConfigError("key is empty");
-  filter.node = request.text("node");
-  if (const auto queue = request.integer("queue", 1, queue_count)) {
-    filter.queue = static_cast<int>(*queue);
-  }
-  filter.updated_before = read_age(request, "older_than");
-  filter.updated_since = read_age(request, "newer_than");
-  return filter;
-}
+/// A page's total is counted no further than this, so that it takes little time.
+constexpr std::int64_t most_in_total = 10'000;
 
 Json instance_json(const Instance& instance) {
-  return {{"id", instance.id},
-          {"process", instance.process},
-          {"version", instance.version},
-          {"parent", instance.parent},
-          {"key", instance.key},
-          {"label", instance.label},
-          {"state", to_string(instance.state)},
-          {"node", instance.node},
-          {"queue", instance.queue},
-          {"step", instance.step},
-          {"step_name", instance.step_name},
-          {"error", instance.error},
-          {"waits_because", instance.waits_because},
-          {"submitted", milliseconds_of(instance.submitted)},
-          {"updated", milliseconds_of(instance.updated)},
-          {"document_bytes", instance.document_bytes}};
-}
-
-Instance named_instance(Node& node, const Request& request) {
-  auto instance = node.find(read_id(request.subject));
-  if (!instance) throw Refusal(404, "there is no instance " + request.subject);
-  return std::move(*instance);
+  return {
+      {"id", instance.id},
+      {"process", instance.process},
+      {"version", instance.version},
+      {"parent", instance.parent},
+      {"key", instance.key},
+      {"label", instance.label},
+      {"order_key", instance.order_key},
+      {"attributes", instance.attributes},
+      {"not_before", instance.not_before ? Json(milliseconds_of(*instance.not_before)) : Json()},
+      {"state", to_string(instance.state)},
+      {"node", instance.node},
+      {"queue", instance.queue},
+      {"step", instance.step},
+      {"step_name", instance.step_name},
+      {"error", instance.error},
+      {"waits_because", instance.waits_because},
+      {"submitted", milliseconds_of(instance.submitted)},
+      {"updated", milliseconds_of(instance.updated)},
+      {"document_bytes", instance.document_bytes}};
 }
 
 Response list_instances(Node& node, const Request& request) {
@@ -86,11 +40,20 @@ Response list_instances(Node& node, const Request& request) {
   page.after = request.integer("after", 0, INT64_MAX).value_or(0);
   page.limit = request.integer("limit", 1, max_page_size).value_or(page.limit);
   page.newest_first = request.flag("newest_first");
-  const std::vector<Instance> found = node.list(read_filter(request), page);
+  const InstanceFilter filter = read_filter(request);
+  const std::vector<Instance> found = node.list(filter, page);
   Json instances = Json::array();
   for (const Instance& instance : found) instances.push_back(instance_json(instance));
-  return json_response({{"instances", std::move(instances)},
-                        {"next", found.size() == page.limit ? Json(found.back().id) : Json()}});
+  Json answer{{"instances", std::move(instances)},
+              {"next", found.size() == page.limit ? Json(found.back().id) : Json()}};
+  if (request.flag("total")) {
+    const bool whole = page.after == 0 && found.size() < page.limit;
+    const std::int64_t total =
+        whole ? std::ssize(found) : node.count_up_to(filter, most_in_total + 1);
+    answer["total"] = std::min(total, most_in_total);
+    answer["total_exact"] = total <= most_in_total;
+  }
+  return json_response(answer);
 }
 
 Response count_instances(Node& node, const Request& request) {
@@ -111,15 +74,31 @@ Response show_instance(Node& node, const Request& request) {
                        {"step", event.step},
                        {"outcome", event.outcome},
                        {"seconds", std::chrono::duration<double>(event.took).count()},
-                       {"detail", event.detail}});
+                       {"detail", event.detail},
+                       {"input", event.has_input}});
   }
   return json_response(shown);
 }
 
-Response send_document(Node& node, const Request& request) {
-  auto document = node.document(read_id(request.subject));
+Response document_response(const Request& request, std::optional<Bytes> document) {
   if (!document) throw Refusal(404, "there is no instance " + request.subject);
   return {200, "application/octet-stream", std::move(*document)};
+}
+
+Response send_document(Node& node, const Request& request) {
+  return document_response(request, node.document(read_id(request.subject)));
+}
+
+Response send_original(Node& node, const Request& request) {
+  return document_response(request, node.original(read_id(request.subject)));
+}
+
+Response send_input(Node& node, const Request& request) {
+  const std::int64_t event = whole_number(request.required("event"), "event", 0, INT32_MAX);
+  std::optional<Bytes> input = node.input(named_instance(node, request).id, event);
+  if (input) return document_response(request, std::move(input));
+  throw Refusal(404, fmt::format("instance {} has kept no input for that line of its history",
+                                 request.subject));
 }
 
 Response send_process_data(Node& node, const Request& request) {
@@ -136,84 +115,20 @@ Response send_result(Node& node, const Request& request) {
                                  to_string(instance.state)));
 }
 
-struct InstanceAction {
-  const char* name;
-  std::size_t (Node::*apply)(const InstanceFilter&);
-  const char* applies_to;
-};
-
-constexpr InstanceAction instance_actions[] = {
-    {"resume", &Node::resume, "a halted or interrupted one"},
-    {"restart", &Node::restart, "one that is neither waiting nor running"},
-    {"terminate", &Node::terminate, "an unfinished one"},
-};
-
-Response act_on_one(Node& node, const InstanceAction& action, const Request& request) {
-  if ((node.*action.apply)({.ids = {read_id(request.subject)}}) == 1) {
-    return json_response(Json::object({{"changed", 1}}));
-  }
-  const Instance instance = named_instance(node, request);
-  throw Refusal(409, fmt::format("instance {} is {}, and {} applies to {}", instance.id,
-                                 to_string(instance.state), action.name, action.applies_to));
-}
-
-Response act_on_matches(Node& node, const InstanceAction& action, const Request& request) {
-  if (!request.flag("all") && request.query.size() == request.query.count("all")) {
-    throw ConfigError("select instances with a filter, or every one with all=true");
-  }
-  return json_response(Json::object({{"changed", (node.*action.apply)(read_filter(request))}}));
-}
-
-/// Another version may have a step that an admin has taken out, so only an admin may choose one.
-void require_current_version(Node& node, const InstanceFilter& filter, std::int64_t number) {
-  std::set<std::string> processes;
-  if (filter.process) {
-    processes.insert(*filter.process);
-  } else if (!filter.ids.empty()) {
-    for (const Instance& each : node.list({.ids = filter.ids}, {.limit = filter.ids.size()}))
-      processes.insert(each.process);
-  }
-  const auto is_target = [&](const ProcessVersion& each) {
-    return each.current && each.number == number;
-  };
-  for (const std::string& process : processes) {
-    if (std::ranges::any_of(node.versions(process), is_target)) continue;
-    throw Refusal(
-        403, fmt::format("version {} is not the current one of {}, so this needs the role admin",
-                         number, config::excerpt(process)));
-  }
-}
-
-Response move_instances(Node& node, const Request& request) {
-  const MoveTarget target{request.integer("version", 1, INT64_MAX).value_or(0),
-                          request.text("step").value_or("")};
-  const InstanceFilter filter = read_filter(request);
-  if (target.version != 0 && request.role < Role::admin)
-    require_current_version(node, filter, target.version);
-  return json_response(Json::object({{"changed", node.move(filter, target)}}));
-}
-
 }  // namespace
 
 void add_instance_routes(Routes& routes, Node& node) {
   const std::string path = "/api/v1/instances";
   const auto with_node = [&node](auto handler) { return std::bind_front(handler, std::ref(node)); };
   routes.push_back({"GET", path, with_node(list_instances),
-                    filter_parameters({"after", "limit", "newest_first"})});
+                    filter_parameters({"after", "limit", "newest_first", "total"})});
   routes.push_back({"GET", path + "/count", with_node(count_instances), filter_parameters({})});
   routes.push_back({"GET", path + "/*", with_node(show_instance)});
   routes.push_back({"GET", path + "/*/document", with_node(send_document)});
   routes.push_back({"GET", path + "/*/data", with_node(send_process_data)});
   routes.push_back({"GET", path + "/*/result", with_node(send_result)});
-  routes.push_back(
-      {"POST", path + "/move", with_node(move_instances), filter_parameters({"version", "step"})});
-  for (const InstanceAction& action : instance_actions) {
-    routes.push_back(
-        {"POST", path + "/*/" + action.name, std::bind_front(act_on_one, std::ref(node), action)});
-    routes.push_back({"POST", path + "/" + action.name,
-                      std::bind_front(act_on_matches, std::ref(node), action),
-                      filter_parameters({"all"})});
-  }
+  routes.push_back({"GET", path + "/*/original", with_node(send_original)});
+  routes.push_back({"GET", path + "/*/input", with_node(send_input), {"event"}});
 }
 
 }  // namespace covey::http

@@ -1,5 +1,6 @@
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
@@ -28,6 +29,14 @@ class Scrape {
     auto& family =
         prometheus::BuildCounter().Name("covey_" + name + "_total").Help(help).Register(registry_);
     family.Add(labels).Increment(value);
+  }
+
+  /// `counts` has one more than `bounds`, for the values above them all.
+  void histogram(const std::string& name, const char* help, const std::vector<double>& bounds,
+                 const std::vector<double>& counts, double sum, const Labels& labels) {
+    auto& family =
+        prometheus::BuildHistogram().Name("covey_" + name).Help(help).Register(registry_);
+    family.Add(labels, bounds).ObserveMultiple(counts, sum);
   }
 
   Response response() const {
@@ -102,20 +111,38 @@ void measure_agent(Scrape& scrape, const AgentStatus& agent) {
   scrape.gauge("agent_failing", "1 while its status has an error.", !agent.error.empty(), labels);
 }
 
-constexpr InstanceState parked_states[] = {InstanceState::halted, InstanceState::interrupted};
+void measure_process(Scrape& scrape, const std::string& name, const ProcessCounters& own) {
+  const Scrape::Labels labels{{"process", name}};
+  scrape.counter("process_completed", "Instances that this node has completed.", own.completed,
+                 labels);
+  scrape.counter("process_halts", "Instances that have halted on this node.", own.halted, labels);
+  scrape.counter("process_step_failures", "Steps that have failed on this node, retried or not.",
+                 own.failed_steps, labels);
+  scrape.histogram("process_duration_seconds", "From submission to completion.",
+                   {ProcessCounters::bounds.begin(), ProcessCounters::bounds.end()},
+                   {own.durations.begin(), own.durations.end()}, own.seconds, labels);
+}
+
+/// What a scrape reads from the store.
+struct StoreFigures {
+  std::vector<UnfinishedCount> unfinished;
+  std::vector<LimitStatus> limits;
+  std::vector<HeldKey> held;
+  std::vector<PauseStatus> pauses;
+};
+
 constexpr Duration count_patience = std::chrono::seconds(3);
 
-/// Counts the parked instances on another thread, so that a scrape need not wait long for the
-/// store. Scrapes share a count that is under way. Thread-safe.
-class ParkedCounter {
+/// Reads the store on another thread, so that a scrape need not wait long for it. Scrapes share a
+/// read that is under way. Thread-safe.
+class StoreReader {
  public:
-  using Counts = std::map<InstanceState, std::int64_t>;
-
-  std::shared_future<Counts> count(Node& node) {
+  std::shared_future<StoreFigures> read(Controls& controls) {
     const std::lock_guard lock(mutex_);
     if (!latest_.valid() || latest_.wait_for(Duration()) == std::future_status::ready) {
-      latest_ = std::async(std::launch::async, [&node] {
-        return node.count({.states = {std::begin(parked_states), std::end(parked_states)}});
+      latest_ = std::async(std::launch::async, [&controls] {
+        return StoreFigures{controls.unfinished(), controls.limits(), controls.held_keys(),
+                            controls.pauses()};
       });
     }
     return latest_;
@@ -123,24 +150,64 @@ class ParkedCounter {
 
  private:
   std::mutex mutex_;
-  std::shared_future<Counts> latest_;
+  std::shared_future<StoreFigures> latest_;
 };
 
-void measure_parked(Scrape& scrape, const std::shared_future<ParkedCounter::Counts>& pending) {
-  if (pending.wait_for(count_patience) != std::future_status::ready) return;
-  ParkedCounter::Counts counts = pending.get();
-  for (const InstanceState state : parked_states) {
+void measure_unfinished(Scrape& scrape, const std::vector<UnfinishedCount>& counts) {
+  const auto age = [now = std::chrono::system_clock::now()](WallTime since) {
+    return std::max(std::chrono::duration<double>(now - since).count(), 0.0);
+  };
+  std::map<InstanceState, std::int64_t> totals;
+  std::map<std::string, double> oldest;
+  for (const UnfinishedCount& each : counts) {
+    totals[each.state] += each.count;
+    oldest[each.process] = std::max(oldest[each.process], age(each.first_submitted));
+    scrape.gauge("process_instances", "Unfinished instances in the store.", each.count,
+                 {{"process", each.process},
+                  {"state", std::string(to_string(each.state))},
+                  {"waits_for", each.waits_for}});
+    if (each.state != InstanceState::waiting) continue;
+    scrape.gauge("process_oldest_waiting_seconds",
+                 "The longest that an instance has waited without a change.",
+                 age(each.unchanged_since),
+                 {{"process", each.process}, {"waits_for", each.waits_for}});
+  }
+  for (const auto& [process, seconds] : oldest) {
+    scrape.gauge("process_oldest_unfinished_seconds",
+                 "Since the oldest unfinished instance was submitted.", seconds,
+                 {{"process", process}});
+  }
+  for (const InstanceState state : {InstanceState::halted, InstanceState::interrupted}) {
     scrape.gauge("instances_parked", "Instances in the store that wait for an operator.",
-                 counts[state], {{"state", std::string(to_string(state))}});
+                 totals[state], {{"state", std::string(to_string(state))}});
   }
 }
 
-Response show_metrics(Node& node, ParkedCounter& parked) {
+void measure_store(Scrape& scrape, const std::shared_future<StoreFigures>& pending) {
+  if (pending.wait_for(count_patience) != std::future_status::ready) return;
+  const StoreFigures& figures = pending.get();
+  measure_unfinished(scrape, figures.unfinished);
+  scrape.gauge("order_keys_held", "Order keys that a halted or interrupted instance holds back.",
+               figures.held.size());
+  for (const LimitStatus& limit : figures.limits) {
+    scrape.gauge("limit_running", "Steps that run under the limit.", limit.running,
+                 {{"limit", limit.name}});
+    scrape.gauge("limit_waiting", "Instances that wait for the limit.", limit.waiting,
+                 {{"limit", limit.name}});
+  }
+  for (const PauseStatus& pause : figures.pauses) {
+    scrape.gauge(
+        "paused", "1 for each pause that the store holds.", 1,
+        {{"kind", std::string(to_string(pause.kind))}, {"name", pause.name}, {"node", pause.node}});
+  }
+}
+
+Response show_metrics(Node& node, StoreReader& reader) {
   Scrape scrape;
   const ClusterStatus status = node.status();
   bool ready = node.ready();
   try {
-    if (ready) measure_parked(scrape, parked.count(node));
+    if (ready) measure_store(scrape, reader.read(node.controls()));
   } catch (const Unavailable&) {
     ready = false;
   }
@@ -149,6 +216,7 @@ Response show_metrics(Node& node, ParkedCounter& parked) {
     if (each.name == node.name()) measure_own_node(scrape, each);
   }
   measure_cluster(scrape, status);
+  for (const auto& [name, own] : node.controls().counters()) measure_process(scrape, name, own);
   for (const AgentStatus& agent : node.agents().status()) measure_agent(scrape, agent);
   return scrape.response();
 }
@@ -166,8 +234,8 @@ void add_monitoring_routes(Routes& routes, Node& node) {
   };
   routes.push_back({.method = "GET", .path = "/healthz", .handler = alive, .is_public = true});
   routes.push_back({.method = "GET", .path = "/readyz", .handler = ready, .is_public = true});
-  const auto metrics = [&node, parked = std::make_shared<ParkedCounter>()](const Request&) {
-    return show_metrics(node, *parked);
+  const auto metrics = [&node, reader = std::make_shared<StoreReader>()](const Request&) {
+    return show_metrics(node, *reader);
   };
   routes.push_back(
       {.method = "GET", .path = "/metrics", .handler = metrics, .store_use = StoreUse::briefly});

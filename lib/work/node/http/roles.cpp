@@ -8,23 +8,11 @@ namespace covey::http {
 // they can turn on a plug-in's throttle.
 void assign_roles(Routes& routes) {
   const std::map<std::string_view, Role> roles = {
-      {"/api/v1/instances", Role::submitter},
-      {"/api/v1/batches", Role::submitter},
-      {"/api/v1/instances/resume", Role::operator_},
-      {"/api/v1/instances/restart", Role::operator_},
-      {"/api/v1/instances/terminate", Role::operator_},
-      {"/api/v1/instances/move", Role::operator_},
-      {"/api/v1/instances/*/resume", Role::operator_},
-      {"/api/v1/instances/*/restart", Role::operator_},
-      {"/api/v1/instances/*/terminate", Role::operator_},
-      {"/api/v1/queues/*/pause", Role::operator_},
-      {"/api/v1/queues/*/resume", Role::operator_},
-      {"/api/v1/agents/*/trigger", Role::operator_},
-      {"/api/v1/agents/*/pause", Role::operator_},
-      {"/api/v1/agents/*/resume", Role::operator_},
-      {"/api/v1/agents/*/replay", Role::operator_},
-      {"/api/v1/agents/*/dismiss", Role::operator_},
-      {"/api/v1/drain", Role::operator_},
+      {"/api/v1/instances", Role::submitter},        {"/api/v1/batches", Role::submitter},
+      {"/api/v1/queues/*/pause", Role::operator_},   {"/api/v1/queues/*/resume", Role::operator_},
+      {"/api/v1/agents/*/trigger", Role::operator_}, {"/api/v1/agents/*/pause", Role::operator_},
+      {"/api/v1/agents/*/resume", Role::operator_},  {"/api/v1/agents/*/replay", Role::operator_},
+      {"/api/v1/agents/*/dismiss", Role::operator_}, {"/api/v1/drain", Role::operator_},
   };
   for (Route& route : routes) {
     const auto listed = roles.find(route.path);

@@ -12,6 +12,7 @@
 namespace covey::http {
 namespace {
 
+constexpr std::int64_t hundred_years_ms = std::int64_t{100} * 366 * 24 * 3600 * 1000;
 /// Copying and printing JSON recurse, so a handler is given nothing deeper.
 constexpr int max_json_depth = 16;
 /// A parsed value takes up to fifty times the bytes of its text. A full batch has 40,002 values.
@@ -80,6 +81,22 @@ std::optional<std::int64_t> Request::integer(const std::string& name, std::int64
                                              std::int64_t max) const {
   const auto value = text(name);
   return value ? std::optional(whole_number(*value, name, min, max)) : std::nullopt;
+}
+
+std::string Request::required(const std::string& name) const {
+  std::optional<std::string> value = text(name);
+  if (!value) throw ConfigError(fmt::format("the parameter '{}' is missing", name));
+  return std::move(*value);
+}
+
+std::optional<Duration> Request::span(const std::string& name) const {
+  const auto value = integer(name, 0, hundred_years_ms);
+  return value ? std::optional<Duration>(std::chrono::milliseconds(*value)) : std::nullopt;
+}
+
+std::optional<WallTime> Request::time(const std::string& name) const {
+  const auto value = integer(name, 0, 2 * hundred_years_ms);
+  return value ? std::optional(WallTime(std::chrono::milliseconds(*value))) : std::nullopt;
 }
 
 bool Request::flag(const std::string& name) const {

@@ -13,6 +13,7 @@
 
 #include "covey/bytes.h"
 #include "covey/error.h"
+#include "covey/step.h"
 #include "node/role.h"
 
 // These are the types that routes are written with. They do not depend on the HTTP library.
@@ -51,6 +52,11 @@ struct Request {
   std::optional<std::string> text(const std::string& name) const;
   std::optional<std::int64_t> integer(const std::string& name, std::int64_t min,
                                       std::int64_t max) const;
+  std::string required(const std::string& name) const;
+  /// Milliseconds, up to a hundred years.
+  std::optional<Duration> span(const std::string& name) const;
+  /// Milliseconds since 1970.
+  std::optional<WallTime> time(const std::string& name) const;
   bool flag(const std::string& name) const;
   /// The values of a parameter that may be repeated or comma-separated.
   std::vector<std::string> list(const std::string& name) const;

@@ -17,6 +17,8 @@ inline constexpr const char* reload_path = "/api/v1/processes/reload";
 void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history);
 void add_steering_routes(Routes& routes, Node& node);
 void add_instance_routes(Routes& routes, Node& node);
+void add_repair_routes(Routes& routes, Node& node, std::size_t max_document_bytes);
+void add_control_routes(Routes& routes, Controls& controls, std::size_t max_document_bytes);
 void add_process_routes(Routes& routes, Node& node);
 void add_submission_routes(Routes& routes, Node& node, AuditTrail& trail,
                            std::size_t max_document_bytes);

@@ -6,6 +6,7 @@
 #include "config/text.h"
 #include "http/audit_trail.h"
 #include "http/base64.h"
+#include "http/instance_filter.h"
 #include "http/routes.h"
 
 namespace covey::http {
@@ -27,16 +28,29 @@ Response list_processes(const Node& node, std::size_t max_document_bytes) {
       {{"processes", std::move(processes)}, {"max_document_bytes", max_document_bytes}});
 }
 
-std::string named_process(const Request& request) {
-  const auto process = request.text("process");
-  if (!process) throw ConfigError("the parameter 'process' is missing");
-  return *process;
-}
-
 bool runs_if_changed(const Request& request) {
   const std::string choice = request.text("if_changed").value_or("refuse");
   if (choice != "run" && choice != "refuse") throw ConfigError("if_changed is run or refuse");
   return choice == "run";
+}
+
+/// The request's parameters apply to each document, unless that has a value of its own.
+void apply_parameters(const Request& request, std::vector<Submission>& submissions) {
+  const bool run_if_changed = runs_if_changed(request);
+  const std::optional<std::string> order_key = request.text("order_key");
+  if (order_key == "") throw ConfigError("order_key is empty");
+  const StepValues attributes = read_attributes(request);
+  std::optional<WallTime> start = request.time("at");
+  if (const auto delay = request.span("delay")) {
+    if (start) throw ConfigError("give delay or at, not both");
+    start = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::system_clock::now() + *delay);
+  }
+  for (Submission& submission : submissions) {
+    submission.run_if_changed = run_if_changed;
+    if (submission.order_key.empty()) submission.order_key = order_key.value_or("");
+    submission.attributes.insert(attributes.begin(), attributes.end());
+    submission.not_before = start;
+  }
 }
 
 Json receipts_json(const std::vector<Receipt>& receipts) {
@@ -69,16 +83,15 @@ class Submitter {
   /// with other content, it returns a 409 that lists the conflicts.
   Response store(const Request& request, std::vector<Submission> submissions,
                  const std::function<Response(Json)>& stored) {
-    const bool run_if_changed = runs_if_changed(request);
-    for (Submission& submission : submissions) submission.run_if_changed = run_if_changed;
+    apply_parameters(request, submissions);
     std::chrono::milliseconds patience(request.integer("patience", 0, 300'000).value_or(30'000));
     if (++waiting_ > max_patient_submitters) patience = std::min(patience, brief_patience);
     const std::unique_ptr<Submitter, void (*)(Submitter*)> leave(
         this, [](Submitter* self) { --self->waiting_; });
     try {
       const auto submit = [&] { return node_.submit(std::move(submissions), patience); };
-      return stored(
-          receipts_json(trail_.record_submission(request.who, named_process(request), submit)));
+      return stored(receipts_json(
+          trail_.record_submission(request.who, request.required("process"), submit)));
     } catch (const KeyConflict& refusal) {
       return conflict_response(refusal);
     }
@@ -94,11 +107,18 @@ class Submitter {
 };
 
 Response submit_one(const std::shared_ptr<Submitter>& submitter, const Request& request) {
-  const Submission submission{named_process(request), request.body,
+  const Submission submission{request.required("process"), request.body,
                               request.text("key").value_or(""), request.text("label").value_or("")};
   return submitter->store(request, {submission}, [](const Json& receipts) {
     return json_response(receipts.at(0), receipts.at(0).at("duplicate").get<bool>() ? 200 : 201);
   });
+}
+
+StepValues attributes_in(const Json& value) {
+  if (!value.is_object() ||
+      !std::all_of(value.begin(), value.end(), [](const Json& each) { return each.is_string(); }))
+    throw ConfigError("attributes is an object of strings");
+  return value.get<StepValues>();
 }
 
 Submission read_submission(const Json& item, std::size_t max_document_bytes) {
@@ -107,12 +127,19 @@ Submission read_submission(const Json& item, std::size_t max_document_bytes) {
   }
   Submission submission;
   for (const auto& [field, value] : item.items()) {
+    if (field == "attributes") {
+      submission.attributes = attributes_in(value);
+      continue;
+    }
     if (!value.is_string()) throw ConfigError(config::excerpt(field) + " is not a string");
     const auto& text = value.get_ref<const std::string&>();
     if (field == "key") {
       submission.key = text;
     } else if (field == "label") {
       submission.label = text;
+    } else if (field == "order_key") {
+      if (text.empty()) throw ConfigError("order_key is empty");
+      submission.order_key = text;
     } else if (field == "text") {
       submission.document = Bytes(text);
     } else if (field != "base64") {
@@ -131,7 +158,7 @@ Submission read_submission(const Json& item, std::size_t max_document_bytes) {
 
 Response submit_batch(const std::shared_ptr<Submitter>& submitter, std::size_t max_document_bytes,
                       const Request& request) {
-  const std::string process = named_process(request);
+  const std::string process = request.required("process");
   const Json body = request.object({"documents"});
   const auto items = body.find("documents");
   if (items == body.end() || !items->is_array() || items->empty() ||
@@ -163,15 +190,17 @@ void add_submission_routes(Routes& routes, Node& node, AuditTrail& trail,
   routes.push_back({.method = "POST",
                     .path = "/api/v1/instances",
                     .handler = std::bind_front(submit_one, submitter),
-                    .parameters = {"process", "key", "label", "patience", "if_changed"},
+                    .parameters = {"process", "key", "label", "patience", "if_changed", "order_key",
+                                   "attribute", "delay", "at"},
                     .max_body_bytes = max_document_bytes,
                     .audit = Audit::by_handler});
-  routes.push_back({.method = "POST",
-                    .path = "/api/v1/batches",
-                    .handler = std::bind_front(submit_batch, submitter, max_document_bytes),
-                    .parameters = {"process", "patience", "if_changed"},
-                    .max_body_bytes = max_batch_bytes,
-                    .audit = Audit::by_handler});
+  routes.push_back(
+      {.method = "POST",
+       .path = "/api/v1/batches",
+       .handler = std::bind_front(submit_batch, submitter, max_document_bytes),
+       .parameters = {"process", "patience", "if_changed", "order_key", "attribute", "delay", "at"},
+       .max_body_bytes = max_batch_bytes,
+       .audit = Audit::by_handler});
 }
 
 }  // namespace covey::http

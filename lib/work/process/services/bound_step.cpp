@@ -46,11 +46,11 @@ void call_bound_step(Call& call) {
   context.parameters = &parameters;
   context.results = &results;
 
-  const Bytes output = call.step.service(context);
+  const bool gives_signal = call.signal && !call.signal->empty() && !call.step.keeps_document;
+  const Bytes output = gives_signal ? *call.signal : call.step.service(context);
   call.status_report = "";
   for (const auto& [name, value] : results) call.reply.root().add(name, value);
-  const bool unchanged = output.size() == document.content.size() &&
-                         (output.empty() || output.data() == document.content.data());
+  const bool unchanged = same_bytes(output, document.content);
   if (unchanged && id.empty()) return;
   document.content = output;
   if (!unchanged) call.next_primary = call.data.add(std::move(document));

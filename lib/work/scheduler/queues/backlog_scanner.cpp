@@ -12,6 +12,7 @@ constexpr Duration read_retry_pause = std::chrono::milliseconds(200);
 }  // namespace
 
 void BacklogScanner::add(store::Instance row, std::optional<Bytes> document) {
+  if (row.state != store::State::waiting || row.owner != settings_.node) return;
   Scan& scan = scans_.of(row.queue);
   const bool ahead_of_scan = !scan.active || row.id > scan.after;
   if (table_.held(row.queue) < settings_.window && (scan.stored == 0 || !ahead_of_scan)) {

@@ -15,7 +15,7 @@ class BacklogScanner {
   BacklogScanner(const Settings& settings, InstanceTable& table, Host& host)
       : settings_(settings), table_(table), host_(host) {}
 
-  /// Takes a row that has just been stored as waiting on this node.
+  /// Takes a row that has just been stored, if it is waiting on this node.
   void add(store::Instance row, std::optional<Bytes> document);
   /// Starts every scan again, because many rows may have been given to this node.
   void rescan();

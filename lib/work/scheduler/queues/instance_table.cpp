@@ -12,8 +12,6 @@
 namespace covey::scheduler {
 namespace {
 
-/// Caps a back-off that was written before the wall clock was set back.
-constexpr std::chrono::milliseconds longest_back_off = std::chrono::hours(24);
 constexpr std::int64_t logged_halts = 10;
 constexpr Duration halt_log_period = std::chrono::seconds(10);
 
@@ -87,6 +85,7 @@ void InstanceTable::commit(LocalInstance& instance, store::Change change, bool n
       return (*then)(nullptr);
     }
     instance.row = std::move(outcome.instance);
+    count(instance.row);
     if (!documents.empty()) {
       instance.document = std::move(documents.front());
       instance.attachments.assign(documents.begin() + 1, documents.end());
@@ -108,6 +107,18 @@ void InstanceTable::commit(LocalInstance& instance, store::Change change, bool n
   };
   commits.add(std::move(change), need_document && !is_complete, std::move(done),
               std::move(on_declined));
+}
+
+void InstanceTable::count(const store::Instance& row) {
+  if (row.state == store::State::halted) ++counters.by_process[row.process].halted;
+  if (row.state != store::State::completed) return;
+  ProcessCounters& own = counters.by_process[row.process];
+  const double seconds =
+      static_cast<double>(std::max<store::WallTime>(row.updated - row.submitted, 0)) / 1000;
+  ++own.completed;
+  own.seconds += seconds;
+  ++own.durations.at(std::ranges::lower_bound(ProcessCounters::bounds, seconds) -
+                     ProcessCounters::bounds.begin());
 }
 
 void InstanceTable::log_declined(const LocalInstance& instance) {
@@ -186,7 +197,7 @@ void InstanceTable::refused(LocalInstance& instance, store::Outcome& outcome) {
 Duration InstanceTable::back_off(const LocalInstance& instance) const {
   if (instance.row.not_before == 0) return {};
   const std::chrono::milliseconds left(instance.row.not_before - host_.wall_time());
-  return std::clamp(left, std::chrono::milliseconds::zero(), longest_back_off);
+  return std::clamp<std::chrono::milliseconds>(left, {}, std::chrono::years(100));
 }
 
 bool InstanceTable::place_or_delay(LocalInstance& instance) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "covey/controls.h"
 #include "runtime/host.h"
 #include "scheduler/group_commit.h"
 #include "scheduler/queues/declined_results.h"
@@ -29,6 +30,7 @@ struct Counters {
   std::uint64_t taken_over = 0;
   std::uint64_t malformed = 0;
   std::map<std::string, std::uint64_t> handed_to;
+  std::map<std::string, ProcessCounters> by_process;
 };
 
 /// Holds the instances that are in memory. Beside the queued and running ones, there are delayed
@@ -98,6 +100,7 @@ class InstanceTable {
   /// Makes the instance ready, or delays it until its retry. Returns false if it was left to
   /// the store instead.
   bool place_or_delay(LocalInstance& instance);
+  void count(const store::Instance& row);
   void log_halt(const LocalInstance& instance);
   void log_declined(const LocalInstance& instance);
   void refused(LocalInstance& instance, store::Outcome& outcome);

@@ -40,10 +40,22 @@ void StepDispatcher::dispatch() {
   }
 }
 
+LocalInstance* StepDispatcher::first_unlimited(int queue) {
+  while (LocalInstance* instance = table_.queues.front(queue)) {
+    std::string limit = instance->cancelled ? "" : limiter_.known_obstacle(*instance);
+    if (limit.empty()) return instance;
+    table_.queues.pop(queue);
+    store::Change change{.instance = instance->row, .limits = std::move(limit)};
+    change.instance.state = store::State::limited;
+    table_.commit_and_release(*instance, std::move(change));
+  }
+  return nullptr;
+}
+
 void StepDispatcher::fill(ThreadRef thread) {
   Duration planned{};
   std::int64_t bytes = 0;
-  while (LocalInstance* instance = table_.queues.front(thread->queue)) {
+  while (LocalInstance* instance = first_unlimited(thread->queue)) {
     planned += quick(*instance).value_or(2 * shared_group_time);
     bytes += instance->row.document_bytes + store::attached_bytes(instance->row);
     if (thread->instances > 0 &&
@@ -98,30 +110,35 @@ void StepDispatcher::start(ThreadRef thread, LocalInstance& instance, store::Cha
   change.instance.state = store::State::running;
   change.instance.version = instance.version->version;
   ++change.instance.attempts;
+  if (limiter_.step_limits())
+    change.limits = limiter_.limits_of(bind(change.instance), change.instance);
   ++thread->uncommitted;
   const store::InstanceId id = instance.row.id;
   const int weight = instance.row.weight;
   table_.queues.add_running_weight(weight);
-  table_.commit(instance, std::move(change), true,
-                [this, thread, id, weight](LocalInstance* started) {
-                  table_.queues.add_running_weight(-weight);
-                  if (started != nullptr && started->document && started->has_attachments()) {
-                    begin(thread, *started);
-                  } else {
-                    // The start was refused, or the document is missing. In the second case the row
-                    // has changed since, or `audit` will recover it.
-                    if (started != nullptr) table_.forget(*started);
-                    if (last_attempt_ == id) last_attempt_ = 0;
-                  }
-                  if (--thread->uncommitted == 0) launch(thread);
-                });
+  table_.commit(
+      instance, std::move(change), true, [this, thread, id, weight](LocalInstance* started) {
+        table_.queues.add_running_weight(-weight);
+        const bool limited = started != nullptr && started->row.state == store::State::limited;
+        if (limited) limiter_.refused(started->row);
+        if (started != nullptr && !limited && started->document && started->has_attachments()) {
+          begin(thread, *started);
+        } else {
+          // The start was refused or put off, or the document is missing. In the last case the row
+          // has changed since, or `audit` will recover it.
+          if (started != nullptr) table_.forget(*started);
+          if (last_attempt_ == id) last_attempt_ = 0;
+        }
+        if (--thread->uncommitted == 0) launch(thread);
+      });
 }
 
 /// The queue may have closed while the start was on its way to the store, and a reload may have
 /// changed the step's pin since the instance got its thread.
 void StepDispatcher::begin(ThreadRef thread, LocalInstance& instance) {
   table_.rebind(instance);
-  if (settings_.queues.of(instance.row.queue).stopped() || !instance.can_run())
+  if (settings_.queues.of(instance.row.queue).stopped() || !instance.can_run() ||
+      limiter_.is_paused(instance.row))
     return undo_start(instance);
   set_running(instance, true);
   thread->ready.push_back(prepare(instance));
@@ -149,8 +166,9 @@ process::Task StepDispatcher::prepare(LocalInstance& instance) const {
             .steps_allowed = instance.version->save_each_step ? 1 : steps_left(instance),
             .time_allowed = limits.cycle_time - (now - instance.cycle_began),
             .wall_time = host_.wall_time(),
-            .prepared = now};
-  if (instance.library) describe_node(task);
+            .prepared = now,
+            .limits = limiter_.step_limits()};
+  describe_node(task);
   return task;
 }
 
@@ -226,11 +244,13 @@ void StepDispatcher::settle(Task& task, std::optional<ThreadRef> thread) {
   task.attachments.clear();
   const store::Instance& row = change.instance;
   table_.counters.retried += task.failed && row.not_before != 0 ? 1 : 0;
+  if (task.failed) ++table_.counters.by_process[row.process].failed_steps;
 
   const QueueSettings& limits = settings_.queues.of(row.queue);
   const bool goes_on = thread && task.next != nullptr && !task.failed && !task.obstacle &&
-                       !winding_down_ && !limits.stopped() && !instance.cancelled &&
-                       steps_left(instance) > 0 && !table_.queues.owes_thread(row.queue) &&
+                       !winding_down_ && !limits.stopped() && !limiter_.is_paused(row) &&
+                       !instance.cancelled && steps_left(instance) > 0 &&
+                       !table_.queues.owes_thread(row.queue) &&
                        host_.now() - instance.cycle_began < limits.cycle_time;
   // Instances that shared a task group go on together only to a step that is quick as well.
   const auto next = goes_on ? typical_.find(task.next->id) : typical_.end();

@@ -8,6 +8,7 @@
 #include "scheduler/obstacles.h"
 #include "scheduler/policy_faults.h"
 #include "scheduler/queues/instance_table.h"
+#include "scheduler/queues/limiter.h"
 
 namespace covey::scheduler {
 
@@ -17,10 +18,11 @@ namespace covey::scheduler {
 class StepDispatcher {
  public:
   StepDispatcher(const Settings& settings, InstanceTable& table, Obstacles& obstacles,
-                 PolicyFaults& policy_faults, Host& host)
+                 Limiter& limiter, PolicyFaults& policy_faults, Host& host)
       : settings_(settings),
         table_(table),
         obstacles_(obstacles),
+        limiter_(limiter),
         policy_faults_(policy_faults),
         host_(host) {}
 
@@ -41,8 +43,9 @@ class StepDispatcher {
   void forget_times() { typical_.clear(); }
   bool idle() const { return threads_.empty(); }
 
-  /// Sets what a BPML task is to know of the peers and the queues.
+  /// Sets what a task is to know of the peers and the queues.
   std::function<void(process::Task&)> describe_node;
+  std::function<Binding(const store::Instance&)> bind;
 
  private:
   using Task = process::Task;
@@ -69,6 +72,8 @@ class StepDispatcher {
 
   int acquire_thread();
   void fill(ThreadRef thread);
+  /// Leaves the queue's first instances to the store, for as long as they would have to wait there.
+  LocalInstance* first_unlimited(int queue);
   /// How long the instance's next step should take, if it is known to be quick.
   std::optional<Duration> quick(const LocalInstance& instance) const;
   /// How many more steps the instance may run before it gives up its thread.
@@ -91,6 +96,7 @@ class StepDispatcher {
   const Settings& settings_;
   InstanceTable& table_;
   Obstacles& obstacles_;
+  Limiter& limiter_;
   PolicyFaults& policy_faults_;
   Host& host_;
   std::list<Thread> threads_;

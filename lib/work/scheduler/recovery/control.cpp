@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "process/position.h"
 
 namespace covey::scheduler {
@@ -38,10 +40,11 @@ std::optional<store::Change> inherit(const store::Instance& row, const Takeover&
 }  // namespace
 
 std::size_t edit_all(store::Store& store, const store::Filter& filter,
-                     const store::Transaction& guard, const Editor& edit, const Edited& edited) {
+                     const store::Transaction& guard, const Editor& edit, const Edited& edited,
+                     store::Page page) {
   std::size_t count = 0;
   store::Filter again = filter;
-  for (store::Page page;;) {
+  for (;;) {
     auto rows = store.list(filter, page);
     if (rows.empty()) return count;
     page.after = rows.back().id;
@@ -88,9 +91,7 @@ std::size_t take_over(store::Store& store, const Takeover& takeover) {
     count += rows.size();
     if (takeover.edited) takeover.edited(rows);
   };
-  const auto groups =
-      store.tally({.states = {store::State::sleeping, store::State::waiting, store::State::running},
-                   .owner = takeover.from});
+  const auto groups = store.tally({.states = store::active_states(), .owner = takeover.from});
   try {
     // Go backwards, because the running instances are listed last and have waited longest.
     for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
@@ -104,20 +105,28 @@ std::size_t take_over(store::Store& store, const Takeover& takeover) {
   return count;
 }
 
+std::vector<store::State> states_for(Action action) {
+  std::vector<store::State> states;
+  if (action == Action::terminate) states = store::active_states();
+  states.insert(states.end(), {store::State::halted, store::State::interrupted});
+  if (action == Action::restart)
+    states.insert(states.end(), {store::State::completed, store::State::terminated});
+  return states;
+}
+
 std::optional<store::Change> control(const store::Instance& instance, Action action,
-                                     const std::string& node) {
-  const bool active = store::is_active(instance.state);
-  const bool finished = store::is_finished(instance.state);
+                                     const std::string& node, store::WallTime now) {
+  if (std::ranges::count(states_for(action), instance.state) == 0) return std::nullopt;
   store::Change change{instance};
   store::Instance& row = change.instance;
-  if (action == Action::terminate) {
-    if (finished) return std::nullopt;
+  if (action == Action::terminate || action == Action::skip) {
+    if (row.state == store::State::running) change.step_ends_by = now + store::cancellation_ms;
     row.state = store::State::terminated;
-    change.events.push_back({.node = node, .outcome = "terminated"});
+    change.events.push_back(
+        {.node = node, .outcome = action == Action::skip ? "skipped" : "terminated"});
     return change;
   }
   change.rewind = action == Action::restart;
-  if (active || (finished && !change.rewind)) return std::nullopt;
   row.state = store::State::waiting;
   row.owner = node;
   row.attempts = 0;

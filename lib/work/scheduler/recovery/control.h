@@ -19,8 +19,8 @@ using Edited = std::function<void(const std::vector<store::Instance>&)>;
 /// Edits every matching row, in one transaction for each page, under the `fence` and `vacant` of
 /// `guard`. A row that changes meanwhile is passed to `edit` again. Returns how many were changed.
 std::size_t edit_all(store::Store& store, const store::Filter& filter,
-                     const store::Transaction& guard, const Editor& edit,
-                     const Edited& edited = {});
+                     const store::Transaction& guard, const Editor& edit, const Edited& edited = {},
+                     store::Page page = {});
 
 /// Returns the change that an instance's recovery level asks for after its node died while it
 /// ran. An instance that has been started `max_attempts` times becomes `interrupted` at any level
@@ -52,11 +52,15 @@ enum class Action {
   resume,     ///< A halted or interrupted instance runs its step again.
   restart,    ///< One that is not active starts again from its original document.
   terminate,  ///< An unfinished one ends. The result of a step that still runs will be refused.
+  skip,       ///< A halted or interrupted one ends, so that the next with its order key can run.
 };
 
+/// The states of the instances to which the action applies.
+std::vector<store::State> states_for(Action action);
+
 /// The change by which `node` carries out an operator's action, and owns the instance if it is to
-/// wait. Nothing if the action does not apply to its state.
+/// wait. Nothing if the action does not apply to its state. `now` is needed to end a running step.
 std::optional<store::Change> control(const store::Instance& instance, Action action,
-                                     const std::string& node);
+                                     const std::string& node, store::WallTime now = 0);
 
 }  // namespace covey::scheduler

@@ -8,7 +8,6 @@
 namespace covey::scheduler {
 namespace {
 
-constexpr std::size_t purge_page = 2000;
 constexpr Duration shortest_pause = std::chrono::seconds(1);
 /// This also limits how long a shortened retention takes to come into effect.
 constexpr Duration longest_pause = std::chrono::seconds(10);
@@ -39,39 +38,56 @@ void Purger::propose() {
 
 void Purger::tick() {
   if (!proposed_ || host_.now() < next_ || std::exchange(busy_, true)) return;
-  const auto result = std::make_shared<Result>();
+  const auto round = std::make_shared<PurgeRound>();
+  // An archive's disk may be slow, and must not hold up the chores.
   host_.with_store(
-      Lane::chores,
-      [result, own_time = host_.wall_time()](store::Store& store) {
-        result->retention = store::read_retention(store);
-        // Use the earlier of the two clocks, so that one which runs ahead cannot purge too much.
-        const store::WallTime now = std::min(own_time, store.now());
-        result->instances = store.purge(now - result->retention.finished.count(), purge_page);
-        result->keys = store.purge_keys(now - result->retention.keys.count(), purge_page);
-        result->audit_entries =
-            store.purge_audit(now - result->retention.audit.count(), purge_page);
+      Lane::unordered,
+      [round, node = settings_.node, own_time = host_.wall_time()](store::Store& store) {
+        *round = purge_round(store, node, own_time);
       },
-      [this, result](const StoreResult& outcome) {
+      [this, round](const StoreResult& outcome) {
         busy_ = false;
         next_ = host_.now() + shortest_pause;
-        if (outcome.ok()) finish(*result);
+        if (outcome.ok()) finish(std::move(*round));
       });
 }
 
-void Purger::finish(const Result& result) {
-  retention_ = result.retention;
-  unreported_ += result.instances;
+void Purger::finish(PurgeRound round) {
+  for (const std::string& warning : round.warnings) {
+    if (!last_ || std::ranges::count(last_->warnings, warning) == 0)
+      host_.log(LogLevel::warning, warning);
+  }
+  last_ = std::move(round);
+  retention_ = last_->retention;
+  unreported_ += last_->instances;
   const TimePoint now = host_.now();
-  if (std::max({result.instances, result.keys, result.audit_entries}) == purge_page) {
+  if (last_->more) {
     next_ = now;
     return;
   }
-  next_ = now + std::clamp<Duration>(retention_->finished / 4, shortest_pause, longest_pause);
+  store::Retention::Span shortest = retention_->finished;
+  for (const auto& [process, span] : last_->by_process) shortest = std::min(shortest, span);
+  next_ = now + std::clamp<Duration>(shortest / 4, shortest_pause, longest_pause);
   if (unreported_ == 0 || now < next_report_) return;
   next_report_ = now + report_interval;
   host_.log(LogLevel::info,
             fmt::format("purged {} instances that finished over {} ago",
-                        std::exchange(unreported_, 0), store::format_span(retention_->finished)));
+                        std::exchange(unreported_, 0), store::format_span(shortest)));
+}
+
+std::vector<std::string> Purger::process_warnings(const Catalog& catalog) const {
+  if (!last_) return {};
+  std::vector<std::string> lines = last_->warnings;
+  for (const auto& [name, span] : last_->by_process) {
+    const auto process = catalog.find(name);
+    if (process == catalog.end() || process->second.keep_finished.value_or(span) == span) continue;
+    lines.push_back(fmt::format(
+        "process.{0}.keepFinished is {1} on this node, but the cluster's {2} is in force; to "
+        "change "
+        "that, run: covey store retention --process {0} --keep-finished {1}",
+        name, store::format_span(*process->second.keep_finished), store::format_span(span)));
+  }
+  return lines;
 }
 
 std::vector<std::string> Purger::warnings() const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/host.h"
+#include "scheduler/recovery/purge_round.h"
 #include "scheduler/settings.h"
 
 namespace covey::scheduler {
@@ -23,20 +24,16 @@ class Purger {
 
   /// Returns a warning for each retention setting of this node that differs from the cluster's.
   std::vector<std::string> warnings() const;
+  /// The same for the processes' own times, and for instances that cannot be archived.
+  std::vector<std::string> process_warnings(const Catalog& catalog) const;
 
  private:
-  struct Result {
-    store::Retention retention;
-    std::size_t instances = 0;
-    std::size_t keys = 0;
-    std::size_t audit_entries = 0;
-  };
-
-  void finish(const Result& result);
+  void finish(PurgeRound round);
 
   const Settings& settings_;
   Host& host_;
   std::optional<store::Retention> retention_;  ///< The cluster's, as last read.
+  std::optional<PurgeRound> last_;
   bool proposed_ = false;
   bool busy_ = false;
   std::string trouble_;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <random>
 
-#include "store/cluster_settings.h"
 #include "store/memory/memory_agent.h"
+#include "store/pauses.h"
 
 namespace covey::store {
 
@@ -91,7 +91,8 @@ void ClusterMemory::adopt_pauses() {
     try {
       const PeerReply reply = calls_.call(member, calls_.next_call(), {PeerRequest::Kind::pauses});
       edit_settings([&](ClusterSettings& settings) {
-        for (const int queue : reply.paused_queues) set_paused(settings, queue, true);
+        for (const auto& [queue, until] : reply.paused_queues)
+          set_pause(settings, {PauseKind::queue, std::to_string(queue), "", until});
       });
       return;
     } catch (const Unreachable&) {  // NOLINT(bugprone-empty-catch): the next member is asked

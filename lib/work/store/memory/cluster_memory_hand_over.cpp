@@ -9,11 +9,6 @@
 namespace covey::store {
 namespace {
 
-const std::vector<State>& active_states() {
-  static const std::vector<State> states{State::sleeping, State::waiting, State::running};
-  return states;
-}
-
 /// The instances that need a signal from this store, and those that owe one to them. In different
 /// stores, the former would wait for ever.
 std::set<InstanceId> linked_instances(Backend& store) {
@@ -24,7 +19,7 @@ std::set<InstanceId> linked_instances(Backend& store) {
   for (const Instance& row : store.list(unfinished, {.limit = SIZE_MAX})) {
     const Links links = links_of(row);
     if (!links.reply_key.empty()) ids.insert({links.parent, row.id});
-    if (!links.awaits.empty()) ids.insert(row.id);
+    if (!links.awaits.empty() || row.state == State::held) ids.insert(row.id);
   }
   return ids;
 }
@@ -78,7 +73,7 @@ std::vector<std::string> ClusterMemory::hand_over() {
   for (const std::string& owner : inner().owners()) {
     if (owner == node_ || linked.empty()) continue;
     report({.ids = {linked.begin(), linked.end()}, .states = active_states(), .owner = owner},
-           "instances that wait for a child or a message");
+           "instances that wait for a child, a message or their order key");
   }
   report({.states = {State::halted, State::interrupted}}, "halted or interrupted instances");
   return losses;

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <set>
 
-#include "store/cluster_settings.h"
 #include "store/memory/cluster_memory.h"
+#include "store/pauses.h"
 
 namespace covey::store {
 
@@ -27,7 +27,10 @@ PeerReply ClusterMemory::answer(const std::string& from, PeerRequest request) {
   } else if (request.kind == Kind::versions) {
     reply.versions = own_versions(request.ids);
   } else if (request.kind == Kind::pauses) {
-    reply.paused_queues = paused_queues(settings());
+    for (const StoredPause& pause : pauses_in(settings(), 0)) {
+      if (pause.kind == PauseKind::queue && pause.node.empty())
+        reply.paused_queues[std::stoi(pause.name)] = pause.until;
+    }
   } else if (request.kind == Kind::agent) {
     if (coordinator() != node_) return {node_ + " no longer keeps the agents' state"};
     if (!agents_.contains(request.agent)) {

@@ -1,16 +1,19 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <ranges>
 #include <set>
 #include <tuple>
 #include <unordered_map>
 
+#include "store/attributes.h"
 #include "store/backend.h"
 #include "store/cluster_settings.h"
 #include "store/memory/cluster_memory.h"
 #include "store/memory/memory_agent.h"
 #include "store/memory/memory_audit.h"
 #include "store/memory/memory_mailboxes.h"
+#include "store/memory/memory_turns.h"
 #include "store/memory/memory_versions.h"
 #include "store/plan.h"
 
@@ -19,17 +22,6 @@ namespace {
 
 /// Keys outlive their instances by far, so without a limit they would fill the node's memory.
 constexpr std::size_t max_purged_keys = 1'000'000;
-
-bool matches_filter(const Filter& filter, const Instance& row) {
-  const auto allows = [](const auto& wanted, const auto& value) {
-    return !wanted || *wanted == value;
-  };
-  return (filter.states.empty() || std::ranges::count(filter.states, row.state) > 0) &&
-         allows(filter.process, row.process) && allows(filter.key, row.key) &&
-         allows(filter.owner, row.owner) && allows(filter.queue, row.queue) &&
-         (!filter.updated_before || row.updated < *filter.updated_before) &&
-         (!filter.updated_since || row.updated >= *filter.updated_since);
-}
 
 class MemoryBackend final : public Backend {
  public:
@@ -97,11 +89,15 @@ class MemoryBackend final : public Backend {
     Stored stored{.row = [this](InstanceId id) { return find(id); },
                   .key_use = [this](const Submission& submission) { return key_use(submission); },
                   .next_id = [this] { return next_id_++; },
-                  .mailboxes = mailboxes_.read(mailboxes_wanted(transaction))};
+                  .mailboxes = mailboxes_.read(mailboxes_wanted(transaction)),
+                  .order = turns_.read(order_keys_wanted(transaction)),
+                  .limits = turns_.read(limits_wanted(transaction), settings_,
+                                        [this](InstanceId id) { return *find(id); })};
     Plan plan = plan_transaction(transaction,
                                  number_documents(transaction, [this] { return next_document_++; }),
                                  std::move(stored));
     mailboxes_.write(plan.mailboxes);
+    turns_.write(plan);
     for (const auto& [id, row] : plan.rows) put(*row.instance);
     for (const auto& [row, digest, first] : plan.keys) {
       find_record(row->id).key =
@@ -143,6 +139,47 @@ class MemoryBackend final : public Backend {
     return tallies;
   }
 
+  std::int64_t count(const Filter& filter, std::int64_t most) override {
+    const std::lock_guard lock(mutex_);
+    std::int64_t found = 0;
+    visit(filter, {}, [&](const Instance&) { return ++found < most; });
+    return found;
+  }
+
+  std::vector<ProcessTally> tally_unfinished() override {
+    const std::lock_guard lock(mutex_);
+    std::map<std::pair<std::string_view, State>, ProcessTally> groups;
+    for (const auto& [id, record] : records_) {
+      const Instance& row = record.instance;
+      if (is_finished(row.state)) continue;
+      ProcessTally& group = groups[{row.process, row.state}];
+      group = {row.process, row.state, group.count + 1, std::min(group.least_updated, row.updated),
+               std::min(group.least_submitted, row.submitted)};
+    }
+    const auto tallies = groups | std::views::values;
+    return {tallies.begin(), tallies.end()};
+  }
+
+  std::map<std::string, OrderKey> order_keys(const std::set<std::string>& keys,
+                                             bool /*count*/) override {
+    const std::lock_guard lock(mutex_);
+    return turns_.order_keys(keys);
+  }
+
+  LimitUses limit_uses() override {
+    const std::lock_guard lock(mutex_);
+    return turns_.uses();
+  }
+
+  std::map<std::string, WallTime> first_finished() override {
+    const std::lock_guard lock(mutex_);
+    std::map<std::string, WallTime> found;
+    for (const auto& [process, ended] : finished_) {
+      if (!ended.empty()) found[process] = ended.begin()->first;
+    }
+    return found;
+  }
+
   std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) override {
     const std::lock_guard lock(mutex_);
     std::vector<std::optional<Bytes>> found(ids.size());
@@ -157,20 +194,20 @@ class MemoryBackend final : public Backend {
     return find(id) ? find_record(id).history : std::vector<Event>();
   }
 
-  std::size_t purge(WallTime before, std::size_t limit) override {
+  std::size_t purge(WallTime before, std::size_t limit, const PurgeScope& scope) override {
     const std::lock_guard lock(mutex_);
-    std::size_t purged = 0;
-    for (; purged < limit && !finished_.empty() && finished_.begin()->first < before; ++purged) {
-      const auto [ended, id] = *finished_.begin();
-      if (const auto key = find_record(id).key) {
-        (*key)->second.ended_as = find(id)->state;
-        purged_keys_.emplace(ended, *key);
-        if (purged_keys_.size() > max_purged_keys) free_oldest_key();
+    const std::set<InstanceId> named(scope.ids.begin(), scope.ids.end());
+    std::vector<InstanceId> ids;
+    for (const auto& [process, ended] : finished_) {
+      if (scope.process && scope.process != process) continue;
+      for (const auto& [time, id] : ended) {
+        if (time >= before || ids.size() == limit) break;
+        if (named.empty() || named.contains(id)) ids.push_back(id);
       }
-      erase(id);
     }
-    mailboxes_.erase_expired_locks(before);
-    return purged;
+    for (const InstanceId id : ids) purge_one(id);
+    if (!scope.process) mailboxes_.erase_expired_locks(before);
+    return ids.size();
   }
 
   std::size_t purge_keys(WallTime before, std::size_t limit) override {
@@ -278,6 +315,15 @@ class MemoryBackend final : public Backend {
     return use;
   }
 
+  void purge_one(InstanceId id) {
+    if (const auto key = find_record(id).key) {
+      (*key)->second.ended_as = find(id)->state;
+      purged_keys_.emplace(find(id)->updated, *key);
+      if (purged_keys_.size() > max_purged_keys) free_oldest_key();
+    }
+    erase(id);
+  }
+
   void free_oldest_key() { keys_.erase(purged_keys_.extract(purged_keys_.begin()).mapped()); }
 
   /// Visits the matching rows in the page's order, until the visitor returns false.
@@ -303,7 +349,7 @@ class MemoryBackend final : public Backend {
     }
     const auto goes_on = [&](InstanceId id) {
       const Instance* row = find(id);
-      return !row || !matches_filter(filter, *row) || visitor(*row);
+      return !row || !matches(filter, *row) || visitor(*row);
     };
     if (page.newest_first) {
       auto at = page.after == 0 ? ids->end() : ids->lower_bound(page.after);
@@ -323,7 +369,8 @@ class MemoryBackend final : public Backend {
     }
     at->second.instance = row;
     if (is_active(row.state)) backlogs_[{row.owner, row.state, row.queue}].insert(row.id);
-    if (is_finished(row.state)) finished_.insert({row.updated, row.id});
+    if (is_finished(row.state)) finished_[row.process].insert({row.updated, row.id});
+    if (row.state == State::limited) turns_.add_limited(row);
     if (row.state != State::sleeping) return;
     sleeping_[row.owner].insert({row.not_before, row.id});
     mailboxes_.add_sleeper(row);
@@ -331,7 +378,8 @@ class MemoryBackend final : public Backend {
 
   void unindex(const Instance& row) {
     if (is_active(row.state)) backlogs_[{row.owner, row.state, row.queue}].erase(row.id);
-    if (is_finished(row.state)) finished_.erase({row.updated, row.id});
+    if (is_finished(row.state)) finished_[row.process].erase({row.updated, row.id});
+    if (row.state == State::limited) turns_.remove_limited(row);
     if (row.state != State::sleeping) return;
     sleeping_[row.owner].erase({row.not_before, row.id});
     mailboxes_.remove_sleeper(row);
@@ -342,6 +390,7 @@ class MemoryBackend final : public Backend {
     unindex(row);
     documents_.erase(row.original);
     documents_.erase(row.document);
+    for (const Event& event : find_record(id).history) documents_.erase(event.input);
     for (const Attachment& each : links_of(row).attachments) documents_.erase(each.id);
     for (const DocumentId document : mailboxes_.erase_signals_to(id)) documents_.erase(document);
     all_.erase(id);
@@ -357,9 +406,10 @@ class MemoryBackend final : public Backend {
   std::unordered_map<DocumentId, Bytes> documents_;
   std::set<InstanceId> all_;
   std::map<std::tuple<std::string, State, int>, std::set<InstanceId>> backlogs_;
-  std::set<std::pair<WallTime, InstanceId>> finished_;
+  std::map<std::string, std::set<std::pair<WallTime, InstanceId>>> finished_;  ///< By process.
   std::map<std::string, std::set<std::pair<WallTime, InstanceId>>> sleeping_;  ///< By owner.
   MemoryMailboxes mailboxes_;
+  MemoryTurns turns_;
   Keys keys_;
   std::multimap<WallTime, Keys::iterator> purged_keys_;  ///< By when their instances finished.
   ClusterSettings settings_;

@@ -1,6 +1,7 @@
 #include "store/memory/peer_messages.h"
 
 #include "covey/scheduling.h"
+#include "store/attributes.h"
 #include "work/store.pb.h"
 
 namespace covey::store {
@@ -25,7 +26,7 @@ Enum enum_up_to(int value, Enum last) {
 
 State state_up_to(int value, State last) {
   return static_cast<State>(
-      in_range(value, static_cast<int>(State::sleeping), static_cast<int>(last)));
+      in_range(value, static_cast<int>(State::limited), static_cast<int>(last)));
 }
 
 template <typename Message>
@@ -58,6 +59,9 @@ void put(pb::Instance& out, const Instance& row) {
   out.set_original_bytes(row.original_bytes);
   out.set_document_bytes(row.document_bytes);
   out.set_links(row.links);
+  if (!row.limits.empty()) out.set_limits(row.limits);
+  if (!row.order_key.empty()) out.set_order_key(row.order_key);
+  if (!row.attributes.empty()) out.set_attributes(encode(row.attributes));
 }
 
 Instance get(const pb::Instance& in) {
@@ -82,7 +86,10 @@ Instance get(const pb::Instance& in) {
           .document = in.document(),
           .original_bytes = in.original_bytes(),
           .document_bytes = in_range(in.document_bytes(), 0, largest_number),
-          .links = in.links()};
+          .links = in.links(),
+          .limits = in.limits(),
+          .order_key = in.order_key(),
+          .attributes = decode_attributes(in.attributes())};
 }
 
 void put(pb::Item& out, const Instance& row, const std::optional<Bytes>& document,
@@ -101,7 +108,7 @@ void put(pb::Item& out, const Instance& row, const std::optional<Bytes>& documen
 }
 
 Change take_change(pb::Item& in) {
-  Change change{.instance = get(in.row()), .rewind = in.rewind()};
+  Change change{.instance = get(in.row()), .rewind = in.rewind(), .keeps_input = in.keeps_input()};
   if (in.has_document()) change.document = Bytes(std::move(*in.mutable_document()));
   for (const pb::Event& event : in.events()) {
     change.events.push_back({event.time(), event.node(), event.step(), event.outcome(),
@@ -153,6 +160,7 @@ void put(pb::Effects& out, const Effects& effects) {
     copy.set_data(std::string(signal.data.view()));
     copy.set_addressee(signal.addressee);
   }
+  if (effects.attributes) out.set_attributes(encode(*effects.attributes));
   if (effects.child) put(*out.mutable_child(), *effects.child);
 }
 
@@ -162,6 +170,7 @@ std::shared_ptr<const Effects> take_effects(pb::Effects& in) {
   for (pb::Effects::Signal& each : *in.mutable_signals())
     effects.signals.push_back(
         {each.key(), Bytes(std::move(*each.mutable_data())), each.addressee()});
+  if (in.has_attributes()) effects.attributes = decode_attributes(in.attributes());
   if (in.has_child()) effects.child = take_submission(*in.mutable_child());
   return std::make_shared<const Effects>(std::move(effects));
 }
@@ -235,6 +244,7 @@ std::string encode(const PeerRequest& request) {
     pb::Item& item = *out.add_items();
     put(item, change.instance, change.document, change.events);
     item.set_rewind(change.rewind);
+    item.set_keeps_input(change.keeps_input);
     if (change.effects) put(*item.mutable_effects(), *change.effects);
   }
   for (const Submission& adoption : request.adoptions) put(*out.add_items(), adoption);
@@ -292,7 +302,8 @@ std::string encode(const PeerReply& reply) {
     if (document) copy.set_data(std::string(document->view()));
   }
   put_versions(out, reply.versions);
-  out.mutable_paused_queues()->Add(reply.paused_queues.begin(), reply.paused_queues.end());
+  for (const auto& [queue, until] : reply.paused_queues)
+    (*out.mutable_paused_queues())[queue] = until;
   put(out, reply.agent);
   return out.SerializeAsString();
 }
@@ -301,8 +312,8 @@ PeerReply decode_reply(std::string_view bytes) {
   auto in = parsed<pb::Reply>(bytes);
   PeerReply reply{.refusal = in.refusal(), .owns_any = in.owns_any(), .agent = agent_reply_in(in)};
   reply.versions = versions_in(in);
-  for (const int queue : in.paused_queues())
-    reply.paused_queues.insert(in_range(queue, 1, queue_count));
+  for (const auto& [queue, until] : in.paused_queues())
+    reply.paused_queues[in_range(queue, 1, queue_count)] = in_range(until, 1, never);
   in_range(std::ssize(in.verdicts()), in.rows_size(), in.rows_size());
   for (int i = 0; i < in.rows_size(); ++i) {
     reply.outcomes.push_back({static_cast<Verdict>(in.verdicts()[i]), get(in.rows(i))});

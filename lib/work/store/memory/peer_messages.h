@@ -45,8 +45,8 @@ struct PeerReply {
   std::vector<std::optional<Bytes>> documents;
   AgentReply agent;
   std::vector<Version> versions;
-  std::set<int> paused_queues;
-  std::vector<Instance> readied;  ///< For `commit`.
+  std::map<int, WallTime> paused_queues;  ///< Until when each is paused on all nodes.
+  std::vector<Instance> readied;          ///< For `commit`.
 };
 
 /// A part of an encoded request or reply, which may be larger than a message.

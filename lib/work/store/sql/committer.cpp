@@ -9,6 +9,7 @@
 #include "store/sql/mailbox_tables.h"
 #include "store/sql/optimistic_commit.h"
 #include "store/sql/tables.h"
+#include "store/sql/turn_tables.h"
 
 namespace covey::store {
 
@@ -53,12 +54,19 @@ std::vector<InstanceId> draw_instance_ids(sql::Connection& db, std::int64_t coun
 /// Locks what the transaction touches, in order of id so that writers cannot deadlock.
 Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
                    const std::vector<Document>& documents,
-                   const std::vector<InstanceId>& fresh_ids) {
+                   const std::function<std::vector<InstanceId>()>& draw_ids) {
+  const auto order_keys = order_keys_wanted(transaction);
+  OrderKeys order = tables::lock_order_keys(db, order_keys);
+  const std::vector<InstanceId> fresh_ids = draw_ids();
   tables::KeyUses keys(db, transaction.submissions);
+  LimitsRead limits = tables::lock_limits(db, limits_wanted(transaction));
   Mailboxes mailboxes = tables::lock_mailboxes(db, mailboxes_wanted(transaction));
   std::vector<InstanceId> touched = keys.repeated();
   for (const auto& [key, ids] : mailboxes.sleepers)
     touched.insert(touched.end(), ids.begin(), ids.end());
+  for (const auto& [key, ids] : order) {
+    if (order_keys.at(key).may_pass) touched.insert(touched.end(), ids.begin(), ids.end());
+  }
   for (const Submission& submission : transaction.submissions) {
     if (submission.instance.id != 0) touched.push_back(submission.instance.id);
   }
@@ -77,7 +85,8 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
   };
   const auto find_key = [&](const Submission& submission) { return keys.of(submission); };
   return plan_transaction(transaction, documents,
-                          {find_row, find_key, [&] { return *next++; }, std::move(mailboxes)});
+                          {find_row, find_key, [&] { return *next++; }, std::move(mailboxes),
+                           std::move(order), std::move(limits)});
 }
 
 }  // namespace
@@ -225,9 +234,11 @@ std::int64_t Committer::attempt(const Transaction& transaction, CommitAttempts& 
     }
     if (!spent.empty())
       db.run("DELETE FROM covey_commit_receipts WHERE id" + db.among("$1"), {spent});
-    const auto fresh_ids = draw_instance_ids(db, ids_needed(transaction));
-    if (!fresh_ids.empty()) detector_.check_new_id(fresh_ids.front(), committed);
-    Plan plan = lock_and_plan(db, transaction, *attempts.documents, fresh_ids);
+    Plan plan = lock_and_plan(db, transaction, *attempts.documents, [&] {
+      auto fresh_ids = draw_instance_ids(db, ids_needed(transaction));
+      if (!fresh_ids.empty()) detector_.check_new_id(fresh_ids.front(), committed);
+      return fresh_ids;
+    });
     if (attempts.staged) {
       if (!attempts.staged->settle(db, plan)) throw StagedTooLong();
     } else {

@@ -4,63 +4,36 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <ranges>
 
 #include "store/backend.h"
+#include "store/sql/search.h"
 #include "store/sql/tables.h"
 
 namespace covey::store::tables {
 namespace {
 
-bool is_parked(State state) {
-  return !is_active(state) && !is_finished(state);
+/// Whether the backlog's index has all that the filter asks about.
+bool is_about_backlog(const Filter& filter) {
+  return !filter.states.empty() && std::ranges::all_of(filter.states, is_active) &&
+         filter == Filter{.states = filter.states, .owner = filter.owner, .queue = filter.queue};
 }
 
-/// Returns whether a page is read through the backlog's index. That index gives one queue in order,
-/// and the running instances are few enough to sort. Any other filter is read in order of id, so
-/// that the database does not sort all matches for each page.
-bool pages_by_backlog(const Filter& filter) {
-  return selects_backlog(filter) ||
-         (filter.ids.empty() && filter.states == std::vector{State::running});
+Where backlog_condition(const Filter& filter) {
+  Where where{"WHERE state + 0 < 2 AND state IN " + state_list(filter.states)};
+  if (filter.owner) where.add("owner =", *filter.owner);
+  if (filter.queue) where.add("queue =", *filter.queue);
+  return where;
 }
 
-/// A filter as SQL. It borrows the filter's strings.
-struct Where {
-  Where(const sql::Connection& db, const Filter& filter, bool by_backlog) {
-    if (!filter.ids.empty()) text += " AND id" + db.among(bind(filter.ids));
-    if (!filter.states.empty()) {
-      std::string states;
-      for (const State state : std::set(filter.states.begin(), filter.states.end())) {
-        states += fmt::format(",{}", static_cast<int>(state));
-      }
-      text += fmt::format(" AND state IN ({})", states.substr(1));
-      // A partial index is sure to be used only if its condition is spelt out.
-      const auto only = [&](auto kind) {
-        return filter.ids.empty() && std::ranges::all_of(filter.states, kind);
-      };
-      if (by_backlog && only(is_active)) text += " AND state + 0 < 2";
-      if (only(is_parked)) text += " AND state IN (2, 3)";
-    }
-    if (filter.key) text += " AND key <> ''";
-    if (filter.process) add("process =", *filter.process);
-    if (filter.key) add("key =", *filter.key);
-    if (filter.owner) add("owner =", *filter.owner);
-    if (filter.queue) add("queue =", *filter.queue);
-    if (filter.updated_before) add("updated <", *filter.updated_before);
-    if (filter.updated_since) add("updated >=", *filter.updated_since);
-  }
-
-  std::string bind(sql::Value value) {
-    values.push_back(value);
-    return fmt::format("${}", values.size());
-  }
-  void add(std::string_view test, sql::Value value) {
-    text += fmt::format(" AND {} {}", test, bind(value));
-  }
-
-  std::string text = "WHERE true";
-  std::vector<sql::Value> values;
-};
+std::vector<Instance> select_page(sql::Connection& db, Where where, const std::string& id,
+                                  const Page& page, bool outdated) {
+  const std::string limit = where.bind(static_cast<std::int64_t>(page.limit));
+  return select_instances(db,
+                          fmt::format("{} ORDER BY {}{} LIMIT {}", where.text, id,
+                                      page.newest_first ? " DESC" : "", limit),
+                          where.values, outdated);
+}
 
 }  // namespace
 
@@ -73,53 +46,81 @@ std::vector<Instance> list_instances(sql::Connection& db, const Filter& filter, 
                                   static_cast<std::int64_t>(page.limit)},
         outdated);
   }
-  const bool by_backlog = pages_by_backlog(filter);
-  Where where(db, filter, by_backlog);
-  const std::string id = by_backlog ? "id + 0" : "id";
-  if (page.after != 0) where.add(id + (page.newest_first ? " <" : " >"), page.after);
-  const auto limit = where.bind(static_cast<std::int64_t>(page.limit));
-  return select_instances(db,
-                          fmt::format("{} ORDER BY {}{} LIMIT {}", where.text, id,
-                                      page.newest_first ? " DESC" : "", limit),
-                          where.values, outdated);
+  // That index gives one queue in order, and one node's running instances are few enough to sort.
+  if (is_about_backlog(filter) &&
+      (selects_backlog(filter) || (filter.owner && filter.states == std::vector{State::running}))) {
+    Where where = backlog_condition(filter);
+    if (page.after != 0) where.add(page.newest_first ? "id + 0 <" : "id + 0 >", page.after);
+    return select_page(db, std::move(where), "id + 0", page, outdated);
+  }
+  std::vector<Instance> rows;
+  search(db, filter, page, outdated, [&](Where where) {
+    const Page rest{.limit = page.limit - rows.size(), .newest_first = page.newest_first};
+    std::ranges::move(select_page(db, std::move(where), "id", rest, outdated),
+                      std::back_inserter(rows));
+    return rows.size() < page.limit;
+  });
+  return rows;
 }
 
-std::vector<Tally> tally_instances(sql::Connection& db, const Filter& filter) {
-  std::vector<Tally> tallies;
-  const Where where(db, filter, true);
-  db.query("SELECT state, queue, count(*), sum(weight) FROM covey_instances " + where.text +
-               " GROUP BY state, queue ORDER BY state, queue",
-           where.values, [&](const sql::Row& row) {
-             tallies.push_back({static_cast<State>(row.integer(0)),
-                                static_cast<int>(row.integer(1)), row.integer(2), row.integer(3)});
+std::vector<Tally> tally_instances(sql::Connection& db, const Filter& filter, bool outdated) {
+  std::map<std::pair<State, int>, Tally> groups;
+  const auto add = [&](const Where& where) {
+    db.query("SELECT state, queue, count(*), sum(weight) FROM covey_instances " + where.text +
+                 " GROUP BY state, queue",
+             where.values, [&](const sql::Row& row) {
+               const auto state = static_cast<State>(row.integer(0));
+               const auto queue = static_cast<int>(row.integer(1));
+               Tally& group = groups[{state, queue}];
+               group = {state, queue, group.count + row.integer(2), group.weight + row.integer(3)};
+             });
+    return true;
+  };
+  is_about_backlog(filter) ? void(add(backlog_condition(filter)))
+                           : search(db, filter, {}, outdated, add);
+  const auto tallies = groups | std::views::values;
+  return {tallies.begin(), tallies.end()};
+}
+
+std::int64_t count_instances(sql::Connection& db, const Filter& filter, std::int64_t most,
+                             bool outdated) {
+  std::int64_t count = 0;
+  search(db, filter, {.newest_first = true}, outdated, [&](Where where) {
+    const std::string limit = where.bind(most - count);
+    db.query(fmt::format("SELECT count(*) FROM (SELECT 1 FROM covey_instances {} ORDER BY id DESC"
+                         " LIMIT {}) AS found",
+                         where.text, limit),
+             where.values, [&](const sql::Row& row) { count += row.integer(0); });
+    return count < most;
+  });
+  return count;
+}
+
+std::vector<ProcessTally> tally_unfinished(sql::Connection& db) {
+  std::vector<ProcessTally> tallies;
+  // The expressions keep the database from reading all rows along the index of the processes.
+  for (const char* condition : {"state + 0 < 2 AND owner >= ''", "state IN (2, 3)"}) {
+    db.run(fmt::format("SELECT process || '', state, count(*), min(updated), min(submitted)"
+                       " FROM covey_instances WHERE {} GROUP BY process || '', state",
+                       condition),
+           {}, [&](const sql::Row& row) {
+             tallies.push_back({row.string(0), static_cast<State>(row.integer(1)), row.integer(2),
+                                row.integer(3), row.integer(4)});
            });
+  }
   return tallies;
 }
 
-std::vector<Event> read_history(sql::Connection& db, InstanceId id) {
+std::vector<Event> read_history(sql::Connection& db, InstanceId id, bool outdated) {
   std::vector<Event> events;
-  db.run(R"(SELECT happened, node, step, outcome, microseconds, detail FROM covey_history
-            WHERE instance = $1 ORDER BY epoch, number)",
+  db.run(fmt::format(R"(SELECT happened, node, step, outcome, microseconds, detail, {}
+                        FROM covey_history WHERE instance = $1 ORDER BY epoch, number)",
+                     outdated ? "-1" : "input"),
          {id}, [&](const sql::Row& row) {
            events.push_back({row.integer(0), row.string(1), row.string(2), row.string(3),
-                             row.integer(4), row.string(5)});
+                             row.integer(4), row.string(5), row.integer(6)});
          });
   return events;
-}
-
-/// Hops along the backlog's index from one owner to the next.
-std::vector<std::string> read_owners(sql::Connection& db) {
-  std::vector<std::string> names;
-  db.run(R"(WITH RECURSIVE hops(owner) AS (
-              SELECT (SELECT owner FROM covey_instances
-                      WHERE state + 0 < 2 ORDER BY owner LIMIT 1)
-              UNION ALL
-              SELECT (SELECT i.owner FROM covey_instances i
-                      WHERE i.state + 0 < 2 AND i.owner > hops.owner ORDER BY i.owner LIMIT 1)
-              FROM hops WHERE hops.owner IS NOT NULL)
-            SELECT owner FROM hops WHERE owner IS NOT NULL)",
-         {}, [&](const sql::Row& row) { names.push_back(row.string(0)); });
-  return names;
 }
 
 }  // namespace covey::store::tables

@@ -23,57 +23,14 @@ std::optional<WallTime> take_turn(sql::Connection& db) {
                        FROM pg_advisory_xact_lock('covey_signals'::regclass::oid::bigint))");
 }
 
-struct FirstOfKey {
-  std::string key;
-  std::int64_t first = 0;
-  bool alone = false;
-};
-
-/// Finds the lowest `column` of each key in one statement. Most keys have no second row.
-std::vector<FirstOfKey> first_of_keys(sql::Connection& db, const std::string& table,
-                                      const std::string& column,
-                                      const std::map<std::string, std::int64_t>& keys) {
-  sql::Table wanted("key");
-  for (const auto& [key, count] : keys) wanted.add({key});
-  const std::string lowest = "(SELECT " + column + " FROM " + table +
-                             " t WHERE t.key = r.key ORDER BY t.key, " + column + " LIMIT 1";
-  std::vector<FirstOfKey> found;
-  db.bulk("SELECT r.key, " + lowest + "), " + lowest + " OFFSET 1) FROM {rows}", wanted,
-          [&](const sql::Row& row) {
-            if (!row.null(1)) found.push_back({row.string(0), row.integer(1), row.null(2)});
-          });
-  return found;
-}
-
 void read_kept(sql::Connection& db, const std::map<std::string, std::int64_t>& keys,
                Mailboxes& read) {
-  const sql::RowSink add = [&](const sql::Row& row) {
-    read.kept[row.string(1)].push_back(signal_in(row));
-  };
-  std::vector<std::int64_t> single;
-  for (const auto& [key, first, alone] : first_of_keys(db, "covey_signals", "id", keys)) {
-    if (alone) {
-      single.push_back(first);
-    } else {
-      db.run(std::string(select_signals) + "WHERE key = $1 ORDER BY key, id LIMIT $2",
-             {key, keys.at(key)}, add);
-    }
-  }
-  if (!single.empty())
-    db.run(std::string(select_signals) + "WHERE id" + db.among("$1"), {single}, add);
-}
-
-void read_sleepers(sql::Connection& db, const std::map<std::string, std::int64_t>& keys,
-                   Mailboxes& read) {
-  for (const auto& [key, first, alone] : first_of_keys(db, "covey_waits", "instance", keys)) {
-    std::deque<InstanceId>& sleepers = read.sleepers[key];
-    if (alone) {
-      sleepers.push_back(first);
-    } else {
-      db.run("SELECT instance FROM covey_waits WHERE key = $1 ORDER BY key, instance LIMIT $2",
-             {key, keys.at(key)}, [&](const sql::Row& row) { sleepers.push_back(row.integer(0)); });
-    }
-  }
+  std::vector<std::int64_t> ids;
+  for (const auto& [key, lowest] : lowest_of_keys(db, "covey_signals", "id", keys))
+    ids.insert(ids.end(), lowest.begin(), lowest.end());
+  if (ids.empty()) return;
+  db.run(std::string(select_signals) + "WHERE id" + db.among("$1") + " ORDER BY id", {ids},
+         [&](const sql::Row& row) { read.kept[row.string(1)].push_back(signal_in(row)); });
 }
 
 void write_waits(sql::Connection& db, const Plan& plan) {
@@ -106,7 +63,7 @@ Mailboxes lock_mailboxes(sql::Connection& db, const MailboxesWanted& wanted) {
   if (!wanted.any) return {};
   Mailboxes read{.server_time = take_turn(db)};
   read_kept(db, wanted.kept, read);
-  read_sleepers(db, wanted.sleepers, read);
+  read.sleepers = lowest_of_keys(db, "covey_waits", "instance", wanted.sleepers);
   if (!wanted.sleepers.empty())
     read.last_signal = *db.integer("SELECT coalesce(max(id), 0) FROM covey_signals");
   for (const std::string& name : wanted.locks) {

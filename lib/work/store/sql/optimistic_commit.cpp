@@ -23,7 +23,7 @@ CREATE OR REPLACE FUNCTION covey_commit_changes(
   document_sizes bigint[], errors bytea[], positions bytea[],
   event_instances bigint[], event_epochs bigint[], event_numbers bigint[], event_times bigint[],
   event_nodes text[], event_steps text[], event_outcomes text[], event_micros bigint[],
-  event_details bytea[],
+  event_details bytea[], event_inputs bigint[],
   part_ids bigint[], part_totals bigint[], parts bytea[])
 RETURNS integer LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
@@ -66,7 +66,7 @@ BEGIN
   IF cardinality(event_instances) > 0 THEN
     INSERT INTO covey_history
       SELECT event_instances[n], event_epochs[n], event_numbers[n], event_times[n], event_nodes[n],
-        event_steps[n], event_outcomes[n], event_micros[n], event_details[n]
+        event_steps[n], event_outcomes[n], event_micros[n], event_details[n], event_inputs[n]
       FROM generate_series(1, cardinality(event_instances)) n;
   END IF;
   IF cardinality(part_ids) > 0 THEN
@@ -83,8 +83,9 @@ END $$;
 bool OptimisticCommit::suits(const Transaction& transaction, const RestoreDetector::Marks& known) {
   const std::optional<Fence>& fence = transaction.fence;
   if (!fence || !transaction.owner || transaction.vacant || !transaction.submissions.empty() ||
-      transaction.changes.empty())
+      transaction.changes.empty() || !transaction.signals.empty() || !transaction.discarded.empty())
     return false;
+  if (!limits_wanted(transaction).empty() || !order_keys_wanted(transaction).empty()) return false;
   if (!known.verdict.empty() || known.lease.name != fence->name ||
       known.lease.token != fence->token)
     return false;

@@ -54,6 +54,9 @@ constexpr const char* version_1_sqlite =
 // A row of covey_keys outlives its instance. `ended` is zero until the instance is purged. Two
 // nodes that submit one new key with different documents collide on covey_first_keys.
 //
+// covey_order has the unfinished instances of each order key. covey_terms has attributes and
+// labels; PostgreSQL would write to an index of those on covey_instances at each change of the row.
+//
 // A node of version 1 may wake from a freeze after this has run. Every write of its instances
 // touches the receipts, so their new name makes those writes fail.
 constexpr const char* version_2 = R"(
@@ -61,9 +64,9 @@ UPDATE covey_leases SET holder = '', token = token + 1;
 ALTER TABLE covey_leases ADD COLUMN length_ms bigint NOT NULL DEFAULT 0;
 ALTER TABLE covey_leases ADD COLUMN level bigint NOT NULL DEFAULT 1;
 ALTER TABLE covey_receipts RENAME TO covey_commit_receipts;
-CREATE TABLE covey_settings(name {text} PRIMARY KEY, value {text});
+CREATE TABLE covey_settings(name {text} PRIMARY KEY, value {blob});
 DROP INDEX covey_keys;
-CREATE INDEX covey_keyed ON covey_instances(process, key) WHERE key <> '';
+CREATE INDEX covey_keyed ON covey_instances(key, process) WHERE key <> '';
 CREATE TABLE covey_keys(
   instance {id}, process {text}, key {text}, digest {blob}, is_first integer NOT NULL,
   ended bigint NOT NULL, ended_as integer NOT NULL);
@@ -100,6 +103,24 @@ CREATE INDEX covey_wait_keys ON covey_waits(key, instance);
 CREATE TABLE covey_locks(
   name {text} PRIMARY KEY, holder {text}, instance bigint NOT NULL, expires bigint NOT NULL);
 CREATE INDEX covey_lock_times ON covey_locks(expires);
+ALTER TABLE covey_instances ADD COLUMN limits {text} DEFAULT '';
+ALTER TABLE covey_instances ADD COLUMN order_key {text} DEFAULT '';
+ALTER TABLE covey_instances ADD COLUMN attributes {text} DEFAULT '';
+ALTER TABLE covey_history ADD COLUMN input bigint NOT NULL DEFAULT -1;
+CREATE TABLE covey_order(
+  key {text}, instance bigint NOT NULL, PRIMARY KEY (key, instance)) {clustered};
+CREATE TABLE covey_limits(name {text} PRIMARY KEY, used {blob} DEFAULT '');
+CREATE INDEX covey_limited ON covey_instances(limits, (id + 0)) WHERE state = -3;
+CREATE TABLE covey_terms(
+  name {text}, value {text}, instance bigint NOT NULL,
+  PRIMARY KEY (name, value, instance)) {clustered};
+INSERT INTO covey_terms SELECT ' label', lower(label), id FROM covey_instances WHERE label <> '';
+CREATE INDEX covey_ordered ON covey_instances(order_key, (id + 0)) WHERE order_key <> '';
+CREATE INDEX covey_processes ON covey_instances(process, (id + 0));
+CREATE INDEX covey_submitted ON covey_instances(submitted);
+CREATE INDEX covey_terminated ON covey_instances(id) WHERE state = 5;
+DROP INDEX covey_finished;
+CREATE INDEX covey_finished ON covey_instances(process, updated) WHERE state >= 4;
 )";
 
 // Without a default for `level`, a node of version 1 cannot take a lease either. On SQLite its
@@ -136,7 +157,7 @@ void record_keys(sql::Connection& db) {
 void keep_default_retention(sql::Connection& db) {
   db.run(R"(INSERT INTO covey_settings SELECT 'keepFinished', $1
             WHERE EXISTS (SELECT 1 FROM covey_instances))",
-         {std::to_string(Retention().finished.count())});
+         {sql::Blob{std::to_string(Retention().finished.count())}});
 }
 
 }  // namespace

@@ -12,9 +12,11 @@
 #include "store/sql/mailbox_tables.h"
 #include "store/sql/purging.h"
 #include "store/sql/schema.h"
+#include "store/sql/search.h"
 #include "store/sql/server_checks.h"
 #include "store/sql/sql_plugin_tables.h"
 #include "store/sql/tables.h"
+#include "store/sql/turn_tables.h"
 #include "store/sql/version_tables.h"
 #include "store/sqlite/sqlite_file.h"
 
@@ -119,8 +121,8 @@ class SqlBackend final : public Backend {
     access == Access::read ? database.read(transaction) : database.write(transaction);
   }
 
-  WallTime now() override {
-    if (database_.dialect() == sql::Dialect::sqlite) return wall_time();
+  std::optional<WallTime> server_time() override {
+    if (database_.dialect() == sql::Dialect::sqlite) return std::nullopt;
     WallTime time = 0;
     select("SELECT (extract(epoch FROM now()) * 1000)::bigint", {},
            [&](const sql::Row& row) { time = row.integer(0); });
@@ -139,10 +141,14 @@ class SqlBackend final : public Backend {
       db.run("SELECT 1 FROM covey_cluster" + db.locking("FOR UPDATE"));  // Editors take turns.
       const ClusterSettings before = edited = read_settings(db);
       edit(edited);
-      if (edited == before) return;
-      db.run("DELETE FROM covey_settings");
+      for (const auto& [name, value] : before) {
+        if (!edited.contains(name)) db.run("DELETE FROM covey_settings WHERE name = $1", {name});
+      }
       for (const auto& [name, value] : edited) {
-        db.run("INSERT INTO covey_settings VALUES ($1, $2)", {name, value});
+        if (before.contains(name) && before.at(name) == value) continue;
+        db.run(R"(INSERT INTO covey_settings VALUES ($1, $2)
+                  ON CONFLICT (name) DO UPDATE SET value = excluded.value)",
+               {name, sql::Blob{value}});
       }
     });
     return edited;
@@ -190,8 +196,41 @@ class SqlBackend final : public Backend {
 
   std::vector<Tally> tally(const Filter& filter) override {
     std::vector<Tally> tallies;
-    database_.read([&](sql::Connection& db) { tallies = tables::tally_instances(db, filter); });
+    database_.read(
+        [&](sql::Connection& db) { tallies = tables::tally_instances(db, filter, outdated_); });
     return tallies;
+  }
+
+  std::int64_t count(const Filter& filter, std::int64_t most) override {
+    std::int64_t found = 0;
+    database_.read(
+        [&](sql::Connection& db) { found = tables::count_instances(db, filter, most, outdated_); });
+    return found;
+  }
+
+  std::vector<ProcessTally> tally_unfinished() override {
+    std::vector<ProcessTally> tallies;
+    database_.read([&](sql::Connection& db) { tallies = tables::tally_unfinished(db); });
+    return tallies;
+  }
+
+  std::map<std::string, OrderKey> order_keys(const std::set<std::string>& keys,
+                                             bool count) override {
+    std::map<std::string, OrderKey> found;
+    read_new_tables([&](sql::Connection& db) { found = tables::read_order_keys(db, keys, count); });
+    return found;
+  }
+
+  LimitUses limit_uses() override {
+    LimitUses uses;
+    read_new_tables([&](sql::Connection& db) { uses = tables::read_limit_uses(db); });
+    return uses;
+  }
+
+  std::map<std::string, WallTime> first_finished() override {
+    std::map<std::string, WallTime> found;
+    read_new_tables([&](sql::Connection& db) { found = tables::first_finished(db); });
+    return found;
   }
 
   std::vector<std::optional<Bytes>> documents(std::span<const DocumentId> ids) override {
@@ -202,21 +241,19 @@ class SqlBackend final : public Backend {
 
   std::vector<Event> history(InstanceId id) override {
     std::vector<Event> events;
-    database_.read([&](sql::Connection& db) { events = tables::read_history(db, id); });
+    database_.read([&](sql::Connection& db) { events = tables::read_history(db, id, outdated_); });
     return events;
   }
 
-  std::size_t purge(WallTime before, std::size_t limit) override {
+  std::size_t purge(WallTime before, std::size_t limit, const PurgeScope& scope) override {
     refuse_if_outdated();
+    if (scope.process) return purge_process(before, limit, *scope.process, scope.ids);
     committer_.sweep();
     if (submission_committer_) submission_committer_->sweep();
+    write([&](sql::Connection& db) { tables::erase_expired_locks(db, before); });
     std::size_t purged = 0;
-    while (purged < limit) {
-      std::size_t some = 0;
-      write(
-          [&](sql::Connection& db) { some = tables::purge_instances(db, before, limit - purged); });
-      if (some == 0) break;
-      purged += some;
+    for (const auto& [process, first] : first_finished()) {
+      if (first < before) purged += purge_process(before, limit - purged, process, {});
     }
     return purged;
   }
@@ -299,6 +336,17 @@ class SqlBackend final : public Backend {
   void select(const std::string& statement, std::initializer_list<sql::Value> values,
               const sql::RowSink& sink) {
     database_.read([&](sql::Connection& db) { db.run(statement, values, sink); });
+  }
+
+  std::size_t purge_process(WallTime before, std::size_t limit, const std::string& process,
+                            const std::vector<InstanceId>& ids) {
+    std::size_t purged = 0;
+    for (std::size_t some = 1; some > 0 && purged < limit; purged += some) {
+      write([&](sql::Connection& db) {
+        some = tables::purge_instances(db, before, limit - purged, process, ids);
+      });
+    }
+    return purged;
   }
 
   /// Skips the work in a store of the previous release, which lacks those tables.

@@ -1,13 +1,15 @@
 #include "store/sql/tables.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
 
+#include "store/attributes.h"
 #include "store/sql/mailbox_tables.h"
 #include "store/sql/positions.h"
+#include "store/sql/turn_tables.h"
 
 namespace covey::store::tables {
 namespace {
@@ -17,13 +19,13 @@ constexpr std::size_t bytes_per_transaction = std::size_t{4} << 20;
 constexpr const char* instance_columns =
     "id, epoch, state, owner, queue, weight, recovery, version, attempts, not_before, submitted, "
     "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
-    "position, links";
+    "position, links, limits, order_key, attributes";
 constexpr const char* version_1_columns =
     "id, epoch, state, owner, queue, weight, recovery, step, attempts, not_before, submitted, "
     "updated, original, document, original_bytes, document_bytes, process, key, label, error, "
-    "context, ''";
+    "context, '', '', '', ''";
 
-void add_instance(sql::Table& table, const Instance& row) {
+void add_instance(sql::Table& table, const Instance& row, std::string_view attributes) {
   table.add({row.id,
              row.epoch,
              static_cast<int>(row.state),
@@ -45,7 +47,10 @@ void add_instance(sql::Table& table, const Instance& row) {
              row.label,
              sql::Blob{row.error},
              sql::Blob{row.position},
-             sql::Blob{row.links}});
+             sql::Blob{row.links},
+             row.limits,
+             row.order_key,
+             attributes});
 }
 
 Instance read_instance(const sql::Row& row) {
@@ -71,7 +76,10 @@ Instance read_instance(const sql::Row& row) {
           .document = row.integer(13),
           .original_bytes = row.integer(14),
           .document_bytes = row.integer(15),
-          .links = row.string(21)};
+          .links = row.string(21),
+          .limits = row.string(22),
+          .order_key = row.string(23),
+          .attributes = decode_attributes(row.bytes(24))};
 }
 
 void write_instances(sql::Connection& db, const Plan& plan) {
@@ -79,8 +87,11 @@ void write_instances(sql::Connection& db, const Plan& plan) {
   std::ranges::sort(rows, {}, [](const auto& row) { return row.first; });
   sql::Table created(instance_columns);
   sql::Table changed(instance_columns);
+  std::deque<std::string> attributes;
   for (const auto& [id, row] : rows) {
-    if (!row.erased) add_instance(row.created ? created : changed, *row.instance);
+    if (row.erased) continue;
+    add_instance(row.created ? created : changed, *row.instance,
+                 attributes.emplace_back(encode(row.instance->attributes)));
   }
   db.bulk("INSERT INTO covey_instances SELECT * FROM {rows}", created, {});
   // Every one of these rows exists. SQLite runs this form far faster than UPDATE .. FROM.
@@ -91,8 +102,18 @@ void write_instances(sql::Connection& db, const Plan& plan) {
                not_before = excluded.not_before,
                updated = excluded.updated, document = excluded.document, error = excluded.error,
                document_bytes = excluded.document_bytes, position = excluded.position,
-               links = excluded.links)",
+               links = excluded.links, limits = excluded.limits, attributes = excluded.attributes)",
           changed, {});
+}
+
+void write_terms(sql::Connection& db, const Plan& plan) {
+  sql::Table added(term_columns);
+  sql::Table removed(term_columns);
+  for (const auto& [term, present] : plan.terms)
+    (present ? added : removed).add({std::get<0>(term), std::get<1>(term), std::get<2>(term)});
+  erase_rows(db, "covey_terms", removed);
+  db.bulk("INSERT INTO covey_terms SELECT * FROM {rows} WHERE true ON CONFLICT DO NOTHING", added,
+          {});
 }
 
 /// Reads a document with one statement for each part, so that no answer is large or slow. Returns
@@ -133,10 +154,11 @@ std::vector<Instance> select_instances(sql::Connection& db, const std::string& r
 }
 
 sql::Table history_rows(const Plan& plan) {
-  sql::Table history("instance, epoch, number, happened, node, step, outcome, micros, detail");
+  sql::Table history(
+      "instance, epoch, number, happened, node, step, outcome, micros, detail, input");
   for (const auto& [instance, epoch, number, event] : plan.history) {
     history.add({instance, epoch, number, event.time, event.node, event.step, event.outcome,
-                 event.microseconds, sql::Blob{event.detail}});
+                 event.microseconds, sql::Blob{event.detail}, event.input});
   }
   return history;
 }
@@ -146,6 +168,8 @@ void write_plan(sql::Connection& db, const Plan& plan) {
   write_keys(db, plan.keys);
   db.bulk("INSERT INTO covey_history SELECT * FROM {rows}", history_rows(plan), {});
   write_mailboxes(db, plan);
+  write_turns(db, plan);
+  write_terms(db, plan);
   erase_documents(db, plan.dropped);
   std::vector<InstanceId> erased;
   for (const auto& [id, row] : plan.rows) {
@@ -158,7 +182,57 @@ void write_plan(sql::Connection& db, const Plan& plan) {
 void erase_instances(sql::Connection& db, const std::vector<InstanceId>& ids) {
   if (ids.empty()) return;
   db.run("DELETE FROM covey_instances WHERE id" + db.among("$1"), {ids});
-  db.run("DELETE FROM covey_history WHERE instance" + db.among("$1"), {ids});
+  std::vector<DocumentId> inputs;
+  db.run("DELETE FROM covey_history WHERE instance" + db.among("$1") + " RETURNING input", {ids},
+         [&](const sql::Row& row) {
+           if (row.integer(0) > 0) inputs.push_back(row.integer(0));
+         });
+  erase_documents(db, inputs);
+}
+
+void erase_rows(sql::Connection& db, const std::string& table, const sql::Table& keys) {
+  if (db.dialect() == sql::Dialect::sqlite) {
+    std::vector<std::string> tests;
+    for (const std::string& column : keys.columns)
+      tests.push_back(fmt::format("{} = ${}", column, tests.size() + 1));
+    const std::string erase =
+        fmt::format("DELETE FROM {} WHERE {}", table, fmt::join(tests, " AND "));
+    for (std::size_t at = 0; at < keys.cells.size(); at += tests.size())
+      db.query(erase, std::span(keys.cells).subspan(at, tests.size()), {});
+    return;
+  }
+  // Each row is looked up by its key, so that the table is not joined.
+  db.bulk(fmt::format("DELETE FROM {0} WHERE ctid = ANY(ARRAY(SELECT (SELECT ctid FROM {0} t"
+                      " WHERE (t.{1}) = (r.{2})) FROM {{rows}}))",
+                      table, fmt::join(keys.columns, ", t."), fmt::join(keys.columns, ", r.")),
+          keys, {});
+}
+
+// Most keys need no more than two, which one statement finds for all of them.
+std::map<std::string, std::deque<std::int64_t>> lowest_of_keys(
+    sql::Connection& db, const std::string& table, const std::string& column,
+    const std::map<std::string, std::int64_t>& counts) {
+  sql::Table wanted("key");
+  for (const auto& [key, count] : counts) wanted.add({key});
+  const auto lowest = [&](std::string_view key, std::string_view limit) {
+    return fmt::format("SELECT {0} FROM {1} t WHERE t.key = {2} ORDER BY t.key, {0} LIMIT {3}",
+                       column, table, key, limit);
+  };
+  std::map<std::string, std::deque<std::int64_t>> found;
+  db.bulk(fmt::format("SELECT r.key, ({}), ({}) FROM {{rows}}", lowest("r.key", "1"),
+                      lowest("r.key", "1 OFFSET 1")),
+          wanted, [&](const sql::Row& row) {
+            for (int each = 1; each <= 2 && !row.null(each); ++each)
+              found[row.string(0)].push_back(row.integer(each));
+          });
+  for (auto& [key, values] : found) {
+    if (values.size() < 2 || counts.at(key) <= 2) continue;
+    std::deque<std::int64_t> all;
+    db.run(lowest("$1", "$2"), {key, counts.at(key)},
+           [&](const sql::Row& row) { all.push_back(row.integer(0)); });
+    values = std::move(all);
+  }
+  return found;
 }
 
 std::vector<sql::Table> cut_documents(const std::vector<Document>& documents) {

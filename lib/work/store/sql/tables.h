@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <tuple>
@@ -25,8 +26,16 @@ std::vector<Instance> select_instances(sql::Connection& db, const std::string& r
 sql::Table history_rows(const Plan& plan);
 /// Writes all of the plan but its new documents.
 void write_plan(sql::Connection& db, const Plan& plan);
-/// Erases the instances and their history, but not their documents.
+/// Erases the instances, and their history with its documents. Their own documents and their terms
+/// are left to the caller.
 void erase_instances(sql::Connection& db, const std::vector<InstanceId>& ids);
+/// Erases each row of `table` whose key is in `keys`, which has the names of the key's columns.
+void erase_rows(sql::Connection& db, const std::string& table, const sql::Table& keys);
+/// By `key` of the table: the lowest values of `column`, as many as `counts` asks for.
+std::map<std::string, std::deque<std::int64_t>> lowest_of_keys(
+    sql::Connection& db, const std::string& table, const std::string& column,
+    const std::map<std::string, std::int64_t>& counts);
+inline constexpr const char* term_columns = "name, value, instance";
 
 /// Cuts documents into tables of parts, each small enough for one short transaction.
 std::vector<sql::Table> cut_documents(const std::vector<Document>& documents);

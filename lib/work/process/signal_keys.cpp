@@ -1,0 +1,58 @@
+#include "process/signal_keys.h"
+
+#include <fmt/core.h>
+
+#include "config/text.h"
+#include "store/attributes.h"
+#include "store/links.h"
+
+namespace covey::process {
+namespace {
+
+std::string fill_names(std::string_view pattern,
+                       const std::function<std::string(const std::string&)>& value_of) {
+  std::string text;
+  for (std::size_t open = 0; (open = pattern.find_first_of("{}")) != pattern.npos;) {
+    const std::size_t close = pattern.find('}', open);
+    if (close == open || close == pattern.npos) throw ConfigError("its braces are not in pairs");
+    text.append(pattern.substr(0, open)) +=
+        value_of(std::string(pattern.substr(open + 1, close - open - 1)));
+    pattern.remove_prefix(close + 1);
+  }
+  return text.append(pattern);
+}
+
+std::string instance_value(const StepContext& context, const std::string& name) {
+  if (const auto found = context.attributes->find(name); found != context.attributes->end())
+    return found->second;
+  if (name == "id") return std::to_string(context.instance);
+  if (name == "label") return std::string(context.label);
+  return name == "orderKey" ? std::string(context.order_key) : "";
+}
+
+}  // namespace
+
+void check_signal_key(const std::string& pattern) {
+  fill_names(pattern, [](const std::string& name) {
+    store::check_attributes({{name, ""}});
+    return name;
+  });
+}
+
+std::string signal_key(const std::string& pattern, const StepContext& context) {
+  const std::string key = fill_names(pattern, [&](const std::string& name) {
+    std::string value = instance_value(context, name);
+    if (!value.empty()) return value;
+    throw PermanentFailure(
+        fmt::format("the signal's key {} needs the attribute {}, which the "
+                    "instance lacks",
+                    config::excerpt(pattern), name));
+  });
+  try {
+    return store::user_signal_key(key);
+  } catch (const ConfigError& error) {
+    throw PermanentFailure(error.what());
+  }
+}
+
+}  // namespace covey::process
