@@ -11,6 +11,22 @@ class Nodes(PythonTest):
     def node(self, settings, **options):
         return self.enterContext(covey.Node(self.node_settings(settings), **options))
 
+    def test_order_keys_attributes_and_signals(self):
+        def read(step):
+            step.attributes["order"] = step.attributes.pop("draft") + step.document.decode()
+        node = self.node({"process.order.steps": "read,ack", "step.ack.await": "ack/{order}"}, steps={"read": read})
+        first, second = (node.submit("order", text, order_key="k", attributes={"draft": "1"}) for text in "78")
+        late = node.submit("order", "9", delay=3600, label="Late.edi")
+        self.assertIsNone(node.signal("ack/18", "early"))
+        wait_until(lambda: "ack/17" in node.find(first).waits_because, "a wait")
+        self.assertEqual((node.find(second).order_key, node.find(second).attributes), ("k", {"draft": "1"}))
+        self.assertEqual(node.signal("ack/17"), first)
+        self.assertEqual(node.wait(second, PATIENCE).attributes, {"order": "18"})
+        self.assertEqual(node.document(second), b"early")
+        self.assertEqual([one.id for one in node.instances(covey.Filter(attributes={"order": "17"}))], [first])
+        self.assertEqual(node.count(covey.Filter(label="late*")), {"waiting": 1})
+        self.assertEqual(node.skip(late), 0)
+
     def test_steps_run_fail_and_resume(self):
         partner_up, seen = threading.Event(), []
 

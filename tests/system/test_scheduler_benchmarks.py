@@ -21,6 +21,13 @@ class SchedulerBenchmarksTest(SystemTest):
         self.assertEqual(query(url, "SELECT count(DISTINCT node) FROM covey_history WHERE step = 'wait'"), [["3"]])
         self.assertEqual(query(url, "SELECT name FROM covey_leases WHERE holder <> ''"), [])
 
+    def test_bench_order_and_search_report_their_figures(self):
+        figures = self.covey_json("bench", "order", "--instances", 50, "--keys", 5, "--rounds", 1)
+        self.assertGreater(min(figures["ordered_percent"], figures["limited_percent"]), 0)
+        figures = self.covey_json("bench", "search", "--instances", 2000)
+        self.assertEqual([figures[name]["total"] for name in ("everything", "attribute_of_many", "label")],
+                         [2000, 100, 1])
+
     def test_the_simulation_shows_that_a_threshold_of_100_moves_nothing(self):
         result = self.covey_json("bench", "tuning", "--nodes", 3, "--max-nodes", 2, "--seconds", 3)
         depth = {row["threshold"]: row for row in result["thresholds"] if row["method"] == "depth"}

@@ -9,6 +9,7 @@ from support.postgres import TOOLS
 sys.path.append(str(TOOLS / "soak"))
 
 from audit import Event, Fault, Instance, audit  # noqa: E402
+from orders_audit import Note, check_once, check_order, check_repeats, most_at_once, most_in_a_second  # noqa: E402
 
 
 class Soak(SystemTest):
@@ -22,6 +23,17 @@ class Soak(SystemTest):
             self.assertIn("2000 acknowledged", report)
             self.assertRegex(report, r"\d bounce, \d+ freeze, \d+ kill, \d+ kill-all")
         self.assertRegex(report, r"kill-all, \d+ store")
+
+
+class OrdersAudit(unittest.TestCase):
+    def test_it_sees_overlap_disorder_and_repeats(self):
+        lines = [(0, "start", 1, "a"), (0.1, "start", 2, "b"), (0.2, "end", 1, "a"), (1.05, "start", 2, "c")]
+        notes = [Note(when, word, "send", number, run) for when, word, number, run in lines]
+        rows = [{"id": n, "order_key": "k", "label": f"o{n}", "history": []} for n in (1, 2)]
+        self.assertEqual((most_at_once(notes), most_in_a_second(notes)), (2, 2))
+        self.assertEqual(list(check_order(rows, notes)), ["o1 ran after o2 had begun"])
+        self.assertEqual(len(list(check_repeats(rows[1], notes[1::2]))), 1)
+        self.assertEqual(len(list(check_once("order", ["a", "b", "c"], ["a", "a", "c", "d"]))), 3)
 
 
 class Audit(unittest.TestCase):

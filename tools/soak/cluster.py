@@ -3,15 +3,18 @@
 import collections
 import contextlib
 import json
+import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
-from audit import STEPS, Event, Instance
+from audit import Event, Instance
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
@@ -21,6 +24,22 @@ from private_postgres import PrivatePostgres, query  # noqa: E402
 LEVELS = ("resume", "restart", "manual", "terminate")
 STATES = ("waiting", "running", "halted", "interrupted", "completed", "terminated")
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def run_in_folder(soak: Callable[[Path], bool]) -> int:
+    """Gives the soak a new folder, which is kept unless it passes. Returns the exit status."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folder = Path(tempfile.mkdtemp(prefix="covey-soak-"))
+    try:
+        passed = soak(folder)
+    except (RuntimeError, OSError, KeyboardInterrupt) as error:
+        print(f"soak: {str(error) or 'interrupted'}", file=sys.stderr)
+        passed = False
+    if passed:
+        shutil.rmtree(folder)
+    else:
+        print(f"soak: the logs are in {folder}", file=sys.stderr)
+    return 0 if passed else 1
 
 
 class Node:
@@ -54,7 +73,8 @@ class Node:
 
 
 class Cluster(contextlib.ExitStack):
-    def __init__(self, covey: Path, folder: Path, store: str, size: int, port: int, lease: float) -> None:
+    def __init__(self, covey: Path, folder: Path, store: str, size: int, port: int, lease: float,
+                 settings: dict[str, object]) -> None:
         super().__init__()
         self.folder = folder
         self.postgres = self.enter_context(PrivatePostgres(sync=True)) if store == "postgres" else None
@@ -62,10 +82,7 @@ class Cluster(contextlib.ExitStack):
         self._url = self.postgres.database() if self.postgres else self.pair.url if self.pair else "sqlite:covey.db"
         self._sqlite = store == "sqlite"
         settings = {"store.url": self._url, "multicastBasePort": port, "node.lease": round(lease * 1000),
-                    "MaxThreads": 32, "node.plugins": covey.parents[1] / "soak", "plugin.ledger": "ledger"}
-        settings |= {f"step.{step}.service": "noted" for step in STEPS}
-        for level in LEVELS:
-            settings |= {f"process.{level}.steps": ",".join(STEPS), f"process.{level}.recovery": level}
+                    "MaxThreads": 32} | settings
         (folder / "node.properties").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         self.nodes = [Node(f"node{number + 1}", port + 2 * number, covey, folder) for number in range(size)]
         for node in self.nodes:
@@ -92,10 +109,11 @@ class Cluster(contextlib.ExitStack):
 
     def instances(self) -> list[Instance]:
         """Straight from the tables, so that the audit rests on no node's word."""
-        text = "CAST(data AS TEXT)" if self._sqlite else "convert_from(data, 'UTF8')"
+        text = "CAST(data AS TEXT)" if self._sqlite else "rtrim(convert_from(data, 'UTF8'), chr(10))"
         rows = self._select(f"SELECT i.id, process, key, state, submitted, {text}"
                             " FROM covey_instances i LEFT JOIN covey_documents d ON d.id = i.document")
-        found = {int(number): Instance(int(number), process, key, STATES[int(state)], int(submitted) / 1000, document)
+        found = {int(number): Instance(int(number), process, key, STATES[max(int(state), 0)], int(submitted) / 1000,
+                                       document)
                  for number, process, key, state, submitted, document in rows}
         history = "SELECT instance, happened, node, step, outcome FROM covey_history ORDER BY instance, epoch, number"
         for number, happened, node, step, outcome in self._select(history):

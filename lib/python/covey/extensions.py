@@ -34,6 +34,8 @@ class Step(_Cancellable):
     error: str
     """For an on-fault step, what went wrong."""
     document: bytes
+    attributes: dict[str, str]
+    """The instance's. The step may change them, and the changes are saved if it succeeds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +101,10 @@ class Extensions:
             _threads.local.answering = None
 
     def _step(self, caller: _native.Caller, service: str, *context: Any) -> list[Data]:
-        document = self._settle(self._steps[service](Step(caller, *context)), caller)
-        return [] if document is None else [document]
+        step = Step(caller, *context)
+        document = self._settle(self._steps[service](step), caller)
+        attributes: list[Data] = [text for pair in step.attributes.items() for text in pair]
+        return attributes if document is None else [*attributes, document]
 
     def _get_jobs(self, caller: _native.Caller, id: str, node: str, parameters: dict[str, str],
                   page: tuple[str, int]) -> list[Data]:

@@ -33,6 +33,10 @@ class Filter:
     process: str | None = None
     key: str | None = None
     node: str | None = None
+    label: str | None = None
+    """In any ASCII case. A `*` stands for any text."""
+    order_key: str | None = None
+    attributes: Mapping[str, str] | None = None
 
 
 def _native_filter(which: Filter | int) -> Filter | None:
@@ -42,7 +46,9 @@ def _native_filter(which: Filter | int) -> Filter | None:
     if isinstance(which.states, str):
         raise TypeError("states must be a list, not one str")
     ids, states = (None if given is None else list(given) for given in (which.ids, which.states))
-    return None if [] in (ids, states) else dataclasses.replace(which, ids=ids or [], states=states or [])
+    if [] in (ids, states):
+        return None
+    return dataclasses.replace(which, ids=ids or [], states=states or [], attributes=dict(which.attributes or {}))
 
 
 class Node:
@@ -149,17 +155,24 @@ class Node:
         return blocking(self._native.reload)
 
     def submit(self, process: str, document: Data, *, key: str = "", label: str = "", run_if_changed: bool = False,
+               order_key: str = "", attributes: Mapping[str, str] | None = None, delay: float = 0,
                patience: float | None = 30) -> int:
         """Returns the instance's id once it is stored. The arguments are those of `Submission` and `submit_many`."""
-        return self.submit_many([Submission(process, document, key, label, run_if_changed)], patience=patience)[0].id
+        submission = Submission(process, document, key, label, run_if_changed, order_key, attributes, delay)
+        return self.submit_many([submission], patience=patience)[0].id
 
     def submit_many(self, submissions: Iterable[Submission], *, patience: float | None = 30) -> tuple[Receipt, ...]:
         """Stores all or none, at most 10,000. Waits for room and for the store, and then raises `Unavailable`.
 
         After Ctrl-C they may still be stored. Keys make a repeat safe.
         """
-        fields = [(one.process, one.document, one.key, one.label, one.run_if_changed) for one in submissions]
+        fields = [(one.process, one.document, one.key, one.label, one.run_if_changed, one.order_key,
+                   dict(one.attributes or {}), seconds(one.delay)) for one in submissions]
         return blocking(self._native.submit, fields, seconds(patience))
+
+    def signal(self, key: str, data: Data = b"") -> int | None:
+        """Returns the instance that awaited the key. If none did, the signal is kept for the first that does."""
+        return blocking(self._native.signal, key, data) or None
 
     def wait(self, id: int, timeout: float | None = None) -> Instance:
         """Returns the instance once it is neither waiting nor running. Its `state` says how it ended."""
@@ -235,6 +248,10 @@ class Node:
     def terminate(self, which: Filter | int) -> int:
         """Unfinished instances end, and their running steps are cancelled."""
         return self._control(self._native.terminate, which)
+
+    def skip(self, which: Filter | int) -> int:
+        """Halted and interrupted instances end, so that their order keys go on. Returns their number."""
+        return self._control(self._native.skip, which)
 
     def _control(self, action: Any, which: Filter | int) -> int:
         selected = _native_filter(which)

@@ -3,7 +3,7 @@
 The native module fills these classes by position, so their fields keep their order.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -210,6 +210,11 @@ class Submission:
     label: str = ""
     run_if_changed: bool = False
     """Another document under a known key starts a new instance."""
+    order_key: str = ""
+    """If set, the instance starts only once every earlier one with this key has finished."""
+    attributes: Mapping[str, str] | None = None
+    delay: float = 0
+    """The seconds until it starts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,6 +243,8 @@ class Instance:
     updated: float
     version: int
     waits_because: str
+    order_key: str
+    attributes: dict[str, str] = field(hash=False)
 
 
 @dataclass(frozen=True, slots=True)

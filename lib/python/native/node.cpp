@@ -25,12 +25,18 @@ Service python_step(const Calls& calls, const std::string& service) {
   return [calls, service](const StepContext& context) {
     const auto arguments = [service, step = context, node = std::string(context.node),
                             process = std::string(context.process),
-                            name = std::string(context.step), error = std::string(context.error)] {
+                            name = std::string(context.step), error = std::string(context.error),
+                            attributes = *context.attributes] {
       return py::make_tuple(str(service), step.instance, str(node), str(process), str(name),
-                            step.position, step.attempt, str(error), bytes(step.document.view()));
+                            step.position, step.attempt, str(error), bytes(step.document.view()),
+                            attributes);
     };
     Answer next = calls->call("step", arguments, [&] { return context.cancelled(); });
-    return next.empty() ? context.document : Bytes(std::move(next.front()));
+    // The answer has each attribute's name and value, and then the next document if there is one.
+    context.attributes->clear();
+    for (std::size_t i = 0; i + 1 < next.size(); i += 2)
+      (*context.attributes)[next[i]] = next[i + 1];
+    return next.size() % 2 == 0 ? context.document : Bytes(std::move(next.back()));
   };
 }
 
@@ -90,11 +96,20 @@ NodeHandle open_node(const std::vector<Text>& config, const std::map<Text, Text>
   }));
 }
 
+StepValues attributes_of(const std::map<Text, Text>& given) {
+  return {given.begin(), given.end()};
+}
+
 InstanceFilter filter_of(const py::object& given) {
   const auto text = [&](const char* name) -> std::optional<std::string> {
     return given.attr(name).cast<std::optional<Text>>();
   };
-  InstanceFilter filter{.process = text("process"), .key = text("key"), .node = text("node")};
+  InstanceFilter filter{.process = text("process"),
+                        .key = text("key"),
+                        .node = text("node"),
+                        .label = text("label"),
+                        .order_key = text("order_key")};
+  filter.attributes = attributes_of(given.attr("attributes").cast<std::map<Text, Text>>());
   filter.ids = given.attr("ids").cast<std::vector<InstanceId>>();
   for (const Text& name : given.attr("states").cast<std::vector<Text>>()) {
     const auto state = parse_instance_state(name);
@@ -108,19 +123,26 @@ py::object instance_of(const Instance& it) {
   return Record("Instance")(it.id, str(it.process), str(it.key), str(it.label),
                             str(to_string(it.state)), str(it.node), it.queue, it.step,
                             str(it.step_name), str(it.error), epoch_seconds(it.submitted),
-                            epoch_seconds(it.updated), it.version, str(it.waits_because));
+                            epoch_seconds(it.updated), it.version, str(it.waits_because),
+                            str(it.order_key), it.attributes);
 }
 
 using NodeClass = py::class_<NodeHandle>;
 using Served = const NodeHandle&;
 
 void bind_submission(NodeClass& node) {
-  using Fields = std::tuple<Text, Text, Text, Text, bool>;
+  using Fields = std::tuple<Text, Text, Text, Text, bool, Text, std::map<Text, Text>, double>;
   node.def("submit", [](Served self, std::vector<Fields> given, double patience) {
     std::vector<Submission> all;
     all.reserve(given.size());
-    for (auto& [process, document, key, label, run_if_changed] : given) {
-      all.push_back({process, Bytes(std::move(document)), key, label, run_if_changed});
+    const WallTime now =
+        std::chrono::ceil<std::chrono::milliseconds>(std::chrono::system_clock::now());
+    for (auto& [process, document, key, label, run_if_changed, order_key, attributes, delay] :
+         given) {
+      all.push_back({process, Bytes(std::move(document)), key, label, run_if_changed, order_key,
+                     attributes_of(attributes)});
+      if (delay > 0)
+        all.back().not_before = now + std::chrono::ceil<std::chrono::milliseconds>(duration(delay));
     }
     const auto receipts =
         without_gil([&] { return self->node.submit(std::move(all), duration(patience)); });
@@ -128,6 +150,9 @@ void bind_submission(NodeClass& node) {
       const py::object purged = it.purged ? str(to_string(*it.purged)) : py::none();
       return Record("Receipt")(it.id, it.duplicate, purged, str(it.warning));
     });
+  });
+  node.def("signal", [](Served self, const Text& key, Text data) {
+    return without_gil([&] { return self->node.controls().signal(key, Bytes(std::move(data))); });
   });
   node.def("wait", [](Served self, const std::vector<InstanceId>& ids, double timeout) {
     return tuple_of(without_gil([&] { return self->node.wait(ids, duration(timeout)); }),
@@ -162,6 +187,7 @@ void bind_instances(NodeClass& node) {
   });
   for (const auto& [name, method] : {std::pair("resume", &Node::resume),
                                      {"restart", &Node::restart},
+                                     {"skip", &Node::skip},
                                      {"terminate", &Node::terminate}}) {
     node.def(name, [action = method](Served self, const py::object& which) {
       const InstanceFilter filter = filter_of(which);

@@ -16,8 +16,8 @@ enum class Topic : char { scheduler = 1, steering = 2, agents = 3, memory_store 
 
 /// Calls to the store run on worker threads. The calls of one lane run and report back in order.
 /// The exception is `unordered`, whose calls each start at once and run in parallel.
-enum class Lane { commits, lease, chores, unordered };
-inline constexpr int ordered_lanes = 3;
+enum class Lane { commits, lease, chores, rules, purges, unordered };
+inline constexpr int ordered_lanes = 5;
 
 struct StoreResult {
   enum class Kind { ok, unreachable, fenced, restored, rejected, no_room };

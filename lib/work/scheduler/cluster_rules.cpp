@@ -50,7 +50,7 @@ void ClusterRules::tick() {
   if (host_.now() < next_ || std::exchange(reading_, true)) return;
   const auto read = std::make_shared<store::ClusterSettings>();
   host_.with_store(
-      Lane::unordered, [read](store::Store& store) { *read = store.settings(); },
+      Lane::rules, [read](store::Store& store) { *read = store.settings(); },
       [this, read, began = host_.now()](const StoreResult& result) {
         reading_ = false;
         next_ = began + read_interval;

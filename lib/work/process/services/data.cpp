@@ -79,6 +79,13 @@ void process_info(Call& call) {
   info.add("INLINE_WFD_VERSION", std::to_string(call.process.number));
 }
 
+void set_attribute(Call& call) {
+  std::string name = call.required("NAME");
+  // Sterling's names often have blanks, which an attribute's cannot.
+  std::ranges::replace(name, ' ', '_');
+  (*call.context.attributes)[name] = call.text("VALUE");
+}
+
 void refresh_cache(Call& call) {
   call.remark = "properties and stylesheets are read again whenever their files change";
 }

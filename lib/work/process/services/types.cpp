@@ -41,6 +41,7 @@ void add_quick_types(std::vector<ServiceType>& types) {
       quick("release", release, {"ReleaseService"}, {"TARGET"}),
       quick("fault", raise_fault, {"BPExceptionService"}, {"exceptionCode", "statusReport"}),
       quick("processInfo", process_info, {"BPMetaDataInfoService"}, {"WORKFLOW_ID", "LINKAGE"}),
+      quick("attribute", set_attribute, {"CorrelationService"}, {"NAME", "VALUE"}),
       without_message(quick("cacheRefresh", refresh_cache, {"CacheRefreshService"}, {"*"})),
       quick("documentInfo", document_info, {"GetDocumentInfoService"},
             {"DocumentName", "BodyName", "DocumentContentType", "DocumentContentSubType",

@@ -38,6 +38,7 @@ void assign(Call& call);
 void release(Call& call);
 void raise_fault(Call& call);
 void process_info(Call& call);
+void set_attribute(Call& call);
 void refresh_cache(Call& call);
 // documents.cpp
 void document_info(Call& call);

@@ -42,7 +42,7 @@ void Limiter::tick() {
   store::Transaction wake{
       .fence = lease_.fence(), .owner = lease_.node(), .now = host_.wall_time()};
   host_.with_store(
-      Lane::unordered,
+      Lane::rules,
       [round, wake, settings = rules_.stored()](store::Store& store) mutable {
         round->uses = store.limit_uses();
         std::erase_if(round->uses, [](const auto& each) { return each.second.waiting <= 0; });

@@ -65,7 +65,7 @@ void Pauses::order(int queue, store::WallTime until, bool everywhere) {
 
 void Pauses::save() {
   host_.with_store(
-      Lane::unordered,
+      Lane::rules,
       [orders = unsaved_, node = settings_.node](store::Store& store) {
         store.edit_settings([&](store::ClusterSettings& settings) {
           for (const auto& [queue, until] : orders)

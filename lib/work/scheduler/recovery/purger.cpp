@@ -39,9 +39,8 @@ void Purger::propose() {
 void Purger::tick() {
   if (!proposed_ || host_.now() < next_ || std::exchange(busy_, true)) return;
   const auto round = std::make_shared<PurgeRound>();
-  // An archive's disk may be slow, and must not hold up the chores.
   host_.with_store(
-      Lane::unordered,
+      Lane::purges,
       [round, node = settings_.node, own_time = host_.wall_time()](store::Store& store) {
         *round = purge_round(store, node, own_time);
       },

@@ -1,0 +1,153 @@
+"""Signals, later starts, attributes, searches, changes by filter, and retention."""
+
+import base64
+import contextlib
+import json
+import os
+import pty
+import sqlite3
+import subprocess
+import time
+
+from support import COVEY
+from support.bpml import operation, process, sequence, tagged
+from support.handler import Handler
+from support.nodes import NodeTest
+
+
+class OneNode(NodeTest):
+    def begin(self, **keys):
+        self.one = self.lone_node("a", keys)
+        return self.one
+
+    def call(self, *words, **options):
+        return self.covey(*words, "--node", self.one.url, **options)
+
+    def found(self, *words):
+        return [row["id"] for row in json.loads(self.call("process", "list", "--json", *words).stdout)["instances"]]
+
+
+class Waiting(OneNode):
+    def test_a_signal_is_kept_or_wakes_its_instance_and_a_deadline_takes_the_fault_path(self):
+        self.define("order", "chase")
+        self.settings |= {"process.order.steps": "ack", "step.ack.await": "ack/{order}",
+                          "process.hasty.steps": "soon", "step.soon.await": "never", "step.soon.timeout": "50ms",
+                          "step.soon.onFault": "chase", "step.soon.continueAfterFault": "true",
+                          "process.answer.steps": "tell", "step.tell.signal": "ack/{label}"}
+        node = self.begin()
+        self.assertIn("kept", self.call("process", "signal", "ack/1", "-", input="early").stdout)
+        self.call("process", "signal", "ack/stray")
+        numbers = [node.submit("order", attribute=f"order={n}") for n in (1, 2, 3)]
+        node.wait_until(lambda: node.instance(numbers[1])["waits_because"] == "it waits for the signal ack/2", "a wait")
+        self.assertIn(f"Instance {numbers[1]} has got", self.call("process", "signal", "ack/2").stdout)
+        node.submit("answer", "from a process", label="3")
+        hasty, nameless = node.submit("hasty"), node.submit("order")
+        node.wait_for_state("completed", *numbers, hasty)
+        self.assertEqual([node.result(n) for n in (*numbers, hasty)], ["early", "in", "from a process", "in chase"])
+        node.wait_for_state("halted", nameless)
+        self.assertIn("needs the attribute order", node.instance(nameless)["error"])
+        self.assertRegex(self.call("process", "signals").stdout, r"^KEY.*\nack/stray.*\n$")
+        self.call("process", "signal", "--discard", "ack/stray")
+        self.call("process", "signal", "--discard", "ack/stray", status=1)
+
+    def test_bpml_sets_attributes_and_awaits_and_sends_signals(self):
+        late = tagged("onFault", operation("CorrelationService", NAME="late", VALUE="yes"), code="timed out")
+        self.write("order.bpml", process(operation("CorrelationService", NAME="order", VALUE="17"), operation("ack"),
+                                         sequence(operation("soon"), late), operation("tell")))
+        node = self.begin(**{"process.order.bpml": "order.bpml", "step.ack.await": "ack/{order}",
+                             "step.soon.await": "never", "step.soon.timeout": "50ms", "step.tell.signal": "done"})
+        number = node.submit("order")
+        node.wait_until(lambda: "ack/17" in node.instance(number)["waits_because"], "a wait")
+        node.api("signals", b"accepted", key="ack/17")
+        node.wait_for_state("completed", number)
+        self.assertEqual(node.result(number), "accepted")
+        self.assertEqual(node.instance(number)["attributes"], {"order": "17", "late": "yes"})
+        self.assertEqual([(each["key"], each["bytes"]) for each in node.api("signals")["signals"]], [("done", 8)])
+
+    def test_an_instance_starts_later_by_any_span(self):
+        self.define("work", "only")
+        node = self.begin()
+        self.call("submit", "--at", "2100-01-01T12:00Z", "work", "-")
+        self.call("submit", "--delay", "400d", "work", "-")
+        self.call("submit", "--wait", "--delay", "300ms", "work", "-")
+        far, later, soon = node.instances()
+        self.assertEqual(far["not_before"], 4102488000000)
+        self.assertEqual(far["waits_because"], "its start waits until 2100-01-01 12:00:00 UTC")
+        self.assertAlmostEqual((later["not_before"] - later["submitted"]) / 86_400_000, 400, 2)
+        self.assertEqual([run.instance for run in self.runs()], [soon["id"]])
+        for wrong in ("31-12-26", "2100-02-30", "2100-10-31 02:30"):
+            self.call("submit", "--at", wrong, "work", "-", env={"TZ": "CET"}, status=2)
+
+
+class Finding(OneNode):
+    def test_steps_set_attributes_by_which_instances_are_found_with_their_inputs(self):
+        handler = Handler()
+        handler.answer = lambda request: (200, request.body.upper(), ("Covey-Attribute", "ticket=T 1"))
+        handler.start()
+        self.addCleanup(handler.stop)
+        script = 'read n; printf "order=$n\\r\\nseen=$COVEY_ATTRIBUTE_drop\\ndrop=\\n" >>$COVEY_ATTRIBUTES; echo n$n'
+        node = self.begin(**{"process.work.steps": "read,post", "step.post.url": handler.url,
+                             "step.read.command": self.write("read", f"#!/bin/sh\n{script}\n", 0o700)})
+        self.call("submit", "--wait", "--attribute", "drop=me", "work", self.write("In/A.edi", "17"),
+                  self.write("In/b.edi", "18"))
+        self.assertEqual(node.instance(1)["attributes"], {"order": "17", "seen": "me", "ticket": "T 1"})
+        self.assertEqual(self.found("--attribute", "order=18", "--attribute", "ticket=T 1"), [2])
+        self.assertEqual(self.found("--label", "*/a.edi", "--since", "2020-01-01"), [1])
+        self.assertEqual(self.found("--before", "2020-01-01"), [])
+        self.assertIn("the newest 1 of 2", self.call("process", "list", "--limit", 1).stderr)
+        self.assertEqual([self.call("process", "result", 1, "--input", step).stdout for step in ("read", "post")],
+                         ["17", "n17\n"])
+        metrics = node.request("/metrics").decode()
+        self.assertIn('covey_process_duration_seconds_count{process="work"} 2', metrics)
+
+        number = node.submit("work", "1\\\\nno-sign")
+        node.wait_for_state("halted", number)
+        self.assertIn("NAME=VALUE", node.instance(number)["error"])
+        self.assertEqual(node.instance(number)["attributes"], {})
+
+    def test_a_change_by_filter_shows_its_count_first_and_asks_at_a_terminal(self):
+        node = self.begin(**{"process.work.steps": "fail", "step.fail.command": "false"})
+        node.wait_for_state("halted", *node.submit_many("work", 3))
+        self.assertIn('covey_process_halts_total{process="work"} 3', node.request("/metrics").decode())
+        words = ("process", "terminate", "--process", "work")
+        self.assertEqual(self.call(*words, "--dry-run").stdout, "Would terminate 3 instances\n")
+        self.assertIn("3 instances match by now", self.call(*words, "--expect", 2, status=1).stderr)
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        os.write(ours, b"n\n")
+        asked = subprocess.run([COVEY, *words, "--node", node.url], stdin=theirs, stdout=theirs, stderr=theirs)
+        self.assertEqual((asked.returncode, len(node.instances(state="halted"))), (1, 3))
+        done = self.call(*words)
+        self.assertEqual((done.stderr, done.stdout), ("covey: 3 instances to terminate\n", "Terminated 3 instances\n"))
+
+
+class Retention(OneNode):
+    def test_a_process_is_purged_by_its_own_time_and_only_once_it_is_archived(self):
+        self.define("brief", "one", keepFinished="1s", archive="archive")
+        self.define("lasting", "two")
+        node = self.begin()
+        lasting, brief = node.submit("lasting"), node.submit("brief", "text", attribute="order=17", label="x")
+        node.wait_until(lambda: "cannot be archived" in str(node.api("status")["warnings"]), "a warning")
+        self.assertEqual(len(node.instances()), 2)
+        (self.folder / "archive").mkdir()
+        node.wait_until(lambda: [row["id"] for row in node.instances()] == [lasting], "the purge")
+        file, = (self.folder / "archive/brief").glob("*/*")
+        line = json.loads(file.read_text())
+        self.assertEqual((line["id"], line["attributes"], line["history"][0]["step"]), (brief, {"order": "17"}, "one"))
+        self.assertEqual([base64.b64decode(line[f"{name}_base64"]) for name in ("original", "document")],
+                         [b"text", b"text one"])
+        self.assertLess(line["updated"] / 1000, time.time() - 1)
+        with contextlib.closing(sqlite3.connect(self.folder / "covey.db")) as store:
+            self.assertEqual(store.execute("SELECT count(*) FROM covey_terms").fetchall(), [(0,)])
+
+    def test_a_newcomer_cannot_shorten_the_time_of_a_process_that_has_run(self):
+        self.define("work", "only")
+        node = self.begin()
+        node.wait_for_state("completed", node.submit("work"))
+        newcomer = self.lone_node("b", {"process.work.keepFinished": "1s"})
+        advice = "covey store retention --process work --keep-finished 1s"
+        newcomer.wait_until(lambda: advice in str(newcomer.api("status")["warnings"]), "a warning")
+        self.assertEqual(len(node.instances()), 1)
+        self.assertEqual(self.covey_json(*advice.split()[1:])["by_process"], {"work": "1s"})
+        node.wait_until(lambda: not node.instances(), "the purge")
