@@ -19,6 +19,8 @@ inline std::string signal_attachment(const std::string& key) {
 
 /// Users' keys of signals follow this, which keeps them apart from those that BPML uses itself.
 inline constexpr std::string_view user_signal_prefix = "user/";
+/// The keys of BPML's messages between instances follow this.
+inline constexpr std::string_view message_prefix = "message/";
 /// Returns a user's key as the store has it. Throws `ConfigError` if it cannot be kept.
 std::string user_signal_key(std::string_view key);
 

@@ -20,7 +20,7 @@ constexpr double longest_lock_ms = 366 * default_lock_ms;
 std::string message_key(const std::string& receiver, const std::string& message,
                         const std::string& sender) {
   // The hash keeps the key short and unambiguous, whatever the names are.
-  return fmt::format("message/{:016x}",
+  return fmt::format("{}{:016x}", store::message_prefix,
                      stable_hash(fmt::format("{:?}{:?}{:?}", receiver, message, sender)));
 }
 

@@ -78,8 +78,15 @@ store::Change recover(const store::Instance& running, int max_attempts, std::str
 }
 
 bool restart_would_lose_work(const store::Instance& instance) {
+  // The store attaches a signal one commit before the step that takes it has ended.
+  const auto is_from_outside = [](const store::Attachment& each) {
+    return each.name.starts_with(
+               store::signal_attachment(std::string(store::user_signal_prefix))) ||
+           each.name.starts_with(store::signal_attachment(std::string(store::message_prefix)));
+  };
   return !store::is_finished(instance.state) &&
-         process::decode_position(instance.position).has_only_copy;
+         (process::decode_position(instance.position).has_only_copy ||
+          std::ranges::any_of(store::links_of(instance).attachments, is_from_outside));
 }
 
 std::size_t take_over(store::Store& store, const Takeover& takeover) {
