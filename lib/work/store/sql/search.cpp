@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "store/attributes.h"
 
@@ -170,11 +171,14 @@ class Search {
         read_ids(*range, ids);
       if (std::ssize(ids) < few_ids) return void(visit_ids(ids));
     }
-    const auto sorted = std::ranges::find_if(sources, [](const Source& source) {
+    const auto is_sorted = [](const Source& source) {
       return source.size() == 1 && !source.front().sorted_id.empty();
-    });
-    if (sorted != sources.end()) return follow(sorted->front());
-    sources.empty() ? void(visit_(after_page())) : scan(sources.front());
+    };
+    const auto sorted = std::ranges::find_if(sources, is_sorted);
+    const auto unsorted = std::ranges::find_if_not(sources, is_sorted);
+    if (sorted != sources.end())
+      return follow(sorted->front(), unsorted != sources.end() ? &*unsorted : nullptr);
+    sources.empty() ? void(visit_(after_page())) : scan(*unsorted);
   }
 
   bool visit_ids(const std::vector<InstanceId>& ids) {
@@ -204,11 +208,46 @@ class Search {
               range.where.values, [&](const sql::Row& row) { ids.push_back(row.integer(0)); });
   }
 
-  void follow(const Range& range) {
+  /// Takes time in proportion to the source's size.
+  std::pair<InstanceId, InstanceId> lowest_and_highest(const Source& source) {
+    InstanceId lowest = INT64_MAX;
+    InstanceId highest = 0;
+    for (const Range& range : source) {
+      db_.query(fmt::format("SELECT min({0} * 1), max({0} * 1) FROM {1} {2}", range.id, range.table,
+                            range.where.text),
+                range.where.values, [&](const sql::Row& row) {
+                  if (row.null(0)) return;
+                  lowest = std::min(lowest, row.integer(0));
+                  highest = std::max(highest, row.integer(1));
+                });
+    }
+    return {lowest, highest};
+  }
+
+  bool ends_with_match(std::span<const InstanceId> ids) {
+    Where where = condition_;
+    where.text +=
+        " AND id" + db_.among(where.bind(ids.last(std::min<std::size_t>(ids.size(), 200))));
+    bool found = false;
+    db_.query("SELECT 1 FROM covey_instances " + where.text + " LIMIT 1", where.values,
+              [&](const sql::Row&) { found = true; });
+    return found;
+  }
+
+  /// Goes along a range that is in order of id. Once it comes to rows that do not match, it goes on
+  /// only between the lowest and highest id of the `other` source, if there is one.
+  void follow(Range range, const Source* other) {
     for (;;) {
       std::vector<InstanceId> ids;
       read_ids(range, ids);
-      if (ids.empty() || !visit_ids(ids)) return;
+      if (ids.empty()) return;
+      if (other != nullptr && !ends_with_match(ids)) {
+        const auto [lowest, highest] = lowest_and_highest(*std::exchange(other, nullptr));
+        range.where.add(range.sorted_id + " >=", lowest);
+        range.where.add(range.sorted_id + " <=", highest);
+        continue;
+      }
+      if (!visit_ids(ids)) return;
       page_.after = ids.back();
     }
   }
@@ -225,17 +264,7 @@ class Search {
     Where near = after_page();
     near.add(page_.newest_first ? "id >=" : "id <=", edge);
     if (!visit_(std::move(near))) return;
-    InstanceId lowest = INT64_MAX;
-    InstanceId highest = 0;
-    for (const Range& range : source) {
-      db_.query(fmt::format("SELECT min({0} * 1), max({0} * 1) FROM {1} {2}", range.id, range.table,
-                            range.where.text),
-                range.where.values, [&](const sql::Row& row) {
-                  if (row.null(0)) return;
-                  lowest = std::min(lowest, row.integer(0));
-                  highest = std::max(highest, row.integer(1));
-                });
-    }
+    const auto [lowest, highest] = lowest_and_highest(source);
     Where rest = condition_;
     rest.add("id >=", page_.newest_first ? lowest : std::max(lowest, edge + 1));
     rest.add("id <=", page_.newest_first ? std::min(highest, edge - 1) : highest);
