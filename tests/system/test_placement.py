@@ -48,7 +48,7 @@ class Placement(NodeTest):
         self.assertEqual(self.runs("sweep"), [])
 
         changed = node.api("settings", b'{"settings": {"queue.2.windows.accept": "", "Rescheduling.2": false}}')
-        self.assertEqual(changed["nodes"], [{"name": "a", "error": ""}])
+        self.assertEqual(changed["nodes"], [{"name": "a", "error": "", "result": "changed"}])
         node.wait_for_state("completed", 1)
 
     def test_a_submission_names_a_queue_that_is_closed_only_where_the_step_must_run(self):

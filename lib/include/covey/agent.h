@@ -73,7 +73,7 @@ struct AgentStatus {
   std::int64_t failed = 0;        ///< How many jobs became dead letters.
   std::int64_t dead_letters = 0;  ///< How many dead letters there are from all passes.
   std::int64_t done_here = 0;     ///< How many jobs this node has done since it started.
-  double rate = 0;                ///< Jobs a second.
+  double rate = 0;                ///< Jobs a second, over the whole pass.
 
   std::string last_key;
   std::optional<WallTime> last_fetch;
@@ -84,6 +84,10 @@ struct AgentStatus {
   /// Why no node takes jobs and until when, if throttles or time windows stop them all. The state
   /// is `throttled` while a pass waits for that.
   std::string throttled;
+  double current_rate = 0;  ///< Jobs that ended a second, over the last five seconds.
+  /// This node has not read the agent's state for some seconds, or not at all yet, so none of the
+  /// figures can be relied on.
+  bool stale = false;
 };
 
 /// A job that failed too often. A plain value.

@@ -16,6 +16,7 @@
 #include "covey/instances.h"
 #include "covey/log.h"
 #include "covey/node_status.h"
+#include "covey/process_graph.h"
 
 namespace covey {
 
@@ -50,6 +51,7 @@ struct Steered {
   std::string node;
   std::string error;     ///< Empty if it made the change.
   bool answered = true;  ///< If not, it may have made the change despite the error.
+  bool reached = true;   ///< If not, it was never sent the change, and so has not made it.
 };
 
 /// One node of a cluster: its channels, store, scheduler and agents. Every method may be called
@@ -83,6 +85,9 @@ class COVEY_API Node {
   /// ready.
   bool ready() const;
   ClusterStatus status() const;
+  /// Stops reporting a missing node, on all nodes that share the store. Returns whether it was
+  /// missing. Throws `ConfigError` while it may be running.
+  bool forget_node(const std::string& name);
   /// The processes that this node defines, and the deployed ones, by name.
   std::vector<ProcessInfo> processes() const;
   /// Returns the stored versions of a process, oldest first. With `memory`, each node numbers them
@@ -98,8 +103,20 @@ class COVEY_API Node {
   Deployed deploy(const Deployment& deployment);
   /// Returns whether the process had a deployed version. Instances that have begun go on.
   bool undeploy(const std::string& process);
+  /// Describes a version of a process, by default the one that new instances take.
+  ProcessGraph graph(const std::string& process, std::int64_t version = 0);
+  /// Describes the instance's version, with its places there.
+  std::optional<ProcessGraph> graph(InstanceId id);
+  /// Gives the process's new instances this queue and weight, on all nodes within about a second,
+  /// and whatever their version. An empty value goes back to the version's. It needs a shared
+  /// store.
+  void override_process(const std::string& process, const ProcessOverride& values);
+  ProcessOverride process_override(const std::string& process);
   /// Every setting in force, as text. Times are milliseconds, and secrets are masked.
   std::map<std::string, std::string> settings() const;
+  /// Those that `configure` can change, as they are in force on that node. Throws `Unavailable`
+  /// if it does not answer within three seconds.
+  std::map<std::string, std::string> tuning(const std::string& node = this_node);
   /// The result is valid as long as the node exists.
   Agents& agents();
   /// The result is valid as long as the node exists.
@@ -161,7 +178,7 @@ class COVEY_API Node {
   std::vector<Steered> pause_queue(int queue, bool paused, const std::string& node = this_node,
                                    std::optional<Duration> time = {});
   /// Changes thread, queue, threshold and `jppf.node.throttling.*` settings. A node applies all of
-  /// them or none.
+  /// them or none. Returns within six seconds. For `all_nodes`, missing nodes are listed too.
   std::vector<Steered> configure(const std::map<std::string, std::string>& settings,
                                  const std::string& node = this_node);
 

@@ -34,6 +34,11 @@ struct QueueStatus {
   /// Outside the queue's time windows, such as `closed until Monday 22:00`. Otherwise empty.
   std::string closed;
   std::optional<WallTime> opens;  ///< Set while it is closed, unless it never opens.
+  /// Why it starts nothing now, such as `paused` or `throttled`. Empty if it starts work.
+  std::string held;
+  /// Like `load_factor`, but with the time until a closed queue opens. Absent while nobody can
+  /// tell when the queue will start work again.
+  std::optional<double> expected_wait;
 };
 
 struct NodeStatus {
@@ -49,6 +54,26 @@ struct NodeStatus {
   std::array<QueueStatus, queue_count> queues{};
   /// The instances that it has handed over since it started, by receiver. May be seconds old.
   std::map<std::string, std::uint64_t> handed_to;
+};
+
+/// A node that has gone from the view without stopping.
+struct MissingNode {
+  std::string name;
+  std::string site;
+  bool running = false;  ///< It still renews its lease, so only the network is between the two.
+  std::string reason;
+  std::optional<WallTime> since;  ///< Set if the reporting node saw it go.
+  std::int64_t stuck = 0;         ///< The stuck instances whose pin names it.
+};
+
+/// Instances that wait at a step which no node in view can run.
+struct StuckWork {
+  std::string process;
+  std::string step;
+  std::int64_t count = 0;
+  bool at_least = false;  ///< There may be more than were counted.
+  std::string pin;        ///< The step's mandatory nodes, separated by commas.
+  std::string reason;
 };
 
 struct ViewRecord {
@@ -77,8 +102,12 @@ struct ClusterStatus {
   /// This node's own counters, which only rise. They are the scheduler's, and the layers' under the
   /// names `load.LAYER.name` and `distribution.LAYER.name`.
   std::map<std::string, std::uint64_t> counters;
-  std::uint64_t stranded = 0;   ///< Instances here that no node in view can run.
-  std::uint64_t in_memory = 0;  ///< Instances here that are held in memory.
+  std::uint64_t stranded = 0;        ///< Instances here that no node in view can run.
+  std::uint64_t in_memory = 0;       ///< Instances here that are held in memory.
+  std::vector<MissingNode> missing;  ///< By name.
+  std::vector<StuckWork> stuck;      ///< On all nodes in view, as they counted it seconds ago.
+  /// The agents that this node lacks, each with the nodes that have workers for it.
+  std::map<std::string, std::vector<std::string>> agents_elsewhere;
 };
 
 }  // namespace covey

@@ -137,6 +137,12 @@ std::vector<std::string> Engine::warnings() const {
   return found;
 }
 
+std::map<std::string, std::vector<std::string>> Engine::agents_elsewhere() const {
+  auto found = roster_.nodes_by_agent();
+  std::erase_if(found, [&](const auto& entry) { return agents_.contains(entry.first); });
+  return found;
+}
+
 LocalAgent& Engine::find(const std::string& id) {
   if (const auto found = agents_.find(id); found != agents_.end()) return found->second;
   std::vector<std::string> ids;

@@ -47,6 +47,8 @@ class Engine {
   std::vector<AgentStatus> status() const;
   /// Names the entries of each `agent.ID.nodes` that match no running node.
   std::vector<std::string> warnings() const;
+  /// See `ClusterStatus::agents_elsewhere`.
+  std::map<std::string, std::vector<std::string>> agents_elsewhere() const;
   /// Throws `ConfigError` if this node has no such agent.
   LocalAgent& find(const std::string& id);
 

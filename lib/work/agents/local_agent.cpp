@@ -13,6 +13,7 @@ namespace covey::agents {
 namespace {
 
 constexpr Duration read_interval = std::chrono::milliseconds(200);
+constexpr Duration stale_after = std::chrono::seconds(3);
 
 }  // namespace
 
@@ -107,6 +108,7 @@ void LocalAgent::take_state(const store::AgentRow& row, TimePoint time) {
   context_.state_time = time;
   state_is_current_ = true;
   const AgentState& state = context_.state;
+  rate_.observe(state.record, time);
   if (context_.sql && !state.record.claim_name.empty()) {
     context_.sql->claims().set_cluster(context_.settings.id, state.record.claim_name);
   }
@@ -246,6 +248,9 @@ AgentStatus LocalAgent::status() const {
   status.id = context_.settings.id;
   status.queue = store::redact(context_.settings.queue);
   status.done_here = workers_.done();
+  status.current_rate = rate_.rate(context_.now());
+  status.stale =
+      context_.state_time == TimePoint() || context_.now() > context_.state_time + stale_after;
   if (has_no_node_) status.error = unmatched_nodes_;
   if (!context_.store_trouble.empty()) status.error = context_.store_trouble;
   // A node's reason for taking no jobs says more than that no node takes any.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "agents/passes/lock_holder.h"
+#include "agents/rate_meter.h"
 #include "agents/worker_roster.h"
 #include "agents/workers/workers.h"
 #include "throttling/schedule.h"
@@ -67,6 +68,7 @@ class LocalAgent {
   Fetcher fetcher_{context_};
   Workers workers_{context_};
   std::optional<LockHolder> lock_holder_;
+  RateMeter rate_;
   runtime::Calls reads_ = context_.calls();
   runtime::Calls lock_calls_ = context_.calls();
   std::optional<Abort> abort_;  ///< The latest abort that a worker has sent.

@@ -73,6 +73,7 @@ void put(pb::PassRecord& out, const PassRecord& in) {
   out.set_posted(in.posted);
   out.set_posted_before(in.posted_before);
   out.set_pending(in.pending);
+  out.set_to_refetch(in.to_refetch);
   out.set_failed(in.failed);
   out.set_dead_letters(in.dead_letters);
   out.set_fetching_ns(std::chrono::nanoseconds(in.fetching).count());
@@ -107,6 +108,7 @@ PassRecord get(const pb::PassRecord& in) {
           .posted = in.posted(),
           .posted_before = in.posted_before(),
           .pending = in.pending(),
+          .to_refetch = in.to_refetch(),
           .failed = in.failed(),
           .dead_letters = in.dead_letters(),
           .fetching = std::chrono::nanoseconds(in.fetching_ns()),

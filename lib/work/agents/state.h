@@ -68,6 +68,8 @@ struct PassRecord {
   std::int64_t posted = 0;         ///< How many jobs all passes have posted. It only rises.
   std::int64_t posted_before = 0;  ///< How many of those do not count for this pass.
   std::int64_t pending = 0;
+  /// The jobs that were pending at an earlier lock holder, and have not been posted again yet.
+  std::int64_t to_refetch = 0;
   std::int64_t failed = 0;
   std::int64_t dead_letters = 0;
   Duration fetching{}, posting{}, executing{};

@@ -29,7 +29,7 @@ AgentStatus status_of(const AgentState& state, const std::string& throttled) {
                      .triggers = state.triggers,
                      .served = record.served,
                      .faulted = record.faulted,
-                     .pending = record.pending,
+                     .pending = record.pending + record.to_refetch,
                      .failed = record.failed,
                      .dead_letters = record.dead_letters,
                      .last_key = record.cursor,

@@ -78,4 +78,12 @@ std::vector<runtime::LiveNode> WorkerRoster::nodes() const {
   return live;
 }
 
+std::map<std::string, std::vector<std::string>> WorkerRoster::nodes_by_agent() const {
+  std::map<std::string, std::vector<std::string>> found;
+  for (const auto& [node, report] : reports_) {
+    for (const auto& [agent, refusal] : report.refusals) found[agent].push_back(node);
+  }
+  return found;
+}
+
 }  // namespace covey::agents

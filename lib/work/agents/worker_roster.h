@@ -29,6 +29,8 @@ class WorkerRoster {
   std::string trouble(const std::string& agent) const;
   bool has_workers(const std::string& agent) const;
   std::vector<runtime::LiveNode> nodes() const;
+  /// For each agent, the nodes that have workers for it.
+  std::map<std::string, std::vector<std::string>> nodes_by_agent() const;
 
  private:
   runtime::Host& host_;

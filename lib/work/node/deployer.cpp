@@ -5,6 +5,7 @@
 #include "config/text.h"
 #include "node/store_access.h"
 #include "process/bpml/bindings.h"
+#include "process/overrides.h"
 #include "process/reader.h"
 
 namespace covey::node {
@@ -29,8 +30,9 @@ std::ptrdiff_t index_among(const char* name, const std::string& value,
 process::ProcessDefinition Deployer::settings_for(const Deployment& deployment) {
   process::ProcessDefinition process{deployment.process};
   if (const auto current = versions_.current(process.name).version) {
-    process = {process.name,           {}, current->queue, current->weight, current->recovery,
-               current->save_each_step};
+    // The graph has the version's own queue and weight, whatever overrides them.
+    const process::Graph& own = versions_.numbered(process.name, current->number).graph;
+    process = {process.name, {}, own.queue, own.weight, own.recovery, own.save_each_step};
   }
   process.queue = within("queue", deployment.queue.value_or(process.queue), queue_count);
   process.weight = within("weight", deployment.weight.value_or(process.weight), 9);
@@ -58,6 +60,12 @@ Deployed Deployer::deploy(const Deployment& deployment) {
   version.steps.clear();
   using_store([&] { store_.deploy(node_, version); });
 
+  if (deployment.queue || deployment.weight) {
+    edit_override(process.name, [&](ProcessOverride& values) {
+      if (deployment.queue) values.queue.reset();
+      if (deployment.weight) values.weight.reset();
+    });
+  }
   Deployed result{learn(process.name, version.id)};
   std::set<std::string> callable = process::bpml::callable_names(*catalog);
   for (const auto& [name, id] : loop_.with_scheduler(
@@ -78,6 +86,45 @@ bool Deployer::undeploy(const std::string& process) {
   using_store([&] { store_.deploy(node_, {.process = process}); });
   learn(process, 0);
   return true;
+}
+
+ProcessOverride Deployer::process_override(const std::string& process) {
+  return process::overrides_in(using_store([&] { return store_.settings(); }))[process];
+}
+
+void Deployer::override_process(const std::string& process, const ProcessOverride& values) {
+  if (!store_.shared()) {
+    throw ConfigError(
+        "this needs a shared store; with memory, set process.NAME.queue and .weight on each node");
+  }
+  if (values.weight) within("weight", *values.weight, 9);
+  if (values.queue) within("queue", *values.queue, queue_count);
+  if (values != ProcessOverride()) versions_.numbered(process, 0);
+  const ClusterStatus status =
+      loop_.with_scheduler([](Scheduler& scheduler) { return scheduler.status(); });
+  for (const NodeStatus& each : status.nodes) {
+    if (!values.queue || each.queues.at(*values.queue - 1).held != scheduler::threadless_hold)
+      continue;
+    throw ConfigError(fmt::format("the settings of {} leave queue {} no thread, so {} would wait",
+                                  each.name, *values.queue, process));
+  }
+  edit_override(process, [&](ProcessOverride& stored) { stored = values; });
+}
+
+void Deployer::edit_override(const std::string& process,
+                             const std::function<void(ProcessOverride&)>& edit) {
+  ProcessOverride values;
+  using_store([&] {
+    return store_.edit_settings([&](store::ClusterSettings& settings) {
+      values = process::overrides_in(settings)[process];
+      edit(values);
+      process::write_override(settings, process, values);
+    });
+  });
+  const auto in_force = [&](Scheduler& scheduler) {
+    return scheduler.definitions().versions.override_of(process) == values;
+  };
+  loop_.wait(in_force, Clock::now() + std::chrono::seconds(2));
 }
 
 std::int64_t Deployer::learn(const std::string& process, store::VersionId id) {

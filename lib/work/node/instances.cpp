@@ -295,8 +295,9 @@ std::size_t Instances::move(const InstanceFilter& filter, const MoveTarget& targ
     store::Instance& moved = change.instance;
     moved.version = to->id;
     moved.position = encode(position);
-    moved.queue = to->graph.queue;
-    moved.weight = to->graph.weight;
+    const ProcessOverride values = versions_.override_of(row.process);
+    moved.queue = values.queue.value_or(to->graph.queue);
+    moved.weight = values.weight.value_or(to->graph.weight);
     moved.recovery = to->graph.recovery;
     change.events.push_back(
         {.node = node_, .outcome = "moved", .detail = fmt::format("to version {}", to->number)});

@@ -13,6 +13,7 @@
 #include "node/deployer.h"
 #include "node/instances.h"
 #include "node/migration_report.h"
+#include "node/missing_nodes.h"
 #include "node/pauses.h"
 #include "node/plugins/deployments.h"
 #include "node/plugins/plugin_follower.h"
@@ -71,7 +72,10 @@ class Node::Impl {
         reloader(options, extensions, tuner, loop, versions, log),
         plugins(configuration, extensions, options.tool, holder, store, tuner, log),
         pauses(loop, store, log),
-        steering(cluster, loop.pool(), tokens, [this](const node::Order& order) { obey(order); }),
+        steering(
+            cluster, loop.pool(), tokens, [this](const node::Order& order) { obey(order); },
+            [this] { return tuner.changeable(); }),
+        missing(cluster, store, configuration.scheduler.site),
         agents(loop, store),
         maintainer_([this] { maintain(); }) {
     if (memory != nullptr) store_link.attach(cluster, *memory);
@@ -120,6 +124,9 @@ class Node::Impl {
         loop.with_scheduler([](Scheduler& scheduler) { return scheduler.status(); });
     status.store = store.location();
     cluster.describe(status);
+    missing.describe(status);
+    status.agents_elsewhere =
+        loop.with_agents([](agents::Engine& engine) { return engine.agents_elsewhere(); });
     if (std::string fault = tokens.fault(); !fault.empty()) status.warnings.push_back(fault);
     {
       const std::lock_guard lock(state_mutex_);
@@ -155,6 +162,7 @@ class Node::Impl {
   node::PluginFollower plugins;
   node::Pauses pauses;
   node::Steering steering;
+  node::MissingNodes missing;
   node::AgentControl agents;
 
  private:
@@ -212,6 +220,7 @@ class Node::Impl {
       pauses.obey_stored();
     }
     check_store();
+    missing.start();
     loop.post([](Scheduler& scheduler) { scheduler.open(); });
     loop.wait([](Scheduler& scheduler) { return scheduler.phase() >= Scheduler::Phase::open; });
     log(LogLevel::info, fmt::format("node {} is ready", cluster.node()));
@@ -260,6 +269,9 @@ class Node::Impl {
       tokens.refresh();
     }
     set(stopping_);
+    missing.stop(loop.failure().empty() && loop.with_scheduler([](Scheduler& scheduler) {
+      return scheduler.store_trouble().empty();
+    }));
     cluster.close();
     plugins.stop();
     tuner.stop_throttles();
@@ -351,6 +363,30 @@ bool Node::ready() const {
 
 ClusterStatus Node::status() const {
   return impl_->status();
+}
+
+bool Node::forget_node(const std::string& name) {
+  return impl_->missing.forget(name);
+}
+
+ProcessGraph Node::graph(const std::string& process, std::int64_t version) {
+  return impl_->versions.graph(process, version);
+}
+
+std::optional<ProcessGraph> Node::graph(InstanceId id) {
+  return impl_->versions.graph(id);
+}
+
+void Node::override_process(const std::string& process, const ProcessOverride& values) {
+  impl_->deployer.override_process(process, values);
+}
+
+ProcessOverride Node::process_override(const std::string& process) {
+  return impl_->deployer.process_override(process);
+}
+
+std::map<std::string, std::string> Node::tuning(const std::string& node) {
+  return impl_->steering.tuning(node);
 }
 
 std::vector<ProcessInfo> Node::processes() const {
@@ -460,12 +496,18 @@ std::size_t Node::move(const InstanceFilter& filter, const MoveTarget& target) {
 
 std::vector<Steered> Node::pause_queue(int queue, bool paused, const std::string& node,
                                        std::optional<Duration> time) {
-  return impl_->pauses.give(impl_->steering, {queue, paused ? node::pause_end(time) : 0}, node);
+  std::vector<Steered> outcomes =
+      impl_->pauses.give(impl_->steering, {queue, paused ? node::pause_end(time) : 0}, node);
+  // A shared store tells the others.
+  if (node == all_nodes && !impl_->store.shared()) node::add_unreached(outcomes, status());
+  return outcomes;
 }
 
 std::vector<Steered> Node::configure(const std::map<std::string, std::string>& settings,
                                      const std::string& node) {
-  return impl_->steering.give({settings}, node);
+  std::vector<Steered> outcomes = impl_->steering.give({settings}, node);
+  if (node == all_nodes) node::add_unreached(outcomes, status());
+  return outcomes;
 }
 
 DeployedPlugin Node::deploy_plugin(const std::string& name, std::string_view library,

@@ -20,6 +20,7 @@ std::vector<std::string> Reloader::reload() {
   for (const std::string& key : unheeded)
     log_(LogLevel::warning, warnings.emplace_back(key + " has changed, which needs a restart"));
   std::ranges::move(unserved_steps(), std::back_inserter(warnings));
+  std::ranges::move(overridden_keys(), std::back_inserter(warnings));
   return warnings;
 }
 
@@ -30,6 +31,24 @@ void Reloader::await_stored() {
   };
   if (loop_.wait(stored, Clock::now() + patience) && !loop_.ended()) return;
   throw Unavailable("the definitions are read, but come into force only once the store has them");
+}
+
+std::vector<std::string> Reloader::overridden_keys() {
+  std::vector<std::string> warnings;
+  loop_.with_scheduler([&](EventLoop::Scheduler& scheduler) {
+    const process::Versions& known = scheduler.definitions().versions;
+    for (const auto& [name, own] : *known.catalog()) {
+      const ProcessOverride values = known.override_of(name);
+      if (values.queue.value_or(own.queue) == own.queue &&
+          values.weight.value_or(own.weight) == own.weight)
+        continue;
+      warnings.push_back(fmt::format(
+          "process {0} keeps the queue and weight that are set for the cluster; for those of "
+          "the files, run: covey process override {0}",
+          name));
+    }
+  });
+  return warnings;
 }
 
 std::vector<std::string> Reloader::unserved_steps() {

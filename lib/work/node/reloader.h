@@ -29,6 +29,8 @@ class Reloader {
   void await_stored();
   /// Returns a warning for each of this node's processes that has a step which no node can run.
   std::vector<std::string> unserved_steps();
+  /// Warns of each process whose queue or weight in the files has no effect.
+  std::vector<std::string> overridden_keys();
 
   const std::vector<std::string> files_;
   const std::map<std::string, std::string> overrides_;

@@ -13,7 +13,12 @@
 namespace covey::node {
 namespace {
 
-constexpr Duration order_timeout = std::chrono::seconds(10);
+/// An inquiry and an order each get this long, and an order is valid for no longer.
+constexpr std::chrono::milliseconds steering_timeout{3000};
+
+std::int64_t steering_clock() {
+  return Clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+}
 
 /// Shows that the sender knows the token, without giving it to a node that does not.
 std::string proof_of(wire::SteeringOrder order, const std::string& token, const std::string& to) {
@@ -52,20 +57,43 @@ void check_proofs(const wire::SteeringOrder& order, const Tokens& tokens, const 
                           order.proofs().empty() ? "none" : "no admin's token in common with it"));
 }
 
-std::string encode_order(const Order& order, const Tokens& tokens, const std::string& to) {
-  wire::SteeringOrder out;
-  for (const auto& [key, value] : order.settings) {
-    wire::SteeringOrder::Setting& setting = *out.add_settings();
+template <typename Message>
+void add_settings(Message& message, const Steering::Settings& settings) {
+  for (const auto& [key, value] : settings) {
+    wire::SteeringOrder::Setting& setting = *message.add_settings();
     setting.set_key(key);
     setting.set_value(value);
   }
+}
+
+template <typename Message>
+Steering::Settings settings_in(const Message& message) {
+  Steering::Settings settings;
+  for (const auto& setting : message.settings()) settings[setting.key()] = setting.value();
+  return settings;
+}
+
+std::string with_proofs(wire::SteeringOrder order, const Tokens& tokens, const std::string& to) {
+  for (const std::string& proof : proofs_of(order, tokens, to)) order.add_proofs(proof);
+  return order.SerializeAsString();
+}
+
+wire::SteeringOrder inquiry() {
+  wire::SteeringOrder out;
+  out.set_inquires(true);
+  return out;
+}
+
+wire::SteeringOrder order_message(const Order& order, std::int64_t clock) {
+  wire::SteeringOrder out;
+  out.set_clock_ms(clock);
+  add_settings(out, order.settings);
   const std::optional<Pause>& pause = order.pause;
   out.set_queue(pause ? pause->queue : 0);
   out.set_paused(pause && pause->until != 0);
   out.set_until(pause ? pause->until : 0);
   out.set_everywhere(pause && pause->everywhere);
-  for (const std::string& proof : proofs_of(out, tokens, to)) out.add_proofs(proof);
-  return out.SerializeAsString();
+  return out;
 }
 
 std::future<Reply> ask(cluster::Cluster& cluster, const std::string& node,
@@ -73,10 +101,20 @@ std::future<Reply> ask(cluster::Cluster& cluster, const std::string& node,
   const auto promise = std::make_shared<std::promise<Reply>>();
   std::future<Reply> reply = promise->get_future();
   const Status status =
-      cluster.request(cluster::Topic::steering, node, data, order_timeout,
+      cluster.request(cluster::Topic::steering, node, data, steering_timeout,
                       [promise](Reply got) { promise->set_value(std::move(got)); });
   if (status != Status::ok) promise->set_value({status});
   return reply;
+}
+
+/// Waits until one of the requests has ended, as each does by its timeout, and takes it out.
+auto take_answered(std::map<std::string, std::future<Reply>>& requests) {
+  for (;; requests.begin()->second.wait_for(std::chrono::milliseconds(5))) {
+    const auto ended = std::ranges::find_if(requests, [](const auto& request) {
+      return request.second.wait_for(Duration()) == std::future_status::ready;
+    });
+    if (ended != requests.end()) return requests.extract(ended);
+  }
 }
 
 Steered outcome_of(const std::string& node, std::future<Reply>& pending) {
@@ -89,6 +127,14 @@ Steered outcome_of(const std::string& node, std::future<Reply>& pending) {
   }
 }
 
+/// Fills `answer` from the reply to an inquiry. The outcome has an error unless that is of use.
+Steered outcome_of_inquiry(const std::string& node, std::future<Reply>& pending,
+                           wire::SteeringAnswer& answer) {
+  const Steered reply = outcome_of(node, pending);
+  if (!reply.answered) return {node, reply.error, false, false};
+  return {node, answer.ParseFromString(reply.error) ? answer.error() : "its answer is malformed"};
+}
+
 }  // namespace
 
 Pause::Pause(int number, store::WallTime end, bool on_all_nodes)
@@ -97,8 +143,11 @@ Pause::Pause(int number, store::WallTime end, bool on_all_nodes)
 }
 
 Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, const LiveTokens& tokens,
-                   std::function<void(const Order&)> obey)
-    : cluster_(cluster), tokens_(tokens), obey_(std::move(obey)) {
+                   std::function<void(const Order&)> obey, std::function<Settings()> changeable)
+    : cluster_(cluster),
+      tokens_(tokens),
+      obey_(std::move(obey)),
+      changeable_(std::move(changeable)) {
   const auto on_order = [this, &pool](const std::string&, std::string_view data,
                                       const ReplyTo& asker) {
     pool.post_in_sequence(EventLoop::steering_sequence, [this, copy = std::string(data), asker] {
@@ -111,41 +160,74 @@ Steering::Steering(cluster::Cluster& cluster, runtime::WorkerPool& pool, const L
 std::string Steering::receive(const std::string& data) const {
   wire::SteeringOrder in;
   if (!in.ParseFromString(data)) return "the order is malformed";
-  Order order;
-  for (const auto& setting : in.settings()) order.settings[setting.key()] = setting.value();
+  wire::SteeringAnswer answer;
   try {
     check_proofs(in, tokens_.current(), cluster_.node());
+    if (in.inquires()) {
+      add_settings(answer, changeable_());
+      answer.set_clock_ms(steering_clock());
+      return answer.SerializeAsString();
+    }
+    if (in.clock_ms() < steering_clock() - steering_timeout.count())
+      return "the order came too late";
+    Order order{settings_in(in)};
     if (in.queue() != 0) order.pause.emplace(in.queue(), in.until(), in.everywhere());
     obey_(order);
     return {};
   } catch (const std::exception& error) {
-    return error.what();
+    answer.set_error(error.what());
+    return in.inquires() ? answer.SerializeAsString() : error.what();
   }
 }
 
-std::vector<Steered> Steering::give(const Order& order, const std::string& target) {
+std::vector<std::string> Steering::others_among(const std::string& target) const {
   const std::string& self = cluster_.node();
   const bool all = target == all_nodes;
   std::vector<std::string> others = cluster_.members();
   std::erase_if(others, [&](const auto& name) { return name == self || (!all && name != target); });
+  if (all || target.empty() || target == self || !others.empty()) return others;
+  throw ConfigError(fmt::format("{} sees no node named {}", self, config::excerpt(target)));
+}
 
+std::vector<Steered> Steering::give(const Order& order, const std::string& target) {
+  const std::vector<std::string> others = others_among(target);
   std::vector<Steered> results;
-  if (all || target.empty() || target == self) {
+  if (target == all_nodes || others.empty()) {
     obey_(order);
-    results.push_back({self});
-  } else if (others.empty()) {
-    throw ConfigError(fmt::format("{} sees no node named {}", self, config::excerpt(target)));
+    results.push_back({cluster_.node()});
   }
-  std::vector<std::future<Reply>> replies;
-  replies.reserve(others.size());
-  for (const std::string& name : others) {
-    replies.push_back(ask(cluster_, name, encode_order(order, tokens_.current(), name)));
+  const Tokens tokens = tokens_.current();
+  std::map<std::string, std::future<Reply>> inquiries;
+  for (const std::string& name : others)
+    inquiries[name] = ask(cluster_, name, with_proofs(inquiry(), tokens, name));
+  // Each order goes as soon as its node has answered, since a wait for another would outdate it.
+  std::map<std::string, std::future<Reply>> orders;
+  while (!inquiries.empty()) {
+    auto next = take_answered(inquiries);
+    wire::SteeringAnswer answer;
+    const Steered outcome = outcome_of_inquiry(next.key(), next.mapped(), answer);
+    if (!outcome.error.empty()) {
+      results.push_back(outcome);
+      continue;
+    }
+    orders[outcome.node] =
+        ask(cluster_, outcome.node,
+            with_proofs(order_message(order, answer.clock_ms()), tokens, outcome.node));
   }
-  for (std::size_t i = 0; i < others.size(); ++i) {
-    results.push_back(outcome_of(others[i], replies[i]));
-  }
+  for (auto& [name, reply] : orders) results.push_back(outcome_of(name, reply));
   std::ranges::sort(results, {}, &Steered::node);
   return results;
+}
+
+Steering::Settings Steering::tuning(const std::string& node) {
+  if (node == all_nodes) throw ConfigError("name one node");
+  if (others_among(node).empty()) return changeable_();
+  std::future<Reply> reply = ask(cluster_, node, with_proofs(inquiry(), tokens_.current(), node));
+  wire::SteeringAnswer answer;
+  const Steered outcome = outcome_of_inquiry(node, reply, answer);
+  if (outcome.error.empty()) return settings_in(answer);
+  if (outcome.answered) throw ConfigError(outcome.error);
+  throw Unavailable(fmt::format("{}: {}", node, outcome.error));
 }
 
 }  // namespace covey::node

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "config/text.h"
+#include "node/process_graphs.h"
 #include "node/store_access.h"
 #include "process/reader.h"
 
@@ -106,6 +107,11 @@ std::vector<ProcessInfo> StoredVersions::processes() {
     process::Versions& known = scheduler.definitions().versions;
     for (const auto& [name, id] : known.deployed()) add(*known.find(name, id));
     for (const auto& [name, process] : *known.catalog()) add(process);
+    for (auto& [name, info] : by_name) {
+      const ProcessOverride values = known.override_of(name);
+      info.queue = values.queue.value_or(info.queue);
+      info.weight = values.weight.value_or(info.weight);
+    }
   });
   const auto all = by_name | std::views::values;
   return {all.begin(), all.end()};
@@ -136,6 +142,34 @@ std::vector<ProcessVersion> StoredVersions::list(const std::string& process) {
   }
   std::ranges::sort(versions, {}, &ProcessVersion::number);
   return versions;
+}
+
+ProcessOverride StoredVersions::override_of(const std::string& process) {
+  return loop_.with_scheduler([&](scheduler::Scheduler& scheduler) {
+    return scheduler.definitions().versions.override_of(process);
+  });
+}
+
+ProcessGraph StoredVersions::graph(const std::string& process, std::int64_t number) {
+  return stored_graph(process, numbered(process, number).id, nullptr);
+}
+
+std::optional<ProcessGraph> StoredVersions::graph(InstanceId id) {
+  const std::optional<store::Instance> row = using_store([&] { return store_.find(id); });
+  Misses misses;
+  const Version* version = row ? of(*row, misses) : nullptr;
+  if (version == nullptr) return std::nullopt;
+  const process::Position position = process::decode_position(row->position);
+  return stored_graph(row->process, version->id, &position);
+}
+
+ProcessGraph StoredVersions::stored_graph(const std::string& process, store::VersionId id,
+                                          const process::Position* position) {
+  for (const auto& each :
+       using_store([&] { return store_.versions({process, INT64_MAX, {id}}); })) {
+    if (each.id == id) return describe_graph(each, position);
+  }
+  throw ConfigError("the store no longer has this version of " + config::excerpt(process));
 }
 
 }  // namespace covey::node

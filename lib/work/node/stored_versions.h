@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "covey/node_status.h"
+#include "covey/process_graph.h"
 #include "node/event_loop.h"
 #include "process/graph.h"
 
@@ -41,11 +42,18 @@ class StoredVersions {
   std::optional<scheduler::Unserved> unserved(const process::ProcessDefinition& version);
   std::vector<ProcessInfo> processes();
   std::vector<ProcessVersion> list(const std::string& process);
+  /// As this node last read it.
+  ProcessOverride override_of(const std::string& process);
+  /// See `Node::graph`.
+  ProcessGraph graph(const std::string& process, std::int64_t number);
+  std::optional<ProcessGraph> graph(InstanceId id);
 
  private:
   /// Returns the first of the process's versions that matches, and asks the store if none does.
   const Version* find(const std::string& process,
                       const std::function<bool(const Version&)>& matches);
+  ProcessGraph stored_graph(const std::string& process, store::VersionId id,
+                            const process::Position* position);
   /// Remembers the finding, and logs it if it is new.
   void note(const std::string& process, const scheduler::Unserved& unserved);
 

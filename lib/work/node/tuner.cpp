@@ -54,6 +54,12 @@ std::map<std::string, std::string> Tuner::shown() const {
   return shown_;
 }
 
+std::map<std::string, std::string> Tuner::changeable() const {
+  std::map<std::string, std::string> settings = shown();
+  std::erase_if(settings, [](const auto& entry) { return !LiveSettings::can_change(entry.first); });
+  return settings;
+}
+
 void Tuner::show_settings() {
   const std::lock_guard lock(shown_mutex_);
   shown_ = live_.shown();

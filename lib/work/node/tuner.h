@@ -38,6 +38,8 @@ class Tuner {
   std::string fault_of(const std::string& throttle) const;
 
   std::map<std::string, std::string> shown() const;
+  /// Those of them that `change` takes.
+  std::map<std::string, std::string> changeable() const;
   /// Applies an operator's changes. Throws `ConfigError`, and applies none, if one is wrong.
   void change(const std::map<std::string, std::string>& changes);
   /// Gives the scheduler the processes that were read from `keys`. Returns and throws what

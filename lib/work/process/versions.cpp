@@ -73,6 +73,17 @@ void Versions::set_missing_programs(MissingPrograms programs) {
   unbind();
 }
 
+void Versions::set_overrides(Overrides overrides) {
+  if (overrides == overrides_) return;
+  overrides_ = std::move(overrides);
+  unbind();
+}
+
+ProcessOverride Versions::override_of(const std::string& process) const {
+  const auto found = overrides_.find(process);
+  return found == overrides_.end() ? ProcessOverride() : found->second;
+}
+
 void Versions::unbind() {
   if (!std::exchange(bound_any_, false)) return;
   for (auto& [id, known] : known_) known.bound.reset();
@@ -164,6 +175,9 @@ ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const 
   const Graph& graph = known.graph;
   ProcessDefinition process{graph.process,       {}, graph.queue, graph.weight, graph.recovery,
                             graph.save_each_step};
+  const ProcessOverride values = override_of(graph.process);
+  process.queue = values.queue.value_or(graph.queue);
+  process.weight = values.weight.value_or(graph.weight);
   process.flow = known.flow;
   if (const auto own = catalog_->find(graph.process); own != catalog_->end())
     process.kept_input_bytes = own->second.kept_input_bytes;

@@ -8,6 +8,7 @@
 
 #include "process/graph.h"
 #include "process/library.h"
+#include "process/overrides.h"
 #include "store/store.h"
 
 namespace covey::process {
@@ -31,6 +32,9 @@ class Versions {
   /// Names the version that new instances take, for each process where that is not the node's own.
   void set_newer(std::map<std::string, store::VersionId> ids);
   void set_missing_programs(MissingPrograms programs);
+  /// The definitions that `find` gives have these queues and weights.
+  void set_overrides(Overrides overrides);
+  ProcessOverride override_of(const std::string& process) const;
 
   const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
   /// The version that the node's settings give, or zero if they lack the process.
@@ -86,6 +90,7 @@ class Versions {
   std::shared_ptr<const Catalog> catalog_;
   std::map<std::string, store::VersionId> own_;
   MissingPrograms missing_;
+  Overrides overrides_;
   std::set<store::VersionId> abandoned_;
   std::map<store::VersionId, Known> known_;
   std::map<std::string, History> histories_;

@@ -35,7 +35,11 @@ Scheduler::Scheduler(Settings settings, Catalog catalog, runtime::LeaseKeeper& l
                    definitions_.versions.set_missing_programs(obstacles_.missing_programs());
                  }),
       pauses_(settings_, host, [this](int queue, bool paused) { pause(queue, paused); }),
-      rules_(settings_, host, [this](TimePoint read) { pauses_.follow(rules_.stored(), read); }),
+      rules_(settings_, host,
+             [this](TimePoint read) {
+               pauses_.follow(rules_.stored(), read);
+               definitions_.versions.set_overrides(process::overrides_in(rules_.stored()));
+             }),
       limiter_(rules_, lease, host,
                [this](store::Instance row) { backlog_.add(std::move(row), std::nullopt); }),
       windows_(settings_, host),

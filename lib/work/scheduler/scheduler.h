@@ -9,6 +9,7 @@
 #include "covey/node_status.h"
 #include "scheduler/definitions.h"
 #include "scheduler/distribution/handoff.h"
+#include "scheduler/distribution/stuck_survey.h"
 #include "scheduler/queues/backlog_scanner.h"
 #include "scheduler/queues/document_prefetcher.h"
 #include "scheduler/queues/pauses.h"
@@ -172,6 +173,7 @@ class Scheduler {
   Takeovers takeovers_;
   Purger purger_;
   Waker waker_;
+  StuckSurvey stuck_{settings_, table_, definitions_, peers_, host_};
 
   Phase phase_ = Phase::claiming;
   bool was_drained_ = false;  ///< If set, only its agents have kept the node running since.

@@ -63,12 +63,14 @@ Load Scheduler::load() const {
   for (int queue = 1; queue <= queue_count; ++queue) {
     load.queues.of(queue) = queue_load(queue);
     load.queues.of(queue).closed = settings_.queues.of(queue).closed;
+    load.queues.of(queue).threadless = is_threadless(settings_, queue);
   }
   return load;
 }
 
 void Scheduler::announce_if_due() {
   const TimePoint now = host_.now();
+  if (stuck_.advance()) next_announcement_ = {};
   const bool regular = now >= next_announcement_;
   // Every node receives every announcement, so a larger cluster sends early ones less often.
   const Duration spacing =
@@ -84,6 +86,7 @@ void Scheduler::announce_if_due() {
     current.runnable_steps = definitions_.versions.runnable_steps();
     current.handed_to = table_.counters.handed_to;
     current.pins = pins_;
+    current.stuck = stuck_.report(members(current));
     if (!settings_.store_outlives_node) current.stranded_versions = table_.stranded_versions();
     next_announcement_ = now + settings_.announce_interval;
   }
@@ -142,14 +145,14 @@ std::string Scheduler::stranded_warning() {
 }
 
 ClusterStatus Scheduler::status() {
-  ClusterStatus status{settings_.node, {}, peers_.describe(host_.now())};
+  ClusterStatus status{settings_.node, {}, peers_.describe(host_.now(), host_.wall_time())};
   for (const NodeStatus& peer : status.nodes) {
     if (peer.by_weight == settings_.by_weight) continue;
     status.warnings.push_back(
         fmt::format("{} has DistributionOnWeight={}, unlike this node", peer.name, peer.by_weight));
   }
   const Load own = load();
-  status.nodes.push_back(describe(settings_.node, own));
+  status.nodes.push_back(describe(settings_.node, own, host_.wall_time()));
   status.nodes.back().handed_to = table_.counters.handed_to;
   std::ranges::sort(status.nodes, {}, &NodeStatus::name);
 
@@ -180,6 +183,8 @@ ClusterStatus Scheduler::status() {
                      {"taken_over", counts.taken_over},
                      {"policy_faults", policy_faults_.count()},
                      {"malformed_messages", counts.malformed}};
+  status.stuck = stuck_.report(members(own));
+  merge_stuck(status.stuck, peers_.stuck());
   status.stranded = stranded();
   status.in_memory = table_.size();
   return status;

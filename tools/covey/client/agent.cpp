@@ -54,11 +54,14 @@ void print_agent(const Json& agent) {
                              {"  lock holder", agent_text(agent, "holder")}};
   if (const std::int64_t passes = agent_count(agent, "passes"); passes > 0) {
     rows.push_back({fmt::format("  pass {}", passes), agent_progress(agent)});
+    rows.push_back({"  now", fmt::format("{:.0f} a second", agent.value("current_rate", 0.0))});
     rows.push_back({"  time", agent_time_split(agent)});
     rows.push_back({"  bottleneck", agent_text(agent, "bottleneck")});
     rows.push_back({"  last fetch", agent_time(agent, "last_fetch")});
     rows.push_back({"  last key", agent_text(agent, "last_key")});
   }
+  if (agent.value("stale", false))
+    rows.push_back({"  warning", "the node has not read these figures from the store lately"});
   rows.push_back({"  next trigger", agent_time(agent, "next_trigger")});
   rows.push_back({"  dead letters", std::to_string(agent_count(agent, "dead_letters"))});
   if (agent_has(agent, "throttled"))

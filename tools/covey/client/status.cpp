@@ -27,17 +27,44 @@ std::string queue_bars(const Json& node) {
   return sketch;
 }
 
-TableRow node_row(const Json& node) {
-  double longest_wait = 0;
+/// The longest wait in the node's queues, or why work that waits there has no expected wait.
+std::string longest_wait(const Json& node) {
+  double longest = 0;
   for (const Json& queue : node.at("queues")) {
-    longest_wait = std::max(longest_wait, queue.at("load_factor").get<double>());
+    if (!queue.value("held", "").empty() && queue.at("waiting") == 0) continue;
+    const Json wait = queue.value("expected_wait", queue.at("load_factor"));
+    if (wait.is_null()) return queue.at("held");
+    longest = std::max(longest, wait.get<double>());
   }
+  return longest > 0 ? format_seconds(longest) : "-";
+}
+
+TableRow missing_row(const Json& node) {
+  std::string reason = node.at("reason");
+  if (!node.at("since").is_null()) reason += ", at " + format_time(node.at("since"));
+  if (node.at("stuck") != 0) reason += fmt::format("; {} stuck", node.at("stuck").dump());
+  return {node.at("name"), node.at("site"), "missing", "-", "-", "-", "-", "", reason};
+}
+
+std::string stuck_lines(const Json& status) {
+  std::string text;
+  for (const Json& work : status.value("stuck", Json::array())) {
+    text += printable(fmt::format("stuck: {}{} of {}: {}",
+                                  work.at("at_least") == true ? "at least " : "",
+                                  work.at("count").dump(), work.at("process").get<std::string>(),
+                                  work.at("reason").get<std::string>()));
+    text += "\n";
+  }
+  return text;
+}
+
+TableRow node_row(const Json& node) {
   return {node.at("name"),
           node.at("site"),
           node.at("state"),
           node.at("running").dump() + "/" + node.at("threads").dump(),
           node.at("waiting").dump(),
-          longest_wait > 0 ? format_seconds(longest_wait) : "-",
+          longest_wait(node),
           node.at("completed").dump(),
           queue_bars(node),
           node.at("reason")};
@@ -64,13 +91,14 @@ std::string describe_cluster(const Json& status) {
   std::vector<TableRow> rows{
       {"NODE", "SITE", "STATE", "THREADS", "WAITING", "WAIT", "COMPLETED", "123456789"}};
   for (const Json& node : status.at("nodes")) rows.push_back(node_row(node));
+  for (const Json& node : status.value("missing", Json::array())) rows.push_back(missing_row(node));
   if (std::all_of(rows.begin() + 1, rows.end(), [](const auto& row) { return row[1].empty(); })) {
     for (TableRow& row : rows) row.erase(row.begin() + 1);
   }
   std::string text = printable(fmt::format(
       "As {} sees it{}; the store is {}", status.at("node").get<std::string>(),
       status.at("ready").get<bool>() ? "" : " (not ready)", status.at("store").get<std::string>()));
-  text += "\n\n" + format_table(rows) + closed_queues(status);
+  text += "\n\n" + format_table(rows) + closed_queues(status) + stuck_lines(status);
   for (const Json& warning : status.at("warnings")) {
     text += "warning: " + printable(warning.get<std::string>()) + "\n";
   }
@@ -121,6 +149,25 @@ class ShowStatus : public Command {
   bool json_ = false;
 };
 
+class ForgetNode : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options({{"NAME", &name_, "The missing node", true}});
+  }
+
+  int run() override {
+    node_.post("nodes/forget", {{"name", name_}});
+    fmt::print("{} is forgotten\n", printable(name_));
+    return 0;
+  }
+
+ private:
+  NodeClient node_;
+  std::string name_;
+};
+
+const Registered<ForgetNode> forget_command("forget",
+                                            "Stop reporting a missing node that will not return");
 const Registered<ShowStatus> status_command("status", "Show the cluster as one node sees it");
 
 }  // namespace

@@ -10,6 +10,16 @@
 namespace covey::tool {
 namespace {
 
+std::string describe_override(const Json& values) {
+  std::string text;
+  for (const char* field : {"queue", "weight"}) {
+    if (values.at(field).is_null()) continue;
+    text += fmt::format("New instances get {} {}, which is set for the cluster\n", field,
+                        values.at(field).dump());
+  }
+  return text;
+}
+
 class ListVersions : public Command {
  public:
   std::vector<Option> options() override {
@@ -34,6 +44,7 @@ class ListVersions : public Command {
                       config::join(each.at("steps").get<std::vector<std::string>>(), ",")});
     }
     fmt::print("{}", format_table(rows));
+    if (answer.contains("overridden")) fmt::print("{}", describe_override(answer.at("overridden")));
     return 0;
   }
 
@@ -76,6 +87,39 @@ class MoveInstances : public Command {
   bool json_ = false;
 };
 
+class OverrideProcess : public Command {
+ public:
+  std::vector<Option> options() override {
+    return node_.with_options({
+        {"NAME", &name_, "The process", true},
+        {"--queue", &queue_, "1 to 9; without it, the version's own"},
+        {"--weight", &weight_, "1 to 9; without it, the version's own"},
+        {"--json", &json_, "Print JSON"},
+    });
+  }
+
+  int run() override {
+    Query query{{"process", name_}};
+    if (!queue_.empty()) query.emplace("queue", queue_);
+    if (!weight_.empty()) query.emplace("weight", weight_);
+    const Json answer = node_.post("processes/override", query);
+    if (json_) {
+      print_json(answer);
+      return 0;
+    }
+    const std::string text = describe_override(answer.at("overridden"));
+    fmt::print("{}", text.empty() ? "New instances get their version's queue and weight\n" : text);
+    return 0;
+  }
+
+ private:
+  NodeClient node_;
+  std::string name_;
+  std::string queue_;
+  std::string weight_;
+  bool json_ = false;
+};
+
 class ReloadProcesses : public Command {
  public:
   std::vector<Option> options() override {
@@ -99,6 +143,8 @@ class ReloadProcesses : public Command {
 const Registered<ListVersions> list_versions("process versions", "List the versions of a process");
 const Registered<MoveInstances> move_instances(
     "process move", "Move instances to another version of their process");
+const Registered<OverrideProcess> override_process_command(
+    "process override", "Set a process's queue and weight for the whole cluster");
 const Registered<ReloadProcesses> reload_processes(
     "process reload", "Have a node read its processes, steps and services again");
 

@@ -83,6 +83,7 @@ void LockHolder::resume_pass(std::vector<Job> in_store) {
   if (was_store) record_.pending = std::ssize(in_store);
   if (!was_store || settings.queue != "store") {
     // The pending jobs will be fetched again, or posted again from the store's queue.
+    record_.to_refetch += record_.pending;
     record_.posted_before += std::exchange(record_.pending, 0);
     if (record_.fetch_failures == 0) record_.exhausted = false;
   }
@@ -224,6 +225,7 @@ void LockHolder::close_pass(std::int64_t not_replayed) {
   // That also keeps them from taking the next pass's jobs for those of this pass's database.
   if (record_.pending > 0 || (context_.sql && resumed_ && record_.fetch_failures > 0)) wind_down();
   const bool cut_short = pass_->cut_short();
+  record_.to_refetch = 0;
   record_.posted_before += std::exchange(record_.pending, 0);
   const bool faulted = !record_.error.empty() || record_.failed > 0;
   if (faulted && record_.serving > record_.served) record_.faulted = record_.serving;

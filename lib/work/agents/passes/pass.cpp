@@ -137,7 +137,10 @@ void Pass::accept(std::vector<Job> page) {
     unfinished_.push_back(last_key_);
   }
   record_.exhausted = page.empty();
-  if (record_.exhausted) return;
+  if (record_.exhausted) {
+    record_.to_refetch = 0;
+    return;
+  }
   if (page_ends_.size() == max_page_ends) page_ends_.clear();
   if (!page_ends_.insert(page.back().key).second) {
     // A query may return the same page until its jobs have changed the rows. So it gets one more
@@ -213,6 +216,7 @@ void Pass::post() {
                   record_.id},
                  [this, size, through, posted] {
                    last_key_ = through;
+                   record_.to_refetch -= std::min(record_.to_refetch, posted - record_.posted);
                    record_.posted = posted;
                    next_ += size;
                    step_ = has_page() ? Step::ready_to_post : Step::resting;

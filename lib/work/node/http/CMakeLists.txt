@@ -21,14 +21,15 @@ set_source_files_properties(${server_sources} PROPERTIES UNITY_GROUP server)
 # Further optimising of the JSON templates doubles the time to compile, and no request gains.
 target_compile_options(covey_http PRIVATE $<$<CONFIG:Release>:-O1>)
 
-# The dashboard's files become string literals.
-file(GLOB files CONFIGURE_DEPENDS dashboard/*)
+# The dashboard's files become string literals. They are compiled alone, so that an edit builds quickly.
+file(GLOB_RECURSE files CONFIGURE_DEPENDS dashboard/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
 set(entries "")
 foreach(file IN LISTS files)
-  cmake_path(GET file FILENAME name)
+  cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/dashboard OUTPUT_VARIABLE name)
   file(READ ${file} text)
   string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT dashboard_files.inc CONTENT "@entries@" @ONLY)
+set_source_files_properties(dashboard_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(covey_http PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -31,6 +31,8 @@ Json agent_json(const AgentStatus& agent) {
           {"dead_letters", agent.dead_letters},
           {"done_here", agent.done_here},
           {"rate", agent.rate},
+          {"current_rate", agent.current_rate},
+          {"stale", agent.stale},
           {"last_key", agent.last_key},
           {"last_fetch", time_or_null(agent.last_fetch)},
           {"next_trigger", time_or_null(agent.next_trigger)},

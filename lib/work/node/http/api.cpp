@@ -25,6 +25,7 @@ http::Routes all_routes(Node& node, const http::LoadHistory& history, http::Audi
   http::add_dashboard_routes(routes);
   http::add_audit_routes(routes, node, trail);
   http::assign_roles(routes);
+  http::add_caller_route(routes);
   http::assign_store_use(routes);
   http::refuse_unread_bodies(routes);
   http::record_changes(routes, trail, options.can_change);

@@ -18,6 +18,8 @@ Json node_json(const NodeStatus& node) {
                       {"running", queue.running},
                       {"threads", queue.threads},
                       {"load_factor", queue.load_factor},
+                      {"expected_wait", queue.expected_wait ? Json(*queue.expected_wait) : Json()},
+                      {"held", queue.held},
                       {"paused", queue.paused},
                       {"closed", queue.closed},
                       {"opens", queue.opens ? Json(milliseconds_of(*queue.opens)) : Json()}});
@@ -46,20 +48,40 @@ Json view_json(const ViewRecord& view) {
           {"departed", view.departed}};
 }
 
+Json missing_json(const MissingNode& node) {
+  return {{"name", node.name},
+          {"site", node.site},
+          {"running", node.running},
+          {"reason", node.reason},
+          {"since", node.since ? Json(milliseconds_of(*node.since)) : Json()},
+          {"stuck", node.stuck}};
+}
+
+Json stuck_json(const StuckWork& work) {
+  return {{"process", work.process},   {"step", work.step}, {"count", work.count},
+          {"at_least", work.at_least}, {"pin", work.pin},   {"reason", work.reason}};
+}
+
+template <typename Item>
+Json array_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(convert(item));
+  return array;
+}
+
 Response show_status(const Node& node) {
   const ClusterStatus status = node.status();
-  Json nodes = Json::array();
-  for (const NodeStatus& each : status.nodes) nodes.push_back(node_json(each));
-  Json views = Json::array();
-  for (const ViewRecord& view : status.views) views.push_back(view_json(view));
   return json_response({{"node", node.name()},
                         {"ready", node.ready()},
                         {"store", status.store},
-                        {"nodes", std::move(nodes)},
+                        {"nodes", array_of(status.nodes, node_json)},
+                        {"missing", array_of(status.missing, missing_json)},
+                        {"stuck", array_of(status.stuck, stuck_json)},
+                        {"agents_elsewhere", status.agents_elsewhere},
                         {"warnings", status.warnings},
                         {"stranded", status.stranded},
                         {"in_memory", status.in_memory},
-                        {"views", std::move(views)},
+                        {"views", array_of(status.views, view_json)},
                         {"counters", status.counters}});
 }
 
@@ -84,13 +106,21 @@ std::string steered_node(const Request& request) {
   return request.text("on").value_or(this_node);
 }
 
+const char* steering_result(const Steered& outcome) {
+  if (outcome.error.empty()) return "changed";
+  if (!outcome.reached) return "unreached";
+  return outcome.answered ? "refused" : "unknown";
+}
+
 Response report_steering(const std::vector<Steered>& outcomes) {
   Json nodes = Json::array();
   for (const Steered& each : outcomes)
-    nodes.push_back({{"name", each.node}, {"error", each.error}});
+    nodes.push_back(
+        {{"name", each.node}, {"error", each.error}, {"result", steering_result(each)}});
+  const auto is_certain = [](const Steered& each) { return each.answered || !each.reached; };
   Response response = json_response(Json::object({{"nodes", std::move(nodes)}}));
   if (std::ranges::none_of(outcomes, [](const Steered& each) { return each.error.empty(); }))
-    response.outcome = std::ranges::all_of(outcomes, &Steered::answered) ? "refused" : "failed";
+    response.outcome = std::ranges::all_of(outcomes, is_certain) ? "refused" : "failed";
   return response;
 }
 
@@ -110,6 +140,18 @@ Response change_settings(Node& node, const Request& request) {
   return report_steering(node.configure(settings, steered_node(request)));
 }
 
+Response show_tuning(Node& node, const Request& request) {
+  const std::string name = request.text("on").value_or(node.name());
+  return json_response({{"node", name}, {"settings", node.tuning(name)}});
+}
+
+Response forget_node(Node& node, const Request& request) {
+  const std::string name = request.text("name").value_or("");
+  if (!node.forget_node(name))
+    throw Refusal(404, fmt::format("no node named '{}' is missing", config::excerpt(name)));
+  return json_response(Json::object({{"forgotten", name}}));
+}
+
 }  // namespace
 
 void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history) {
@@ -118,12 +160,23 @@ void add_cluster_routes(Routes& routes, Node& node, const LoadHistory& history) 
                     "/api/v1/load",
                     [&](const Request& request) { return show_load(history, request); },
                     {"seconds"}});
+  routes.push_back({.method = "POST",
+                    .path = "/api/v1/nodes/forget",
+                    .handler = std::bind_front(forget_node, std::ref(node)),
+                    .parameters = {"name"},
+                    .role = Role::operator_});
 }
 
 void add_steering_routes(Routes& routes, Node& node) {
   routes.push_back({"GET", "/api/v1/settings", [&](const Request&) {
                       return json_response({{"node", node.name()}, {"settings", node.settings()}});
                     }});
+  // It may wait for a peer, and so must not take the threads that serve the status.
+  routes.push_back({.method = "GET",
+                    .path = "/api/v1/tuning",
+                    .handler = std::bind_front(show_tuning, std::ref(node)),
+                    .parameters = {"on"},
+                    .store_use = StoreUse::briefly});
   const auto change = [&](const Request& request) { return change_settings(node, request); };
   // These changes may be what an operator needs while the store is away, so none waits for it.
   const auto add = [&routes](Route route) {

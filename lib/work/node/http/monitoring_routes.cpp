@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <future>
+#include <limits>
 #include <mutex>
 
 #include "config/text.h"
@@ -65,7 +66,9 @@ void measure_own_node(Scrape& scrape, const NodeStatus& node) {
     const Scrape::Labels labels{{"queue", std::to_string(++number)}};
     scrape.gauge("queue_waiting", "Instances waiting for a thread.", queue.waiting, labels);
     scrape.gauge("queue_running", "Instances running.", queue.running, labels);
-    scrape.gauge("queue_expected_wait_seconds", "The load factor.", queue.load_factor, labels);
+    const bool endless = queue.waiting > 0 && queue.closed.empty() && !queue.expected_wait;
+    scrape.gauge("queue_expected_wait_seconds", "The load factor; infinite while work is held.",
+                 endless ? std::numeric_limits<double>::infinity() : queue.load_factor, labels);
     scrape.gauge("queue_paused", "1 while the queue is paused.", queue.paused, labels);
     scrape.gauge("queue_closed", "1 while the queue is outside its time windows.",
                  !queue.closed.empty(), labels);
@@ -84,6 +87,10 @@ void measure_cluster(Scrape& scrape, const ClusterStatus& status) {
                  std::ranges::count(status.nodes, state, &NodeStatus::state),
                  {{"state", std::string(to_string(state))}});
   }
+  scrape.gauge("nodes_missing", "Nodes that have gone without stopping.", status.missing.size());
+  std::int64_t stuck = 0;
+  for (const StuckWork& work : status.stuck) stuck += work.count;
+  scrape.gauge("instances_stuck", "Instances on any node that no node in view can run.", stuck);
   scrape.gauge("warnings", "Warnings that covey status shows.", status.warnings.size());
   scrape.gauge("instances_stranded", "Instances that no node in view can run.", status.stranded);
   scrape.gauge("instances_in_memory", "Instances held in memory.", status.in_memory);

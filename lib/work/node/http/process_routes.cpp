@@ -7,6 +7,14 @@
 namespace covey::http {
 namespace {
 
+Json number_or_null(const std::optional<int>& number) {
+  return number ? Json(*number) : Json();
+}
+
+Json override_json(const ProcessOverride& values) {
+  return {{"queue", number_or_null(values.queue)}, {"weight", number_or_null(values.weight)}};
+}
+
 Response list_versions(Node& node, const Request& request) {
   const std::optional<std::string> process = request.text("process");
   if (!process) throw ConfigError("name the process");
@@ -24,7 +32,9 @@ Response list_versions(Node& node, const Request& request) {
                         {"recovery", version.recovery}});
   }
   if (versions.empty()) throw Refusal(404, "there is no process " + config::excerpt(*process));
-  return json_response({{"process", *process}, {"versions", std::move(versions)}});
+  return json_response({{"process", *process},
+                        {"versions", std::move(versions)},
+                        {"overridden", override_json(node.process_override(*process))}});
 }
 
 std::optional<int> small_number(const Request& request, const std::string& name) {
@@ -50,6 +60,44 @@ Response undeploy(Node& node, const Request& request) {
   return json_response({{"process", process}});
 }
 
+Response override_process(Node& node, const Request& request) {
+  const std::optional<std::string> process = request.text("process");
+  if (!process) throw ConfigError("name the process");
+  const ProcessOverride values{small_number(request, "queue"), small_number(request, "weight")};
+  node.override_process(*process, values);
+  return json_response({{"process", *process}, {"overridden", override_json(values)}});
+}
+
+Response graph_response(const ProcessGraph& graph) {
+  Json activities = Json::array();
+  for (const ProcessGraph::Activity& activity : graph.activities) {
+    Json edges = Json::array();
+    for (const ProcessGraph::Edge& edge : activity.edges)
+      edges.push_back({{"to", edge.to}, {"kind", edge.kind}, {"label", edge.label}});
+    activities.push_back({{"kind", activity.kind},
+                          {"title", activity.title},
+                          {"step", activity.step},
+                          {"line", activity.line},
+                          {"edges", std::move(edges)}});
+  }
+  return json_response({{"process", graph.process},
+                        {"version", graph.version},
+                        {"activities", std::move(activities)},
+                        {"places", graph.places}});
+}
+
+Response show_graph(Node& node, const Request& request) {
+  const std::optional<std::string> process = request.text("process");
+  if (!process) throw ConfigError("name the process");
+  return graph_response(node.graph(*process, request.integer("version", 1, INT64_MAX).value_or(0)));
+}
+
+Response show_instance_graph(Node& node, const Request& request) {
+  const auto graph = node.graph(whole_number(request.subject, "an instance's id", 1, INT64_MAX));
+  if (!graph) throw Refusal(404, "there is no instance " + request.subject + " with a version");
+  return graph_response(*graph);
+}
+
 }  // namespace
 
 void add_process_routes(Routes& routes, Node& node) {
@@ -67,6 +115,16 @@ void add_process_routes(Routes& routes, Node& node) {
                     "/api/v1/processes/undeploy",
                     std::bind_front(undeploy, std::ref(node)),
                     {"process"}});
+  routes.push_back({"POST",
+                    "/api/v1/processes/override",
+                    std::bind_front(override_process, std::ref(node)),
+                    {"process", "queue", "weight"}});
+  routes.push_back({"GET",
+                    "/api/v1/graph",
+                    std::bind_front(show_graph, std::ref(node)),
+                    {"process", "version"}});
+  routes.push_back(
+      {"GET", "/api/v1/instances/*/graph", std::bind_front(show_instance_graph, std::ref(node))});
   routes.push_back({"POST", reload_path, [&](const Request&) {
                       const std::vector<std::string> warnings = node.reload();
                       return json_response({{"node", node.name()}, {"warnings", warnings}});

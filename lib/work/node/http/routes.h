@@ -31,6 +31,8 @@ void add_audit_routes(Routes& routes, Node& node, AuditTrail& trail);
 // These apply to the routes that have been added.
 /// Gives their roles to the POST routes that are not for admins alone.
 void assign_roles(Routes& routes);
+/// Adds the route that tells a caller what it may do. Call it after `assign_roles`.
+void add_caller_route(Routes& routes);
 /// Marks the GET routes that can answer without the store.
 void assign_store_use(Routes& routes);
 /// Makes the POST routes that read no body refuse one, since it may hold a filter that they would

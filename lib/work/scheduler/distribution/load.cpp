@@ -22,6 +22,33 @@ bool differs_much(std::int64_t before, std::int64_t after, std::int64_t at_least
   return change >= at_least && change * 4 > std::max(before, after);
 }
 
+/// Why the queue starts nothing for a time that nobody knows, or empty.
+std::string_view open_ended_hold(const Load& load, const QueueLoad& queue) {
+  if (queue.paused) return "paused";
+  if (load.state != NodeState::active) return to_string(load.state);
+  return queue.threadless ? threadless_hold : "";
+}
+
+QueueStatus describe_queue(const Load& load, int number, store::WallTime now) {
+  const QueueLoad& queue = load.queues.of(number);
+  const double wait = expected_wait(position_in(load, number));
+  QueueStatus shown{queue.waiting, queue.running, wait, queue.threads, queue.paused};
+  shown.held = open_ended_hold(load, queue);
+  if (shown.held.empty()) shown.expected_wait = wait;
+  if (!queue.closed) return shown;
+  shown.load_factor = 0;
+  shown.closed = queue.closed->reason;
+  if (shown.held.empty()) shown.held = "closed";
+  if (queue.closed->opens == 0) {
+    shown.expected_wait.reset();
+    return shown;
+  }
+  shown.opens = WallTime(std::chrono::milliseconds(queue.closed->opens));
+  const auto left = std::max<store::WallTime>(queue.closed->opens - now, 0);
+  if (shown.expected_wait) *shown.expected_wait += static_cast<double>(left) / 1000;
+  return shown;
+}
+
 }  // namespace
 
 QueuePosition position_in(const Load& load, int queue) {
@@ -54,20 +81,20 @@ bool large_change(const Load& told, const Load& now) {
   });
 }
 
-NodeStatus describe(const std::string& name, const Load& load) {
+bool is_threadless(const Settings& settings, int queue) {
+  const QueueSettings& own = settings.queues.of(queue);
+  int unreserved = settings.threads;
+  for (const QueueSettings& each : settings.queues) {
+    if (!own.steals_threads || !each.allows_stealing) unreserved -= each.min_threads;
+  }
+  return own.max_threads == 0 || (own.min_threads == 0 && unreserved <= 0);
+}
+
+NodeStatus describe(const std::string& name, const Load& load, store::WallTime now) {
   NodeStatus status{name,           load.site,    load.state,  load.reason,
                     load.by_weight, load.threads, load.weight, load.completed};
-  for (int queue = 1; queue <= queue_count; ++queue) {
-    const QueueLoad& of_queue = load.queues.of(queue);
-    QueueStatus& shown = status.queues.at(queue - 1);
-    shown = {of_queue.waiting, of_queue.running, expected_wait(position_in(load, queue)),
-             of_queue.threads, of_queue.paused};
-    if (!of_queue.closed) continue;
-    shown.load_factor = 0;
-    shown.closed = of_queue.closed->reason;
-    if (of_queue.closed->opens != 0)
-      shown.opens = WallTime(std::chrono::milliseconds(of_queue.closed->opens));
-  }
+  for (int queue = 1; queue <= queue_count; ++queue)
+    status.queues.at(queue - 1) = describe_queue(load, queue, now);
   status.handed_to = load.handed_to;
   return status;
 }

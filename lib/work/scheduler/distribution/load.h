@@ -21,6 +21,7 @@ struct QueueLoad {
   std::int64_t room = 0;  ///< How many more instances it would take from peers.
   bool paused = false;
   std::optional<Closure> closed;
+  bool threadless = false;  ///< See `is_threadless`.
 };
 
 /// Says that a node's settings bind some steps of one process to a set of nodes.
@@ -48,6 +49,7 @@ struct Load {
   /// These are sent only together with `runnable_steps`.
   std::map<std::string, std::uint64_t> handed_to;
   std::vector<Pin> pins;
+  std::vector<StuckWork> stuck;
   /// With memory stores: the versions of the instances that wait for another node to run them.
   std::set<store::VersionId> stranded_versions;
 };
@@ -72,6 +74,11 @@ double imbalance(const QueuePosition& own, const QueuePosition& other, bool by_w
 /// Whether peers that know `told` should hear of `now` before the next regular announcement.
 bool large_change(const Load& told, const Load& now);
 
-NodeStatus describe(const std::string& name, const Load& load);
+/// The `QueueStatus::held` of a queue that `is_threadless`.
+inline constexpr std::string_view threadless_hold = "without threads";
+/// Whether the settings leave the queue no thread, even on an idle node.
+bool is_threadless(const Settings& settings, int queue);
+
+NodeStatus describe(const std::string& name, const Load& load, store::WallTime now);
 
 }  // namespace covey::scheduler

@@ -25,6 +25,15 @@ std::int64_t any_count(std::int64_t value) {
   return within(value, -largest_count, largest_count);
 }
 
+void pack(const StuckWork& work, wire::LoadReport::Stuck& out) {
+  out.set_process(work.process);
+  out.set_step(work.step);
+  out.set_count(work.count);
+  out.set_at_least(work.at_least);
+  out.set_pin(work.pin);
+  out.set_reason(work.reason);
+}
+
 void pack(const Load& load, wire::LoadReport& out) {
   out.set_sequence(load.sequence);
   if (load.state == NodeState::throttled) out.set_state(wire::LoadReport::THROTTLED);
@@ -44,6 +53,7 @@ void pack(const Load& load, wire::LoadReport& out) {
     packed.set_running(queue.running);
     packed.set_room(queue.room);
     packed.set_paused(queue.paused);
+    packed.set_threadless(queue.threadless);
     if (!queue.closed) continue;
     packed.set_closed(queue.closed->reason);
     packed.set_opens(queue.closed->opens);
@@ -65,6 +75,7 @@ void pack(const Load& load, wire::LoadReport& out) {
     packed.set_nodes(pin.nodes.text());
     packed.set_mandatory(pin.mandatory);
   }
+  for (const StuckWork& work : load.stuck) pack(work, *out.add_stuck());
 }
 
 Load unpack(const wire::LoadReport& in) {
@@ -86,7 +97,8 @@ Load unpack(const wire::LoadReport& in) {
                      queue.running(),
                      queue.room(),
                      queue.paused(),
-                     std::move(closed)};
+                     std::move(closed),
+                     queue.threadless()};
   });
   if (in.lists_runnable_steps())
     load.runnable_steps.emplace(in.runnable_steps().begin(), in.runnable_steps().end());
@@ -98,6 +110,10 @@ Load unpack(const wire::LoadReport& in) {
                          {pin.steps().begin(), pin.steps().end()},
                          runtime::NodeSet(pin.nodes()),
                          pin.mandatory()});
+  }
+  for (const auto& work : in.stuck()) {
+    load.stuck.push_back({work.process(), work.step(), within(work.count(), 0, INT32_MAX),
+                          work.at_least(), work.pin(), work.reason()});
   }
   return load;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "scheduler/distribution/stuck_survey.h"
+
 namespace covey::scheduler {
 namespace {
 
@@ -17,6 +19,7 @@ void Peers::update(Peer& peer, Load load) {
     std::ranges::sort(peer.runnable_steps);
     peer.handed_to = std::exchange(load.handed_to, {});
     peer.pins = std::exchange(load.pins, {});
+    peer.stuck = std::exchange(load.stuck, {});
   }
   // Announcements and answers take different channels, so either may overtake the other.
   if (load.sequence >= peer.load.sequence) peer.load = std::move(load);
@@ -110,10 +113,16 @@ std::vector<Member> Peers::members() const {
   return members;
 }
 
-std::vector<NodeStatus> Peers::describe(TimePoint now) const {
+std::vector<StuckWork> Peers::stuck() const {
+  std::vector<StuckWork> all;
+  for (const auto& [name, peer] : peers_) merge_stuck(all, peer.stuck);
+  return all;
+}
+
+std::vector<NodeStatus> Peers::describe(TimePoint now, store::WallTime wall_time) const {
   std::vector<NodeStatus> result;
   for (const auto& [name, peer] : peers_) {
-    NodeStatus& status = result.emplace_back(scheduler::describe(name, peer.load));
+    NodeStatus& status = result.emplace_back(scheduler::describe(name, peer.load, wall_time));
     status.handed_to = peer.handed_to;
     if (status.state != NodeState::active) continue;
     status.reason = doubt(peer, now);

@@ -60,7 +60,9 @@ class Peers {
   /// Whether a peer inside the step's mandatory nodes can run it.
   bool anyone_can(const StepDefinition& step) const;
   std::vector<Member> members() const;
-  std::vector<NodeStatus> describe(TimePoint now) const;
+  std::vector<NodeStatus> describe(TimePoint now, store::WallTime wall_time) const;
+  /// What the peers have announced as stuck on them.
+  std::vector<StuckWork> stuck() const;
 
  private:
   struct Peer {
@@ -68,6 +70,7 @@ class Peers {
     std::vector<StepId> runnable_steps;
     std::map<std::string, std::uint64_t> handed_to;
     std::vector<Pin> pins;
+    std::vector<StuckWork> stuck;
     TimePoint heard;
     bool reachable = false;
     bool suspect = false;
