@@ -31,9 +31,9 @@ bool is_vital_key(const std::string& key) {
 }
 
 bool is_own_key(const std::string& key) {
-  static const std::vector<std::string> families{"admin",   "agent",   "cluster", "node",
-                                                 "plugin",  "process", "queue",   "security",
-                                                 "service", "step",    "store"};
+  static const std::vector<std::string> families{
+      "admin", "agent",    "cluster",  "intake",  "node", "plugin", "process",
+      "queue", "schedule", "security", "service", "step", "store"};
   return std::ranges::count(families, first_word(key)) > 0;
 }
 

@@ -14,6 +14,7 @@
 #include "covey/error.h"
 #include "covey/extensions.h"
 #include "covey/instances.h"
+#include "covey/intake.h"
 #include "covey/log.h"
 #include "covey/node_status.h"
 #include "covey/process_graph.h"
@@ -93,10 +94,10 @@ class COVEY_API Node {
   /// Returns the stored versions of a process, oldest first. With `memory`, each node numbers them
   /// for itself.
   std::vector<ProcessVersion> versions(const std::string& process);
-  /// Reads the files of `NodeOptions::config` again, and takes their `process.*`, `step.*` and
-  /// `service.*` keys with the BPML files. Returns a warning for each other key that has changed,
-  /// and for each step that no node can run. If a key is wrong, it throws `ConfigError` and changes
-  /// nothing.
+  /// Reads the files of `NodeOptions::config` again, and takes their `process.*`, `step.*`,
+  /// `service.*`, `limit.*`, `intake.*` and `schedule.*` keys with the BPML files. Returns a
+  /// warning for each other key that has changed, and for each step that no node can run. If a key
+  /// is wrong, it throws `ConfigError` and changes nothing.
   std::vector<std::string> reload();
   /// Stores a version of a process, which all nodes then run and new instances take. It needs a
   /// shared store. Throws `ConfigError`, with `PROCESS:LINE`, if the BPML is wrong.
@@ -121,6 +122,8 @@ class COVEY_API Node {
   Agents& agents();
   /// The result is valid as long as the node exists.
   Controls& controls();
+  Intakes& intakes();
+  Schedules& schedules();
 
   /// Returns once all are stored, with a receipt for each; at most 10,000 to a call. Waits up to
   /// `patience` for room in a full queue or for an absent store, then throws `Unavailable`. Nothing

@@ -90,38 +90,39 @@ void put(pb::PassRecord& out, const PassRecord& in) {
 }
 
 PassRecord get(const pb::PassRecord& in) {
-  return {.passes = in.passes(),
-          .id = in.id(),
-          .phase = static_cast<Phase>(std::clamp(in.phase(), 0, 2)),
-          .due = in.due(),
-          .serving = in.serving(),
-          .served = in.served(),
-          .faulted = in.faulted(),
-          .replays_served = in.replays_served(),
-          .queue = in.queue(),
-          .query = in.query(),
-          .claim_name = in.claim_name(),
-          .database = in.database(),
-          .cron = in.cron(),
-          .cron_token = in.cron_token(),
-          .cursor = in.cursor(),
-          .posted = in.posted(),
-          .posted_before = in.posted_before(),
-          .pending = in.pending(),
-          .to_refetch = in.to_refetch(),
-          .failed = in.failed(),
-          .dead_letters = in.dead_letters(),
-          .fetching = std::chrono::nanoseconds(in.fetching_ns()),
-          .posting = std::chrono::nanoseconds(in.posting_ns()),
-          .executing = std::chrono::nanoseconds(in.executing_ns()),
-          .fetch_failures = in.fetch_failures(),
-          .exhausted = in.exhausted(),
-          .error = in.error(),
-          .crashes = get(in.crashes()),
-          .last_fetch = from_milliseconds(in.last_fetch_ms()),
-          .interval_fired = from_milliseconds(in.interval_fired_ms()),
-          .cron_fired = from_milliseconds(in.cron_fired_ms()),
-          .next_trigger = from_milliseconds(in.next_trigger_ms())};
+  PassRecord out{.passes = in.passes(),
+                 .id = in.id(),
+                 .phase = static_cast<Phase>(std::clamp(in.phase(), 0, 2)),
+                 .serving = in.serving(),
+                 .served = in.served(),
+                 .faulted = in.faulted(),
+                 .replays_served = in.replays_served(),
+                 .queue = in.queue(),
+                 .query = in.query(),
+                 .claim_name = in.claim_name(),
+                 .database = in.database(),
+                 .cron = in.cron(),
+                 .cron_token = in.cron_token(),
+                 .cursor = in.cursor(),
+                 .posted = in.posted(),
+                 .posted_before = in.posted_before(),
+                 .pending = in.pending(),
+                 .to_refetch = in.to_refetch(),
+                 .failed = in.failed(),
+                 .dead_letters = in.dead_letters(),
+                 .fetching = std::chrono::nanoseconds(in.fetching_ns()),
+                 .posting = std::chrono::nanoseconds(in.posting_ns()),
+                 .executing = std::chrono::nanoseconds(in.executing_ns()),
+                 .fetch_failures = in.fetch_failures(),
+                 .exhausted = in.exhausted(),
+                 .error = in.error(),
+                 .crashes = get(in.crashes()),
+                 .last_fetch = from_milliseconds(in.last_fetch_ms())};
+  out.due = in.due();
+  out.interval_fired = from_milliseconds(in.interval_fired_ms());
+  out.cron_fired = from_milliseconds(in.cron_fired_ms());
+  out.next_trigger = from_milliseconds(in.next_trigger_ms());
+  return out;
 }
 
 struct BodyWriter {

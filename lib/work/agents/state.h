@@ -6,7 +6,7 @@
 #include <string>
 
 #include "covey/agent.h"
-#include "runtime/cron.h"
+#include "runtime/triggers.h"
 
 // What a cluster records about one agent.
 namespace covey::agents {
@@ -46,11 +46,10 @@ struct CrashRecord {
 
 /// What the lock holder saves of the latest pass. It is all that the next holder needs to carry on.
 /// A ticket is the number of a manual trigger.
-struct PassRecord {
+struct PassRecord : runtime::TriggerRecord {
   std::int64_t passes = 0;
   std::uint64_t id = 0;  ///< Unlike `passes`, this does not repeat in another store.
   Phase phase = Phase::idle;
-  bool due = false;          ///< A timer has fired, and its pass has not begun.
   std::int64_t serving = 0;  ///< The latest ticket when the latest pass began.
   std::int64_t served = 0;   ///< The latest ticket whose pass has ended.
   std::int64_t faulted = 0;  ///< The latest ticket whose pass ended early or left dead letters.
@@ -79,9 +78,6 @@ struct PassRecord {
   CrashRecord crashes;
 
   SystemTime last_fetch;
-  SystemTime interval_fired;
-  SystemTime cron_fired;
-  SystemTime next_trigger;
 
   bool operator==(const PassRecord&) const = default;
 };

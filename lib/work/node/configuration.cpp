@@ -228,6 +228,9 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
   result.catalog = process::read_processes(keys, extensions, secrets, result.notes);
   result.agents = agents::read_agents(keys, result.store.url, extensions.agents, secrets);
   note_odbc_databases(result.agents, result.notes);
+  result.sources = intake::read_settings(keys, result.cluster.shared_store);
+  for (std::string& text : undefined_processes(result))
+    result.notes.push_back({Note::Severity::warning, std::move(text)});
 
   scheduler::Settings& settings = result.scheduler = read_tuning(keys, result.catalog);
   note_slow_rescheduling(settings, result.notes);
@@ -254,11 +257,26 @@ Configuration read_configuration(config::Settings& keys, Extensions& extensions,
   });
 }
 
-process::Catalog reread_processes(config::Settings& keys, const Extensions& extensions) {
+Configuration reread_configuration(config::Settings& keys, const Extensions& extensions) {
   // All keys are read, since any of them may name a secret that steps must not inherit.
-  process::Catalog catalog = read_all(keys, extensions, {}, [](const auto&) {}).catalog;
+  Configuration result = read_all(keys, extensions, {}, [](const auto&) {});
   keys.check();
-  return catalog;
+  return result;
+}
+
+std::vector<std::string> undefined_processes(const Configuration& configuration) {
+  std::vector<std::string> found;
+  const auto look = [&](const char* family, const std::string& id, const std::string& process) {
+    if (process.empty() || configuration.catalog.contains(process)) return;
+    found.push_back(
+        fmt::format("{}.{}.process: this node defines no process named {}, so nothing "
+                    "starts unless it is deployed or another node defines it",
+                    family, id, process));
+  };
+  for (const auto& [id, each] : configuration.sources.intakes)
+    look("intake", id, each.rule.process);
+  for (const auto& [id, rule] : configuration.sources.schedules) look("schedule", id, rule.process);
+  return found;
 }
 
 }  // namespace covey::node

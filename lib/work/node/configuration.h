@@ -11,6 +11,7 @@
 #include "node/token.h"
 #include "process/definition.h"
 #include "runtime/plugins.h"
+#include "scheduler/intake/settings.h"
 #include "scheduler/settings.h"
 #include "stack/note.h"
 #include "store/store.h"
@@ -32,6 +33,7 @@ struct Configuration {
   runtime::PluginSettings plugins;
   std::vector<std::string> local_plugins;  ///< The names of those loaded from `node.plugins`.
   std::vector<agents::AgentSettings> agents;
+  intake::Settings sources;
   std::vector<Note> notes;
 };
 
@@ -40,9 +42,11 @@ struct Configuration {
 Configuration read_configuration(config::Settings& keys, Extensions& extensions,
                                  const LogSink& log = {});
 
-/// Reads a running node's keys again, and returns its processes. Throws `ConfigError` if a key is
-/// wrong.
-process::Catalog reread_processes(config::Settings& keys, const Extensions& extensions);
+/// Reads a running node's keys again, and loads no plug-in. Throws `ConfigError` if a key is wrong.
+Configuration reread_configuration(config::Settings& keys, const Extensions& extensions);
+
+/// Returns a sentence for each intake or schedule whose process this node does not define.
+std::vector<std::string> undefined_processes(const Configuration& configuration);
 
 store::Options read_store(config::Settings& keys);
 

@@ -46,6 +46,11 @@ class EventLoop final : private runtime::Host {
     const std::lock_guard lock(machines_mutex_);
     return visit(machines_.agents);
   }
+  template <typename Visit>
+  auto with_sources(Visit visit) {
+    const std::lock_guard lock(machines_mutex_);
+    return visit(machines_.sources);
+  }
   /// Makes the loop run its next round at once.
   void wake() {
     events_->push([] {});
@@ -53,6 +58,14 @@ class EventLoop final : private runtime::Host {
   /// Waits until `ready` holds, which is asked after each round, or the loop has ended. Returns
   /// false at the deadline.
   bool wait(const std::function<bool(Scheduler&)>& ready, TimePoint deadline = TimePoint::max());
+  /// The same, until the store has the rules of the node's intakes and schedules. A node that is
+  /// not open runs none, so nothing is waited for.
+  bool wait_for_sources(TimePoint deadline) {
+    const auto declared = [this](Scheduler& scheduler) {
+      return scheduler.phase() != Scheduler::Phase::open || machines_.sources.declared();
+    };
+    return wait(declared, deadline);
+  }
 
   /// The state machines have stopped, and have nothing left to send.
   bool ended() const { return ended_; }

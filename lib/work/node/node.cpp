@@ -12,6 +12,7 @@
 #include "node/configuration.h"
 #include "node/deployer.h"
 #include "node/instances.h"
+#include "node/intake_control.h"
 #include "node/migration_report.h"
 #include "node/missing_nodes.h"
 #include "node/pauses.h"
@@ -77,6 +78,7 @@ class Node::Impl {
             [this] { return tuner.changeable(); }),
         missing(cluster, store, configuration.scheduler.site),
         agents(loop, store),
+        sources(loop, store, submitter),
         maintainer_([this] { maintain(); }) {
     if (memory != nullptr) store_link.attach(cluster, *memory);
   }
@@ -137,6 +139,7 @@ class Node::Impl {
     std::ranges::move(plugins.warnings(), std::back_inserter(status.warnings));
     std::ranges::move(loop.with_agents([](agents::Engine& engine) { return engine.warnings(); }),
                       std::back_inserter(status.warnings));
+    sources.add_warnings(status);
     std::ranges::move(tuner.faults(), std::back_inserter(status.warnings));
     return status;
   }
@@ -164,6 +167,7 @@ class Node::Impl {
   node::Steering steering;
   node::MissingNodes missing;
   node::AgentControl agents;
+  node::IntakeControl sources;
 
  private:
   store::Store open_store() {
@@ -194,6 +198,7 @@ class Node::Impl {
         configuration.catalog,
         {configuration.agents, configuration.store.url, store.identity(), store.shared()}};
     options.scheduler.store_outlives_node = store.shared();
+    options.sources = {configuration.sources, store.identity()};
     agents::settle_default_queues(options.agents.agents, configuration.store.url);
     for (const agents::AgentSettings& agent : options.agents.agents) store.open_agent(agent.id);
     return options;
@@ -415,6 +420,14 @@ std::vector<std::string> Node::reload() {
 
 Agents& Node::agents() {
   return impl_->agents;
+}
+
+Intakes& Node::intakes() {
+  return impl_->sources.intakes();
+}
+
+Schedules& Node::schedules() {
+  return impl_->sources.schedules();
 }
 
 Controls& Node::controls() {

@@ -11,12 +11,13 @@ namespace covey::node {
 
 std::vector<std::string> Reloader::reload() {
   config::Settings keys = config::Settings::load(files_, overrides_);
-  const std::vector<std::string> unheeded =
-      tuner_.reload(keys, reread_processes(keys, extensions_));
+  Configuration read = reread_configuration(keys, extensions_);
+  std::vector<std::string> warnings = undefined_processes(read);
+  const std::vector<std::string> unheeded = tuner_.reload(keys, std::move(read.catalog));
+  loop_.with_sources([&](intake::Sources& sources) { sources.reload(std::move(read.sources)); });
   log_not_carried_over(keys, log_);
   await_stored();
   log_(LogLevel::info, "the process definitions have been reloaded");
-  std::vector<std::string> warnings;
   for (const std::string& key : unheeded)
     log_(LogLevel::warning, warnings.emplace_back(key + " has changed, which needs a restart"));
   std::ranges::move(unserved_steps(), std::back_inserter(warnings));
@@ -25,11 +26,11 @@ std::vector<std::string> Reloader::reload() {
 }
 
 void Reloader::await_stored() {
-  constexpr Duration patience = std::chrono::seconds(5);
+  const TimePoint deadline = Clock::now() + std::chrono::seconds(5);
   const auto stored = [](EventLoop::Scheduler& scheduler) {
     return scheduler.definitions().declared() && scheduler.obstacles().checked();
   };
-  if (loop_.wait(stored, Clock::now() + patience) && !loop_.ended()) return;
+  if (loop_.wait(stored, deadline) && loop_.wait_for_sources(deadline) && !loop_.ended()) return;
   throw Unavailable("the definitions are read, but come into force only once the store has them");
 }
 

@@ -9,7 +9,8 @@
 
 namespace covey::node {
 
-/// Reads a running node's files again, and puts their processes in force. Thread-safe.
+/// Reads a running node's files again, and puts their processes, intakes and schedules in force.
+/// Thread-safe.
 class Reloader {
  public:
   Reloader(const NodeOptions& options, const Extensions& extensions, Tuner& tuner, EventLoop& loop,

@@ -5,7 +5,8 @@ namespace covey::node {
 StateMachines::StateMachines(Options options, runtime::Host& host)
     : lease(std::move(options.holder), options.scheduler.lease, host),
       scheduler(std::move(options.scheduler), std::move(options.catalog), lease, host),
-      agents(options.agents, scheduler.settings().site, lease, host) {}
+      agents(options.agents, scheduler.settings().site, lease, host),
+      sources(std::move(options.sources), scheduler, lease, host) {}
 
 void StateMachines::advance() {
   using Phase = scheduler::Scheduler::Phase;
@@ -16,7 +17,8 @@ void StateMachines::advance() {
   const bool draining = opened_ && scheduler.phase() == Phase::draining;
   if (draining || scheduler.phase() == Phase::open)
     agents.advance(draining, scheduler.throttle_reason());
-  if (scheduler.drained() && (!opened_ || agents.drained())) lease.release();
+  if (scheduler.phase() == Phase::open) sources.advance();
+  if (scheduler.drained() && sources.drained() && (!opened_ || agents.drained())) lease.release();
 }
 
 void StateMachines::on_message(runtime::Topic topic, const std::string& from,

@@ -6,6 +6,7 @@
 
 #include "agents/engine.h"
 #include "runtime/lease_keeper.h"
+#include "scheduler/intake/sources.h"
 #include "scheduler/scheduler.h"
 
 namespace covey::node {
@@ -18,6 +19,7 @@ struct StateMachines {
     scheduler::Settings scheduler;
     process::Catalog catalog;
     agents::EngineOptions agents;
+    intake::Sources::Options sources;
   };
 
   /// The host calls `advance` after each event, and at least this often.
@@ -33,6 +35,7 @@ struct StateMachines {
   runtime::LeaseKeeper lease;
   scheduler::Scheduler scheduler;
   agents::Engine agents;
+  intake::Sources sources;
 
  private:
   bool opened_ = false;

@@ -146,6 +146,19 @@ std::uint64_t Cluster::moves() const {
   return total;
 }
 
+store::WallTime Cluster::wall_time() const {
+  return (time.now().time_since_epoch() + wall_clock_offset) / std::chrono::milliseconds(1);
+}
+
+std::shared_ptr<intake::Files> Cluster::files_for(Node& node) {
+  const auto own = own_file_systems.find(node.name());
+  return (own == own_file_systems.end() ? file_system : own->second)
+      .client([this, &node](const char* call, const intake::Path& path) {
+        if (node.process->alive && before_file_call) before_file_call(node, call, path);
+        if (!node.process->alive) throw Error("the node has been killed");
+      });
+}
+
 std::map<std::string, int> Cluster::starts_by_node() const {
   std::map<std::string, int> counts;
   for (const auto& [id, record] : records) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "simulated_work/broker.h"
+#include "simulated_work/file_system.h"
 #include "simulated_work/node.h"
 #include "simulated_work/shared_store.h"
 
@@ -64,6 +65,9 @@ class Cluster {
   bool run_out(Duration limit = std::chrono::minutes(5));
   std::int64_t count(store::State state);
   std::uint64_t moves() const;
+  store::WallTime wall_time() const;
+  /// What a node that starts now sees of `file_system`, or of its own if it has one.
+  std::shared_ptr<intake::Files> files_for(Node& node);
   std::map<std::string, int> starts_by_node() const;
 
   Timeline time;
@@ -74,6 +78,11 @@ class Cluster {
   process::Catalog catalog{{"work", plain_process("work")}};
   /// Written in C++. A job's data is its time in microseconds.
   std::vector<agents::AgentSettings> agents;
+  intake::Settings sources;
+  FileSystem file_system{time};
+  std::map<std::string, FileSystem> own_file_systems;  ///< By node.
+  /// Is called before each of a node's calls on a file system. It may kill the node, or throw.
+  std::function<void(Node&, const char* call, const intake::Path&)> before_file_call;
   std::list<store::Store> stores;  ///< The first is the shared one.
   SharedStore& database;           ///< The backend of the shared store.
   /// The queue of every agent whose `queue` names a broker.

@@ -38,6 +38,8 @@ node::StateMachines::Options Node::machine_options() {
   options.agents.broker =
       cluster_.broker->client(process, [this](Duration time) { work_time_ += time; });
   for (agents::AgentSettings& agent : options.agents.agents) time_jobs(agent);
+  options.sources = {cluster_.sources, "simulated", cluster_.files_for(*this),
+                     [this](store::Store&) { return cluster_.wall_time(); }};
   return options;
 }
 
@@ -53,6 +55,7 @@ process::Catalog Node::timed_catalog() {
 
 void Node::reload() {
   scheduler.definitions().reload(timed_catalog());
+  machines.sources.reload(cluster_.sources);
 }
 
 /// Makes the step take as long as its document says, and records its starts.
@@ -143,7 +146,8 @@ TimePoint Node::now() const {
 }
 
 store::WallTime Node::wall_time() const {
-  return (now().time_since_epoch() + cluster_.wall_clock_offset) / std::chrono::milliseconds(1);
+  return (now().time_since_epoch() + cluster_.wall_clock_offset + clock_error) /
+         std::chrono::milliseconds(1);
 }
 
 std::int64_t Node::random() {

@@ -25,8 +25,10 @@ class Node final : private runtime::Host, private store::PeerLink {
   const std::string& name() const { return name_; }
   /// It has connected its channels, and is alive.
   bool joined() const { return joined_ && process->alive; }
-  /// Takes the cluster's `catalog` as it now is.
+  /// Takes the cluster's `catalog` and `sources` as they now are.
   void reload();
+  /// Makes the work that is running take this much longer.
+  void stall(Duration time) { work_time_ += time; }
   /// Tells the state machines who the members of the channels now are.
   void install_view(std::vector<Node*> members);
 
@@ -45,6 +47,7 @@ class Node final : private runtime::Host, private store::PeerLink {
   bool freezes_calls = false;
   bool short_of_descriptors = false;  ///< If set, no step can begin.
   double slowness = 1;                ///< Multiplies the time of every step and job.
+  Duration clock_error{};             ///< How far its wall clock is ahead of the others.
   std::vector<std::string> log_lines;
   bool stopped_with_warning = false;
   /// The most unordered calls that it has had on their way to the store and back at one time.

@@ -1,9 +1,11 @@
 #include <doctest/doctest.h>
 
-#include "agents/passes/triggers.h"
-#include "covey/error.h"
+#include <utility>
 
-namespace covey::agents {
+#include "covey/error.h"
+#include "runtime/triggers.h"
+
+namespace covey::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,7 +18,7 @@ SystemTime moment(const std::string& text) {
 
 /// The next few times, in UTC.
 std::string times(const char* expression, const char* zone, const char* after, int count) {
-  const runtime::Cron cron(expression, runtime::load_zone(zone));
+  const Cron cron(expression, load_zone(zone));
   std::string text;
   for (SystemTime time = moment(after); count-- > 0;) {
     time = cron.next(time);
@@ -62,7 +64,7 @@ TEST_CASE("Quartz's days, weekdays and years are read as Quartz reads them") {
   CHECK(days("0 0 * * 5-2/2") == "01-04, 01-06, 01-09");
   CHECK(days("0 0 0 * * *") == "01-03, 01-04, 01-05");  // No month has a day 0, so no year is last.
   CHECK(times("0 /20 * * * ?", "UTC", friday, 1) == "01-02 10:20:00");
-  const runtime::Cron once("0 15 10 1 6 ? 2027", cctz::utc_time_zone());
+  const Cron once("0 15 10 1 6 ? 2027", cctz::utc_time_zone());
   CHECK(once.next(moment(friday)) == moment("2027-06-01 10:15:00"));
   CHECK(once.next(moment("2027-06-01 10:15:00")) == SystemTime::max());
 }
@@ -81,8 +83,8 @@ TEST_CASE("what the dialects of cron read differently is refused") {
       {"? 9 * * *", "'?' is no minute"},
       {"0 0 9 * * ? 2030-2027", "run backwards"}};
   for (const auto& fault : cases) {
-    CHECK_THROWS_WITH_AS(runtime::Cron(fault.first, cctz::utc_time_zone()),
-                         doctest::Contains(fault.second), ConfigError);
+    CHECK_THROWS_WITH_AS(Cron(fault.first, cctz::utc_time_zone()), doctest::Contains(fault.second),
+                         ConfigError);
   }
 }
 
@@ -107,8 +109,8 @@ TEST_CASE("a faulty cron expression is refused with its field") {
       {"0 0 30 2 *", "never comes"},       {", * * * *", "never comes"},
       {"0 0 9 ? * 2", "weekdays by name"}, {"-1 * * * *", "'' is no minute"}};
   for (const auto& fault : cases) {
-    CHECK_THROWS_WITH_AS(runtime::Cron(fault.first, runtime::load_zone("UTC")),
-                         doctest::Contains(fault.second), ConfigError);
+    CHECK_THROWS_WITH_AS(Cron(fault.first, load_zone("UTC")), doctest::Contains(fault.second),
+                         ConfigError);
   }
 }
 
@@ -117,7 +119,7 @@ struct Clocks {
   Clocks(const char* cron, const char* time) : wall(moment(time)) { take_lock(cron); }
 
   void take_lock(const char* cron) {
-    settings.trigger_cron = cron;
+    settings.cron = cron;
     triggers.emplace(settings, record, now, wall);
   }
   /// Lets time pass on both clocks, and returns how often a trigger fired.
@@ -130,8 +132,8 @@ struct Clocks {
     return fired;
   }
 
-  AgentSettings settings;
-  PassRecord record;
+  TriggerTimes settings{.zone = "UTC"};
+  TriggerRecord record;
   TimePoint now;
   SystemTime wall;
   std::optional<Triggers> triggers;
@@ -172,7 +174,7 @@ TEST_CASE("times that fired under a wrong clock do not silence the right one") {
   for (const Duration error : {Duration(10min), Duration(2h), Duration(24h * 365)}) {
     for (const bool handed_over : {false, true}) {
       Clocks clocks("*/2 * * * * ?", "2026-05-01 12:00:00");
-      clocks.settings.trigger_interval = 1h;
+      clocks.settings.interval = 1h;
       clocks.take_lock("*/2 * * * * ?");
       clocks.wall += error;
       CHECK(clocks.run_for(4s) == 2);
@@ -198,16 +200,16 @@ TEST_CASE("a new expression or zone does not fire for its times before the chang
   CHECK(clocks.run_for(6h) == 1);
   clocks.take_lock("0 15 * * *");
   CHECK(clocks.run_for(1min) == 0);
-  clocks.settings.time_zone = "Atlantic/Cape_Verde";
+  clocks.settings.zone = "Atlantic/Cape_Verde";
   clocks.take_lock("0 15 * * *");
   CHECK(clocks.run_for(1min) == 0);
   CHECK(clocks.record.next_trigger == moment("2026-05-02 16:00:00"));
 }
 
 TEST_CASE("a new lock holder keeps the interval's rhythm") {
-  AgentSettings settings;
-  settings.trigger_interval = 10min;
-  PassRecord record;
+  TriggerTimes settings{.zone = "UTC"};
+  settings.interval = 10min;
+  TriggerRecord record;
   record.interval_fired = moment("2026-05-01 12:00:00");
   const SystemTime wall = record.interval_fired + 7min;
   Triggers triggers(settings, record, TimePoint(), wall);
@@ -218,4 +220,4 @@ TEST_CASE("a new lock holder keeps the interval's rhythm") {
 }
 
 }  // namespace
-}  // namespace covey::agents
+}  // namespace covey::runtime

@@ -24,6 +24,20 @@ std::vector<ChannelStack> channel_stacks(const config::Settings& keys,
   }
 }
 
+/// These are only warnings, since a folder may be mounted after the node has started.
+std::vector<Note> with_missing_folders(const node::Configuration& configuration) {
+  std::vector<Note> notes = configuration.notes;
+  for (const auto& [id, intake] : configuration.sources.intakes) {
+    std::error_code ignored;
+    if (intake.folder.empty() || is_directory(intake.folder, ignored) ||
+        !intake.nodes.allows(configuration.scheduler.node, configuration.scheduler.site))
+      continue;
+    notes.push_back({Note::Severity::warning,
+                     "intake." + id + ".folder: there is no folder " + intake.folder.native()});
+  }
+  return notes;
+}
+
 class ConfigCheck : public Command {
  public:
   std::vector<Option> options() override {
@@ -43,7 +57,8 @@ class ConfigCheck : public Command {
     check_ports(keys, configuration.admin, channels);
     check_cloud_discovery(keys, channels);
     check_files(keys, configuration, channels);
-    const ConfigReport report(keys, configuration.notes);
+    const std::vector<Note> notes = with_missing_folders(configuration);
+    const ConfigReport report(keys, notes);
     json_ ? report.print_json() : report.print(all_);
     std::fflush(stdout);
     keys.check();

@@ -54,7 +54,9 @@ LockHolder::LockHolder(Context& context, Fetcher& fetcher, bool starting)
       token_(context.state.token),
       record_(context.state.record),
       saved_(record_),
-      triggers_(context.settings, record_, context.now(), context.wall_time()),
+      triggers_({context.settings.trigger_interval, context.settings.trigger_cron,
+                 context.settings.time_zone},
+                record_, context.now(), context.wall_time()),
       producer_(queue_for(context.settings).producer(context, token_)) {
   invariant(context.state.holder == context.node.lease.holder(),
             "only the lock's holder runs passes");

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "agents/passes/pass.h"
-#include "agents/passes/triggers.h"
+#include "runtime/triggers.h"
 
 namespace covey::agents {
 
@@ -68,7 +68,7 @@ class LockHolder {
   const std::int64_t token_;
   PassRecord record_;
   PassRecord saved_;
-  Triggers triggers_;
+  runtime::Triggers triggers_;
   const std::unique_ptr<JobProducer> producer_;
   CrashWatch crashes_{context_, record_};
   std::optional<Pass> pass_;

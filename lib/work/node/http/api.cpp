@@ -20,6 +20,7 @@ http::Routes all_routes(Node& node, const http::LoadHistory& history, http::Audi
   http::add_process_routes(routes, node);
   http::add_submission_routes(routes, node, trail, options.max_document_bytes);
   http::add_agent_routes(routes, node);
+  http::add_intake_routes(routes, node);
   http::add_plugin_routes(routes, node);
   http::add_monitoring_routes(routes, node);
   http::add_dashboard_routes(routes);

@@ -118,6 +118,31 @@ void measure_agent(Scrape& scrape, const AgentStatus& agent) {
   scrape.gauge("agent_failing", "1 while its status has an error.", !agent.error.empty(), labels);
 }
 
+double seconds_since_1970(WallTime time) {
+  return std::chrono::duration<double>(time.time_since_epoch()).count();
+}
+
+void measure_intake(Scrape& scrape, const IntakeStatus& intake) {
+  const Scrape::Labels labels{{"intake", intake.id}};
+  scrape.counter("intake_taken", "Files that the cluster has taken.", intake.taken, labels);
+  scrape.counter("intake_rejected", "Files that it has rejected.", intake.rejected, labels);
+  scrape.gauge("intake_pending_files", "Files that wait in the folder.", intake.pending, labels);
+  scrape.gauge("intake_failing", "1 while it has an error.", !intake.error.empty(), labels);
+  if (!intake.last_taken) return;
+  scrape.gauge("intake_last_taken_timestamp_seconds", "When it last took a file, since 1970.",
+               seconds_since_1970(*intake.last_taken), labels);
+}
+
+void measure_schedule(Scrape& scrape, const ScheduleStatus& schedule) {
+  const Scrape::Labels labels{{"schedule", schedule.id}};
+  scrape.counter("schedule_started", "Instances that it has started.", schedule.started, labels);
+  scrape.counter("schedule_skipped", "Ticks that it has skipped.", schedule.skipped, labels);
+  scrape.gauge("schedule_failing", "1 while it has an error.", !schedule.error.empty(), labels);
+  if (!schedule.next) return;
+  scrape.gauge("schedule_next_timestamp_seconds", "Its next tick, since 1970.",
+               seconds_since_1970(*schedule.next), labels);
+}
+
 void measure_process(Scrape& scrape, const std::string& name, const ProcessCounters& own) {
   const Scrape::Labels labels{{"process", name}};
   scrape.counter("process_completed", "Instances that this node has completed.", own.completed,
@@ -225,6 +250,10 @@ Response show_metrics(Node& node, StoreReader& reader) {
   measure_cluster(scrape, status);
   for (const auto& [name, own] : node.controls().counters()) measure_process(scrape, name, own);
   for (const AgentStatus& agent : node.agents().status()) measure_agent(scrape, agent);
+  for (const IntakeStatus& intake : node.intakes().status(Reading::last_known))
+    measure_intake(scrape, intake);
+  for (const ScheduleStatus& schedule : node.schedules().status(Reading::last_known))
+    measure_schedule(scrape, schedule);
   return scrape.response();
 }
 

@@ -23,6 +23,7 @@ void add_process_routes(Routes& routes, Node& node);
 void add_submission_routes(Routes& routes, Node& node, AuditTrail& trail,
                            std::size_t max_document_bytes);
 void add_agent_routes(Routes& routes, Node& node);
+void add_intake_routes(Routes& routes, Node& node);
 void add_plugin_routes(Routes& routes, Node& node);
 void add_monitoring_routes(Routes& routes, Node& node);
 void add_dashboard_routes(Routes& routes);

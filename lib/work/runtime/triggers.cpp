@@ -1,9 +1,9 @@
-#include "agents/passes/triggers.h"
+#include "runtime/triggers.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace covey::agents {
+namespace covey::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -17,19 +17,18 @@ constexpr Duration longest_repeat = 3h;
 
 }  // namespace
 
-Triggers::Triggers(const AgentSettings& settings, PassRecord& record, TimePoint now,
-                   SystemTime wall)
-    : interval_(settings.trigger_interval), last_now_(now), last_wall_(wall) {
+Triggers::Triggers(const TriggerTimes& times, TriggerRecord& record, TimePoint now, SystemTime wall)
+    : interval_(times.interval), last_now_(now), last_wall_(wall) {
   if (interval_ == Duration::zero()) {
     record.interval_fired = {};
   } else if (record.interval_fired == SystemTime() || record.interval_fired > wall) {
     record.interval_fired = wall;
   }
   next_interval_ = now + interval_ - std::min<Duration>(wall - record.interval_fired, interval_);
-  if (!settings.trigger_cron.empty()) {
-    cron_.emplace(settings.trigger_cron, runtime::load_zone(settings.time_zone));
+  if (!times.cron.empty()) {
+    cron_.emplace(times.cron, load_zone(times.zone));
     next_cron_ = first_cron_time(record, wall);
-    // The time that the last lock holder waited for is still due if this expression names it too.
+    // The time that the last node waited for is still due if this expression names it too.
     const SystemTime planned = record.next_trigger;
     if (planned != SystemTime() && planned <= wall && cron_->next(planned - 1s) == planned)
       next_cron_ = planned;
@@ -39,7 +38,7 @@ Triggers::Triggers(const AgentSettings& settings, PassRecord& record, TimePoint 
 
 /// Returns the first time after `wall`. If the clock is behind the last firing, that is left out,
 /// unless the clock is so far behind that it must have been corrected.
-SystemTime Triggers::first_cron_time(const PassRecord& record, SystemTime wall) const {
+SystemTime Triggers::first_cron_time(const TriggerRecord& record, SystemTime wall) const {
   const SystemTime first = cron_->next(wall);
   if (first > record.cron_fired) return first;
   const Duration behind = record.cron_fired - wall;
@@ -47,7 +46,7 @@ SystemTime Triggers::first_cron_time(const PassRecord& record, SystemTime wall) 
   return behind <= clock_tolerance || repeats_one ? cron_->next(record.cron_fired) : first;
 }
 
-void Triggers::tick(PassRecord& record, TimePoint now, SystemTime wall) {
+void Triggers::tick(TriggerRecord& record, TimePoint now, SystemTime wall) {
   const Duration jump =
       (wall - std::exchange(last_wall_, wall)) - (now - std::exchange(last_now_, now));
   if (std::chrono::abs(jump) >= least_jump) follow_jump(record, jump, now, wall);
@@ -67,7 +66,7 @@ void Triggers::tick(PassRecord& record, TimePoint now, SystemTime wall) {
 
 /// A clock that jumps ahead may be wrong, or the machine may have been suspended. So a time that it
 /// passes fires only once the clock has stayed there.
-void Triggers::follow_jump(PassRecord& record, Duration jump, TimePoint now, SystemTime wall) {
+void Triggers::follow_jump(TriggerRecord& record, Duration jump, TimePoint now, SystemTime wall) {
   if (interval_ > Duration::zero()) record.interval_fired += jump;
   if (!cron_) return;
   if (jump < Duration::zero()) {
@@ -80,10 +79,10 @@ void Triggers::follow_jump(PassRecord& record, Duration jump, TimePoint now, Sys
   }
 }
 
-void Triggers::plan(PassRecord& record) const {
+void Triggers::plan(TriggerRecord& record) const {
   SystemTime next = skipped_ ? skipped_->time : next_cron_;
   if (interval_ > Duration::zero()) next = std::min(next, record.interval_fired + interval_);
   record.next_trigger = next == SystemTime::max() ? SystemTime() : next;
 }
 
-}  // namespace covey::agents
+}  // namespace covey::runtime
