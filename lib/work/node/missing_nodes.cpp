@@ -51,6 +51,25 @@ std::string reason_for(const std::string& departure) {
   return departure.empty() ? "it went without stopping" : "it stopped answering";
 }
 
+/// Charges the work to the missing nodes that its pin names. The scheduler knows nothing of those,
+/// and takes the pin for a misspelling, so its reason is replaced, and dropped from the warnings.
+void attribute(StuckWork& work, ClusterStatus& status) {
+  const runtime::NodeSet pin(work.pin);
+  std::vector<std::string> names;
+  for (MissingNode& node : status.missing) {
+    if (!pin.contains(node.name, node.site)) continue;
+    node.stuck += work.count;
+    names.push_back(node.name);
+  }
+  if (names.empty()) return;
+  std::erase_if(status.warnings, [&](const auto& text) { return text.ends_with(work.reason); });
+  const std::string missing = config::join(names);
+  work.reason = fmt::format("step {} must run on {}, {} missing", work.step, work.pin,
+                            missing == work.pin ? "which is"
+                            : names.size() == 1 ? "and " + missing + " is"
+                                                : "and " + missing + " are");
+}
+
 }  // namespace
 
 void MissingNodes::start() {
@@ -175,12 +194,8 @@ void MissingNodes::describe(ClusterStatus& status) {
   note_views(status.views);
   std::map<std::string, MissingNode> found = missing();
   for (const NodeStatus& present : status.nodes) found.erase(present.name);
-  for (auto& [name, node] : found) {
-    for (const StuckWork& work : status.stuck) {
-      if (runtime::NodeSet(work.pin).contains(name, node.site)) node.stuck += work.count;
-    }
-    status.missing.push_back(std::move(node));
-  }
+  for (auto& [name, node] : found) status.missing.push_back(std::move(node));
+  for (StuckWork& work : status.stuck) attribute(work, status);
 }
 
 bool MissingNodes::forget(const std::string& name) {

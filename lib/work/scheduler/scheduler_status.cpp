@@ -138,10 +138,14 @@ std::string Scheduler::stranded_warning() {
   const std::string why = named && !first.process->steps[first.step].mandatory_nodes.empty()
                               ? why_waiting({first.row}).front()
                               : "";
+  // Memory holds only a window of them.
+  const Load own = load();
+  std::int64_t counted = 0;
+  for (const StuckWork& work : stuck_.report(members(own))) counted += work.count;
   return fmt::format(
-      "{} instances wait for a node that can run their next step, such as {} of {}{}", stranded(),
-      named ? first.process->steps[first.step].title() : "one", first.row.process,
-      why.empty() ? "" : ": " + why);
+      "{} instances wait for a node that can run their next step, such as {} of {}{}",
+      std::max(stranded(), counted), named ? first.process->steps[first.step].title() : "one",
+      first.row.process, why.empty() ? "" : ": " + why);
 }
 
 ClusterStatus Scheduler::status() {
