@@ -1,176 +1,214 @@
-"""The dashboard, in a real browser."""
+"""What the dashboard says of a cluster, in a real browser."""
 
 import datetime
-import functools
-import http.server
-import threading
 
 from support import wait_until
-from support.browser import ENTER, ESCAPE, TAB, Browser
-from support.nodes import NodeTest
+from support.agents import AgentTest
+from support.dashboard import (CANCEL, CONFIRM, FAILURE, FAULT, PROGRESS, SUCCESS, DashboardTest, button, cell, fact,
+                               tank)
 
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-def tank(node, queue):
-    return f'.tank[data-node="{node}"][data-queue="{queue}"]'
+MEMORY = "jppf.node.throttling.memory.threshold"
 
 
-class QuietHandler(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
-class DashboardTest(NodeTest):
-    def setUp(self):
-        super().setUp()
-        self.browser = Browser(self)
-
-    def test_work_spreads_and_a_killed_node_goes(self):
+class Nodes(DashboardTest):
+    def test_work_spreads_and_each_view_is_listed_once(self):
         browser = self.browser
-        self.define("work", "a", recovery="resume")
-        self.settings |= {"MaxThreads": 2, "node.site": "north", "node.lease": "2s"}
-        one, two, three = self.cluster("one", "two", "three")
-        browser.open(one.url)
-        browser.wait_for_texts(".node h3", ["one", "three", "two"])
+        self.define("work", "a")
+        self.settings |= {"MaxThreads": 2, "node.site": "north"}
+        one, two = self.cluster("one", "two")
+        self.visit(one)
+        browser.wait_for_texts(".node h3", ["one", "two"])
         browser.wait_for(".site h2", "Site north")
-        self.assertEqual(len(browser.texts(".tank")), 27)
-
+        browser.wait_for("#problems", "All clear" if self.shared_store else "knows only its own halted instances")
         with self.holding("a"):
-            browser.click("#open-submit")
-            browser.fill("#submit [name=copies]", "30")
-            browser.click("#submit .primary")
-            browser.wait_for("#toast", "Stored 30 instances of work")
-            for name in ("one", "two", "three"):
+            one.submit_many("work", 30)
+            for name in ("one", "two"):
                 browser.wait_for(f'.node[aria-label="{name}"]', "2 of 2 threads")
-                browser.wait_for(f"{tank(name, 4)} .pips i")
-            wait_until(lambda: browser.run("return document.querySelector(arguments[0]).offsetHeight",
-                                           f"{tank('one', 4)} .water"), "water in the tank")
-            for name in ("two", "three"):
-                browser.wait_for("#handoffs .flow", f"to {name}")
+            browser.wait_for(f"{tank('one', 4)} .pips i")
+            browser.wait_for("#handoffs .flow", "to two")
             browser.wait_for("#load .trace")
+        self.assertEqual(two.stop(), 0)
+        browser.wait_for_texts("#views li p:first-of-type", ["two left", "two joined", "one joined"])
+        browser.wait_for_texts("#active .muted", ["of 1 node"])
 
-            three.kill()
-            browser.wait_for_texts(".node h3", ["one", "two"])
-            browser.wait_for("#views li.loss", "three is gone")
-        wait_until(lambda: len(one.instances(state="completed")) == 30, "the end of the work")
-        browser.wait_for_texts("#instances .badge", ["completed"] * 10)
-        newest = browser.texts("#instances .link")
-        browser.click("#pages button:last-child")
-        wait_until(lambda: not set(newest) & set(browser.texts("#instances .link")), "the next page")
+    def test_a_dead_node_and_its_stuck_work_show_on_every_other_node(self):
+        browser = self.browser
+        self.define("work", "a", mandatoryNode="three")
+        self.settings["QueueDepth.4"] = 2000
+        one, two, three = self.cluster("one", "two", "three")
+        three.api("queues/4/pause", b"", on="*")
+        # With the memory store, instances die with the node to which they were submitted.
+        (three if self.shared_store else one).submit_many("work", 1097)
+        three.kill()
+        for node in (one, two):
+            self.visit(node)
+            browser.wait_for("#problems .grave", "1,097 instances of work cannot run")
+            browser.wait_for("#problems .grave", "three is missing: its process has died")
+            browser.wait_for(".node.missing", "1,097 instances pinned to it")
+            self.assertEqual(browser.texts("#active > :not(h2)"), ["2", "of 3 nodes"])
+        status = self.covey("status", "--node", two.url).stdout
+        self.assertRegex(status, r"three +missing .* its process has died, at .*; 1097 stuck")
+        self.assertIn("stuck: 1097 of work: step a must run on three, which is missing", status)
+        self.assertNotIn("did you mean", status)
 
-        one.freeze()
+        browser.click(button("Forget three"))
+        self.confirm("stays stuck")
+        browser.wait_for_texts(".node h3", ["one", "two"])
+        self.assertEqual(browser.texts("#stuck strong"), ["1,097"])
+        self.joining_node("three")
+        browser.wait_for_texts("#stuck strong", ["0"])
+
+    def test_tuning_gives_each_nodes_real_result(self):
+        browser = self.browser
+        # The frozen node must stay in the view, with its lease.
+        self.settings |= {"MaxThreads": 2, "node.lease": "60s"}
+        one, two, three = self.cluster("one", "two", "three")
+        self.visit(one)
+        browser.click(button("Tune one"))
+        browser.fill("dialog [name=MaxThreads]", "7")
+        browser.click("dialog [name=all]")
+        three.kill()
+        one.wait_until(lambda: "three" not in one.states(), "the death to be known")
+        self.freeze(two)
+        browser.click(CONFIRM)
+        browser.wait_for(PROGRESS, "Tune one")
+        browser.click(CANCEL)
+        browser.wait_for(FAILURE, "Changed: one\nNot changed: three (it is missing")
+        self.assertIn("Not changed: two", browser.texts(FAILURE)[0])
+        two.thaw()
+        self.wait_for_cluster(one, two)
+        # This order comes after the one that failed, which must have had no effect.
+        one.api("settings", b'{"settings":{"DistributionThreshold":33}}', on="two")
+        self.assertEqual([two.api("settings")["settings"][key] for key in ("MaxThreads", "DistributionThreshold")],
+                         ["2", "33"])
+        self.assertEqual(one.api("settings")["settings"]["MaxThreads"], "7")
+
+    def test_tuning_shows_what_is_in_force_and_the_expected_wait_follows(self):
+        browser = self.browser
+        self.define("work", "a", mandatoryNode="two")
+        self.settings["MaxThreads"] = 1
+        one = self.joining_node("one", 20)
+        two = self.joining_node("two", settings={"DistributionThreshold": 35, "node.memoryLimit": "1m",
+                                                 "jppf.node.throttling.check.period": "50ms"})
+        self.wait_for_cluster(one, two)
+        self.visit(one)
+        with self.holding("a"):
+            two.submit_many("work", 5)
+            browser.wait_for("#waiting", "up to")
+            browser.click(tank("two", 4))
+            browser.wait_for("#waiting", "no end in sight: paused")
+            browser.wait_for("#problems", "4 waiting in queue 4, which is paused on two")
+            self.assertRegex(self.covey("status", "--node", one.url).stdout, r"two +active +1/1 +4 +paused")
+            browser.click(tank("two", 4))
+            browser.wait_for("#waiting", "up to")
+
+            browser.click(button("Tune two"))
+            browser.wait_for_texts("dialog small",
+                                   ["In force: 1", "In force: 35%", "In force: off", "When it is on: 90%"])
+            browser.click(CONFIRM)
+            browser.wait_for(FAULT, "Enter a value")
+            browser.fill(f'dialog [name="{MEMORY}"]', "50")
+            browser.click(CONFIRM)
+            browser.wait_for(SUCCESS, "Changed two.")
+            browser.wait_for("#waiting", "no end in sight: throttled")
+
+            browser.click(button("Tune two"))
+            browser.wait_for_texts("dialog small", ["In force: 1", "In force: 35%", "In force: on", "In force: 50%"])
+            browser.choose(f'dialog [name="{MEMORY}.active"]', "false")
+            browser.click(CONFIRM)
+            browser.wait_for("#waiting", "up to")
+
+    def test_a_second_press_undoes_a_pause_that_is_still_under_way(self):
+        browser = self.browser
+        self.define_agent("sweep", 1)
+        node = self.lone_node("one")
+        for address, first, second, pattern in [("", tank("one", 2), tank("one", 2), "queues/2/"),
+                                                ("agents", button("Pause agent sweep"), button("Resume agent sweep"),
+                                                 "agents/sweep/")]:
+            self.visit(node, address)
+            with browser.intercepting("POST", pattern) as answered:
+                browser.click(first)
+                answered(1)
+                browser.click(second)
+            browser.wait_for(SUCCESS, "Resumed")
+        self.assertFalse(node.api("status")["nodes"][0]["queues"][1]["paused"])
+        self.assertFalse(node.api("agents/sweep")["paused"])
+
+    def test_nothing_is_all_clear_while_it_cannot_be_read(self):
+        browser = self.browser
+        node = self.lone_node("one")
+        self.visit(node)
+        browser.wait_for("#problems", "All clear")
+        with browser.intercepting("GET", "instances/count", lose=True):
+            browser.wait_for("#problems .grave", "Nothing current is known of halted instances")
+            self.assertEqual(browser.texts("#parked strong"), ["?"])
+        browser.wait_for("#problems", "All clear")
+        node.kill()
         browser.wait_for("#outage", "one does not answer. What you see is from")
         self.assertEqual(browser.texts("#connection"), ["Unreachable"])
-        one.thaw()
+        self.assertEqual(browser.texts("#problems .clear"), [])
+        self.lone_node("one", {"store.url": "memory"})
         browser.wait_for_texts("#outage", [])
-        self.assertEqual(browser.faults(), [])
-
-    def test_an_operator_mends_instances_and_steers_by_keyboard(self):
-        browser = self.browser
-        step = self.write("check", f"#!/bin/sh\ntest -e mended && exit\necho '{MARKUP}' >&2\nexit 3\n", 0o700)
-        self.settings |= {"process.work.steps": "check", "step.check.command": step}
-        self.define_agent("sweep", 12)
-        node = self.lone_node("one")
-        first, second = node.submit("work", key="order-1", label=MARKUP), node.submit("work")
-        browser.open(node.url)
-        browser.wait_for(".figure.alarm strong", "2")
-
-        browser.press("/order-1")
-        browser.wait_for_texts("#instances .link", [str(first)])
-        browser.click("#instances .link")
-        browser.wait_for("#instance td pre", MARKUP)
-        browser.wait_for("#instance dd", MARKUP)
-        self.assertEqual(browser.texts("main img, dialog img"), [])
-        self.write("mended", "")
-        browser.click("[data-verb=resume]")
-        browser.wait_for("#instance h2", "completed")
-        browser.press(ESCAPE)
-
-        browser.fill("#search-text", str(second))
-        browser.click(f'#instances .link[data-id="{second}"]')
-        browser.click("[data-verb=terminate]")
-        browser.accept_question()
-        node.wait_for_state("terminated", second)
-        browser.press(ESCAPE)
-
-        browser.click('[aria-label="Tune one"]')
-        browser.press("7" + ENTER)
-        browser.wait_for(".node", "0 of 7 threads")
-        browser.press(TAB * 2 + ENTER)
-        browser.wait_for(tank("one", 2) + "[aria-pressed=true]")
-        self.assertTrue(browser.focus_matches(tank("one", 2)), "an update took the focus away")
-        self.assertTrue(node.api("status")["nodes"][0]["queues"][1]["paused"])
-
-        browser.click('[aria-label="Trigger sweep"]')
-        node.wait_until(lambda: node.api("agents/sweep")["served"] == 1, "the triggered pass")
-        browser.wait_for("#agents td:nth-child(5)", "12")
-        browser.wait_for("#agents .split .longest")
-        browser.click('[aria-label="Pause sweep"]')
-        browser.wait_for("#agents .badge", "paused")
-
-        background = "return getComputedStyle(document.body).backgroundColor"
-        light = browser.run(background)
-        browser.click("#theme")
-        dark = browser.run(background)
-        browser.open(node.url)
-        self.assertNotEqual(light, dark)
-        self.assertEqual(browser.run(background), dark)
-        self.assertEqual(browser.faults(), [])
 
     def test_a_closed_queue_and_its_instances_say_until_when(self):
         self.define("purge", "sweep", queue=2)
-        day = f"{datetime.date.today() + datetime.timedelta(days=3):%A}"
+        day = f"{datetime.date.today() + datetime.timedelta(days=4):%A}"
         node = self.lone_node("one", {"queue.2.windows.accept": day})
-        node.submit("purge")
+        number = node.submit("purge")
         closed = f"queue 2 is closed until {day} 00:00"
-        self.browser.open(node.url)
+        self.visit(node)
         self.browser.wait_for(".node .reason", closed)
+        self.browser.wait_for("#waiting", " days")
         self.assertEqual(len(self.browser.texts(".tank.closed")), 1)
+        self.go("instances")
         self.browser.wait_for("#instances", closed)
-        self.browser.click("#instances .link")
-        self.browser.wait_for("#instance-body .warning", closed)
+        self.go(f"instances/{number}")
+        self.browser.wait_for("#diagnosis", closed)
 
-    def test_a_long_name_fits_a_narrow_window(self):
+
+class Agents(DashboardTest, AgentTest):
+    def test_dead_letters_are_counted_explained_replayed_and_dismissed(self):
         browser = self.browser
-        browser.call("/window/rect", {"width": 420, "height": 900})
-        browser.open(self.lone_node("n" * 60).url)
-        browser.wait_for(".legend", "nnn")
-        self.assertEqual(browser.run("return document.documentElement.scrollWidth - document.body.offsetWidth"), 0)
+        self.commands(12)
+        bad = [self.write(f"bad-{key}", "") for key in range(1, 10)]
+        node = self.node("one")
+        self.visit(node, "agents")
+        browser.click(button("Trigger agent work"))
+        browser.wait_for_texts(cell("agents", "Dead letters"), ["9"])
+        wait_until(lambda: browser.texts(cell("agents", "Jobs a second")) != ["0"], "a rate")
+        browser.wait_for("#agents .split .longest")
+        self.go("overview")
+        browser.wait_for("#problems .grave", "Agent work has 9 dead letters")
+        browser.click("#problems a")
+        browser.wait_for(cell("letters", "Reason"), "order 7 is bad")
 
-    def test_it_says_which_role_is_lacking_and_takes_another_token(self):
-        browser = self.browser
-        tokens = self.write("tokens", "val viewer viewer-0123456789\nada admin admin-0123456789\n")
-        browser.open(self.lone_node("one", {"admin.tokenListFile": tokens}).url)
-        browser.fill("#sign-in input", "viewer-0123456789" + ENTER)
-        browser.click(tank("one", 2))
-        browser.wait_for("#toast", "Not allowed: this needs the role operator, and the token of val has the role")
-        self.assertEqual(browser.texts("#connection"), ["Live"])
-        browser.click("#change-token")
-        browser.fill("#sign-in input", "admin-0123456789" + ENTER)
-        wait_until(lambda: not browser.run("return document.getElementById('sign-in').open"), "the dialog to close")
-        browser.click(tank("one", 2))
-        browser.wait_for(tank("one", 2) + "[aria-pressed=true]")
-        self.assertEqual(browser.faults(), [])
+        bad[0].unlink()
+        browser.click(button("Replay dead letter 1"))
+        browser.wait_for_texts(fact("Dead letters"), ["8"])
+        self.assertEqual(browser.texts(fact("Failed in the latest pass")), ["0"])
+        self.assertIn(1, [job.key for job in self.jobs()])
+        browser.click(button("Dismiss dead letter 2"))
+        self.confirm("its job is not run")
+        browser.wait_for_texts(cell("letters", "Key"), list("3456789"))
+        browser.click(button("Dismiss all dead letters of work"))
+        self.confirm()
+        browser.wait_for_texts(fact("Dead letters"), ["0"])
+        browser.wait_for_texts(fact("Jobs a second"), ["0"])
 
-    def test_it_asks_for_the_token_and_a_foreign_page_changes_nothing(self):
-        browser = self.browser
-        guarded = self.lone_node("one", {"admin.token": "0123456789abcdef"})
-        unguarded = self.lone_node("two")
-        browser.open(guarded.url)
-        browser.fill("#sign-in input", "a-wrong-one" + ENTER)
-        browser.wait_for("#sign-in .fault", "the token is wrong")
-        self.assertEqual(browser.texts(".node"), [])
-        browser.fill("#sign-in input", "0123456789abcdef" + ENTER)
-        browser.wait_for(".node h3", "one")
-
-        page = self.write("foreign/index.html", "<title>Another site</title>")
-        handler = functools.partial(QuietHandler, directory=page.parent)
-        site = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        self.addCleanup(site.shutdown)
-        browser.open(f"http://127.0.0.1:{site.server_port}")
-        sent = browser.run("return fetch(arguments[0], {method: 'POST', mode: 'no-cors'}).then(r => r.type)",
-                           f"{unguarded.url}/api/v1/drain")
-        self.assertEqual(sent, "opaque")
-        self.assertTrue(unguarded.ready())
+    def test_pending_jobs_are_still_pending_after_a_restart(self):
+        if not self.shared_store:
+            self.skipTest("a memory store's pass ends with its node")
+        self.commands(40)
+        node = self.node("one")
+        with self.gate_shut():
+            self.trigger(node)
+            self.wait_for_status(node, lambda status: status["pending"] == 40, "the jobs to be pending")
+            node.api("agents/work/pause", b"")
+            node.kill()
+            node = self.node("one")
+            node.wait_for_log("this node has the lock")
+            self.visit(node, "agents")
+            self.browser.wait_for_texts(cell("agents", "Pending"), ["40"])
+        self.browser.click(button("Resume agent work"))
+        self.browser.wait_for_texts(cell("agents", "Done in the latest pass"), ["40"])
+        self.browser.wait_for_texts(cell("agents", "Pending"), ["0"])

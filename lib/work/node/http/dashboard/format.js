@@ -9,18 +9,29 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 
+export const listed = (names, most = 8) =>
+  names.length > most ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", ");
+
+export function size(bytes) {
+  if (bytes < 10000) return plural(bytes, "byte");
+  return bytes < 1e7 ? `${count(bytes / 1e3)} kB` : `${count(bytes / 1e6)} MB`;
+}
+
 export function duration(seconds) {
+  if (seconds >= 172800) return `${Math.round(seconds / 86400)} days`;
   if (seconds >= 7200) return `${(seconds / 3600).toFixed(1)} h`;
   if (seconds >= 120) return `${Math.round(seconds / 60)} min`;
   return seconds >= 1 ? `${seconds.toFixed(1)} s` : `${Math.round(seconds * 1000)} ms`;
 }
 
 /** The time of day, with the date unless it is today. */
-export function moment(time) {
+export function when(time) {
   const date = new Date(time);
-  const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toLocaleDateString("sv")} `;
-  return h("time", { datetime: date.toISOString() }, day + clock(time));
+  return (date.toDateString() === new Date().toDateString() ? "" : `${date.toLocaleDateString("sv")} `) + clock(time);
 }
+
+/** The same as an element, or nothing for a time that is null. */
+export const moment = (time) => time ? h("time", { datetime: new Date(time).toISOString() }, when(time)) : null;
 
 /** Rounds `value` up to a number that suits the top of a chart's axis: it is round, and so is its half. */
 export function ceiling(value) {

@@ -1,158 +1,95 @@
-// Polls the node, says when it cannot, and passes the user's actions to the panels.
-import { agentActions, showAgents } from "./agents.js";
-import { get, hasToken, setToken } from "./api.js";
-import { byId, openDialog, toast } from "./dom.js";
-import { clock, sum } from "./format.js";
-import { showHandoffs } from "./handoffs.js";
-import {
-  instanceActions, refreshOpenInstance, searchAgain, showInstances, showProcesses, submitWork,
-} from "./instances.js";
-import { completionRate, fetchLoad, loadActions, showLoad } from "./load.js";
-import { applyTuning, nodeActions, showFigures, showNodes, showViews } from "./nodes.js";
+// Chooses the screen for the address, keeps its data current, and draws the page.
+import { currentAddress, go } from "./address.js";
+import { clusterFeeds, status } from "./cluster.js";
+import { byId, drawWith, h, redraw, render } from "./dom.js";
+import { follow } from "./feed.js";
+import { outageText, topBar } from "./frame.js";
+import { agentScreen } from "./screens/agent.js";
+import { agentsScreen } from "./screens/agents.js";
+import { auditScreen } from "./screens/audit.js";
+import { controlsScreen } from "./screens/controls.js";
+import { instanceScreen } from "./screens/instance.js";
+import { instancesScreen } from "./screens/instances.js";
+import { overviewScreen } from "./screens/overview.js";
+import { processScreen } from "./screens/process.js";
+import { processesScreen } from "./screens/processes.js";
+import { signInScreen } from "./screens/sign-in.js";
+import { sourcesScreen } from "./screens/sources.js";
+import { empty, heading } from "./widgets.js";
 
-let lastAnswer = null;
-let parked = null;
+/**
+ * For each name in an address: its title, its screen, and the screen for one subject. A screen is made from the
+ * address, and has a `title`, the `feeds` that it adds to the cluster's, and a `view` that returns its elements.
+ */
+const SECTIONS = new Map([
+  ["overview", ["Overview", overviewScreen]],
+  ["instances", ["Instances", instancesScreen, instanceScreen]],
+  ["processes", ["Processes", processesScreen, processScreen]],
+  ["agents", ["Agents", agentsScreen, agentScreen]],
+  ["sources", ["Sources", sourcesScreen]],
+  ["controls", ["Controls", controlsScreen]],
+  ["audit", ["Audit", auditScreen]],
+]);
 
-function setText(id, text) {
+const unknownScreen = () =>
+  ({ title: "Not found", feeds: [], view: () => [heading("Not found"), empty("No screen has this address.")] });
+
+let address;
+let screen;
+let drawnPlace = null;
+let wantsSearch = false;
+
+function navigate() {
+  address = currentAddress();
+  const [, ofAll, ofOne] = SECTIONS.get(address.name) ?? [];
+  screen = ((address.subject ? ofOne : ofAll) ?? unknownScreen)(address);
+  redraw();
+}
+
+function showOutage(text) {
   // Unchanged text is not set again, because a screen reader would then read it out again.
-  if (byId(id).textContent !== text) byId(id).textContent = text;
+  if (byId("outage").textContent !== text) byId("outage").textContent = text;
+  byId("outage").hidden = !text;
+  document.body.classList.toggle("cut-off", Boolean(text));
 }
 
-function showConnection(kind, text, outage = "") {
-  byId("connection").className = `badge ${kind}`;
-  setText("connection", text);
-  setText("outage", outage);
-  byId("outage").hidden = !outage;
-  document.body.classList.toggle("stale", Boolean(outage));
-}
-
-function showOutage(error) {
-  const age = lastAnswer ? ` What you see is from ${clock(lastAnswer.time)}.` : "";
-  const name = lastAnswer?.node ?? "The node";
-  if (error.status === 401) {
-    showConnection("unready", "Signed out", `${name} needs a token.${age}`);
-    openDialog("sign-in");
-  } else if (error.status === 403) {
-    showConnection("unready", "Not allowed", `${name} refuses this page: ${error.message}.${age}`);
-  } else {
-    const cause = error.status ? `answers "${error.message}"` : "does not answer";
-    showConnection("unreachable", "Unreachable", `${name} ${cause}.${age} Other nodes may still be running.`);
+function drawScreen() {
+  const signedOut = status.error?.status === 401;
+  const shown = signedOut ? signInScreen : screen;
+  const place = JSON.stringify(signedOut ? [] : [address.name, address.subject]);
+  follow(signedOut ? [] : [...clusterFeeds, ...screen.feeds]);
+  document.title = [shown.title, status.value?.node, "Covey"].filter(Boolean).join(" · ");
+  render(byId("top"), topBar(signedOut ? null : SECTIONS, address.name));
+  render(byId("screen"), h("div", { class: "screen", "data-key": place }, shown.view()));
+  showOutage(signedOut ? "" : outageText());
+  if (place !== drawnPlace && drawnPlace !== null) {
+    (byId("screen").querySelector("[autofocus]") ?? byId("screen")).focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  drawnPlace = place;
+  if (wantsSearch && byId("search-text")) {
+    wantsSearch = false;
+    byId("search-text").focus();
   }
 }
 
-async function refreshCluster() {
+drawWith(() => {
   try {
-    const [status, { agents }] = await Promise.all([get("status"), get("agents"), fetchLoad()]);
-    lastAnswer = { node: status.node, time: Date.now() };
-    document.title = `${status.node} · Covey`;
-    setText("viewpoint", `The cluster as ${status.node} sees it`);
-    byId("viewpoint").title = `Store: ${status.store}`;
-    showConnection(status.ready ? "live" : "unready", status.ready ? "Live" : "Live, not ready");
-    byId("change-token").hidden = !hasToken();
-    showNodes(status);
-    showFigures(status, completionRate(), parked);
-    showLoad();
-    showHandoffs(status);
-    showViews(status);
-    showAgents(agents);
+    drawScreen();
   } catch (error) {
-    if (error.status === undefined) throw error;
-    showOutage(error);
+    // What is on the screen stays as it was, and must not pass for current.
+    showOutage(`This page cannot show the node's answer (${error.message}). Reload it.`);
+    throw error;
   }
-}
-
-/**
- * Refreshes the panels that need the store. It runs apart from `refreshCluster`, which must stay live while the store
- * is slow.
- */
-async function refreshStore() {
-  const countParked = async () => {
-    const answer = await get("instances/count", { state: "halted,interrupted" }).catch(() => null);
-    parked = answer && sum(Object.values(answer.counts), Number);
-  };
-  const listProcesses = async () => showProcesses((await get("processes")).processes);
-  await Promise.allSettled([showInstances(), refreshOpenInstance(), countParked(), listProcesses()]);
-}
-
-/**
- * Calls `refresh` again and again, `pause` ms apart. To spare a slow store, it waits `backoff` times as long as the
- * last call took if that is more, up to 30 s.
- */
-async function repeat(refresh, pause, backoff = 0) {
-  const start = performance.now();
-  try {
-    if (!document.hidden && !byId("sign-in").open) await refresh();
-  } finally {
-    const wait = Math.max(pause, Math.min(30000, backoff * (performance.now() - start)));
-    setTimeout(repeat, wait, refresh, pause, backoff);
-  }
-}
-
-function applyTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  const theme = localStorage.getItem("covey-theme") ?? system;
-  document.documentElement.dataset.theme = theme;
-  byId("theme").textContent = theme === "dark" ? "Light theme" : "Dark theme";
-}
-
-const actions = {
-  ...nodeActions, ...loadActions, ...agentActions, ...instanceActions,
-  close: (_, button) => button.closest("dialog").close(),
-  changeToken: () => openDialog("sign-in"),
-  theme() {
-    localStorage.setItem("covey-theme", document.documentElement.dataset.theme === "dark" ? "light" : "dark");
-    applyTheme();
-  },
-};
-
-const dialogForms = {
-  submit: submitWork,
-  tune: applyTuning,
-  async "sign-in"(form) {
-    setToken(form.elements.token.value.trim());
-    await get("status");
-    form.reset();
-  },
-};
-
-/** Shows a failure in the dialog that the user is in, or else at the foot of the page. */
-async function attempt(source, work) {
-  const fault = source.closest("dialog")?.querySelector(":scope > .fault, form > .fault");
-  try {
-    if (fault) fault.textContent = "";
-    await work();
-  } catch (error) {
-    const text = error.status === 403 ? `Not allowed: ${error.message}` : error.message;
-    if (fault) fault.textContent = text;
-    else toast(text);
-  }
-}
-
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-action]");
-  if (button) attempt(button, () => actions[button.dataset.action](button.dataset, button));
-});
-
-document.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const form = event.target;
-  const dialog = form.closest("dialog");
-  if (!dialog || form.ariaBusy === "true") return;
-  form.ariaBusy = "true";
-  attempt(form, async () => {
-    await dialogForms[dialog.id](form);
-    dialog.close();
-  }).finally(() => { form.ariaBusy = "false"; });
 });
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.closest("input, textarea, select, dialog")) return;
   event.preventDefault();
-  byId("search-text").focus();
+  wantsSearch = true;
+  if (!byId("search-text")) go("instances");
+  redraw();
 });
 
-byId("search").addEventListener("input", searchAgain);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", applyTheme);
-applyTheme();
-repeat(refreshCluster, 1000);
-repeat(refreshStore, 2000, 5);
+window.addEventListener("hashchange", navigate);
+navigate();

@@ -1,6 +1,6 @@
 // The nodes in a ring, with an arrow for the work that each has handed to another.
-import { byId, h, render } from "./dom.js";
-import { brief, colour, plural } from "./format.js";
+import { h } from "../dom.js";
+import { brief, colour, plural } from "../format.js";
 
 const MOST_ARROWS = 60;
 const MOST_LABELS = 12;
@@ -53,7 +53,7 @@ function peer(name, [x, y], radius, labelled) {
     labelled && h("text", { x, y: y < -1 ? y - radius - 6 : y + radius + 15, "text-anchor": "middle" }, label));
 }
 
-export function showHandoffs({ nodes }) {
+export function handoffRing({ nodes }) {
   const few = nodes.length <= MOST_LABELS;
   const radius = nodes.length <= 6 ? 13 : 5;
   const places = new Map(nodes.map((node, index) => {
@@ -65,8 +65,8 @@ export function showHandoffs({ nodes }) {
   }));
   const flows = findFlows(nodes, places);
   const summary = flows.slice(0, MOST_LABELS).map(describe).join(". ") || "Nothing has been handed over.";
-  render(byId("handoffs"), h("svg", { viewBox: "-190 -113 380 226", role: "img", "aria-label": summary },
+  return h("svg", { viewBox: "-190 -113 380 226", role: "img", "aria-label": summary },
     flows.map((flow) => arrow(flow, places, radius, flows[0].count, flows.length <= MOST_LABELS)),
     [...places].map(([name, place]) => peer(name, place, radius, few)),
-    flows.length === 0 && h("text", { y: nodes.length <= 2 ? -40 : 12, "text-anchor": "middle" }, "None yet")));
+    flows.length === 0 && h("text", { y: nodes.length <= 2 ? -40 : 12, "text-anchor": "middle" }, "None yet"));
 }

@@ -1,23 +1,29 @@
 // The chart of load over time.
-import { get } from "./api.js";
-import { byId, empty, h, render } from "./dom.js";
-import { brief, ceiling, clock, colour, sum } from "./format.js";
+import { addressOf } from "../address.js";
+import { get } from "../api.js";
+import { byId, h } from "../dom.js";
+import { liveFeed, show } from "../feed.js";
+import { brief, ceiling, clock, colour, sum } from "../format.js";
+import { empty, panel } from "../widgets.js";
 
 const KEPT_SECONDS = 300;
 const RATE_SAMPLES = 3;
+const MOST_IN_LEGEND = 12;
 const MEASURES = { waiting: "Waiting", running: "Running", rate: "Completed a second" };
 const BOX = { height: 204, left: 38, top: 8, bottom: 22 };
 
 let samples = [];
-let measure = "waiting";
 let fetchedAt = -Infinity;
 
-export async function fetchLoad() {
+async function fetchLoad() {
   const now = performance.now();
   const seconds = Math.min(KEPT_SECONDS, Math.ceil((now - fetchedAt) / 1000) + 2);
   const fresh = (await get("load", { seconds })).samples;
   addSamples(fresh, now);
+  return samples;
 }
+
+export const load = liveFeed(fetchLoad);
 
 function addSamples(fresh, askedAt) {
   fetchedAt = Math.max(fetchedAt, askedAt);
@@ -42,7 +48,7 @@ function addRates(sample, earlier) {
 export const completionRate = () => sum(samples.at(-1)?.nodes ?? [], (node) => node.rate);
 
 /** For each node, the unbroken runs of [time, value] during which it was seen. */
-function runsByNode() {
+function runsByNode(measure) {
   const runs = new Map();
   samples.forEach(({ time, nodes }, index) => {
     const before = samples[index - 1]?.time;
@@ -56,16 +62,18 @@ function runsByNode() {
   return runs;
 }
 
-function chart(runs, width) {
+function chart(runs, measure, width) {
   const end = samples.at(-1).time;
   const span = Math.max(30000, end - samples[0].time);
   const most = samples.reduce((high, { nodes }) => Math.max(high, ...nodes.map((node) => node[measure])), 2);
   const top = ceiling(most);
   const x = (time) => (width - 2 - ((end - time) / span) * (width - 2 - BOX.left)).toFixed(1);
   const y = (value) => (BOX.top + (1 - value / top) * (BOX.height - BOX.top - BOX.bottom)).toFixed(1);
+  const shaded = runs.size <= MOST_IN_LEGEND;
   const trace = (run) => {
     const d = `M${run.map(([time, value]) => `${x(time)},${y(value)}`).join("L")}`;
-    return [h("path", { class: "area", d: `${d}V${y(0)}H${x(run[0][0])}Z` }), h("path", { class: "trace", d })];
+    return [shaded && h("path", { class: "area", d: `${d}V${y(0)}H${x(run[0][0])}Z` }),
+      h("path", { class: "trace", d })];
   };
   return h("svg", { viewBox: `0 0 ${width} ${BOX.height}`, role: "img", "aria-label": `${MEASURES[measure]}, by node` },
     [0, top / 2, top].map((value) => [
@@ -78,20 +86,25 @@ function chart(runs, width) {
     [...runs].map(([name, own]) => h("g", { style: colour(name) }, own.map(trace))));
 }
 
-export function showLoad() {
-  render(byId("measures"), Object.entries(MEASURES).map(([name, text]) =>
-    h("button", { "data-action": "measure", "data-name": name, "aria-pressed": String(name === measure) }, text)));
-  const runs = runsByNode();
-  if (runs.size === 0) return render(byId("load"), empty("There are no figures yet."));
-  const latest = new Map(samples.at(-1).nodes.map((node) => [node.name, brief(node[measure])]));
-  render(byId("load"), chart(runs, byId("load").clientWidth),
-    h("p", { class: "legend" }, [...runs.keys()].sort().map((name) => h("span", { style: colour(name) },
-      h("i", { class: "dot" }), name, h("b", {}, latest.get(name) ?? "gone")))));
+/** Names the nodes with the highest values. */
+function legend(runs, measure) {
+  const latest = new Map(samples.at(-1).nodes.map((node) => [node.name, node[measure]]));
+  const names = [...runs.keys()].sort((a, b) => (latest.get(b) ?? 0) - (latest.get(a) ?? 0));
+  return h("p", { class: "legend" }, names.slice(0, MOST_IN_LEGEND).sort().map((name) =>
+    h("span", { style: colour(name) }, h("i", { class: "dot" }), name,
+      h("b", {}, latest.has(name) ? brief(latest.get(name)) : "gone"))),
+  names.length > MOST_IN_LEGEND && h("span", { class: "muted" }, `and ${names.length - MOST_IN_LEGEND} more`));
 }
 
-export const loadActions = {
-  measure({ name }) {
-    measure = name;
-    showLoad();
-  },
-};
+export function loadPanel(chosen) {
+  const measure = Object.hasOwn(MEASURES, chosen) ? chosen : "waiting";
+  const choices = h("nav", { class: "switch", "aria-label": "What the chart shows" }, Object.entries(MEASURES).map(
+    ([name, text]) => h("a", {
+      href: addressOf("overview", { chart: name }), "aria-current": name === measure && "true",
+    }, text)));
+  return panel("load", "Load over time", choices, show(load, () => {
+    const runs = runsByNode(measure);
+    if (runs.size === 0) return empty("There are no figures yet.");
+    return [chart(runs, measure, byId("load")?.firstChild.clientWidth || 800), legend(runs, measure)];
+  }));
+}
