@@ -65,8 +65,9 @@ class OnSqlite(NodeTest):
         again = two.submit("order")
         self.assertEqual((self.completed(two, again).findtext("v"), two.instance(again)["queue"]), ("1", 7))
         self.command(one, "undeploy", "order")
-        self.assertIn("has no process named order",
-                      self.covey("submit", "--node", two.url, "order", "order.bpml", status=2).stderr)
+        # The tool refuses it if the node's list of processes is up to date, and otherwise the node does.
+        self.assertRegex(self.covey("submit", "--node", two.url, "order", "order.bpml", status=2).stderr,
+                         "has no process (named order|'order')")
 
     def test_an_edited_file_takes_over_from_a_deployed_version(self):
         self.settings["process.order.bpml"] = self.write("own.bpml", process(assign("v", "file")))

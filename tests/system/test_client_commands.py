@@ -142,6 +142,7 @@ class SubmitTest(ClientTest):
         self.assertEqual(self.ask("drain", "--wait").stdout, "one has stopped\n")
         self.assertEqual(node.wait(), 0)
         self.lone_node("one")
+        self.ask("queue", "resume", "4")
         self.assertEqual(waiter.wait(), 0)
 
 
