@@ -81,7 +81,7 @@ void Cluster::install_views() {
 }
 
 std::vector<InstanceId> Cluster::submit(Node& node, const std::string& process, Duration step_time,
-                                        int count) {
+                                        int count, const std::string& order_key) {
   const store::VersionId own = node.scheduler.definitions().versions.own(process);
   const std::optional<store::Version> newer = process::newer_version(*node.store, process, own);
   const process::ProcessDefinition definition =
@@ -92,7 +92,8 @@ std::vector<InstanceId> Cluster::submit(Node& node, const std::string& process, 
                             .queue = definition.queue,
                             .weight = definition.weight,
                             .recovery = definition.recovery,
-                            .version = definition.version};
+                            .version = definition.version,
+                            .order_key = order_key};
   store::Transaction transaction;
   transaction.submissions.assign(count, {row, document});
   std::vector<InstanceId> ids;

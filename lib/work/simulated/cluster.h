@@ -58,7 +58,7 @@ class Cluster {
 
   /// Stores instances whose steps each take `step_time`, and tells their node.
   std::vector<InstanceId> submit(Node& node, const std::string& process, Duration step_time,
-                                 int count = 1);
+                                 int count = 1, const std::string& order_key = {});
   /// False if the time runs out first.
   bool run_until(const std::function<bool()>& condition, Duration limit = std::chrono::minutes(5));
   /// Runs until no instance is waiting or running.

@@ -21,10 +21,12 @@ std::ptrdiff_t count_events(const std::vector<store::Event>& history, const std:
 }  // namespace
 
 WorkPromises::WorkPromises(Cluster& cluster, const Workload& workload,
-                           const WorkPlacement& placement)
-    : cluster_(cluster), workload_(workload), placement_(placement) {
+                           const WorkPlacement& placement, WorkTurns& turns)
+    : cluster_(cluster), workload_(workload), placement_(placement), turns_(turns) {
   cluster.database.on_commit = [this](const auto& transaction, const auto& outcomes) {
     check_commit(transaction, outcomes);
+    if (const std::string broken = turns_.check_commit(transaction, outcomes); !broken.empty())
+      fail(broken);
   };
   cluster.database.on_agent_write = [this](const auto& before, auto& tables) {
     check_agent_write(before, tables);
@@ -83,8 +85,7 @@ std::string WorkPromises::unsettled() {
   for (Node& node : cluster_.nodes()) {
     if (!node.process->alive) continue;
     if (!node.joined()) return node.name() + " has not started";
-    const auto active =
-        node.store->list({.states = {State::waiting, State::running}}, {.limit = 1});
+    const auto active = node.store->list({.states = store::active_states()}, {.limit = 1});
     for (const store::Instance& row : active) {
       return fmt::format("instance {} is still {} on {}", row.id, to_string(row.state), row.owner);
     }
@@ -103,6 +104,7 @@ void WorkPromises::check_end(const WorkFaults* faults) {
     if (!node.scheduler.failure().empty()) fail(node.name() + ": " + node.scheduler.failure());
     if (node.scheduler.counters().malformed > 0) fail(node.name() + " got a malformed message");
   }
+  if (const std::string left = turns_.check_end(); !left.empty()) fail(left);
   for (const auto& [id, record] : cluster_.records) {
     check_instance(id, faults);
     check_places(id, record, faults);

@@ -4,6 +4,7 @@
 
 #include "simulated_work/faults.h"
 #include "simulated_work/placement.h"
+#include "simulated_work/turns.h"
 #include "simulated_work/workload.h"
 
 namespace covey::sim {
@@ -13,7 +14,8 @@ namespace covey::sim {
 class WorkPromises {
  public:
   /// Starts to watch the shared store's writes.
-  WorkPromises(Cluster& cluster, const Workload& workload, const WorkPlacement& placement);
+  WorkPromises(Cluster& cluster, const Workload& workload, const WorkPlacement& placement,
+               WorkTurns& turns);
 
   /// What has not yet come to rest, or empty.
   std::string unsettled();
@@ -35,6 +37,7 @@ class WorkPromises {
   Cluster& cluster_;
   const Workload& workload_;
   const WorkPlacement& placement_;
+  WorkTurns& turns_;
   std::string failure_;
 };
 

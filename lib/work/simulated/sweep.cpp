@@ -21,7 +21,8 @@ class WorkRun {
       : cluster_(seed),
         workload_(cluster_, cluster_.time.chance(0.7)),
         placement_(cluster_),
-        promises_(cluster_, workload_, placement_),
+        turns_(cluster_),
+        promises_(cluster_, workload_, placement_, turns_),
         node_count_(
             static_cast<int>(options.members != 0 ? options.members : 1 + cluster_.time.below(4))) {
     cluster_.time.set_trace_sink(options.trace);
@@ -87,6 +88,7 @@ class WorkRun {
   Cluster cluster_;
   Workload workload_;
   WorkPlacement placement_;
+  WorkTurns turns_;
   WorkPromises promises_;
   const int node_count_;
   std::optional<WorkFaults> faults_;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "store/pauses.h"
+
 namespace covey::sim {
 namespace {
 
@@ -118,6 +120,7 @@ void Workload::act() {
   Node& node = *nodes[time_.below(nodes.size())];
   if (submitted_.empty() || time_.chance(0.5)) return submit(node);
   if (time_.chance(0.25)) return void(trigger(node));
+  if (cluster_.settings.store_outlives_node && time_.chance(0.1)) return pause(node);
   if (time_.chance(0.2)) return time_.chance(0.6) ? edit_process(node) : node.reload();
   // The latest instances are the likeliest to be running.
   const InstanceId id =
@@ -131,16 +134,32 @@ void Workload::submit(Node& node) {
       std::next(cluster_.catalog.begin(), time_.below(cluster_.catalog.size()))->first;
   const Duration step_time = time_.up_to(time_.chance(0.3) ? 50us : 300ms);
   const int count = 1 + static_cast<int>(time_.below(10));
-  for (const InstanceId id : cluster_.submit(node, process, step_time, count)) {
+  const bool ordered = cluster_.settings.store_outlives_node && time_.chance(0.3);
+  const std::string order_key = ordered ? fmt::format("o{}", time_.below(3)) : "";
+  for (const InstanceId id : cluster_.submit(node, process, step_time, count, order_key)) {
     submitted_.push_back(id);
   }
   time_.note(fmt::format("{} takes {} instances of '{}', up to {}", node.name(), count, process,
                          submitted_.back()));
 }
 
+store::WallTime Workload::wall_time() const {
+  return time_.now().time_since_epoch() / 1ms;
+}
+
+void Workload::pause(Node& node) {
+  const std::string& process =
+      std::next(cluster_.catalog.begin(), time_.below(cluster_.catalog.size()))->first;
+  const store::StoredPause pause{PauseKind::process, process, "",
+                                 wall_time() + time_.up_to(3s) / 1ms};
+  node.store->edit_settings([&](auto& settings) { store::set_pause(settings, pause); });
+  time_.note(fmt::format("'{}' is paused until {}", process, pause.until));
+}
+
 void Workload::control(Node& node, InstanceId id, scheduler::Action action) {
   const std::optional<store::Instance> row = node.store->find(id);
-  const auto change = row ? scheduler::control(*row, action, node.name()) : std::nullopt;
+  const auto change =
+      row ? scheduler::control(*row, action, node.name(), wall_time()) : std::nullopt;
   if (!change) return;
   store::Transaction transaction{.changes = {*change}};
   const store::Instance changed = node.store->commit(transaction).changes.front().instance;

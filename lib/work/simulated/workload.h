@@ -11,7 +11,7 @@
 namespace covey::sim {
 
 /// What users and operators do in a run: they define and edit processes, define an agent, submit
-/// instances, trigger passes, and terminate, restart and resume. The seed chooses all of it.
+/// instances, trigger passes, and pause, terminate, restart and resume. The seed chooses all of it.
 class Workload {
  public:
   static constexpr const char* agent = "orders";
@@ -40,6 +40,8 @@ class Workload {
   void edit_process(Node& node);
   void define_agent();
   void submit(Node& node);
+  void pause(Node& node);
+  store::WallTime wall_time() const;
   void control(Node& node, InstanceId id, scheduler::Action action);
 
   Cluster& cluster_;

@@ -133,6 +133,24 @@ TEST_CASE_FIXTURE(Turns,
   CHECK(starts_of("s1").front() >= ends - 1ms);
 }
 
+TEST_CASE_FIXTURE(Turns, "a halted instance holds back its order key alone, until it is skipped") {
+  catalog.at("work").steps.front().service = [](const StepContext& step) {
+    return step.instance == 1 ? throw PermanentFailure("wrong") : step.document;
+  };
+  start(2);
+  const std::vector<InstanceId> held = submit((*this)["n1"], "work", 10ms, 3, "a");
+  submit((*this)["n2"], "work", 10ms, 3, "b");
+  time.run_for(10s);
+  CHECK(count(State::completed) == 3);
+  CHECK(why_waiting("n2", held[2]) == "it waits for its order key a");
+  kill((*this)["n1"]);
+  store::Transaction skip{
+      .changes = {*scheduler::control(row(held[0]), scheduler::Action::skip, "n2")}};
+  stores.front().commit(skip);
+  REQUIRE(run_out());
+  CHECK(first_start(held[2]).time >= first_start(held[1]).time + 10ms);
+}
+
 TEST_CASE_FIXTURE(Turns, "a retry may wait for more than a day") {
   process::StepDefinition& step = catalog.at("work").steps.front();
   step.retries = 1;
