@@ -34,6 +34,19 @@ class Order(ControlTest):
         self.assertEqual(self.call(a, "process", "result", 1, "--original").stdout, "bad")
         self.assertEqual(a.outcomes(3)[-1], "b skipped")
 
+    def test_a_crash_does_not_undo_a_correction(self):
+        self.define("work", "check", "deliver", recovery="restart")
+        self.settings |= {"step.check.command": "grep good", "node.lease": "1s"}
+        node = self.lone_node("a")
+        node.wait_for_state("halted", node.submit("work", "bad"))
+        with self.holding("deliver"):
+            node.api("instances/1/correct", b'{"good": "secret"}')
+            self.wait_for_runs("deliver", 1)
+            node.kill()
+        node = self.lone_node("a")
+        node.wait_for_state("completed", 1)
+        self.assertNotIn("good", str(node.api("audit")))
+
     def test_what_needs_one_store_is_refused_with_memory_stores(self):
         self.define("work", "only")
         self.settings["store.url"] = "memory"

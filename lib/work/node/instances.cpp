@@ -224,6 +224,12 @@ bool Instances::correct(InstanceId id, Bytes document) {
     change->document = document;
     change->keeps_input = true;
     change->events.front().outcome = "corrected";
+    if (row.recovery == store::Recovery::restart) {
+      // A crash must not take it back to the document that was wrong.
+      process::Position position = process::decode_position(row.position);
+      position.has_only_copy = true;
+      change->instance.position = encode(position);
+    }
     return change;
   };
   return using_store([&] {

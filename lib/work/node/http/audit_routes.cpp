@@ -47,6 +47,10 @@ void mask_refused_values(Json& body, const Route& route, const KeyTest& can_chan
   }
 }
 
+std::string describe_size(const Bytes& body) {
+  return body.empty() ? "" : fmt::format("({} bytes)", body.size());
+}
+
 /// Returns a JSON object with its secrets masked, after `mask_more` if that is set. Of any other
 /// body, it gives only the size.
 std::string describe_body(const Bytes& body, const std::function<void(Json&)>& mask_more = {}) {
@@ -56,7 +60,7 @@ std::string describe_body(const Bytes& body, const std::function<void(Json&)>& m
     mask_secrets(value);
     return value.empty() ? "" : value.dump(-1, ' ', false, Json::error_handler_t::replace);
   } catch (const ConfigError&) {
-    return body.empty() ? "" : fmt::format("({} bytes)", body.size());
+    return describe_size(body);
   }
 }
 
@@ -71,8 +75,9 @@ AuditEntry describe_request(const Route& route, const KeyTest& can_change, const
     parts.push_back(name + "=" + url::escape(shown, "*,:/@="));
   }
   const auto mask = [&](Json& body) { mask_refused_values(body, route, can_change); };
-  if (std::string body = describe_body(request.body, mask); !body.empty())
-    parts.push_back(std::move(body));
+  std::string body =
+      route.takes_file ? describe_size(request.body) : describe_body(request.body, mask);
+  if (!body.empty()) parts.push_back(std::move(body));
   constexpr std::string_view prefix = "/api/v1/";
   return {.who = request.who,
           .action = path.substr(path.starts_with(prefix) ? prefix.size() : 0),
