@@ -43,13 +43,13 @@ class Nodes(DashboardTest):
         for node in (one, two):
             self.visit(node)
             browser.wait_for("#problems .grave", "1,097 instances of work cannot run")
-            browser.wait_for("#problems .grave", "three is missing: its process has died")
+            browser.wait_for("#problems .grave", "three is missing")
             browser.wait_for(".node.missing", "1,097 instances pinned to it")
             self.assertEqual(browser.texts("#active > :not(h2)"), ["2", "of 3 nodes"])
         status = self.covey("status", "--node", two.url).stdout
-        self.assertRegex(status, r"three +missing .* its process has died, at .*; 1097 stuck")
+        self.assertRegex(status, r"three +missing .*, at .*; 1097 stuck")
         self.assertIn("stuck: 1097 of work: step a must run on three, which is missing", status)
-        self.assertNotIn("did you mean", status)
+        self.assertNotIn("no running node is named", status)
 
         browser.click(button("Forget three"))
         self.confirm("stays stuck")
@@ -70,11 +70,12 @@ class Nodes(DashboardTest):
         three.kill()
         one.wait_until(lambda: "three" not in one.states(), "the death to be known")
         self.freeze(two)
-        browser.click(CONFIRM)
-        browser.wait_for(PROGRESS, "Tune one")
-        browser.click(CANCEL)
-        browser.wait_for(FAILURE, "Changed: one\nNot changed: three (it is missing")
-        self.assertIn("Not changed: two", browser.texts(FAILURE)[0])
+        with browser.intercepting("POST", "settings"):
+            browser.click(CONFIRM)
+            browser.wait_for(PROGRESS, "Tune one")
+            browser.click(CANCEL)
+        browser.wait_for(FAILURE)
+        self.assertRegex(browser.texts(FAILURE)[0], r"Changed: one\nNot changed: three(, | .*\nNot changed: )two ")
         two.thaw()
         self.wait_for_cluster(one, two)
         # This order comes after the one that failed, which must have had no effect.

@@ -174,7 +174,7 @@ class Repair(DashboardTest):
         browser = self.browser
         self.define_failing()
         self.settings |= {"process.patient.steps": "again", "step.again.command": "false", "step.again.retries": 1,
-                          "step.again.retryDelay": "30s"}
+                          "step.again.retryDelay": "10m"}
         node = self.lone_node("one")
         halted, retrying = node.submit("work", "one\r\ntwo", label=f"{MARKUP}.edi"), node.submit("patient")
         self.visit(node, "instances")

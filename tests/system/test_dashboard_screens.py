@@ -4,7 +4,7 @@ import functools
 import http.server
 import threading
 
-from support import bpml, wait_until
+from support import bpml
 from support.browser import ENTER, TAB
 from support.dashboard import CONFIRM, FAULT, SUCCESS, DashboardTest, button, cell, fact, tank
 
@@ -213,4 +213,4 @@ class Access(DashboardTest):
         sent = self.browser.run("return fetch(arguments[0], {method: 'POST', mode: 'no-cors'}).then(r => r.type)",
                                 f"{node.url}/api/v1/drain")
         self.assertEqual(sent, "opaque")
-        wait_until(node.ready, "the node to be ready still")
+        self.assertTrue(node.ready())

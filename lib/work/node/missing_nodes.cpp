@@ -62,7 +62,9 @@ void attribute(StuckWork& work, ClusterStatus& status) {
     names.push_back(node.name);
   }
   if (names.empty()) return;
-  std::erase_if(status.warnings, [&](const auto& text) { return text.ends_with(work.reason); });
+  const std::string subject = fmt::format("step {} of process {} must run on {}, but no running",
+                                          work.step, work.process, work.pin);
+  std::erase_if(status.warnings, [&](const auto& text) { return text.find(subject) != text.npos; });
   const std::string missing = config::join(names);
   work.reason = fmt::format("step {} must run on {}, {} missing", work.step, work.pin,
                             missing == work.pin ? "which is"
