@@ -171,6 +171,7 @@ class Keys(SourceTest):
                             ({"store.url": "memory"} | schedule | no_intake, "schedule s needs a store"),
                             ({"intake.orders.process": ""}, "must be set"),
                             ({"intake.orders.pattern": "in/*.xml"}, "subfolders"),
+                            ({"intake.orders.pattern": "*.xml *.edi"}, "alternatives"),
                             ({"intake.orders.rejects": self.inbox}, "takes files from there"),
                             ({"intake.orders.patern": "*.xml"}, "did you mean intake.orders.pattern"),
                             (second, "with the same pattern"),

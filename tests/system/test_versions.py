@@ -183,6 +183,15 @@ class OnSqlite(VersionTest, OnSharedStore):
         self.process(node, "move", number)
         self.assertEqual(self.result(node, number), "credit a")
 
+    def test_an_instance_that_has_not_begun_moves_to_the_beginning_whatever_it_waits_for(self):
+        node = self.start_node("n", "a")
+        first, held = node.submit("order", order_key="k", delay=3600000), node.submit("order", order_key="k")
+        self.reload(node, "credit,a")
+        self.process(node, "move", "--process", "order")
+        self.assertEqual(node.instance(first)["step_name"], "credit")
+        self.process(node, "terminate", first)
+        self.assertEqual(self.result(node, held), "credit a")
+
     def test_sighup_reloads(self):
         node = self.start_node("n", "a")
         self.configure("n", "pay")

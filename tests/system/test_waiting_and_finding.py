@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import pty
+import signal
 import sqlite3
 import subprocess
 import time
@@ -46,6 +47,9 @@ class Waiting(OneNode):
         self.assertEqual([node.result(n) for n in (*numbers, hasty)], ["early", "in", "from a process", "in chase"])
         node.wait_for_state("halted", nameless)
         self.assertIn("needs the attribute order", node.instance(nameless)["error"])
+        ambiguous = node.submit("answer", label="1", attribute="label=2")
+        node.wait_for_state("halted", ambiguous)
+        self.assertIn("give the attribute another name", node.instance(ambiguous)["error"])
         self.assertRegex(self.call("process", "signals").stdout, r"^KEY.*\nack/stray.*\n$")
         self.call("process", "signal", "--discard", "ack/stray")
         self.call("process", "signal", "--discard", "ack/stray", status=1)
@@ -115,22 +119,31 @@ class Finding(OneNode):
         ours, theirs = pty.openpty()
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)
-        os.write(ours, b"n\n")
-        asked = subprocess.run([COVEY, *words, "--node", node.url], stdin=theirs, stdout=theirs, stderr=theirs)
-        self.assertEqual((asked.returncode, len(node.instances(state="halted"))), (1, 3))
+        for answer, more in ((b"n\n", 0), (b"y\n", 1)):
+            with subprocess.Popen([COVEY, *words, "--node", node.url], stdin=theirs, stdout=theirs,
+                                  stderr=theirs) as asking:
+                while b"?" not in os.read(ours, 1000):
+                    pass
+                node.wait_for_state("halted", *(node.submit("work") for _ in range(more)))
+                os.write(ours, answer)
+            self.assertEqual((asking.returncode, len(node.instances(state="halted"))), (1, 3 + more))
         done = self.call(*words)
-        self.assertEqual((done.stderr, done.stdout), ("covey: 3 instances to terminate\n", "Terminated 3 instances\n"))
+        self.assertEqual((done.stderr, done.stdout), ("covey: 4 instances to terminate\n", "Terminated 4 instances\n"))
 
 
 class Retention(OneNode):
-    def test_a_process_is_purged_by_its_own_time_and_only_once_it_is_archived(self):
+    def test_a_process_is_purged_by_its_own_time_and_only_once_archived_even_after_its_removal(self):
         self.define("brief", "one", keepFinished="1s", archive="archive")
         self.define("lasting", "two")
         node = self.begin()
         lasting, brief = node.submit("lasting"), node.submit("brief", "text", attribute="order=17", label="x")
         node.wait_until(lambda: "cannot be archived" in str(node.api("status")["warnings"]), "a warning")
         self.assertEqual(len(node.instances()), 2)
+        node.signal(signal.SIGTERM)
+        node.wait()
+        self.settings = {key: value for key, value in self.settings.items() if not key.startswith("process.brief.")}
         (self.folder / "archive").mkdir()
+        node = self.begin()
         node.wait_until(lambda: [row["id"] for row in node.instances()] == [lasting], "the purge")
         file, = (self.folder / "archive/brief").glob("*/*")
         line = json.loads(file.read_text())

@@ -24,7 +24,7 @@ Position moved_position(const store::Instance& row, const Graph* from, const Gra
         from != nullptr ? from->misfit(position) : "its version is not known";
     if (!misfit.empty()) throw refuse(misfit + advice);
     // An instance that has not begun goes to the other version's beginning.
-    if (row.position.empty() && row.state == store::State::waiting && row.attempts == 0) return {};
+    if (row.position.empty() && row.state <= store::State::waiting && row.attempts == 0) return {};
     name = from->nodes[own_step(position)].title();
     moved = {.failures = position.failures, .in_fault = position.in_fault};
   }

@@ -23,11 +23,17 @@ std::string fill_names(std::string_view pattern,
 }
 
 std::string instance_value(const StepContext& context, const std::string& name) {
-  if (const auto found = context.attributes->find(name); found != context.attributes->end())
-    return found->second;
-  if (name == "id") return std::to_string(context.instance);
-  if (name == "label") return std::string(context.label);
-  return name == "orderKey" ? std::string(context.order_key) : "";
+  std::string own = name == "id"         ? std::to_string(context.instance)
+                    : name == "label"    ? std::string(context.label)
+                    : name == "orderKey" ? std::string(context.order_key)
+                                         : "";
+  const auto attribute = context.attributes->find(name);
+  if (attribute == context.attributes->end()) return own;
+  if (own.empty() || own == attribute->second) return attribute->second;
+  throw PermanentFailure(
+      fmt::format("{{{0}}} could mean the instance's own {0} or its attribute {0}; give the "
+                  "attribute another name",
+                  name));
 }
 
 }  // namespace

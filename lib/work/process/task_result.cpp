@@ -81,7 +81,13 @@ void save_documents(store::Change& change, const Task& task, InstanceData* data,
     return;
   }
   if (!same_bytes(result.document, task.document)) change.document = std::move(result.document);
-  if (result.took_signal) result.effects.attachments = {{{store::start_attachment, {}, true}}};
+  if (!result.took_signal) return;
+  std::vector<store::NewAttachment>& left = result.effects.attachments.emplace();
+  const std::vector<store::Attachment> had = store::links_of(*task.row).attachments;
+  for (std::size_t i = 0; i < had.size(); ++i) {
+    if (had[i].name == store::start_attachment)
+      left.push_back({had[i].name, task.attachments[i], true});
+  }
 }
 
 bool has_any(const store::Effects& effects) {

@@ -39,7 +39,15 @@ void declare_rules(store::Store& store, const Catalog& catalog, const std::strin
   std::map<std::string, std::optional<store::Retention::Span>> retention;
   for (const auto& [name, process] : catalog) retention[name] = process.keep_finished;
   store.edit_settings([&](store::ClusterSettings& stored) {
-    for (const auto& [kind, values] : catalog.rules)
+    auto rules = catalog.rules;
+    // A process that is taken out of the settings leaves instances, which must still be archived.
+    for (const auto& [process, rule] : store::rules_of(stored, store::archive_rule)) {
+      for (const store::RuleValue& each : rule) {
+        if (!process.empty() && !catalog.contains(process) && each.nodes.contains(node))
+          rules[store::archive_rule][process] = each.value;
+      }
+    }
+    for (const auto& [kind, values] : rules)
       store::declare_rules(stored, kind, node, running, values);
     store::forget_unused_limits(stored);
     store::propose_process_retention(stored, retention, finished);
@@ -116,7 +124,7 @@ std::vector<std::string> ClusterRules::disagreements() const {
                     name, describe_limit(store::decode_limit(own->value)), describe_limit(in_force),
                     stored_.contains(store::override_setting(name))
                         ? "an operator has set that; to undo it, run: covey limit reset " + name
-                        : "another node's settings are stricter; see: covey limit list"));
+                        : "it keeps another node's limit too; see: covey limit list"));
   }
   for (const auto& [step, rule] : store::rules_of(stored_, store::step_limits_rule)) {
     const std::set<std::string> nodes = nodes_of(rule);

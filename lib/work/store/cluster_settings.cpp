@@ -91,6 +91,10 @@ void propose_process_retention(ClusterSettings& settings,
     const auto own = present.find(process);
     if (!requested && (own == present.end() || settings.contains(process_chosen_prefix + process)))
       continue;
+    if (!requested && own->second <= general) {
+      settings.erase(process_span_prefix + process);
+      continue;
+    }
     Retention::Span span = requested.value_or(general);
     if (own != present.end()) span = std::max(span, own->second);
     if (own == present.end() && finished.contains(process)) span = std::max(span, general);

@@ -29,12 +29,18 @@ std::pair<PauseKind, std::string> pause_of_limit(const std::string& name) {
   return {PauseKind::process, name.substr(process_limit_prefix.size())};
 }
 
+/// The smaller count, over a period that is long enough to keep the other rate too.
+Rate within_both(Rate few, Rate many) {
+  if (few.count > many.count) std::swap(few, many);
+  const std::int64_t times = many.count / few.count;
+  return {few.count, std::max(few.period_ms, (many.period_ms + times - 1) / times)};
+}
+
 void tighten(Limit& limit, const Limit& other) {
   if (other.concurrency != 0 && (limit.concurrency == 0 || other.concurrency < limit.concurrency))
     limit.concurrency = other.concurrency;
-  if (other.rate.count != 0 &&
-      (limit.rate.count == 0 || interval_ms(other.rate) > interval_ms(limit.rate)))
-    limit.rate = other.rate;
+  if (other.rate.count != 0)
+    limit.rate = limit.rate.count == 0 ? other.rate : within_both(limit.rate, other.rate);
 }
 
 }  // namespace

@@ -32,10 +32,14 @@ std::vector<StoredPause> pauses_in(const ClusterSettings& settings, WallTime now
   return pauses;
 }
 
+WallTime paused_until(const ClusterSettings& settings, PauseKind kind, const std::string& name) {
+  const auto found = settings.find(pause_setting(kind, name));
+  return found == settings.end() ? 0 : std::stoll(found->second);
+}
+
 bool is_paused(const ClusterSettings& settings, PauseKind kind, const std::string& name,
                WallTime now) {
-  const auto found = settings.find(pause_setting(kind, name));
-  return found != settings.end() && std::stoll(found->second) > now;
+  return paused_until(settings, kind, name) > now;
 }
 
 void set_pause(ClusterSettings& settings, const StoredPause& pause) {

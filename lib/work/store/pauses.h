@@ -22,6 +22,8 @@ struct StoredPause {
 
 /// Returns the pauses that have not ended by `now`.
 std::vector<StoredPause> pauses_in(const ClusterSettings& settings, WallTime now);
+/// When its latest pause for the whole cluster ends or has ended. Zero if that was resumed.
+WallTime paused_until(const ClusterSettings& settings, PauseKind kind, const std::string& name);
 /// Whether it is paused for the whole cluster.
 bool is_paused(const ClusterSettings& settings, PauseKind kind, const std::string& name,
                WallTime now);

@@ -35,7 +35,7 @@ struct Stored {
   std::function<KeyUse(const Submission&)> key_use;
   std::function<InstanceId()> next_id;
   Mailboxes mailboxes;  ///< As far as `mailboxes_wanted` asks.
-  OrderKeys order;      ///< As far as `order_keys_wanted` asks.
+  OrderRead order;      ///< As far as `order_keys_wanted` asks.
   LimitsRead limits;    ///< As far as `limits_wanted` asks.
 };
 

@@ -8,7 +8,8 @@ namespace covey::store {
 std::map<std::string, OrderKeyWanted> order_keys_wanted(const Transaction& transaction) {
   std::map<std::string, OrderKeyWanted> wanted;
   for (const Submission& submission : transaction.submissions) {
-    if (!submission.instance.order_key.empty()) wanted[submission.instance.order_key];
+    if (!submission.instance.order_key.empty())
+      wanted[submission.instance.order_key].may_join = true;
   }
   for (const Change& change : transaction.changes) {
     const Instance& row = change.instance;
@@ -17,18 +18,28 @@ std::map<std::string, OrderKeyWanted> order_keys_wanted(const Transaction& trans
       ++wanted[row.order_key].lowest;
       wanted[row.order_key].may_pass = true;
     } else if (change.rewind) {
-      wanted[row.order_key];
+      wanted[row.order_key].may_join = true;
     }
   }
   return wanted;
 }
 
+WallTime OrderEditor::cancelled_until(const std::string& key) const {
+  const auto found = read_.cancelled.find(key);
+  return found == read_.cancelled.end() ? 0 : found->second;
+}
+
 void OrderEditor::join(Instance& row) {
   if (row.order_key.empty() || is_finished(row.state)) return;
-  std::set<InstanceId>& ids = read_.at(row.order_key);
-  if (!ids.empty() || passing_.contains(row.order_key)) row.state = State::held;
+  std::set<InstanceId>& ids = read_.keys.at(row.order_key);
+  if (!ids.empty() || passing_.contains(row.order_key)) {
+    row.state = State::held;
+  } else if (const WallTime until = cancelled_until(row.order_key); until > row.not_before) {
+    row.state = State::sleeping;
+    row.not_before = until;
+  }
   ids.insert(row.id);
-  writes_[{row.order_key, row.id}] = true;
+  writes_.unfinished[{row.order_key, row.id}] = true;
 }
 
 void OrderEditor::change(const Instance& old, Instance& row, const Change& change) {
@@ -37,9 +48,11 @@ void OrderEditor::change(const Instance& old, Instance& row, const Change& chang
   if (is_finished(old.state)) {
     if (!ends) join(row);
   } else if (ends) {
-    read_.at(row.order_key).erase(row.id);
-    writes_[{row.order_key, row.id}] = false;
-    if (old.state != State::held) passing_[row.order_key] = {0, old.owner, change.step_ends_by};
+    read_.keys.at(row.order_key).erase(row.id);
+    writes_.unfinished[{row.order_key, row.id}] = false;
+    if (old.state != State::held) passing_[row.order_key] = {0, old.owner};
+    if (change.step_ends_by != 0)
+      read_.cancelled[row.order_key] = writes_.cancelled[row.order_key] = change.step_ends_by;
   } else if (old.state == State::held) {
     row.state = State::held;
   }
@@ -48,9 +61,10 @@ void OrderEditor::change(const Instance& old, Instance& row, const Change& chang
 std::vector<OrderEditor::Next> OrderEditor::next() {
   std::vector<Next> all;
   for (auto& [key, next] : passing_) {
-    const std::set<InstanceId>& ids = read_.at(key);
+    const std::set<InstanceId>& ids = read_.keys.at(key);
     if (ids.empty()) continue;
     next.id = *ids.begin();
+    next.not_before = cancelled_until(key);
     all.push_back(std::move(next));
   }
   return all;

@@ -15,13 +15,25 @@ namespace covey::store {
 struct OrderKeyWanted {
   std::int64_t lowest = 1;  ///< How many of its lowest ids must be read.
   bool may_pass = false;    ///< The turn may pass to one of them, so their rows are needed too.
+  bool may_join = false;
 };
 std::map<std::string, OrderKeyWanted> order_keys_wanted(const Transaction& transaction);
 
 /// By order key: ids of unfinished instances. Exactly one of a key's is not `held`.
 using OrderKeys = std::map<std::string, std::set<InstanceId>>;
-/// Whether each instance is now among the unfinished ones of its key.
-using OrderWrites = std::map<std::pair<std::string, InstanceId>, bool>;
+/// By order key: until when a step may still run that was cancelled as its instance ended.
+using CancelledSteps = std::map<std::string, WallTime>;
+
+struct OrderRead {
+  OrderKeys keys;
+  CancelledSteps cancelled;  ///< Those whose time has not passed.
+};
+
+struct OrderWrites {
+  /// Whether each instance is now among the unfinished ones of its key.
+  std::map<std::pair<std::string, InstanceId>, bool> unfinished;
+  CancelledSteps cancelled;
+};
 
 class OrderEditor {
  public:
@@ -29,10 +41,10 @@ class OrderEditor {
   struct Next {
     InstanceId id = 0;
     std::string owner;        ///< That of the instance before it.
-    WallTime not_before = 0;  ///< Set if that one's step was cancelled.
+    WallTime not_before = 0;  ///< Set if a cancelled step may still run.
   };
 
-  OrderEditor(OrderKeys& read, OrderWrites& writes) : read_(read), writes_(writes) {}
+  OrderEditor(OrderRead& read, OrderWrites& writes) : read_(read), writes_(writes) {}
 
   /// Makes a new or restarted row `held`, unless no other has its key.
   void join(Instance& row);
@@ -42,7 +54,9 @@ class OrderEditor {
   std::vector<Next> next();
 
  private:
-  OrderKeys& read_;
+  WallTime cancelled_until(const std::string& key) const;
+
+  OrderRead& read_;
   OrderWrites& writes_;
   std::map<std::string, Next> passing_;
 };

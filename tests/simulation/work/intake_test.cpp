@@ -214,6 +214,12 @@ TEST_CASE("done files are deleted after keepDone, and no others") {
   CHECK(scene.done() == Texts{"1", "3", "the user's"});
   take_on_day(4);
   CHECK(scene.done() == Texts{"3", "4", "the user's"});
+
+  scene.add("keeper");
+  scene.time.run_for(10s);
+  scene.set({{"intake.orders.keepDone", "0"}});
+  take_on_day(5);
+  CHECK(scene.done() == Texts{"3", "4", "5", "the user's"});
 }
 
 TEST_CASE("many files are taken in batches, with a bounded number of calls for each") {

@@ -141,6 +141,21 @@ TEST_CASE("ticks in a pause are skipped for good") {
   CHECK(scene.schedule_shown().last_skip == "the schedule was paused");
 }
 
+TEST_CASE("ticks in a pause that ends while no node runs are skipped too") {
+  ScheduleScene scene("*/10 * * * * ?", "2026-05-01 12:00:01", {{"schedule.s.missed", "all"}});
+  scene.start(1);
+  const store::WallTime until =
+      (scene.time.now().time_since_epoch() + scene.wall_clock_offset + 22s) / 1ms;
+  scene.stores.front().edit_settings(
+      [&](auto& all) { store::set_pause(all, {PauseKind::schedule, "s", "", until}); });
+  scene.kill(scene["n1"]);
+  scene.time.run_for(30s);
+  scene.add("n2");
+  scene.time.run_for(5s);
+  CHECK(scene.ticks() == Ticks{"12:00:30"});
+  CHECK(scene.schedule_shown().skipped == 2);
+}
+
 TEST_CASE("of two expressions only the newer fires, even once its node is gone") {
   ScheduleScene scene("0/10 * * * * ?", "2026-05-01 12:00:01");
   scene.start(2);

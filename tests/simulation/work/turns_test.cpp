@@ -207,6 +207,19 @@ TEST_CASE("a signal reaches its instance whenever it comes, and whenever the nod
   }
 }
 
+TEST_CASE_FIXTURE(Awaiting, "an instance that has taken a signal goes on with no interruption") {
+  catalog.at("work").recovery = store::Recovery::manual;
+  start(1);
+  const InstanceId id = send("n1", 1, 1ms).front();
+  SUBCASE("early") {}
+  SUBCASE("late") {
+    time.run_for(1s);
+  }
+  signal(id);
+  REQUIRE(run_out(5s));
+  CHECK(row(id).state == State::completed);
+}
+
 TEST_CASE_FIXTURE(Awaiting,
                   "at its deadline a wait fails, and after a resume it takes the late signal") {
   start(1);

@@ -2,6 +2,7 @@
 #include <future>
 
 #include "fixture.h"
+#include "store/cluster_settings.h"
 #include "store/pauses.h"
 #include "store/rules.h"
 
@@ -82,6 +83,19 @@ TEST_CASE("several instances of one order key may end in one transaction") {
   store.commit(end);
   CHECK(store.find(last)->state == State::sleeping);
   CHECK(store.find(last)->not_before == 77);
+}
+
+TEST_CASE("no instance of an order key starts while a cancelled step may still run") {
+  TestStore store(each_store());
+  Change cancel{.instance = store.add(ordered("k")), .step_ends_by = wall_time() + 3'600'000};
+  cancel.instance.state = State::terminated;
+  store.apply(cancel);
+  const Instance second = store.add(ordered("k"));
+  const InstanceId third = store.add(ordered("k")).id;
+  CHECK(second.state == State::sleeping);
+  store.move(second, State::terminated);
+  CHECK(store.find(third)->not_before == cancel.step_ends_by);
+  CHECK(store.add(ordered("other")).state == State::waiting);
 }
 
 TEST_CASE("submitters that race with the end of a key's last instance leave none held for ever") {
@@ -196,6 +210,22 @@ TEST_CASE(
   CHECK(declare("a", {"a"}, 20) == 20);
   CHECK(declare("a", {"a"}, 0) == 0);
   CHECK(settings.empty());
+}
+
+TEST_CASE("where nodes give different rates, the one in force keeps both") {
+  ClusterSettings settings;
+  declare_rules(settings, limit_rule, "a", {"a", "b"}, {{"partner", encode(Limit{0, {2, 1000}})}});
+  declare_rules(settings, limit_rule, "b", {"a", "b"},
+                {{"partner", encode(Limit{0, {100, 60'000}})}});
+  CHECK(limit_in(settings, "partner", 0).rate.text() == "2/1200ms");
+}
+
+TEST_CASE("a process whose short retention is taken out follows the cluster's again") {
+  ClusterSettings settings;
+  propose_process_retention(settings, {{"order", std::chrono::hours(1)}}, {});
+  CHECK(process_retention(settings).at("order") == std::chrono::hours(1));
+  propose_process_retention(settings, {{"order", std::nullopt}}, {});
+  CHECK(process_retention(settings).empty());
 }
 
 TEST_CASE("a pause ends at its time, and one for all nodes replaces those for single nodes") {

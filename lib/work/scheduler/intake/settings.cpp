@@ -64,7 +64,7 @@ class SourceKeys {
     rule.ignored = ignored(rule.patterns);
     rule.settle = keys_.time(key("settle"), rule.settle, {}, std::chrono::days(1));
     rule.max_bytes = keys_.size(key("maxSize"), rule.max_bytes, 1, rule.max_bytes);
-    rule.keep_done = keep_done(*rule.keep_done);
+    rule.keep_done = keep_done();
     intake.folder = folder_path(required("folder"));
     intake.done = folder_path(text("done", intake.folder / "done"));
     intake.rejects = folder_path(text("rejects", intake.folder / "rejects"));
@@ -130,8 +130,12 @@ class SourceKeys {
   std::vector<std::string> patterns(const char* name, const char* fallback) {
     const std::string value = text(name, fallback);
     if (value.find('/') != value.npos) reject(name, "subfolders are not searched; leave out the /");
-    if (value.find('{') != value.npos) reject(name, "write alternatives as *.xml,*.edi");
-    return config::split(value, ",");
+    std::vector<std::string> all = config::split(value, ",");
+    for (const std::string& each : all) {
+      if (each.find_first_of("{;|") != each.npos || each.find(" *.") != each.npos)
+        reject(name, "write alternatives as *.xml,*.edi");
+    }
+    return all;
   }
 
   /// A pattern such as `*.tmp` asks for names that the default would leave out.
@@ -146,9 +150,9 @@ class SourceKeys {
     return all;
   }
 
-  std::optional<Duration> keep_done(Duration fallback) {
-    if (config::trim(keys_.text(key("keepDone"))) == "forever") return std::nullopt;
-    return keys_.time(key("keepDone"), fallback, {}, std::chrono::years(100));
+  std::optional<Duration> keep_done() {
+    if (config::trim(keys_.text(key("keepDone"), "forever")) == "forever") return std::nullopt;
+    return keys_.time(key("keepDone"), {}, {}, std::chrono::years(100));
   }
 
   static Path folder_path(const std::string& text) {

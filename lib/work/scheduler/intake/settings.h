@@ -22,7 +22,7 @@ struct IntakeRule {
   std::vector<std::string> ignored;
   Duration settle = std::chrono::seconds(1);
   std::int64_t max_bytes = store::max_document_bytes;
-  std::optional<Duration> keep_done = std::chrono::days(7);  ///< Empty for ever.
+  std::optional<Duration> keep_done;  ///< Empty for ever.
 
   bool matches(const std::string& name) const;
   bool operator==(const IntakeRule&) const = default;

@@ -99,7 +99,7 @@ void Sources::declare() {
   const auto own = std::make_shared<Settings>(*std::exchange(proposed_, {}));
   const auto stored = std::make_shared<store::ClusterSettings>();
   host_.with_store(
-      runtime::Lane::unordered,
+      runtime::Lane::rules,
       [own, stored, node = lease_.node(), current = published_](store::Store& store) {
         const std::set<std::string> running = store::running_nodes(store);
         const auto edit = [&](store::ClusterSettings& settings) {
@@ -150,7 +150,12 @@ void Sources::follow_intakes() {
   for (const auto& [id, own] : options_.settings.intakes) {
     const store::Rule rule = store::rule_of(settings_, intake_kind, id);
     if (rule.empty() || !own.nodes.allows(node.node, node.site)) continue;
-    (plans[id] = {own, id}).rule = decode_intake_rule(rule.back().value);
+    IntakeRule& in_force = (plans[id] = {own, id}).rule = decode_intake_rule(rule.back().value);
+    // Deleting cannot be undone, so while nodes disagree the longest time counts.
+    for (const store::RuleValue& each : rule) {
+      const std::optional<Duration> keep = decode_intake_rule(each.value).keep_done;
+      if (in_force.keep_done && (!keep || keep > in_force.keep_done)) in_force.keep_done = keep;
+    }
   }
   for (auto& [id, plan] : plans) {
     for (const auto& [other_id, other] : plans) {
@@ -227,7 +232,7 @@ void Sources::publish() {
   if (current == published_ || !scheduler_.store_trouble().empty()) return;
   publishing_ = true;
   host_.with_store(
-      runtime::Lane::unordered,
+      runtime::Lane::rules,
       [current, node = lease_.node()](store::Store& store) {
         store.edit_settings(
             [&](store::ClusterSettings& settings) { write_report(settings, node, current); });

@@ -45,14 +45,17 @@ DueTicks due_ticks(const ScheduleRule& rule, store::WallTime first, store::WallT
   return {{latest.begin(), latest.end()}, count - std::ssize(latest), now, after(now)};
 }
 
-void decide(ScheduleState& state, const ScheduleRule& rule, DueTicks due, bool paused,
-            bool previous_runs) {
+void decide(ScheduleState& state, const ScheduleRule& rule, DueTicks due,
+            store::WallTime paused_until, bool previous_runs) {
   state.times = rule.times();
   state.decided = due.now;
   state.next = due.next;
   std::vector<store::WallTime>& ticks = due.wanted;
-  if (paused) return skip(state, due.missed + std::ssize(ticks), "the schedule was paused");
+  const auto paused = static_cast<std::int64_t>(
+      std::erase_if(ticks, [&](store::WallTime tick) { return tick < paused_until; }));
   skip(state, due.missed, "no node could start it within a minute");
+  skip(state, paused, "the schedule was paused");
+  if (paused > 0 && ticks.empty()) return;
   if (rule.skips_overlap && previous_runs) {
     return skip(state, std::ssize(ticks),
                 fmt::format("instance {} had not ended", state.last_instance));

@@ -4,10 +4,13 @@
 
 namespace covey::store {
 
-OrderKeys MemoryTurns::read(const std::map<std::string, OrderKeyWanted>& wanted) const {
-  OrderKeys read;
+OrderRead MemoryTurns::read(const std::map<std::string, OrderKeyWanted>& wanted) const {
+  OrderRead read;
   for (const auto& [key, each] : wanted) {
-    std::set<InstanceId>& ids = read[key];
+    std::set<InstanceId>& ids = read.keys[key];
+    if (const auto step = cancelled_.find(key);
+        step != cancelled_.end() && step->second > wall_time())
+      read.cancelled.insert(*step);
     const auto found = order_.find(key);
     if (found == order_.end()) continue;
     for (const InstanceId id : found->second | std::views::take(each.lowest)) ids.insert(id);
@@ -29,12 +32,15 @@ LimitsRead MemoryTurns::read(const std::set<std::string>& wanted, const ClusterS
 }
 
 void MemoryTurns::write(const Plan& plan) {
-  for (const auto& [entry, present] : plan.order) {
+  for (const auto& [entry, present] : plan.order.unfinished) {
     std::set<InstanceId>& ids = order_[entry.first];
     ids.erase(entry.second);
     if (present) ids.insert(entry.second);
     if (ids.empty()) order_.erase(entry.first);
   }
+  if (!plan.order.cancelled.empty())
+    std::erase_if(cancelled_, [now = wall_time()](const auto& step) { return step.second < now; });
+  for (const auto& [key, ends] : plan.order.cancelled) cancelled_[key] = ends;
   for (const auto& [name, use] : plan.limits) uses_[name] = use;
 }
 

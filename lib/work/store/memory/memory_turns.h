@@ -10,7 +10,7 @@ namespace covey::store {
 /// A memory store's order keys and limits. Not thread-safe.
 class MemoryTurns {
  public:
-  OrderKeys read(const std::map<std::string, OrderKeyWanted>& wanted) const;
+  OrderRead read(const std::map<std::string, OrderKeyWanted>& wanted) const;
   LimitsRead read(const std::set<std::string>& wanted, const ClusterSettings& settings,
                   std::function<Instance(InstanceId)> row);
   void write(const Plan& plan);
@@ -22,6 +22,7 @@ class MemoryTurns {
 
  private:
   OrderKeys order_;
+  CancelledSteps cancelled_;
   LimitUses uses_;
   std::map<std::string, std::set<InstanceId>> limited_;
 };

@@ -56,7 +56,7 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
                    const std::vector<Document>& documents,
                    const std::function<std::vector<InstanceId>()>& draw_ids) {
   const auto order_keys = order_keys_wanted(transaction);
-  OrderKeys order = tables::lock_order_keys(db, order_keys);
+  OrderRead order = tables::lock_order_keys(db, order_keys);
   const std::vector<InstanceId> fresh_ids = draw_ids();
   tables::KeyUses keys(db, transaction.submissions);
   LimitsRead limits = tables::lock_limits(db, limits_wanted(transaction));
@@ -64,7 +64,7 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
   std::vector<InstanceId> touched = keys.repeated();
   for (const auto& [key, ids] : mailboxes.sleepers)
     touched.insert(touched.end(), ids.begin(), ids.end());
-  for (const auto& [key, ids] : order) {
+  for (const auto& [key, ids] : order.keys) {
     if (order_keys.at(key).may_pass) touched.insert(touched.end(), ids.begin(), ids.end());
   }
   for (const Submission& submission : transaction.submissions) {

@@ -109,6 +109,7 @@ ALTER TABLE covey_instances ADD COLUMN attributes {text} DEFAULT '';
 ALTER TABLE covey_history ADD COLUMN input bigint NOT NULL DEFAULT -1;
 CREATE TABLE covey_order(
   key {text}, instance bigint NOT NULL, PRIMARY KEY (key, instance)) {clustered};
+CREATE TABLE covey_cancelled_steps(key {text} PRIMARY KEY, ends bigint NOT NULL);
 CREATE TABLE covey_limits(name {text} PRIMARY KEY, used {blob} DEFAULT '');
 CREATE INDEX covey_limited ON covey_instances(limits, (id + 0)) WHERE state = -3;
 CREATE TABLE covey_terms(

@@ -1,6 +1,7 @@
 #include "store/sql/turn_tables.h"
 
 #include <array>
+#include <utility>
 
 #include "base/hash.h"
 #include "store/sql/tables.h"
@@ -8,33 +9,67 @@
 namespace covey::store::tables {
 namespace {
 
-/// Keys share this many locks, since the server has room for only a few thousand in all.
-constexpr std::uint64_t order_key_locks = 128;
+/// Keys share this many locks of each kind, since the server has room for only a few thousand.
+constexpr std::int64_t order_key_locks = 128;
 
-void take_order_locks(sql::Connection& db, const std::map<std::string, OrderKeyWanted>& wanted) {
-  if (db.dialect() != sql::Dialect::postgres) return;
-  std::set<std::int64_t> locks;
-  for (const auto& [key, each] : wanted)
-    locks.insert(static_cast<std::int64_t>(stable_hash(key) % order_key_locks));
-  db.run(R"(SELECT count(pg_advisory_xact_lock('covey_order'::regclass::oid::integer, n::integer))
-            FROM unnest($1) n)",
-         {std::vector(locks.begin(), locks.end())});
+/// A transaction that ends instances of a key holds its first lock. The second is held to add an
+/// instance to the key, or to end its last. So submissions seldom wait for the running work.
+enum class OrderLock { ending, joining };
+
+/// By key: how many of its lowest ids are to be read.
+using KeyCounts = std::map<std::string, std::int64_t>;
+
+void read_under_lock(sql::Connection& db, OrderLock kind, const KeyCounts& counts,
+                     OrderKeys& read) {
+  if (counts.empty()) return;
+  if (db.dialect() == sql::Dialect::postgres) {
+    std::set<std::int64_t> locks;
+    for (const auto& [key, count] : counts)
+      locks.insert(static_cast<int>(kind) * order_key_locks +
+                   static_cast<std::int64_t>(stable_hash(key) % order_key_locks));
+    db.run(R"(SELECT count(pg_advisory_xact_lock('covey_order'::regclass::oid::integer, n::integer))
+              FROM unnest($1) n)",
+           {std::vector(locks.begin(), locks.end())});
+  }
+  for (const auto& [key, count] : counts) read[key].clear();
+  for (const auto& [key, ids] : lowest_of_keys(db, "covey_order", "instance", counts))
+    read[key].insert(ids.begin(), ids.end());
+}
+
+void write_cancelled_steps(sql::Connection& db, const CancelledSteps& cancelled) {
+  if (cancelled.empty()) return;
+  db.run(
+      "DELETE FROM covey_cancelled_steps WHERE key IN (SELECT key FROM covey_cancelled_steps WHERE "
+      "ends < $1" +
+          db.locking("FOR UPDATE SKIP LOCKED") + ")",
+      {wall_time()});
+  for (const auto& [key, ends] : cancelled) {
+    db.run(R"(INSERT INTO covey_cancelled_steps VALUES ($1, $2)
+              ON CONFLICT (key) DO UPDATE SET ends = excluded.ends)",
+           {key, ends});
+  }
 }
 
 }  // namespace
 
-OrderKeys lock_order_keys(sql::Connection& db,
+OrderRead lock_order_keys(sql::Connection& db,
                           const std::map<std::string, OrderKeyWanted>& wanted) {
   if (wanted.empty()) return {};
-  take_order_locks(db, wanted);
-  std::map<std::string, std::int64_t> counts;
-  OrderKeys read;
+  OrderRead read;
+  KeyCounts counts;
   for (const auto& [key, each] : wanted) {
-    counts.emplace_hint(counts.end(), key, each.lowest);
-    read.emplace_hint(read.end(), key, std::set<InstanceId>());
+    if (each.may_pass) counts.emplace_hint(counts.end(), key, each.lowest);
   }
-  for (const auto& [key, ids] : lowest_of_keys(db, "covey_order", "instance", counts))
-    read[key].insert(ids.begin(), ids.end());
+  read_under_lock(db, OrderLock::ending, std::exchange(counts, {}), read.keys);
+  for (const auto& [key, each] : wanted) {
+    // SQLite has one writer at a time, so what was read there cannot have changed.
+    const bool may_end_last =
+        db.dialect() == sql::Dialect::postgres && std::ssize(read.keys[key]) < each.lowest;
+    if (each.may_join || may_end_last) counts.emplace_hint(counts.end(), key, each.lowest);
+  }
+  read_under_lock(db, OrderLock::joining, counts, read.keys);
+  db.run("SELECT key, ends FROM covey_cancelled_steps WHERE ends > $1", {wall_time()},
+         [&](const sql::Row& row) { read.cancelled[row.string(0)] = row.integer(1); });
   return read;
 }
 
@@ -77,11 +112,12 @@ LimitsRead lock_limits(sql::Connection& db, const std::set<std::string>& wanted)
 void write_turns(sql::Connection& db, const Plan& plan) {
   sql::Table joined("key, instance");
   sql::Table left("key, instance");
-  for (const auto& [entry, present] : plan.order)
+  for (const auto& [entry, present] : plan.order.unfinished)
     (present ? joined : left).add({entry.first, entry.second});
   erase_rows(db, "covey_order", left);
   db.bulk("INSERT INTO covey_order SELECT * FROM {rows} WHERE true ON CONFLICT DO NOTHING", joined,
           {});
+  write_cancelled_steps(db, plan.order.cancelled);
   for (const auto& [name, use] : plan.limits)
     db.run("UPDATE covey_limits SET used = $2 WHERE name = $1", {name, sql::Blob{encode(use)}});
 }

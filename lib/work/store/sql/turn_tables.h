@@ -10,7 +10,7 @@
 namespace covey::store::tables {
 
 /// Call it before ids are drawn, so that those of one key rise in the order of their commits.
-OrderKeys lock_order_keys(sql::Connection& db, const std::map<std::string, OrderKeyWanted>& wanted);
+OrderRead lock_order_keys(sql::Connection& db, const std::map<std::string, OrderKeyWanted>& wanted);
 /// The result's `waiting` uses `db`.
 LimitsRead lock_limits(sql::Connection& db, const std::set<std::string>& wanted);
 void write_turns(sql::Connection& db, const Plan& plan);
