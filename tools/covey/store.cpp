@@ -115,7 +115,7 @@ class ShowStore : public StoreCommand {
     report["leases"] = std::move(names);
     report["feature_levels"] = std::move(levels);
     for (const store::Tally& tally : store.tally()) {
-      const std::string state(to_string(tally.state));
+      const std::string state(to_string(std::max(tally.state, store::State::waiting)));
       report[state] = report.value(state, std::int64_t{0}) + tally.count;
     }
     return report;

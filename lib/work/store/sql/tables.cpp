@@ -193,6 +193,7 @@ void erase_instances(sql::Connection& db, const std::vector<InstanceId>& ids) {
 void erase_rows(sql::Connection& db, const std::string& table, const sql::Table& keys) {
   if (db.dialect() == sql::Dialect::sqlite) {
     std::vector<std::string> tests;
+    tests.reserve(keys.columns.size());
     for (const std::string& column : keys.columns)
       tests.push_back(fmt::format("{} = ${}", column, tests.size() + 1));
     const std::string erase =
