@@ -1,4 +1,4 @@
-"""Missing nodes, and a process's queue and weight for the whole cluster."""
+"""Missing nodes, what a node tells of its peers and processes, and overrides of a queue and weight."""
 
 import urllib.error
 
@@ -27,6 +27,39 @@ class MissingNodes(NodeTest):
         node, _ = self.lone_node("one"), self.lone_node("apart")
         node.wait_until(lambda: "still uses the store" in self.missing(node).get("apart", ""), "the other node")
         self.assertIn("still has its lease", self.covey("forget", "--node", node.url, "apart", status=2).stderr)
+
+
+class Descriptions(NodeTest):
+    def test_a_node_names_the_agents_that_it_lacks_and_says_when_a_peer_does_not_answer(self):
+        one = self.launch("one", {"node.lease": "60s"})
+        self.define_agent("sweep", 1)
+        two = self.launch("two", {"node.lease": "60s", "MaxThreads": 5})
+        self.wait_for_cluster(one, two)
+        one.wait_until(lambda: one.api("status")["agents_elsewhere"] == {"sweep": ["two"]}, "the other's agent")
+        self.assertEqual(two.api("status")["agents_elsewhere"], {})
+        settings = one.api("tuning", on="two")["settings"]
+        self.assertEqual(settings["MaxThreads"], "5")
+        self.assertNotIn("store.url", settings)
+        self.freeze(two)
+        with self.assertRaises(urllib.error.HTTPError) as refusal:
+            one.api("tuning", on="two")
+        self.assertRegex(refusal.exception.read(), b"two: no answer|sees no node named two")
+
+    def test_the_graph_of_a_list_has_its_fault_steps_and_the_place_in_them(self):
+        self.define("spare", "tidy")
+        self.define("work", "a", "b")
+        node = self.lone_node("one", {"step.a.command": "false", "step.a.onFault": "tidy",
+                                      "step.a.continueAfterFault": "true"})
+        with self.holding("tidy"):
+            number = node.submit("work")
+            self.wait_for_runs("tidy", 1)
+            graph = node.api(f"instances/{number}/graph")
+        edges = [(each["title"], [(edge["kind"], edge["to"]) for edge in each["edges"]])
+                 for each in graph["activities"]]
+        self.assertEqual(edges, [("a", [("next", 1), ("fault", 2)]), ("b", [("next", 3)]), ("tidy", [("next", 1)])])
+        self.assertEqual(graph["places"], [2])
+        node.wait_for_state("completed", number)
+        self.assertEqual(node.api(f"instances/{number}/graph")["places"], [3])
 
 
 class Overrides(NodeTest):
