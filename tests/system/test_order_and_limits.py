@@ -109,3 +109,19 @@ class Pauses(ControlTest):
         self.call(node, "queue", "pause", 2, "--for", "100ms")
         node.wait_for_state("completed", *numbers)
         self.assertEqual(node.api("pauses"), {"pauses": []})
+
+    def test_one_node_s_exception_is_stored_and_a_stopped_node_s_pause_can_be_lifted(self):
+        self.define("work", "only")
+        self.settings["node.lease"] = "1s"
+        a, b = self.cluster("a", "b")
+        self.call(a, "queue", "pause", 4, "--all")
+        self.call(a, "queue", "resume", 4, "--on", "b")
+        self.call(a, "queue", "pause", 2, "--on", "b")
+        a.wait_until(lambda: len(a.api("pauses")["pauses"]) == 2, "both to be stored")
+        self.call(b, "drain", "--wait")
+        b.wait()
+        self.call(a, "queue", "resume", 2, "--on", "b")
+        self.assertRegex(self.call(a, "pauses").stdout, r"UNTIL\nqueue +4 +all but b +resumed\n$")
+        self.node("b")
+        a.wait_for_state("completed", a.submit("work"))
+        self.assertEqual([run.node for run in self.runs()], ["b"])

@@ -119,16 +119,17 @@ class Finding(OneNode):
         ours, theirs = pty.openpty()
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)
-        for answer, more in ((b"n\n", 0), (b"y\n", 1)):
+        for answer, status in ((b"n\n", 1), (b"y\n", 0)):
             with subprocess.Popen([COVEY, *words, "--node", node.url], stdin=theirs, stdout=theirs,
                                   stderr=theirs) as asking:
                 while b"?" not in os.read(ours, 1000):
                     pass
-                node.wait_for_state("halted", *(node.submit("work") for _ in range(more)))
+                node.wait_for_state("halted", node.submit("work"))
                 os.write(ours, answer)
-            self.assertEqual((asking.returncode, len(node.instances(state="halted"))), (1, 3 + more))
+            self.assertEqual(asking.returncode, status)
+        self.assertEqual([row["id"] for row in node.instances(state="halted")], [5])
         done = self.call(*words)
-        self.assertEqual((done.stderr, done.stdout), ("covey: 4 instances to terminate\n", "Terminated 4 instances\n"))
+        self.assertEqual((done.stderr, done.stdout), ("covey: 1 instance to terminate\n", "Terminated 1 instance\n"))
 
 
 class Retention(OneNode):

@@ -22,8 +22,9 @@ COVEY_API std::string_view to_string(PauseKind kind);
 struct PauseStatus {
   PauseKind kind{};
   std::string name;
-  std::string node;               ///< Set for a queue that is paused on one node.
-  std::optional<WallTime> until;  ///< Absent if it lasts until it is resumed.
+  std::string node;                 ///< Set for a queue that is paused on one node.
+  std::optional<WallTime> until;    ///< Absent if it lasts until it is resumed.
+  std::vector<std::string> except;  ///< The nodes on which a queue has been resumed all the same.
 };
 
 struct LimitStatus {
@@ -63,6 +64,7 @@ struct UnfinishedCount {
   std::int64_t count = 0;
   WallTime unchanged_since;  ///< The earliest of their last changes.
   WallTime first_submitted;
+  std::int64_t failed = 0;  ///< Those whose last step has failed.
 };
 
 /// What one node has done with one process since it started.

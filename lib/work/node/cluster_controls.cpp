@@ -71,8 +71,14 @@ bool ClusterControls::resume(PauseKind kind, const std::string& name) {
 
 std::vector<PauseStatus> ClusterControls::pauses() {
   std::vector<PauseStatus> all;
+  // A queue's pause for all nodes is listed just before those for single ones.
   for (store::StoredPause& each :
-       store::pauses_in(using_store([&] { return store_.settings(); }), store::wall_time())) {
+       store::pauses_in(using_store([&] { return store_.settings(); }), 0)) {
+    if (each.until == store::resumed_here && !all.empty() && all.back().name == each.name) {
+      PauseStatus& general = *std::ranges::find(all, each.name, &PauseStatus::name);
+      if (general.node.empty()) general.except.push_back(each.node);
+    }
+    if (each.until <= store::wall_time()) continue;
     all.push_back({each.kind, std::move(each.name), std::move(each.node)});
     if (each.until < store::never) all.back().until = wall_time_of(each.until);
   }
@@ -207,7 +213,8 @@ std::vector<UnfinishedCount> ClusterControls::unfinished() {
   for (store::ProcessTally& each : using_store([&] { return store_.tally_unfinished(); })) {
     counts.push_back({std::move(each.process), shown_state(each.state),
                       std::string(awaited_by(each.state)), each.count,
-                      wall_time_of(each.least_updated), wall_time_of(each.least_submitted)});
+                      wall_time_of(each.least_updated), wall_time_of(each.least_submitted),
+                      each.failed});
   }
   return counts;
 }

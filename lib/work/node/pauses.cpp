@@ -4,6 +4,7 @@
 
 #include "node/store_access.h"
 #include "store/pauses.h"
+#include "store/rules.h"
 
 namespace covey::node {
 namespace {
@@ -26,6 +27,7 @@ store::WallTime pause_end(std::optional<Duration> time) {
 }
 
 std::vector<Steered> Pauses::give(Steering& steering, Pause pause, const std::string& target) {
+  if (pause.until == 0 && forget_absent(pause.queue, target)) return {{target}};
   if (target != all_nodes) return steering.give({.pause = pause}, target);
   bool changed = false;
   try {
@@ -42,6 +44,24 @@ std::vector<Steered> Pauses::give(Steering& steering, Pause pause, const std::st
     for (Steered& each : outcomes) each = {each.node};
   }
   return outcomes;
+}
+
+bool Pauses::forget_absent(int queue, const std::string& node) {
+  if (node == all_nodes || node == this_node || !store_.shared()) return false;
+  const bool in_doubt = loop_.with_scheduler([&](EventLoop::Scheduler& scheduler) {
+    return node == scheduler.settings().node || !scheduler.store_trouble().empty();
+  });
+  if (in_doubt || using_store([&] { return store::running_nodes(store_); }).contains(node))
+    return false;
+  bool changed = false;
+  using_store([&] {
+    return store_.edit_settings([&](store::ClusterSettings& settings) {
+      const std::size_t before = settings.size();
+      store::set_pause(settings, {PauseKind::queue, std::to_string(queue), node, 0});
+      changed = settings.size() < before;
+    });
+  });
+  return changed;
 }
 
 void Pauses::obey(const Pause& pause) {

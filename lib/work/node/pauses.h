@@ -25,6 +25,8 @@ class Pauses {
   void obey_stored();
 
  private:
+  /// Ends the queue's pause on a node that is not running. Returns whether there was one.
+  bool forget_absent(int queue, const std::string& node);
   /// Returns whether this changed what the store holds.
   bool save(const Pause& pause);
 

@@ -48,6 +48,13 @@ std::string probably_meant(const std::string& entry, const std::vector<LiveNode>
   }
   const bool as_site = names_site(config::lower(entry));
   const std::string word = entry.substr(as_site ? site_prefix.size() : 0);
+  // Beside `node1`, the name `node2` is more likely a node that is down.
+  constexpr const char* digits = "0123456789";
+  const auto stem = [&](const std::string& text) {
+    return text.substr(0, text.find_last_not_of(digits) + 1);
+  };
+  if (stem(word) != word)
+    std::erase_if(names, [&](const auto& each) { return stem(each) == stem(word); });
   std::string name = config::closest(word, names);
   const std::string site = config::closest(word, sites);
   if (site.empty() || (!as_site && !name.empty() && site != word)) return name;

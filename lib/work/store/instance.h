@@ -218,6 +218,7 @@ struct ProcessTally {
   std::int64_t count = 0;
   WallTime least_updated = never;
   WallTime least_submitted = never;
+  std::int64_t failed = 0;  ///< Those that have an error.
 };
 
 /// The unfinished instances that have one order key.

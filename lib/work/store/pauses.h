@@ -13,6 +13,9 @@ namespace covey::store {
 
 using covey::PauseKind;
 
+/// The end of a node's own pause, if the queue was resumed there while it is paused for all.
+inline constexpr WallTime resumed_here = 1;
+
 struct StoredPause {
   PauseKind kind{};
   std::string name;

@@ -42,6 +42,7 @@ TEST_CASE("entries that no live node matches are named, with a near miss") {
   };
   CHECK(unmatched("bravo, site:lon") == "");
   CHECK(unmatched("Bravo") == "no running node is named 'Bravo' (did you mean 'bravo'?)");
+  CHECK(unmatched("node2") == "no running node is named 'node2'");
   CHECK(unmatched("lon") == "no running node is named 'lon' (did you mean 'site:lon'?)");
   CHECK(unmatched("Site:lon") == "no running node is named 'Site:lon' (did you mean 'site:lon'?)");
   CHECK(unmatched("site:bravo") == "no running node is on site 'bravo' (did you mean 'bravo'?)");

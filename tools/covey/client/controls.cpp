@@ -81,8 +81,11 @@ class ListPauses : public ControlCommand {
   std::string describe(const Json& answer) const override {
     std::vector<TableRow> rows{{"KIND", "NAME", "ON", "UNTIL"}};
     for (const Json& each : answer.at("pauses")) {
-      rows.push_back({each.at("kind"), each.at("name"),
-                      each.at("node") == "" ? "all nodes" : each.at("node"),
+      std::string where = each.at("node");
+      if (where.empty())
+        where =
+            each.at("except").empty() ? "all nodes" : "all but " + config::join(each.at("except"));
+      rows.push_back({each.at("kind"), each.at("name"), where,
                       each.at("until").is_null() ? "resumed" : format_time(each.at("until"))});
     }
     return format_table(rows);
@@ -97,10 +100,11 @@ class ListLimits : public ControlCommand {
       std::vector<std::string> remarks;
       if (each.at("paused")) remarks.emplace_back("paused");
       if (each.at("overridden")) remarks.emplace_back("set by an operator");
-      rows.push_back(
-          {each.at("name"), each.at("concurrency") == 0 ? "any" : each.at("concurrency").dump(),
-           each.at("rate") == "" ? "any" : each.at("rate"), each.at("running").dump(),
-           each.at("waiting").dump(), config::join(each.at("steps")), config::join(remarks)});
+      rows.push_back({each.at("name"),
+                      each.at("concurrency") == 0 ? "any" : each.at("concurrency").dump(),
+                      each.at("rate").get<std::string>().empty() ? "any" : each.at("rate"),
+                      each.at("running").dump(), each.at("waiting").dump(),
+                      config::join(each.at("steps")), config::join(remarks)});
     }
     return format_table(rows);
   }

@@ -13,7 +13,9 @@ std::string time_or_dash(const Json& time) {
 }
 
 std::string source_state(const Json& source) {
-  return source.at("paused") == true ? "paused" : source.at("error") == "" ? "active" : "failing";
+  return source.at("paused") == true                     ? "paused"
+         : source.at("error").get<std::string>().empty() ? "active"
+                                                         : "failing";
 }
 
 /// Lists intakes or schedules: a table, and below it the texts that are too long for one.

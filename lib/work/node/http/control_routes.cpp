@@ -12,6 +12,7 @@ Response list_pauses(Controls& controls, const Request& /*request*/) {
     pauses.push_back({{"kind", to_string(each.kind)},
                       {"name", each.name},
                       {"node", each.node},
+                      {"except", each.except},
                       {"until", each.until ? Json(milliseconds_of(*each.until)) : Json()}});
   }
   return json_response(Json::object({{"pauses", std::move(pauses)}}));
@@ -64,6 +65,19 @@ Response list_held_keys(Controls& controls, const Request& /*request*/) {
                     {"behind", each.behind}});
   }
   return json_response(Json::object({{"held", std::move(held)}}));
+}
+
+Response count_unfinished(Controls& controls, const Request& /*request*/) {
+  Json groups = Json::array();
+  for (const UnfinishedCount& each : controls.unfinished()) {
+    groups.push_back({{"process", each.process},
+                      {"state", to_string(each.state)},
+                      {"waits_for", each.waits_for},
+                      {"count", each.count},
+                      {"failed", each.failed},
+                      {"unchanged_since", milliseconds_of(each.unchanged_since)}});
+  }
+  return json_response(Json::object({{"groups", std::move(groups)}}));
 }
 
 Response send_signal(Controls& controls, const Request& request) {
@@ -123,6 +137,7 @@ void add_control_routes(Routes& routes, Controls& controls, std::size_t max_docu
   routes.push_back(
       {"POST", "/api/v1/limits/set", with(set_limit), {"name", "concurrency", "rate"}});
   routes.push_back({"POST", "/api/v1/limits/reset", with(reset_limit), {"name"}});
+  routes.push_back({"GET", "/api/v1/unfinished", with(count_unfinished)});
   routes.push_back({"GET", "/api/v1/order-keys", with(list_held_keys)});
   routes.push_back({"GET", "/api/v1/signals", with(list_signals), {"after", "limit"}});
   routes.push_back({.method = "POST",

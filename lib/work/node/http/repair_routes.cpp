@@ -8,6 +8,7 @@
 #include "config/text.h"
 #include "http/instance_filter.h"
 #include "http/routes.h"
+#include "store/instance.h"
 
 namespace covey::http {
 namespace {
@@ -58,10 +59,27 @@ std::int64_t count_in(Node& node, InstanceFilter filter, std::vector<InstanceSta
   return states.empty() ? 0 : node.count_up_to(filter, INT64_MAX);
 }
 
+/// Leaves out what has come to match since the dry run that gave `as_of`. Instances that wait or
+/// run change all the time, so of those it leaves out only the new ones.
+InstanceFilter filter_as_of(const Request& request, bool changes_active) {
+  InstanceFilter filter = read_filter(request);
+  const std::optional<WallTime> time = request.time("as_of");
+  if (!time) return filter;
+  const bool has_active =
+      changes_active &&
+      (filter.states.empty() || std::ranges::min(filter.states) <= InstanceState::running);
+  std::optional<WallTime>& bound = has_active ? filter.submitted_before : filter.updated_before;
+  bound = std::min(bound.value_or(*time), *time);
+  return filter;
+}
+
 /// Answers a dry run, refuses if the count is not the expected one, and otherwise makes the change.
 Response act_after_count(const Request& request, const std::function<std::int64_t()>& count,
                          const std::function<std::size_t()>& act) {
-  if (request.flag("dry_run")) return json_response(Json::object({{"matched", count()}}));
+  if (request.flag("dry_run")) {
+    const std::int64_t matched = count();
+    return json_response({{"matched", matched}, {"as_of", store::wall_time() + 1}});
+  }
   if (const auto expected = request.integer("expect", 0, INT64_MAX)) {
     const std::int64_t matched = count();
     if (matched != *expected)
@@ -75,7 +93,7 @@ Response act_on_matches(Node& node, const InstanceAction& action, const Request&
   const auto is_given = [&](const std::string& name) { return request.query.contains(name); };
   if (!request.flag("all") && std::ranges::none_of(filter_parameters({}), is_given))
     throw ConfigError("select instances with a filter, or every one with all=true");
-  const InstanceFilter filter = read_filter(request);
+  const InstanceFilter filter = filter_as_of(request, action.changes_active);
   std::vector<InstanceState> active;
   if (action.changes_active) active = {InstanceState::waiting, InstanceState::running};
   return act_after_count(
@@ -115,7 +133,7 @@ void require_current_version(Node& node, const InstanceFilter& filter, std::int6
 Response move_instances(Node& node, const Request& request) {
   const MoveTarget target{request.integer("version", 1, INT64_MAX).value_or(0),
                           request.text("step").value_or("")};
-  const InstanceFilter filter = read_filter(request);
+  const InstanceFilter filter = filter_as_of(request, true);
   if (target.version != 0 && request.role < Role::admin)
     require_current_version(node, filter, target.version);
   return act_after_count(
@@ -134,12 +152,12 @@ void add_repair_routes(Routes& routes, Node& node, std::size_t max_document_byte
                       .role = Role::operator_});
   };
   add("move", std::bind_front(move_instances, std::ref(node)),
-      filter_parameters({"version", "step", "dry_run", "expect"}));
+      filter_parameters({"version", "step", "dry_run", "expect", "as_of"}));
   for (const InstanceAction& action : instance_actions) {
     add(std::string("*/") + action.name, std::bind_front(act_on_one, std::ref(node), action),
         {"state"});
     add(action.name, std::bind_front(act_on_matches, std::ref(node), action),
-        filter_parameters({"all", "dry_run", "expect"}));
+        filter_parameters({"all", "dry_run", "expect", "as_of"}));
   }
   add("*/correct", std::bind_front(correct_instance, std::ref(node)), {});
   routes.back().max_body_bytes = max_document_bytes;

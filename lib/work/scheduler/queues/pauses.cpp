@@ -38,7 +38,7 @@ void Pauses::follow(const store::ClusterSettings& stored, TimePoint read) {
   for (int queue = 1; queue <= queue_count; ++queue) {
     const Ends now = ends.of(queue);
     if (std::exchange(stored_.of(queue), now) == now) continue;
-    const store::WallTime until = std::max(now.all, now.own);
+    const store::WallTime until = now.own == store::resumed_here ? 0 : std::max(now.all, now.own);
     const bool paused = until > host_.wall_time();
     until_.of(queue) = paused ? until : 0;
     if (paused == settings_.queues.of(queue).paused) continue;
@@ -55,7 +55,8 @@ void Pauses::order(int queue, store::WallTime until, bool everywhere) {
     stored_.of(queue) = {until, 0};
     unsaved_.erase(queue);
   } else {
-    stored_.of(queue).own = unsaved_[queue] = until;
+    const bool is_exception = until == 0 && stored_.of(queue).all > host_.wall_time();
+    stored_.of(queue).own = unsaved_[queue] = is_exception ? store::resumed_here : until;
     // A short pause here does not cut short one for all nodes.
     if (until != 0 && until_.of(queue) != 0) until = std::max(until, stored_.of(queue).all);
   }

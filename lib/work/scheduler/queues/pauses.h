@@ -8,8 +8,8 @@
 
 namespace covey::scheduler {
 
-/// Keeps this node's queues paused as the store says, and until their pauses end. Only a change in
-/// the store is applied, so an operator can resume on one node a queue that is paused on all.
+/// Keeps this node's queues paused as the store says, and until their pauses end. An operator can
+/// resume on one node a queue that is paused on all.
 class Pauses {
  public:
   using Apply = std::function<void(int queue, bool paused)>;

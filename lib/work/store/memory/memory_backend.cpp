@@ -153,8 +153,12 @@ class MemoryBackend final : public Backend {
       const Instance& row = record.instance;
       if (is_finished(row.state)) continue;
       ProcessTally& group = groups[{row.process, row.state}];
-      group = {row.process, row.state, group.count + 1, std::min(group.least_updated, row.updated),
-               std::min(group.least_submitted, row.submitted)};
+      group = {row.process,
+               row.state,
+               group.count + 1,
+               std::min(group.least_updated, row.updated),
+               std::min(group.least_submitted, row.submitted),
+               group.failed + (row.error.empty() ? 0 : 1)};
     }
     const auto tallies = groups | std::views::values;
     return {tallies.begin(), tallies.end()};

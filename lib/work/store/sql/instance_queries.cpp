@@ -100,12 +100,13 @@ std::vector<ProcessTally> tally_unfinished(sql::Connection& db) {
   std::vector<ProcessTally> tallies;
   // The expressions keep the database from reading all rows along the index of the processes.
   for (const char* condition : {"state + 0 < 2 AND owner >= ''", "state IN (2, 3)"}) {
-    db.run(fmt::format("SELECT process || '', state, count(*), min(updated), min(submitted)"
+    db.run(fmt::format("SELECT process || '', state, count(*), min(updated), min(submitted),"
+                       " sum(CASE WHEN length(error) > 0 THEN 1 ELSE 0 END)"
                        " FROM covey_instances WHERE {} GROUP BY process || '', state",
                        condition),
            {}, [&](const sql::Row& row) {
              tallies.push_back({row.string(0), static_cast<State>(row.integer(1)), row.integer(2),
-                                row.integer(3), row.integer(4)});
+                                row.integer(3), row.integer(4), row.integer(5)});
            });
   }
   return tallies;
