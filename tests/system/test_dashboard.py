@@ -135,6 +135,18 @@ class Nodes(DashboardTest):
         self.assertFalse(node.api("status")["nodes"][0]["queues"][1]["paused"])
         self.assertFalse(node.api("agents/sweep")["paused"])
 
+    def test_retries_and_an_exception_to_a_pause_are_named(self):
+        self.settings |= {"process.patient.steps": "again", "step.again.command": "false", "step.again.retries": 1,
+                          "step.again.retryDelay": "1h"}
+        node = self.lone_node("one")
+        node.submit("patient")
+        node.api("queues/5/pause", b"", on="*")
+        node.api("queues/5/resume", b"")
+        self.visit(node)
+        self.browser.wait_for("#problems", "1 instance of patient will be tried again")
+        self.browser.wait_for("#waiting", "1 more wait")
+        self.browser.wait_for("#problems", "The queue 5 is paused, except on one")
+
     def test_nothing_is_all_clear_while_it_cannot_be_read(self):
         browser = self.browser
         node = self.lone_node("one")

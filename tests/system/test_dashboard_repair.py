@@ -170,6 +170,31 @@ class Repair(DashboardTest):
         browser.wait_for(FAULT, "is completed")
         self.assertEqual(len(self.runs("first")), 1)
 
+    def test_the_filter_that_shows_is_the_one_that_an_action_reaches(self):
+        browser = self.browser
+        self.define_failing()
+        node = self.lone_node("one")
+        seen, other = node.submit("work", label="seen"), node.submit("work", label="other")
+        node.wait_for_state("halted", seen, other)
+        self.visit(node, "instances?label=seen")
+        browser.wait_for("#instances", 'unknown filter, "label"')
+        self.go("instances?state=halted")
+        browser.wait_for("#instances h2", "2 instances")
+        browser.fill("#search-text", "seen")
+        browser.click(".shortcuts a:nth-of-type(2)")
+        wait_until(lambda: "text=seen" in browser.call("/url"), "the text to count")
+
+        self.go("instances?state=halted&text=seen")
+        browser.wait_for_texts(IDS, [str(seen)])
+        browser.click(button("Terminate all that match"))
+        browser.wait_for("dialog h2", "Terminate 1 instance")
+        node.api(f"instances/{seen}/terminate", b"")
+        unseen = node.submit("work", label="unseen")
+        node.wait_for_state("halted", unseen)
+        browser.click(CONFIRM)
+        browser.wait_for(FAULT, "nothing was done")
+        self.assertEqual(node.instance(unseen)["state"], "halted")
+
     def test_a_failure_shows_its_label_cause_step_and_next_try(self):
         browser = self.browser
         self.define_failing()

@@ -57,6 +57,7 @@ function drawScreen() {
   const signedOut = status.error?.status === 401;
   const shown = signedOut ? signInScreen : screen;
   const place = JSON.stringify(signedOut ? [] : [address.name, address.subject]);
+  if (signedOut) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   follow(signedOut ? [] : [...clusterFeeds, ...screen.feeds]);
   document.title = [shown.title, status.value?.node, "Covey"].filter(Boolean).join(" · ");
   render(byId("top"), topBar(signedOut ? null : SECTIONS, address.name));

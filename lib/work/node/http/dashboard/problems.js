@@ -1,17 +1,36 @@
 // Decides what needs an operator. What cannot be read counts as a problem, so that it never passes for well.
 import { addressOf } from "./address.js";
-import { NEEDS_REPAIR, agents, heldKeys, intakes, parked, pauses, schedules, status } from "./cluster.js";
+import { NEEDS_REPAIR, agents, heldKeys, intakes, parked, pauses, schedules, status, unfinished } from "./cluster.js";
 import { count, listed, plural, sum, when } from "./format.js";
 
 const MOST_MISSING = 3;
+/** A wait for a limit or an order key counts as a problem once it is this long. */
+const LONG_WAIT = 15 * 60000;
 
 const grave = (text, href) => ({ level: "grave", text, href });
 const minor = (text, href) => ({ level: "minor", text, href });
 const namesOf = (nodes) => listed(nodes.map((node) => node.name));
 
+/** No filter selects by the cause of a wait, so the link says that it shows more. */
+const linkToWaiting = (process) =>
+  ({ href: addressOf("instances", { process, state: "waiting" }), label: "Show all that wait" });
+
 function stuckProblem({ process, count: number, at_least: atLeast, reason }) {
   const amount = `${atLeast ? "At least " : ""}${plural(number, "instance")}`;
-  return grave(`${amount} of ${process} cannot run: ${reason}.`, addressOf("instances", { process, state: "waiting" }));
+  return { ...grave(`${amount} of ${process} cannot run: ${reason}.`), ...linkToWaiting(process) };
+}
+
+/** Work that waits outside the queues, where the nodes' figures do not show it. */
+function waitingProblems({ groups }) {
+  return groups.filter(({ state }) => state === "waiting").flatMap((group) => {
+    const { process, waits_for: cause, failed, unchanged_since: since } = group;
+    const isLong = ["limit", "order"].includes(cause) && Date.now() - since > LONG_WAIT;
+    return [
+      failed > 0 && `${plural(failed, "instance")} of ${process} will be tried again after a failure.`,
+      isLong && `${count(group.count)} of ${process} waiting for ${cause === "order" ? "an order key" : "a limit"}, ` +
+        `the first since ${when(since)}.`,
+    ].filter(Boolean).map((text) => ({ ...minor(text), ...linkToWaiting(process) }));
+  });
 }
 
 /** The queues of active nodes that start nothing while work waits in them. */
@@ -70,8 +89,9 @@ function heldKeyProblems({ held }) {
 }
 
 function pauseProblems(answer) {
-  const alike = Map.groupBy(answer.pauses, ({ kind, name, until }) =>
-    `The ${kind} ${name} is paused${until ? ` until ${when(until)}` : ""}`);
+  const alike = Map.groupBy(answer.pauses, ({ kind, name, until, except }) =>
+    `The ${kind} ${name} is paused${until ? ` until ${when(until)}` : ""}` +
+    (except.length ? `, except on ${listed(except)}` : ""));
   return [...alike].map(([text, group]) => minor(
     group.every((pause) => pause.node) ? `${text} on ${listed(group.map((pause) => pause.node))}.` : `${text}.`,
     addressOf("controls")));
@@ -86,11 +106,12 @@ const CHECKS = [
   ["agents", agents, (answer) => answer.agents.flatMap(agentProblems)],
   ["order keys", heldKeys, heldKeyProblems],
   ["pauses", pauses, pauseProblems],
+  ["waiting instances", unfinished, waitingProblems],
   ["intakes", intakes, (answer) => sourceProblems("Intake", answer.intakes)],
   ["schedules", schedules, (answer) => sourceProblems("Schedule", answer.schedules)],
 ];
 
-/** Each problem has a `level`, a `text` and perhaps an `href`. The grave ones come first. */
+/** Each problem has a `level`, a `text` and perhaps an `href` with a `label`. The grave ones come first. */
 export function findProblems() {
   const unread = Map.groupBy(CHECKS.filter(([, feed]) => feed.trouble), ([, feed]) => feed.trouble);
   const found = [

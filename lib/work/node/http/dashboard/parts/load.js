@@ -105,6 +105,6 @@ export function loadPanel(chosen) {
   return panel("load", "Load over time", choices, show(load, () => {
     const runs = runsByNode(measure);
     if (runs.size === 0) return empty("There are no figures yet.");
-    return [chart(runs, measure, byId("load")?.firstChild.clientWidth || 800), legend(runs, measure)];
+    return [chart(runs, measure, byId("load")?.firstChild.clientWidth || Math.min(800, innerWidth)), legend(runs, measure)];
   }));
 }

@@ -16,7 +16,7 @@ const ACTIONS = [
   { route: "resume", verb: "Resume", done: "Resumed", states: PARKED, effect: "The step that failed runs again." },
   {
     route: "restart", verb: "Restart", done: "Restarted", states: [...PARKED, "completed", "terminated"],
-    effect: "Every step runs again, from the original document, even in work that has finished.",
+    effect: "Every step runs again, from the original document.",
   },
   {
     route: "skip", verb: "Skip", done: "Skipped", states: PARKED,
@@ -83,13 +83,16 @@ export function instanceActions(instance) {
       actionButton("Correct", `Correct instance ${instance.id}`, () => openCorrection(instance), false)];
 }
 
-/** The node refuses the action unless it applies to as many instances as the user has agreed to. */
+/** The node refuses the action unless it applies to the instances that were counted for the user. */
 async function confirmForAll({ route, verb, done, effect }, filter, description) {
   const query = Object.values(filter).some(Boolean) ? filter : { all: true };
-  const { matched } = await post(`instances/${route}`, { ...query, dry_run: true });
-  insist(matched > 0, "no instance that matches is in a state that allows this");
-  confirmChange(`${verb} ${plural(matched, "instance")}`, `${description} ${effect}`, verb, async () => {
-    const { changed } = await post(`instances/${route}`, { ...query, expect: matched }, { timeout: BULK_TIMEOUT });
+  const { matched, as_of: counted } = await post(`instances/${route}`, { ...query, dry_run: true });
+  const skipsFinished = route === "restart" && !filter.state && !filter.id;
+  const remark = skipsFinished ? " Finished instances are left out unless you choose their state." : "";
+  insist(matched > 0, `no instance that matches is in a state that allows this.${remark}`.replace(/\.$/, ""));
+  confirmChange(`${verb} ${plural(matched, "instance")}`, `${description} ${effect}${remark}`, verb, async () => {
+    const agreed = { ...query, expect: matched, as_of: counted };
+    const { changed } = await post(`instances/${route}`, agreed, { timeout: BULK_TIMEOUT });
     return `${done} ${plural(changed, "instance")}.`;
   });
 }

@@ -20,7 +20,8 @@ const SMALL_FILE = 1 << 20;
 function filePart(file, query) {
   const send = async (key, signal) => [await post("instances", { ...query, key, label: file.name },
     file.size > SMALL_FILE ? { body: file, signal, timeout: 0 } : { body: file })];
-  return { title: file.name, name: JSON.stringify([query.process, file.name, file.size, file.lastModified]), send };
+  const name = JSON.stringify([query.process, query.order_key, file.name, file.size, file.lastModified]);
+  return { title: file.name, name, send };
 }
 
 function textPart({ text, label, copies }, query) {
@@ -28,12 +29,13 @@ function textPart({ text, label, copies }, query) {
   const documents = (key) =>
     Array.from({ length: copies.valueAsNumber }, (_, copy) => ({ ...fields, key: `${key}-${copy}` }));
   const send = async (key) => (await post("batches", query, json({ documents: documents(key) }))).instances;
-  return { title: "the text", name: JSON.stringify([query.process, digestOf(text.value)]), send };
+  const name = JSON.stringify([query.process, query.order_key, fields.label, digestOf(text.value)]);
+  return { title: "the text", name, send };
 }
 
 /** Reads the whole form at once, and refuses it before anything is sent. */
 function partsOf(form) {
-  const { process, files, text, which, order } = form.elements;
+  const { process, files, text, label, copies, which, order } = form.elements;
   const hasBoth = files.files.length > 0 && text.value !== "";
   form.querySelector(".which").hidden = !hasBoth;
   insist(files.files.length > 0 || text.value !== "", "Pick a file or type a document.");
@@ -44,6 +46,8 @@ function partsOf(form) {
   for (const file of chosen) insist(file.size <= limit, `${file.name} is over the limit of ${size(limit)}.`);
   const query = { process: process.value, order_key: order.value.trim(), patience: PATIENCE };
   const sendsText = text.value !== "" && !(hasBoth && which.value === "files");
+  insist(text.value !== "" || (label.value.trim() === "" && copies.valueAsNumber === 1),
+    "The label and the copies are for a typed document. A file is stored once, under its own name.");
   return [...chosen.map((file) => filePart(file, query)), ...sendsText ? [textPart(form.elements, query)] : []];
 }
 

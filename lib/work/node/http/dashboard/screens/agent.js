@@ -1,5 +1,5 @@
 // One agent, and its dead letters with their reasons.
-import { json, post } from "../api.js";
+import { get, json, post } from "../api.js";
 import { actionButton } from "../changes.js";
 import { agents, may } from "../cluster.js";
 import { confirmChange, insist } from "../dialog.js";
@@ -20,8 +20,15 @@ function letterButtons(id, keys, what, suffix = "") {
     return plural(number, "dead letter");
   };
   const replay = async () => `${await send("replay", "replayed")} will run again, as far as getJobs still finds them.`;
-  const dismiss = () => confirmChange(`Dismiss ${what}`, "A dismissed dead letter is removed, and its job is not run.",
-    "Dismiss", async () => `Dismissed ${await send("dismiss", "dismissed")}.`);
+  const dismiss = () => {
+    const seen = keys?.length ?? agents.value.agents.find((agent) => agent.id === id).dead_letters;
+    const text = `This removes ${plural(seen, "dead letter")}. A dismissed one's job is not run.`;
+    confirmChange(`Dismiss ${what}`, text, "Dismiss", async () => {
+      const present = keys?.length ?? (await get(agentPath(id))).dead_letters;
+      insist(present <= seen, `There are ${count(present)} by now, so none was dismissed.`);
+      return `Dismissed ${await send("dismiss", "dismissed")}.`;
+    });
+  };
   return buttons(may("agents/*/replay") && actionButton(`Replay${suffix}`, `Replay ${what}`, replay),
     may("agents/*/dismiss") &&
       h("button", { class: "small", "aria-label": `Dismiss ${what}`, onclick: dismiss }, `Dismiss${suffix}`));

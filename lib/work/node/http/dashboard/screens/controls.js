@@ -2,7 +2,7 @@
 import { link } from "../address.js";
 import { post, steer } from "../api.js";
 import { actionButton, pauseButton } from "../changes.js";
-import { heldKeys, isPaused, may, pauses, sharesStore } from "../cluster.js";
+import { QUEUES, heldKeys, isPaused, may, pauses, sharesStore } from "../cluster.js";
 import { insist, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { feedOf, show } from "../feed.js";
@@ -71,13 +71,13 @@ function resumeButton({ kind, name, node }) {
 
 const PAUSE_COLUMNS = {
   What: ({ kind, name }) => `${kind} ${name}`,
-  Where: ({ node }) => node || "every node",
+  Where: ({ node, except }) => node || (except.length ? `every node but ${listed(except)}` : "every node"),
   Until: ({ until }) => moment(until) ?? "it is resumed",
   "": (pause) => buttons(resumeButton(pause)),
 };
 
 function openQueuePause() {
-  const queues = [1, 2, 3, 4, 5, 6, 7, 8, 9].filter((queue) => !isPaused("queue", queue));
+  const queues = QUEUES.filter((queue) => !isPaused("queue", queue));
   const run = async ({ elements: { queue, span } }) => {
     const nodes = await steer(`queues/${queue.value}/pause`, { on: "*", for: span.value });
     return `Paused queue ${queue.value} on ${listed(nodes)}.`;

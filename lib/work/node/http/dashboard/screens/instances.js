@@ -1,7 +1,7 @@
 // Searching for instances, and acting on all that are found.
-import { go, link } from "../address.js";
+import { addressOf, go, link } from "../address.js";
 import { get } from "../api.js";
-import { NEEDS_REPAIR, processNames, sharesStore, status } from "../cluster.js";
+import { NEEDS_REPAIR, QUEUES, processNames, sharesStore, status } from "../cluster.js";
 import { h } from "../dom.js";
 import { Feed, show } from "../feed.js";
 import { count, moment, plural, when } from "../format.js";
@@ -36,16 +36,26 @@ function describeFilter(filter) {
 /** A time as the value of an input, which is in the browser's zone. */
 const localText = (time) => time ? new Date(Number(time)).toLocaleString("sv").replace(" ", "T").slice(0, 16) : "";
 
+function search(form, times = {}) {
+  const query = Object.fromEntries(new FormData(form));
+  for (const name of TIMES) query[name] = query[name] && new Date(query[name]).getTime();
+  go("instances", { ...query, ...times, text: query.text.trim(), by: query.by === "label" ? "" : query.by });
+}
+
 function apply(event) {
   event.preventDefault();
-  const query = Object.fromEntries(new FormData(event.currentTarget));
-  for (const name of TIMES) query[name] = query[name] && new Date(query[name]).getTime();
-  go("instances", { ...query, text: query.text.trim(), by: query.by === "label" ? "" : query.by });
+  search(event.currentTarget);
 }
 
 function dayLink(text, query, daysAgo) {
   const midnight = (offset) => new Date().setHours(24 * (offset - daysAgo), 0, 0, 0);
-  return link(text, "instances", { ...query, since: midnight(0), before: midnight(1), after: "" });
+  const times = () => ({ since: midnight(0), before: midnight(1) });
+  // What has been typed, and not yet searched for, must count too.
+  const onclick = (event) => {
+    event.preventDefault();
+    search(event.currentTarget.closest("form"), times());
+  };
+  return h("a", { href: addressOf("instances", { ...query, ...times(), after: "" }), onclick }, text);
 }
 
 function searchForm(query) {
@@ -66,7 +76,7 @@ function searchForm(query) {
     choice("process", "Process", "Any", same(processNames())),
     choice("state", "State", "Any", [[NEEDS_REPAIR, "needs repair"], ...same(STATES)]),
     choice("node", "Node", "Any", same(nodes)),
-    choice("queue", "Queue", "Any", same([1, 2, 3, 4, 5, 6, 7, 8, 9])),
+    choice("queue", "Queue", "Any", same(QUEUES)),
     time("since", "Submitted since"), time("before", "Submitted before"),
     h("div", { class: "shortcuts" }, h("button", {}, "Search"), dayLink("Today", query, 0),
       dayLink("Yesterday", query, 1), link("Clear", "instances")));
@@ -96,8 +106,9 @@ function totalText({ total, total_exact: exact }) {
 
 export function instancesScreen({ query }) {
   const filter = filterOf(query);
-  const found = new Feed(() =>
-    get("instances", { ...filter, newest_first: true, limit: PAGE_SIZE, after: query.after, total: true }));
+  const unknown = Object.keys(query).find((name) => ![...EXACT, ...TIMES, "by", "text", "after"].includes(name));
+  const found = new Feed(() => unknown ? Promise.reject(new Error(`the address has an unknown filter, "${unknown}"`))
+    : get("instances", { ...filter, newest_first: true, limit: PAGE_SIZE, after: query.after, total: true }));
   const mayBeId = searchOf(query) === "label" && /^[1-9]\d{0,15}$/.test(query.text);
   const view = () => [
     heading("Instances", !sharesStore() && muted("With the memory store, only those submitted to this node.")),

@@ -1,6 +1,6 @@
 // Whether the cluster is well, its figures, and its nodes.
 import { link } from "../address.js";
-import { NEEDS_REPAIR, parked, sharesStore, status } from "../cluster.js";
+import { NEEDS_REPAIR, parked, sharesStore, status, unfinished } from "../cluster.js";
 import { h } from "../dom.js";
 import { show } from "../feed.js";
 import { brief, count, duration, listed, plural, sum } from "../format.js";
@@ -25,15 +25,15 @@ function blindSpots({ node, nodes, agents_elsewhere: elsewhere }) {
 function verdict(cluster) {
   const problems = findProblems();
   const spots = blindSpots(cluster);
-  const line = (level, text, href) =>
-    h("li", { class: level }, h("span", {}, text), href && h("a", { href }, "Show"));
+  const line = (level, text, href, label = "Show") =>
+    h("li", { class: level }, h("span", {}, text), href && h("a", { href }, label));
   const calm = () => {
     if (!allChecked()) return line("unknown", "Checking");
     return spots.length ? line("unknown", `${cluster.node} finds nothing wrong.`) : line("clear", "All clear.");
   };
   return h("ul", { id: "problems", "aria-label": "What needs attention" },
     problems.length === 0 && calm(),
-    problems.slice(0, MOST_PROBLEMS).map(({ level, text, href }) => line(level, text, href)),
+    problems.slice(0, MOST_PROBLEMS).map(({ level, text, href, label }) => line(level, text, href, label)),
     problems.length > MOST_PROBLEMS && line("minor", `And ${count(problems.length - MOST_PROBLEMS)} more.`),
     spots.map((text) => line("unknown", text)));
 }
@@ -45,6 +45,11 @@ function expectedWait(nodes) {
   if (held.length) return `no end in sight: ${[...new Set(held.map((queue) => queue.held))].join(", ")}`;
   const longest = Math.max(0, ...queues.map((queue) => queue.expected_wait));
   return longest > 0 ? `up to ${duration(longest)}` : "";
+}
+
+function waitingElsewhere() {
+  const groups = unfinished.current?.groups.filter((group) => ["limit", "order", "event"].includes(group.waits_for));
+  return groups?.length ? `${count(sum(groups, (group) => group.count))} more wait for a turn, time or signal` : "";
 }
 
 function figures({ nodes, missing, stuck }) {
@@ -59,7 +64,8 @@ function figures({ nodes, missing, stuck }) {
     figure("active", "Active", count(active), `of ${plural(nodes.length + missing.length, "node")}`,
       missing.length > 0),
     figure("running", "Running", count(total("running")), `of ${plural(total("threads"), "thread")}`),
-    figure("waiting", "Waiting in queues", count(total("waiting")), expectedWait(nodes)),
+    figure("waiting", "Waiting in queues", count(total("waiting")),
+      [expectedWait(nodes), waitingElsewhere()].filter(Boolean).join("; ")),
     figure("completed", "Completed", load.current ? brief(completionRate()) : "?", "a second"),
     figure("stuck", "Stuck", count(stuckCount) + (stuck.some((work) => work.at_least) ? "+" : ""),
       stuckCount > 0 && "cannot run", stuckCount > 0),
