@@ -105,6 +105,7 @@ export function loadPanel(chosen) {
   return panel("load", "Load over time", choices, show(load, () => {
     const runs = runsByNode(measure);
     if (runs.size === 0) return empty("There are no figures yet.");
-    return [chart(runs, measure, byId("load")?.firstChild.clientWidth || Math.min(800, innerWidth)), legend(runs, measure)];
+    const width = byId("load")?.firstChild.clientWidth || Math.min(800, innerWidth);
+    return [chart(runs, measure, width), legend(runs, measure)];
   }));
 }

@@ -20,18 +20,18 @@ function letterButtons(id, keys, what, suffix = "") {
     return plural(number, "dead letter");
   };
   const replay = async () => `${await send("replay", "replayed")} will run again, as far as getJobs still finds them.`;
-  const dismiss = () => {
-    const seen = keys?.length ?? agents.value.agents.find((agent) => agent.id === id).dead_letters;
-    const text = `This removes ${plural(seen, "dead letter")}. A dismissed one's job is not run.`;
+  const countNow = async () => keys?.length ?? (await get(agentPath(id))).dead_letters;
+  const dismiss = async () => {
+    const seen = await countNow();
+    const text = `This is for ${plural(seen, "dead letter")}. A dismissed one is removed, and its job is not run.`;
     confirmChange(`Dismiss ${what}`, text, "Dismiss", async () => {
-      const present = keys?.length ?? (await get(agentPath(id))).dead_letters;
+      const present = await countNow();
       insist(present <= seen, `There are ${count(present)} by now, so none was dismissed.`);
       return `Dismissed ${await send("dismiss", "dismissed")}.`;
     });
   };
   return buttons(may("agents/*/replay") && actionButton(`Replay${suffix}`, `Replay ${what}`, replay),
-    may("agents/*/dismiss") &&
-      h("button", { class: "small", "aria-label": `Dismiss ${what}`, onclick: dismiss }, `Dismiss${suffix}`));
+    may("agents/*/dismiss") && actionButton(`Dismiss${suffix}`, `Dismiss ${what}`, dismiss));
 }
 
 function letterTable(id, letters, query) {
