@@ -15,8 +15,7 @@ std::map<std::string, OrderKeyWanted> order_keys_wanted(const Transaction& trans
     const Instance& row = change.instance;
     if (row.order_key.empty()) continue;
     if (change.erase || is_finished(row.state)) {
-      ++wanted[row.order_key].lowest;
-      wanted[row.order_key].may_pass = true;
+      wanted[row.order_key].ending.insert(row.id);
     } else if (change.rewind) {
       wanted[row.order_key].may_join = true;
     }

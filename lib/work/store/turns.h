@@ -13,8 +13,10 @@
 namespace covey::store {
 
 struct OrderKeyWanted {
-  std::int64_t lowest = 1;  ///< How many of its lowest ids must be read.
-  bool may_pass = false;    ///< The turn may pass to one of them, so their rows are needed too.
+  /// How many of its lowest ids must be read. If any instance ends, their rows are needed too.
+  std::int64_t lowest() const { return std::ssize(ending) + 1; }
+
+  std::set<InstanceId> ending;
   bool may_join = false;
 };
 std::map<std::string, OrderKeyWanted> order_keys_wanted(const Transaction& transaction);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <future>
+#include <random>
 
 #include "fixture.h"
 #include "store/cluster_settings.h"
@@ -118,6 +119,38 @@ TEST_CASE("submitters that race with the end of a key's last instance leave none
   }
   CHECK(finished.size() == 2 * each);
   CHECK(std::ranges::is_sorted(finished));
+}
+
+/// Each transaction adds to one of three keys or restarts an instance, and ends some that are
+/// there.
+void add_and_end_at_random(const std::string& url, unsigned seed) {
+  TestStore store(url);
+  std::mt19937 random(seed);
+  for (int round = 0; round < 50; ++round) {
+    Transaction transaction;
+    if (random() % 2 == 0) transaction.submissions.push_back(ordered(std::to_string(random() % 3)));
+    for (Instance row : store.list({}, {.limit = 6, .newest_first = true})) {
+      const bool restarts = is_finished(row.state);
+      if (random() % (restarts ? 20 : 3) != 0) continue;
+      row.state = restarts ? State::waiting : State::terminated;
+      transaction.changes.push_back({.instance = row, .rewind = restarts});
+    }
+    store.commit(transaction);
+    std::map<std::string, int> with_turn;
+    for (const Instance& row : store.list({}, {.limit = 1000})) {
+      if (!is_finished(row.state)) with_turn[row.order_key] += row.state != State::held ? 1 : 0;
+    }
+    for (const auto& [key, count] : with_turn) CHECK(count == 1);
+  }
+}
+
+TEST_CASE("one instance of each key has the turn, while many add, end and restart at once") {
+  const std::string url = each_database();
+  const TestStore store(url);
+  std::vector<std::future<void>> writers;
+  for (const unsigned seed : {1U, 2U, 3U, 4U})
+    writers.push_back(std::async(std::launch::async, add_and_end_at_random, url, seed));
+  for (auto& writer : writers) writer.get();
 }
 
 TEST_CASE("a start past a limit waits, uses up no attempt, and is woken before newcomers") {

@@ -13,7 +13,7 @@ OrderRead MemoryTurns::read(const std::map<std::string, OrderKeyWanted>& wanted)
       read.cancelled.insert(*step);
     const auto found = order_.find(key);
     if (found == order_.end()) continue;
-    for (const InstanceId id : found->second | std::views::take(each.lowest)) ids.insert(id);
+    for (const InstanceId id : found->second | std::views::take(each.lowest())) ids.insert(id);
   }
   return read;
 }

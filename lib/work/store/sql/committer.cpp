@@ -65,7 +65,7 @@ Plan lock_and_plan(sql::Connection& db, const Transaction& transaction,
   for (const auto& [key, ids] : mailboxes.sleepers)
     touched.insert(touched.end(), ids.begin(), ids.end());
   for (const auto& [key, ids] : order.keys) {
-    if (order_keys.at(key).may_pass) touched.insert(touched.end(), ids.begin(), ids.end());
+    if (!order_keys.at(key).ending.empty()) touched.insert(touched.end(), ids.begin(), ids.end());
   }
   for (const Submission& submission : transaction.submissions) {
     if (submission.instance.id != 0) touched.push_back(submission.instance.id);

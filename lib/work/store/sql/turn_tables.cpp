@@ -1,6 +1,7 @@
 #include "store/sql/turn_tables.h"
 
 #include <array>
+#include <limits>
 #include <utility>
 
 #include "base/hash.h"
@@ -12,28 +13,34 @@ namespace {
 /// Keys share this many locks of each kind, since the server has room for only a few thousand.
 constexpr std::int64_t order_key_locks = 128;
 
-/// A transaction that ends instances of a key holds its first lock. The second is held to add an
-/// instance to the key, or to end its last. So submissions seldom wait for the running work.
-enum class OrderLock { ending, joining };
+using KeysWanted = std::map<std::string, OrderKeyWanted>;
 
-/// By key: how many of its lowest ids are to be read.
-using KeyCounts = std::map<std::string, std::int64_t>;
-
-void read_under_lock(sql::Connection& db, OrderLock kind, const KeyCounts& counts,
-                     OrderKeys& read) {
-  if (counts.empty()) return;
-  if (db.dialect() == sql::Dialect::postgres) {
-    std::set<std::int64_t> locks;
-    for (const auto& [key, count] : counts)
-      locks.insert(static_cast<int>(kind) * order_key_locks +
-                   static_cast<std::int64_t>(stable_hash(key) % order_key_locks));
-    db.run(R"(SELECT count(pg_advisory_xact_lock('covey_order'::regclass::oid::integer, n::integer))
-              FROM unnest($1) n)",
-           {std::vector(locks.begin(), locks.end())});
+/// Transactions that end instances of one key take turns, and so do those that add to it.
+void lock_keys(sql::Connection& db, const KeysWanted& wanted) {
+  std::set<std::int64_t> locks;
+  for (const auto& [key, each] : wanted) {
+    const auto lock = static_cast<std::int64_t>(stable_hash(key) % order_key_locks);
+    if (!each.ending.empty()) locks.insert(lock);
+    if (each.may_join) locks.insert(order_key_locks + lock);
   }
-  for (const auto& [key, count] : counts) read[key].clear();
-  for (const auto& [key, ids] : lowest_of_keys(db, "covey_order", "instance", counts))
-    read[key].insert(ids.begin(), ids.end());
+  db.run(R"(SELECT count(pg_advisory_xact_lock('covey_order'::regclass::oid::integer, n::integer))
+            FROM unnest($1) n)",
+         {std::vector(locks.begin(), locks.end())});
+}
+
+/// Locks the entries of the instances that end, and the last entry of each key that is added to. So
+/// a new instance is held only behind one whose end will see it, and other keys are not kept
+/// waiting.
+void lock_entries(sql::Connection& db, const KeysWanted& wanted) {
+  sql::Table entries("key, instance");
+  for (const auto& [key, each] : wanted) {
+    for (const InstanceId id : each.ending) entries.add({key, id});
+    if (each.may_join) entries.add({key, std::numeric_limits<InstanceId>::max()});
+  }
+  db.bulk(R"(SELECT count((SELECT instance FROM covey_order t
+                           WHERE t.key = r.key AND t.instance <= r.instance
+                           ORDER BY t.key DESC, t.instance DESC LIMIT 1 FOR UPDATE)) FROM {rows})",
+          entries, {});
 }
 
 void write_cancelled_steps(sql::Connection& db, const CancelledSteps& cancelled) {
@@ -55,19 +62,18 @@ void write_cancelled_steps(sql::Connection& db, const CancelledSteps& cancelled)
 OrderRead lock_order_keys(sql::Connection& db,
                           const std::map<std::string, OrderKeyWanted>& wanted) {
   if (wanted.empty()) return {};
+  if (db.dialect() == sql::Dialect::postgres) {
+    lock_keys(db, wanted);
+    lock_entries(db, wanted);
+  }
   OrderRead read;
-  KeyCounts counts;
+  std::map<std::string, std::int64_t> counts;
   for (const auto& [key, each] : wanted) {
-    if (each.may_pass) counts.emplace_hint(counts.end(), key, each.lowest);
+    counts.emplace_hint(counts.end(), key, each.lowest());
+    read.keys.try_emplace(read.keys.end(), key);
   }
-  read_under_lock(db, OrderLock::ending, std::exchange(counts, {}), read.keys);
-  for (const auto& [key, each] : wanted) {
-    // SQLite has one writer at a time, so what was read there cannot have changed.
-    const bool may_end_last =
-        db.dialect() == sql::Dialect::postgres && std::ssize(read.keys[key]) < each.lowest;
-    if (each.may_join || may_end_last) counts.emplace_hint(counts.end(), key, each.lowest);
-  }
-  read_under_lock(db, OrderLock::joining, counts, read.keys);
+  for (const auto& [key, ids] : lowest_of_keys(db, "covey_order", "instance", counts))
+    read.keys[key].insert(ids.begin(), ids.end());
   db.run("SELECT key, ends FROM covey_cancelled_steps WHERE ends > $1", {wall_time()},
          [&](const sql::Row& row) { read.cancelled[row.string(0)] = row.integer(1); });
   return read;
