@@ -48,7 +48,7 @@ void ClusterControls::require_known(PauseKind kind, const std::string& name) {
 
 void ClusterControls::pause(PauseKind kind, const std::string& name, std::optional<Duration> time) {
   require_known(kind, name);
-  const store::StoredPause pause{kind, name, "", pause_end(time)};
+  const store::StoredPause pause{kind, name, "", pause_end(time), store::wall_time()};
   using_store([&] {
     return store_.edit_settings([&](auto& settings) { store::set_pause(settings, pause); });
   });
@@ -62,7 +62,7 @@ bool ClusterControls::resume(PauseKind kind, const std::string& name) {
     return store_.edit_settings([&](store::ClusterSettings& settings) {
       was_paused =
           kind != PauseKind::queue && store::is_paused(settings, kind, name, store::wall_time());
-      if (was_paused) store::set_pause(settings, {kind, name, "", 0});
+      if (was_paused) store::set_pause(settings, {kind, name, "", 0, store::wall_time()});
     });
   });
   if (!was_paused) require_known(kind, name);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <sstream>
+
 #include "store/cluster_settings.h"
 
 namespace covey {
@@ -13,6 +16,22 @@ std::string_view to_string(PauseKind kind) {
 }
 
 namespace store {
+namespace {
+
+constexpr const char* paused_times_prefix = "pausedTimes/";
+constexpr std::size_t most_paused_times = 20;
+
+void record_paused_time(ClusterSettings& settings, const StoredPause& pause) {
+  PausedTimes times = paused_times(settings, pause.name);
+  if (pause.until != 0 && times.size() == most_paused_times) times.erase(times.begin());
+  std::string text;
+  for (const auto& [start, end] : times)
+    text += fmt::format("{} {} ", start, std::min(end, pause.given));
+  if (pause.until != 0) text += fmt::format("{} {}", pause.given, pause.until);
+  settings[paused_times_prefix + pause.name] = text;
+}
+
+}  // namespace
 
 std::string pause_setting(PauseKind kind, const std::string& name) {
   return fmt::format("pause/{}/{}", to_string(kind), name);
@@ -32,14 +51,18 @@ std::vector<StoredPause> pauses_in(const ClusterSettings& settings, WallTime now
   return pauses;
 }
 
-WallTime paused_until(const ClusterSettings& settings, PauseKind kind, const std::string& name) {
-  const auto found = settings.find(pause_setting(kind, name));
-  return found == settings.end() ? 0 : std::stoll(found->second);
+PausedTimes paused_times(const ClusterSettings& settings, const std::string& schedule) {
+  const auto found = settings.find(paused_times_prefix + schedule);
+  std::istringstream in(found == settings.end() ? "" : found->second);
+  PausedTimes times;
+  for (WallTime start = 0, end = 0; in >> start >> end;) times.emplace_back(start, end);
+  return times;
 }
 
 bool is_paused(const ClusterSettings& settings, PauseKind kind, const std::string& name,
                WallTime now) {
-  return paused_until(settings, kind, name) > now;
+  const auto found = settings.find(pause_setting(kind, name));
+  return found != settings.end() && std::stoll(found->second) > now;
 }
 
 void set_pause(ClusterSettings& settings, const StoredPause& pause) {
@@ -49,6 +72,7 @@ void set_pause(ClusterSettings& settings, const StoredPause& pause) {
   } else if (pause.kind == PauseKind::queue) {
     std::erase_if(settings, [&](const auto& each) { return each.first.starts_with(name + "@"); });
   }
+  if (pause.kind == PauseKind::schedule) record_paused_time(settings, pause);
   settings.erase(name);
   if (pause.until != 0) settings[name] = std::to_string(pause.until);
 }

@@ -21,12 +21,14 @@ struct StoredPause {
   std::string name;
   std::string node;  ///< Set for a queue that is paused on one node.
   WallTime until = never;
+  WallTime given = 0;  ///< When it was ordered. `set_pause` needs this for a schedule.
 };
 
 /// Returns the pauses that have not ended by `now`.
 std::vector<StoredPause> pauses_in(const ClusterSettings& settings, WallTime now);
-/// When its latest pause for the whole cluster ends or has ended. Zero if that was resumed.
-WallTime paused_until(const ClusterSettings& settings, PauseKind kind, const std::string& name);
+/// The start and end of each of a schedule's latest pauses, since its ticks may be decided late.
+using PausedTimes = std::vector<std::pair<WallTime, WallTime>>;
+PausedTimes paused_times(const ClusterSettings& settings, const std::string& schedule);
 /// Whether it is paused for the whole cluster.
 bool is_paused(const ClusterSettings& settings, PauseKind kind, const std::string& name,
                WallTime now);

@@ -156,6 +156,21 @@ TEST_CASE("ticks in a pause that ends while no node runs are skipped too") {
   CHECK(scene.schedule_shown().skipped == 2);
 }
 
+TEST_CASE("while no node runs, only the ticks within pauses are skipped") {
+  ScheduleScene scene("*/10 * * * * ?", "2026-05-01 12:00:01", {{"schedule.s.missed", "all"}});
+  scene.start(1);
+  scene.time.run_for(1s);
+  scene.kill(scene["n1"]);
+  for (const bool paused : {true, false, true, false}) {
+    scene.time.run_for(10s);
+    scene.pause(PauseKind::schedule, "s", paused);
+  }
+  scene.add("n2");
+  scene.time.run_for(5s);
+  CHECK(scene.ticks() == Ticks{"12:00:10", "12:00:30"});
+  CHECK(scene.schedule_shown().skipped == 2);
+}
+
 TEST_CASE("of two expressions only the newer fires, even once its node is gone") {
   ScheduleScene scene("0/10 * * * * ?", "2026-05-01 12:00:01");
   scene.start(2);

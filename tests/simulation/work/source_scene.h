@@ -35,7 +35,11 @@ struct SourceScene : Scene {
 
   void pause(PauseKind kind, const std::string& id, bool paused) {
     stores.front().edit_settings([&](store::ClusterSettings& all) {
-      store::set_pause(all, {kind, id, {}, paused ? store::never : 0});
+      store::set_pause(all, {kind,
+                             id,
+                             {},
+                             paused ? store::never : 0,
+                             (time.now().time_since_epoch() + wall_clock_offset) / 1ms});
     });
   }
 

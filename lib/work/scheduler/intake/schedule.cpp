@@ -151,7 +151,7 @@ void Schedule::update() {
           if (state.revision != seen.revision || !state.owed.empty() || first > now ||
               !is_in_force(settings, id, rule))
             return false;
-          decide(state, rule, due, store::paused_until(settings, PauseKind::schedule, id),
+          decide(state, rule, due, store::paused_times(settings, id),
                  previous && store::is_active(previous->state));
           return true;
         });

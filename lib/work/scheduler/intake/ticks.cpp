@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <deque>
 
 namespace covey::intake {
@@ -46,13 +47,16 @@ DueTicks due_ticks(const ScheduleRule& rule, store::WallTime first, store::WallT
 }
 
 void decide(ScheduleState& state, const ScheduleRule& rule, DueTicks due,
-            store::WallTime paused_until, bool previous_runs) {
+            const store::PausedTimes& pauses, bool previous_runs) {
   state.times = rule.times();
   state.decided = due.now;
   state.next = due.next;
   std::vector<store::WallTime>& ticks = due.wanted;
-  const auto paused = static_cast<std::int64_t>(
-      std::erase_if(ticks, [&](store::WallTime tick) { return tick < paused_until; }));
+  const auto was_paused = [&](store::WallTime tick) {
+    return std::ranges::any_of(
+        pauses, [&](const auto& pause) { return pause.first <= tick && tick < pause.second; });
+  };
+  const auto paused = static_cast<std::int64_t>(std::erase_if(ticks, was_paused));
   skip(state, due.missed, "no node could start it within a minute");
   skip(state, paused, "the schedule was paused");
   if (paused > 0 && ticks.empty()) return;

@@ -4,6 +4,7 @@
 
 #include "runtime/cron.h"
 #include "scheduler/intake/records.h"
+#include "store/pauses.h"
 
 // What becomes of a schedule's ticks. Nothing here has a clock or a store.
 namespace covey::intake {
@@ -28,10 +29,9 @@ struct DueTicks {
 /// Finds the ticks from `first`, which is one or is zero for none, until `now`.
 DueTicks due_ticks(const ScheduleRule& rule, store::WallTime first, store::WallTime now);
 
-/// Makes each tick owed or skipped. `paused_until` is the end of the latest pause, or zero.
-/// `previous_runs` tells whether `state.last_instance` is active.
+/// Makes each tick owed or skipped. `previous_runs` tells whether `state.last_instance` is active.
 void decide(ScheduleState& state, const ScheduleRule& rule, DueTicks due,
-            store::WallTime paused_until, bool previous_runs);
+            const store::PausedTimes& pauses, bool previous_runs);
 
 /// The instance for a tick. Its key is the same on every node.
 store::Submission submission_for(const std::string& id, const ScheduleRule& rule,
