@@ -172,6 +172,7 @@ class Keys(SourceTest):
                             ({"intake.orders.process": ""}, "must be set"),
                             ({"intake.orders.pattern": "in/*.xml"}, "subfolders"),
                             ({"intake.orders.pattern": "*.xml *.edi"}, "alternatives"),
+                            ({"intake.orders.pattern": "ORD_* INV_*"}, "alternatives"),
                             ({"intake.orders.rejects": self.inbox}, "takes files from there"),
                             ({"intake.orders.patern": "*.xml"}, "did you mean intake.orders.pattern"),
                             (second, "with the same pattern"),

@@ -134,6 +134,9 @@ class SourceKeys {
     for (const std::string& each : all) {
       if (each.find_first_of("{;|") != each.npos || each.find(" *.") != each.npos)
         reject(name, "write alternatives as *.xml,*.edi");
+      if (config::matches("*[*]* *[*]*", each))
+        reject(name,
+               "separate alternatives with commas, or write [[:blank:]] for a blank in a name");
     }
     return all;
   }
