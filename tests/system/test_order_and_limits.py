@@ -47,6 +47,16 @@ class Order(ControlTest):
         node.wait_for_state("completed", 1)
         self.assertNotIn("good", str(node.api("audit")))
 
+    def test_a_key_waits_out_the_lease_of_a_node_that_may_not_have_heard_of_a_termination(self):
+        self.define("work", "only")
+        self.settings["node.lease"] = "60s"
+        a, b = self.cluster("a", "b")
+        with self.holding("only"):
+            first, second = (a.submit("work", order_key="k") for _ in range(2))
+            run, = self.wait_for_runs("only", 1)
+            self.call(b if run.node == "a" else a, "process", "terminate", first)
+        self.assertGreater(a.instance(second)["not_before"] - a.instance(first)["updated"], 30_000)
+
     def test_what_needs_one_store_is_refused_with_memory_stores(self):
         self.define("work", "only")
         self.settings["store.url"] = "memory"
@@ -121,7 +131,18 @@ class Pauses(ControlTest):
         self.call(b, "drain", "--wait")
         b.wait()
         self.call(a, "queue", "resume", 2, "--on", "b")
+        self.call(a, "queue", "resume", 4, "--on", "b")
         self.assertRegex(self.call(a, "pauses").stdout, r"UNTIL\nqueue +4 +all but b +resumed\n$")
         self.node("b")
         a.wait_for_state("completed", a.submit("work"))
         self.assertEqual([run.node for run in self.runs()], ["b"])
+
+    def test_a_short_pause_of_an_excepted_node_ends_the_exception(self):
+        node = self.lone_node("a")
+        self.call(node, "queue", "pause", 4, "--all")
+        self.call(node, "queue", "resume", 4)
+        self.call(node, "queue", "pause", 4, "--for", "50ms")
+        self.call(node, "queue", "pause", 2, "--for", "100ms")
+        node.wait_for_log("the pause of queue 2 has ended")
+        queues = node.api("status")["nodes"][0]["queues"]
+        self.assertEqual([each["paused"] for each in queues], [number == 4 for number in range(1, 10)])

@@ -8,6 +8,7 @@
 #include "node/store_access.h"
 #include "process/move.h"
 #include "process/stored_data.h"
+#include "store/attributes.h"
 
 namespace covey {
 
@@ -37,6 +38,7 @@ std::optional<store::WallTime> store_time(std::optional<WallTime> time) {
 }
 
 store::Filter store_filter(const InstanceFilter& filter) {
+  store::check_attributes(filter.attributes);
   store::Filter result{.ids = filter.ids,
                        .process = filter.process,
                        .key = filter.key,
@@ -257,14 +259,15 @@ std::optional<std::string> Instances::process_data(InstanceId id) {
 }
 
 std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action action) {
+  std::map<std::string, Duration> leases;
   const scheduler::Editor edit = [&](const auto& row) {
-    std::optional<store::Change> change =
-        scheduler::control(row, action, node_, store::wall_time());
+    std::optional<store::Change> change = scheduler::control(row, action, node_, store::wall_time(),
+                                                             leases[store::node_lease(row.owner)]);
     if (!change || !change->rewind || !scheduler::restart_would_lose_work(row)) return change;
-    throw ConfigError(
-        fmt::format("instance {} has the only copy of a file or a message, which a restart "
-                    "would lose; resume it, or terminate it first",
-                    row.id));
+    throw ConfigError(fmt::format(
+        "instance {} has the only copy of a file, a message or a correction, which a restart "
+        "would lose; resume it, or terminate it first",
+        row.id));
   };
   const bool ends = action == scheduler::Action::terminate || action == scheduler::Action::skip;
   const scheduler::Edited tell = [&](const std::vector<store::Instance>& rows) {
@@ -278,6 +281,10 @@ std::size_t Instances::control(const InstanceFilter& filter, scheduler::Action a
           ? unfinished_unless_named(filter, {store::State::halted, store::State::interrupted})
           : unfinished_unless_named(filter, scheduler::states_for(action));
   return using_store([&] {
+    if (action == scheduler::Action::terminate && store_.shared()) {
+      for (const store::Lease& lease : store_.leases(store::node_lease("")))
+        leases[lease.name] = lease.length;
+    }
     if (action == scheduler::Action::restart) rehearse(store_, matches, edit);
     // Ending the newest first keeps an order key's turn from passing to one that is to end too.
     return scheduler::edit_all(store_, matches, {}, edit, tell, {.newest_first = ends});

@@ -56,9 +56,11 @@ bool Pauses::forget_absent(int queue, const std::string& node) {
   bool changed = false;
   using_store([&] {
     return store_.edit_settings([&](store::ClusterSettings& settings) {
-      const std::size_t before = settings.size();
-      store::set_pause(settings, {PauseKind::queue, std::to_string(queue), node, 0});
-      changed = settings.size() < before;
+      const std::string name = std::to_string(queue);
+      changed = settings.contains(store::pause_setting(PauseKind::queue, name + "@" + node));
+      if (!changed) return;
+      const bool on_all = store::is_paused(settings, PauseKind::queue, name, store::wall_time());
+      store::set_pause(settings, {PauseKind::queue, name, node, on_all ? store::resumed_here : 0});
     });
   });
   return changed;

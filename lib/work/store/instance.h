@@ -30,7 +30,7 @@ inline constexpr std::size_t max_document_bytes = std::size_t{512} << 20;
 /// This limits the name of a process, a node or a step, and also a key or a label.
 inline constexpr std::size_t max_name_bytes = 1024;
 
-/// A step that is cancelled is taken to run on for this long.
+/// A step that is cancelled is taken to run on for this long after its node has heard.
 inline constexpr WallTime cancellation_ms = 2000;
 
 using Attributes = std::map<std::string, std::string, std::less<>>;
@@ -154,6 +154,7 @@ struct Change {
   bool keeps_input = false;  ///< The document before this change stays, with its first event.
   /// Set if this cancels a running step. Until then, the step keeps its limits and its order key.
   WallTime step_ends_by = 0;
+  WallTime step_ends_in = cancellation_ms;  ///< The same from now, for use with another clock.
 };
 
 enum class Verdict : char {

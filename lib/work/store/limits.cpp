@@ -105,8 +105,8 @@ void forget_unused_limits(ClusterSettings& settings) {
 void LimitUse::expire(const Limit& limit, WallTime now) {
   woken_at = std::min(woken_at, now);
   if (woken_at + room_kept_ms <= now) woken = 0;
-  cancelled_until = std::min(cancelled_until, now + cancellation_ms);
-  if (cancelled_until <= now) cancelled = 0;
+  cancelled_until = std::min(cancelled_until, now + cancelled_ms);
+  if (cancelled_until <= now) cancelled = cancelled_ms = 0;
   for (Starts& group : starts)
     group = {std::min(group.first, now), std::min(group.last, now), group.count};
   std::erase_if(starts,
@@ -152,6 +152,7 @@ std::string encode(const LimitUse& use) {
   out.set_woken_at(use.woken_at);
   out.set_cancelled(use.cancelled);
   out.set_cancelled_until(use.cancelled_until);
+  out.set_cancelled_ms(use.cancelled_ms);
   out.set_paced_until(use.paced_until);
   for (const LimitUse::Starts& group : use.starts) {
     stored::LimitUse::Starts& copy = *out.add_starts();
@@ -166,8 +167,8 @@ LimitUse decode_limit_use(std::string_view bytes) {
   stored::LimitUse in;
   if (!in.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     throw Error("a row of covey_limits is damaged");
-  LimitUse use{in.running(),   in.waiting(),         in.woken(),      in.woken_at(),
-               in.cancelled(), in.cancelled_until(), in.paced_until()};
+  LimitUse use{in.running(),   in.waiting(),         in.woken(),        in.woken_at(),
+               in.cancelled(), in.cancelled_until(), in.cancelled_ms(), in.paced_until()};
   for (const stored::LimitUse::Starts& group : in.starts())
     use.starts.push_back({group.first(), group.last(), group.count()});
   return use;

@@ -69,6 +69,7 @@ struct LimitUse {
   WallTime woken_at = 0;
   std::int64_t cancelled = 0;  ///< Steps that were cancelled, and may not have ended yet.
   WallTime cancelled_until = 0;
+  WallTime cancelled_ms = 0;   ///< How far ahead that can be at most.
   double paced_until = 0;      ///< When the starts so far would have ended at an even pace.
   std::vector<Starts> starts;  ///< Those of the last period, in groups.
 

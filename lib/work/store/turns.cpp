@@ -113,8 +113,10 @@ void LimitEditor::leave(const Instance& old, const Change& change) {
       --use.running;
       if (change.step_ends_by == 0) continue;
       ++use.cancelled;
+      use.cancelled_ms = std::max(use.cancelled_ms, change.step_ends_in);
       use.cancelled_until =
-          read_.server_time ? *read_.server_time + cancellation_ms : change.step_ends_by;
+          std::max(use.cancelled_until, read_.server_time ? *read_.server_time + change.step_ends_in
+                                                          : change.step_ends_by);
     }
   }
 }

@@ -187,11 +187,15 @@ TEST_CASE("a step takes all of its limits or none") {
 
 TEST_CASE("a cancelled step keeps its place in a limit for a while") {
   LimitedStore store("memory", {1});
-  Change cancel{.instance = store.start(store.add()), .step_ends_by = store.time + cancellation_ms};
+  Change cancel{.instance = store.start(store.add()),
+                .step_ends_by = store.time + 8000,
+                .step_ends_in = 8000};
   cancel.instance.state = State::terminated;
   store.apply(cancel);
   CHECK(store.start(store.add()).state == State::limited);
-  store.time += cancellation_ms;
+  store.time += 7999;
+  CHECK(store.commit_now({}).readied.empty());
+  ++store.time;
   CHECK(store.commit_now({}).readied.size() == 1);
 }
 

@@ -58,7 +58,7 @@ void Pauses::order(int queue, store::WallTime until, bool everywhere) {
     const bool is_exception = until == 0 && stored_.of(queue).all > host_.wall_time();
     stored_.of(queue).own = unsaved_[queue] = is_exception ? store::resumed_here : until;
     // A short pause here does not cut short one for all nodes.
-    if (until != 0 && until_.of(queue) != 0) until = std::max(until, stored_.of(queue).all);
+    if (until != 0) until = std::max(until, stored_.of(queue).all);
   }
   until_.of(queue) = until;
   apply_(queue, until != 0);

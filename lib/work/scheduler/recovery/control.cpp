@@ -122,12 +122,15 @@ std::vector<store::State> states_for(Action action) {
 }
 
 std::optional<store::Change> control(const store::Instance& instance, Action action,
-                                     const std::string& node, store::WallTime now) {
+                                     const std::string& node, store::WallTime now, Duration lease) {
   if (std::ranges::count(states_for(action), instance.state) == 0) return std::nullopt;
   store::Change change{instance};
   store::Instance& row = change.instance;
   if (action == Action::terminate || action == Action::skip) {
-    if (row.state == store::State::running) change.step_ends_by = now + store::cancellation_ms;
+    if (row.state == store::State::running) {
+      if (row.owner != node) change.step_ends_in += lease / std::chrono::milliseconds(1);
+      change.step_ends_by = now + change.step_ends_in;
+    }
     row.state = store::State::terminated;
     change.events.push_back(
         {.node = node, .outcome = action == Action::skip ? "skipped" : "terminated"});

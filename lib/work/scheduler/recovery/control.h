@@ -59,8 +59,10 @@ enum class Action {
 std::vector<store::State> states_for(Action action);
 
 /// The change by which `node` carries out an operator's action, and owns the instance if it is to
-/// wait. Nothing if the action does not apply to its state. `now` is needed to end a running step.
+/// wait. Nothing if the action does not apply to its state. To end a running step it needs `now`,
+/// and the length of the owner's lease: another node may be stalled that long before it hears.
 std::optional<store::Change> control(const store::Instance& instance, Action action,
-                                     const std::string& node, store::WallTime now = 0);
+                                     const std::string& node, store::WallTime now = 0,
+                                     Duration lease = {});
 
 }  // namespace covey::scheduler
