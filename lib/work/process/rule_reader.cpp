@@ -152,7 +152,8 @@ store::Rate parse_rate(std::string_view text) {
 }
 
 void read_rules(config::Settings& keys, Catalog& catalog) {
-  for (const char* kind : {store::limit_rule, store::step_limits_rule, store::archive_rule})
+  for (const char* kind :
+       {store::limit_rule, store::step_limits_rule, store::archive_rule, store::keep_finished_rule})
     catalog.rules[kind];
   LimitReader(keys, catalog).read();
   read_archive(keys, "store.archive", "", catalog);
@@ -164,6 +165,7 @@ void read_rules(config::Settings& keys, Catalog& catalog) {
     process.keep_finished = std::chrono::floor<std::chrono::milliseconds>(
         keys.time(prefix + "keepFinished", std::chrono::days(7), std::chrono::seconds(1),
                   std::chrono::years(100)));
+    catalog.rules[store::keep_finished_rule][name] = store::format_span(*process.keep_finished);
   }
 }
 

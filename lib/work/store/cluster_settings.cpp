@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "store/rules.h"
+
 namespace covey::store {
 namespace {
 
@@ -91,7 +93,8 @@ void propose_process_retention(ClusterSettings& settings,
     const auto own = present.find(process);
     if (!requested && (own == present.end() || settings.contains(process_chosen_prefix + process)))
       continue;
-    if (!requested && own->second <= general) {
+    if (!requested && own->second <= general &&
+        rule_of(settings, keep_finished_rule, process).empty()) {
       settings.erase(process_span_prefix + process);
       continue;
     }

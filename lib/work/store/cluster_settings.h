@@ -41,7 +41,7 @@ using ProcessRetention = std::map<std::string, Retention::Span>;
 ProcessRetention process_retention(const ClusterSettings& settings);
 /// Applies a node's retention for each of its processes, as `propose_retention` does. A process
 /// that has none yet can be given a shorter time than the cluster's only if it is not in
-/// `finished`.
+/// `finished`. Its time is dropped only once no node gives one as a `keep_finished_rule`.
 void propose_process_retention(ClusterSettings& settings,
                                const std::map<std::string, std::optional<Retention::Span>>& request,
                                const std::map<std::string, WallTime>& finished);
@@ -49,6 +49,8 @@ void propose_process_retention(ClusterSettings& settings,
 void choose_process_retention(ClusterSettings& settings, const std::string& process,
                               std::optional<Retention::Span> span);
 
+/// The kind of rule by which a node gives a process, its id, a time of its own.
+inline constexpr const char* keep_finished_rule = "keepFinished";
 /// The kind of rule whose value is the folder in which a process's instances are archived before
 /// they are purged. Its id is the process, or empty for all others.
 inline constexpr const char* archive_rule = "archive";
