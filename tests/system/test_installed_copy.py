@@ -112,6 +112,7 @@ class InstalledCopy(unittest.TestCase):
     def test_the_http_library_has_no_node_of_its_own_and_the_work_library_needs_no_http(self):
         self.assertEqual([symbol for symbol in self.symbols("http") if not symbol.startswith("covey::HttpApi::")
                           and " for " not in symbol], [])
+        self.assertNotRegex(run("nm", "--dynamic", self.libraries / "libcovey-http.so"), "sqlite3_|PQexec")
         self.assertNotRegex(run("readelf", "--dynamic", self.libraries / "libcovey-work.so"), "prometheus|covey-http")
 
     def test_the_group_library_is_versioned_and_needs_no_database_broker_or_http(self):

@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import subprocess
 import time
+import urllib.error
 
 from support import COVEY
 from support.bpml import operation, process, sequence, tagged
@@ -131,8 +132,47 @@ class Finding(OneNode):
         done = self.call(*words)
         self.assertEqual((done.stderr, done.stdout), ("covey: 1 instance to terminate\n", "Terminated 1 instance\n"))
 
+    def test_a_confirmed_change_spares_an_instance_that_took_the_place_of_the_one_counted(self):
+        self.define("work", "slow")
+        self.define("next", "slower")
+        node = self.begin()
+        with self.holding("slower"):
+            with self.holding("slow"):
+                numbers = [node.submit(process, order_key="k") for process in ("work", "next")]
+                node.wait_for_state("running", numbers[0])
+                counted = node.api("instances/terminate", b"", state="running", dry_run="true")
+                node.wait_until(lambda: time.time() * 1000 > counted["as_of"], "the next millisecond")
+            node.wait_for_state("running", numbers[1])
+            with self.assertRaisesRegex(urllib.error.HTTPError, "409"):
+                node.api("instances/terminate", b"", state="running", expect=1, as_of=counted["as_of"])
+        node.wait_for_state("completed", *numbers)
+
+    def test_an_attribute_that_no_instance_can_have_is_refused_in_a_search_as_in_a_submission(self):
+        self.define("work", "only")
+        node = self.begin()
+        for attribute in ("order", "order=", "=17", "the order=17", "order=1\n7"):
+            with self.subTest(attribute):
+                with self.assertRaisesRegex(urllib.error.HTTPError, "400"):
+                    node.api("instances", attribute=attribute)
+                with self.assertRaisesRegex(urllib.error.HTTPError, "400"):
+                    node.submit("work", attribute=attribute)
+
+    def test_ages_count_back_from_the_dry_run(self):
+        node = self.begin(**{"process.work.steps": "fail", "step.fail.command": "false"})
+        node.wait_for_state("halted", node.submit("work"))
+        halted = node.instance(1)["updated"]
+        node.wait_until(lambda: time.time() * 1000 > halted + 200, "it to come of age")
+        answer = node.api("instances/skip", b"", older_than=100, expect=0, as_of=halted + 50)
+        self.assertEqual(answer, {"changed": 0})
+
 
 class Retention(OneNode):
+    def test_a_newcomer_that_lacks_the_time_of_a_process_does_not_remove_it(self):
+        self.define("work", "only")
+        self.begin(**{"process.work.keepFinished": "3d"})
+        self.lone_node("b")
+        self.assertEqual(self.covey_json("store", "retention", "--keep-finished", "1s")["by_process"], {"work": "7d"})
+
     def test_a_process_is_purged_by_its_own_time_and_only_once_archived_even_after_its_removal(self):
         self.define("brief", "one", keepFinished="1s", archive="archive")
         self.define("lasting", "two")

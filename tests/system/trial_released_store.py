@@ -80,7 +80,8 @@ class UpgradeOnSqlite(AgentTest):
         self.settings["process.edited.steps"] = "second,first,gate"
         new = self.node("a")
         for number in (completed, halted, terminated, interrupted):
-            added = {"version": 1, "parent": 0, "waits_because": mock.ANY}
+            added = {"version": 1, "parent": 0, "waits_because": mock.ANY, "order_key": "", "attributes": {},
+                     "not_before": None}
             self.assertEqual(new.instance(number), before[number] | added)
         new.wait_for_state("interrupted", *running)
         self.write("open", "")

@@ -117,10 +117,12 @@ auto take_answered(std::map<std::string, std::future<Reply>>& requests) {
   }
 }
 
-Steered outcome_of(const std::string& node, std::future<Reply>& pending) {
+/// The outcome's error is what `error_in` finds in the reply, or else why no reply came.
+Steered outcome_of(const std::string& node, std::future<Reply>& pending,
+                   const std::function<std::string(const std::string&)>& error_in) {
   try {
     const Reply reply = pending.get();
-    if (reply.status == Status::ok) return {node, reply.data};
+    if (reply.status == Status::ok) return {node, error_in(reply.data)};
     return {node, fmt::format("no answer ({})", to_string(reply.status)), false};
   } catch (const std::future_error&) {
     return {node, "no answer, since this node is stopping", false};
@@ -130,9 +132,11 @@ Steered outcome_of(const std::string& node, std::future<Reply>& pending) {
 /// Fills `answer` from the reply to an inquiry. The outcome has an error unless that is of use.
 Steered outcome_of_inquiry(const std::string& node, std::future<Reply>& pending,
                            wire::SteeringAnswer& answer) {
-  const Steered reply = outcome_of(node, pending);
-  if (!reply.answered) return {node, reply.error, false, false};
-  return {node, answer.ParseFromString(reply.error) ? answer.error() : "its answer is malformed"};
+  Steered outcome = outcome_of(node, pending, [&](const std::string& data) {
+    return answer.ParseFromString(data) ? answer.error() : "its answer is malformed";
+  });
+  outcome.reached = outcome.answered;
+  return outcome;
 }
 
 }  // namespace
@@ -214,7 +218,7 @@ std::vector<Steered> Steering::give(const Order& order, const std::string& targe
         ask(cluster_, outcome.node,
             with_proofs(order_message(order, answer.clock_ms()), tokens, outcome.node));
   }
-  for (auto& [name, reply] : orders) results.push_back(outcome_of(name, reply));
+  for (auto& [name, reply] : orders) results.push_back(outcome_of(name, reply, std::identity()));
   std::ranges::sort(results, {}, &Steered::node);
   return results;
 }

@@ -3,15 +3,16 @@
 #include <fmt/core.h>
 
 #include "config/text.h"
-#include "store/attributes.h"
+#include "http/routes.h"
 
 namespace covey::http {
 namespace {
 
-std::optional<WallTime> read_age(const Request& request, const std::string& name) {
+std::optional<WallTime> read_age(const Request& request, const std::string& name,
+                                 std::optional<WallTime> as_of) {
   const std::optional<Duration> age = request.span(name);
   if (!age) return std::nullopt;
-  return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now() - *age);
+  return as_of.value_or(wall_now()) - std::chrono::ceil<std::chrono::milliseconds>(*age);
 }
 
 /// An empty value, as from a script's unset variable, is refused.
@@ -37,15 +38,19 @@ InstanceId read_id(std::string_view text) {
 StepValues read_attributes(const Request& request) {
   StepValues attributes;
   for (auto [entry, end] = request.query.equal_range("attribute"); entry != end; ++entry) {
-    const auto [name, value] = store::parse_attribute(entry->second);
-    if (value.empty()) throw ConfigError(fmt::format("the attribute {} has no value", name));
+    const std::size_t sign = entry->second.find('=');
+    if (sign == std::string::npos) throw ConfigError("an attribute is written as NAME=VALUE");
+    const std::string name = entry->second.substr(0, sign);
+    const std::string value = entry->second.substr(sign + 1);
+    if (value.empty())
+      throw ConfigError(fmt::format("the attribute {} has no value", config::excerpt(name)));
     if (attributes.emplace(name, value).first->second != value)
-      throw ConfigError(fmt::format("the attribute {} is given two values", name));
+      throw ConfigError(fmt::format("the attribute {} is given two values", config::excerpt(name)));
   }
   return attributes;
 }
 
-InstanceFilter read_filter(const Request& request) {
+InstanceFilter read_filter(const Request& request, std::optional<WallTime> as_of) {
   InstanceFilter filter;
   for (const std::string& id : request.list("id")) filter.ids.push_back(read_id(id));
   for (const std::string& name : request.list("state")) {
@@ -67,8 +72,8 @@ InstanceFilter read_filter(const Request& request) {
   if (const auto queue = request.integer("queue", 1, queue_count)) {
     filter.queue = static_cast<int>(*queue);
   }
-  filter.updated_before = read_age(request, "older_than");
-  filter.updated_since = read_age(request, "newer_than");
+  filter.updated_before = read_age(request, "older_than", as_of);
+  filter.updated_since = read_age(request, "newer_than", as_of);
   filter.submitted_since = request.time("submitted_since");
   filter.submitted_before = request.time("submitted_before");
   return filter;

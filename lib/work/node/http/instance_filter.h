@@ -8,7 +8,8 @@ namespace covey::http {
 
 /// The names of a filter's parameters, followed by `more`.
 std::vector<std::string> filter_parameters(std::vector<std::string> more);
-InstanceFilter read_filter(const Request& request);
+/// Ages count back from `as_of`, by default from now.
+InstanceFilter read_filter(const Request& request, std::optional<WallTime> as_of = {});
 /// Reads every `attribute=NAME=VALUE`.
 StepValues read_attributes(const Request& request);
 InstanceId read_id(std::string_view text);

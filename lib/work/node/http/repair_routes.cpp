@@ -8,7 +8,6 @@
 #include "config/text.h"
 #include "http/instance_filter.h"
 #include "http/routes.h"
-#include "store/instance.h"
 
 namespace covey::http {
 namespace {
@@ -59,16 +58,24 @@ std::int64_t count_in(Node& node, InstanceFilter filter, std::vector<InstanceSta
   return states.empty() ? 0 : node.count_up_to(filter, INT64_MAX);
 }
 
-/// Leaves out what has come to match since the dry run that gave `as_of`. Instances that wait or
-/// run change all the time, so of those it leaves out only the new ones.
+/// Whether it takes instances whether they wait or run, and whatever their steps change.
+bool ignores_progress(const InstanceFilter& filter) {
+  const auto has = [&](InstanceState state) {
+    return filter.states.empty() || std::ranges::count(filter.states, state) > 0;
+  };
+  return has(InstanceState::waiting) && has(InstanceState::running) && !filter.node &&
+         !filter.queue && filter.attributes.empty() && !filter.updated_before &&
+         !filter.updated_since;
+}
+
+/// Leaves out what has come to match since the dry run that gave `as_of`. That is every instance
+/// that has changed, unless progress cannot make one match; then it is only the new ones.
 InstanceFilter filter_as_of(const Request& request, bool changes_active) {
-  InstanceFilter filter = read_filter(request);
   const std::optional<WallTime> time = request.time("as_of");
+  InstanceFilter filter = read_filter(request, time);
   if (!time) return filter;
-  const bool has_active =
-      changes_active &&
-      (filter.states.empty() || std::ranges::min(filter.states) <= InstanceState::running);
-  std::optional<WallTime>& bound = has_active ? filter.submitted_before : filter.updated_before;
+  std::optional<WallTime>& bound =
+      changes_active && ignores_progress(filter) ? filter.submitted_before : filter.updated_before;
   bound = std::min(bound.value_or(*time), *time);
   return filter;
 }
@@ -78,7 +85,7 @@ Response act_after_count(const Request& request, const std::function<std::int64_
                          const std::function<std::size_t()>& act) {
   if (request.flag("dry_run")) {
     const std::int64_t matched = count();
-    return json_response({{"matched", matched}, {"as_of", store::wall_time() + 1}});
+    return json_response({{"matched", matched}, {"as_of", milliseconds_of(wall_now()) + 1}});
   }
   if (const auto expected = request.integer("expect", 0, INT64_MAX)) {
     const std::int64_t matched = count();

@@ -45,6 +45,10 @@ void record_changes(Routes& routes, AuditTrail& trail, const KeyTest& can_change
 /// Makes the routes that send an instance's document reserve its memory before they load it.
 void reserve_for_documents(Routes& routes, Node& node);
 
+inline WallTime wall_now() {
+  return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+}
+
 inline std::int64_t milliseconds_of(WallTime time) {
   return time.time_since_epoch().count();
 }
