@@ -29,7 +29,7 @@ class UpgradeOnSqlite(AgentTest):
 
     def test_nodes_are_replaced_one_at_a_time_while_they_work(self):
         old = self.cluster("a", "b")
-        done = old[0].submit("work", "kept", key="k")
+        done = old[0].submit("work", "kept", key="k", label="Order 17")
         old[0].wait_for_state("completed", done)
         with self.holding("second"), self.gate_shut():
             numbers = old[0].submit_many("work", 20)
@@ -49,6 +49,8 @@ class UpgradeOnSqlite(AgentTest):
         self.assertEqual({job.key for job in self.jobs()}, set(range(1, 31)))
         self.assertEqual({new.result(number) for number in numbers}, {"in first second"})
         self.assertEqual(new.submit("work", "kept", key="k"), done)
+        for label in ("order 17", "ORDER*", "*17"):
+            self.assertEqual([row["id"] for row in new.api("instances", label=label)["instances"]], [done])
         with self.assertRaisesRegex(urllib.error.HTTPError, "409"):
             new.submit("work", "other", key="k")
         self.program = RELEASED
@@ -81,7 +83,7 @@ class UpgradeOnSqlite(AgentTest):
         new = self.node("a")
         for number in (completed, halted, terminated, interrupted):
             added = {"version": 1, "parent": 0, "waits_because": mock.ANY, "order_key": "", "attributes": {},
-                     "not_before": None}
+                     "not_before": None, "history": [each | {"input": False} for each in before[number]["history"]]}
             self.assertEqual(new.instance(number), before[number] | added)
         new.wait_for_state("interrupted", *running)
         self.write("open", "")
