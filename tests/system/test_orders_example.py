@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import unittest
 
 from support.nodes import NodeTest
 from support.postgres import TOOLS
@@ -32,3 +34,9 @@ class OrdersExample(NodeTest):
         self.assertGreater(len(names), 5)
         for name in names:
             self.assertRegex(metrics, rf"\n{name}[ {{]")
+
+    @unittest.skipUnless(shutil.which("promtool"), "this needs promtool, of Debian's package prometheus")
+    def test_prometheus_accepts_the_alert_rules(self):
+        checked = subprocess.run(["promtool", "check", "rules", EXAMPLES / "alerts.yml"], capture_output=True,
+                                 text=True, check=False)
+        self.assertEqual(checked.returncode, 0, checked.stdout + checked.stderr)
