@@ -214,7 +214,7 @@ class OnSqlite(VersionTest, OnSharedStore):
         self.reload(node, "gate")
         self.write("open", "")
         self.process(node, "resume", old)
-        node.wait_for_log("wait for a node that can run their next step, such as pay of order")
+        node.wait_for_log("1 instance waits for a node that can run the next step, such as pay of order")
         self.assertFalse(any(b"swordfish" in file.read_bytes() for file in self.folder.glob("covey.db*")))
         self.reload(node, "gate", **{"step.pay.command": self.steps["pay"]})
         self.assertEqual(self.result(node, old), "gate pay")

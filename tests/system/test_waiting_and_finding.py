@@ -116,7 +116,7 @@ class Finding(OneNode):
         self.assertIn('covey_process_halts_total{process="work"} 3', node.request("/metrics").decode())
         words = ("process", "terminate", "--process", "work")
         self.assertEqual(self.call(*words, "--dry-run").stdout, "Would terminate 3 instances\n")
-        self.assertIn("3 instances match by now", self.call(*words, "--expect", 2, status=1).stderr)
+        self.assertIn("the filter matches 3 by now", self.call(*words, "--expect", 2, status=1).stderr)
         ours, theirs = pty.openpty()
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)

@@ -142,10 +142,11 @@ std::string Scheduler::stranded_warning() {
   const Load own = load();
   std::int64_t counted = 0;
   for (const StuckWork& work : stuck_.report(members(own))) counted += work.count;
-  return fmt::format(
-      "{} instances wait for a node that can run their next step, such as {} of {}{}",
-      std::max(stranded(), counted), named ? first.process->steps[first.step].title() : "one",
-      first.row.process, why.empty() ? "" : ": " + why);
+  counted = std::max(stranded(), counted);
+  return fmt::format("{} {} for a node that can run the next step, such as {} of {}{}", counted,
+                     counted == 1 ? "instance waits" : "instances wait",
+                     named ? first.process->steps[first.step].title() : "one", first.row.process,
+                     why.empty() ? "" : ": " + why);
 }
 
 ClusterStatus Scheduler::status() {

@@ -90,8 +90,9 @@ Response act_after_count(const Request& request, const std::function<std::int64_
   if (const auto expected = request.integer("expect", 0, INT64_MAX)) {
     const std::int64_t matched = count();
     if (matched != *expected)
-      throw Refusal(409, fmt::format("{} instances match by now, and not {}, so nothing was done",
-                                     matched, *expected));
+      throw Refusal(
+          409, fmt::format("the filter matches {} by now, and not {}, so nothing was done", matched,
+                           *expected));
   }
   return changed_response(act());
 }
