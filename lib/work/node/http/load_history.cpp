@@ -1,5 +1,7 @@
 #include "http/load_history.h"
 
+#include "http/routes.h"
+
 namespace covey::http {
 
 NodeLoad::NodeLoad(const NodeStatus& status) : name(status.name), completed(status.completed) {
@@ -20,8 +22,7 @@ std::vector<LoadSample> LoadHistory::latest(std::size_t count) const {
 void LoadHistory::record(const Node& node, const std::stop_token& stop) {
   std::condition_variable_any pause;
   while (!stop.stop_requested()) {
-    LoadSample sample{
-        std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()), {}};
+    LoadSample sample{wall_now(), {}};
     for (const NodeStatus& status : node.status().nodes) sample.nodes.emplace_back(status);
     std::unique_lock lock(mutex_);
     samples_.push_back(std::move(sample));

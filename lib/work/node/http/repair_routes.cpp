@@ -31,14 +31,16 @@ Response changed_response(std::size_t count) {
   return json_response(Json::object({{"changed", count}}));
 }
 
+bool allows(const InstanceFilter& filter, InstanceState state) {
+  return filter.states.empty() || std::ranges::count(filter.states, state) > 0;
+}
+
 Response act_on_one(Node& node, const InstanceAction& action, const Request& request) {
   InstanceFilter filter = read_filter(request);
   filter.ids = {read_id(request.subject)};
   if ((node.*action.apply)(filter) == 1) return changed_response(1);
   const Instance instance = named_instance(node, request);
-  const bool as_expected =
-      filter.states.empty() || std::ranges::count(filter.states, instance.state) > 0;
-  throw Refusal(409, as_expected
+  throw Refusal(409, allows(filter, instance.state)
                          ? fmt::format("instance {} is {}, and {} applies to {}", instance.id,
                                        to_string(instance.state), action.name, action.applies_to)
                          : fmt::format("instance {} is {} by now, so nothing was done", instance.id,
@@ -51,20 +53,15 @@ std::int64_t count_in(Node& node, InstanceFilter filter, std::vector<InstanceSta
   states.insert(states.end(), {InstanceState::halted, InstanceState::interrupted});
   if (finished_too && (!filter.ids.empty() || !filter.states.empty()))
     states.insert(states.end(), {InstanceState::completed, InstanceState::terminated});
-  std::erase_if(states, [&](InstanceState state) {
-    return !filter.states.empty() && std::ranges::count(filter.states, state) == 0;
-  });
+  std::erase_if(states, [&](InstanceState state) { return !allows(filter, state); });
   filter.states = states;
   return states.empty() ? 0 : node.count_up_to(filter, INT64_MAX);
 }
 
 /// Whether it takes instances whether they wait or run, and whatever their steps change.
 bool ignores_progress(const InstanceFilter& filter) {
-  const auto has = [&](InstanceState state) {
-    return filter.states.empty() || std::ranges::count(filter.states, state) > 0;
-  };
-  return has(InstanceState::waiting) && has(InstanceState::running) && !filter.node &&
-         !filter.queue && filter.attributes.empty() && !filter.updated_before &&
+  return allows(filter, InstanceState::waiting) && allows(filter, InstanceState::running) &&
+         !filter.node && !filter.queue && filter.attributes.empty() && !filter.updated_before &&
          !filter.updated_since;
 }
 
