@@ -1,6 +1,7 @@
 """Real nodes take each file of a folder once, and start each tick of a schedule once."""
 
 import os
+import shutil
 import tempfile
 import unittest
 from pathlib import Path
@@ -13,7 +14,7 @@ from support.side_by_side import SideBySide
 
 def load_tests(loader, *_):
     shared_postgres()
-    cases = (Intakes, Schedules, KillsOnSqlite, KillsOnPostgres, Keys)
+    cases = (Intakes, CopiedStores, Schedules, KillsOnSqlite, KillsOnPostgres, Keys)
     return SideBySide(test for case in cases for test in loader.loadTestsFromTestCase(case))
 
 
@@ -107,6 +108,38 @@ class Intakes(SourceTest):
     def test_the_benchmark_runs(self):
         figures = self.covey_json("bench", "intake", "--singles", 2, "--files", 10)
         self.assertEqual(set(figures), {"median_delay_ms", "longest_delay_ms", "files_per_second"})
+
+
+class CopiedStores(SourceTest):
+    def check_that_the_copy_takes_no_file(self, copy_store):
+        self.watch()
+        original = self.lone_node("a")
+        wait_until((self.inbox / ".covey" / "owner").exists, "the claim")
+        self.drop("first")
+        self.wait_for_empty_inbox()
+        original.stop()
+        self.drop("second")
+        copy = self.lone_node("b", {"store.url": copy_store()})
+        wait_until(lambda: "belongs to another store" in self.intake(copy).get("error", ""), "the refusal")
+        self.assertIn("belongs to another store", str(copy.api("status")["warnings"]))
+        original = self.lone_node("a")
+        self.wait_for_empty_inbox()
+        original.stop()
+        shutil.rmtree(self.inbox / ".covey" / "owner")
+        self.drop("third")
+        self.wait_for_empty_inbox()
+        self.assertEqual(sorted(row["label"] for row in copy.instances()), ["first", "third"])
+
+    def test_a_backup_of_sqlite(self):
+        def copy_store():
+            self.covey("store", "backup", "sqlite:covey.db", "staging.db")
+            return "sqlite:staging.db"
+
+        self.check_that_the_copy_takes_no_file(copy_store)
+
+    def test_a_copy_of_a_postgres_database(self):
+        url = self.settings["store.url"] = shared_postgres().database()
+        self.check_that_the_copy_takes_no_file(lambda: shared_postgres().database(f"TEMPLATE {url.split('/')[-1]}"))
 
 
 class Schedules(SourceTest):

@@ -58,8 +58,9 @@ struct PassRecord : runtime::TriggerRecord {
   std::string queue;       ///< The `AgentSettings::queue_kind` of the lock holder.
   std::string query;       ///< The `query_digest` of the lock holder.
   std::string claim_name;  ///< With memory stores, the cluster's name in the jobs' database.
-  /// The `database_identity` of the database that the pass fetches from, or `unknown_database`. It
-  /// is empty for an agent without SQL, and in a pass that release 0.1 began.
+  /// The `jobs_database_identity` of the database that the pass fetches from, or
+  /// `unknown_database`. It is empty for an agent without SQL, and in a pass that release 0.1
+  /// began.
   std::string database;
   std::string cron;  ///< The `AgentSettings::schedule` of the lock holder with `cron_token`.
   std::int64_t cron_token = 0;

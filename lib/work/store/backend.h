@@ -18,6 +18,7 @@ class Backend {
   /// Also frees every lease, and removes the setting `channel_key_setting`.
   virtual void set_identity(const std::string& identity) = 0;
   virtual std::string fingerprint() { return {}; }
+  virtual std::string database_identity() { return {}; }
   virtual std::vector<std::string> warnings() { return {}; }
   virtual bool outdated() const { return false; }
   virtual std::vector<Lease> migrate(const std::vector<Lease>& /*expired*/) { return {}; }

@@ -153,6 +153,10 @@ std::string Store::fingerprint() {
   return backend_->fingerprint();
 }
 
+std::string Store::database_identity() {
+  return backend_->database_identity();
+}
+
 std::vector<std::string> Store::warnings() {
   return backend_->warnings();
 }

@@ -114,6 +114,9 @@ class Store {
   /// Unlike the identity, this tells a store from its copies. It changes when the database's server
   /// or host restarts. Empty for `memory`.
   std::string fingerprint();
+  /// This too tells a store from its copies, except those of a whole disk or server, but it
+  /// outlasts restarts and failovers. Empty for `memory`.
+  std::string database_identity();
   /// Returns a sentence for each setting of the server under which it may refuse or lose work.
   std::vector<std::string> warnings();
 

@@ -197,6 +197,49 @@ TEST_CASE("a list that this cluster has not written starts nothing") {
   CHECK(scene.warns("n1", "/in/.covey/batch was not written by this cluster"));
 }
 
+TEST_CASE("a folder that another store has claimed is left alone until the claim is deleted") {
+  IntakeScene scene;
+  const auto files = scene.file_system.client([](auto, const auto&) {});
+  intake::claim_folder(*files, "/in", {"simulated", "the original's database"});
+  scene.drop("a", "one");
+  scene.start(2);
+  scene.time.run_for(5s);
+  CHECK(scene.rows().empty());
+  CHECK(scene.has("a"));
+  CHECK(scene.warns("n1", "/in belongs to another store"));
+
+  scene.file_system.move("/in/.covey/owner", "/deleted");
+  scene.run_empty();
+  CHECK(scene.taken() == Texts{"a=one"});
+  scene.time.run_for(5s);
+  CHECK_FALSE(scene.warns("n1", "another store"));
+  CHECK_THROWS_AS(intake::claim_folder(*files, "/in", {"another", ""}), Error);
+}
+
+TEST_CASE("of two stores that claim a folder at once, at most one gets it") {
+  int point = 0;
+  for (bool reached = true; reached; ++point) {
+    CAPTURE(point);
+    IntakeScene scene;
+    int owners = 0;
+    const auto claim = [&](const std::string& store, const sim::FileSystem::Hook& hook) {
+      try {
+        intake::claim_folder(*scene.file_system.client(hook), "/in", {store, ""});
+        ++owners;
+      } catch (const Error& refusal) {
+        CHECK(std::string(refusal.what()).starts_with("/in belongs to another store"));
+      }
+    };
+    int calls = 0;
+    claim("one", [&](auto, const auto&) {
+      if (calls++ == point) claim("two", [](auto, const auto&) {});
+    });
+    reached = calls > point;
+    CHECK(owners <= 1);
+  }
+  CHECK(point > 10);
+}
+
 TEST_CASE("done files are deleted after keepDone, and no others") {
   IntakeScene scene(Keys{{"intake.orders.keepDone", "2d"}});
   for (const char* folder : {"/in/done", "/in/done/1969-12-01"})

@@ -89,7 +89,7 @@ std::string SqlAgent::identity() {
   try {
     const ConnectionLimit::Turn turn(database_->limit());
     reader_->read(
-        [&](sql::Connection& db) { identity = database_identity(db, settings_.database); });
+        [&](sql::Connection& db) { identity = jobs_database_identity(db, settings_.database); });
   } catch (const sql::Refused& error) {
     throw ConfigError(blame("database", error));
   } catch (const ConfigError& error) {
@@ -99,7 +99,7 @@ std::string SqlAgent::identity() {
 }
 
 void SqlAgent::check_source(sql::Connection& db, const std::string& source) const {
-  if (source.empty() || source == database_identity(db, settings_.database)) return;
+  if (source.empty() || source == jobs_database_identity(db, settings_.database)) return;
   throw OtherDatabase(
       fmt::format("agent.{}.database is {} here, and the jobs were fetched from another database",
                   settings_.id, writer_->location()));

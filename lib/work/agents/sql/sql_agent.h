@@ -41,7 +41,7 @@ class SqlAgent {
   /// Throws `ConfigError` if `executeJob.sql` is faulty, without running it. Throws
   /// `store::Unreachable` if the database is away or, on PostgreSQL, one of the tables is locked.
   void check_execute();
-  /// Returns the `database_identity` of the jobs' database.
+  /// Returns the `jobs_database_identity` of the jobs' database.
   std::string identity();
   /// Throws `ConfigError` if the query's text shows that it changes rows.
   void check_replay() const;

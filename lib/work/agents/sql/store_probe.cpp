@@ -58,20 +58,9 @@ bool is_same_sqlite_file(const std::string& url, const std::string& other_url) {
                                      store::sql::sqlite_path(other_url), missing);
 }
 
-std::string database_identity(store::sql::Connection& db, const std::string& url) {
-  std::string identity;
-  if (db.dialect() == store::sql::Dialect::sqlite) {
-    identity = store::sql::file_identity(store::sql::sqlite_path(url));
-  } else if (const auto* odbc = dynamic_cast<const store::odbc::Connection*>(&db)) {
-    identity = odbc->identity();
-  } else {
-    db.run(
-        "SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database"
-        " WHERE datname = current_database()",
-        {}, [&](const store::sql::Row& row) { identity = row.string(0); });
-  }
-  if (identity.empty()) throw store::Unreachable(store::sql::location_of(url) + " has gone");
-  return identity;
+std::string jobs_database_identity(store::sql::Connection& db, const std::string& url) {
+  const auto* odbc = dynamic_cast<const store::odbc::Connection*>(&db);
+  return odbc != nullptr ? odbc->identity() : store::sql::database_identity(db, url);
 }
 
 bool may_be_the_store(const std::string& jobs_url, const std::string& store_url) {

@@ -11,9 +11,8 @@ namespace covey::agents {
 
 bool is_same_sqlite_file(const std::string& url, const std::string& other_url);
 
-/// Tells the database that `db` has reached through `url` from others. The answer is the same by
-/// any URL, through a pooler, after a restart and on a standby that has been promoted.
-std::string database_identity(store::sql::Connection& db, const std::string& url);
+/// As `store::sql::database_identity`, and for ODBC too.
+std::string jobs_database_identity(store::sql::Connection& db, const std::string& url);
 
 /// Returns false if the URLs alone show that the two databases differ.
 bool may_be_the_store(const std::string& jobs_url, const std::string& store_url);

@@ -20,16 +20,20 @@ bool is_refused_access(const std::system_error& error) {
 
 }  // namespace
 
-Folder::Folder(std::shared_ptr<Files> files, Plan plan, std::string secret)
+Folder::Folder(std::shared_ptr<Files> files, Plan plan, StoreIdentities identities)
     : files_(std::move(files)),
       plan_(std::move(plan)),
+      identities_(std::move(identities)),
       watch_(*files_, plan_),
-      journal_(*files_, plan_.folder, std::move(secret)),
+      journal_(*files_, plan_.folder, identities_.store),
       destinations_(*files_, plan_) {}
 
 void Folder::scan(TimePoint now, TimePoint last_ended) {
   if (!std::exchange(fault_is_new_, false)) fault_.clear();
+  claimed_ = false;
   watch_.scan(now, last_ended);
+  claim_folder(*files_, plan_.folder, identities_);
+  claimed_ = true;
 }
 
 Folder::Survey Folder::survey() {
@@ -175,6 +179,7 @@ std::vector<std::string> Folder::close(const Batch& batch, const std::string& at
 }
 
 bool Folder::tidy(store::WallTime now) {
+  if (!claimed_) return false;
   journal_.remove_drafts((now - draft_lifetime) * 1'000'000);
   return destinations_.purge(now);
 }

@@ -7,6 +7,7 @@
 
 #include "scheduler/intake/batch_journal.h"
 #include "scheduler/intake/destinations.h"
+#include "scheduler/intake/folder_claim.h"
 #include "scheduler/intake/folder_watch.h"
 
 namespace covey::intake {
@@ -26,9 +27,9 @@ class Folder {
     std::string fault;       ///< Why some file stays in the folder.
   };
 
-  Folder(std::shared_ptr<Files> files, Plan plan, std::string secret);
+  Folder(std::shared_ptr<Files> files, Plan plan, StoreIdentities identities);
 
-  /// See `FolderWatch::scan`.
+  /// See `FolderWatch::scan`. Throws unless the folder is this store's; see `claim_folder`.
   void scan(TimePoint now, TimePoint last_ended);
   Survey survey();
   /// Reads up to `limit` complete files, and opens a batch with them. Returns nothing if there are
@@ -55,9 +56,11 @@ class Folder {
 
   const std::shared_ptr<Files> files_;
   const Plan plan_;
+  const StoreIdentities identities_;
   FolderWatch watch_;
   BatchJournal journal_;
   Destinations destinations_;
+  bool claimed_ = false;  ///< As of the last scan.
   std::string fault_;
   bool fault_is_new_ = false;  ///< It has occurred since the last scan.
 };

@@ -34,10 +34,10 @@ Duration patience_for(const Batch& batch, const std::string& intake) {
 
 }  // namespace
 
-Intake::Intake(Plan plan, std::shared_ptr<Files> files, const std::string& secret, Starter& starter,
-               runtime::Host& host)
+Intake::Intake(Plan plan, std::shared_ptr<Files> files, const StoreIdentities& identities,
+               Starter& starter, runtime::Host& host)
     : plan_(std::move(plan)),
-      folder_(std::make_shared<Folder>(std::move(files), plan_, secret)),
+      folder_(std::make_shared<Folder>(std::move(files), plan_, identities)),
       starter_(starter),
       host_(host),
       trouble_(host, "intake " + plan_.id),

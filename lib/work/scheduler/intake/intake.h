@@ -15,8 +15,8 @@ namespace covey::intake {
 /// has been left, store its files, and move them. A round that fails leaves all to a later one.
 class Intake {
  public:
-  Intake(Plan plan, std::shared_ptr<Files> files, const std::string& secret, Starter& starter,
-         runtime::Host& host);
+  Intake(Plan plan, std::shared_ptr<Files> files, const StoreIdentities& identities,
+         Starter& starter, runtime::Host& host);
 
   /// Begins a round if one is due. A paused intake only looks, and finishes what is open.
   void advance(bool paused);

@@ -98,9 +98,11 @@ void Sources::declare() {
   declaring_ = true;
   const auto own = std::make_shared<Settings>(*std::exchange(proposed_, {}));
   const auto stored = std::make_shared<store::ClusterSettings>();
+  const auto database = std::make_shared<std::string>();
   host_.with_store(
       runtime::Lane::rules,
-      [own, stored, node = lease_.node(), current = published_](store::Store& store) {
+      [own, stored, database, node = lease_.node(), current = published_](store::Store& store) {
+        if (!own->intakes.empty()) *database = store.database_identity();
         const std::set<std::string> running = store::running_nodes(store);
         const auto edit = [&](store::ClusterSettings& settings) {
           for (const auto& [kind, values] : values_of(*own))
@@ -115,7 +117,7 @@ void Sources::declare() {
         edit(*stored);
         if (*stored != before) *stored = store.edit_settings(edit);
       },
-      [this, own, stored](const runtime::StoreResult& result) {
+      [this, own, stored, database](const runtime::StoreResult& result) {
         declaring_ = false;
         if (!result.ok()) {
           if (!proposed_) proposed_ = *own;
@@ -126,6 +128,7 @@ void Sources::declare() {
         }
         options_.settings = std::move(*own);
         settings_ = std::move(*stored);
+        database_identity_ = std::move(*database);
         declared_at_ = host_.now();
         follow();
         next_report_ = {};
@@ -167,8 +170,9 @@ void Sources::follow_intakes() {
   });
   for (auto& [id, plan] : plans) {
     if (intakes_.contains(id)) continue;
-    intakes_[id] = std::make_unique<Intake>(std::move(plan), options_.files,
-                                            options_.store_identity, starter_, host_);
+    intakes_[id] = std::make_unique<Intake>(
+        std::move(plan), options_.files,
+        StoreIdentities{options_.store_identity, database_identity_}, starter_, host_);
   }
 }
 

@@ -63,6 +63,7 @@ class Sources {
   TimePoint declared_at_;
   TimePoint next_report_;
   store::ClusterSettings settings_;  ///< The cluster's, as last followed.
+  std::string database_identity_;    ///< Known while the node has intakes.
   Report published_;
 
   std::map<std::string, std::unique_ptr<Intake>> intakes_;

@@ -203,4 +203,18 @@ std::unique_ptr<Connection> Database::connect() {
   return connection;
 }
 
+std::string database_identity(Connection& db, const std::string& url) {
+  std::string identity;
+  if (db.dialect() == Dialect::sqlite) {
+    identity = file_identity(sqlite_path(url));
+  } else {
+    db.run(
+        "SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database"
+        " WHERE datname = current_database()",
+        {}, [&](const Row& row) { identity = row.string(0); });
+  }
+  if (identity.empty()) throw Unreachable(location_of(url) + " has gone");
+  return identity;
+}
+
 }  // namespace covey::store::sql

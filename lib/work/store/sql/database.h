@@ -67,4 +67,8 @@ class Database {
   ConnectionPool pool_;
 };
 
+/// Tells the SQLite or PostgreSQL database that `db` has reached through `url` from others. The
+/// answer is the same by any URL, through a pooler, after a restart and on a promoted standby.
+std::string database_identity(Connection& db, const std::string& url);
+
 }  // namespace covey::store::sql

@@ -84,6 +84,13 @@ class SqlBackend final : public Backend {
     return text;
   }
 
+  std::string database_identity() override {
+    std::string identity;
+    database_.read(
+        [&](sql::Connection& db) { identity = sql::database_identity(db, options_.url); });
+    return identity;
+  }
+
   std::vector<std::string> warnings() override {
     std::vector<std::string> found;
     database_.read([&](sql::Connection& db) { found = server_warnings(db); });
