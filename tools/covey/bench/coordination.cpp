@@ -5,12 +5,12 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "base/scratch_folder.h"
 #include "bench/bare_sockets.h"
 #include "bench/consensus_client.h"
 #include "bench/loopback_group.h"
 #include "bench/numbers.h"
 #include "covey/coordination.h"
-#include "scratch_folder.h"
 
 namespace covey::tool {
 namespace {

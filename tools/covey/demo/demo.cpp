@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/scratch_folder.h"
 #include "bench/numbers.h"
 #include "client/display.h"
 #include "client/submission.h"
 #include "demo/local_cluster.h"
-#include "scratch_folder.h"
 
 namespace covey::tool {
 namespace {

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "base/scratch_folder.h"
 #include "config/text.h"
 #include "process/files.h"
 #include "process/services/call.h"
@@ -20,23 +21,6 @@ namespace fs = std::filesystem;
 
 /// Stands for a value from process data while the line is split. XML cannot hold this character.
 constexpr char value_mark = '\x01';
-
-/// A folder of the node's user alone, for `$Input` and `$Output`.
-class ScratchFolder {
- public:
-  ScratchFolder() : path(fs::temp_directory_path() / ("covey-" + store::random_identity())) {
-    create_directory(path);
-    permissions(path, fs::perms::owner_all);
-  }
-  ~ScratchFolder() {
-    std::error_code ignored;
-    remove_all(path, ignored);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const fs::path path;
-};
 
 bool is_plain(std::string_view value) {
   return std::ranges::all_of(value, [](unsigned char c) {
@@ -100,9 +84,9 @@ class CommandLine {
 
   std::string scratch_file(std::optional<fs::path>& file, const std::string& parameter,
                            const std::string& fallback) {
-    if (!scratch_) scratch_.emplace();
-    create_directory(scratch_->path / fallback);
-    file = scratch_->path / fallback / checked_file_name(call_.text(parameter, fallback));
+    if (!scratch_) scratch_.emplace("command");
+    create_directory(scratch_->path() / fallback);
+    file = scratch_->path() / fallback / checked_file_name(call_.text(parameter, fallback));
     return *file;
   }
 

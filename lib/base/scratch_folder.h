@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <string>
+#include <system_error>
 
-#include "base/owned_descriptor.h"
-
-namespace covey::tool {
+namespace covey {
 
 /// A private temporary folder, which is deleted with its contents when this object is destroyed.
 class ScratchFolder {
@@ -13,7 +13,8 @@ class ScratchFolder {
   explicit ScratchFolder(const std::string& purpose) {
     std::string pattern =
         absolute(std::filesystem::temp_directory_path()) / ("covey-" + purpose + "-XXXXXX");
-    checked(mkdtemp(pattern.data()) ? 0 : -1, "mkdtemp");
+    if (mkdtemp(pattern.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), "cannot create " + pattern);
     path_ = pattern;
   }
   ~ScratchFolder() {
@@ -29,4 +30,4 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace covey::tool
+}  // namespace covey
