@@ -23,8 +23,9 @@
 
 namespace covey {
 
-/// Owns the parts of a node, and takes them through its start, drain and stop.
-class Node::Impl {
+/// Owns the parts of a node, and takes them through its start, drain and stop. It is hidden, as a
+/// nested class would otherwise be exported with `Node`.
+class [[gnu::visibility("hidden")]] Node::Impl {
  public:
   Impl(NodeOptions& options, config::Settings& keys);
   ~Impl() { stop(); }
