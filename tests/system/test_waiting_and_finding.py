@@ -25,6 +25,10 @@ class OneNode(NodeTest):
     def call(self, *words, **options):
         return self.covey(*words, "--node", self.one.url, **options)
 
+    def count(self, action, **query):
+        """Makes a dry run, and returns what confirms it."""
+        return self.one.api(f"instances/{action}", b"", dry_run="true", **query)["counted"]
+
     def found(self, *words):
         return [row["id"] for row in json.loads(self.call("process", "list", "--json", *words).stdout)["instances"]]
 
@@ -140,12 +144,56 @@ class Finding(OneNode):
             with self.holding("slow"):
                 numbers = [node.submit(process, order_key="k") for process in ("work", "next")]
                 node.wait_for_state("running", numbers[0])
-                counted = node.api("instances/terminate", b"", state="running", dry_run="true")
-                node.wait_until(lambda: time.time() * 1000 > counted["as_of"], "the next millisecond")
+                counted = self.count("terminate", state="running")
             node.wait_for_state("running", numbers[1])
             with self.assertRaisesRegex(urllib.error.HTTPError, "409"):
-                node.api("instances/terminate", b"", state="running", expect=1, as_of=counted["as_of"])
+                node.api("instances/terminate", b"", state="running", counted=counted)
         node.wait_for_state("completed", *numbers)
+
+    def test_a_confirmed_change_spares_an_older_instance_that_has_come_to_match(self):
+        self.define("work", "slow")
+        self.settings |= {"process.old.steps": "check,slow", "step.check.command": "test -e mended"}
+        node = self.begin(MaxThreads=4)
+        node.wait_for_state("halted", old := node.submit("old"))
+        with self.holding("slow"):
+            node.wait_for_state("running", new := node.submit("work"))
+            counted = self.count("terminate", state="waiting,running")
+            node.api(f"instances/{new}/terminate", b"")
+            self.write("mended", "")
+            node.api(f"instances/{old}/resume", b"")
+            with self.assertRaisesRegex(urllib.error.HTTPError, "409"):
+                node.api("instances/terminate", b"", state="waiting,running", counted=counted)
+        node.wait_for_state("completed", old)
+
+    def test_a_confirmed_change_reaches_instances_that_have_been_retried_meanwhile(self):
+        self.settings |= {"process.work.steps": "fail", "step.fail.command": "false", "step.fail.retries": 100,
+                          "step.fail.retryDelay": "10ms"}
+        node = self.begin()
+        number = node.submit("work", attribute="partner=acme")
+        counted = self.count("terminate", attribute="partner=acme")
+        tries = len(node.outcomes(number))
+        node.wait_until(lambda: len(node.outcomes(number)) > tries, "another try")
+        self.assertEqual(node.api("instances/terminate", b"", attribute="partner=acme", counted=counted),
+                         {"changed": 1})
+
+    def test_a_confirmed_change_of_many_pages_leaves_later_instances_alone(self):
+        self.define("work", "only", mandatoryNode="nobody")
+        node = self.begin()
+        for _ in range(11):
+            node.submit_many("work", 1000)
+        counted = self.count("terminate", process="work")
+        later = node.submit("work")
+        self.assertEqual(node.api("instances/terminate", b"", process="work", counted=counted), {"changed": 11_000})
+        self.assertEqual(self.found("--state", "waiting"), [later])
+
+    def test_a_move_counts_only_the_instances_on_another_version(self):
+        self.define("work", "only", mandatoryNode="nobody")
+        node = self.begin()
+        node.submit("work")
+        self.assertEqual(self.call("process", "move", "--process", "work", "--dry-run").stdout,
+                         "Would move 0 instances\n")
+        with self.assertRaisesRegex(urllib.error.HTTPError, "400"):
+            node.api("instances/move", b"", state="waiting", expect=1, step="only")
 
     def test_an_attribute_that_no_instance_can_have_is_refused_in_a_search_as_in_a_submission(self):
         self.define("work", "only")
@@ -160,10 +208,12 @@ class Finding(OneNode):
     def test_ages_count_back_from_the_dry_run(self):
         node = self.begin(**{"process.work.steps": "fail", "step.fail.command": "false"})
         node.wait_for_state("halted", node.submit("work"))
+        counted = self.count("skip", newer_than=60_000)
+        # The same instance, as a dry run would have counted it soon after it halted.
         halted = node.instance(1)["updated"]
+        counted = f"{halted + 50}-{counted.split('-', 1)[1]}"
         node.wait_until(lambda: time.time() * 1000 > halted + 200, "it to come of age")
-        answer = node.api("instances/skip", b"", older_than=100, expect=0, as_of=halted + 50)
-        self.assertEqual(answer, {"changed": 0})
+        self.assertEqual(node.api("instances/skip", b"", newer_than=100, counted=counted), {"changed": 1})
 
 
 class Retention(OneNode):

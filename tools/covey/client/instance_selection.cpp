@@ -90,7 +90,7 @@ std::optional<std::int64_t> BulkChange::run(const NodeClient& node, const std::s
     std::getline(std::cin, reply);
     reply = config::lower(config::trim(reply));
     if (reply != "y" && reply != "yes") throw Error("nothing was done");
-    query.insert({{"expect", std::to_string(matched)}, {"as_of", answer.at("as_of").dump()}});
+    query.emplace("counted", answer.at("counted"));
   }
   return node.post(path, query).at("changed");
 }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "config/text.h"
+#include "http/bulk_change.h"
 #include "http/instance_filter.h"
 #include "http/routes.h"
 
@@ -47,63 +48,15 @@ Response act_on_one(Node& node, const InstanceAction& action, const Request& req
                                        to_string(instance.state)));
 }
 
-/// How many of the filter's instances are in one of the states.
-std::int64_t count_in(Node& node, InstanceFilter filter, std::vector<InstanceState> states,
-                      bool finished_too) {
-  states.insert(states.end(), {InstanceState::halted, InstanceState::interrupted});
-  if (finished_too && (!filter.ids.empty() || !filter.states.empty()))
-    states.insert(states.end(), {InstanceState::completed, InstanceState::terminated});
-  std::erase_if(states, [&](InstanceState state) { return !allows(filter, state); });
-  filter.states = states;
-  return states.empty() ? 0 : node.count_up_to(filter, INT64_MAX);
-}
-
-/// Whether it takes instances whether they wait or run, and whatever their steps change.
-bool ignores_progress(const InstanceFilter& filter) {
-  return allows(filter, InstanceState::waiting) && allows(filter, InstanceState::running) &&
-         !filter.node && !filter.queue && filter.attributes.empty() && !filter.updated_before &&
-         !filter.updated_since;
-}
-
-/// Leaves out what has come to match since the dry run that gave `as_of`. That is every instance
-/// that has changed, unless progress cannot make one match; then it is only the new ones.
-InstanceFilter filter_as_of(const Request& request, bool changes_active) {
-  const std::optional<WallTime> time = request.time("as_of");
-  InstanceFilter filter = read_filter(request, time);
-  if (!time) return filter;
-  std::optional<WallTime>& bound =
-      changes_active && ignores_progress(filter) ? filter.submitted_before : filter.updated_before;
-  bound = std::min(bound.value_or(*time), *time);
-  return filter;
-}
-
-/// Answers a dry run, refuses if the count is not the expected one, and otherwise makes the change.
-Response act_after_count(const Request& request, const std::function<std::int64_t()>& count,
-                         const std::function<std::size_t()>& act) {
-  if (request.flag("dry_run")) {
-    const std::int64_t matched = count();
-    return json_response({{"matched", matched}, {"as_of", milliseconds_of(wall_now()) + 1}});
-  }
-  if (const auto expected = request.integer("expect", 0, INT64_MAX)) {
-    const std::int64_t matched = count();
-    if (matched != *expected)
-      throw Refusal(
-          409, fmt::format("the filter matches {} by now, and not {}, so nothing was done", matched,
-                           *expected));
-  }
-  return changed_response(act());
-}
-
 Response act_on_matches(Node& node, const InstanceAction& action, const Request& request) {
   const auto is_given = [&](const std::string& name) { return request.query.contains(name); };
   if (!request.flag("all") && std::ranges::none_of(filter_parameters({}), is_given))
     throw ConfigError("select instances with a filter, or every one with all=true");
-  const InstanceFilter filter = filter_as_of(request, action.changes_active);
-  std::vector<InstanceState> active;
-  if (action.changes_active) active = {InstanceState::waiting, InstanceState::running};
-  return act_after_count(
-      request, [&] { return count_in(node, filter, active, action.changes_finished); },
-      [&] { return (node.*action.apply)(filter); });
+  using enum InstanceState;
+  BulkChange change{{halted, interrupted}, std::bind_front(action.apply, std::ref(node))};
+  if (action.changes_active) change.states.insert(change.states.end(), {waiting, running});
+  if (action.changes_finished) change.states.insert(change.states.end(), {completed, terminated});
+  return run_bulk_change(node, request, change);
 }
 
 Response correct_instance(Node& node, const Request& request) {
@@ -115,6 +68,13 @@ Response correct_instance(Node& node, const Request& request) {
                        instance.id, to_string(instance.state)));
 }
 
+/// Returns -1 if the process has none.
+std::int64_t current_version(Node& node, const std::string& process) {
+  const std::vector<ProcessVersion> versions = node.versions(process);
+  const auto found = std::ranges::find_if(versions, &ProcessVersion::current);
+  return found == versions.end() ? -1 : found->number;
+}
+
 /// Another version may have a step that an admin has taken out, so only an admin may choose one.
 void require_current_version(Node& node, const InstanceFilter& filter, std::int64_t number) {
   std::set<std::string> processes;
@@ -124,11 +84,8 @@ void require_current_version(Node& node, const InstanceFilter& filter, std::int6
     for (const Instance& each : node.list({.ids = filter.ids}, {.limit = filter.ids.size()}))
       processes.insert(each.process);
   }
-  const auto is_target = [&](const ProcessVersion& each) {
-    return each.current && each.number == number;
-  };
   for (const std::string& process : processes) {
-    if (std::ranges::any_of(node.versions(process), is_target)) continue;
+    if (current_version(node, process) == number) continue;
     throw Refusal(
         403, fmt::format("version {} is not the current one of {}, so this needs the role admin",
                          number, config::excerpt(process)));
@@ -138,12 +95,22 @@ void require_current_version(Node& node, const InstanceFilter& filter, std::int6
 Response move_instances(Node& node, const Request& request) {
   const MoveTarget target{request.integer("version", 1, INT64_MAX).value_or(0),
                           request.text("step").value_or("")};
-  const InstanceFilter filter = filter_as_of(request, true);
+  const InstanceFilter filter = read_filter(request);
+  if (filter.ids.empty() && !filter.process)
+    throw ConfigError("name the instances by id or by process");
   if (target.version != 0 && request.role < Role::admin)
     require_current_version(node, filter, target.version);
-  return act_after_count(
-      request, [&] { return count_in(node, filter, {InstanceState::waiting}, true); },
-      [&] { return node.move(filter, target); });
+  std::map<std::string, std::int64_t> targets;
+  const auto would_move = [&](const Instance& instance) {
+    const auto [at, is_new] = targets.try_emplace(instance.process, target.version);
+    if (is_new && target.version == 0) at->second = current_version(node, instance.process);
+    return !target.step.empty() || instance.version != at->second;
+  };
+  using enum InstanceState;
+  return run_bulk_change(node, request,
+                         {{waiting, halted, interrupted, completed, terminated},
+                          [&](const InstanceFilter& matches) { return node.move(matches, target); },
+                          would_move});
 }
 
 }  // namespace
@@ -157,12 +124,12 @@ void add_repair_routes(Routes& routes, Node& node, std::size_t max_document_byte
                       .role = Role::operator_});
   };
   add("move", std::bind_front(move_instances, std::ref(node)),
-      filter_parameters({"version", "step", "dry_run", "expect", "as_of"}));
+      filter_parameters({"version", "step", "dry_run", "expect", "counted"}));
   for (const InstanceAction& action : instance_actions) {
     add(std::string("*/") + action.name, std::bind_front(act_on_one, std::ref(node), action),
         {"state"});
     add(action.name, std::bind_front(act_on_matches, std::ref(node), action),
-        filter_parameters({"all", "dry_run", "expect", "as_of"}));
+        filter_parameters({"all", "dry_run", "expect", "counted"}));
   }
   add("*/correct", std::bind_front(correct_instance, std::ref(node)), {});
   routes.back().max_body_bytes = max_document_bytes;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "process/position.h"
 
@@ -37,11 +39,9 @@ std::optional<store::Change> inherit(const store::Instance& row, const Takeover&
   return change;
 }
 
-}  // namespace
-
-std::size_t edit_all(store::Store& store, const store::Filter& filter,
-                     const store::Transaction& guard, const Editor& edit, const Edited& edited,
-                     store::Page page) {
+std::size_t edit_pages(store::Store& store, const store::Filter& filter,
+                       const store::Transaction& guard, const Editor& edit, const Edited& edited,
+                       store::Page page) {
   std::size_t count = 0;
   store::Filter again = filter;
   for (;;) {
@@ -54,6 +54,25 @@ std::size_t edit_all(store::Store& store, const store::Filter& filter,
       rows = again.ids.empty() ? std::vector<store::Instance>() : store.list(again);
     }
   }
+}
+
+}  // namespace
+
+std::size_t edit_all(store::Store& store, store::Filter filter, const store::Transaction& guard,
+                     const Editor& edit, const Edited& edited, store::Page page) {
+  if (filter.ids.size() <= page.limit) return edit_pages(store, filter, guard, edit, edited, page);
+  // Sending all ids with each page would take time in proportion to their square.
+  std::vector<store::InstanceId> ids = std::exchange(filter.ids, {});
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  if (page.newest_first) std::ranges::reverse(ids);
+  std::size_t count = 0;
+  for (std::size_t at = 0; at < ids.size(); at += page.limit) {
+    const auto part = std::span(ids).subspan(at, std::min(page.limit, ids.size() - at));
+    filter.ids.assign(part.begin(), part.end());
+    count += edit_pages(store, filter, guard, edit, edited, page);
+  }
+  return count;
 }
 
 store::Change recover(const store::Instance& running, int max_attempts, std::string cause) {

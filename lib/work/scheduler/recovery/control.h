@@ -18,9 +18,8 @@ using Edited = std::function<void(const std::vector<store::Instance>&)>;
 
 /// Edits every matching row, in one transaction for each page, under the `fence` and `vacant` of
 /// `guard`. A row that changes meanwhile is passed to `edit` again. Returns how many were changed.
-std::size_t edit_all(store::Store& store, const store::Filter& filter,
-                     const store::Transaction& guard, const Editor& edit, const Edited& edited = {},
-                     store::Page page = {});
+std::size_t edit_all(store::Store& store, store::Filter filter, const store::Transaction& guard,
+                     const Editor& edit, const Edited& edited = {}, store::Page page = {});
 
 /// Returns the change that an instance's recovery level asks for after its node died while it
 /// ran. An instance that has been started `max_attempts` times becomes `interrupted` at any level

@@ -86,13 +86,12 @@ export function instanceActions(instance) {
 /** The node refuses the action unless it applies to the instances that were counted for the user. */
 async function confirmForAll({ route, verb, done, effect }, filter, description) {
   const query = Object.values(filter).some(Boolean) ? filter : { all: true };
-  const { matched, as_of: counted } = await post(`instances/${route}`, { ...query, dry_run: true });
+  const { matched, counted } = await post(`instances/${route}`, { ...query, dry_run: true }, { timeout: BULK_TIMEOUT });
   const skipsFinished = route === "restart" && !filter.state && !filter.id;
   const remark = skipsFinished ? " Finished instances are left out unless you choose their state." : "";
   insist(matched > 0, `no instance that matches is in a state that allows this.${remark}`.replace(/\.$/, ""));
   confirmChange(`${verb} ${plural(matched, "instance")}`, `${description} ${effect}${remark}`, verb, async () => {
-    const agreed = { ...query, expect: matched, as_of: counted };
-    const { changed } = await post(`instances/${route}`, agreed, { timeout: BULK_TIMEOUT });
+    const { changed } = await post(`instances/${route}`, { ...query, counted }, { timeout: BULK_TIMEOUT });
     return `${done} ${plural(changed, "instance")}.`;
   });
 }
