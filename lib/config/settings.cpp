@@ -103,6 +103,14 @@ std::vector<std::string> Settings::keys(const std::string& prefix) const {
   return found;
 }
 
+std::set<std::string> Settings::files() const {
+  std::set<std::string> all;
+  for (const Property& property : properties_) {
+    if (!property.file.empty()) all.insert(property.file);
+  }
+  return all;
+}
+
 Variables Settings::written() const {
   Variables all;
   for (const auto& [key, index] : winners_) all[key] = properties_[index].value;
@@ -165,6 +173,13 @@ Attributes::Value Settings::read(const Attribute& row, Attributes::Value fallbac
 
 std::string Settings::text(const std::string& key, const std::string& fallback) {
   return choice(key, fallback, {});
+}
+
+std::string Settings::text_without_remark(const std::string& key, const std::string& fallback) {
+  std::string value(trim(text(key, fallback)));
+  if (has(key) && (value.find(" #") != value.npos || value.find("\t#") != value.npos))
+    reject(key, "a remark needs a line of its own");
+  return value;
 }
 
 std::string Settings::verbatim(const std::string& key, const std::string& fallback) {

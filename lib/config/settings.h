@@ -29,6 +29,8 @@ class Settings {
   bool has(const std::string& key) const;
   /// The written keys that begin with `prefix`, sorted. Does not count as reading them.
   std::vector<std::string> keys(const std::string& prefix) const;
+  /// The files from which keys were read.
+  std::set<std::string> files() const;
   /// Every key with its value as it is written.
   Variables written() const;
   /// Every key that can be filled, with its value, for the `${name}` variables of a stack.
@@ -39,6 +41,9 @@ class Settings {
   /// An empty value counts as not written. `${name}` and `${file:PATH}` are filled in. Any type but
   /// text may be followed by a `# remark`.
   std::string text(const std::string& key, const std::string& fallback = {});
+  /// The same for a name, key or path, of which a `# remark` would silently become a part. It
+  /// rejects one.
+  std::string text_without_remark(const std::string& key, const std::string& fallback = {});
   /// Text with nothing filled in: a command, SQL, or a stack, whose parser fills it.
   std::string verbatim(const std::string& key, const std::string& fallback = {});
   /// One of `choices`, written in any case.

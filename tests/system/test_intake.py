@@ -88,6 +88,27 @@ class Intakes(SourceTest):
         wait_until(lambda: "Not a directory" in self.intake(node).get("error", ""), "the error")
         self.assertEqual(node.instances(), [])
 
+    def test_the_files_that_the_node_needs_are_not_taken(self):
+        config = self.write("node.properties", "step.copy.env.SECRET = ${file:secret}\n")
+        self.write("secret", "hidden")
+        (self.folder / "link").symlink_to(self.folder)
+        for pattern, name in (("*.db", "covey.db"), ("*.properties", "node.properties"), ("sec*", "secret")):
+            with self.subTest(name):
+                self.watch(folder="link", pattern=pattern)
+                node = self.launch("a", {"property_string": "SHARED_LOOPBACK:PING:GMS(join_timeout=20ms)"}, config)
+                node.wait_for_log(f"{name}, which the node itself needs")
+                self.assertEqual(node.instances(), [])
+                node.stop()
+                self.assertTrue((self.folder / name).exists())
+
+    def test_rejected_files_are_not_led_back_by_a_link(self):
+        (self.folder / "back").symlink_to(self.inbox)
+        self.watch(rejects=self.folder / "back", maxSize=1)
+        self.drop("large")
+        node = self.lone_node("a")
+        wait_until(lambda: "leads to the watched folder" in self.intake(node).get("error", ""), "the error")
+        self.assertEqual([file.name for file in self.inbox.glob("large*")], ["large"])
+
     def test_a_reload_adds_an_intake_whose_folder_comes_later(self):
         config = self.write("node.properties", "")
         node = self.launch("a", config=config)
@@ -206,6 +227,14 @@ class Keys(SourceTest):
                             ({"intake.orders.pattern": "in/*.xml"}, "subfolders"),
                             ({"intake.orders.pattern": "*.xml *.edi"}, "alternatives"),
                             ({"intake.orders.pattern": "ORD_* INV_*"}, "alternatives"),
+                            ({"intake.orders.pattern": "*.xml\t*.edi"}, "alternatives"),
+                            ({"intake.orders.pattern": "*.xml:*.edi"}, "alternatives"),
+                            ({"intake.orders.pattern": '*.xml,"*.edi"'}, "quotes"),
+                            ({"intake.orders.ignore": '"*.tmp"'}, "quotes"),
+                            ({"intake.orders.pattern": "*.[x,e]ml"}, "is not closed"),
+                            ({"intake.orders.pattern": ".xml"}, "begin with a star"),
+                            ({"intake.orders.pattern": r".*\.xml"}, "regular expression"),
+                            ({"intake.orders.orderKey": "{label}"}, "braces"),
                             ({"intake.orders.rejects": self.inbox}, "takes files from there"),
                             ({"intake.orders.patern": "*.xml"}, "did you mean intake.orders.pattern"),
                             (second, "with the same pattern"),
@@ -214,6 +243,10 @@ class Keys(SourceTest):
                             (schedule | {"schedule.s.missed": "all", "schedule.s.overlap": "skip"}, "set orderKey")]:
             with self.subTest(words):
                 self.assertIn(words, self.check(keys, 2))
+
+    def test_unusual_patterns_that_can_be_meant_are_accepted(self):
+        self.watch(pattern="*.[xX][mM][lL], order[[:blank:]]*.edi, .*, a b.txt, ?*.??", ignore=".DS_Store,~$*")
+        self.assertNotIn("wrong", self.check({}, 0).replace("0 wrong", ""))
 
     def test_what_may_come_later_is_a_warning(self):
         self.watch(process="wrok", folder=self.folder / "absent")

@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "config/text.h"
 #include "node/channels.h"
+#include "node/own_files.h"
 #include "process/reader.h"
 #include "scheduler/queues/policies.h"
 #include "store/odbc/connection_string.h"
@@ -229,6 +230,8 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
   result.agents = agents::read_agents(keys, result.store.url, extensions.agents, secrets);
   note_odbc_databases(result.agents, result.notes);
   result.sources = intake::read_settings(keys, result.cluster.shared_store);
+  for (auto& [id, intake] : result.sources.intakes)
+    intake.own_files = own_files(keys, result.store.url);
   for (std::string& text : undefined_processes(result))
     result.notes.push_back({Note::Severity::warning, std::move(text)});
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -94,6 +95,8 @@ std::optional<Batch> Folder::open(const std::string& token, std::size_t limit,
   if (seen.empty()) return std::nullopt;
   try {
     if (plan_.rule.keep_done != Duration::zero()) destinations_.prepare_done(now);
+    const auto is_rejected = [](const Batch::Entry& entry) { return !entry.reason.empty(); };
+    if (std::ranges::any_of(batch.entries, is_rejected)) check_rejects();
     if (!journal_.open(batch)) {
       watch_.hold();
       return std::nullopt;
@@ -109,6 +112,12 @@ std::optional<Batch> Folder::open(const std::string& token, std::size_t limit,
     if (files_->info(path) != seen[index]) entry.present = holds(path, entry, entry.document);
   }
   return batch;
+}
+
+void Folder::check_rejects() {
+  if (files_->info(plan_.rejects / ".") != files_->info(plan_.folder / ".")) return;
+  throw Error(fmt::format("{} leads to the watched folder, so rejected files would be taken again",
+                          plan_.rejects.native()));
 }
 
 bool Folder::holds(const Path& path, const Batch::Entry& entry, Bytes& document) {

@@ -52,6 +52,8 @@ class Folder {
   /// Whether the file at `path` is the one that the entry lists. If so, `document` gets its
   /// content.
   bool holds(const Path& path, const Batch::Entry& entry, Bytes& document);
+  /// Throws if a link makes the folder for rejected files the watched one.
+  void check_rejects();
   void stage(const Batch& batch, const std::string& attempt);
 
   const std::shared_ptr<Files> files_;

@@ -55,6 +55,7 @@ std::vector<FolderWatch::File> FolderWatch::list(Census& census) {
     if (name.starts_with(".covey") || !is_wanted(name, census)) return true;
     const std::optional<FileInfo> info = files_.info(plan_.folder / name);
     if (!info || info->kind == FileInfo::Kind::folder) return true;
+    refuse_own_file(name, *info);
     ++census.pending;
     found.push_back({name, *info});
     if (found.size() == 2 * most_files) keep_earliest(found);
@@ -65,6 +66,18 @@ std::vector<FolderWatch::File> FolderWatch::list(Census& census) {
   census.inode = files_.info(plan_.folder / ".").value_or(FileInfo()).inode;
   keep_earliest(found);
   return found;
+}
+
+// Inodes are compared, since links may give the folder any path.
+void FolderWatch::refuse_own_file(const std::string& name, const FileInfo& info) const {
+  for (const Path& own : plan_.own_files) {
+    if (own.filename() != name || files_.info(own).value_or(FileInfo()).inode != info.inode)
+      continue;
+    throw Error(
+        fmt::format("its pattern matches {}, which the node itself needs, so no file is "
+                    "taken; watch another folder, or narrow the pattern",
+                    own.native()));
+  }
 }
 
 bool FolderWatch::is_wanted(const std::string& name, Census& census) const {

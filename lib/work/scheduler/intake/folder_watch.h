@@ -52,6 +52,7 @@ class FolderWatch {
  private:
   std::vector<File> list(Census& census);
   bool is_wanted(const std::string& name, Census& census) const;
+  void refuse_own_file(const std::string& name, const FileInfo& info) const;
 
   Files& files_;
   const Plan& plan_;

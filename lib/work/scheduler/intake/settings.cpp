@@ -48,6 +48,23 @@ std::set<std::string> read_ids(config::Settings& keys, const std::string& family
   return ids;
 }
 
+/// Returns why a pattern is unlikely to match the files that its author meant, or null.
+const char* pattern_fault(const std::string& pattern) {
+  const auto is_like = [&](auto... forms) { return (config::matches(forms, pattern) || ...); };
+  if (is_like("*/*")) return "subfolders are not searched; leave out the /";
+  if (is_like("^*", "*$", "*.[*]\\\\.*"))
+    return "write a shell pattern such as *.xml, not a regular expression";
+  if (is_like("*[{;|\t]*", "*[ :][*].*")) return "write alternatives as *.xml,*.edi";
+  if (is_like("*[*]* *[*]*"))
+    return "separate alternatives with commas, or write [[:blank:]] for a blank in a name";
+  if (is_like("[\"']*")) return "quotes would be part of the pattern; leave them out";
+  if (is_like(".[a-zA-Z][a-zA-Z0-9][a-zA-Z0-9]", ".[a-z][a-z][a-z][a-z]"))
+    return "to match the end of a name, begin with a star, as in *.xml";
+  if (std::ranges::count(pattern, '[') > std::ranges::count(pattern, ']'))
+    return "a [ is not closed; a comma ends the pattern even within brackets";
+  return nullptr;
+}
+
 /// Reads the keys of one intake or schedule.
 class SourceKeys {
  public:
@@ -58,7 +75,7 @@ class SourceKeys {
     IntakeSettings intake;
     IntakeRule& rule = intake.rule;
     rule.process = required("process");
-    rule.order_key = text("orderKey");
+    rule.order_key = order_key();
     rule.patterns = patterns("pattern", "*");
     if (rule.patterns.empty()) reject("pattern", "it names no files");
     rule.ignored = ignored(rule.patterns);
@@ -82,7 +99,7 @@ class SourceKeys {
     check("zone", [&] { return runtime::load_zone(rule.zone); });
     if (rule.zone == "localtime") reject("zone", "nodes could differ on it; name the zone");
     rule.process = required("process");
-    rule.order_key = text("orderKey");
+    rule.order_key = order_key();
     rule.document = keys_.text(key("document"));
     if (rule.document.size() > most_schedule_document_bytes)
       reject("document", fmt::format("the limit is {} bytes", most_schedule_document_bytes));
@@ -112,12 +129,19 @@ class SourceKeys {
   }
 
   std::string text(const char* name, const std::string& fallback = {}) {
-    std::string value(config::trim(keys_.text(key(name), fallback)));
+    std::string value = keys_.text_without_remark(key(name), fallback);
     if (!keys_.has(key(name))) return value;
     if (value.size() > store::max_name_bytes || !store::is_text(value))
       reject(name, fmt::format("it must be UTF-8 text of up to {} bytes", store::max_name_bytes));
-    if (value.find(" #") != value.npos || value.find("\t#") != value.npos)
-      reject(name, "a remark needs a line of its own");
+    if (value.starts_with('"') || value.starts_with('\''))
+      reject(name, "quotes would be part of the value; leave them out");
+    return value;
+  }
+
+  std::string order_key() {
+    std::string value = text("orderKey");
+    if (value.find('{') != value.npos)
+      reject("orderKey", "nothing is filled into braces here; all instances get this one key");
     return value;
   }
 
@@ -128,15 +152,9 @@ class SourceKeys {
   }
 
   std::vector<std::string> patterns(const char* name, const char* fallback) {
-    const std::string value = text(name, fallback);
-    if (value.find('/') != value.npos) reject(name, "subfolders are not searched; leave out the /");
-    std::vector<std::string> all = config::split(value, ",");
+    std::vector<std::string> all = config::split(text(name, fallback), ",");
     for (const std::string& each : all) {
-      if (each.find_first_of("{;|") != each.npos || each.find(" *.") != each.npos)
-        reject(name, "write alternatives as *.xml,*.edi");
-      if (config::matches("*[*]* *[*]*", each))
-        reject(name,
-               "separate alternatives with commas, or write [[:blank:]] for a blank in a name");
+      if (const char* fault = pattern_fault(each)) reject(name, fault);
     }
     return all;
   }

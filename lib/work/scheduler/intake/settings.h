@@ -35,6 +35,7 @@ struct IntakeSettings {
   Path done;
   Path rejects;
   runtime::NodeSet nodes;
+  std::vector<Path> own_files;  ///< The node's store, settings and secrets, which it must not take.
 
   bool operator==(const IntakeSettings&) const = default;
 };

@@ -1,0 +1,47 @@
+#include "node/own_files.h"
+
+#include <set>
+
+#include "config/text.h"
+#include "store/sql/url.h"
+
+namespace covey::node {
+namespace {
+
+constexpr std::string_view file_variable = "${file:";
+
+void add_database(const std::string& url, std::set<std::string>& names) {
+  if (!url.starts_with("sqlite:")) return;
+  for (const char* suffix : {"", "-wal", "-shm", "-turn"})
+    names.insert(store::sql::sqlite_path(url) + suffix);
+}
+
+void add_file_variables(std::string_view value, std::set<std::string>& names) {
+  for (std::size_t at = 0; (at = value.find(file_variable)) != value.npos;) {
+    value.remove_prefix(at + file_variable.size());
+    names.emplace(value.substr(0, value.find('}')));
+  }
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> own_files(const config::Settings& keys,
+                                             const std::string& store_url) {
+  std::set<std::string> names = keys.files();
+  add_database(store_url, names);
+  for (const auto& [key, value] : keys.written()) add_file_variables(value, names);
+  for (const auto& [key, value] : keys.variables()) {
+    if (key.ends_with("File") || key.ends_with(".bpml")) names.emplace(config::trim(value));
+    if (key.ends_with(".database")) add_database(value, names);
+  }
+  names.erase("");
+  std::set<std::filesystem::path> paths;
+  std::error_code ignored;
+  for (const std::string& name : names) {
+    const std::filesystem::path path = std::filesystem::absolute(name, ignored);
+    paths.insert({path, std::filesystem::weakly_canonical(path, ignored)});
+  }
+  return {paths.begin(), paths.end()};
+}
+
+}  // namespace covey::node
