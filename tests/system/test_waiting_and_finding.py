@@ -235,6 +235,8 @@ class Retention(OneNode):
         self.settings = {key: value for key, value in self.settings.items() if not key.startswith("process.brief.")}
         (self.folder / "archive").mkdir()
         node = self.begin()
+        self.assertEqual(self.covey_json("store", "retention")["by_process"], {"brief": "7d"})
+        self.covey_json("store", "retention", "--process", "brief", "--keep-finished", "1s")
         node.wait_until(lambda: [row["id"] for row in node.instances()] == [lasting], "the purge")
         file, = (self.folder / "archive/brief").glob("*/*")
         line = json.loads(file.read_text())
@@ -244,6 +246,37 @@ class Retention(OneNode):
         self.assertLess(line["updated"] / 1000, time.time() - 1)
         with contextlib.closing(sqlite3.connect(self.folder / "covey.db")) as store:
             self.assertEqual(store.execute("SELECT count(*) FROM covey_terms").fetchall(), [(0,)])
+
+    def test_a_time_that_no_setting_gives_any_longer_does_not_beat_a_longer_one_of_the_cluster(self):
+        self.define("work", "only")
+        self.begin(**{"store.keepFinished": "7d", "process.work.keepFinished": "30d"}).stop()
+        self.begin()
+        self.assertEqual(self.covey_json("store", "retention", "--keep-finished", "365d")["by_process"],
+                         {"work": "365d"})
+
+    def test_a_deployed_process_has_its_own_time_and_archive(self):
+        (self.folder / "archive").mkdir()
+        self.define("lister", "only")
+        node = self.begin(**{"process.order.keepFinished": "1s", "process.order.archive": "archive"})
+        self.assertIn("holds only for one that is deployed", node.log())
+        self.call("process", "deploy", self.write("order.bpml", process("order", sequence(operation("only")))))
+        number = node.submit("order")
+        node.wait_until(lambda: not node.instances(), "the purge")
+        file, = (self.folder / "archive/order").glob("*/*")
+        self.assertEqual(json.loads(file.read_text())["id"], number)
+
+    def test_no_input_above_its_size_is_kept(self):
+        self.define("work", "one", "two", "three", keepInputs=6)
+        node = self.begin()
+        node.wait_for_state("completed", number := node.submit("work"))
+        self.assertEqual(self.call("process", "result", number, "--input", "two").stdout, "in one")
+        self.assertEqual(self.call("process", "result", number, "--input", "three", status=1).stdout, "")
+
+    def test_a_remark_does_not_become_part_of_a_folder_or_a_key(self):
+        for key in ("store.archive", "process.work.archive", "step.ack.await", "step.ack.signal"):
+            with self.subTest(key):
+                said = self.covey("config", "check", "-D", "process.work.steps=ack", "-D", f"{key}=ack # why", status=2)
+                self.assertIn("a remark needs a line of its own", said.stdout + said.stderr)
 
     def test_a_newcomer_cannot_shorten_the_time_of_a_process_that_has_run(self):
         self.define("work", "only")

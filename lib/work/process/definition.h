@@ -72,6 +72,12 @@ struct StepDefinition {
   bool preferred_here = true;  ///< The same for its preferred nodes.
 };
 
+/// What a node's settings ask to be kept of a process's instances.
+struct Keeping {
+  std::int64_t input_bytes = 16'000'000;
+  std::optional<std::chrono::milliseconds> finished;
+};
+
 /// A process as a node's settings give it, or one of its versions as this node would run it.
 struct ProcessDefinition {
   std::string name;
@@ -85,8 +91,7 @@ struct ProcessDefinition {
   runtime::NodeSet preferred_nodes;
   std::shared_ptr<const Flow> flow;  ///< Null for a list of steps.
   /// A step's input is kept with the history if it is no larger than this.
-  std::int64_t kept_input_bytes = 16'000'000;
-  std::optional<std::chrono::milliseconds> keep_finished;  ///< As the node's settings ask.
+  std::int64_t kept_input_bytes = Keeping().input_bytes;
   // These are set in a definition that `Versions` has made.
   store::VersionId version = 0;
   std::int64_t number = 0;
@@ -114,6 +119,8 @@ struct Catalog : std::map<std::string, ProcessDefinition, std::less<>> {
   std::map<std::string, StepDefinition, std::less<>> participants;
   std::shared_ptr<const runtime::SecretVariables> secrets;
   std::string properties_folder;  ///< For `sci-get-property`.
+  /// By process, which may be one that is deployed or that only another node defines.
+  std::map<std::string, Keeping, std::less<>> keeping;
   /// The values that the node declares, by kind of rule and id. See `store/rules.h`.
   std::map<std::string, std::map<std::string, std::string>> rules;
 

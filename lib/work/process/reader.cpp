@@ -130,8 +130,17 @@ class ProcessReader {
       // An override may blank a process's steps or file in order to take it out.
       const bool blanked =
           !keys_.keys(steps_key).empty() || !keys_.keys("process." + name + ".bpml").empty();
-      explain_unused(keys_, key, config::excerpt(steps_key) + " is not set, nor is a BPML file",
-                     blanked ? "" : config::closest(name, processes));
+      const std::string meant = blanked ? "" : config::closest(name, processes);
+      if (!meant.empty() || !is_keeping_key(key)) {
+        explain_unused(keys_, key, config::excerpt(steps_key) + " is not set, nor is a BPML file",
+                       meant);
+        continue;
+      }
+      check_storable(keys_, key, name);
+      notes_.push_back({Note::Severity::warning,
+                        fmt::format("{}: this node defines no process of that name, so the key "
+                                    "holds only for one that is deployed or defined elsewhere",
+                                    config::excerpt(key))});
     }
   }
 

@@ -124,9 +124,23 @@ class LimitReader {
 
 void read_archive(config::Settings& keys, const std::string& key, const std::string& process,
                   Catalog& catalog) {
-  const std::string folder = keys.text(key);
+  const std::string folder = keys.text_without_remark(key);
   if (!folder.empty())
     catalog.rules[store::archive_rule][process] = std::filesystem::absolute(folder);
+}
+
+void read_keeping(config::Settings& keys, const std::string& process, Catalog& catalog) {
+  const auto [entry, is_new] = catalog.keeping.try_emplace(process);
+  if (!is_new) return;
+  Keeping& keeping = entry->second;
+  const std::string prefix = "process." + process + ".";
+  read_archive(keys, prefix + "archive", process, catalog);
+  keeping.input_bytes = keys.size(prefix + "keepInputs", keeping.input_bytes);
+  if (!keys.has(prefix + "keepFinished")) return;
+  keeping.finished = std::chrono::floor<std::chrono::milliseconds>(
+      keys.time(prefix + "keepFinished", std::chrono::days(7), std::chrono::seconds(1),
+                std::chrono::years(100)));
+  catalog.rules[store::keep_finished_rule][process] = store::format_span(*keeping.finished);
 }
 
 }  // namespace
@@ -157,16 +171,16 @@ void read_rules(config::Settings& keys, Catalog& catalog) {
     catalog.rules[kind];
   LimitReader(keys, catalog).read();
   read_archive(keys, "store.archive", "", catalog);
-  for (auto& [name, process] : catalog) {
-    const std::string prefix = "process." + name + ".";
-    read_archive(keys, prefix + "archive", name, catalog);
-    process.kept_input_bytes = keys.size(prefix + "keepInputs", process.kept_input_bytes);
-    if (!keys.has(prefix + "keepFinished")) continue;
-    process.keep_finished = std::chrono::floor<std::chrono::milliseconds>(
-        keys.time(prefix + "keepFinished", std::chrono::days(7), std::chrono::seconds(1),
-                  std::chrono::years(100)));
-    catalog.rules[store::keep_finished_rule][name] = store::format_span(*process.keep_finished);
+  // Reading the keys that are not written too lets a misspelt one be recognised.
+  for (const auto& [name, process] : catalog) read_keeping(keys, name, catalog);
+  for (const std::string& key : keys.keys("process.")) {
+    if (is_keeping_key(key)) read_keeping(keys, subject_of(key), catalog);
   }
+}
+
+bool is_keeping_key(const std::string& key) {
+  return !subject_of(key).empty() && (key.ends_with(".keepFinished") ||
+                                      key.ends_with(".keepInputs") || key.ends_with(".archive"));
 }
 
 }  // namespace covey::process

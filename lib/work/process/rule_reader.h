@@ -17,5 +17,7 @@ store::Rate parse_rate(std::string_view text);
 /// Reads `limit.*`, the steps' `concurrency`, `rate` and `limit`, and retention and archives, into
 /// the catalog. Call it once that has its processes. Faults are recorded in `keys`.
 void read_rules(config::Settings& keys, Catalog& catalog);
+/// Whether this `process.` key is one that also holds for a process that the node does not define.
+bool is_keeping_key(const std::string& key);
 
 }  // namespace covey::process

@@ -177,8 +177,8 @@ void StepReader::read_limits(StepDefinition& step) {
 
 void StepReader::read_signal(StepDefinition& step) {
   const std::string prefix = "step." + step.name + ".";
-  step.awaits = keys_.text(prefix + "await");
-  step.sends = keys_.text(prefix + "signal");
+  step.awaits = keys_.text_without_remark(prefix + "await");
+  step.sends = keys_.text_without_remark(prefix + "signal");
   if (!step.uses_signal()) return;
   const std::string key = prefix + (step.awaits.empty() ? "signal" : "await");
   const auto others = {"await", "signal", "command", "url", "service"};

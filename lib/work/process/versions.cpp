@@ -179,8 +179,8 @@ ProcessDefinition Versions::bind(store::VersionId id, const Known& known) const 
   process.queue = values.queue.value_or(graph.queue);
   process.weight = values.weight.value_or(graph.weight);
   process.flow = known.flow;
-  if (const auto own = catalog_->find(graph.process); own != catalog_->end())
-    process.kept_input_bytes = own->second.kept_input_bytes;
+  if (const auto own = catalog_->keeping.find(graph.process); own != catalog_->keeping.end())
+    process.kept_input_bytes = own->second.input_bytes;
   process.version = id;
   process.number = known.number;
   for (const Graph::Node& node : graph.nodes) {

@@ -37,14 +37,14 @@ void declare_rules(store::Store& store, const Catalog& catalog, const std::strin
   const std::set<std::string> running = store::running_nodes(store);
   const std::map<std::string, store::WallTime> finished = store.first_finished();
   std::map<std::string, std::optional<store::Retention::Span>> retention;
-  for (const auto& [name, process] : catalog) retention[name] = process.keep_finished;
+  for (const auto& [name, keeping] : catalog.keeping) retention[name] = keeping.finished;
   store.edit_settings([&](store::ClusterSettings& stored) {
     auto rules = catalog.rules;
     // A process that is taken out of the settings leaves instances, which must still be archived.
     for (const auto& [process, rule] : store::rules_of(stored, store::archive_rule)) {
       for (const store::RuleValue& each : rule) {
         if (!process.empty() && !catalog.contains(process) && each.nodes.contains(node))
-          rules[store::archive_rule][process] = each.value;
+          rules[store::archive_rule].emplace(process, each.value);
       }
     }
     for (const auto& [kind, values] : rules)

@@ -79,8 +79,12 @@ std::string format_span(Retention::Span span) {
 
 ProcessRetention process_retention(const ClusterSettings& settings) {
   ProcessRetention spans;
-  for (const auto& [process, span] : settings_under(settings, process_span_prefix))
-    spans[process] = Retention::Span(std::stoll(span));
+  for (const auto& [process, text] : settings_under(settings, process_span_prefix)) {
+    Retention::Span& span = spans[process] = Retention::Span(std::stoll(text));
+    if (!settings.contains(process_chosen_prefix + process) &&
+        rule_of(settings, keep_finished_rule, process).empty())
+      span = std::max(span, retention_in(settings).finished);
+  }
   return spans;
 }
 

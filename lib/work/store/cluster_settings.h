@@ -38,6 +38,7 @@ std::string format_span(Retention::Span span);
 
 /// By process, for those that have a time of their own.
 using ProcessRetention = std::map<std::string, Retention::Span>;
+/// A time that no node gives any longer, and that no operator chose, is at least the cluster's.
 ProcessRetention process_retention(const ClusterSettings& settings);
 /// Applies a node's retention for each of its processes, as `propose_retention` does. A process
 /// that has none yet can be given a shorter time than the cluster's only if it is not in

@@ -259,8 +259,11 @@ TEST_CASE("where nodes give different rates, the one in force keeps both") {
 
 TEST_CASE("a process whose short retention is taken out follows the cluster's again") {
   ClusterSettings settings;
+  declare_rules(settings, keep_finished_rule, "a", {"a"}, {{"order", "1h"}});
   propose_process_retention(settings, {{"order", std::chrono::hours(1)}}, {});
   CHECK(process_retention(settings).at("order") == std::chrono::hours(1));
+  declare_rules(settings, keep_finished_rule, "a", {"a"}, {});
+  CHECK(process_retention(settings).at("order") == Retention().finished);
   propose_process_retention(settings, {{"order", std::nullopt}}, {});
   CHECK(process_retention(settings).empty());
 }

@@ -78,13 +78,12 @@ std::vector<std::string> Purger::process_warnings(const Catalog& catalog) const 
   if (!last_) return {};
   std::vector<std::string> lines = last_->warnings;
   for (const auto& [name, span] : last_->by_process) {
-    const auto process = catalog.find(name);
-    if (process == catalog.end() || process->second.keep_finished.value_or(span) == span) continue;
+    const auto own = catalog.keeping.find(name);
+    if (own == catalog.keeping.end() || own->second.finished.value_or(span) == span) continue;
     lines.push_back(fmt::format(
         "process.{0}.keepFinished is {1} on this node, but the cluster's {2} is in force; to "
-        "change "
-        "that, run: covey store retention --process {0} --keep-finished {1}",
-        name, store::format_span(*process->second.keep_finished), store::format_span(span)));
+        "change that, run: covey store retention --process {0} --keep-finished {1}",
+        name, store::format_span(*own->second.finished), store::format_span(span)));
   }
   return lines;
 }
