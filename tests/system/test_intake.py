@@ -158,6 +158,18 @@ class CopiedStores(SourceTest):
 
         self.check_that_the_copy_takes_no_file(copy_store)
 
+    def test_a_restored_store_keeps_its_folder(self):
+        self.watch()
+        node = self.lone_node("a")
+        wait_until((self.inbox / ".covey" / "owner").exists, "the claim")
+        self.covey("store", "backup", "sqlite:covey.db", "backup.db")
+        node.stop()
+        self.covey("store", "restore", "backup.db", "sqlite:covey.db")
+        self.drop("first")
+        node = self.lone_node("a")
+        self.wait_for_empty_inbox()
+        self.assertEqual([row["label"] for row in node.instances()], ["first"])
+
     def test_a_copy_of_a_postgres_database(self):
         url = self.settings["store.url"] = shared_postgres().database()
         self.check_that_the_copy_takes_no_file(lambda: shared_postgres().database(f"TEMPLATE {url.split('/')[-1]}"))
