@@ -58,6 +58,7 @@ std::string KeyExpander::fill(const std::string& key, const std::string& text) {
     keys[name] = value(meant);
   }
   Expansion expansion = expand_variables(text, keys);
+  files_.merge(expansion.files);
   if (!expansion.unset.empty()) throw ConfigError(expansion.unset + " is not set");
   if (trim(expansion.text).empty() && text.find(":}") == std::string::npos) {
     throw ConfigError(excerpt(text) + " is empty");

@@ -21,6 +21,8 @@ class KeyExpander {
   std::string fill(const std::string& key, const std::string& text);
   /// The names of the environment's variables that stand behind `name`, a key or such a variable.
   std::set<std::string> environment_behind(const std::string& name) const;
+  /// The files that have been read for a `${file:PATH}`.
+  const std::set<std::string>& files() const { return files_; }
 
  private:
   std::string key_named(const std::string& variable) const;
@@ -28,6 +30,7 @@ class KeyExpander {
   Variables written_;
   Variables filled_;
   std::set<std::string> under_way_;
+  std::set<std::string> files_;
 };
 
 }  // namespace covey::config

@@ -104,7 +104,7 @@ std::vector<std::string> Settings::keys(const std::string& prefix) const {
 }
 
 std::set<std::string> Settings::files() const {
-  std::set<std::string> all;
+  std::set<std::string> all = expander_.files();
   for (const Property& property : properties_) {
     if (!property.file.empty()) all.insert(property.file);
   }

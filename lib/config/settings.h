@@ -29,7 +29,7 @@ class Settings {
   bool has(const std::string& key) const;
   /// The written keys that begin with `prefix`, sorted. Does not count as reading them.
   std::vector<std::string> keys(const std::string& prefix) const;
-  /// The files from which keys were read.
+  /// The files from which keys were read, and those that values have been filled from so far.
   std::set<std::string> files() const;
   /// Every key with its value as it is written.
   Variables written() const;

@@ -19,6 +19,7 @@ void expand_file(Expansion& result, std::string_view written, const VariableLook
                  int depth) {
   Expansion path;
   expand_into(path, trim(written), lookup, depth + 1);
+  result.files.merge(path.files);
   if (!path.unset.empty()) {
     if (result.unset.empty()) result.unset = path.unset;
     return;
@@ -31,6 +32,7 @@ void expand_file(Expansion& result, std::string_view written, const VariableLook
     throw ConfigError(excerpt(path.text) + " is not a regular file");
   }
   result.text += trim(read_text_file(path.text, max_stack_bytes));
+  result.files.insert(path.text);
 }
 
 /// The offset of the colon before the default. A name may hold variables with colons of their own.
@@ -55,6 +57,7 @@ void expand_one(Expansion& result, std::string_view body, const VariableLookup& 
   const std::size_t colon = default_mark(body);
   Expansion names;
   expand_into(names, body.substr(0, colon), lookup, depth + (body.find("${") < colon ? 1 : 0));
+  result.files.merge(names.files);
   if (!names.unset.empty()) {
     if (result.unset.empty()) result.unset = names.unset;
     return;

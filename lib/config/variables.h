@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -15,7 +16,8 @@ std::optional<std::string> find_variable(const std::string& name, const Variable
 
 struct Expansion {
   std::string text;
-  std::string unset;  ///< The first variable with neither a value nor a default, if any.
+  std::string unset;            ///< The first variable with neither a value nor a default, if any.
+  std::set<std::string> files;  ///< Those that were read for a `${file:PATH}`.
 };
 
 /// Replaces each `${name}`, `${name:default}` and `${first,second:default}`, and each

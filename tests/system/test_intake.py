@@ -89,10 +89,13 @@ class Intakes(SourceTest):
         self.assertEqual(node.instances(), [])
 
     def test_the_files_that_the_node_needs_are_not_taken(self):
-        config = self.write("node.properties", "step.copy.env.SECRET = ${file:secret}\n")
+        config = self.write("node.properties", "step.copy.env.SECRET = ${file:secret}\n"
+                            "step.copy.env.NESTED = ${file: ${NO_SUCH_FOLDER:.}/nested }\n")
         self.write("secret", "hidden")
+        self.write("nested", "hidden")
         (self.folder / "link").symlink_to(self.folder)
-        for pattern, name in (("*.db", "covey.db"), ("*.properties", "node.properties"), ("sec*", "secret")):
+        for pattern, name in (("*.db", "covey.db"), ("*.properties", "node.properties"), ("sec*", "secret"),
+                              ("nest*", "nested")):
             with self.subTest(name):
                 self.watch(folder="link", pattern=pattern)
                 node = self.launch("a", {"property_string": "SHARED_LOOPBACK:PING:GMS(join_timeout=20ms)"}, config)

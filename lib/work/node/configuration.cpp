@@ -230,8 +230,10 @@ Configuration read_all(config::Settings& keys, const Extensions& extensions, con
   result.agents = agents::read_agents(keys, result.store.url, extensions.agents, secrets);
   note_odbc_databases(result.agents, result.notes);
   result.sources = intake::read_settings(keys, result.cluster.shared_store);
-  for (auto& [id, intake] : result.sources.intakes)
-    intake.own_files = own_files(keys, result.store.url);
+  if (!result.sources.intakes.empty()) {
+    const auto files = own_files(keys, result.store.url);
+    for (auto& [id, intake] : result.sources.intakes) intake.own_files = files;
+  }
   for (std::string& text : undefined_processes(result))
     result.notes.push_back({Note::Severity::warning, std::move(text)});
 

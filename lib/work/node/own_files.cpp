@@ -8,29 +8,21 @@
 namespace covey::node {
 namespace {
 
-constexpr std::string_view file_variable = "${file:";
-
 void add_database(const std::string& url, std::set<std::string>& names) {
   if (!url.starts_with("sqlite:")) return;
   for (const char* suffix : {"", "-wal", "-shm", "-turn"})
     names.insert(store::sql::sqlite_path(url) + suffix);
 }
 
-void add_file_variables(std::string_view value, std::set<std::string>& names) {
-  for (std::size_t at = 0; (at = value.find(file_variable)) != value.npos;) {
-    value.remove_prefix(at + file_variable.size());
-    names.emplace(value.substr(0, value.find('}')));
-  }
-}
-
 }  // namespace
 
 std::vector<std::filesystem::path> own_files(const config::Settings& keys,
                                              const std::string& store_url) {
+  // This fills every value, so that `files` knows each `${file:PATH}`.
+  const config::Variables values = keys.variables();
   std::set<std::string> names = keys.files();
   add_database(store_url, names);
-  for (const auto& [key, value] : keys.written()) add_file_variables(value, names);
-  for (const auto& [key, value] : keys.variables()) {
+  for (const auto& [key, value] : values) {
     if (key.ends_with("File") || key.ends_with(".bpml")) names.emplace(config::trim(value));
     if (key.ends_with(".database")) add_database(value, names);
   }
