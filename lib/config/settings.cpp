@@ -177,8 +177,7 @@ std::string Settings::text(const std::string& key, const std::string& fallback) 
 
 std::string Settings::text_without_remark(const std::string& key, const std::string& fallback) {
   std::string value(trim(text(key, fallback)));
-  if (has(key) && (value.find(" #") != value.npos || value.find("\t#") != value.npos))
-    reject(key, "a remark needs a line of its own");
+  if (has(key) && find_remark(value) != value.npos) reject(key, "a remark needs a line of its own");
   return value;
 }
 

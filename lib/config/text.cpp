@@ -126,6 +126,10 @@ bool matches(const char* pattern, const std::string& text) {
   return fnmatch(pattern, text.c_str(), 0) == 0;
 }
 
+std::size_t find_remark(std::string_view text, std::size_t from) {
+  return std::min(text.find(" #", from), text.find("\t#", from));
+}
+
 std::string excerpt(std::string_view text) {
   constexpr std::size_t most = 80;
   std::string line = from_utf8_or_latin1(text.substr(0, most));

@@ -28,6 +28,8 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
 /// `*` in the pattern stands for any text.
 bool matches(const char* pattern, const std::string& text);
+/// The offset of a `#` remark after a blank or tab, at `from` or later; `npos` if there is none.
+std::size_t find_remark(std::string_view text, std::size_t from = 0);
 /// One short line, for quoting a user's text in a message.
 std::string excerpt(std::string_view text);
 

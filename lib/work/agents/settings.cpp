@@ -70,8 +70,7 @@ class AgentReader {
 
   /// Removes a trailing `# remark`. Use it only for values that cannot contain a space and a `#`.
   static std::string without_remark(const std::string& value, std::size_t from = 0) {
-    const std::size_t remark = std::min(value.find(" #", from), value.find("\t#", from));
-    return std::string(config::trim(value.substr(0, remark)));
+    return std::string(config::trim(value.substr(0, config::find_remark(value, from))));
   }
 
   void read_parameters() {

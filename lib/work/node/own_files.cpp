@@ -4,13 +4,14 @@
 
 #include "config/text.h"
 #include "store/sql/url.h"
+#include "store/sqlite/sqlite_file.h"
 
 namespace covey::node {
 namespace {
 
 void add_database(const std::string& url, std::set<std::string>& names) {
   if (!url.starts_with("sqlite:")) return;
-  for (const char* suffix : {"", "-wal", "-shm", "-turn"})
+  for (const char* suffix : store::sql::store_file_suffixes)
     names.insert(store::sql::sqlite_path(url) + suffix);
 }
 

@@ -46,11 +46,11 @@ std::optional<Counted> read_counted(const Request& request) {
 
 std::vector<InstanceState> states_reached(const InstanceFilter& filter, const BulkChange& change) {
   std::vector<InstanceState> states = change.states;
-  std::erase_if(states, [&](InstanceState state) {
-    if (!filter.states.empty()) return std::ranges::count(filter.states, state) == 0;
-    return filter.ids.empty() &&
-           (state == InstanceState::completed || state == InstanceState::terminated);
-  });
+  std::erase_if(states, [&](InstanceState state) { return !allows(filter, state); });
+  if (filter.ids.empty() && filter.states.empty()) {
+    std::erase(states, InstanceState::completed);
+    std::erase(states, InstanceState::terminated);
+  }
   return states;
 }
 
@@ -84,13 +84,17 @@ std::vector<InstanceId> confirmed_ids(Matches found, const Counted& counted) {
 
 }  // namespace
 
+Response changed_response(std::size_t count) {
+  return json_response(Json::object({{"changed", count}}));
+}
+
 Response run_bulk_change(Node& node, const Request& request, const BulkChange& change) {
   const bool dry_run = request.flag("dry_run");
   const std::optional<Counted> counted = read_counted(request);
   const std::optional<std::int64_t> expected = request.integer("expect", 0, INT64_MAX);
   const WallTime time = counted ? counted->time : wall_now() + std::chrono::milliseconds(1);
   InstanceFilter filter = read_filter(request, time);
-  if (!dry_run && !counted && !expected) return json_response({{"changed", change.apply(filter)}});
+  if (!dry_run && !counted && !expected) return changed_response(change.apply(filter));
 
   filter.states = states_reached(filter, change);
   Matches found = find_matches(node, filter, change, counted ? counted->last : INT64_MAX, time);
@@ -104,7 +108,7 @@ Response run_bulk_change(Node& node, const Request& request, const BulkChange& c
     throw Refusal(409, fmt::format("the filter matches {} by now, and not {}, so nothing was done",
                                    filter.ids.size(), *expected));
   }
-  return json_response({{"changed", filter.ids.empty() ? 0 : change.apply(filter)}});
+  return changed_response(filter.ids.empty() ? 0 : change.apply(filter));
 }
 
 }  // namespace covey::http

@@ -17,6 +17,9 @@ struct BulkChange {
   std::function<bool(const Instance&)> would_change;
 };
 
+/// The answer to a change of instances.
+Response changed_response(std::size_t count);
+
 /// Answers a `dry_run`, or makes the change. With `expect` or `counted`, it refuses with 409 unless
 /// the instances are those that the caller has in mind, and then changes no other.
 Response run_bulk_change(Node& node, const Request& request, const BulkChange& change);

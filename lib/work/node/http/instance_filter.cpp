@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "config/text.h"
 #include "http/routes.h"
 
@@ -33,6 +35,10 @@ std::vector<std::string> filter_parameters(std::vector<std::string> more) {
 
 InstanceId read_id(std::string_view text) {
   return whole_number(text, "an instance's id", 1, INT64_MAX);
+}
+
+bool allows(const InstanceFilter& filter, InstanceState state) {
+  return filter.states.empty() || std::ranges::count(filter.states, state) > 0;
 }
 
 StepValues read_attributes(const Request& request) {

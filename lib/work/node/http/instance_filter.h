@@ -10,6 +10,8 @@ namespace covey::http {
 std::vector<std::string> filter_parameters(std::vector<std::string> more);
 /// Ages count back from `as_of`, by default from now.
 InstanceFilter read_filter(const Request& request, std::optional<WallTime> as_of = {});
+/// Whether the filter names this state, or none.
+bool allows(const InstanceFilter& filter, InstanceState state);
 /// Reads every `attribute=NAME=VALUE`.
 StepValues read_attributes(const Request& request);
 InstanceId read_id(std::string_view text);

@@ -28,14 +28,6 @@ constexpr InstanceAction instance_actions[] = {
     {"skip", &Node::skip, "a halted or interrupted one"},
 };
 
-Response changed_response(std::size_t count) {
-  return json_response(Json::object({{"changed", count}}));
-}
-
-bool allows(const InstanceFilter& filter, InstanceState state) {
-  return filter.states.empty() || std::ranges::count(filter.states, state) > 0;
-}
-
 Response act_on_one(Node& node, const InstanceAction& action, const Request& request) {
   InstanceFilter filter = read_filter(request);
   filter.ids = {read_id(request.subject)};

@@ -29,9 +29,9 @@ std::string identity_in(const std::string& path, Options options) {
 struct Scratch {
   ~Scratch() {
     std::error_code ignored;
-    for (const char* suffix : {"", "-wal", "-shm", "-turn", "-journal"}) {
+    for (const char* suffix : sql::store_file_suffixes)
       std::filesystem::remove(path + suffix, ignored);
-    }
+    std::filesystem::remove(path + "-journal", ignored);
   }
 
   std::string path;

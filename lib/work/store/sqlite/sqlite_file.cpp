@@ -83,7 +83,7 @@ void prepare_store_file(const std::string& path) {
   // Closing a descriptor would drop this process's SQLite locks on the file, so none is opened. If
   // this fails, the file exists already, or SQLite will give the reason.
   ::mknod(path.c_str(), S_IFREG | 0600, 0);
-  for (const char* suffix : {"", "-wal", "-shm", "-turn"}) make_private(path + suffix);
+  for (const char* suffix : store_file_suffixes) make_private(path + suffix);
 }
 
 std::string file_fingerprint(const std::string& path) {

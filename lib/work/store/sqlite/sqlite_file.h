@@ -1,11 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 // A SQLite database as a file: its permissions, its file system and copies of it.
 namespace covey::store::sql {
+
+/// Added to a store's path, these give its file and those that stay beside it while it is in use.
+inline constexpr std::array store_file_suffixes{"", "-wal", "-shm", "-turn"};
 
 /// Creates the file if need be, and makes it and the files beside it the owner's alone. Throws
 /// `ConfigError` if that cannot be done, or if it is on a network file system.
